@@ -1,0 +1,192 @@
+"""What Python calls for many games at once. Every array has one entry or row for each state."""
+
+import numpy as np
+
+from osprey_env.engine.actions import NO_ACTION, legal_actions, name_card
+from osprey_env.engine.cards import PACK_SIZE, nth, only
+from osprey_env.engine.chance import derive, pick
+from osprey_env.engine.compiler import inline, kernel
+from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
+from osprey_env.engine.native import copy, scratch, size, write_cards
+from osprey_env.engine.observation import decode, encode
+from osprey_env.engine.play import forfeit, play, start_game
+from osprey_env.engine.scoring import pay, points_by_source, share_of_win
+from osprey_env.engine.state import NO_MOVE, NOBODY, State, conceal
+
+ALL_FINE = -1
+FORFEIT = -2  # As an action or a move.
+
+# What a table keeps beside its game. `legal` is here, away from the large state, so that checking
+# or picking every table's action reads little memory.
+SLOT = np.dtype([("legal", np.int64), ("deck_number", np.int64)])
+
+# What all the tables share. A finished table goes on `deck_stride` decks later, if that is not 0.
+HOUSE = np.dtype([("key", np.int64), ("deck_stride", np.int64), ("reward", np.int64)])
+
+
+@inline
+def _start(state: State, slot: State, key: int, deck_number: int) -> None:
+    start_game(state, derive(key, deck_number))
+    slot.deck_number, slot.legal = deck_number, legal_actions(state)
+
+
+@kernel
+def restart(
+    states: np.ndarray, slots: np.ndarray, key: int, tables: np.ndarray, deck_numbers: np.ndarray
+) -> None:
+    for index, table in enumerate(tables):
+        _start(states[table], slots[table], key, deck_numbers[index])
+
+
+@kernel
+def first_illegal_action(slots: np.ndarray, actions: np.ndarray) -> int:
+    for table, action in enumerate(actions):
+        if 0 <= action < PACK_SIZE and slots[table].legal & only(action):
+            continue
+        if action != NO_ACTION:
+            return table
+    return ALL_FINE
+
+
+@kernel
+def first_illegal_move(states: np.ndarray, tables: np.ndarray, moves: np.ndarray) -> int:
+    """Where in `moves` the first illegal one is. `tables` says where each would be played."""
+    for index, table in enumerate(tables):
+        if states[table].is_over or not is_legal(states[table], moves[index]):
+            return index
+    return ALL_FINE
+
+
+@kernel
+def advance(
+    states: np.ndarray,
+    slots: np.ndarray,
+    house: np.ndarray,
+    choices: np.ndarray,
+    are_moves: bool,
+    rewards: np.ndarray,
+    finished: np.ndarray,
+) -> None:
+    """Take a legal action or whole move at each table. `rewards` and `finished` start as 0."""
+    for table, choice in enumerate(choices):
+        state, slot = states[table], slots[table]
+        if choice == NO_ACTION:
+            continue
+        if choice == FORFEIT:
+            forfeit(state)
+            scored = True
+        else:
+            move = choice if are_moves else name_card(state, choice)
+            scored = move != NO_MOVE and play(state, move)
+        slot.legal = legal_actions(state)
+        if scored:
+            pay(state, house[0].reward, rewards[table])
+            finished[table] = state.is_over
+            if state.is_over and house[0].deck_stride:
+                _start(state, slot, house[0].key, slot.deck_number + house[0].deck_stride)
+
+
+@kernel
+def observe(
+    states: np.ndarray, slots: np.ndarray, rows: np.ndarray, masks: np.ndarray, seats: np.ndarray
+) -> None:
+    """A seat of NOBODY is replaced by the seat to move."""
+    for table, state in enumerate(states):
+        seat = seats[table] = state.seat if seats[table] == NOBODY else seats[table]
+        encode(state, seat, rows[table])
+        write_cards(masks[table], slots[table].legal if seat == state.seat else 0)
+
+
+@kernel
+def random_actions(slots: np.ndarray, key: int, actions: np.ndarray) -> None:
+    for table, slot in enumerate(slots):
+        index = pick(derive(key, table), size(slot.legal))
+        actions[table] = nth(slot.legal, index) if slot.legal else NO_ACTION
+
+
+@kernel
+def take_views(states: np.ndarray, tables: np.ndarray, views: np.ndarray) -> None:
+    """Conceal each of `tables` for its seat to move."""
+    for index, table in enumerate(tables):
+        conceal(states[table], states[table].seat, views[index])
+
+
+@kernel
+def gather(states: np.ndarray, tables: np.ndarray, copies: np.ndarray) -> None:
+    """states[tables], many times faster than NumPy copies records."""
+    for index, table in enumerate(tables):
+        copy(copies[index], states[table])
+
+
+@kernel
+def shares_of_win(states: np.ndarray, shares: np.ndarray) -> None:
+    for table, state in enumerate(states):
+        for side in range(state.sides):
+            shares[table, side] = share_of_win(state, side)
+
+
+@kernel
+def derive_keys(keys: np.ndarray, indices: np.ndarray, children: np.ndarray) -> None:
+    for index, key in enumerate(keys):
+        children[index] = derive(key, indices[index])
+
+
+@kernel
+def random_moves(views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
+    for index, view in enumerate(views):
+        moves[index] = random_move(view, derive(keys[index], 0))
+
+
+@kernel
+def random_playouts(states: np.ndarray, key: int) -> int:
+    """Play every game to its end with uniform moves, and return their number."""
+    moves = 0
+    for state in states:
+        while not state.is_over:
+            play(state, random_move(state, derive(key, moves)))
+            moves += 1
+    return moves
+
+
+@kernel
+def observe_views(views: np.ndarray, rows: np.ndarray, masks: np.ndarray) -> None:
+    for index, view in enumerate(views):
+        encode(view, view.seat, rows[index])
+        write_cards(masks[index], legal_actions(view))
+
+
+@kernel
+def name_cards(views: np.ndarray, actions: np.ndarray, moves: np.ndarray) -> None:
+    """Take a legal action in each view. Write the move that it settles, or NO_MOVE."""
+    for index, view in enumerate(views):
+        moves[index] = name_card(view, actions[index])
+
+
+@kernel
+def decode_observations(rows: np.ndarray, views: np.ndarray) -> int:
+    """Return the first row that is no observation, or ALL_FINE."""
+    for index, view in enumerate(views):
+        if not decode(rows[index], view):
+            return index
+    return ALL_FINE
+
+
+@kernel
+def rank_moves(
+    states: np.ndarray, tables: np.ndarray, moves: np.ndarray, ranks: np.ndarray
+) -> None:
+    """Add, at each of `tables`, its move's place among the sorted legal moves."""
+    legal = scratch(MAX_MOVES, np.int64)
+    for index, table in enumerate(tables):
+        for other in legal[: list_moves(states[table], legal)]:
+            ranks[table] += other < moves[index]
+
+
+@kernel
+def add_point_sources(states: np.ndarray, tables: np.ndarray, sources: np.ndarray) -> None:
+    """Add what each side's points in the round just scored were for, at each of `tables`."""
+    for table in tables:
+        piles = states[table].scored_piles[: states[table].sides]
+        for side in range(len(piles)):
+            for source, points in enumerate(points_by_source(piles, side)):
+                sources[table, side, source] += points

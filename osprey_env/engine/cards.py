@@ -1,0 +1,81 @@
+"""Cards and sets of cards (rules 1 and 2). A set is a signed int64 with bit `id` set for each card."""
+
+from osprey_env.engine.compiler import inline
+from osprey_env.engine.native import each, lowest
+
+PACK_SIZE = 52
+RANKS = 13
+SUITS = 4
+HIGHEST_VALUE = 10
+
+ALL_CARDS = (1 << PACK_SIZE) - 1
+NUMBER_CARDS = (1 << SUITS * HIGHEST_VALUE) - 1
+FACE_CARDS = ALL_CARDS & ~NUMBER_CARDS
+ACES = 0b1111
+CLUBS = ALL_CARDS // ACES
+TWO_OF_CLUBS = 1 << 4
+TEN_OF_DIAMONDS = 1 << 37
+BONUS_CARDS = TWO_OF_CLUBS | TEN_OF_DIAMONDS
+
+
+@inline
+def only(card: int) -> int:
+    """The set of this one card."""
+    return 1 << card
+
+
+@inline
+def below(card: int) -> int:
+    """The set of all cards with a lower id."""
+    return (1 << card) - 1
+
+
+@inline
+def rank_of(card: int) -> int:
+    return card >> 2
+
+
+@inline
+def value_of(card: int) -> int:
+    """What a number card counts."""
+    return rank_of(card) + 1
+
+
+@inline
+def total_value(cards: int) -> int:
+    total = 0
+    for card in each(cards):
+        total += value_of(card)
+    return total
+
+
+@inline
+def of_rank(rank: int) -> int:
+    return ACES << SUITS * rank
+
+
+@inline
+def up_to_value(value: int) -> int:
+    """The set of number cards that count at most `value`."""
+    return below(SUITS * value)
+
+
+@inline
+def whole_ranks(cards: int) -> int:
+    """The set of all cards that share a rank with one of `cards`."""
+    pairs = cards | cards >> 2
+    return ((pairs | pairs >> 1) & CLUBS) * ACES
+
+
+@inline
+def is_single(cards: int) -> bool:
+    """Whether the set holds at most one card."""
+    return cards & (cards - 1) == 0
+
+
+@inline
+def nth(cards: int, index: int) -> int:
+    """The card with `index` lower cards in the set."""
+    for _ in range(index):
+        cards &= cards - 1
+    return lowest(cards)

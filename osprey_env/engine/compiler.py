@@ -1,0 +1,121 @@
+"""The `kernel` decorator, and a disk cache that can neither go stale nor stop a user.
+
+Numba's own cache misses a change to a callee in another file, trusts damaged files, shares one
+index between racing writers and raises when no folder is writable. This one keeps a checksummed
+file per signature, and treats every fault as a miss.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import multiprocessing
+import pickle
+import sys
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching, serialize
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use. A kernel allocates nothing on the heap and releases the GIL."""
+    return _compile(function)
+
+
+def inline(function: Function) -> Function:
+    """A kernel that is always merged into its callers, for small steps of hot loops."""
+    return _compile(function, forceinline=True)
+
+
+def vectorised(function: Function) -> Function:
+    """A kernel whose float sums may be reordered and fused, so that they run in SIMD lanes."""
+    return _compile(function, fastmath={"contract", "reassoc", "nsz"})
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # Without the runtime (`_nrt`), passing an array costs no reference counting.
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", _nrt=False, **options)
+    dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
+
+
+class _Cache(caching.NullCache):
+    """Finds its folder on first use, so that importing a kernel touches no disk."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @functools.cached_property
+    def _disk(self) -> Any:
+        try:
+            disk = caching.FunctionCache(self._function)
+        except RuntimeError:  # No folder is writable.
+            return caching.NullCache()
+        disk._cache_file = _Files(Path(disk.cache_path), self._function)
+        return disk
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        compiled = self._disk.load_overload(sig, target_context)
+        if compiled is None:
+            _announce_compiling()
+        return compiled
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        with contextlib.suppress(OSError):
+            self._disk.save_overload(sig, cres)
+
+
+class _Files:
+    """Stands in for Numba's index and data files."""
+
+    def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
+        source = Path(inspect.getfile(function))
+        self._folder = folder
+        self._name = f"{source.stem}.{function.__name__}"
+        self._stamp = _digest_of_sources(Path(__file__).parent) + _digest_of_sources(source.parent)
+
+    def load(self, key: Any) -> Any:
+        try:
+            content = self._path(key).read_bytes()
+        except OSError:
+            return None
+        checksum, payload = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
+        return pickle.loads(payload) if checksum == self._checksum(payload) else None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        payload = serialize.dumps(compiled)
+        draft = self._folder / f"{uuid.uuid4().hex}.tmp"
+        try:
+            draft.write_bytes(self._checksum(payload) + payload)
+            draft.replace(self._path(key))
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _checksum(self, payload: bytes) -> bytes:
+        return hashlib.sha256(self._stamp + payload).digest()
+
+    def _path(self, key: Any) -> Path:
+        signature, machine = key[:2]
+        build = (signature, machine, sys.version, numba.__version__, numba.config.BOUNDSCHECK)
+        variant = hashlib.sha256(repr(build).encode()).hexdigest()[:16]
+        return self._folder / f"{self._name}.{variant}.kernel"
+
+
+@functools.cache
+def _digest_of_sources(folder: Path) -> bytes:
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(sources).digest()
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    if multiprocessing.parent_process() is None:
+        print("Osprey is compiling its kernels; later starts skip this.", file=sys.stderr)

@@ -1,0 +1,170 @@
+"""Which moves are legal (rules 8 to 12).
+
+A move is one int64: the played card's id above the set of cards that it captures.
+"""
+
+import numpy as np
+
+from osprey_env.engine.cards import (
+    ALL_CARDS,
+    FACE_CARDS,
+    NUMBER_CARDS,
+    PACK_SIZE,
+    SUITS,
+    below,
+    is_single,
+    nth,
+    of_rank,
+    only,
+    rank_of,
+    total_value,
+    up_to_value,
+    value_of,
+    whole_ranks,
+)
+from osprey_env.engine.chance import pick
+from osprey_env.engine.compiler import inline, kernel
+from osprey_env.engine.native import each, highest, lowest, scratch, size
+from osprey_env.engine.state import FORCED, HAND_SIZE, OPTIONAL, State
+
+# A ten has 1,698 groups among the 36 lower cards; it may also take another ten, or be laid.
+MAX_MOVES_OF_CARD = 1702
+MAX_MOVES = HAND_SIZE * MAX_MOVES_OF_CARD
+
+
+@inline
+def move_of(card: int, captured: int) -> int:
+    return card << PACK_SIZE | captured
+
+
+@inline
+def played_by(move: int) -> int:
+    return move >> PACK_SIZE
+
+
+@inline
+def captured_by(move: int) -> int:
+    return move & ALL_CARDS
+
+
+@inline
+def won_by(move: int) -> int:
+    """Rule 11: the cards that go to the pile."""
+    return captured_by(move) | only(played_by(move)) if captured_by(move) else 0
+
+
+@inline
+def table_after(table: int, move: int) -> int:
+    return table ^ (captured_by(move) if captured_by(move) else only(played_by(move)))
+
+
+@inline
+def capturers_through(card: int, capturers: int) -> int:
+    """The cards that could take a group with `card` in it, given those that can without it.
+
+    Shifting a set by four bits adds 1 to every value, so one shift adds `card` to every sum.
+    """
+    sums = (capturers & NUMBER_CARDS) << SUITS * value_of(card) & NUMBER_CARDS
+    return sums | of_rank(rank_of(card))
+
+
+@inline
+def capturers_of(table: int) -> int:
+    """Every card that could capture on this table."""
+    capturers = whole_ranks(table & FACE_CARDS)
+    for card in each(table & NUMBER_CARDS):
+        capturers |= capturers_through(card, capturers)
+    return capturers
+
+
+@inline
+def playable_cards(hand: int, capturers: int, capture: int) -> int:
+    return hand & capturers if capture == FORCED and hand & capturers else hand
+
+
+@inline
+def may_lay(card: int, capturers: int, capture: int) -> bool:
+    """Rule 12, for a card that is playable."""
+    return capture == OPTIONAL or not capturers & only(card)
+
+
+@inline
+def list_captures(card: int, table: int, moves: np.ndarray, count: int) -> int:
+    """Append each capture by `card` to moves[:count], and return the new count."""
+    for equal in each(table & of_rank(rank_of(card))):
+        moves[count] = move_of(card, only(equal))
+        count += 1
+    if only(card) & FACE_CARDS:
+        return count
+
+    # Depth-first over the sums, highest card first. The group itself is the stack.
+    group, missing = 0, value_of(card)
+    untried = table & up_to_value(missing - 1)
+    while untried or group:
+        if not untried:
+            last = lowest(group)
+            group ^= only(last)
+            missing += value_of(last)
+        else:
+            last = highest(untried)
+            if value_of(last) == missing:
+                moves[count] = move_of(card, group | only(last))
+                count += 1
+            else:
+                group |= only(last)
+                missing -= value_of(last)
+        untried = table & below(last) & up_to_value(missing)
+    return count
+
+
+@inline
+def list_moves_of(
+    hand: int, table: int, capturers: int, capture: int, moves: np.ndarray, count: int
+) -> int:
+    """Append each legal move to moves[:count], and return the new count."""
+    for card in each(playable_cards(hand, capturers, capture)):
+        if may_lay(card, capturers, capture):
+            moves[count] = move_of(card, 0)
+            count += 1
+        if capturers & only(card):
+            count = list_captures(card, table, moves, count)
+    return count
+
+
+@kernel
+def list_moves(state: State, moves: np.ndarray) -> int:
+    """Write the moves of the seat to move, at most MAX_MOVES, and return their number."""
+    hand = state.hands[state.seat]
+    return list_moves_of(hand, state.table, state.capturers, state.capture, moves, 0)
+
+
+@kernel
+def is_group(card: int, group: int) -> bool:
+    """Rules 8 and 9."""
+    if only(card) & FACE_CARDS:
+        return is_single(group) and group & of_rank(rank_of(card)) != 0
+    return group & FACE_CARDS == 0 and total_value(group) == value_of(card)
+
+
+@kernel
+def is_legal(state: State, move: int) -> bool:
+    """Safe for any int64."""
+    card, captured = played_by(move), captured_by(move)
+    if not 0 <= card < PACK_SIZE:
+        return False
+    if not playable_cards(state.hands[state.seat], state.capturers, state.capture) & only(card):
+        return False
+    if not captured:
+        return may_lay(card, state.capturers, state.capture)
+    return captured & ~state.table == 0 and is_group(card, captured)
+
+
+@inline
+def random_move(state: State, key: int) -> int:
+    """Uniform over the legal moves."""
+    hand = state.hands[state.seat]
+    if not hand & state.capturers:
+        return move_of(nth(hand, pick(key, size(hand))), 0)
+    moves = scratch(MAX_MOVES, np.int64)
+    count = list_moves_of(hand, state.table, state.capturers, state.capture, moves, 0)
+    return moves[pick(key, count)]

@@ -1,0 +1,182 @@
+"""What Numba lacks: bit instructions, SIMD flag copies and stack memory. Only kernels call these."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.np.arrayobj import populate_array
+
+_BIT, _BYTE, _LANE, _WORD = (ir.IntType(width) for width in (1, 8, 32, 64))
+_ZERO_IS_DEFINED = _BIT(0)
+
+
+@intrinsic
+def size(typing_context: Any, cards: Any) -> Any:
+    """size(cards): how many cards the set holds."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def lowest(typing_context: Any, cards: Any) -> Any:
+    """lowest(cards): the lowest id in a set that is not empty."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], _ZERO_IS_DEFINED)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def highest(typing_context: Any, cards: Any) -> Any:
+    """highest(cards): the highest id in a set that is not empty."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sub(_WORD(63), builder.ctlz(args[0], _ZERO_IS_DEFINED))
+
+    return types.int64(types.int64), emit
+
+
+class _CardIterator(types.SimpleIteratorType):
+    def __init__(self) -> None:
+        super().__init__("osprey_card_iterator", types.int64)
+
+
+@register_model(_CardIterator)
+class _CardIteratorModel(models.StructModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, [("left", types.EphemeralPointer(types.int64))])
+
+
+@intrinsic
+def each(typing_context: Any, cards: Any) -> Any:
+    """for card in each(cards): the ids in the set, lowest first."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        iterator = context.make_helper(builder, signature.return_type)
+        iterator.left = cgutils.alloca_once_value(builder, args[0])
+        return iterator._getvalue()
+
+    return _CardIterator()(types.int64), emit
+
+
+@lower_builtin("iternext", _CardIterator)
+@iternext_impl(RefType.UNTRACKED)
+def _next_card(context: Any, builder: Any, signature: Any, args: Any, result: Any) -> None:
+    iterator = context.make_helper(builder, signature.args[0], args[0])
+    left = builder.load(iterator.left)
+    result.set_valid(builder.icmp_unsigned("!=", left, _WORD(0)))
+    result.yield_(builder.cttz(left, _ZERO_IS_DEFINED))
+    builder.store(builder.and_(left, builder.sub(left, _WORD(1))), iterator.left)
+
+
+def _vector(kind: Any, values: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(kind, len(values)), values)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
+    return context.make_array(array_type)(context, builder, array).data
+
+
+def _emit_flags(context: Any, builder: Any, signature: Any, args: Any, bits: range) -> None:
+    """Store one byte, 0 or 1, for each of the given bits of a word."""
+    octets = builder.bitcast(args[1], ir.VectorType(_BYTE, 8))
+    spread = builder.shuffle_vector(octets, octets, _vector(_LANE, [bit // 8 for bit in bits]))
+    tested = builder.and_(spread, _vector(_BYTE, [1 << bit % 8 for bit in bits]))
+    is_set = builder.icmp_unsigned("!=", tested, _vector(_BYTE, [0] * len(bits)))
+    flags = builder.zext(is_set, spread.type)
+    target = _address(context, builder, signature.args[0], args[0])
+    builder.store(flags, builder.bitcast(target, flags.type.as_pointer()), align=1)
+
+
+@intrinsic
+def write_cards(typing_context: Any, flags: Any, cards: Any) -> Any:
+    """write_cards(flags, cards): fill 52 contiguous bytes with 1 for each card of the set."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _emit_flags(context, builder, signature, args, range(52))
+
+    return types.void(flags, types.int64), emit
+
+
+@intrinsic
+def write_ranks(typing_context: Any, flags: Any, cards: Any) -> Any:
+    """write_ranks(flags, cards): fill 13 contiguous bytes from a set of whole ranks."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        _emit_flags(context, builder, signature, args, range(0, 52, 4))
+
+    return types.void(flags, types.int64), emit
+
+
+@intrinsic
+def read_cards(typing_context: Any, flags: Any) -> Any:
+    """read_cards(flags): the set of cards whose byte, of 52 contiguous ones, is not 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        none = _vector(_BYTE, [0] * 52)
+        source = _address(context, builder, signature.args[0], args[0])
+        loaded = builder.load(builder.bitcast(source, none.type.as_pointer()), align=1)
+        is_set = builder.icmp_unsigned("!=", loaded, none)
+        return builder.zext(builder.bitcast(is_set, ir.IntType(52)), _WORD)
+
+    return types.int64(flags), emit
+
+
+@intrinsic(prefer_literal=True)
+def scratch(typing_context: Any, length: Any, dtype: Any) -> Any:
+    """scratch(LENGTH, np.int64): an uninitialised array that lives until the kernel returns."""
+    if not isinstance(length, types.IntegerLiteral):
+        return None
+    array_type = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        item = context.get_data_type(array_type.dtype)
+        item_size = context.get_constant(types.intp, context.get_abi_sizeof(item))
+        data = cgutils.alloca_once(builder, item, size=length.literal_value)
+        data.align = 32
+        array = context.make_array(array_type)(context, builder)
+        shape = [context.get_constant(types.intp, length.literal_value)]
+        populate_array(array, data, shape, [item_size], item_size, meminfo=None)
+        return array._getvalue()
+
+    return array_type(length, dtype), emit
+
+
+@intrinsic
+def as_record(typing_context: Any, row: Any, dtype: Any) -> Any:
+    """as_record(row, DTYPE): the memory of a contiguous array, under the names of a record."""
+    if row.layout != "C":
+        return None
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _address(context, builder, row, args[0])
+        return builder.bitcast(start, context.get_value_type(dtype.dtype))
+
+    return dtype.dtype(row, dtype), emit
+
+
+@intrinsic
+def copy(typing_context: Any, target: Any, source: Any) -> Any:
+    """copy(target, source): overwrite one record with another of the same type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        cgutils.raw_memcpy(builder, args[0], args[1], _WORD(target.size), 1)
+
+    return types.void(target, target), emit
+
+
+@intrinsic
+def clear(typing_context: Any, record: Any) -> Any:
+    """clear(record): set every field to 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        cgutils.memset(builder, args[0], _WORD(record.size), 0)
+
+    return types.void(record), emit

@@ -1,0 +1,106 @@
+"""What Python calls for one game. `game` is an array of one state."""
+
+import numpy as np
+
+from osprey_env.engine import observation, sampling
+from osprey_env.engine import play as course
+from osprey_env.engine.actions import action_towards, legal_actions, name_card
+from osprey_env.engine.cards import only
+from osprey_env.engine.chance import derive
+from osprey_env.engine.compiler import kernel
+from osprey_env.engine.moves import capturers_of, is_legal, list_moves, list_moves_of
+from osprey_env.engine.native import write_cards
+from osprey_env.engine.scoring import pay, points_by_source
+from osprey_env.engine.state import NO_MOVE, conceal
+
+REFUSED, HALF_MADE, MOVED, SCORED = range(4)
+
+
+@kernel
+def start(game: np.ndarray, key: int, deck_number: int) -> None:
+    course.start_game(game[0], derive(key, deck_number))
+
+
+@kernel
+def open_round(game: np.ndarray) -> None:
+    course.open_round(game[0])
+
+
+@kernel
+def play(game: np.ndarray, move: int) -> tuple[int, int]:
+    """Return what came of the move, and the seat to move."""
+    state = game[0]
+    if state.is_over or not is_legal(state, move):
+        return REFUSED, state.seat
+    return SCORED if course.play(state, move) else MOVED, state.seat
+
+
+@kernel
+def step(game: np.ndarray, action: int) -> tuple[int, int, int]:
+    """Return what came of an action from 0 to 51, the seat to move, and the move if one was made."""
+    state = game[0]
+    if not legal_actions(state) & only(action):
+        return REFUSED, state.seat, NO_MOVE
+    move = name_card(state, action)
+    if move == NO_MOVE:
+        return HALF_MADE, state.seat, NO_MOVE
+    return SCORED if course.play(state, move) else MOVED, state.seat, move
+
+
+@kernel
+def next_action(game: np.ndarray, move: int) -> int:
+    return action_towards(game[0], move)
+
+
+@kernel
+def forfeit(game: np.ndarray) -> None:
+    course.forfeit(game[0])
+
+
+@kernel
+def rewards(game: np.ndarray, reward: int, paid: np.ndarray) -> None:
+    pay(game[0], reward, paid)
+
+
+@kernel
+def point_sources(piles: np.ndarray, side: int) -> tuple[int, int, int, int]:
+    return points_by_source(piles, side)
+
+
+@kernel
+def legal_moves(game: np.ndarray, moves: np.ndarray) -> int:
+    """None once the game is over, or in the view of a seat that is not to move."""
+    return 0 if game[0].is_over else list_moves(game[0], moves)
+
+
+@kernel
+def legal_moves_of(hand: int, table: int, capture: int, moves: np.ndarray) -> int:
+    return list_moves_of(hand, table, capturers_of(table), capture, moves, 0)
+
+
+@kernel
+def observe(game: np.ndarray, seat: int, row: np.ndarray, mask: np.ndarray) -> None:
+    state = game[0]
+    observation.encode(state, seat, row)
+    write_cards(mask, legal_actions(state) if seat == state.seat else 0)
+
+
+@kernel
+def action_mask(game: np.ndarray, mask: np.ndarray) -> None:
+    write_cards(mask, legal_actions(game[0]))
+
+
+@kernel
+def observe_everything(game: np.ndarray, row: np.ndarray) -> None:
+    observation.encode_everything(game[0], row)
+
+
+@kernel
+def take_view(game: np.ndarray, seat: int, view: np.ndarray) -> None:
+    conceal(game[0], seat, view[0])
+
+
+@kernel
+def sample(view: np.ndarray, ways: np.ndarray, key: int, game: np.ndarray) -> None:
+    sampling.count_ways(view[0], ways)
+    sampling.sample_world(view[0], ways, key, game[0])

@@ -1,0 +1,1 @@
+"""Thin PettingZoo and Gymnasium adapters."""

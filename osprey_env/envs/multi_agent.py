@@ -1,0 +1,190 @@
+"""The PettingZoo environments. `docs/environment.md` describes them."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv, ParallelEnv
+
+from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.envs.episodes import METADATA, Episodes, rules_from
+from osprey_env.envs.spaces import CardSpace, as_dict, observation_space, state_space
+from osprey_env.errors import IllegalMove, OspreyError, one_of, shown
+from osprey_env.game import Game
+from osprey_env.rules import Rules
+
+Seen = dict[str, np.ndarray]
+
+
+class _Seats:
+    """What both environments have. Seat s is the agent `player_s`."""
+
+    metadata = METADATA | {"name": "osprey_v0", "is_parallelizable": False}
+    _ON_ILLEGAL = "forfeit"
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        *,
+        reward: str = "margin",
+        on_illegal: str | None = None,
+        render_mode: str | None = None,
+        **table: Any,
+    ) -> None:
+        self.rules, self.render_mode = rules_from(rules, table), render_mode
+        self._episodes = Episodes(self.rules, reward, on_illegal or self._ON_ILLEGAL, render_mode)
+        self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
+        self._seat_of = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self.observation_spaces: Any = {agent: observation_space() for agent in self._seat_of}
+        self.action_spaces: Any = {agent: CardSpace() for agent in self._seat_of}
+        self.state_space = state_space()
+
+    @property
+    def game(self) -> Game:
+        """The live game, hidden cards included. Read it; move only through `step`."""
+        return self._episodes.game
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def state(self) -> np.ndarray:
+        return self.game.full_state()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            warnings.warn("render() needs the environment to have a render_mode", stacklevel=2)
+        return self._episodes.render()
+
+    def close(self) -> None:
+        pass
+
+
+class OspreyEnv(_Seats, AECEnv):
+    """Turn by turn. An illegal action forfeits the game, unless `on_illegal="raise"`."""
+
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+        self._episodes.start(seed, options)
+        self.agents = self.possible_agents.copy()
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = self.rewards.copy()
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = self.terminations.copy()
+        self.infos = {agent: self._waiting_info(seat) for agent, seat in self._seat_of.items()}
+        self._was_paid = False
+        self._select_mover()
+
+    def observe(self, agent: str) -> Seen:
+        game = self._episodes.game
+        if agent not in self._seat_of:
+            one_of("agent", agent, self.possible_agents)
+        return as_dict(game.observe(self._seat_of[agent]))
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._episodes.game  # noqa: B018 (says to reset first)
+        if not self.agents:
+            raise OspreyError("the game is over and every agent has left; call reset()")
+        return super().last(observe)
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+        self._episodes.game  # noqa: B018
+        for _ in range(max_iter):
+            if not self.agents:
+                return
+            self._has_stepped = False
+            yield self.agent_selection
+            if not self._has_stepped:
+                raise OspreyError("call step() or reset() in each pass of an agent_iter loop")
+
+    def step(self, action: Any) -> None:
+        seat = self._episodes.game.seat
+        if not self.agents or self.terminations[self.agent_selection]:
+            self._leave(action)
+            return
+        paid, mover = self._episodes.act(action), self.agent_selection
+        self._cumulative_rewards[mover] = 0.0
+        self.infos = {**self.infos, mover: self._waiting_info(seat)}
+        if paid is not None:
+            self._pay(paid)
+        elif self._was_paid:
+            self.rewards, self._was_paid = dict.fromkeys(self.agents, 0.0), False
+        self._select_mover()
+
+    def _leave(self, action: Any) -> None:
+        self._has_stepped = True
+        if not self.agents:
+            warnings.warn("step() after the game's end does nothing; call reset()", stacklevel=3)
+            return
+        if action is not None:
+            raise IllegalMove(f"the game is over, so the only action is None, not {shown(action)}")
+        # PettingZoo edits these in place, and the caller may have kept them.
+        self.rewards, self.infos = self.rewards.copy(), self.infos.copy()
+        self.terminations, self.truncations = self.terminations.copy(), self.truncations.copy()
+        self._was_dead_step(None)
+
+    def _pay(self, paid: np.ndarray) -> None:
+        self.rewards, self._was_paid = dict(zip(self.agents, paid.tolist(), strict=True)), True
+        self._accumulate_rewards()
+        if self.game.is_over:
+            self.terminations = dict.fromkeys(self.agents, True)
+            self.infos = {
+                agent: self._waiting_info(seat, True) for agent, seat in self._seat_of.items()
+            }
+
+    def _select_mover(self) -> None:
+        game = self._episodes.game
+        self.agent_selection, self._has_stepped = self.possible_agents[game.seat], True
+        self.infos[self.agent_selection] = {
+            **self.infos[self.agent_selection],
+            "action_mask": game.action_mask(),
+        }
+        if self.render_mode == "human":
+            self.render()
+
+    def _waiting_info(self, seat: int, is_over: bool = False) -> dict[str, Any]:
+        return self._episodes.info(seat, np.zeros(PACK_SIZE, np.int8), is_over=is_over)
+
+
+class RawOspreyEnv(OspreyEnv):
+    """Turn by turn. An illegal action raises `IllegalMove`, and changes nothing."""
+
+    _ON_ILLEGAL = "raise"
+
+
+class ParallelOspreyEnv(_Seats, ParallelEnv):
+    """Every seat is asked at each step. Only the mover's action counts; the others' masks are 0."""
+
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[dict[str, Seen], dict[str, dict[str, Any]]]:
+        self._episodes.start(seed, options)
+        self.agents = self.possible_agents.copy()
+        return self._look()
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+        game, names = self.game, self.possible_agents
+        if not game.is_over and names[game.seat] not in actions:
+            raise IllegalMove(f"there is no action for {names[game.seat]}, who is to move")
+        paid = self._episodes.act(actions.get(names[game.seat]))
+        rewards = dict(
+            zip(names, [0.0] * len(names) if paid is None else paid.tolist(), strict=True)
+        )
+        if game.is_over:
+            self.agents = []
+        seen, infos = self._look()
+        return seen, rewards, dict.fromkeys(names, game.is_over), dict.fromkeys(names, False), infos
+
+    def _look(self) -> tuple[dict[str, Seen], dict[str, dict[str, Any]]]:
+        if self.render_mode == "human":
+            self.render()
+        seen = {agent: as_dict(self.game.observe(seat)) for agent, seat in self._seat_of.items()}
+        return seen, {
+            agent: self._episodes.info(
+                seat, seen[agent]["action_mask"].copy(), is_over=not self.agents
+            )
+            for agent, seat in self._seat_of.items()
+        }

@@ -1,0 +1,187 @@
+"""The Gymnasium environments: one learner against built-in seats."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from osprey_env.agent import Agent, RandomAgent, checked_agent
+from osprey_env.envs.episodes import METADATA, Episodes, rules_from
+from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
+from osprey_env.errors import OspreyError, one_of, whole_number
+from osprey_env.game import Game
+from osprey_env.learner_tables import LearnerTables
+from osprey_env.rules import Rules
+from osprey_env.seeds import seed_for
+
+Seen = dict[str, np.ndarray]
+
+
+class OspreyGymEnv(gymnasium.Env):
+    """`opponent` plays the other seats, uniformly by default; `partner` plays the learner's side.
+
+    With no `seat`, the learner's is drawn for each game.
+    """
+
+    metadata = METADATA
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        *,
+        opponent: Agent | None = None,
+        partner: Agent | None = None,
+        seat: int | None = None,
+        reward: str = "margin",
+        on_illegal: str = "forfeit",
+        render_mode: str | None = None,
+        **table: Any,
+    ) -> None:
+        self.rules, self.render_mode = rules_from(rules, table), render_mode
+        self._episodes = Episodes(self.rules, reward, on_illegal, render_mode)
+        self.opponent = RandomAgent() if opponent is None else checked_agent("opponent", opponent)
+        self.partner = None if partner is None else checked_agent("partner", partner)
+        last_seat = self.rules.players - 1
+        self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
+        self.observation_space, self.action_space = observation_space(), CardSpace()
+        self._others_rng = np.random.default_rng()
+
+    @property
+    def game(self) -> Game:
+        """The live game, hidden cards included. Read it; move only through `step`."""
+        return self._episodes.game
+
+    def reset(
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Seen, dict[str, Any]]:
+        self._episodes.start(seed, options)
+        super().reset(seed=None if seed is None else int(seed))
+        if seed is not None:  # A generator shows its seed, so the other seats' is hashed.
+            self._others_rng = np.random.default_rng(seed_for(seed, "other seats"))
+        drawn = int(self.np_random.integers(self.rules.players))
+        self.seat = drawn if self._fixed_seat is None else self._fixed_seat
+        self._play_others()
+        return self._look()
+
+    def step(self, action: Any) -> tuple[Seen, float, bool, bool, dict[str, Any]]:
+        reward = self._own(self._episodes.act(action)) + self._play_others()
+        seen, info = self._look()
+        return seen, reward, self.game.is_over, False, info
+
+    def action_masks(self) -> np.ndarray:
+        return self.game.action_mask() == 1
+
+    def render(self) -> Any:
+        return self._episodes.render()
+
+    def _play_others(self) -> float:
+        game, side_of, reward = self.game, self.rules.side_of, 0.0
+        while game.seat != self.seat and not game.is_over:
+            is_partner = side_of(game.seat) == side_of(self.seat)
+            agent = self.partner if is_partner and self.partner is not None else self.opponent
+            game.play(agent.act(game.view(), self._others_rng))
+            reward += self._own(self._episodes.rewards())
+        return reward
+
+    def _own(self, paid: np.ndarray | None) -> float:
+        return 0.0 if paid is None else paid.item(self.seat)
+
+    def _look(self) -> tuple[Seen, dict[str, Any]]:
+        if self.render_mode == "human":
+            self.render()
+        seen = self.game.observe(self.seat)
+        info = self._episodes.info(self.seat, seen.action_mask.copy(), is_over=self.game.is_over)
+        return as_dict(seen), info | {"seat": self.seat}
+
+
+class OspreyVectorEnv(VectorEnv):
+    """`OspreyGymEnv` many times over, on compiled tables.
+
+    By default a finished game restarts in the same step, so that no mask is ever empty.
+    """
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        rules: Rules | None = None,
+        *,
+        opponent: Agent | None = None,
+        partner: Agent | None = None,
+        seat: int | None = None,
+        reward: str = "margin",
+        on_illegal: str = "forfeit",
+        autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+        render_mode: None = None,
+        **table: Any,
+    ) -> None:
+        if render_mode is not None:
+            raise OspreyError('to render, use make_vec(..., vectorization_mode="sync")')
+        mode = getattr(autoreset_mode, "value", autoreset_mode)
+        mode = AutoresetMode(one_of("autoreset_mode", mode, ("SameStep", "NextStep")))
+        self.metadata = {"autoreset_mode": mode, "render_modes": []}
+        self.rules = rules_from(rules, table)
+        self._tables = LearnerTables(
+            self.rules,
+            num_envs,
+            opponent=opponent,
+            partner=partner,
+            seat=seat,
+            reward=reward,
+            on_illegal=on_illegal,
+        )
+        self.num_envs = len(self._tables)
+        self.single_observation_space, self.single_action_space = observation_space(), CardSpace()
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
+    ) -> tuple[Seen, dict[str, Any]]:
+        """All games share the seed, and take its decks in order."""
+        if (options or {}).keys() & {"deck", "dealer", "reset_mask"}:
+            raise OspreyError('these options need make_vec(..., vectorization_mode="sync")')
+        if seed is not None:
+            self._tables.seed(seed)
+        super().reset(seed=None if seed is None else int(seed))
+        self._tables.restart()
+        return self._look(np.zeros(self.num_envs, bool), np.zeros(self.num_envs))
+
+    def step(self, actions: Any) -> tuple[Seen, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        tables, ending = self._tables, {}
+        restarting = tables.is_over
+        rewards, finished, forfeited = tables.step(actions)
+        scores = tables.scores * finished
+        if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP and finished.any():
+            ending, restarting = self._ending(finished, forfeited, scores), finished
+        if restarting.any():
+            tables.restart(np.flatnonzero(restarting))
+        seen, info = self._look(forfeited, scores)
+        return seen, rewards, finished, np.zeros_like(finished), info | ending
+
+    def action_masks(self) -> np.ndarray:
+        return self._tables.observe().action_mask == 1
+
+    def _look(self, forfeited: np.ndarray, scores: np.ndarray) -> tuple[Seen, dict[str, Any]]:
+        seen = self._tables.observe()
+        info = {
+            "action_mask": seen.action_mask,
+            "forfeit": forfeited,
+            "score": scores,
+            "seat": self._tables.seats,
+        }
+        everywhere = {f"_{key}": np.ones(self.num_envs, bool) for key in info}
+        return as_dict(seen), {key: value.copy() for key, value in info.items()} | everywhere
+
+    def _ending(
+        self, finished: np.ndarray, forfeited: np.ndarray, scores: np.ndarray
+    ) -> dict[str, Any]:
+        seen, info = self._look(forfeited, scores)
+        last_seen = np.full(self.num_envs, None)
+        for game in np.flatnonzero(finished):
+            last_seen[game] = {key: rows[game].copy() for key, rows in seen.items()}
+        info |= {key: finished.copy() for key in info if key.startswith("_")}
+        marks = {"_final_obs": finished.copy(), "_final_info": finished.copy()}
+        return {"final_obs": last_seen, "final_info": info, **marks}

@@ -1,0 +1,1 @@
+"""Drawing a game, or a view of one, as text or as a picture."""

@@ -1,0 +1,55 @@
+"""What a drawing shows, whatever its medium."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from osprey_env.card_names import RANK_NAMES, SUIT_SYMBOLS
+from osprey_env.engine.cards import SUITS
+from osprey_env.errors import printable
+from osprey_env.game import Game
+from osprey_env.view import View
+
+
+class Seat(NamedTuple):
+    name: str
+    cards: tuple[int | None, ...]  # None is face down.
+    is_to_move: bool
+    notes: str
+
+
+def face_of(card: int) -> tuple[str, str]:
+    """A card's rank and suit, as printed on it."""
+    return RANK_NAMES[card // SUITS], SUIT_SYMBOLS[card % SUITS]
+
+
+def is_red(card: int) -> bool:
+    return card % SUITS in (1, 2)
+
+
+def seats_of(position: Game | View, names: Sequence[str] | None = None) -> list[Seat]:
+    """A game shows every hand, and a view only its own."""
+    rules, seats = position.rules, []
+    mover = position.seat if isinstance(position, Game) else position.to_move
+    for seat, size in enumerate(position.hand_sizes):
+        if isinstance(position, Game):
+            cards: tuple[int | None, ...] = position.hands[seat]
+        else:
+            cards = position.hand if seat == position.seat else (None,) * size
+        notes = [
+            *([f"team {rules.side_of(seat)}"] if rules.teams else []),
+            f"pile {len(position.piles[seat])}",
+            f"points {position.points[rules.side_of(seat)]}",
+            *(["dealer"] if seat == position.dealer else []),
+        ]
+        name = printable(names[seat]) if names else f"seat {seat}"
+        seats.append(Seat(name, cards, seat == mover and not position.is_over, ", ".join(notes)))
+    return seats
+
+
+def headline(position: Game | View) -> str:
+    rules = position.rules
+    if position.is_over:
+        return f"Game over: {' to '.join(map(str, position.points))}"
+    length = f"to {rules.target} points" if rules.target else f"of {rules.rounds}"
+    last = f"; last move: {position.history[-1]}" if position.history else ""
+    return f"Round {position.round + 1} {length}, {position.pack_size} in the pack{last}"

@@ -1,0 +1,46 @@
+"""A position in characters."""
+
+from collections.abc import Sequence
+
+from osprey_env.game import Game
+from osprey_env.rendering.scene import face_of, headline, is_red, seats_of
+from osprey_env.view import View
+
+_CARDS_IN_A_ROW = 13
+_RED, _BLACK, _PLAIN = "\x1b[31;107m", "\x1b[30;107m", "\x1b[0m"
+
+
+def draw_text(
+    position: Game | View, names: Sequence[str] | None = None, *, colour: bool = False
+) -> str:
+    lines = [headline(position), "Table", *_draw_cards(position.table, colour)]
+    for seat in seats_of(position, names):
+        title = f"{'▶' if seat.is_to_move else ' '} {seat.name} ({seat.notes})"
+        shown = [card for card in seat.cards if card is not None]
+        lines += (
+            [title, *_draw_cards(shown, colour)] if shown else [f"{title} {'▒ ' * len(seat.cards)}"]
+        )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def card_text(card: int, *, colour: bool = False) -> str:
+    return _painted("".join(face_of(card)), card, colour)
+
+
+def _draw_cards(cards: Sequence[int], colour: bool) -> list[str]:
+    lines = []
+    for start in range(0, len(cards), _CARDS_IN_A_ROW):
+        boxes = [_box(card, colour) for card in cards[start : start + _CARDS_IN_A_ROW]]
+        lines += ["  " + " ".join(row) for row in zip(*boxes, strict=True)]
+    return lines or ["  (empty)"]
+
+
+def _box(card: int, colour: bool) -> list[str]:
+    rank, suit = face_of(card)
+    return [
+        _painted(row, card, colour) for row in ("╭───╮", f"│{rank:<3}│", f"│{suit:>3}│", "╰───╯")
+    ]
+
+
+def _painted(text: str, card: int, colour: bool) -> str:
+    return f"{_RED if is_red(card) else _BLACK}{text}{_PLAIN}" if colour else text
