@@ -1,0 +1,1 @@
+"""Comparing agents: schedules, statistics, stored results and reports."""

@@ -1,0 +1,154 @@
+"""Running a tournament."""
+
+import contextlib
+import functools
+import os
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from agents.arena.block import Block, play_block
+from agents.arena.executors import Pool, open_pool
+from agents.arena.ledger import Ledger
+from agents.arena.plan import MAX_BLOCK, MAX_DECKS, Entrant, Plan, check_entrant_count
+from agents.arena.results import Results
+from agents.arena.store import Store
+from agents.players.loading import load
+from agents.players.run_files import checkpoints_of, steps_of
+from osprey_env.agent import Agent, BatchAgent, checked_agent
+from osprey_env.errors import OspreyError, one_line, shown, whole_number
+from osprey_env.rules import Rules, checked_rules
+from osprey_env.seeds import MAX_SEED
+
+Source = str | os.PathLike[str] | Agent
+DEFAULT_DECKS = 1000
+DEFAULT_MOST_DECKS = 1_000_000  # When playing until decided.
+_SLOW_BLOCK = 16
+
+
+def tournament(
+    entrants: Sequence[Source] | Mapping[str, Source],
+    rules: Rules | None = None,
+    *,
+    decks: int | None = None,
+    seed: int = 0,
+    schedule: str = "round-robin",
+    until_decided: bool = False,
+    level: float = 0.01,
+    move_timeout: float | None = None,
+    out: str | os.PathLike[str] | None = None,
+    workers: int = 1,
+    cluster: str | None = None,
+    command: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Results:
+    """Compare agents, or whatever `agents.load` takes, in duplicate play.
+
+    A mapping gives them names. With `out`, games are stored there as they come, and a second call
+    goes on from them. `progress(played, planned)` is told of games. See `docs/tournaments.md`.
+    """
+    rules = checked_rules(rules)
+    described, agents = _enter(entrants)
+    if decks is None:
+        decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
+    plan = Plan(
+        described,
+        rules,
+        schedule,
+        whole_number("decks", decks, 1, MAX_DECKS),
+        whole_number("seed", seed, 0, MAX_SEED),
+        level if until_decided else None,
+        move_timeout,
+        _block_size(agents, rules, is_timed=move_timeout is not None),
+    )
+    with contextlib.ExitStack() as stack:
+        pool = stack.enter_context(open_pool(workers, cluster))
+        store = None
+        if out is not None:
+            store = stack.enter_context(contextlib.closing(Store(Path(out), plan, command)))
+        ledger = store.ledger() if store else Ledger(plan)
+        if not ledger.is_finished:
+            _play(ledger, agents, pool, store, progress or (lambda *_: None))
+    return Results(ledger, command)
+
+
+def checkpoints(run: str | os.PathLike[str]) -> dict[str, Path]:
+    """All the checkpoints of a run, as entrants."""
+    found = checkpoints_of(Path(run))
+    if not found:
+        raise OspreyError(f"{run} is not a run folder with checkpoints")
+    return {f"{Path(run).name}@{steps_of(path)}": path for path in found}
+
+
+def named(sources: Sequence[Source]) -> dict[str, Source]:
+    """A name for each entrant: what was typed, or its class's, with a number if that repeats."""
+    by_name: dict[str, Source] = {}
+    for source in sources:
+        name = stem = (
+            os.fspath(source) if isinstance(source, str | os.PathLike) else type(source).__name__
+        )
+        copies = 1
+        while name in by_name:
+            copies += 1
+            name = f"{stem} ({copies})"
+        by_name[name] = source
+    return by_name
+
+
+def _enter(
+    given: Sequence[Source] | Mapping[str, Source],
+) -> tuple[tuple[Entrant, ...], list[Agent]]:
+    if isinstance(given, str) or not isinstance(given, Sequence | Mapping):
+        raise OspreyError(f"entrants must be a list or a dict, not {shown(given)}")
+    check_entrant_count(len(given))
+    entrants, agents = [], []
+    for name, source in (given if isinstance(given, Mapping) else named(given)).items():
+        if isinstance(source, str | os.PathLike):
+            agent, text, steps = load(source), os.fspath(source), steps_of(Path(source))
+        else:
+            agent, text, steps = checked_agent(f"entrant {shown(name)}", source), None, None
+        entrants.append(Entrant(str(name), text, getattr(agent, "weights_hash", None), steps))
+        agents.append(agent)
+    return tuple(entrants), agents
+
+
+def _block_size(agents: Sequence[Agent], rules: Rules, *, is_timed: bool) -> int:
+    """About a second's work at most. It must not depend on the machine or on the workers."""
+    if is_timed or not all(isinstance(agent, BatchAgent) and agent.is_quick for agent in agents):
+        return _SLOW_BLOCK
+    return max(MAX_BLOCK // rules.usual_rounds, _SLOW_BLOCK)
+
+
+def _play(
+    ledger: Ledger,
+    agents: Sequence[Agent],
+    pool: Pool,
+    store: Store | None,
+    progress: Callable[[int, int], None],
+) -> None:
+    plan = ledger.plan
+    work: Any = functools.partial(play_block, plan, agents, keep_choices=store is not None)
+    if pool.executor is not None:
+        try:
+            work = functools.partial(_play_packed, cloudpickle.dumps(work))
+        except Exception as error:
+            raise OspreyError(f"an entrant cannot be sent to workers: {one_line(error)}") from None
+    progress(ledger.games, plan.games)
+    with contextlib.closing(pool.map(work, plan.blocks(ledger.games))) as blocks:
+        for block in blocks:
+            if store:
+                store.add(block)
+            ledger.add(block)
+            progress(ledger.games, plan.games)
+            if ledger.is_finished:
+                return
+
+
+def _play_packed(packed: bytes, games: range) -> Block:
+    return _unpack(packed)(games)
+
+
+_unpack = functools.lru_cache(maxsize=1)(pickle.loads)  # So that a worker loads the entrants once.

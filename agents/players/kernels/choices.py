@@ -1,0 +1,59 @@
+"""The legal moves of many views as one flat list, never padded or cut short."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osprey_env.engine.chance import derive, pick
+from osprey_env.engine.compiler import inline, kernel
+from osprey_env.engine.moves import MAX_MOVES, list_moves
+
+_TIE_BREAK = -1  # The child of a view's key that settles ties; raters use the others.
+
+
+class Choices(NamedTuple):
+    """View i has moves[starts[i]:starts[i + 1]]. A rater fills their `values` for each i `asked`."""
+
+    views: np.ndarray
+    keys: np.ndarray
+    moves: np.ndarray
+    starts: np.ndarray
+    asked: np.ndarray
+    values: np.ndarray
+
+
+@kernel
+def list_choices(views: np.ndarray, moves: np.ndarray, starts: np.ndarray) -> int:
+    """List views' moves while `moves` surely has room. Return how many views that was."""
+    starts[0] = 0
+    for index, view in enumerate(views):
+        if starts[index] + MAX_MOVES > len(moves):
+            return index
+        starts[index + 1] = starts[index] + list_moves(view, moves[starts[index] :])
+    return len(views)
+
+
+@inline
+def span(choices: Choices, index: int) -> slice:
+    return slice(choices.starts[index], choices.starts[index + 1])
+
+
+@inline
+def best_of(values: np.ndarray, key: int) -> int:
+    """Where the highest value is, with ties settled uniformly."""
+    best, ties = 0, 1
+    for index in range(1, len(values)):
+        if values[index] > values[best]:
+            best, ties = index, 1
+        elif values[index] == values[best]:
+            ties += 1
+            if pick(derive(key, index), ties) == 0:
+                best = index
+    return best
+
+
+@kernel
+def pick_best(choices: Choices, chosen: np.ndarray) -> None:
+    for index, key in enumerate(choices.keys):
+        best = best_of(choices.values[span(choices, index)], derive(key, _TIE_BREAK))
+        chosen[index] = choices.moves[choices.starts[index] + best]

@@ -1,0 +1,61 @@
+"""From a name, a path or a prefix to an agent."""
+
+import dataclasses
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from agents.players.agent_file import read_network
+from agents.players.baselines import Expert, Greedy
+from agents.players.foreign import Sb3Agent, load_code
+from agents.players.network import Network
+from agents.players.run_files import agent_of_run
+from agents.players.search import Ismcts, Search
+from osprey_env.agent import Agent, RandomAgent
+from osprey_env.errors import OspreyError, hint, shown
+from osprey_env.rules import Rules, parse_options
+
+BUILT_IN: dict[str, Callable[..., Agent]] = {
+    "random": RandomAgent,
+    "greedy": Greedy,
+    "expert": Expert,
+    "ismcts": Ismcts,
+    "search": Search,
+}
+
+
+def load(source: str | os.PathLike[str]) -> Agent:
+    """A built-in agent, a run folder, an agent file, `py:module:Name` or `sb3:model.zip`.
+
+    Options follow a built-in name, as in `search:worlds=256`. Built-in names win; `./` forces a path.
+    """
+    if isinstance(source, os.PathLike):
+        path = Path(os.path.expanduser(source))
+        return read_network(agent_of_run(path) if os.path.isdir(path) else path).agent()
+    if not isinstance(source, str):
+        raise OspreyError(f"an agent is loaded from a name or a path, not {shown(source)}")
+    name, _, rest = source.partition(":")
+    if name in BUILT_IN:
+        maker: Any = BUILT_IN[name]
+        fields = dataclasses.fields(maker) if dataclasses.is_dataclass(maker) else ()
+        return maker(**parse_options(name, rest, [field.name for field in fields]))
+    if name == "py":
+        return load_code(rest)
+    if name == "sb3":
+        return Sb3Agent(Path(rest).expanduser())
+    if not source or not os.path.exists(os.path.expanduser(source)):
+        known = ", ".join(BUILT_IN)
+        raise OspreyError(
+            f"there is no agent, run folder or file {shown(source)} (built in: {known})"
+            f"{hint(name, BUILT_IN)}"
+        )
+    return load(Path(source))
+
+
+def load_network(source: str, rules: Rules) -> Network:
+    """The weights with which an agent plays under these rules."""
+    agent = load(source)
+    if not hasattr(agent, "network_for"):
+        raise OspreyError(f"{source} is not an Osprey network, so it has no weights to start from")
+    return agent.network_for(rules)

@@ -1,0 +1,103 @@
+"""Trained networks as players. They need no torch."""
+
+import dataclasses
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.players.kernels.choices import Choices
+from agents.players.kernels.features import FEATURE_COUNT
+from agents.players.kernels.network import MAX_WIDTH, Packed, rate_by_network
+from agents.players.policy_agent import PolicyAgent
+from agents.players.rating import RatingAgent
+from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.observation import OBSERVATION_SIZE
+from osprey_env.errors import OspreyError, one_of
+from osprey_env.rules import Rules
+
+# The inputs and outputs of each kind of network.
+_ENDS = {"scorer": (FEATURE_COUNT, 2), "mlp": (PACK_SIZE + OBSERVATION_SIZE, PACK_SIZE)}
+
+
+class Layer(NamedTuple):
+    weight: np.ndarray  # By output and input.
+    bias: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network:
+    """Dense float32 layers with ReLU between them."""
+
+    kind: str
+    layers: tuple[Layer, ...]
+
+    def __post_init__(self) -> None:
+        inputs, outputs = _ENDS[one_of("the kind of network", self.kind, _ENDS)]
+        for number, (weight, bias) in enumerate(self.layers):
+            if (
+                bias.ndim != 1
+                or weight.shape != (len(bias), inputs)
+                or not 0 < len(bias) <= MAX_WIDTH
+            ):
+                raise OspreyError(
+                    f"layer {number} has the shape {weight.shape}, which does not fit"
+                )
+            if not all(
+                each.dtype == np.float32 and np.isfinite(each).all() for each in (weight, bias)
+            ):
+                raise OspreyError(f"layer {number} holds numbers that are not finite float32")
+            inputs = len(bias)
+        if len(self.layers) < 2 or inputs != outputs:
+            raise OspreyError(f"a {self.kind} needs a hidden layer and {outputs} outputs")
+
+    @property
+    def digest(self) -> str:
+        """The SHA-256 of the weights."""
+        return hashlib.sha256(self.packed().numbers.tobytes()).hexdigest()
+
+    def packed(self) -> Packed:
+        parts = [part for weight, bias in self.layers for part in (bias, weight.T.ravel())]
+        widths = [self.layers[0].weight.shape[1], *(len(bias) for _, bias in self.layers)]
+        return Packed(np.concatenate(parts), np.array(widths, np.int64))
+
+    def agent(self) -> "ScorerAgent | MlpAgent":
+        return ScorerAgent(self) if self.kind == "scorer" else MlpAgent(self)
+
+
+class _Trained:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self.weights_hash = network.digest
+
+    def network_for(self, rules: Rules) -> Network:
+        return self._network
+
+
+class ScorerAgent(_Trained, RatingAgent):
+    """Plays the move that the move scorer prefers."""
+
+    unit = "probability"
+
+    def __init__(self, network: Network) -> None:
+        super().__init__(network)
+        self._packed = network.packed()
+
+    def rate(self, choices: Choices) -> None:
+        rate_by_network(choices, self._packed, np.empty(len(choices.moves)))
+
+    def estimates(self, choices: Choices) -> np.ndarray:
+        self.rate(choices)
+        odds = np.exp(choices.values - choices.values.max())
+        return odds / odds.sum()
+
+
+class MlpAgent(_Trained, PolicyAgent):
+    """Names the legal card that the plain network prefers."""
+
+    def actions(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        signal = np.hstack([masks, observations]).astype(np.float32)
+        for weight, bias in self._network.layers:
+            logits = signal @ weight.T + bias
+            signal = np.maximum(logits, 0)
+        return np.where(masks == 1, np.nan_to_num(logits), -np.inf).argmax(axis=1)

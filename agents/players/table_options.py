@@ -1,0 +1,22 @@
+"""The settings of a table, as every command and every settings file spells them."""
+
+import dataclasses
+
+from osprey_env.rules import Rules
+
+
+@dataclasses.dataclass(frozen=True)
+class TableOptions:
+    players: int = 2
+    """From 2 to 6."""
+    teams: int | None = None
+    """2 at a table of 4 or 6, or 3 at a table of 6."""
+    capture: str = "forced"
+    """When a card may be laid: forced, played or optional."""
+    rounds: int | None = None
+    """How many rounds a game has; 1 by default."""
+    target: int | None = None
+    """Play until one side leads with this many points, instead of a number of rounds."""
+
+    def rules(self) -> Rules:
+        return Rules(self.players, self.teams, self.capture, self.rounds, self.target)

@@ -1,0 +1,127 @@
+"""A run folder, held by one writer."""
+
+import contextlib
+import dataclasses
+import platform
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from importlib import metadata
+from pathlib import Path
+
+import filelock
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from agents.players import run_files
+from agents.players.agent_file import save_network
+from agents.players.network import Network
+from agents.players.settings import validated
+from agents.training.config import TrainConfig
+from agents.training.progress import Progress
+from osprey_env.errors import OspreyError
+from osprey_env.files import header, reading, write_json
+
+STATE = "state.safetensors"
+PROGRESS = "progress.json"
+CURVE = "curve.png"
+_LOCK = ".lock"
+_DRAFTS = ".*.tmp"
+_LIBRARIES = (
+    "osprey-env",
+    "numpy",
+    "numba",
+    "torch",
+    "stable-baselines3",
+    "sb3-contrib",
+    "gymnasium",
+)
+
+
+def read_config(folder: Path) -> TrainConfig:
+    description = run_files.read_description(folder)
+    with reading(folder / run_files.DESCRIPTION):
+        return validated(TrainConfig, description.get("config"))
+
+
+def check_unused(folder: Path) -> None:
+    if not folder.exists():
+        return
+    if (folder / run_files.DESCRIPTION).exists():
+        raise OspreyError(f"{folder} already holds a run; use --resume, or another --out")
+    if not folder.is_dir() or any(
+        p.name != _LOCK and not p.match(_DRAFTS) for p in folder.iterdir()
+    ):
+        raise OspreyError(f"{folder} already exists, and is not an empty folder")
+
+
+class RunFolder:
+    def __init__(self, path: Path, config: TrainConfig) -> None:
+        self.path, self._config = path, config
+        self._log_path = (
+            path / "tensorboard" / f"events.out.tfevents.{time.time_ns()}.{uuid.uuid4().hex[:8]}"
+        )
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """The system frees the lock when its process ends, however it ends."""
+        lock = filelock.FileLock(self.path / _LOCK)
+        with reading(self.path, "write"):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except filelock.Timeout:
+                raise OspreyError("another process is training there") from None
+        try:
+            for draft in self.path.rglob(_DRAFTS):
+                draft.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def describe(self, command: str | None) -> None:
+        """Write the config, and add this start's command and versions to those of earlier ones."""
+        path = self.path / run_files.DESCRIPTION
+        start = {"command": command, "versions": _versions()}
+        if path.exists():
+            description = run_files.read_description(self.path)
+            description["resumed"] = [*description.get("resumed", []), start]
+        else:
+            description = header("run", run_files.RUN_VERSION) | start
+        write_json(path, description | {"config": dataclasses.asdict(self._config)})
+        with reading(self.path, "write"):
+            (self.path / run_files.CHECKPOINTS).mkdir(exist_ok=True)
+            self._log_path.parent.mkdir(exist_ok=True)
+
+    def rewind_to(self, steps: int) -> None:
+        """Drop what a killed start wrote after its last saved state."""
+        for path in run_files.checkpoints_of(self.path):
+            if (run_files.steps_of(path) or 0) > steps:
+                path.unlink()
+        self._log(Event(file_version="brain.Event:2"))
+        self._log(Event(step=steps + 1, session_log=SessionLog(status=SessionLog.START)))
+
+    def save_agent(self, path: Path, network: Network, steps: int) -> None:
+        save_network(path, network, list(dict.fromkeys(self._config.table_rules())), steps)
+
+    def save_progress(self, progress: Progress) -> None:
+        write_json(self.path / PROGRESS, header("progress", 1) | dataclasses.asdict(progress))
+
+    def log(self, steps: int, scalars: Mapping[str, float]) -> None:
+        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        self._log(Event(step=steps, summary=Summary(value=values)))
+
+    def _log(self, event: Event) -> None:
+        # TensorBoard's own writers use a thread, where a full disk could not be reported.
+        event.wall_time = time.time()
+        with reading(self._log_path, "write"), self._log_path.open("ab") as file:
+            RecordWriter(file).write(event.SerializeToString())
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[library] = metadata.version(library)
+    return versions

@@ -1,0 +1,284 @@
+"""One training run, from its first rollout to its final agent."""
+
+import contextlib
+import dataclasses
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import Logger
+
+from agents.arena.statistics import Estimate
+from agents.arena.tournament import named, tournament
+from agents.players import run_files
+from agents.players.loading import load, load_network
+from agents.players.network import Network
+from agents.training import run_folder
+from agents.training.config import SELF, TrainConfig
+from agents.training.curve import draw_curve
+from agents.training.league import League, LeagueEnv
+from agents.training.policy import MoveScorerPolicy, adopt_network, network_of
+from agents.training.progress import YARDSTICKS, Check, Progress
+from agents.training.state import restore_state, save_state
+from osprey_env.agent import Agent
+from osprey_env.errors import IllegalMove, OspreyError, one_line, shown
+from osprey_env.game import Game
+from osprey_env.seeds import seed_for
+
+DECKS_PER_START = 2**40
+_CHECK_GAMES = 2000  # Of one round each, against each yardstick.
+_SAVE_SECONDS = 10
+_LOG_STEPS = 32_768
+_ESTIMATE_GAIN = 50.0
+_LAST_RATE = 0.05  # Of the first learning rate.
+
+Watcher = Callable[[Progress, float], None]
+
+
+def train(
+    config: TrainConfig,
+    out: str | os.PathLike[str],
+    *,
+    resume: bool = False,
+    command: str | None = None,
+    watcher: Watcher | None = None,
+) -> Agent:
+    """Train into the run folder `out`, and return the final agent.
+
+    `watcher(progress, share_done)` is called after each update. See `docs/training.md`.
+    """
+    path = Path(out)
+    if resume:
+        _check_resumable(run_folder.read_config(path), config)
+    else:
+        run_folder.check_unused(path)
+    with _one_torch_thread():
+        trainer = Trainer(config, path)
+        with trainer.folder.held():
+            if not resume:
+                run_folder.check_unused(path)
+            trainer.start(command)
+            return trainer.run(watcher or (lambda *_: None))
+
+
+class Trainer:
+    def __init__(self, config: TrainConfig, path: Path) -> None:
+        """Touches no file, so that bad settings leave nothing behind."""
+        self.config, self.progress = config, Progress()
+        self.folder = run_folder.RunFolder(path, config)
+        fixed = named([source for source in config.opponents if source != SELF])
+        agents = {name: load(str(source)) for name, source in fixed.items()}
+        self.league = League(agents, has_self=SELF in config.opponents)
+        self.env = LeagueEnv(config.table_rules(), config.tables, self.league)
+        init = None if config.init is None else load_network(config.init, config.table_rules()[0])
+        self.model = self._make_model(init)
+
+    def start(self, command: str | None) -> None:
+        state = self.folder.path / run_folder.STATE
+        if state.exists():
+            self.progress = restore_state(state, self.model, self.league)
+        elif run_files.checkpoints_of(self.folder.path):
+            raise OspreyError(f"{state} is missing; --init can start a new run from a checkpoint")
+        self.folder.describe(command)
+        self.folder.rewind_to(self.progress.steps)
+        start = self.progress.starts
+        self.env.deal_from(seed_for(self.config.seed, "training"), start * DECKS_PER_START)
+        self.model.set_random_seed(seed_for(self.config.seed, f"start {start}") % 2**31)
+        self.progress.starts += 1
+        self._save()
+        if self._share_done() < 1:
+            (self.folder.path / run_files.FINAL_AGENT).unlink(missing_ok=True)
+
+    def run(self, watcher: Watcher) -> Agent:
+        self._compile()
+        clock = saved_at = time.monotonic()
+        with _deferred_interrupt() as interrupted:
+            while self._share_done() < 1 or not self.progress.steps:
+                self._update()
+                if self.progress.is_check_due:
+                    self._check()
+                before, clock = clock, time.monotonic()
+                self.progress.seconds += clock - before
+                if interrupted.is_set() or clock - saved_at > _SAVE_SECONDS:
+                    self._save()
+                    saved_at = clock
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
+                watcher(self.progress, min(self._share_done(), 1))
+            if self.progress.last_checked < self.progress.steps:
+                self._check()
+            self._save()
+            network = self._network()
+            self.folder.save_agent(
+                self.folder.path / run_files.FINAL_AGENT, network, self.progress.steps
+            )
+        watcher(self.progress, 1)
+        rules = self.config.table_rules()[0]
+        draw_curve(
+            self.folder.path / run_folder.CURVE, self.progress.checks, 1 / rules.sides, str(rules)
+        )
+        return network.agent()
+
+    def _make_model(self, init: Network | None) -> MaskablePPO:
+        config = self.config
+        options: dict[str, Any] = {
+            "net_arch": [len(bias) for _, bias in init.layers[:-1]]
+            if init
+            else list(config.layers),
+            "activation_fn": torch.nn.ReLU,
+            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+        }
+        is_scorer = (init.kind if init else config.policy) == "scorer"
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+            model = MaskablePPO(
+                MoveScorerPolicy if is_scorer else "MultiInputPolicy",
+                self.env,
+                learning_rate=lambda _: self._learning_rate(),
+                n_steps=config.rollout_steps,
+                batch_size=config.batch_size,
+                n_epochs=config.epochs,
+                gamma=1,
+                gae_lambda=config.gae_lambda,
+                ent_coef=config.entropy,
+                vf_coef=config.value_weight,
+                policy_kwargs=options | ({"estimate_gain": _ESTIMATE_GAIN} if is_scorer else {}),
+                seed=seed_for(config.seed, "weights") % 2**31,
+                device=_checked_device(config.device),
+            )
+        model.set_logger(Logger(None, []))
+        if init:
+            adopt_network(model.policy, init)
+        return model
+
+    def _compile(self) -> None:
+        """Run the slowest kernels to compile once, so that `minutes` are spent on training."""
+        view = Game(seed=0).view()
+        for agent in (self._network().agent(), *map(load, YARDSTICKS)):
+            agent.act(view, np.random.default_rng(0))
+        self.model.predict(view.observe()._asdict(), deterministic=True)  # type: ignore[arg-type]
+
+    def _update(self) -> None:
+        """One rollout, and the gradient steps on it."""
+        self.env.seat_league(self._network().agent())
+        try:
+            self.model.learn(self.config.rollout, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        except IllegalMove:
+            self._check_finite()
+            raise
+        except ValueError as error:
+            if "to satisfy the constraint" not in str(error):  # How torch reports a NaN logit.
+                raise
+            raise self._diverged() from None
+        self._check_finite()
+        before, self.progress.steps = self.progress.steps, self.model.num_timesteps
+        if before // _LOG_STEPS < self.progress.steps // _LOG_STEPS:
+            self.folder.log(self.progress.steps, self.model.logger.name_to_value)
+
+    def _check_finite(self) -> None:
+        buffer = self.model.rollout_buffer
+        weights = all(tensor.isfinite().all() for tensor in self.model.policy.parameters())
+        if not (weights and np.isfinite(buffer.values).all()):
+            raise self._diverged()
+
+    def _diverged(self) -> OspreyError:
+        return OspreyError(
+            f"training stopped on a NaN after step {self.progress.steps:,}; "
+            f"{self.folder.path} keeps the last good checkpoint. Try a lower --learning-rate"
+        )
+
+    def _check(self) -> None:
+        """Save a checkpoint, score it, and add it to the league."""
+        progress, network, path = self.progress, self._network(), self.folder.path
+        scores = {name: self._score(network.agent(), name) for name in YARDSTICKS}
+        check = Check(progress.steps, progress.seconds, **scores)
+        self.folder.save_agent(
+            run_files.checkpoint_path(path, progress.steps), network, progress.steps
+        )
+        if all(check.merit >= earlier.merit for earlier in progress.checks):
+            self.folder.save_agent(path / run_files.BEST_AGENT, network, progress.steps)
+        progress.checks.append(check)
+        self.folder.log(progress.steps, {f"score/{name}": s.value for name, s in scores.items()})
+        self.league.admit(f"self@{progress.steps}", network)
+        self._save()
+
+    def _score(self, agent: Agent, yardstick: str) -> Estimate:
+        """At the first table, on decks that neither training nor any plain seed deals."""
+        rules, seed = self.config.table_rules()[0], seed_for(self.config.seed, "validation")
+        decks = max(_CHECK_GAMES // (rules.sides * rules.usual_rounds), 2)
+        return tournament([agent, yardstick], rules, decks=decks, seed=seed).score_of(0)
+
+    def _save(self) -> None:
+        save_state(self.folder.path / run_folder.STATE, self.model, self.league, self.progress)
+        self.folder.save_progress(self.progress)
+
+    def _network(self) -> Network:
+        return network_of(self.model.policy)
+
+    def _share_done(self) -> float:
+        return self.config.share_done(self.progress.steps, self.progress.seconds)
+
+    def _learning_rate(self) -> float:
+        return self.config.learning_rate * (1 - (1 - _LAST_RATE) * min(self._share_done(), 1))
+
+
+RESUMABLE_CHANGES = ("steps", "minutes", "device", "learning_rate")
+
+
+def _check_resumable(stored: TrainConfig, asked: TrainConfig) -> None:
+    for name, value in dataclasses.asdict(asked).items():
+        if name not in RESUMABLE_CHANGES and value != getattr(stored, name):
+            old = shown(getattr(stored, name))
+            raise OspreyError(
+                f"the run has {name} {old}, which cannot become {shown(value)} on resuming"
+            )
+
+
+def _checked_device(name: str) -> torch.device:
+    if name.startswith("cuda") and not torch.cuda.is_available():
+        raise OspreyError(
+            f"device {name} needs a GPU and a CUDA build of torch, and one is missing"
+        )
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise OspreyError(f"device {shown(name)} cannot be used: {one_line(error)}") from None
+
+
+@contextlib.contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    """More threads slow so small a network down, and would change its sums."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@contextlib.contextmanager
+def _deferred_interrupt() -> Iterator[threading.Event]:
+    """The first Ctrl-C only sets the event, so that no update is left half made."""
+    interrupted = threading.Event()
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield interrupted
+        return
+
+    def defer(*_: Any) -> None:
+        interrupted.set()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield interrupted
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,0 +1,128 @@
+"""A Stable-Baselines3 `VecEnv` on compiled tables."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+from osprey_env.agent import Agent, checked_agent
+from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
+from osprey_env.learner_tables import LearnerTables
+from osprey_env.rules import Rules
+
+
+class OspreyVecEnv(VecEnv):
+    """`count` games with one learner in each. The arguments are those of `Osprey-v0`.
+
+    A list of rules is dealt out to the games in turn. A finished game's info holds `score`,
+    `forfeit`, `episode` and `terminal_observation`. `opponent` may be replaced at any time.
+    """
+
+    render_mode = None
+
+    def __init__(
+        self,
+        rules: Rules | Sequence[Rules],
+        count: int = 256,
+        seed: int | None = None,
+        *,
+        opponent: Agent | None = None,
+        partner: Agent | None = None,
+        seat: int | None = None,
+        reward: str = "margin",
+        on_illegal: str = "forfeit",
+    ) -> None:
+        self._tables = LearnerTables(
+            rules,
+            count,
+            opponent=opponent,
+            partner=partner,
+            seat=seat,
+            reward=reward,
+            on_illegal=on_illegal,
+        )
+        super().__init__(len(self._tables), observation_space(), CardSpace())
+        self.seed(seed)
+        self._masks = np.zeros(0, bool)
+        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
+
+    @property
+    def opponent(self) -> Agent:
+        return self._tables.opponents[0]
+
+    @opponent.setter
+    def opponent(self, agent: Agent) -> None:
+        self._tables.opponents[0] = checked_agent("opponent", agent)
+
+    def seed(self, seed: int | None = None) -> Sequence[int | None]:
+        """All games share the seed and differ by deck number, so that no two seeds share a deck."""
+        self._tables.seed(seed)
+        return [seed] * self.num_envs
+
+    def reset(self) -> dict[str, np.ndarray]:
+        self._tables.restart()
+        self._returns[:], self._lengths[:] = 0, 0
+        return self._observe()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        rewards, finished, forfeited = self._tables.step(self._actions)
+        self._returns += rewards
+        self._lengths += 1
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        if finished.any():
+            self._finish(np.flatnonzero(finished), forfeited, infos)
+        return self._observe(), rewards.astype(np.float32), finished, infos
+
+    def action_masks(self) -> np.ndarray:
+        return self._masks.copy()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return hasattr(self, attr_name)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """The games share their attributes, so `indices` cannot narrow this."""
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name != "action_masks":
+            raise AttributeError(f"the games of an OspreyVecEnv have no method {method_name!r}")
+        masks = self.action_masks()
+        return list(masks if indices is None else masks[list(self._get_indices(indices))])
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        pass
+
+    def _observe(self) -> dict[str, np.ndarray]:
+        seen = self._tables.observe()
+        self._masks = seen.action_mask == 1
+        return as_dict(seen)
+
+    def _finish(
+        self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
+    ) -> None:
+        (observations, masks), scores = self._tables.observe(), self._tables.scores
+        for game, observation, mask in zip(
+            games.tolist(), observations[games], masks[games], strict=True
+        ):
+            infos[game] = {
+                "score": scores.item(game),
+                "forfeit": forfeited.item(game),
+                "episode": {"r": self._returns.item(game), "l": self._lengths.item(game)},
+                "terminal_observation": {"observation": observation, "action_mask": mask},
+                "TimeLimit.truncated": False,
+            }
+        self._returns[games], self._lengths[games] = 0, 0
+        self._tables.restart(games)
