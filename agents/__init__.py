@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agents.arena import statistics
+    from agents.arena.report import write_report
     from agents.arena.results import Results
     from agents.arena.store import open_results
     from agents.arena.tournament import checkpoints, tournament
@@ -28,6 +29,7 @@ _HOMES = {
     "open_results": "arena.store",
     "tournament": "arena.tournament",
     "train": "training.trainer",
+    "write_report": "arena.report",
 }
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "statistics",
     "tournament",
     "train",
+    "write_report",
 ]
 
 

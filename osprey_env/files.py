@@ -90,6 +90,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole, and is dropped on any failure."""
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        if path.exists() and not path.is_file():
+            raise OspreyError(f"cannot write {path}: it is not a plain file")
         with draft.open("wb") as file:
             yield file
             file.flush()

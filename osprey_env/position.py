@@ -31,11 +31,11 @@ def place_cards(
     captured = _one_set_each("pile", [()] * rules.players if piles is None else piles, rules)
     places = {**held, **captured, "the table": set_of(distinct_ids("the table", table))}
     if pack is None:
-        placed = _all_placed(places)
+        placed = all_placed(places)
         undealt = [card for card in state["deck"][:PACK_SIZE].tolist() if not placed >> card & 1]
     else:
         undealt = distinct_ids("the pack", pack)
-        if missing := ALL_CARDS & ~_all_placed({**places, "the pack": set_of(undealt)}):
+        if missing := ALL_CARDS & ~all_placed({**places, "the pack": set_of(undealt)}):
             raise OspreyError(f"the position lacks {names_of(ids_in(missing))}")
     for where, pile in captured.items():
         if pile.bit_count() == 1:
@@ -88,7 +88,7 @@ def _one_set_each(kind: str, given: Any, rules: Rules) -> dict[str, int]:
     return {where: set_of(distinct_ids(where, cards)) for where, cards in named.items()}
 
 
-def _all_placed(places: dict[str, int]) -> int:
+def all_placed(places: dict[str, int]) -> int:
     placed = 0
     for where, cards in places.items():
         if placed & cards:

@@ -4,7 +4,6 @@ import dataclasses
 import io
 import json
 import os
-
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -85,9 +84,9 @@ def write_records(
     path = Path(path)
     with replacing(path) as file:
         if append and path.exists():
-            file.writelines(map(_line_of, read_records(path)))
+            file.writelines(map(line_of, read_records(path)))
         for game in games:
-            file.write(_line_of(game if isinstance(game, Record) else Record.of(game)))
+            file.write(line_of(game if isinstance(game, Record) else Record.of(game)))
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
@@ -106,7 +105,7 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
                 yield record
 
 
-def _line_of(record: Record) -> bytes:
+def line_of(record: Record) -> bytes:
     fields = {
         "rules": dataclasses.asdict(record.rules),
         "names": record.names,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from osprey_env.engine import batch
-from osprey_env.engine.batch import ALL_FINE, FORFEIT, HOUSE, SLOT
+from osprey_env.engine.batch import ALL_FINE, HOUSE, SLOT
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.observation import OBSERVATION_SIZE
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE

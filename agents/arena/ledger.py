@@ -33,6 +33,7 @@ class Ledger:
         self.plan, self.games = plan, 0
         entrants, sides = len(plan.entrants), plan.rules.sides
         self.scores, self.margins, self.seats = Sums(entrants), Sums(entrants), Sums(sides)
+        self.gauntlet = Sums(len(plan.schedule.groups))  # Of entrant 0, in each group.
         self.sources = np.zeros((entrants, len(SOURCES)))  # Summed over cycles.
         self.wins = np.zeros((entrants, entrants))
         self.faults: dict[tuple[int, str], dict[str, Any]] = {}
@@ -82,6 +83,12 @@ class Ledger:
         sides, points = self.plan.rules.sides, games["points"].astype(float)
         scores = self._by_entrant(games["scores"] * self._weights)
         self.scores.add(scores)
+        if self.plan.kind != "round-robin":
+            own = games["scores"] * self._weights * (self._lineups == 0)
+            self.gauntlet.add(
+                own.reshape(len(games), len(self.gauntlet.total), -1).sum(axis=2)
+                * len(self.gauntlet.total)
+            )
         margins = (points * sides - points.sum(axis=2, keepdims=True)) / (sides - 1)
         self.margins.add(self._by_entrant(margins * self._weights))
         np.add.at(

@@ -37,10 +37,9 @@ class Standing:
 class Results:
     """The figures of all whole cycles played. Matrices are in the order of `names`."""
 
-    def __init__(self, ledger: Ledger, command: str | None = None) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self.plan = ledger.plan
-        self.command = command
         self.names = [entrant.name for entrant in self.plan.entrants]
         self.rules = self.plan.rules
         self.par = 1 / self.rules.sides
@@ -56,9 +55,41 @@ class Results:
         return self._ledger.scores.estimate(entrant)
 
     @property
+    def ranking(self) -> list[int]:
+        """Places in `names`, best score first."""
+        return sorted(range(len(self.names)), key=lambda entrant: -self.score_of(entrant).value)
+
+    @property
     def standings(self) -> list[Standing]:
         """Best score first."""
-        return sorted(self._by_entrant, key=lambda standing: -standing.score)
+        return [self._by_entrant[entrant] for entrant in self.ranking]
+
+    @property
+    def gauntlet(self) -> dict[str, Estimate]:
+        """The first entrant's score against each other one; empty in a round robin."""
+        sums = self._ledger.gauntlet
+        return {
+            name: sums.estimate(group) for group, name in enumerate(self.names[1:]) if sums.count
+        }
+
+    @property
+    def caption(self) -> str:
+        so_far = "" if self.is_finished else " so far"
+        return (
+            f"{self.rules}; {self.plan.kind}, seed {self.plan.seed}.\n"
+            f"{self.decks:,} decks, {self.games:,} games{so_far}. Par is {self.par:.3f}."
+        )
+
+    @property
+    def conclusion(self) -> str | None:
+        """The verdict in words."""
+        first, second = self.names[:2]
+        return {
+            "better": f"Decided: {first} is better than {second}.",
+            "worse": f"Decided: {second} is better than {first}.",
+            "level": f"Decided: {first} and {second} are level, to within {self.plan.level}.",
+            "undecided": "Undecided: the decks ran out first.",
+        }.get(self.verdict or "")
 
     @property
     def verdict(self) -> str | None:
@@ -99,6 +130,7 @@ class Results:
             "verdict": self.verdict,
             "names": self.names,
             "head_to_head": matrix.tolist(),
+            "gauntlet": {name: score._asdict() for name, score in self.gauntlet.items()},
             "point_sources": self.point_sources,
             "seat_scores": [score._asdict() for score in self.seat_scores],
             "faults": self.faults,

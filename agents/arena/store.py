@@ -21,6 +21,7 @@ from osprey_env.engine.state import MAX_ROUNDS, NOBODY, TURNS
 from osprey_env.errors import OspreyError, shown, whole_number
 from osprey_env.files import check_header, header, parse_json, reading
 from osprey_env.game import Game
+from osprey_env.records import Record
 
 RESULTS_VERSION = 1
 _SQLITE_MARK = b"SQLite format 3\0"
@@ -41,7 +42,7 @@ class _Fault:
 class Store:
     """An open results file. Given a `plan`, it makes the file, or checks that it holds that plan."""
 
-    def __init__(self, path: Path, plan: Plan | None = None, command: str | None = None) -> None:
+    def __init__(self, path: Path, plan: Plan | None = None) -> None:
         self._path = path
         with self._guard("open"):
             if plan is not None:
@@ -51,8 +52,8 @@ class Store:
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
             try:
                 if plan is not None:
-                    self._create_if_empty(plan, command)
-                self.plan, self.command = self._description()
+                    self._create_if_empty(plan)
+                self.plan = self._stored_plan()
                 if plan is not None:
                     _check_same(self.plan, plan)
             except BaseException:
@@ -83,8 +84,7 @@ class Store:
             ledger.add(block)
         return ledger
 
-    def game(self, number: int) -> tuple[Game, list[str]]:
-        """A finished game, and the name at each seat."""
+    def record(self, number: int) -> Record:
         plan = self.plan
         number = whole_number("the game", number, 0, plan.games - 1)
         index = number % plan.block_size
@@ -101,7 +101,9 @@ class Store:
             if not game.is_over or list(game.points) != outcome["points"].tolist():
                 raise OspreyError(f"game {number} does not replay to its stored points")
         seats = range(plan.rules.players)
-        return game, [plan.entrants[lineup[plan.rules.side_of(seat)]].name for seat in seats]
+        return Record.of(
+            game, [plan.entrants[lineup[plan.rules.side_of(seat)]].name for seat in seats]
+        )
 
     def _block(self, games: range, *, with_choices: bool) -> Block | None:
         columns = "outcomes, faults" + (", choices" if with_choices else "")
@@ -120,22 +122,21 @@ class Store:
                 choices = _unpacked(row[2], np.dtype("<u2"), most).reshape(-1, len(games))
             return Block(games.start, outcomes.reshape(len(games)), choices, faults)
 
-    def _create_if_empty(self, plan: Plan, command: str | None) -> None:
+    def _create_if_empty(self, plan: Plan) -> None:
         self._db.execute("BEGIN IMMEDIATE")
         if not self._db.execute("SELECT name FROM sqlite_master").fetchone():
             for statement in _SCHEMA:
                 self._db.execute(statement)
-            description = {"plan": dataclasses.asdict(plan), "command": command}
+            description = {"plan": dataclasses.asdict(plan)}
             text = json.dumps(header("results", RESULTS_VERSION) | description)
             self._db.execute("INSERT INTO tournament VALUES (?)", (text,))
         self._db.execute("COMMIT")
 
-    def _description(self) -> tuple[Plan, str | None]:
+    def _stored_plan(self) -> Plan:
         (text,) = self._db.execute("SELECT description FROM tournament").fetchone()
         description = parse_json(text)
         check_header(description, "results", RESULTS_VERSION)
-        command = description.get("command")
-        return validated(Plan, description.get("plan")), None if command is None else str(command)
+        return validated(Plan, description.get("plan"))
 
     @contextlib.contextmanager
     def _guard(self, verb: str) -> Iterator[None]:
@@ -161,7 +162,7 @@ def open_results(path: str | os.PathLike[str]) -> Results:
         ledger = store.ledger()
         if not ledger.cycles:
             raise OspreyError(f"{path} holds no whole cycle of games yet")
-        return Results(ledger, store.command)
+        return Results(ledger)
 
 
 def _unpacked(blob: bytes, dtype: np.dtype, most: int) -> np.ndarray:

@@ -42,7 +42,6 @@ def tournament(
     out: str | os.PathLike[str] | None = None,
     workers: int = 1,
     cluster: str | None = None,
-    command: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Results:
     """Compare agents, or whatever `agents.load` takes, in duplicate play.
@@ -68,11 +67,11 @@ def tournament(
         pool = stack.enter_context(open_pool(workers, cluster))
         store = None
         if out is not None:
-            store = stack.enter_context(contextlib.closing(Store(Path(out), plan, command)))
+            store = stack.enter_context(contextlib.closing(Store(Path(out), plan)))
         ledger = store.ledger() if store else Ledger(plan)
         if not ledger.is_finished:
             _play(ledger, agents, pool, store, progress or (lambda *_: None))
-    return Results(ledger, command)
+    return Results(ledger)
 
 
 def checkpoints(run: str | os.PathLike[str]) -> dict[str, Path]:
@@ -80,7 +79,7 @@ def checkpoints(run: str | os.PathLike[str]) -> dict[str, Path]:
     found = checkpoints_of(Path(run))
     if not found:
         raise OspreyError(f"{run} is not a run folder with checkpoints")
-    return {f"{Path(run).name}@{steps_of(path)}": path for path in found}
+    return {f"{os.fspath(run)}@{steps_of(path)}": path for path in found}
 
 
 def named(sources: Sequence[Source]) -> dict[str, Source]:

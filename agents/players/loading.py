@@ -12,6 +12,7 @@ from agents.players.foreign import Sb3Agent, load_code
 from agents.players.network import Network
 from agents.players.run_files import agent_of_run
 from agents.players.search import Ismcts, Search
+from agents.players.shipped import Champion, Ppo
 from osprey_env.agent import Agent, RandomAgent
 from osprey_env.errors import OspreyError, hint, shown
 from osprey_env.rules import Rules, parse_options
@@ -22,6 +23,8 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "expert": Expert,
     "ismcts": Ismcts,
     "search": Search,
+    "ppo": Ppo,
+    "champion": Champion,
 }
 
 

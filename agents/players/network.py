@@ -1,6 +1,7 @@
 """Trained networks as players. They need no torch."""
 
 import dataclasses
+import functools
 import hashlib
 from typing import NamedTuple
 
@@ -54,8 +55,9 @@ class Network:
     @property
     def digest(self) -> str:
         """The SHA-256 of the weights."""
-        return hashlib.sha256(self.packed().numbers.tobytes()).hexdigest()
+        return hashlib.sha256(self.packed.numbers.tobytes()).hexdigest()
 
+    @functools.cached_property
     def packed(self) -> Packed:
         parts = [part for weight, bias in self.layers for part in (bias, weight.T.ravel())]
         widths = [self.layers[0].weight.shape[1], *(len(bias) for _, bias in self.layers)]
@@ -79,17 +81,11 @@ class ScorerAgent(_Trained, RatingAgent):
 
     unit = "probability"
 
-    def __init__(self, network: Network) -> None:
-        super().__init__(network)
-        self._packed = network.packed()
-
     def rate(self, choices: Choices) -> None:
-        rate_by_network(choices, self._packed, np.empty(len(choices.moves)))
+        rate_by_network(choices, self._network.packed, np.empty(len(choices.moves)))
 
     def estimates(self, choices: Choices) -> np.ndarray:
-        self.rate(choices)
-        odds = np.exp(choices.values - choices.values.max())
-        return odds / odds.sum()
+        return probabilities(super().estimates(choices))
 
 
 class MlpAgent(_Trained, PolicyAgent):
@@ -101,3 +97,8 @@ class MlpAgent(_Trained, PolicyAgent):
             logits = signal @ weight.T + bias
             signal = np.maximum(logits, 0)
         return np.where(masks == 1, np.nan_to_num(logits), -np.inf).argmax(axis=1)
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max())
+    return odds / odds.sum()

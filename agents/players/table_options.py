@@ -1,8 +1,12 @@
 """The settings of a table, as every command and every settings file spells them."""
 
 import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 from osprey_env.rules import Rules
+
+_EITHER_OR = (("steps", "minutes"), ("rounds", "target"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,3 +24,9 @@ class TableOptions:
 
     def rules(self) -> Rules:
         return Rules(self.players, self.teams, self.capture, self.rounds, self.target)
+
+
+def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Changing one of an either-or pair, such as steps, drops the other, such as minutes."""
+    dropped = {key for pair in _EITHER_OR if changes.keys() & pair for key in pair}
+    return {**{key: value for key, value in settings.items() if key not in dropped}, **changes}

@@ -1,12 +1,14 @@
 """The settings of a training run. Each is a flag of `osprey train` and a key of its TOML file."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
 
+from agents.players import run_files
 from agents.players.kernels.network import MAX_WIDTH
-from agents.players.table_options import TableOptions
+from agents.players.settings import validated
+from agents.players.table_options import TableOptions, overridden
 from osprey_env.errors import OspreyError, one_of, real_number, whole_number
+from osprey_env.files import reading
 from osprey_env.rules import Rules, parse_options
 from osprey_env.seeds import MAX_SEED
 
@@ -14,7 +16,6 @@ SELF = "self"
 MAX_ROLLOUT = 2**20
 MAX_OPPONENTS = 64
 _TABLE_KEYS = [field.name for field in dataclasses.fields(TableOptions)]
-_EITHER_OR = (("steps", "minutes"), ("rounds", "target"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,7 +95,7 @@ class TrainConfig(TableOptions):
         return Rules(**overridden(base, parse_options("a table of the mix", text, _TABLE_KEYS)))
 
 
-def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Changing one of an either-or pair, such as steps, drops the other, such as minutes."""
-    dropped = {key for pair in _EITHER_OR if changes.keys() & pair for key in pair}
-    return {**{key: value for key, value in settings.items() if key not in dropped}, **changes}
+def read_config(folder: Path) -> TrainConfig:
+    description = run_files.read_description(folder)
+    with reading(folder / run_files.DESCRIPTION):
+        return validated(TrainConfig, description.get("config"))

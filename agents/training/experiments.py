@@ -11,9 +11,9 @@ from agents.arena.statistics import Estimate
 from agents.arena.tournament import tournament
 from agents.players import run_files
 from agents.training.config import TrainConfig
-from agents.training.progress import YARDSTICKS
+from agents.training.progress import YARDSTICKS, Watcher
 from agents.training.run_folder import check_unused
-from agents.training.trainer import Watcher, train
+from agents.training.trainer import train
 from osprey_env.agent import Agent
 from osprey_env.errors import OspreyError
 from osprey_env.rules import Rules

@@ -1,6 +1,7 @@
 """How far a run has come."""
 
 import dataclasses
+from collections.abc import Callable
 
 from agents.arena.statistics import Estimate
 
@@ -38,3 +39,6 @@ class Progress:
         """Checks start close together and spread out, so that a run of any length has few."""
         early_gap = min(max(self.last_checked, _FIRST_CHECK), _STEADY_GAP)
         return self.steps - self.last_checked >= max(early_gap, self.steps // _GAPS_IN_A_DOUBLING)
+
+
+Watcher = Callable[[Progress, float], None]  # Told the progress, and the share of the budget spent.

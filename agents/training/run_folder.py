@@ -17,7 +17,6 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from agents.players import run_files
 from agents.players.agent_file import save_network
 from agents.players.network import Network
-from agents.players.settings import validated
 from agents.training.config import TrainConfig
 from agents.training.progress import Progress
 from osprey_env.errors import OspreyError
@@ -37,12 +36,6 @@ _LIBRARIES = (
     "sb3-contrib",
     "gymnasium",
 )
-
-
-def read_config(folder: Path) -> TrainConfig:
-    description = run_files.read_description(folder)
-    with reading(folder / run_files.DESCRIPTION):
-        return validated(TrainConfig, description.get("config"))
 
 
 def check_unused(folder: Path) -> None:

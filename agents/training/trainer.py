@@ -7,7 +7,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,11 @@ from agents.players import run_files
 from agents.players.loading import load, load_network
 from agents.players.network import Network
 from agents.training import run_folder
-from agents.training.config import SELF, TrainConfig
+from agents.training.config import SELF, TrainConfig, read_config
 from agents.training.curve import draw_curve
 from agents.training.league import League, LeagueEnv
 from agents.training.policy import MoveScorerPolicy, adopt_network, network_of
-from agents.training.progress import YARDSTICKS, Check, Progress
+from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
 from agents.training.state import restore_state, save_state
 from osprey_env.agent import Agent
 from osprey_env.errors import IllegalMove, OspreyError, one_line, shown
@@ -39,8 +39,6 @@ _SAVE_SECONDS = 10
 _LOG_STEPS = 32_768
 _ESTIMATE_GAIN = 50.0
 _LAST_RATE = 0.05  # Of the first learning rate.
-
-Watcher = Callable[[Progress, float], None]
 
 
 def train(
@@ -57,7 +55,7 @@ def train(
     """
     path = Path(out)
     if resume:
-        _check_resumable(run_folder.read_config(path), config)
+        _check_resumable(read_config(path), config)
     else:
         run_folder.check_unused(path)
     with _one_torch_thread():

@@ -3,7 +3,7 @@
 from osprey_env.engine.cards import PACK_SIZE, only
 from osprey_env.engine.chance import derive, pick, shuffle
 from osprey_env.engine.compiler import inline, kernel
-from osprey_env.engine.moves import capturers_of, capturers_through, captured_by, played_by
+from osprey_env.engine.moves import captured_by, capturers_of, capturers_through, played_by
 from osprey_env.engine.scoring import is_last_round, round_points
 from osprey_env.engine.state import (
     FORCED,

@@ -1,7 +1,9 @@
 """A position in characters."""
 
+import re
 from collections.abc import Sequence
 
+from osprey_env.card_names import NAMES
 from osprey_env.game import Game
 from osprey_env.rendering.scene import face_of, headline, is_red, seats_of
 from osprey_env.view import View
@@ -23,8 +25,14 @@ def draw_text(
     return "\n".join(line.rstrip() for line in lines)
 
 
-def card_text(card: int, *, colour: bool = False) -> str:
-    return _painted("".join(face_of(card)), card, colour)
+def coloured(line: str) -> str:
+    """Text with each card's name, such as `10d`, shown as a small card."""
+
+    def small_card(name: re.Match[str]) -> str:
+        card = NAMES.index(name[0])
+        return _painted("".join(face_of(card)), card, colour=True)
+
+    return re.sub(rf"\b(?:{'|'.join(NAMES)})\b", small_card, line)
 
 
 def _draw_cards(cards: Sequence[int], colour: bool) -> list[str]:

@@ -16,8 +16,8 @@ from osprey_env.engine.cards import PACK_SIZE, RANKS, only
 from osprey_env.engine.compiler import inline, kernel
 from osprey_env.engine.moves import (
     MAX_MOVES,
-    capturers_of,
     captured_by,
+    capturers_of,
     list_moves,
     played_by,
     table_after,

@@ -35,9 +35,9 @@ from osprey_env.engine.cards import (
 )
 from osprey_env.engine.compiler import inline, kernel
 from osprey_env.engine.moves import (
+    captured_by,
     capturers_of,
     capturers_through,
-    captured_by,
     played_by,
     table_after,
     won_by,

@@ -1,0 +1,64 @@
+"""osprey advise"""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from agents.cli import flags, terminal
+from agents.players.advice import advise, mean_advice
+from agents.players.loading import load
+from agents.players.position import Position
+from agents.players.settings import read_settings, validated
+from agents.players.table_options import TableOptions, overridden
+from osprey_env.files import reading
+from osprey_env.seeds import seed_for
+
+_GUESSES = 16  # At the captured cards that the position does not list.
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(TableOptions):
+    position: tyro.conf.Positional[Path | None] = None
+    """A TOML or JSON file of these settings. Flags override it."""
+    hand: tuple[str, ...] = ()
+    """Your cards, such as 10s Kh."""
+    table: tuple[str, ...] = ()
+    """The cards on the table."""
+    piles: tuple[str, ...] = ()
+    """The captured cards in quotes: yours, then each seat's after you."""
+    pack: int | None = None
+    """How many cards are not dealt yet; by default, the most that fit."""
+    adviser: str = "champion"
+    """The agent to ask."""
+    seed: int = 0
+    """Settles all chance."""
+    json: bool = False
+    """Print the ranking as JSON, and nothing else."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.parse(Options, "advise", arguments)
+    typed = flags.typed(options, Position, arguments)
+    if options.position:
+        with reading(options.position):
+            position = validated(Position, overridden(read_settings(options.position), typed))
+    else:
+        position = Position(**typed)
+    rng, unlisted = np.random.default_rng(seed_for(options.seed, "advice")), position.unlisted
+    views = [position.view(rng) for _ in range(_GUESSES if unlisted else 1)]
+    adviser = load(options.adviser)
+    advice = mean_advice([advise(adviser, view, rng) for view in views])
+    if options.json:
+        moves = [{"move": str(move), "estimate": estimate} for move, estimate in advice.ranking]
+        print(json.dumps({"moves": moves, "unit": advice.unit, "unlisted": unlisted}))
+        return
+    terminal.print_advice(advice)
+    if unlisted:
+        print(
+            f"\nWith {views[0].pack_size} cards in the pack, {unlisted} more must have been captured."
+            f"\nThese figures are the mean of {_GUESSES} guesses at them; --piles can list them."
+        )

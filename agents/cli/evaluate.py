@@ -1,0 +1,78 @@
+"""osprey evaluate"""
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from agents.arena.tournament import Source, checkpoints, named, tournament
+from agents.cli import flags, terminal
+from agents.cli.report import OutputOptions
+from agents.players.table_options import TableOptions
+from osprey_env.errors import OspreyError
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(flags.ScaleOptions, OutputOptions, TableOptions):
+    entrants: tyro.conf.Positional[tuple[str, ...]] = ()
+    """Built-in names, run folders, agent files, py:file.py:Name or sb3:model.zip."""
+    names: tuple[str, ...] = ()
+    """What to call the entrants, in order."""
+    checkpoints: tuple[Path, ...] = ()
+    """Also enter all the checkpoints of these runs."""
+    schedule: str = "round-robin"
+    """round-robin; gauntlet, the first entrant against each other one; or solo, likewise but on one side only."""
+    decks: int | None = None
+    """Decks for each group of entrants: 1,000, or at most 1,000,000 until decided."""
+    seed: int = 0
+    """Settles the decks and all other chance."""
+    until_decided: bool = False
+    """Play two entrants until one is shown better, or they are shown level."""
+    level: float = 0.01
+    """Until decided, entrants within this of an even score count as level."""
+    move_timeout: float | None = None
+    """Seconds after which a move forfeits its game."""
+    out: Path | None = None
+    """Store the games in this SQLite file. The same command goes on from it."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.parse(Options, "evaluate", arguments)
+    rules, entrants = options.rules(), _entrants(options)
+    options.prepare(options.out)
+    with terminal.progress_bar() as bar, contextlib.redirect_stdout(sys.stderr):
+        task = bar.add_task("", total=None, note="starting")
+
+        def show_progress(played: int, planned: int) -> None:
+            bar.update(task, completed=played, total=planned, note=f"{played:,} games")
+
+        results = tournament(
+            entrants,
+            rules,
+            decks=options.decks,
+            seed=options.seed,
+            schedule=options.schedule,
+            until_decided=options.until_decided,
+            level=options.level,
+            move_timeout=options.move_timeout,
+            out=options.out,
+            workers=options.workers,
+            cluster=options.cluster,
+            progress=show_progress,
+        )
+    options.show(results, options.out)
+
+
+def _entrants(options: Options) -> dict[str, Source]:
+    if options.names and not len(set(options.names)) == len(options.names) == len(options.entrants):
+        raise OspreyError(
+            f"--names needs {len(options.entrants)} different names, one for each entrant"
+        )
+    entrants = dict(zip(options.names or named(options.entrants), options.entrants, strict=True))
+    everyone: dict[str, Source] = {**entrants}
+    for run_folder in options.checkpoints:
+        everyone |= checkpoints(run_folder)
+    return everyone

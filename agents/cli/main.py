@@ -1,0 +1,59 @@
+"""Picks a command, and turns its refusals into one line. It imports nothing heavy before that."""
+
+import difflib
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "train": "Train an agent by self-play.",
+    "evaluate": "Compare agents in a duplicate tournament.",
+    "report": "Show or export a tournament's stored results.",
+    "exploit": "Train a best response to an agent, to see how exploitable it is.",
+    "play": "Play against agents in the terminal.",
+    "advise": "Rank the legal moves of a position.",
+    "replay": "Show a recorded game, in the terminal or as a GIF.",
+    "serve": "Play, watch and review games in a browser.",
+}
+_REFUSED, _MISUSED, _INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help"):
+        listed = "\n".join(f"  {command:<10}{summary}" for command, summary in COMMANDS.items())
+        print(f"usage: osprey COMMAND [--help]\n\n{listed}")
+        return 0
+    if name == "--version":
+        print(importlib.import_module("importlib.metadata").version("osprey-env"))
+        return 0
+    if name not in COMMANDS:
+        nearest = difflib.get_close_matches(name, COMMANDS, 1)
+        advice = f"did you mean {nearest[0]!r}?" if nearest else "see osprey --help"
+        print(f"osprey: there is no command {name!r}; {advice}", file=sys.stderr)
+        return _MISUSED
+    try:
+        return _run(name, rest)
+    except KeyboardInterrupt as interruption:
+        print(f"\nosprey {name}: interrupted", *interruption.args, sep="; ", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:  # As under `| head`. Python would flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _REFUSED
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    from osprey_env.errors import OspreyError, printable  # noqa: PLC0415 (imports Numba)
+
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="replace")  # A terminal without suit symbols still works.
+    try:
+        importlib.import_module(f"agents.cli.{name}").run(arguments)
+    except BrokenPipeError:
+        raise
+    except (OspreyError, OSError, MemoryError) as error:
+        cause = "there is not enough memory" if isinstance(error, MemoryError) else str(error)
+        print(f"osprey {name}: {printable(cause)}", file=sys.stderr)
+        return _REFUSED
+    return 0

@@ -1,0 +1,122 @@
+"""osprey play"""
+
+import dataclasses
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from agents.cli import flags, terminal
+from agents.players.loading import load
+from agents.players.sitting import Sitting, fill_seats
+from agents.players.table_options import TableOptions
+from osprey_env.agent import Agent
+from osprey_env.card_names import cards
+from osprey_env.errors import IllegalMove, OspreyError, whole_number
+from osprey_env.moves import Move
+from osprey_env.records import read_records, write_records
+from osprey_env.rendering.text import coloured, draw_text
+
+_MOST_LISTED = 40
+_HELP = "Type a move's number or its cards, h for a hint, or q to quit."
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(TableOptions):
+    agents: tyro.conf.Positional[tuple[str, ...]] = ("expert",)
+    """One agent for all the other seats, or one for each in order."""
+    seat: int = 0
+    """Your seat."""
+    seed: int | None = None
+    """Settles the decks and all other chance; by default, a new game each time."""
+    adviser: str = "champion"
+    """The agent that gives hints."""
+    out: Path | None = None
+    """Add the game, finished or not, to this file of records."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.parse(Options, "play", arguments)
+    rules = options.rules()
+    names = fill_seats(
+        options.agents, rules, whole_number("seat", options.seat, 0, rules.players - 1)
+    )
+    sitting = Sitting(
+        rules, [None if name is None else (name, load(name)) for name in names], options.seed
+    )
+    adviser = load(options.adviser)
+    flags.prepare_outputs([options.out])
+    if options.out and options.out.exists():
+        list(read_records(options.out))  # Refuse a file of something else now, not after the game.
+    print(f"Osprey: {rules}.\n{_HELP}\n")
+    try:
+        _play(sitting, adviser)
+    finally:
+        if options.out:
+            write_records(options.out, [sitting.record()], append=True)
+            print(f"Saved the game in {options.out}.")
+
+
+def _play(sitting: Sitting, adviser: Agent) -> None:
+    while not sitting.game.is_over:
+        lines = sitting.advance() if sitting.is_agents_turn else _persons_turn(sitting, adviser)
+        if not lines:
+            return
+        for line in lines:
+            _say(line)
+
+
+def _persons_turn(sitting: Sitting, adviser: Agent) -> list[str]:
+    """What there is to say of the move; nothing if they quit."""
+    view = sitting.game.view()
+    moves = view.legal_moves()
+    print(f"\n{draw_text(view, sitting.names, colour=terminal.has_colour())}")
+    for number, move in enumerate(moves[:_MOST_LISTED], 1):
+        _say(f"{number:>3}. {move}")
+    if len(moves) > _MOST_LISTED:
+        print(f"     and {len(moves) - _MOST_LISTED:,} more: type the cards")
+    while True:
+        answer = _ask()
+        if answer in ("q", "quit", "exit"):
+            return []
+        if answer in ("h", "hint"):
+            terminal.print_advice(sitting.hint(adviser), most=5)
+            continue
+        try:
+            return sitting.play(_read_move(answer, moves))
+        except OspreyError as error:
+            print(f"{error}. {_HELP}")
+
+
+def _ask() -> str:
+    try:
+        answer = input("Your move: ")
+    except EOFError:
+        print()
+        raise OspreyError("the input ended before the game did") from None
+    except UnicodeError:
+        answer = ""
+    if not sys.stdin.isatty():
+        print()
+    return answer.strip().strip("\ufeff").lower()
+
+
+def _read_move(answer: str, moves: list[Move]) -> Move:
+    """A number from the list; a move as it is printed; or the card played and then those taken."""
+    if re.fullmatch(r"[0-9]{1,9}\.?", answer):
+        return moves[whole_number("A move's number", int(answer.rstrip(".")), 1, len(moves)) - 1]
+    if answer.startswith("lay "):
+        return Move.parse(answer)
+    named = cards(re.sub(r"\btakes?\b", " ", answer))
+    if not named:
+        raise IllegalMove("That names no move")
+    with_card = [move for move in moves if move.card == named[0]]
+    if len(named) == 1 and len(with_card) > 1:
+        raise IllegalMove(f"That card has {len(with_card)} moves")
+    return with_card[0] if len(named) == 1 and with_card else Move(named[0], named[1:])
+
+
+def _say(line: str) -> None:
+    print(coloured(line) if terminal.has_colour() else line)

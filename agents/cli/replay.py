@@ -1,0 +1,67 @@
+"""osprey replay"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import tyro
+from PIL import Image
+
+from agents.arena.saved_games import saved_game
+from agents.cli import flags, terminal
+from osprey_env.errors import OspreyError, real_number
+from osprey_env.files import replacing
+from osprey_env.records import Record
+from osprey_env.rendering.commentary import tell_record
+from osprey_env.rendering.picture import draw_picture
+from osprey_env.rendering.text import draw_text
+
+MAX_GIF_MOVES = 1000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options:
+    file: tyro.conf.Positional[Path]
+    """A file of records, or a tournament's results."""
+    game: int | None = None
+    """Which game of the file, counted from 0."""
+    deck: int | None = None
+    """In a tournament, the game on this deck number."""
+    seats: tuple[str, ...] = ()
+    """With --deck: the entrant on each side, in order."""
+    gif: Path | None = None
+    """Write an animation to this file, and print nothing of the game."""
+    seconds: float = 1.0
+    """How long the animation shows each move."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.parse(Options, "replay", arguments)
+    record = saved_game(options.file, options.game, options.deck, options.seats)
+    if options.gif:
+        flags.prepare_outputs([options.gif], [options.file])
+        _write_gif(record, options.gif, real_number("seconds", options.seconds, 0.02, 60))
+        print(f"Saved {len(record.moves)} moves in {options.gif}.")
+        return
+    for game, lines in tell_record(record):
+        print(*lines, "", draw_text(game, record.names, colour=terminal.has_colour()), "", sep="\n")
+
+
+def _write_gif(record: Record, path: Path, seconds: float) -> None:
+    if len(record.moves) > MAX_GIF_MOVES:
+        raise OspreyError(f"a GIF holds at most {MAX_GIF_MOVES:,} moves, not {len(record.moves):,}")
+    frames = _frames(record)
+    durations = [1000 * seconds] * len(record.moves) + [3000 * seconds]
+    with replacing(path) as file:
+        next(frames).save(
+            file, "GIF", save_all=True, append_images=frames, duration=durations, loop=0
+        )
+
+
+def _frames(record: Record) -> Iterator[Image.Image]:
+    """With one palette for all, so that nothing flickers."""
+    palette = None
+    for game in record.positions():
+        picture = draw_picture(game, record.names)
+        palette = palette or picture.quantize(255, Image.Quantize.MAXCOVERAGE)
+        yield picture.quantize(palette=palette, dither=Image.Dither.NONE)

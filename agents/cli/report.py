@@ -1,0 +1,103 @@
+"""osprey report, and the output that osprey evaluate shares with it."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from agents.arena import export
+from agents.arena.results import Results
+from agents.arena.store import open_results
+from agents.cli import flags, terminal
+from osprey_env.errors import OspreyError, printable
+
+_WIDEST_MATRIX = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class OutputOptions:
+    json: bool = False
+    """Print the results as JSON, and nothing else."""
+    csv: Path | None = None
+    """Write the standings to this CSV file."""
+    games_csv: Path | None = None
+    """Write every stored game to this CSV file."""
+    report: Path | None = None
+    """Write a report to this HTML file."""
+
+    def prepare(self, stored: Path | None) -> None:
+        if self.games_csv and not stored:
+            raise OspreyError("--games-csv needs --out, where the games are stored")
+        flags.prepare_outputs([self.csv, self.games_csv, self.report], [stored])
+
+    def show(self, results: Results, stored: Path | None) -> None:
+        if self.json:
+            print(json.dumps(results.as_dict()))
+        else:
+            _print_results(results)
+        if self.csv:
+            export.write_standings(results, self.csv)
+        if self.games_csv and stored:
+            export.write_games(stored, self.games_csv)
+        if self.report:
+            from agents.arena.report import write_report  # noqa: PLC0415 (slow to import)
+
+            write_report(results, self.report)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options(OutputOptions):
+    results: tyro.conf.Positional[Path]
+    """The file that osprey evaluate --out wrote."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.parse(Options, "report", arguments)
+    results = open_results(options.results)
+    options.prepare(options.results)
+    options.show(results, options.results)
+
+
+def _print_results(results: Results) -> None:
+    print(results.caption, end="\n\n")
+    rows = [
+        (
+            row.name,
+            f"{row.score:.3f}",
+            terminal.span(row.score_low, row.score_high),
+            f"{row.margin:+.2f}",
+            f"{row.rating:+.0f} ± {row.rating_high - row.rating:.0f}",
+        )
+        for row in results.standings
+    ]
+    terminal.print_table(["entrant", "score", "95% interval", "margin", "rating"], rows)
+    if results.gauntlet:
+        print()
+        terminal.print_scores(f"{results.names[0]} against", results.gauntlet.items())
+    elif 2 < len(results.names) <= _WIDEST_MATRIX:
+        print()
+        _print_matrix(results)
+    notes = [
+        f"{f['entrant']} forfeited {f['count']:,} games ({f['kind']}): {f['example']}"
+        for f in results.faults
+    ]
+    for note in filter(None, [results.conclusion, *notes]):
+        print(f"\n{printable(note)}")
+
+
+def _print_matrix(results: Results) -> None:
+    order = results.ranking
+    rows = [
+        [f"{place}. {results.names[row]}"]
+        + [
+            "" if math.isnan(share) else f"{share:.3f}"
+            for share in results.head_to_head[row, order]
+        ]
+        for place, row in enumerate(order, 1)
+    ]
+    terminal.print_table(
+        ["finished above", *(f"{place + 1}." for place in range(len(order)))], rows
+    )

@@ -1,0 +1,70 @@
+"""osprey serve"""
+
+import dataclasses
+import itertools
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from agents.arena.saved_games import saved_games
+from agents.cli import flags
+from agents.players.loading import load
+from agents.players.table_options import TableOptions
+from osprey_env.errors import missing_extra, whole_number
+from osprey_env.files import reading
+from osprey_env.seeds import MAX_SEED
+
+MAX_RECORDS = 200  # From each file.
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(TableOptions):
+    agents: tyro.conf.Positional[tuple[str, ...]] = (
+        "champion",
+        "ppo",
+        "expert",
+        "greedy",
+        "random",
+    )
+    """The agents on offer. The page can load no other."""
+    records: tuple[Path, ...] = ()
+    """Files of records, or tournaments' results, to step through: the first 200 games of each."""
+    seed: int | None = None
+    """Settles the decks and all other chance; by default, new games each time."""
+    host: str = "127.0.0.1"
+    """The address to listen on. Whoever can reach it can play."""
+    port: int = 8000
+    """0 takes any free port."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.parse(Options, "serve", arguments)
+    try:
+        import uvicorn  # noqa: PLC0415 (an extra)
+
+        from agents.web.app import make_app  # noqa: PLC0415
+        from agents.web.parlour import Parlour  # noqa: PLC0415
+    except ImportError:
+        raise missing_extra("serving", "web") from None
+    if options.seed is not None:
+        whole_number("seed", options.seed, 0, MAX_SEED)
+    records = {
+        f"{path.name}, game {number}": record
+        for path in options.records
+        for number, record in enumerate(itertools.islice(saved_games(path), MAX_RECORDS))
+    }
+    parlour = Parlour(
+        {name: load(name) for name in options.agents}, records, options.rules(), options.seed
+    )
+    address = (options.host, whole_number("port", options.port, 0, 65535))
+    is_v6 = ":" in options.host
+    with reading(f"{options.host} port {options.port}", "listen on"):
+        listener = socket.create_server(
+            address, family=socket.AF_INET6 if is_v6 else socket.AF_INET
+        )
+    host = f"[{options.host}]" if is_v6 else options.host
+    print(f"Osprey is at http://{host}:{listener.getsockname()[1]}/ until Ctrl-C.", flush=True)
+    config = uvicorn.Config(make_app(parlour, options.host), log_level="warning")
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,69 @@
+"""Tables and progress bars. Names are printed as text, never as markup."""
+
+import functools
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from agents.arena.statistics import Estimate
+from agents.players.advice import Advice
+from osprey_env.errors import printable
+
+_UNLIMITED_WIDTH = 10_000
+
+
+def console() -> Console:
+    width = None if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    return Console(width=width, markup=False, highlight=False, emoji=False)
+
+
+@functools.cache
+def has_colour() -> bool:
+    return console().is_terminal and not console().no_color
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """The first column holds names, and the others figures."""
+    names, *figures = (Text(printable(heading)) for heading in headings)
+    columns = [
+        Column(names, overflow="fold"),
+        *(Column(each, justify="right", no_wrap=True) for each in figures),
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    console().print(table)
+
+
+def print_scores(heading: str, scores: Iterable[tuple[str, Estimate]]) -> None:
+    rows = [(name, f"{score.value:.3f}", span(score.low, score.high)) for name, score in scores]
+    print_table([heading, "score", "95% interval"], rows)
+
+
+def print_advice(advice: Advice, most: int | None = None) -> None:
+    print_table(
+        ["move", advice.unit],
+        [(str(move), f"{value:.3f}") for move, value in advice.ranking[:most]],
+    )
+
+
+def span(low: float, high: float) -> str:
+    return f"{low:.3f} to {high:.3f}"
+
+
+def progress_bar() -> progress.Progress:
+    """On standard error. Its task has a `note` to show."""
+    return progress.Progress(
+        progress.BarColumn(20),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TextColumn("{task.fields[note]}", markup=False),
+        console=Console(stderr=True),
+        refresh_per_second=3,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )

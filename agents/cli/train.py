@@ -1,0 +1,143 @@
+"""osprey train"""
+
+import contextlib
+import dataclasses
+import shlex
+import statistics
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from agents.arena.statistics import mean_interval
+from agents.cli import flags, terminal
+from agents.players.settings import read_settings, validated
+from agents.players.table_options import overridden
+from agents.training.config import TrainConfig, read_config
+from agents.training.progress import YARDSTICKS, Progress, Watcher
+from osprey_env.errors import OspreyError, whole_number
+from osprey_env.files import reading
+
+MAX_SEEDS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class RunOptions(TrainConfig):
+    out: Path | None = None
+    """The run folder, which must be new; by default runs/ and the time."""
+    config: Path | None = None
+    """A TOML file of these settings. Flags override it."""
+    resume: bool = False
+    """Go on with the run in --out. It can be given more steps or minutes."""
+
+    def __post_init__(self) -> None:
+        """Flags are checked once they are merged with the file's settings."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(flags.ScaleOptions, RunOptions):
+    seeds: tuple[int, ...] = ()
+    """Train once for each of these seeds, and report the spread. One number N means N seeds."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options = flags.parse(Options, "train", with_resumed_folder(arguments))
+    seeds, out = list(options.seeds), folder_for(options)
+    stored = next(iter(sorted(out.glob("seed-*/run.json"))), out / "seed").parent if seeds else out
+    config = merged_config(options, arguments, stored)
+    command = flags.command_line("train", arguments)
+    if len(seeds) == 1:
+        first = config.seed
+        seeds = list(
+            range(first, first + whole_number("the number of seeds", seeds[0], 1, MAX_SEEDS))
+        )
+    if seeds:
+        _train_seeds(options, config, seeds, out, command)
+        return
+    if options.workers != 1 or options.cluster:
+        raise OspreyError("one training uses one core; --workers and --cluster go with --seeds")
+
+    from agents.training.trainer import train  # noqa: PLC0415 (imports torch)
+
+    with watching(out) as watcher:
+        train(config, out, resume=options.resume, command=command, watcher=watcher)
+    print(f"Saved the run in {out}. To compare it: osprey evaluate {shlex.quote(str(out))} expert")
+
+
+def with_resumed_folder(arguments: Sequence[str]) -> list[str]:
+    """`--resume DIR` is short for `--resume --out DIR`."""
+    words = list(arguments)
+    if "--resume" in words[:-1] and not words[after := words.index("--resume") + 1].startswith("-"):
+        words.insert(after, "--out")
+    return words
+
+
+def folder_for(options: RunOptions) -> Path:
+    if options.resume and options.out is None:
+        raise OspreyError("--resume needs the run folder, as in --resume --out runs/first")
+    return options.out or Path("runs") / time.strftime("%Y-%m-%d-%H%M%S")
+
+
+def merged_config(
+    options: RunOptions, arguments: Sequence[str], stored: Path, **defaults: Any
+) -> TrainConfig:
+    """The resumed run's settings, then the file's, then the flags."""
+    settings = dataclasses.asdict(read_config(stored)) if options.resume else defaults
+    if options.config:
+        with reading(options.config):
+            written = read_settings(options.config)
+            if isinstance(written.get("mix"), list):
+                written["mix"] = [str(entry) for entry in written["mix"]]
+            settings = overridden(settings, written)
+            typed = flags.typed(options, TrainConfig, arguments)
+            return validated(TrainConfig, overridden(settings, typed))
+    return TrainConfig(**overridden(settings, flags.typed(options, TrainConfig, arguments)))
+
+
+@contextlib.contextmanager
+def watching(out: Path) -> Iterator[Watcher]:
+    """A progress bar; or, where standard error is no terminal, a line at each checkpoint."""
+    with terminal.progress_bar() as bar:
+        task, told = bar.add_task("", total=1, note="starting"), [0]
+
+        def watch(progress: Progress, share_done: float) -> None:
+            note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
+            if progress.checks:
+                note += f", {progress.checks[-1].greedy.value:.3f} against greedy"
+            bar.update(task, completed=share_done, note=note)
+            if bar.disable and told[-1] < len(progress.checks):
+                told.append(len(progress.checks))
+                print(f"{share_done:4.0%} {note}", file=sys.stderr)
+
+        try:
+            yield watch
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt(f"go on with --resume --out {shlex.quote(str(out))}") from None
+
+
+def _train_seeds(
+    options: Options, config: TrainConfig, seeds: list[int], out: Path, command: str
+) -> None:
+    from agents.training.experiments import test_decks, train_seeds  # noqa: PLC0415 (imports torch)
+
+    scale: dict[str, Any] = {"workers": options.workers, "cluster": options.cluster}
+    trainings = train_seeds(config, seeds, out, resume=options.resume, command=command, **scale)
+    with terminal.progress_bar() as bar:
+        task = bar.add_task("", total=len(seeds), note=f"training {len(seeds)} seeds")
+        scores = list(bar.track(trainings, len(seeds), task_id=task))
+    print(f"Runs in {out}, each scored on the same {test_decks(config.table_rules()[0]):,} decks.")
+    columns = [[score[name].value for score in scores] for name in YARDSTICKS]
+    rows = [
+        [f"seed {seed}", *(f"{column[at]:.3f}" for column in columns)]
+        for at, seed in enumerate(seeds)
+    ]
+    if len(seeds) > 1:
+        rows.append(["mean", *(f"{statistics.mean(column):.3f}" for column in columns)])
+        rows.append(
+            ["standard deviation", *(f"{statistics.stdev(column):.3f}" for column in columns)]
+        )
+        rows.append(
+            ["95% interval of the mean", *(terminal.span(*mean_interval(c)[1:]) for c in columns)]
+        )
+    terminal.print_table(["", *(f"against {name}" for name in YARDSTICKS)], rows)

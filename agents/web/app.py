@@ -1,0 +1,140 @@
+"""The routes. `docs/playing.md` lists them."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
+
+from agents.players.advice import advise
+from agents.web import payloads
+from agents.web.guard import Guard, refuse
+from agents.web.parlour import Parlour, Refusal, Room
+from osprey_env.errors import OspreyError, one_line, whole_number
+from osprey_env.moves import Move
+from osprey_env.records import line_of
+from osprey_env.rules import Rules
+
+
+class NewGame(BaseModel, extra="forbid", strict=True):
+    agents: list[str]
+    seat: int | None = 0  # None to watch.
+    players: int = 2
+    teams: int | None = None
+    capture: str = "forced"
+    rounds: int | None = None
+    target: int | None = None
+
+
+class Turn(BaseModel, extra="forbid", strict=True):
+    turn: int  # As last sent to the page, so that a repeated request plays nothing.
+    move: str | None = None  # None lets the agent to move play.
+
+
+def make_app(parlour: Parlour, host: str = "127.0.0.1") -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.add_middleware(Guard, host=host)
+    app.include_router(_game_routes(parlour), prefix="/api/games")
+
+    @app.exception_handler(OspreyError)
+    def refused(request: Request, error: OspreyError) -> Response:
+        return refuse(error.status if isinstance(error, Refusal) else 400, one_line(error))
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return refuse(400, ascii(f"{first['loc'][-1]}: {first['msg']}")[1:-1])
+
+    @app.get("/api/lobby")
+    def lobby() -> Any:
+        rules = dataclasses.asdict(parlour.rules)
+        return {"agents": list(parlour.agents), "records": list(parlour.records), "rules": rules}
+
+    @app.get("/api/records/{number}/{step}")
+    def review(number: int, step: int, adviser: str) -> Any:
+        if not 0 <= number < len(parlour.records):
+            raise Refusal(404, "there is no such record")
+        record, agent = list(parlour.records.values())[number], parlour.agent(adviser)
+        scene, game = payloads.of_record(record, whole_number("step", step, 0, len(record.moves)))
+        if game.is_over:
+            return scene
+        with _blaming(adviser):
+            advice = advise(agent, game.view(), np.random.default_rng(step))
+        return scene | {"advice": payloads.of_advice(advice, scene["played"])}
+
+    app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
+    return app
+
+
+def _game_routes(parlour: Parlour) -> APIRouter:
+    routes = APIRouter()
+
+    @contextlib.contextmanager
+    def inside(key: str) -> Iterator[Room]:
+        room = parlour.room(key)
+        with room.lock:
+            yield room
+
+    @routes.post("")
+    def start(wish: NewGame) -> Any:
+        rules = Rules(**wish.model_dump(exclude={"agents", "seat"}))
+        return {"game": parlour.open_room(rules, wish.agents, wish.seat)}
+
+    @routes.get("/{key}")
+    def look(key: str) -> Any:
+        with inside(key) as room:
+            return payloads.of_room(room)
+
+    @routes.delete("/{key}")
+    def leave(key: str) -> Any:
+        parlour.close_room(key)
+        return {}
+
+    @routes.post("/{key}/turns")
+    def take_turn(key: str, turn: Turn) -> Any:
+        with inside(key) as room:
+            sitting = room.sitting
+            if turn.turn != sitting.turns or sitting.game.is_over:
+                raise Refusal(409, "that turn has been played")
+            if sitting.is_agents_turn != (turn.move is None):
+                raise Refusal(409, "it is not that seat's turn")
+            if turn.move is None:
+                sitting.advance()
+            else:
+                sitting.play(Move.parse(turn.move))
+            return payloads.of_room(room)
+
+    @routes.get("/{key}/hint")
+    def hint(key: str, adviser: str) -> Any:
+        with inside(key) as room:
+            if room.sitting.game.is_over or room.person not in (None, room.sitting.game.seat):
+                raise Refusal(409, "it is not your turn")
+            agent = parlour.agent(adviser)
+            with _blaming(adviser):
+                return payloads.of_advice(room.sitting.hint(agent))
+
+    @routes.get("/{key}/record")
+    def record(key: str) -> Response:
+        with inside(key) as room:
+            if not room.sitting.game.is_over:
+                raise Refusal(
+                    409, "a record holds the hidden cards, so it waits for the game's end"
+                )
+            return Response(line_of(room.sitting.record()), media_type="application/jsonl")
+
+    return routes
+
+
+@contextlib.contextmanager
+def _blaming(adviser: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        # Only the type: an agent that kept state could put another seat's cards in its message.
+        raise Refusal(502, f"{adviser} gave no advice: it raised {type(error).__name__}") from None

@@ -1,0 +1,58 @@
+"""What the server refuses before any route sees it."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MAX_REQUEST_BYTES = 4096
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    """Keeps other sites out, by Host (against DNS rebinding) and by Origin, and limits size."""
+
+    def __init__(self, app: ASGIApp, host: str) -> None:
+        self._app, self._host = app, host.lower()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        await (refusal or self._app)(scope, receive, send_with_headers)
+
+    def _refusal(self, headers: Headers) -> JSONResponse | None:
+        host, length = headers.get("host", ""), headers.get("content-length", "0")
+        if not self._serves(host):
+            return refuse(403, "this server does not answer to that host name")
+        if headers.get("origin", f"http://{host}") != f"http://{host}":
+            return refuse(403, "this server does not answer pages from other sites")
+        if "transfer-encoding" in headers:
+            return refuse(
+                413, f"a request must state its length, up to {MAX_REQUEST_BYTES:,} bytes"
+            )
+        if not length.isdecimal() or len(length) > 9 or int(length) > MAX_REQUEST_BYTES:
+            return refuse(413, f"a request is limited to {MAX_REQUEST_BYTES:,} bytes")
+        return None
+
+    def _serves(self, host: str) -> bool:
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            if name in ("localhost", self._host):
+                return True
+            return ipaddress.ip_address(name).is_loopback or self._host in ("0.0.0.0", "::")
+        except ValueError:
+            return False
+
+
+def refuse(status: int, cause: str) -> JSONResponse:
+    return JSONResponse({"error": cause}, status)

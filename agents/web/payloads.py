@@ -1,0 +1,80 @@
+"""All that is ever sent to a browser about a game. A player's is made from their `View`."""
+
+import collections
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from agents.players.advice import Advice
+from agents.web.parlour import Room
+from osprey_env.card_names import NAMES
+from osprey_env.game import Game
+from osprey_env.moves import Move
+from osprey_env.records import Record
+from osprey_env.rendering.commentary import tell_record
+from osprey_env.rendering.scene import headline, seats_of
+from osprey_env.view import View
+
+_COMMENTARY_LINES = 80
+_ADVISED_MOVES = 12
+
+
+def of_room(room: Room) -> dict[str, Any]:
+    sitting = room.sitting
+    position = sitting.game if room.person is None else sitting.game.view(room.person)
+    moves = position.legal_moves() if room.person is not None else []
+    return _scene(position, sitting.names, sitting.commentary) | {
+        "turn": sitting.turns,
+        "person": room.person,
+        "moves": [_move(move) for move in moves],
+    }
+
+
+def of_record(record: Record, step: int) -> tuple[dict[str, Any], Game]:
+    """The record after `step` moves, with every hand shown."""
+    commentary: collections.deque[str] = collections.deque(maxlen=_COMMENTARY_LINES)
+    for game, lines in itertools.islice(tell_record(record), step + 1):  # noqa: B007
+        commentary += lines
+    played = str(record.moves[step]) if step < len(record.moves) else None
+    extras = {
+        "step": step,
+        "steps": len(record.moves),
+        "played": played,
+        "person": None,
+        "moves": [],
+    }
+    return _scene(game, record.names, list(commentary)) | extras, game
+
+
+def of_advice(advice: Advice, played: str | None = None) -> dict[str, Any]:
+    """The best few moves, and the one `played` wherever it ranks."""
+    ranking = [
+        {**_move(move), "estimate": estimate}
+        for place, (move, estimate) in enumerate(advice.ranking)
+        if place < _ADVISED_MOVES or str(move) == played
+    ]
+    return {"unit": advice.unit, "ranking": ranking}
+
+
+def _scene(
+    position: Game | View, names: Sequence[str] | None, commentary: list[str]
+) -> dict[str, Any]:
+    seats = [
+        seat._asdict() | {"cards": [None if card is None else NAMES[card] for card in seat.cards]}
+        for seat in seats_of(position, names)
+    ]
+    return {
+        "headline": headline(position),
+        "is_over": position.is_over,
+        "table": [NAMES[card] for card in position.table],
+        "seats": seats,
+        "commentary": commentary[-_COMMENTARY_LINES:],
+    }
+
+
+def _move(move: Move) -> dict[str, Any]:
+    return {
+        "text": str(move),
+        "card": NAMES[move.card],
+        "captured": [NAMES[card] for card in move.captured],
+    }
