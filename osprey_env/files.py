@@ -44,11 +44,13 @@ def reading(source: object, verb: str = "read") -> Iterator[None]:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    content = bytearray()
     with path.open("rb") as file:
-        content = file.read(limit + 1)
-    if len(content) > limit:
-        raise OspreyError(f"it is larger than the limit of {limit:,} bytes")
-    return content
+        while piece := file.read(2**20):  # A pipe or a device states no size.
+            content += piece
+            if max(len(content), os.fstat(file.fileno()).st_size) > limit:
+                raise OspreyError(f"it is larger than the limit of {limit:,} bytes")
+    return bytes(content)
 
 
 def encoding_of(start: bytes) -> str:

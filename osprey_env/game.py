@@ -44,6 +44,7 @@ class Game(OpenFacts):
     """
 
     __slots__ = ("_decks", "_just_scored", "_moves", "_players", "_seat")
+    _seat: int
 
     def __init__(
         self,
@@ -216,7 +217,7 @@ class Game(OpenFacts):
 
     def _adopt(self, state: np.ndarray) -> None:
         self._state = state
-        self._seat: int = state["seat"].item()
+        self._seat = state["seat"].item()
         self._players: int = state["players"].item()
         self._just_scored = False
         self._moves: list[int] = []

@@ -97,8 +97,8 @@ class LearnerTables:
         self._tables.restart(tables, self.next_deck + np.arange(len(tables)))
         self.next_deck += len(tables)
         self._has_started = True
-        is_fixed = self._seat is not None
-        self.seats[tables] = self._seat if is_fixed else self._rng.integers(self._players[tables])
+        seat = self._rng.integers(self._players[tables]) if self._seat is None else self._seat
+        self.seats[tables] = seat
         bounds = np.cumsum(self.odds)
         lots = self._rng.random(len(tables)) * bounds[-1]
         self.opponent_at[tables] = bounds.searchsorted(lots, side="right")

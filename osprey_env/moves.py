@@ -17,11 +17,14 @@ from osprey_env.rules import CAPTURES
 
 @dataclasses.dataclass(frozen=True, order=True, slots=True, init=False)
 class Move:
-    """The card played, and the cards that it captures, sorted; none if it is laid."""
+    """The card played, and the cards that it captures, sorted; none if it is laid.
 
-    card: int
-    captured: tuple[int, ...]
-    _code: int = dataclasses.field(init=False, repr=False, compare=False)
+    Moves sort by the card played, and then by the highest card that only one of them captures.
+    """
+
+    card: int = dataclasses.field(compare=False)
+    captured: tuple[int, ...] = dataclasses.field(compare=False)
+    _code: int = dataclasses.field(init=False, repr=False)
 
     def __init__(self, card: int | str, captured: Iterable[int | str] = ()) -> None:
         try:

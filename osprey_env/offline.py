@@ -10,6 +10,7 @@ from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.observation import OBSERVATION_SIZE
 from osprey_env.records import Record, read_records
 from osprey_env.rules import reward_number
+from osprey_env.view import Observation
 
 
 class Transitions(NamedTuple):
@@ -36,7 +37,8 @@ def records_to_arrays(
 
 
 def _transitions(record: Record, number: int, reward: str) -> Transitions:
-    rows, earnings = [], []
+    rows: list[tuple[Observation, int, int]] = []
+    earnings = []
     latest: dict[int, int] = {}  # Each seat's last row so far.
     for index, game in enumerate(record.positions()):
         earnings += [

@@ -14,7 +14,7 @@ from osprey_env.engine.batch import ALL_FINE, HOUSE, SLOT
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.observation import OBSERVATION_SIZE
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
-from osprey_env.errors import IllegalMove, OspreyError, whole_number, whole_numbers
+from osprey_env.errors import IllegalMove, OspreyError, shown, whole_number, whole_numbers
 from osprey_env.game import Game
 from osprey_env.moves import Move, code_of, refuse_action, refuse_move
 from osprey_env.rules import Rules, blank_states, checked_rules, reward_number
@@ -125,6 +125,8 @@ class Tables:
     def play(self, tables: Any, moves: Sequence[Move]) -> Outcomes:
         """Make a whole move at each of these tables."""
         chosen = self._checked_tables(tables)
+        if not isinstance(moves, Sequence):
+            raise OspreyError(f"moves must be a list, not {shown(moves)}")
         codes = whole_numbers("moves", [code_of(move) for move in moves], len(chosen))
         return self._play(chosen, codes)
 

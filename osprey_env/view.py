@@ -11,7 +11,7 @@ from osprey_env.engine.cards import CLUBS, PACK_SIZE, SUITS
 from osprey_env.engine.observation import FIELDS, OBSERVATION, OBSERVATION_SIZE
 from osprey_env.engine.sampling import WAYS_SHAPE
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
-from osprey_env.errors import OspreyError
+from osprey_env.errors import OspreyError, shown
 from osprey_env.moves import Move, move_from, moves_in
 from osprey_env.rules import Rules, rules_of
 from osprey_env.seeds import draw_key
@@ -159,6 +159,8 @@ class Views(Sequence[View]):
 
     @classmethod
     def of(cls, views: Sequence[View]) -> "Views":
+        if not isinstance(views, Sequence) or not all(isinstance(view, View) for view in views):
+            raise OspreyError(f"expected a list of views, not {shown(views)}")
         return cls(np.frombuffer(bytearray().join(v._state.tobytes() for v in views), STATE))
 
     def observe(self) -> Observation:
@@ -190,10 +192,11 @@ def observation_of(game: np.ndarray, seat: int) -> Observation:
 
 def split_observation(observation: np.ndarray) -> dict[str, np.ndarray]:
     """An observation, or a batch of them, as its named fields."""
-    rows = np.array(observation, np.int8, order="C")
-    if rows.shape[-1:] != (OBSERVATION_SIZE,):
-        raise OspreyError(f"an observation has {OBSERVATION_SIZE} entries, not shape {rows.shape}")
-    fields = rows.view(OBSERVATION)[..., 0]
+    if not isinstance(observation, np.ndarray) or observation.shape[-1:] != (OBSERVATION_SIZE,):
+        raise OspreyError(
+            f"an observation is an array of {OBSERVATION_SIZE}, not {shown(observation)}"
+        )
+    fields = observation.astype(np.int8, order="C").view(OBSERVATION)[..., 0]
     return {name: fields[name] for name, _, _ in FIELDS}
 
 
@@ -202,7 +205,7 @@ def decode_views(rows: np.ndarray) -> np.ndarray:
     if rows.ndim != 2 or rows.shape[1] != OBSERVATION_SIZE:
         raise OspreyError(f"observations must have {OBSERVATION_SIZE} columns, not {rows.shape}")
     views = np.empty(len(rows), STATE)
-    row = batch.decode_observations(np.require(rows, np.int8, "CW"), views)
+    row = batch.decode_observations(np.require(rows, np.int8, ["C", "W"]), views)
     if row != batch.ALL_FINE:
         raise OspreyError(f"row {row} is not an Osprey observation; it must not be normalised")
     return views

@@ -19,9 +19,7 @@ class Scale:
 
     def __init__(self, values: Iterable[float]) -> None:
         values = list(values)
-        self.ticks = (
-            MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(min(values), max(values)).tolist()
-        )
+        self.ticks = list(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(min(values), max(values)))
 
     def __call__(self, value: float) -> float:
         return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])

@@ -27,7 +27,8 @@ RESULTS_VERSION = 1
 _SQLITE_MARK = b"SQLite format 3\0"
 _SCHEMA = (
     "CREATE TABLE tournament (description TEXT NOT NULL)",
-    "CREATE TABLE blocks (first_game INTEGER PRIMARY KEY, outcomes BLOB, choices BLOB, faults TEXT)",
+    "CREATE TABLE blocks (first_game INTEGER PRIMARY KEY,"
+    " outcomes BLOB, choices BLOB, faults TEXT)",
 )
 
 
@@ -40,7 +41,7 @@ class _Fault:
 
 
 class Store:
-    """An open results file. Given a `plan`, it makes the file, or checks that it holds that plan."""
+    """An open results file. Given a `plan`, it makes the file, or checks that it matches."""
 
     def __init__(self, path: Path, plan: Plan | None = None) -> None:
         self._path = path

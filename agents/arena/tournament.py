@@ -6,7 +6,6 @@ import os
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import cloudpickle
 
@@ -129,12 +128,10 @@ def _play(
     progress: Callable[[int, int], None],
 ) -> None:
     plan = ledger.plan
-    work: Any = functools.partial(play_block, plan, agents, keep_choices=store is not None)
-    if pool.executor is not None:
-        try:
-            work = functools.partial(_play_packed, cloudpickle.dumps(work))
-        except Exception as error:
-            raise OspreyError(f"an entrant cannot be sent to workers: {one_line(error)}") from None
+    if pool.executor is None:
+        work = functools.partial(play_block, plan, agents, keep_choices=store is not None)
+    else:
+        work = functools.partial(_play_packed, _pack(plan, agents), keep_choices=store is not None)
     progress(ledger.games, plan.games)
     with contextlib.closing(pool.map(work, plan.blocks(ledger.games))) as blocks:
         for block in blocks:
@@ -146,8 +143,21 @@ def _play(
                 return
 
 
-def _play_packed(packed: bytes, games: range) -> Block:
-    return _unpack(packed)(games)
+def _pack(plan: Plan, agents: Sequence[Agent]) -> bytes:
+    """Code is loaded again by each worker, since it may hold what cannot be pickled."""
+    sources = [entrant.source or "" for entrant in plan.entrants]
+    sent = [s if s.startswith("py:") else agent for s, agent in zip(sources, agents, strict=True)]
+    try:
+        return cloudpickle.dumps((plan, sent))
+    except Exception as error:
+        raise OspreyError(f"an entrant cannot be sent to workers: {one_line(error)}") from None
 
 
-_unpack = functools.lru_cache(maxsize=1)(pickle.loads)  # So that a worker loads the entrants once.
+@functools.lru_cache(maxsize=1)
+def _unpack(packed: bytes) -> tuple[Plan, list[Agent]]:
+    plan, sent = pickle.loads(packed)
+    return plan, [load(each) if isinstance(each, str) else each for each in sent]
+
+
+def _play_packed(packed: bytes, games: range, keep_choices: bool) -> Block:
+    return play_block(*_unpack(packed), games, keep_choices)

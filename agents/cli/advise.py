@@ -59,6 +59,6 @@ def run(arguments: Sequence[str]) -> None:
     terminal.print_advice(advice)
     if unlisted:
         print(
-            f"\nWith {views[0].pack_size} cards in the pack, {unlisted} more must have been captured."
+            f"\nWith {views[0].pack_size} cards in the pack, piles must hold {unlisted} more cards."
             f"\nThese figures are the mean of {_GUESSES} guesses at them; --piles can list them."
         )

@@ -24,7 +24,7 @@ class Options(flags.ScaleOptions, OutputOptions, TableOptions):
     checkpoints: tuple[Path, ...] = ()
     """Also enter all the checkpoints of these runs."""
     schedule: str = "round-robin"
-    """round-robin; gauntlet, the first entrant against each other one; or solo, likewise but on one side only."""
+    """round-robin; gauntlet, the first entrant against each; or solo, likewise on one side."""
     decks: int | None = None
     """Decks for each group of entrants: 1,000, or at most 1,000,000 until decided."""
     seed: int = 0

@@ -1,12 +1,17 @@
 """Parsing, and the flags that several commands share."""
 
+import contextlib
 import dataclasses
+import io
+import itertools
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import tyro
+from rich.text import Text
 
 from agents.cli.main import COMMANDS
 from osprey_env.errors import OspreyError
@@ -25,9 +30,28 @@ class ScaleOptions:
 
 def parse(kind: type[Options], name: str, arguments: Sequence[str]) -> Options:
     settings = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-    return tyro.cli(
-        kind, prog=f"osprey {name}", description=COMMANDS[name], args=arguments, config=settings
-    )
+    complaint = io.StringIO()
+    try:
+        with contextlib.redirect_stderr(complaint):
+            return tyro.cli(
+                kind,
+                prog=f"osprey {name}",
+                description=COMMANDS[name],
+                args=arguments,
+                config=settings,
+            )
+    except SystemExit as stop:
+        if not stop.code:  # After --help.
+            raise
+    raise OspreyError(f"{_in_one_line(complaint.getvalue())}; see osprey {name} --help")
+
+
+def _in_one_line(complaint: str) -> str:
+    """Tyro complains in a box. This keeps its first paragraph, and any flag that it suggests."""
+    lines = [line.strip("│| ") for line in Text.from_ansi(complaint).plain.splitlines()[1:]]
+    cause = " ".join(itertools.takewhile(lambda line: re.search(r"\w", line), lines)).rstrip(".")
+    suggestion = re.search(r"Perhaps you meant:\s+(--[\w-]+)", " ".join(lines))
+    return cause + (f" (did you mean {suggestion[1]}?)" if suggestion else "")
 
 
 def typed(options: Any, kind: type, arguments: Sequence[str]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ COMMANDS = {
     "replay": "Show a recorded game, in the terminal or as a GIF.",
     "serve": "Play, watch and review games in a browser.",
 }
-_REFUSED, _MISUSED, _INTERRUPTED = 1, 2, 130
+_REFUSED, _INTERRUPTED = 1, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         nearest = difflib.get_close_matches(name, COMMANDS, 1)
         advice = f"did you mean {nearest[0]!r}?" if nearest else "see osprey --help"
         print(f"osprey: there is no command {name!r}; {advice}", file=sys.stderr)
-        return _MISUSED
+        return _REFUSED
     try:
         return _run(name, rest)
     except KeyboardInterrupt as interruption:

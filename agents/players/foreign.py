@@ -1,4 +1,4 @@
-"""People's own agents: Python code, and stock Stable-Baselines3 models. Loading either runs code."""
+"""People's own agents: Python code, and stock SB3 models. Loading either runs code."""
 
 import hashlib
 import importlib
@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from agents.players.policy_agent import PolicyAgent
@@ -50,7 +51,7 @@ def _as_agent(found: Any) -> Agent:
         inspect.signature(found).bind("view", "rng")
     except TypeError:
         raise OspreyError("the function must take (view, rng)") from None
-    return FunctionAgent(found)  # type: ignore[return-value]
+    return FunctionAgent(found)
 
 
 def _import_module(name: str) -> ModuleType:
@@ -68,6 +69,7 @@ def _import_file(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     _search_last(path.parent)  # For the modules beside it.
     spec.loader.exec_module(module)
+    cloudpickle.register_pickle_by_value(module)  # Another process cannot import it by that name.
     return module
 
 

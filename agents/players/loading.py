@@ -31,7 +31,7 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
 def load(source: str | os.PathLike[str]) -> Agent:
     """A built-in agent, a run folder, an agent file, `py:module:Name` or `sb3:model.zip`.
 
-    Options follow a built-in name, as in `search:worlds=256`. Built-in names win; `./` forces a path.
+    Options follow a name, as in `search:worlds=256`. Built-in names win; `./` forces a path.
     """
     if isinstance(source, os.PathLike):
         path = Path(os.path.expanduser(source))

@@ -9,7 +9,7 @@ import numpy as np
 
 from agents.players.kernels.choices import Choices
 from agents.players.kernels.features import FEATURE_COUNT
-from agents.players.kernels.network import MAX_WIDTH, Packed, rate_by_network
+from agents.players.kernels.network import MAX_WIDTH, Packed, pack, rate_by_network
 from agents.players.policy_agent import PolicyAgent
 from agents.players.rating import RatingAgent
 from osprey_env.engine.cards import PACK_SIZE
@@ -52,16 +52,15 @@ class Network:
         if len(self.layers) < 2 or inputs != outputs:
             raise OspreyError(f"a {self.kind} needs a hidden layer and {outputs} outputs")
 
-    @property
+    @functools.cached_property
     def digest(self) -> str:
         """The SHA-256 of the weights."""
-        return hashlib.sha256(self.packed.numbers.tobytes()).hexdigest()
+        numbers = (array.tobytes() for layer in self.layers for array in layer)
+        return hashlib.sha256(b"".join(numbers)).hexdigest()
 
     @functools.cached_property
     def packed(self) -> Packed:
-        parts = [part for weight, bias in self.layers for part in (bias, weight.T.ravel())]
-        widths = [self.layers[0].weight.shape[1], *(len(bias) for _, bias in self.layers)]
-        return Packed(np.concatenate(parts), np.array(widths, np.int64))
+        return pack(self.layers)
 
     def agent(self) -> "ScorerAgent | MlpAgent":
         return ScorerAgent(self) if self.kind == "scorer" else MlpAgent(self)

@@ -57,7 +57,7 @@ class Position(TableOptions):
             raise OspreyError(f"there are {len(self.piles)} piles for {players} players")
         piles = itertools.zip_longest(range(players), self.piles, fillvalue="")
         given = {"the hand": self.hand, "the table": self.table}
-        given |= {f"seat {seat}'s pile": pile for seat, pile in piles}  # type: ignore[misc]
+        given |= {f"seat {seat}'s pile": pile for seat, pile in piles}
         places = {
             where: distinct_ids(where, cards if isinstance(cards, str) else " ".join(cards))
             for where, cards in given.items()
@@ -68,7 +68,7 @@ class Position(TableOptions):
         return list(places.values())
 
     def _moment(self) -> tuple[int, int]:
-        """The earliest turn of a round that fits, and the captured cards that it leaves unlisted."""
+        """The earliest turn that fits, and how many captured cards it leaves unlisted."""
         hand, table, *piles = self._places()
         listed = sum(map(len, piles))
         for turn in range(TURNS):

@@ -1,4 +1,4 @@
-"""The trained agents that come with Osprey. Each has one network for `Rules()`, and one for the rest."""
+"""The trained agents that come with Osprey: one network for `Rules()`, and one for the rest."""
 
 import dataclasses
 import functools

@@ -27,7 +27,7 @@ class Member:
 
 
 class League:
-    """The present self gets half the games; the rest go mostly to those that trouble the learner."""
+    """The present self gets half the games; the rest go mostly to the hardest opponents."""
 
     def __init__(self, fixed: Mapping[str, Agent], *, has_self: bool) -> None:
         self.members = [Member(name, agent) for name, agent in fixed.items()]
@@ -57,7 +57,7 @@ class League:
 
 
 class LeagueEnv(OspreyVecEnv):
-    """Pays the win. Between rounds it also pays the change in standing, which adds up to nothing."""
+    """Pays the win, and after each round the change in standing, which adds up to nothing."""
 
     def __init__(self, rules: Sequence[Rules], count: int, league: League) -> None:
         super().__init__(rules, count, reward="win", on_illegal="raise")

@@ -64,7 +64,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
 
     def _build(self, lr_schedule: Schedule) -> None:
         widths = itertools.pairwise([FEATURE_COUNT, *self.net_arch, 2])
-        *hidden, last = (nn.Linear(inputs, outputs) for inputs, outputs in widths)  # type: ignore[arg-type]
+        *hidden, last = (nn.Linear(inputs, outputs) for inputs, outputs in widths)
         for layer in hidden:
             self.init_weights(layer, gain=1.0)
         self.init_weights(last, gain=0.01)

@@ -31,7 +31,9 @@ def save_state(path: Path, model: MaskablePPO, league: League, progress: Progres
     arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
     seats = []
     for place, member in enumerate(league.members):
-        seats.append(vars(_Seat(member.name, member.edge, member.network and member.network.kind)))
+        seats.append(
+            vars(_Seat(member.name, member.edge, member.network.kind if member.network else None))
+        )
         if member.network:
             arrays |= tensors_of(member.network, f"league/{place}/")
     description = {"progress": dataclasses.asdict(progress), "league": seats}

@@ -162,7 +162,7 @@ class Trainer:
         view = Game(seed=0).view()
         for agent in (self._network().agent(), *map(load, YARDSTICKS)):
             agent.act(view, np.random.default_rng(0))
-        self.model.predict(view.observe()._asdict(), deterministic=True)  # type: ignore[arg-type]
+        self.model.predict(view.observe()._asdict(), deterministic=True)
 
     def _update(self) -> None:
         """One rollout, and the gradient steps on it."""

@@ -1,4 +1,4 @@
-"""The routes. `docs/playing.md` lists them."""
+"""The routes that the page calls."""
 
 import contextlib
 import dataclasses

@@ -36,7 +36,7 @@ def of_record(record: Record, step: int) -> tuple[dict[str, Any], Game]:
     for game, lines in itertools.islice(tell_record(record), step + 1):  # noqa: B007
         commentary += lines
     played = str(record.moves[step]) if step < len(record.moves) else None
-    extras = {
+    extras: dict[str, Any] = {
         "step": step,
         "steps": len(record.moves),
         "played": played,

@@ -1,4 +1,4 @@
-"""Cards and sets of cards (rules 1 and 2). A set is a signed int64 with bit `id` set for each card."""
+"""Cards and sets of cards (rules 1 and 2). A set is a signed int64, with bit `id` per card."""
 
 from osprey_env.engine.compiler import inline
 from osprey_env.engine.native import each, lowest

@@ -1,4 +1,4 @@
-"""What Numba lacks: bit instructions, SIMD flag copies and stack memory. Only kernels call these."""
+"""What Numba lacks: bit instructions, SIMD flag copies and stack memory. For kernels only."""
 
 from typing import Any
 

@@ -138,6 +138,14 @@ def _marked(flags: np.ndarray) -> int:
     return NOBODY
 
 
+@inline
+def _is_within_bounds(row: np.ndarray) -> bool:
+    outside = False
+    for index in range(OBSERVATION_SIZE):
+        outside |= (row[index] < 0) | (row[index] > OBSERVATION_HIGH[index])
+    return not outside
+
+
 @kernel
 def decode(row: np.ndarray, view: State) -> bool:
     """Make `view` the observer's view, as seat 0. Return whether kernels can safely use it."""
@@ -166,7 +174,9 @@ def decode(row: np.ndarray, view: State) -> bool:
     view.rounds = MAX_ROUNDS if view.target else _read_number(seen.rounds)
     view.round = _read_number(seen.round)
     return (
-        MIN_PLAYERS <= view.sides <= view.players <= MAX_PLAYERS
+        _is_within_bounds(row)
+        and view.round < view.rounds
+        and MIN_PLAYERS <= view.sides <= view.players <= MAX_PLAYERS
         and max(view.seat, view.dealer, view.last_capturer) < view.players
         and min(view.dealer, view.capture, view.turn) >= 0
         and view.turn + size(view.hands[0]) <= TURNS

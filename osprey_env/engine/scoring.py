@@ -38,7 +38,7 @@ def points_for_clubs(piles: np.ndarray, side: int) -> int:
 
 @inline
 def points_by_source(piles: np.ndarray, side: int) -> tuple[int, int, int, int]:
-    """What a side scores for each of SOURCES, given every side's pile. Rule 17 gives the last two."""
+    """A side's points for each of SOURCES, given every side's pile (rules 15 to 17)."""
     two, ten = size(piles[side] & TWO_OF_CLUBS), size(piles[side] & TEN_OF_DIAMONDS)
     return points_for_cards(piles, side), points_for_clubs(piles, side), two, ten
 

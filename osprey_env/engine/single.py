@@ -37,7 +37,7 @@ def play(game: np.ndarray, move: int) -> tuple[int, int]:
 
 @kernel
 def step(game: np.ndarray, action: int) -> tuple[int, int, int]:
-    """Return what came of an action from 0 to 51, the seat to move, and the move if one was made."""
+    """Return what came of an action from 0 to 51, the seat to move, and any move made."""
     state = game[0]
     if not legal_actions(state) & only(action):
         return REFUSED, state.seat, NO_MOVE

@@ -90,7 +90,7 @@ class OspreyEnv(_Seats, AECEnv):
             raise OspreyError("the game is over and every agent has left; call reset()")
         return super().last(observe)
 
-    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:  # type: ignore[override]
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         self._episodes.game  # noqa: B018
         for _ in range(max_iter):
             if not self.agents:

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from agents.players.kernels.choices import Choices, best_of, span
+from agents.players.kernels.choices import Choices, best_of, rate_from_shortlist, shortlist, span
 from agents.players.kernels.features import standing
 from agents.players.kernels.network import Packed, score_moves
-from agents.players.kernels.search import SLIP, worlds_for
+from agents.players.kernels.search import SLIP, is_deal_known
 from agents.players.kernels.solver import is_affordable, payoff, solve
 from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive, fraction
@@ -27,36 +27,55 @@ from osprey_env.engine.state import HAND_SIZE, NO_MOVE, STATE, State, side_of
 
 _CAPRICE = 0.2  # The share of an opponent's moves that the network cannot foresee.
 _PRIOR = 0.002  # What one unit of the network's logit is worth, beside the playouts' mean.
-_MAX_CANDIDATES = 6
-_EFFORT = 3  # `worlds` are drawn for a position with this many candidates; more get fewer.
+_MEMO_SIZE = 4096
+_MEMO = np.dtype([("key", np.int64), ("move", np.int64), ("estimate", np.float64)])
+_MAX_CANDIDATES = 8
+_USUAL_WORK = 6  # Candidates times players. With more, fewer `worlds` are drawn.
 
 
 @inline
-def _favourite(network: Packed, state: State, moves: np.ndarray) -> tuple[int, float]:
-    """The network's move, and the reward that it expects after it."""
-    logits, estimates = scratch(MAX_MOVES, np.float64), scratch(MAX_MOVES, np.float64)
-    score_moves(network, state, moves, logits, estimates)
-    best = best_of(logits[: len(moves)], 0)
-    return moves[best], estimates[best]
+def _consult(
+    network: Packed, state: State, moves: np.ndarray, line: int, memo: np.ndarray
+) -> State:
+    """The network's move and its estimate. `line` stands for all moves since the search's root.
+
+    Worlds often agree on the line and the mover's hand, and then on all that the mover knows.
+    """
+    key = derive(line, state.hands[state.seat])
+    entry = memo[key % _MEMO_SIZE]
+    if entry.key != key:
+        logits, estimates = scratch(MAX_MOVES, np.float64), scratch(MAX_MOVES, np.float64)
+        score_moves(network, state, moves, logits, estimates)
+        best = best_of(logits[: len(moves)], 0)
+        entry.key, entry.move, entry.estimate = key, moves[best], estimates[best]
+    return entry
 
 
 @kernel
-def _play_on(network: Packed, state: State, seat: int, to_the_end: bool) -> float:
-    """Let the network play all seats: up to this seat's last card of the deal, or `to_the_end`."""
+def _play_out(network: Packed, state: State, move: int, memo: np.ndarray) -> float:
+    """Make the move, and let the network play on for all. Return the mover's payoff.
+
+    The network's estimate ends the playout at the mover's last card of the deal, unless the round's
+    end is near enough to play to.
+    """
     moves = scratch(MAX_MOVES, np.int64)
-    side, may_solve = side_of(state, seat), True
-    while True:
+    seat, side = state.seat, side_of(state, state.seat)
+    to_the_end = state.pack == 0 or (state.players == 2 and state.pack == 2 * HAND_SIZE)
+    line, may_solve = derive(0, move), True
+    if state.hand_sizes[seat] == 1 and not to_the_end:
+        moves[0] = move
+        return _consult(network, state, moves[:1], line, memo).estimate + standing(state, side)
+    while not play_in_round(state, move):
         if may_solve and is_affordable(state):
             value, may_solve = solve(state, side, SLIP), False
             if not math.isnan(value):
                 return value
-        count = list_moves(state, moves)
+        legal = moves[: list_moves(state, moves)]
         if state.seat == seat and state.hand_sizes[seat] == 1 and not to_the_end:
-            return _favourite(network, state, moves[:count])[1] + standing(state, side)
-        if play_in_round(
-            state, _favourite(network, state, moves[:count])[0] if count > 1 else moves[0]
-        ):
-            return payoff(state, side)
+            return _consult(network, state, legal, line, memo).estimate + standing(state, side)
+        move = _consult(network, state, legal, line, memo).move if len(legal) > 1 else legal[0]
+        line = derive(line, move)
+    return payoff(state, side)
 
 
 @inline
@@ -89,7 +108,7 @@ def _chance_of(network: Packed, state: State, move: int) -> float:
 
 
 @kernel
-def _likelihood(network: Packed, world: State) -> float:
+def likelihood_of(network: Packed, world: State) -> float:
     """The chance that the other seats would have played this deal as they did, in this world."""
     past, likelihood = scratch(1, STATE)[0], 1.0
     copy(past, world)
@@ -99,19 +118,6 @@ def _likelihood(network: Packed, world: State) -> float:
             likelihood *= _chance_of(network, past, move)
         make_move(past, move)
     return likelihood
-
-
-@inline
-def _shortlist(logits: np.ndarray, candidates: np.ndarray) -> int:
-    """Write where the network's few favourites are, and return their number."""
-    count = min(len(logits), _MAX_CANDIDATES)
-    for place in range(count):
-        best = -1
-        for index in range(len(logits)):
-            if index not in candidates[:place] and (best < 0 or logits[index] > logits[best]):
-                best = index
-        candidates[place] = best
-    return count
 
 
 @kernel
@@ -125,7 +131,9 @@ def _weigh_moves(
     means: np.ndarray,
 ) -> None:
     world, state = scratch(1, STATE)[0], scratch(1, STATE)[0]
-    to_the_end = view.pack == 0 or (view.players == 2 and view.pack == 2 * HAND_SIZE)
+    memo = scratch(_MEMO_SIZE, _MEMO)
+    for entry in memo:
+        entry.key = 0
     count_ways(view, ways)
     means[:] = 0
     drawn, played, all_likelihood, all_weight = 0, 0, 0.0, 0.0
@@ -133,7 +141,7 @@ def _weigh_moves(
         drawn += 1
         sample_world(view, ways, derive(key, 2 * drawn), world)
         # A world less likely than the mean is played out only sometimes, and then counts for more.
-        likelihood = _likelihood(network, world)
+        likelihood = likelihood_of(network, world)
         all_likelihood += likelihood
         weight = max(likelihood, all_likelihood / drawn)
         if fraction(derive(key, 2 * drawn + 1)) * weight > likelihood:
@@ -142,43 +150,27 @@ def _weigh_moves(
         all_weight += weight
         for index, move in enumerate(moves):
             copy(state, world)
-            if play_in_round(state, move):
-                value = payoff(state, side_of(view, view.seat))
-            else:
-                value = _play_on(network, state, view.seat, to_the_end)
+            value = _play_out(network, state, move, memo)
             means[index] += (value - means[index]) * weight / all_weight
 
 
 @kernel
 def rate_as_champion(choices: Choices, network: Packed, ways: np.ndarray, worlds: int) -> None:
-    """A move off the shortlist is rated by the network alone, and below all that are on it."""
     logits = scratch(MAX_MOVES, np.float64)
-    candidates, shortlist = scratch(_MAX_CANDIDATES, np.int64), scratch(_MAX_CANDIDATES, np.int64)
-    means = scratch(_MAX_CANDIDATES, np.float64)
+    listed, means = scratch(_MAX_CANDIDATES, np.int64), scratch(_MAX_CANDIDATES, np.float64)
     for asked in choices.asked:
-        view = choices.views[asked]
+        view, key = choices.views[asked], choices.keys[asked]
         moves, values = choices.moves[span(choices, asked)], choices.values[span(choices, asked)]
         score_moves(network, view, moves, logits, values)
-        if view.hand_sizes[view.seat] == 1 and view.pack:
-            for index in range(len(moves)):
-                values[index] += standing(view, side_of(view, view.seat))
-            continue
-        count = _shortlist(logits[: len(moves)], candidates)
-        for place in range(count):
-            shortlist[place] = moves[candidates[place]]
-        draws = worlds_for(
-            view, count, max(worlds * _EFFORT * 2 // (max(count, 2) * view.players), 1)
+        count = shortlist(moves, logits, listed)
+        draws = (
+            1
+            if is_deal_known(view)
+            else max(_USUAL_WORK * worlds // (max(count, 2) * view.players), 1)
         )
-        _weigh_moves(
-            network, view, ways, choices.keys[asked], draws, shortlist[:count], means[:count]
-        )
-        lowest = np.inf
-        for place in range(count):
-            means[place] += (
-                (draws > 1) * _PRIOR * (logits[candidates[place]] - logits[candidates[0]])
-            )
-            lowest = min(lowest, means[place])
-        for index in range(len(moves)):
-            values[index] = min(values[index], lowest - _PRIOR)
-        for place in range(count):
-            values[candidates[place]] = means[place]
+        _weigh_moves(network, view, ways, key, draws, listed[:count], means[:count])
+        if draws > 1:  # The mean of playouts is noisy, so the network keeps a say.
+            score_moves(network, view, listed[:count], logits, values)
+            for place in range(count):
+                means[place] += _PRIOR * (logits[place] - logits[0])
+        rate_from_shortlist(listed[:count], means[:count], moves, values)

@@ -12,7 +12,7 @@ _TIE_BREAK = -1  # The child of a view's key that settles ties; raters use the o
 
 
 class Choices(NamedTuple):
-    """View i has moves[starts[i]:starts[i + 1]]. A rater fills their `values` for each i `asked`."""
+    """View i has moves[starts[i]:starts[i + 1]]. A rater fills `values` for each i `asked`."""
 
     views: np.ndarray
     keys: np.ndarray
@@ -57,3 +57,28 @@ def pick_best(choices: Choices, chosen: np.ndarray) -> None:
     for index, key in enumerate(choices.keys):
         best = best_of(choices.values[span(choices, index)], derive(key, _TIE_BREAK))
         chosen[index] = choices.moves[choices.starts[index] + best]
+
+
+@inline
+def shortlist(moves: np.ndarray, values: np.ndarray, listed: np.ndarray) -> int:
+    """Fill `listed` with the moves of highest value, best first. Return how many that is."""
+    count = min(len(moves), len(listed))
+    for place in range(count):
+        best = best_of(values[: len(moves)], 0)
+        listed[place], values[best] = moves[best], -np.inf
+    return count
+
+
+@inline
+def rate_from_shortlist(
+    listed: np.ndarray, ratings: np.ndarray, moves: np.ndarray, values: np.ndarray
+) -> None:
+    """A move that is not listed is rated just below all that are."""
+    lowest = np.inf
+    for rating in ratings:
+        lowest = min(lowest, rating)
+    for index, move in enumerate(moves):
+        values[index] = lowest - 0.001
+        for place in range(len(listed)):
+            if listed[place] == move:
+                values[index] = ratings[place]

@@ -1,4 +1,4 @@
-"""Information-set Monte Carlo tree search (Cowling, Powley and Whitehouse, 2012), single observer."""
+"""Information-set Monte Carlo tree search, with one tree from the mover's point of view."""
 
 import math
 

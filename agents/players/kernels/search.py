@@ -4,29 +4,30 @@ import math
 
 import numpy as np
 
-from agents.players.kernels.baselines import expert_move, greedy_move
-from agents.players.kernels.choices import Choices, span
+from agents.players.kernels.baselines import expert_move, expert_value, greedy_move
+from agents.players.kernels.choices import Choices, rate_from_shortlist, shortlist, span
 from agents.players.kernels.solver import is_affordable, payoff, solve
+from agents.players.kernels.worth import next_hand
 from osprey_env.engine.chance import derive
 from osprey_env.engine.compiler import inline, kernel
 from osprey_env.engine.native import copy, scratch, size
 from osprey_env.engine.play import play_in_round
 from osprey_env.engine.sampling import count_ways, sample_world
 from osprey_env.engine.scoring import margin
-from osprey_env.engine.state import STATE, State, side_of, unseen_by
+from osprey_env.engine.state import HAND_SIZE, STATE, State, side_of, unseen_by
 
 SLIP = 0.15  # How often an opponent is taken to go wrong in the last deal.
-USUAL_MOVES = 8  # A position with more moves gets fewer worlds, so that no move takes long.
+_MAX_CANDIDATES = 16  # The moves that `expert` likes best.
 _POINTS_WEIGHT = 0.1  # In a long playout, points say more about a move than the win alone does.
 
 
 @inline
-def worlds_for(view: State, moves: int, worlds: int) -> int:
-    """How many worlds to draw; 1 if a single hand holds all the unseen cards."""
+def is_deal_known(view: State) -> bool:
+    """Whether one hand holds all the unseen cards, so that only one world fits."""
     for seat in range(view.players):
         if seat != view.seat and view.hand_sizes[seat] == size(unseen_by(view, view.seat)):
-            return 1
-    return max(worlds * USUAL_MOVES // max(moves, USUAL_MOVES), 1)
+            return True
+    return False
 
 
 @kernel
@@ -51,7 +52,7 @@ def add_playouts(
 ) -> None:
     """Play each move out in one world, with the same luck."""
     state, side = scratch(1, STATE)[0], side_of(world, world.seat)
-    is_near_end = world.pack <= 4 * world.players
+    is_near_end = world.pack <= HAND_SIZE * world.players
     for index, move in enumerate(moves):
         copy(state, world)
         is_scored = play_in_round(state, move)
@@ -63,13 +64,18 @@ def add_playouts(
 @kernel
 def rate_by_search(choices: Choices, ways: np.ndarray, worlds: int) -> None:
     world = scratch(1, STATE)[0]
+    listed, means = scratch(_MAX_CANDIDATES, np.int64), scratch(_MAX_CANDIDATES, np.float64)
     for asked in choices.asked:
-        view, moves = choices.views[asked], choices.moves[span(choices, asked)]
+        view = choices.views[asked]
+        moves, values = choices.moves[span(choices, asked)], choices.values[span(choices, asked)]
+        pool, held = next_hand(view)
+        for index, move in enumerate(moves):
+            values[index] = expert_value(view, move, pool, held)
+        count, draws = shortlist(moves, values, listed), 1 if is_deal_known(view) else worlds
         count_ways(view, ways)
-        count = worlds_for(view, len(moves), worlds)
-        for number in range(count):
+        means[:] = 0
+        for number in range(draws):
             key = derive(choices.keys[asked], number)
             sample_world(view, ways, derive(key, 0), world)
-            add_playouts(
-                world, moves, derive(key, 1), 1 / count, choices.values[span(choices, asked)]
-            )
+            add_playouts(world, listed[:count], derive(key, 1), 1 / draws, means)
+        rate_from_shortlist(listed[:count], means[:count], moves, values)

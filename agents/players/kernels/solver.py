@@ -13,10 +13,10 @@ from osprey_env.engine.state import HAND_SIZE, MAX_PLAYERS, STATE, State, side_o
 
 MARGIN_WEIGHT = 0.002  # Points settle ties between moves that win equally often.
 MAX_ORDERS = 576  # Of playing the cards left: as many as two full hands have.
-MAX_NODES = 20_000
+MAX_NODES = 6000
 
 _DEPTH = HAND_SIZE * MAX_PLAYERS + 1
-_ROOM = 2 * MAX_MOVES
+_ROOM = MAX_NODES + MAX_MOVES
 _FRAME = np.dtype(
     [
         ("next", np.int64),  # The moves not yet tried are moves[next:stop].
@@ -76,18 +76,17 @@ def solve(start: State, hero: int, slip: float) -> float:
     moves = scratch(_ROOM, np.int64)
     copy(states[0], start)
     _enter(states[0], frames[0], moves, 0)
-    depth = 0
-    for _ in range(MAX_NODES):
+    depth, nodes = 0, frames[0].stop
+    while nodes <= MAX_NODES:
         frame = frames[depth]
         if frame.next < frame.stop:
             state = states[depth + 1]
             copy(state, states[depth])
             frame.next += 1
             if not play_in_round(state, moves[frame.next - 1]):
-                if frame.stop + MAX_MOVES > _ROOM:
-                    break
                 depth += 1
                 _enter(state, frames[depth], moves, frame.stop)
+                nodes += frames[depth].stop - frame.stop
                 continue
             for side in range(state.sides):
                 frames[depth + 1].payoffs[side] = payoff(state, side)

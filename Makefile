@@ -1,0 +1,66 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet --disable-pip-version-check
+RUN := runs/$(shell date +%Y-%m-%d-%H%M%S)
+
+.PHONY: run install dev test test-bounds lint bench ladder agents pictures dist-check test-oldest
+
+## Train for a minute, then play the baselines.
+run: install
+	$(BIN)/python train.py --minutes 1 --out $(RUN)
+	$(BIN)/python evaluate.py $(RUN) random greedy expert --schedule gauntlet --decks 5000
+
+install: .venv/installed
+dev: .venv/installed-dev
+
+test: dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+## Kernels check no bounds, except in this pass.
+test-bounds: dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/osprey_env/test_rules.py tests/osprey_env/test_view.py \
+		tests/osprey_env/test_tables.py tests/agents/players/test_players.py tests/test_bad_input.py \
+		-k "not rung and not beats and not cap"
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install .venv-peers/installed
+	$(BIN)/python -m benchmarks.speed .venv-peers/bin/python $(ROWS)
+
+ladder: install
+	$(BIN)/python -m benchmarks.ladder runs/ladder 2
+
+## Train the shipped networks again; `make -j2 agents` trains both at once.
+agents: agent-duel agent-general
+agent-%: install
+	$(BIN)/osprey train --config agents/players/weights/$*.toml --out $(RUN)-$*
+	cp $(RUN)-$*/agent.safetensors agents/players/weights/$*.safetensors
+
+pictures: dev
+	$(BIN)/python docs/make_pictures.py
+
+dist-check:
+	PYTHON=$(PYTHON) .ci/dist-check
+
+test-oldest:
+	PYTHON=$(PYTHON) .ci/test-oldest
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(PIP) --constraint constraints.txt --editable .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python $(PIP) --constraint constraints.txt --editable '.[dev]'
+	touch $@ .venv/installed
+
+.venv-peers/installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python $(PIP) --requirement $<
+	touch $@

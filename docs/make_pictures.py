@@ -1,0 +1,59 @@
+"""Make the README's pictures. It needs Chromium on the PATH."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import agents
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def learning_curve() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        agents.train(agents.TrainConfig(steps=2_000_000), folder)
+        shutil.copy(Path(folder) / "curve.png", IMAGES / "curve.png")
+
+
+def table() -> None:
+    """A team game, at the first capture that needs a choice, with a hint."""
+    osprey = Path(sys.executable).with_name("osprey")
+    command = [
+        osprey,
+        "serve",
+        "champion",
+        "--players",
+        "4",
+        "--teams",
+        "2",
+        "--seed",
+        "5",
+        "--port",
+        "0",
+    ]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
+        sync_playwright() as tools,
+    ):
+        try:
+            assert server.stdout is not None
+            browser = tools.chromium.launch(executable_path=shutil.which("chromium"))
+            page = browser.new_page(viewport={"width": 1100, "height": 720})
+            page.goto(f"{server.stdout.readline().split()[3]}?pace=0")
+            page.click("#deal")
+            while not page.locator("#choices button").count():
+                page.locator("body[aria-busy=false] .south .card:enabled").last.click()
+            page.keyboard.press("h")
+            page.wait_for_selector("#advice td")
+            page.screenshot(path=IMAGES / "table.png", animations="disabled")
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    table()
+    learning_curve()

@@ -1,0 +1,183 @@
+import itertools
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import agents
+from agents.players.kernels.features import FEATURE_COUNT, describe_moves
+from agents.players.loading import BUILT_IN
+from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, Views, cards
+from tests import referee
+from tests.helpers import (
+    CAPTURES,
+    EVERY_RULE,
+    after,
+    fullest_table,
+    positions,
+    with_hidden_cards_swapped,
+)
+
+QUICK = {
+    "ismcts": "ismcts:iterations=30",
+    "search": "search:worlds=3",
+    "champion": "champion:worlds=3",
+}
+EVERY_AGENT = [QUICK.get(name, name) for name in BUILT_IN]
+
+
+def rng(seed=0):
+    return np.random.default_rng(seed)
+
+
+def worth(group):
+    return sum(1 + 1.2 * (card % 4 == 0) + 5 * (card in (4, 37)) for card in group)
+
+
+def best_capture(hand, table):
+    return max(
+        (worth([c, *group]) for c in hand for group in referee.captures(c, table)), default=0
+    )
+
+
+@pytest.mark.parametrize("name", EVERY_AGENT)
+def test_moves_are_legal_at_every_table_and_do_not_depend_on_the_batch(name):
+    agent, longer = agents.load(name), [Rules(rounds=2), Rules(4, 2, target=4)]
+    views = [game.view() for rules in (*EVERY_RULE, *longer) for game in positions(rules, 0)]
+    views += [fullest_table().view()] * 3
+    moves = agent.act_batch(Views.of(views), np.arange(len(views)))
+    assert all(move in view.legal_moves() for move, view in zip(moves, views, strict=True))
+    for index in range(0, len(views), 11):
+        assert agent.act_batch(Views.of([views[index]]), [index]) == [moves[index]]
+
+
+@pytest.mark.parametrize("name", EVERY_AGENT)
+def test_swapping_hidden_cards_changes_no_move(name):
+    agent, swaps = agents.load(name), 0
+    for rules in (Rules(), Rules(3, capture="played"), Rules(4, 2)):
+        for game in positions(rules, 1):
+            if twin := with_hidden_cards_swapped(game, game.seat, rng(swaps)):
+                assert agent.act(game.view(), rng(swaps)) == agent.act(twin.view(), rng(swaps))
+                swaps += 1
+    assert swaps > 100
+
+
+def test_features_are_the_same_from_a_whole_game_as_from_a_view():
+    def features(position):
+        moves = np.array([move._code for move in position.legal_moves()])
+        rows = np.empty((len(moves), FEATURE_COUNT), np.float32)
+        describe_moves(position._state, moves, np.zeros_like(moves), rows)
+        return rows
+
+    for game in (game for rules in EVERY_RULE for game in positions(rules, 2)):
+        assert np.array_equal(features(game), features(game.view()))
+
+
+def test_random_is_uniform_over_moves_and_greedy_over_ties():
+    view = Game.from_position(Rules(), ["8d 3d Kd Kh", "Jc Jd Jh"], "8h 5s 3h 2d Ah").view()
+    views, seeds = Views.of([view] * 3000), np.arange(3000)
+    counts = Counter(agents.load("random").act_batch(views, seeds))
+    assert len(counts) == 5 and all(520 < count < 680 for count in counts.values())
+    view = Game.from_position(Rules(), ["Kc Ks Qs 10d", "Jc Jd Jh"], "8h 8s 9h 9d 7h").view()
+    counts = Counter(map(str, agents.load("greedy").act_batch(Views.of([view] * 3000), seeds)))
+    assert counts.keys() == {"lay Ks", "lay Qs"} and min(counts.values()) > 1400
+
+
+@pytest.mark.parametrize("capture", CAPTURES)
+def test_greedy_takes_the_most_worth_or_lays_the_least(capture):
+    for game in (game for seed in range(5) for game in positions(Rules(capture=capture), seed)):
+        view = game.view()
+        move = agents.load("greedy").act(view, rng())
+        if best := best_capture(view.hand, view.table):
+            assert move.captured and worth([move.card, *move.captured]) == pytest.approx(best)
+        else:
+            assert worth([move.card]) == min(worth([card]) for card in view.hand)
+
+
+@pytest.mark.parametrize("players", [2, 3])
+def test_expert_rates_moves_by_its_formula(players):
+    for moves_made, seed in itertools.product((37, 40, 43), range(4)):
+        view = after(Rules(players), seed, moves_made).view()
+        following = (view.seat + 1) % players
+        unseen = {*range(52)} - {*itertools.chain(view.hand, view.table, *view.piles)}
+        pool = [card for card in unseen if card // 4 not in view.barred_ranks[following]]
+        hands = list(itertools.combinations(pool, view.hand_sizes[following]))
+        for move, rating in agents.advise(agents.load("expert"), view, rng()).ranking:
+            table = set(view.table) ^ set(move.captured or [move.card])
+            gain = worth([move.card, *move.captured]) if move.captured else 0
+            reply = np.mean([best_capture(hand, table) for hand in hands])
+            follow_up = best_capture(set(view.hand) - {move.card}, table)
+            assert rating == pytest.approx(gain - 0.8 * reply + 0.4 * follow_up)
+
+
+@pytest.mark.parametrize(
+    ("name", "rival", "decks", "at_least"),
+    [
+        ("greedy", "random", 2000, 0.56),
+        ("expert", "greedy", 4000, 0.615),
+        ("ppo", "expert", 4000, 0.565),
+        ("search:worlds=16", "greedy", 200, 0.57),
+        ("ismcts:iterations=100", "greedy", 200, 0.55),
+        ("champion:worlds=10", "expert", 300, 0.55),
+    ],
+)
+def test_each_rung_beats_a_lower_one(name, rival, decks, at_least):
+    assert agents.tournament([name, rival], decks=decks)[name].score_low > at_least
+
+
+@pytest.mark.parametrize("rules", [*EVERY_RULE[1:], Rules(rounds=3), Rules(target=11)], ids=str)
+def test_ppo_beats_greedy_under_every_rule(rules):
+    results = agents.tournament(["ppo", "greedy"], rules, decks=200)
+    assert results["ppo"].score_low > results.par
+
+
+def test_a_policy_is_asked_again_in_a_half_made_capture():
+    view = Game.from_position(Rules(), ["8c 3d Kd Kh", "Jc Jd Jh"], "8h 5s 3c 2d Ah").view()
+    script, offered = iter(cards("8c 5s 2d")), []
+
+    def policy(observations, masks):
+        offered.append(tuple(np.flatnonzero(masks[0])))
+        return [next(script)]
+
+    assert agents.from_policy(policy).act(view, rng()) == Move.parse("8c takes 5s 2d Ah")
+    assert offered == [cards("3d 8c"), cards("5s 8h"), cards("2d 3c")]
+
+
+@pytest.mark.parametrize(
+    ("policy", "error"),
+    [
+        (lambda _, masks: masks.argmin(1), IllegalMove),
+        (lambda *_: [99], IllegalMove),
+        (lambda _, masks: masks, OspreyError),
+    ],
+)
+def test_a_policy_that_answers_wrongly_is_named(policy, error):
+    with pytest.raises(error, match="policy's action"):
+        agents.from_policy(policy).act(Game(seed=0).view(), rng())
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("exprt", "did you mean 'expert'"),
+        ("search:wrlds=3", "did you mean 'worlds'"),
+        ("search:worlds=0", "worlds must be a whole number"),
+        ("greedy:worlds=3", "takes no options"),
+        ("./greedy", "no agent, run folder or file"),
+        ("py:json:lods", "did you mean 'loads'"),
+        ("py:json:loads", r"must take \(view, rng\)"),
+        ("py:absent.py:Agent", "there is no file"),
+        ("py:benchmarks.ceiling:Clairvoyant", "has no act"),
+        ("sb3:absent.zip", "there is no file"),
+    ],
+)
+def test_an_agent_that_cannot_be_loaded_is_named(name, cause):
+    with pytest.raises(OspreyError, match=cause):
+        agents.load(name)
+
+
+def test_an_agent_refuses_a_view_that_has_no_move():
+    game = Game(seed=0)
+    for given in (game.view(1 - game.seat), after(Rules(), 0, None).view(), game):
+        with pytest.raises(OspreyError):
+            agents.load("expert").act(given, rng())

@@ -1,0 +1,211 @@
+import dataclasses
+import json
+import resource
+import signal
+import subprocess
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import agents
+from agents.players.agent_file import read_tensors
+from agents.players.run_files import checkpoints_of
+from agents.training.config import read_config
+from agents.training.trainer import Trainer
+from osprey_env import OspreyError, Rules, Tables
+from tests.helpers import OSPREY, wait_for
+
+TINY = agents.TrainConfig(steps=1024, tables=32, rollout_steps=16, batch_size=256)
+TINY_FLAGS = ["--tables", "32", "--rollout-steps", "16", "--batch-size", "256"]
+
+
+@pytest.fixture
+def quick_checks(monkeypatch):
+    monkeypatch.setattr("agents.training.trainer._CHECK_GAMES", 20)
+
+
+def progress_of(folder):
+    return json.loads((folder / "progress.json").read_text())
+
+
+def state_of(folder):
+    return read_tensors(folder / "state.safetensors", "training-state", 1)
+
+
+def test_a_short_training_beats_greedy(trained_run):
+    assert agents.tournament([trained_run, "greedy"], decks=2000).score_of(0).low > 0.62
+
+
+@pytest.mark.parametrize("table", [{"players": 3}, {"players": 4, "teams": 2}], ids=str)
+def test_short_trainings_beat_greedy_at_larger_tables(table, tmp_path, quick_checks):
+    agent = agents.train(agents.TrainConfig(steps=80_000, **table), tmp_path / "run")
+    results = agents.tournament([agent, "greedy"], Rules(**table), decks=2000)
+    assert results.score_of(0).low > results.par + 0.02
+
+
+def test_a_run_folder_holds_everything(trained_run):
+    description, checks = (
+        json.loads((trained_run / "run.json").read_text()),
+        progress_of(trained_run)["checks"],
+    )
+    assert (description["config"]["seed"], description["command"]) == (1, "osprey train")
+    assert description["versions"]["torch"].startswith(torch.__version__.split("+")[0])
+    hashes = [agents.load(path).weights_hash for path in checkpoints_of(trained_run)]
+    best = np.argmax([check["greedy"][0] + check["expert"][0] for check in checks])
+    assert len(set(hashes)) == len(checks) == 4
+    assert agents.load(trained_run).weights_hash == hashes[-1]
+    assert agents.load(trained_run / "best.safetensors").weights_hash == hashes[best]
+    assert Image.open(trained_run / "curve.png").width > 500
+    logs = EventAccumulator(str(trained_run / "tensorboard")).Reload()
+    assert [event.value for event in logs.Scalars("score/greedy")] == pytest.approx(
+        [c["greedy"][0] for c in checks]
+    )
+    assert logs.Scalars("train/value_loss")
+
+
+@pytest.mark.parametrize(
+    "changes", [{"mix": ("2", "4,teams=2", "3,rounds=2")}, {"policy": "mlp"}], ids=str
+)
+def test_the_same_seed_and_steps_give_the_same_weights(changes, tmp_path, quick_checks):
+    configs = [dataclasses.replace(TINY, seed=seed, **changes) for seed in (1, 1, 2)]
+    first, again, other = (
+        agents.train(c, tmp_path / str(at)).weights_hash for at, c in enumerate(configs)
+    )
+    assert first == again != other
+
+
+def test_init_starts_from_an_agent(tmp_path, quick_checks):
+    config = dataclasses.replace(TINY, init="ppo", learning_rate=0, opponents=("random",))
+    layers = agents.train(config, tmp_path / "run").network_for(Rules()).layers
+    for mine, shipped in zip(layers, agents.load("ppo").network_for(Rules()).layers, strict=True):
+        assert np.allclose(mine.weight, shipped.weight, atol=1e-5)
+
+
+def test_flags_override_the_file(osprey, tmp_path, quick_checks):
+    text = "minutes = 9\nseed = 3\ntarget = 5\nmix = [2, '4,teams=2']\ngae-lambda = 1\n"
+    (tmp_path / "run.toml").write_text(text, "utf-8-sig", newline="\r\n")
+    code, out, err = osprey(
+        "train", "--config", "run.toml", "--steps", 512, "--rounds=1", "--out", "run", *TINY_FLAGS
+    )
+    assert code == 0 and "steps/s" in err and "against greedy" in err and "run" in out
+    expected = dataclasses.replace(
+        TINY, steps=512, seed=3, rounds=1, mix=("2", "4,teams=2"), gae_lambda=1
+    )
+    assert read_config(tmp_path / "run") == expected
+
+
+def test_nothing_is_overwritten_and_bad_settings_leave_nothing(refusal, trained_run, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    (tmp_path / "bad.toml").write_text("step = 5")
+    assert "already holds a run" in refusal("train", "--out", trained_run)
+    assert "not an empty folder" in refusal("train", "--out", ".")
+    assert "did you mean 'steps'" in refusal("train", "--config", "bad.toml")
+    assert "did you mean 'greedy'" in refusal("train", "--opponents", "gredy")
+    assert "not both" in refusal("train", "--steps", 5, "--minutes", 1)
+    assert "no weights" in refusal("train", "--init", "expert")
+    assert "cannot be used" in refusal("train", "--device", "abacus")
+    assert "cannot become 3" in refusal("train", "--resume", trained_run, "--players", 3)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.toml", "notes.txt"]
+
+
+def test_resuming_restores_everything_and_replays_no_deck(tmp_path, monkeypatch, quick_checks):
+    dealt, restart = [], Tables.restart
+
+    def noting(tables, where, decks):
+        if len(tables) == TINY.tables and tables._house["reward"] == 2 and len(where):
+            dealt.extend((tables._house["key"].item(), deck) for deck in decks)
+        restart(tables, where, decks)
+
+    monkeypatch.setattr(Tables, "restart", noting)
+    folder, longer = tmp_path / "run", dataclasses.replace(TINY, steps=2048)
+    agents.train(TINY, folder)
+    (before, tensors), trainer = state_of(folder), Trainer(longer, folder)
+    trainer.start(None)  # Restores the state, and saves it again.
+    after, same_tensors = state_of(folder)
+    assert any(name.startswith("optimiser/") for name in tensors) and len(before["league"]) == 3
+    assert tensors.keys() == same_tensors.keys() and after["league"] == before["league"]
+    assert all(np.array_equal(tensors[name], same_tensors[name]) for name in tensors)
+    assert trainer._learning_rate() == pytest.approx(TINY.learning_rate * 0.525)
+    agents.train(longer, folder, resume=True)
+    assert [check["steps"] for check in progress_of(folder)["checks"]] == [1024, 2048]
+    assert len(dealt) == len(set(dealt)) > 100
+
+
+def test_a_run_survives_ctrl_c_a_kill_and_a_full_disk(osprey, refusal, tmp_path, quick_checks):
+    folder = tmp_path / "run"
+
+    def start(*flags, **options):
+        return subprocess.Popen(
+            [*OSPREY, "train", "--out", "run", *flags], stderr=subprocess.PIPE, text=True, **options
+        )
+
+    def has_trained_past(steps):
+        return (folder / "progress.json").exists() and progress_of(folder)["steps"] > steps
+
+    process = start(
+        "--steps", "100000000", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
+    wait_for(lambda: has_trained_past(0))
+    assert "another process" in refusal("train", "--resume", "run")
+    process.send_signal(signal.SIGINT)
+    assert "--resume" in process.communicate()[1] and process.returncode == 130
+
+    steps, process = progress_of(folder)["steps"], start("--resume")
+    wait_for(lambda: has_trained_past(steps))
+    process.kill()
+    process.communicate()
+    assert agents.load(folder).weights_hash
+
+    steps = state_of(folder)[0]["progress"]["steps"]
+    process = start(
+        "--resume", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2)
+    )
+    err = process.communicate()[1]
+    assert process.returncode == 1 and "cannot write" in err and "Traceback" not in err
+
+    assert osprey("train", "--resume", "run", "--steps", steps + 1).code == 0
+    checked = [check["steps"] for check in progress_of(folder)["checks"]]
+    assert checked == sorted(set(checked)) and checked[-1] == steps + 8192
+    logs = EventAccumulator(str(folder / "tensorboard")).Reload()
+    assert [event.step for event in logs.Scalars("score/greedy")] == checked
+    assert not list(folder.rglob("*.tmp"))
+
+
+@pytest.mark.parametrize("policy", ["scorer", "mlp"])
+def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(policy, tmp_path, quick_checks):
+    config = dataclasses.replace(TINY, policy=policy)
+    good = agents.train(config, tmp_path / "run").weights_hash
+    with pytest.raises(OspreyError, match="NaN"):
+        agents.train(
+            dataclasses.replace(config, steps=9000, learning_rate=1e30),
+            tmp_path / "run",
+            resume=True,
+        )
+    assert agents.load(tmp_path / "run").weights_hash == good
+    assert (
+        agents.train(
+            dataclasses.replace(config, steps=1536), tmp_path / "run", resume=True
+        ).weights_hash
+        != good
+    )
+
+
+def test_seeds_on_workers_are_the_runs_that_they_would_be_alone(osprey, tmp_path, quick_checks):
+    out = osprey(
+        "train", "--seeds", 4, 7, "--workers", 2, "--steps", 1024, "--out", "runs", *TINY_FLAGS
+    ).out
+    assert "seed 7" in out and "standard deviation" in out
+    alone = agents.train(dataclasses.replace(TINY, seed=7), tmp_path / "alone")
+    assert agents.load("runs/seed-7").weights_hash == alone.weights_hash
+
+
+def test_a_best_response_exploits_greedy(osprey, quick_checks):
+    found = json.loads(
+        osprey("exploit", "greedy", "--steps", 80_000, "--decks", 2000, "--json").out
+    )
+    assert (
+        0.58 < found["score_low"] < found["score"] < found["score_high"] and found["decks"] == 2000
+    )

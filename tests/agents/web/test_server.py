@@ -1,0 +1,117 @@
+import re
+
+import pytest
+
+pytest.importorskip("fastapi")
+from fastapi.testclient import TestClient
+
+import agents
+from agents.web import parlour as parlours
+from agents.web import payloads
+from agents.web.app import make_app
+from osprey_env import Rules, cards
+from osprey_env.card_names import names_of
+
+
+@pytest.fixture
+def parlour():
+    return parlours.Parlour({name: agents.load(name) for name in ("expert", "ppo")}, {}, Rules(), 0)
+
+
+@pytest.fixture
+def client(parlour):
+    return TestClient(make_app(parlour), base_url="http://127.0.0.1:8000")
+
+
+def start(client, **wish):
+    return (
+        "/api/games/"
+        + client.post("/api/games", json={"agents": ["expert"], **wish}).json()["game"]
+    )
+
+
+def hidden_cards_sent(client, parlour, players):
+    """Ask for all that can be asked at each turn of a game, and gather the hidden cards in it."""
+    path, sent = start(client, players=players, seat=1), []
+    game = parlour.room(path.split("/")[-1]).sitting.game
+    responses = [client.get(path)]
+    while not game.is_over:
+        scene, view = responses[0].json(), game.view(1)
+        responses += [client.get(f"{path}/{more}") for more in ("", "hint?adviser=ppo", "record")]
+        for probe in ("lay As", "10d takes 2c", "Kh takes Kd"):
+            if probe not in map(str, view.legal_moves()):
+                refused = client.post(f"{path}/turns", json={"turn": scene["turn"], "move": probe})
+                assert refused.status_code in (400, 409)
+                assert set(named_in(refused.text)) <= {
+                    *cards(re.sub("lay|takes", "", probe)),
+                    *view.hand,
+                    *view.table,
+                }
+        seen = {*view.hand, *view.table, *(card for pile in view.piles for card in pile)}
+        sent += [
+            card for response in responses for card in named_in(response.text) if card not in seen
+        ]
+        move = scene["moves"][0]["text"] if scene["moves"] else None
+        responses = [client.post(f"{path}/turns", json={"turn": scene["turn"], "move": move})]
+    assert client.get(f"{path}/record").json()["points"] == list(game.points)
+    return sent
+
+
+def named_in(text):
+    return cards(" ".join(re.findall(r"\b(?:10|[2-9AJQK])[cdhs]\b", text)))
+
+
+@pytest.mark.parametrize("players", [2, 4])
+def test_no_response_holds_a_hidden_card(client, parlour, players):
+    assert hidden_cards_sent(client, parlour, players) == []
+
+
+def test_that_check_catches_a_planted_leak(client, parlour, monkeypatch):
+    honest = payloads.of_room
+    monkeypatch.setattr(
+        payloads,
+        "of_room",
+        lambda room: honest(room) | {"leak": names_of(room.sitting.game.hands[0])},
+    )
+    assert hidden_cards_sent(client, parlour, 2)
+
+
+def test_a_repeated_request_plays_one_move(client):
+    path = start(client, seat=None)
+    statuses = [client.post(f"{path}/turns", json={"turn": 0}).status_code for _ in range(2)]
+    assert statuses == [200, 409] and client.get(path).json()["turn"] == 1
+
+
+@pytest.mark.parametrize(
+    ("request_parts", "status"),
+    [
+        ({"headers": {"Host": "elsewhere.test:8000"}}, 403),
+        ({"headers": {"Origin": "http://elsewhere.test"}}, 403),
+        ({"headers": {"Origin": "http://127.0.0.1:9000"}}, 403),
+        ({"headers": {"Origin": "http://127.0.0.1:8000"}}, 200),
+        ({"json": {"agents": ["x" * 5000]}}, 413),
+        ({"json": None, "content": iter([b"{}"])}, 413),
+        (
+            {"json": None, "content": b"[" * 4000, "headers": {"Content-Type": "application/json"}},
+            400,
+        ),
+        ({"json": {"agents": ["py:json:loads"]}}, 400),
+        ({"json": {"agents": ["greedy"]}}, 400),
+        ({"json": {"agents": []}}, 400),
+        ({"json": {"agents": ["ppo"], "players": 9}}, 400),
+        ({"json": {"agents": ["ppo"], "seat": "x"}}, 400),
+    ],
+)
+def test_guards(client, request_parts, status):
+    assert (
+        client.post("/api/games", **{"json": {"agents": ["ppo"]}, **request_parts}).status_code
+        == status
+    )
+
+
+def test_a_full_server_keeps_live_games_and_reuses_idle_ones(client, parlour, monkeypatch):
+    monkeypatch.setattr(parlours, "MAX_GAMES", 2)
+    idle, live = start(client), start(client)
+    assert client.post("/api/games", json={"agents": ["ppo"]}).status_code == 429
+    parlour.room(idle.split("/")[-1]).last_used -= 2 * parlours.IDLE_SECONDS
+    assert [client.get(path).status_code for path in (start(client), live, idle)] == [200, 200, 404]

@@ -1,0 +1,84 @@
+import json
+
+import numpy as np
+import pytest
+
+from osprey_env import (
+    Game,
+    OspreyError,
+    Record,
+    Rules,
+    read_records,
+    records_to_arrays,
+    write_records,
+)
+from tests.helpers import EVERY_TABLE, after
+
+
+@pytest.fixture
+def games():
+    forfeited = after(Rules(3, rounds=3), 1, 48)
+    forfeited.forfeit()
+    finished = [
+        after(rules, 0, None) for rules in (*EVERY_TABLE, Rules(target=7, capture="optional"))
+    ]
+    return [*finished, after(Rules(rounds=2), 0, 60), Game(seed=1), forfeited]
+
+
+def test_records_replay_exactly(games, tmp_path):
+    write_records(tmp_path / "games.jsonl", games[:3])
+    write_records(tmp_path / "games.jsonl", games[3:], append=True)
+    for game, record in zip(games, read_records(tmp_path / "games.jsonl"), strict=True):
+        assert record == Record.of(game)
+        assert np.array_equal(record.replay().full_state(), game.full_state())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_on_windows_reads_like_a_clean_one(games, tmp_path, encoding):
+    path = tmp_path / "games.jsonl"
+    write_records(path, games)
+    path.write_bytes(path.read_text().replace("\n", " \r\n\r\n").encode(encoding))
+    assert list(read_records(path)) == [Record.of(game) for game in games]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"points": [9, 9]}, "the moves give the points"),
+        ({"moves": ["lay As", "lay As"]}, "move [12]: lay As is illegal"),
+        ({"decks": []}, "no deck for round 1"),
+        ({"rules": {"player": 2}}, "did you mean 'players'"),
+        ({"names": ["one"]}, "names must be 2 strings"),
+    ],
+)
+def test_a_wrong_record_is_named_by_its_line(games, tmp_path, change, cause):
+    path = tmp_path / "games.jsonl"
+    write_records(path, games[:1])
+    path.write_text(path.read_text() + json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(OspreyError, match=f"line 2: .*{cause}"):
+        list(read_records(path))
+
+
+def test_a_failed_write_keeps_the_old_file(games, tmp_path):
+    path = tmp_path / "games.jsonl"
+    write_records(path, games[:1])
+    with pytest.raises(OspreyError, match="has no record"):
+        write_records(path, [games[1], Game(seed=0).view().sample(np.random.default_rng(0))])
+    assert list(read_records(path)) == [Record.of(games[0])] and list(tmp_path.iterdir()) == [path]
+
+
+def test_arrays_hold_what_a_game_shows_and_pays():
+    rules = Rules(3, rounds=2, capture="optional")
+    record = Record.of(after(rules, 2, None))
+    steps, game = records_to_arrays([record, record], reward="points"), Game(rules, 2)
+    rows = np.flatnonzero(steps.games == 1)
+    for row in rows:
+        assert steps.seats[row] == game.seat
+        assert np.array_equal(
+            np.r_[steps.observations[row], steps.masks[row]], np.concatenate(game.observe())
+        )
+        game.step(steps.actions[row])
+    assert game.is_over and len(rows) > 96
+    assert tuple(np.bincount(steps.seats[rows], steps.rewards[rows])) == game.points
+    last_rows = [rows[steps.seats[rows] == seat][-1] for seat in range(3)]
+    assert rows[steps.terminals[rows]].tolist() == sorted(last_rows)

@@ -1,0 +1,83 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from osprey_env import Game, IllegalMove, OspreyError, Rules, Tables
+from tests.helpers import EVERY_RULE
+
+
+def test_tables_play_like_games_and_restart_on_later_decks():
+    rules, rng = [*EVERY_RULE, Rules(3, rounds=2)], np.random.default_rng(0)
+    tables = Tables(rules, len(rules), seed=3)
+    games, decks = (
+        [Game(each, 3, deck_number=at) for at, each in enumerate(rules)],
+        list(range(len(rules))),
+    )
+    for _ in range(150):
+        observations, masks, seats = tables.observe()
+        actions = tables.random_actions(rng)
+        rewards, finished = tables.step(actions)
+        for at, game in enumerate(games):
+            assert seats[at] == game.seat
+            assert np.array_equal(
+                np.r_[observations[at], masks[at]], np.concatenate(game.observe())
+            )
+            game.step(actions[at])
+            assert np.array_equal(rewards[at, : rules[at].players], game.rewards())
+            assert finished[at] == game.is_over
+            if game.is_over:
+                decks[at] += len(rules)
+                games[at] = Game(rules[at], 3, deck_number=decks[at])
+    assert tables.deck_numbers.tolist() == decks and min(decks) >= len(rules)
+
+
+def test_threads_change_no_result():
+    def history(threads):
+        tables, rng = Tables(Rules(4), 101, seed=1, threads=threads), np.random.default_rng(0)
+        steps = [(*tables.observe(), *tables.step(tables.random_actions(rng))) for _ in range(120)]
+        return [array.tobytes() for step in steps for array in step]
+
+    assert history(1) == history(3)
+
+
+def test_one_illegal_action_changes_no_table():
+    tables = Tables(Rules(), 8, seed=0)
+    before, actions = tables._states.tobytes(), tables.random_actions(np.random.default_rng(0))
+    actions[5] = tables.observe().masks[5].argmin()
+    with pytest.raises(IllegalMove, match="table 5"):
+        tables.step(actions)
+    tables.step([-1] * 8)
+    assert tables._states.tobytes() == before
+
+
+def test_finished_tables_wait_without_autoreset_and_restart_on_a_chosen_deck():
+    tables, rng = (
+        Tables(Rules(), 4, seed=0, reward="win", autoreset=False),
+        np.random.default_rng(0),
+    )
+    paid = sum(tables.step(tables.random_actions(rng)).rewards for _ in range(100))
+    assert tables.is_over.all() and not tables.observe().masks.any()
+    assert np.array_equal(paid, tables.scores) and paid.sum() == 4
+    tables.restart([2], [77])
+    assert tables.game(2).hands == Game(Rules(), 0, deck_number=77).hands
+    assert tables.is_over.tolist() == [True, True, False, True]
+
+
+def test_whole_moves_and_named_seats():
+    tables = Tables(Rules(3), 3, seed=0)
+    moves = [view.legal_moves()[0] for view in tables.views([2, 0])]
+    tables.play([2, 0], moves)
+    assert [tables.game(at).history for at in range(3)] == [(moves[1],), (), (moves[0],)]
+    assert np.array_equal(tables.observe(1).observations[2], tables.game(2).observe(1).observation)
+    with pytest.raises(OspreyError, match="no seat 3"):
+        tables.observe([0, 1, 3])
+
+
+def test_a_table_takes_under_a_kilobyte():
+    Tables(Rules(), 1)
+    tracemalloc.start()
+    Tables(Rules(6), 50_000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 100 < peak / 50_000 < 1000

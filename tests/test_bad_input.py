@@ -1,0 +1,254 @@
+"""Wrong input of any kind works or raises OspreyError. Any other exception, or a crash, fails."""
+
+import contextlib
+import dataclasses
+import json
+import resource
+import shutil
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import agents
+from agents.arena.saved_games import saved_games
+from agents.players.position import Position
+from agents.players.settings import read_settings, validated
+from agents.training.config import read_config
+from agents.training.policy import MoveScorerPolicy
+from agents.training.state import restore_state
+from agents.training.trainer import Trainer
+from osprey_env import (
+    Game,
+    Move,
+    OspreyError,
+    Rules,
+    Tables,
+    Views,
+    card,
+    card_name,
+    cards,
+    legal_moves,
+    osprey_v0,
+    read_records,
+    split_observation,
+)
+from osprey_env.engine.observation import OBSERVATION_SIZE
+from tests.helpers import SAMPLES, after, run_python
+
+EDGES = st.sampled_from([-(2**63), -2, -1, 51, 52, 64, 2**31, 2**63, 2**64, 10**400])
+PLAIN = st.none() | st.booleans() | st.integers(-3, 60) | st.floats() | st.text(max_size=5)
+JSON = st.recursive(
+    PLAIN | st.sampled_from(["As", "As 2c", "lay As", "forced", 2**70]),
+    lambda inner: (
+        st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
+    ),
+    max_leaves=6,
+)
+ARRAYS = arrays.arrays(
+    st.sampled_from(["i1", ">i8", "u8", "f4", "?", "U2"]),
+    st.sampled_from([(), (0,), (1,), (2,), (2, 2), (52,)]),
+)
+JUNK = (
+    JSON
+    | EDGES
+    | ARRAYS
+    | st.lists(EDGES | st.integers(-2, 53), min_size=2, max_size=2)
+    | st.binary(max_size=3)
+)
+
+ENTRIES = {
+    "card": lambda a, b: card(a),
+    "cards": lambda a, b: cards(a),
+    "card_name": lambda a, b: card_name(a),
+    "Move": Move,
+    "Move.parse": lambda a, b: Move.parse(a),
+    "Rules": lambda a, b: Rules(a, b),
+    "Rules length": lambda a, b: Rules(capture=a) if b is None else Rules(target=b),
+    "legal_moves": legal_moves,
+    "Game": Game,
+    "Game seed": lambda a, b: Game(seed=a, deck_number=b),
+    "Game deck": lambda a, b: Game(deck=a) if b is None else Game(dealer=b),
+    "from_position": lambda a, b: Game.from_position(Rules(), a, b),
+    "from_position piles": lambda a, b: Game.from_position(
+        Rules(), ["As", "2s"], "", piles=a, pack=b
+    ),
+    "play": lambda a, b: Game(seed=0).play(a),
+    "play a move": lambda a, b: Game(seed=0).play(Move(a, b)),
+    "spell": lambda a, b: Game(seed=0).spell(a),
+    "step": lambda a, b: Game(seed=0).step(a),
+    "view": lambda a, b: Game(seed=0).view(a),
+    "observe": lambda a, b: Game(seed=0).observe(a),
+    "rewards": lambda a, b: Game(seed=0).rewards(a),
+    "sample": lambda a, b: Game(seed=0).view().sample(a),
+    "split_observation": lambda a, b: split_observation(a),
+    "Views.of": lambda a, b: Views.of(a),
+    "Tables": lambda a, b: Tables(a, b),
+    "Tables options": lambda a, b: Tables(Rules(), 2, a, threads=b),
+    "Tables.step": lambda a, b: Tables(Rules(), 2).step(a),
+    "Tables.observe": lambda a, b: Tables(Rules(), 2).observe(a),
+    "Tables.restart": lambda a, b: Tables(Rules(), 2).restart(a, b),
+    "Tables.views": lambda a, b: Tables(Rules(), 2).views(a),
+    "Tables.play": lambda a, b: Tables(Rules(), 2).play(a, b),
+    "Tables.game": lambda a, b: Tables(Rules(), 2).game(a),
+    "env.reset": lambda a, b: osprey_v0.raw_env().reset(a, {"deck": b}),
+    "load": lambda a, b: agents.load(a),
+    "load options": lambda a, b: agents.load(
+        f"ismcts:exploration={a if isinstance(a, str | float) else 1}"
+    ),
+    "act": lambda a, b: agents.load("expert").act(a, b),
+    "act_batch": lambda a, b: agents.load("expert").act_batch(Tables(Rules(), 2).views([0, 1]), a),
+    "from_policy": lambda a, b: agents.from_policy(lambda *_: a).act(
+        Game(seed=0).view(), np.random.default_rng()
+    ),
+}
+
+
+@contextlib.contextmanager
+def working_or_refusing():
+    try:
+        yield
+    except OspreyError as error:
+        assert "\n" not in str(error) and 0 < len(str(error)) < 1000
+
+
+@pytest.mark.parametrize("entry", ENTRIES)
+@settings(max_examples=60)
+@given(first=JUNK, second=JUNK)
+def test_every_entry_to_the_kernels(entry, first, second):
+    with working_or_refusing():
+        ENTRIES[entry](first, second)
+
+
+@pytest.fixture(scope="module")
+def policy():
+    env = agents.OspreyVecEnv(Rules(), 1)
+    return MoveScorerPolicy(env.observation_space, env.action_space, lambda _: 0)
+
+
+@settings(max_examples=300)
+@given(
+    changes=st.dictionaries(
+        st.integers(0, OBSERVATION_SIZE - 1) | st.integers(-50, -1),
+        st.integers(-128, 127) | st.integers(0, 7),
+        max_size=4,
+    )
+)
+def test_damaged_observations(policy, changes):
+    row = after(Rules(3), 0, 20).observe().observation
+    row[list(changes)] = list(changes.values())
+    with working_or_refusing():
+        assert policy.predict_values(policy.obs_to_tensor({"observation": row})[0]).isfinite().all()
+
+
+def resume(path):
+    trainer = Trainer(read_config(path.parent), path.parent)
+    restore_state(path, trainer.model, trainer.league)
+
+
+READERS = {
+    "records-1.jsonl": lambda path: list(read_records(path)),
+    "agent-1-mlp.safetensors": agents.load,
+    "run-1/agent.safetensors": agents.load,
+    "run-1/run.json": lambda path: read_config(path.parent),
+    "run-1/state.safetensors": resume,
+    "results-1.sqlite": lambda path: (agents.open_results(path).as_dict(), next(saved_games(path))),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_cut_and_damaged_files(name, tmp_path):
+    path = shutil.copytree(SAMPLES, tmp_path / "samples") / name
+    whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
+    written = np.flatnonzero(np.frombuffer(whole, np.uint8))
+    for trial in range(120):
+        at = rng.choice(written[: 1500 if trial % 2 else None])
+        path.write_bytes(
+            whole[:at] if trial % 4 == 0 else whole[:at] + rng.bytes(1) + whole[at + 1 :]
+        )
+        with working_or_refusing():
+            refused += 1
+            READERS[name](path)
+            refused -= 1
+    assert refused > 30
+
+
+def test_a_changed_weight_is_noticed(tmp_path):
+    content = bytearray((SAMPLES / "run-1" / "agent.safetensors").read_bytes())
+    content[-7] ^= 1
+    (tmp_path / "agent").write_bytes(content)
+    with pytest.raises(OspreyError, match="checksum"):
+        agents.load(tmp_path / "agent")
+
+
+@pytest.mark.parametrize("kind", [Position, agents.TrainConfig])
+@settings(max_examples=200)
+@given(data=st.data())
+def test_settings_of_any_type(kind, data):
+    names = st.sampled_from([field.name for field in dataclasses.fields(kind)])
+    settings = data.draw(st.dictionaries(names, JSON, max_size=2))
+    with working_or_refusing():
+        made = validated(kind, {"hand": "As 2s"} | settings if kind is Position else settings)
+        if kind is Position:
+            made.view(np.random.default_rng(0))
+
+
+@given(data=st.data())
+def test_records_with_fields_of_any_type(data, tmp_path):
+    record = json.loads((SAMPLES / "records-1.jsonl").read_text().splitlines()[0])
+    record[data.draw(st.sampled_from(sorted(record)))] = data.draw(JSON)
+    (tmp_path / "games.jsonl").write_text(json.dumps(record))
+    with working_or_refusing():
+        list(read_records(tmp_path / "games.jsonl"))
+
+
+@given(content=st.binary(max_size=30) | st.text("a=[]{}'\".1-:\n", max_size=30).map(str.encode))
+def test_settings_files_of_any_bytes(content, tmp_path):
+    (tmp_path / "settings").write_bytes(content)
+    with working_or_refusing():
+        validated(Position, read_settings(tmp_path / "settings"))
+
+
+PAST_A_LIMIT = {
+    "advise huge": "limit of 1,000,000 bytes",
+    "advise deep.json": "nested deeper",
+    "advise deep.toml": "nested deeper",
+    "advise dotted.toml": "nested deeper",
+    "train --config deep.toml": "nested deeper",
+    "replay huge": "limit of 4,000,000 characters",
+    "replay deep.json": "nested deeper",
+    "evaluate huge greedy": "limit of 256,000,000 bytes",
+    "evaluate" + " greedy" * 257: "from 2 to 256",
+    "evaluate greedy greedy --rounds 1001": "from 1 to 1,000",
+    "evaluate greedy greedy --decks 1000000001": "from 1 to 1,000,000,000",
+    "evaluate greedy search:worlds=1000001": "from 1 to 1,000,000",
+    "train --tables 2000000": "tables must be",
+}
+
+
+def test_input_past_a_limit_is_refused_under_a_2_gb_cap(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(3 * 10**9)
+    (tmp_path / "deep.json").write_text("[" * 400_000)
+    (tmp_path / "deep.toml").write_text("a = " + "[" * 400_000)
+    (tmp_path / "dotted.toml").write_text("a." * 400_000 + "a = 1")
+    code = f"""
+from agents.cli.main import main
+from osprey_env import OspreyError, Rules, Tables
+assert all(main(command.split()) == 1 for command in {list(PAST_A_LIMIT)})
+for count in (10_000_001, 10_000_000):
+    try:
+        Tables(Rules(), count)
+    except OspreyError as error:
+        print(error)
+"""
+    done = run_python(
+        code,
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2),
+    )
+    for line, cause in zip(done.stderr.splitlines(), PAST_A_LIMIT.values(), strict=True):
+        assert cause in line
+    assert "from 1 to 10,000,000" in done.stdout and "need 7.1 GB" in done.stdout

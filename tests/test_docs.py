@@ -1,0 +1,101 @@
+import importlib
+import re
+import shlex
+
+import numpy as np
+import pytest
+
+import agents
+import osprey_env
+from agents.arena.schedule import Schedule
+from agents.cli import flags
+from agents.cli.train import with_resumed_folder
+from agents.players.position import Position
+from agents.players.settings import read_settings, validated
+from osprey_env.engine.observation import FIELDS, OBSERVATION
+from tests.helpers import ROOT, code_blocks
+
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def pages_with(language):
+    return pytest.mark.parametrize(
+        "page", [p for p in PAGES if code_blocks(p, language)], ids=lambda p: p.name
+    )
+
+
+@pages_with("python")
+def test_the_code_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for block in code_blocks(page, "python"):
+        exec(compile(block, page.name, "exec"), {})
+
+
+@pages_with("sh")
+def test_the_commands_have_only_flags_and_targets_that_exist(page):
+    for line in "".join(code_blocks(page, "sh")).replace("\\\n", "").splitlines():
+        program, name, *rest = shlex.split(line, comments=True)
+        if program == "osprey":
+            flags.parse(
+                importlib.import_module(f"agents.cli.{name}").Options,
+                name,
+                with_resumed_folder(rest),
+            )
+        elif program == "make":
+            target = rest[0] if name.startswith("-") else name
+            assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+
+
+@pytest.mark.parametrize(
+    ("page", "kind"), [("playing.md", Position), ("training.md", agents.TrainConfig)]
+)
+def test_the_settings_files_are_valid(page, kind, tmp_path):
+    (block,) = code_blocks(DOCS / page, "toml")
+    (tmp_path / "file.toml").write_text(block)
+    settings = validated(kind, read_settings(tmp_path / "file.toml"))
+    assert settings.view(np.random.default_rng(0)) if kind is Position else settings.table_rules()
+
+
+def test_the_table_of_the_observation_is_the_codes():
+    written = re.findall(
+        r"^\| `(\w+)` \| (\d+) \| ([\d x]+) \| ([\d, ]+) \|",
+        (DOCS / "environment.md").read_text(),
+        re.M,
+    )
+    assert written == [
+        (
+            name,
+            str(OBSERVATION.fields[name][1]),
+            " x ".join(map(str, shape or [1])),
+            str(high).strip("()"),
+        )
+        for name, shape, high in FIELDS
+    ]
+
+
+def test_the_table_of_cycles_is_the_codes():
+    page = (DOCS / "tournaments.md").read_text()
+    for row, entrants in (("two entrants", [2] * 5), ("one entrant a side", range(2, 7))):
+        schedules = (
+            Schedule("round-robin", count, sides) for sides, count in enumerate(entrants, 2)
+        )
+        assert f"{row} | {' | '.join(str(each.decks_per_cycle) for each in schedules)} |" in page
+
+
+@pytest.mark.parametrize("package", [osprey_env, agents, agents.statistics])
+def test_every_public_name_exists_and_is_in_the_reference(package):
+    for name in package.__all__:
+        assert getattr(package, name) and re.search(
+            rf"`{name}[`(]", (DOCS / "reference.md").read_text()
+        )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor.replace("-", " ") in headings

@@ -1,0 +1,20 @@
+import runpy
+
+import pytest
+
+from tests.helpers import ROOT
+
+NEEDS = {"with_torchrl": "torchrl", "with_tianshou": "tianshou"}
+BEATS_RANDOM = {"own_agent", "sampled_search", "self_play"}
+
+
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem
+)
+def test_an_example_runs_and_its_agent_plays_whole_games(path, tmp_path, monkeypatch):
+    if path.stem in NEEDS:
+        pytest.importorskip(NEEDS[path.stem])
+    monkeypatch.chdir(tmp_path)
+    results = runpy.run_path(str(path), run_name="__main__")["results"]
+    assert not results.faults
+    assert results.score_of(0).value > (0.55 if path.stem in BEATS_RANDOM else 0.3)

@@ -1,0 +1,126 @@
+"""What users stored with a release opens in every later one. Never change `tests/samples`."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+import shutil
+import sqlite3
+
+import numpy as np
+import pytest
+
+import agents
+from agents.arena.saved_games import saved_games
+from agents.players.agent_file import read_tensors, write_tensors
+from agents.training.config import read_config
+from osprey_env import OspreyError, Rules, Views, osprey_v0, read_records
+from osprey_env.card_names import names_of
+from tests.helpers import EVERY_RULE, SAMPLES
+
+EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
+
+
+def playthrough(rules, seed):
+    """A line for each action, with all that is dealt, seen and paid."""
+    envs = [osprey_v0.raw_env(rules, reward=reward) for reward in ("margin", "points", "win")]
+    for env in envs:
+        env.reset(seed=seed)
+    lines = []
+    while not env.game.is_over:
+        legal = np.flatnonzero(env.last()[0]["action_mask"])
+        action = legal[len(lines) % len(legal)]
+        seen = b"".join(
+            array.tobytes() for agent in env.agents for array in env.observe(agent).values()
+        )
+        digest = hashlib.sha256(seen + env.state().tobytes()).hexdigest()[:12]
+        view = env.game.view()
+        line = f"{env.agent_selection} [{names_of(view.hand)}] on [{names_of(view.table)}]"
+        for env in envs:
+            env.step(action)
+        paid = [[round(each, 6) for each in env.rewards.values()] for env in envs]
+        lines.append(
+            f"{line} sees {digest} names {names_of([action])}"
+            + (f" pays {paid}" if np.any(paid) else "")
+        )
+    return "\n".join(lines) + "\n"
+
+
+PLAYTHROUGHS = {
+    "two-players": Rules(),
+    "five-players-optional": Rules(5, capture="optional", rounds=2),
+    "teams-to-a-target": Rules(4, 2, "played", target=4),
+}
+
+
+@pytest.mark.parametrize("name", PLAYTHROUGHS)
+def test_a_change_to_a_playthrough_needs_a_new_environment_id(name):
+    assert playthrough(PLAYTHROUGHS[name], 7) == (SAMPLES / f"osprey_v0-{name}.txt").read_text()
+
+
+def test_records_open():
+    assert [
+        list(record.replay().points) for record in read_records(SAMPLES / "records-1.jsonl")
+    ] == EXPECTED["records"]
+
+
+def test_results_open_and_replay():
+    results = agents.open_results(SAMPLES / "results-1.sqlite")
+    assert {row.name: row.score for row in results.standings} == pytest.approx(EXPECTED["results"])
+    assert len(list(saved_games(SAMPLES / "results-1.sqlite"))) == results.games
+
+
+def opinions(source):
+    """A stored agent's figures on the stored games, which change if any feature does."""
+    games = (
+        game for record in read_records(SAMPLES / "records-1.jsonl") for game in record.positions()
+    )
+    views, agent = [game.view() for game in games if not game.is_over], agents.load(source)
+    if "mlp" in source.name:
+        return [move.card for move in agent.act_batch(Views.of(views[:20]), range(20))]
+    return [
+        round(agents.advise(agent, view, np.random.default_rng(0)).ranking[0][1], 4)
+        for view in views
+    ]
+
+
+@pytest.mark.parametrize("name", ["run-1", "agent-1-mlp.safetensors"])
+def test_agents_open_and_think_as_they_did(name):
+    assert opinions(SAMPLES / name) == pytest.approx(EXPECTED[name], abs=2e-4)
+
+
+def test_a_run_resumes(tmp_path):
+    folder = shutil.copytree(SAMPLES / "run-1", tmp_path / "run")
+    config = read_config(folder)
+    agents.train(dataclasses.replace(config, steps=config.steps + 1), folder, resume=True)
+    assert len(agents.checkpoints(folder)) == len(agents.checkpoints(SAMPLES / "run-1")) + 1
+
+
+def test_greedy_never_changes():
+    scores = [
+        agents.tournament(["greedy", "random"], rules, decks=20).score_of(0).value
+        for rules in EVERY_RULE[:6]
+    ]
+    assert scores == pytest.approx(EXPECTED["greedy"])
+
+
+@pytest.mark.parametrize("field", ["version", "encoding"])
+def test_files_from_a_newer_version_are_refused_by_name(field, tmp_path):
+    samples = shutil.copytree(SAMPLES, tmp_path / "samples")
+    for path in (samples / "records-1.jsonl", samples / "run-1" / "run.json"):
+        stored, _ = json.JSONDecoder().raw_decode(path.read_text())
+        path.write_text(json.dumps(stored | {field: 9}))
+    description, tensors = read_tensors(samples / "agent-1-mlp.safetensors", "agent", 1)
+    write_tensors(samples / "agent-1-mlp.safetensors", description | {field: 9}, tensors)
+    with contextlib.closing(sqlite3.connect(samples / "results-1.sqlite")) as db, db:
+        db.execute(
+            "UPDATE tournament SET description = json_set(description, ?, 9)", (f"$.{field}",)
+        )
+    for name, kind, opener in [
+        ("records-1.jsonl", "record", lambda path: list(read_records(path))),
+        ("run-1", "run", agents.load),
+        ("agent-1-mlp.safetensors", "agent", agents.load),
+        ("results-1.sqlite", "results", agents.open_results),
+    ]:
+        with pytest.raises(OspreyError, match=f"{name}.* {kind} {field} 9, from a newer Osprey"):
+            opener(samples / name)
