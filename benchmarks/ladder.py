@@ -17,9 +17,10 @@ from osprey_env import Rules
 SEED = 2026  # Used for no training and no tuning.
 PICTURE = Path("docs/images/ladder.png")
 RUNGS = {"random": 20_000, "greedy": 20_000, "expert": 20_000, "ppo": 20_000}
-RUNGS |= {"ismcts": 3400, "search": 3400, "champion": 3400}
+RUNGS |= {"ismcts": 3000, "search": 3000, "champion": 3000}
 LARGER_TABLES = [Rules(3), Rules(4), Rules(5), Rules(6), Rules(4, 2), Rules(6, 2), Rules(6, 3)]
-CHAMPION_DECKS_AT_LARGER_TABLES = {2: 300, 3: 80, 4: 80, 5: 40, 6: 40}  # By sides.
+CHAMPION_DECKS_AT_LARGER_TABLES = {2: 400, 3: 120, 4: 160, 5: 80, 6: 120}  # By sides.
+CHAMPION_DECKS_AGAINST = {"ismcts": 600, "search": 1200, "ppo": 1200}
 
 
 def match(name: str, rival: str, decks: int, rules: Rules | None = None) -> tuple[Estimate, int]:
@@ -70,8 +71,8 @@ def main() -> None:
     draw(scores)
 
     print("\n| `champion` against | Score | Decks |\n|---|---|--:|")
-    for rival in ("ismcts", "search", "ppo"):
-        print(f"| `{rival}` | {text(*match('champion', rival, 2000))} |", flush=True)
+    for rival, decks in CHAMPION_DECKS_AGAINST.items():
+        print(f"| `{rival}` | {text(*match('champion', rival, decks))} |", flush=True)
 
     print("\n| Against `expert` | Par | `ppo` | Decks | `champion` | Decks |")
     print("|---|--:|---|--:|---|--:|")

@@ -34,38 +34,37 @@ def pgx_steps(count: int) -> float:
     return rate(ten_steps)
 
 
-def _hearts_game(game: Any, with_tensor: bool) -> tuple[int, int]:
-    """Play at random from Python. Return the decisions, and all actions with the deal's."""
-    state, decisions = game.new_initial_state(), 0
-    while not state.is_terminal():
-        if not state.is_chance_node():
-            decisions += 1
-            if with_tensor:
-                state.information_state_tensor()
-        state.apply_action(random.choice(state.legal_actions()))
-    return decisions, len(state.history())
-
-
 def openspiel_playouts() -> float:
     """Each card dealt counts as a move too, which favours the peer."""
     import pyspiel
 
-    game, playouts = pyspiel.load_game("hearts"), 1000
-    moves = sum(_hearts_game(game, with_tensor=False)[1] for _ in range(playouts))
-    evaluator = pyspiel.RandomRolloutEvaluator(playouts, 0)
+    game = pyspiel.load_game("hearts")
+    bots = [pyspiel.make_uniform_random_bot(seat, seat) for seat in range(game.num_players())]
 
-    def play_out() -> int:
-        evaluator.evaluate(game.new_initial_state())
-        return moves
+    def one_game() -> int:
+        state = game.new_initial_state()
+        pyspiel.evaluate_bots(state, bots, random.getrandbits(30))
+        return state.move_number()
 
-    return rate(play_out)
+    return rate(one_game)
 
 
 def openspiel_from_python() -> float:
+    """Hearts offers one tensor, that of its information state."""
     import pyspiel
 
     game = pyspiel.load_game("hearts")
-    return rate(lambda: _hearts_game(game, with_tensor=True)[0])
+
+    def one_game() -> int:
+        state, decisions = game.new_initial_state(), 0
+        while not state.is_terminal():
+            if not state.is_chance_node():
+                decisions += 1
+                state.information_state_tensor()
+            state.apply_action(random.choice(state.legal_actions()))
+        return decisions
+
+    return rate(one_game)
 
 
 def pettingzoo_steps() -> float:

@@ -90,7 +90,8 @@ def too_deep() -> OspreyError:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole, and is dropped on any failure."""
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
         if path.exists() and not path.is_file():
             raise OspreyError(f"cannot write {path}: it is not a plain file")
@@ -98,7 +99,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise OspreyError(f"cannot write {path}: {error.strerror or error}") from None
     finally:

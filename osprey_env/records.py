@@ -80,13 +80,28 @@ class Record:
 def write_records(
     path: str | os.PathLike[str], games: Iterable[Game | Record], *, append: bool = False
 ) -> None:
-    """Write the whole file, or nothing. `append` keeps the records that it already holds."""
+    """Write all the games, or none. Without `append`, they replace what the file held."""
     path = Path(path)
+    lines = (line_of(game if isinstance(game, Record) else Record.of(game)) for game in games)
+    if append and path.exists():
+        _append(path, b"".join(lines))
+        return
     with replacing(path) as file:
-        if append and path.exists():
-            file.writelines(map(line_of, read_records(path)))
-        for game in games:
-            file.write(line_of(game if isinstance(game, Record) else Record.of(game)))
+        file.writelines(lines)
+
+
+def _append(path: Path, lines: bytes) -> None:
+    next(read_records(path), None)  # Refuses a file of something else.
+    with reading(path, "write"), path.open("a+b", buffering=0) as file:
+        file.seek(0)
+        if encoding_of(file.read(2)) == "utf-16":
+            raise OspreyError("it is UTF-16; save it as UTF-8 to add to it")
+        end = file.seek(0, os.SEEK_END)
+        file.seek(max(end - 1, 0))
+        lines = lines if file.read(1) in (b"", b"\n") else b"\n" + lines
+        if file.write(lines) < len(lines):
+            file.truncate(end)
+            raise OspreyError("the disk is full")
 
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:

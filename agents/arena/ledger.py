@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.arena.block import Block, outcome_type
+from agents.arena.block import Block
 from agents.arena.plan import Plan
 from agents.arena.statistics import Estimate, Evidence, interval_from_sums, verdict, weigh
 from osprey_env.engine.scoring import SOURCES
@@ -39,7 +39,7 @@ class Ledger:
         self.faults: dict[tuple[int, str], dict[str, Any]] = {}
         self.evidence = None if plan.level is None else Evidence(plan.level)
         self._win_products = np.zeros((entrants, entrants))
-        self._unfinished = np.zeros(0, outcome_type(sides))
+        self._waiting: list[np.ndarray] = []  # The games of a cycle that is not whole yet.
 
         self._lineups = plan.schedule.games(np.arange(plan.schedule.games_per_cycle))[1]
         self._sides_held = (self._lineups[:, :, None] == self._lineups[:, None, :]).sum(axis=2)
@@ -72,11 +72,12 @@ class Ledger:
         for fault in block.faults:
             known = self.faults.setdefault((fault["entrant"], fault["kind"]), {**fault, "count": 0})
             known["count"] += fault["count"]
-        outcomes = np.concatenate([self._unfinished, block.outcomes])
-        whole = len(outcomes) - len(outcomes) % len(self._lineups)
-        self._unfinished = outcomes[whole:]
-        if whole:
-            self._add_cycles(outcomes[:whole].reshape(-1, len(self._lineups)))
+        self._waiting.append(block.outcomes)
+        per_cycle = len(self._lineups)
+        if whole := (self.games // per_cycle - self.cycles) * per_cycle:
+            outcomes = np.concatenate(self._waiting)
+            self._waiting = [outcomes[whole:]]
+            self._add_cycles(outcomes[:whole].reshape(-1, per_cycle))
 
     def _add_cycles(self, games: np.ndarray) -> None:
         """`games` is by cycle and game."""

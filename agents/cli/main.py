@@ -1,10 +1,12 @@
 """Picks a command, and turns its refusals into one line. It imports nothing heavy before that."""
 
+import codecs
 import difflib
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 COMMANDS = {
     "train": "Train an agent by self-play.",
@@ -16,6 +18,7 @@ COMMANDS = {
     "replay": "Show a recorded game, in the terminal or as a GIF.",
     "serve": "Play, watch and review games in a browser.",
 }
+_PLAIN = dict(zip("♣♦♥♠╭╮╰╯─│▶▒±", [*"cdhs++++-|>#", "+/-"], strict=True))
 _REFUSED, _INTERRUPTED = 1, 130
 
 
@@ -47,7 +50,8 @@ def _run(name: str, arguments: list[str]) -> int:
     from osprey_env.errors import OspreyError, printable  # noqa: PLC0415 (imports Numba)
 
     if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="replace")  # A terminal without suit symbols still works.
+        codecs.register_error("osprey-plain", _plainly)
+        sys.stdout.reconfigure(errors="osprey-plain")
     try:
         importlib.import_module(f"agents.cli.{name}").run(arguments)
     except BrokenPipeError:
@@ -57,3 +61,9 @@ def _run(name: str, arguments: list[str]) -> int:
         print(f"osprey {name}: {printable(cause)}", file=sys.stderr)
         return _REFUSED
     return 0
+
+
+def _plainly(error: Any) -> tuple[str, int]:
+    """Stand-ins for what the output's encoding lacks, so that cards stay readable."""
+    lacking = error.object[error.start : error.end]
+    return "".join(_PLAIN.get(char, "?") for char in lacking), error.end

@@ -16,7 +16,7 @@ from osprey_env.agent import Agent
 from osprey_env.card_names import cards
 from osprey_env.errors import IllegalMove, OspreyError, whole_number
 from osprey_env.moves import Move
-from osprey_env.records import read_records, write_records
+from osprey_env.records import write_records
 from osprey_env.rendering.text import coloured, draw_text
 
 _MOST_LISTED = 40
@@ -48,8 +48,8 @@ def run(arguments: Sequence[str]) -> None:
     )
     adviser = load(options.adviser)
     flags.prepare_outputs([options.out])
-    if options.out and options.out.exists():
-        list(read_records(options.out))  # Refuse a file of something else now, not after the game.
+    if options.out:
+        write_records(options.out, [], append=True)  # If this fails, let it be before the game.
     print(f"Osprey: {rules}.\n{_HELP}\n")
     try:
         _play(sitting, adviser)

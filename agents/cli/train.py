@@ -119,25 +119,23 @@ def watching(out: Path) -> Iterator[Watcher]:
 def _train_seeds(
     options: Options, config: TrainConfig, seeds: list[int], out: Path, command: str
 ) -> None:
-    from agents.training.experiments import test_decks, train_seeds  # noqa: PLC0415 (imports torch)
+    from agents.training.experiments import scoring_decks, train_seeds  # noqa: PLC0415
 
     scale: dict[str, Any] = {"workers": options.workers, "cluster": options.cluster}
     trainings = train_seeds(config, seeds, out, resume=options.resume, command=command, **scale)
     with terminal.progress_bar() as bar:
         task = bar.add_task("", total=len(seeds), note=f"training {len(seeds)} seeds")
         scores = list(bar.track(trainings, len(seeds), task_id=task))
-    print(f"Runs in {out}, each scored on the same {test_decks(config.table_rules()[0]):,} decks.")
-    columns = [[score[name].value for score in scores] for name in YARDSTICKS]
-    rows = [
-        [f"seed {seed}", *(f"{column[at]:.3f}" for column in columns)]
-        for at, seed in enumerate(seeds)
-    ]
-    if len(seeds) > 1:
-        rows.append(["mean", *(f"{statistics.mean(column):.3f}" for column in columns)])
-        rows.append(
-            ["standard deviation", *(f"{statistics.stdev(column):.3f}" for column in columns)]
-        )
-        rows.append(
-            ["95% interval of the mean", *(terminal.span(*mean_interval(c)[1:]) for c in columns)]
-        )
-    terminal.print_table(["", *(f"against {name}" for name in YARDSTICKS)], rows)
+    decks = scoring_decks(config.table_rules()[0])
+    print(f"Runs in {out}, each scored on the same {decks:,} decks.")
+    columns = {f"against {name}": [each[name] for each in scores] for name in YARDSTICKS}
+    figures = [[*map("{:.3f}".format, column), *_spread(column)] for column in columns.values()]
+    labels = [f"seed {seed}" for seed in seeds] + ["mean", "standard deviation", "95% interval"]
+    terminal.print_table(["", *columns], zip(labels, *figures, strict=False))
+
+
+def _spread(scores: list[float]) -> list[str]:
+    if len(scores) < 2:
+        return []
+    mean, low, high = mean_interval(scores)
+    return [f"{mean:.3f}", f"{statistics.stdev(scores):.3f}", terminal.span(low, high)]

@@ -52,6 +52,10 @@ class Network:
         if len(self.layers) < 2 or inputs != outputs:
             raise OspreyError(f"a {self.kind} needs a hidden layer and {outputs} outputs")
 
+    @property
+    def hidden_widths(self) -> tuple[int, ...]:
+        return tuple(len(layer.bias) for layer in self.layers[:-1])
+
     @functools.cached_property
     def digest(self) -> str:
         """The SHA-256 of the weights."""

@@ -21,7 +21,7 @@ class Search(RatingAgent):
 
     is_quick: ClassVar[bool] = False
     unit: ClassVar[str] = "playout value"
-    worlds: int = 256
+    worlds: int = 128
 
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)

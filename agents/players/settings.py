@@ -23,16 +23,19 @@ def read_settings(path: Path) -> dict[str, Any]:
     except UnicodeError:
         # An old editor's accent in a comment is harmless; anywhere else it is named later.
         text = content.decode("cp1252", "replace")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     data = parse_json(text) if is_json else _parse_toml(text)
     if not isinstance(data, dict):
         raise OspreyError(f"it must hold keys and values, not {shown(data)}")
+    for key, value in data.items():
+        if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
+            raise OspreyError(f"{key} cannot be true or false")
     return {key.replace("-", "_"): value for key, value in data.items()}
 
 
 def validated(kind: type[Kind], data: Any) -> Kind:
-    """Plain data as a dataclass, or any other type. Nothing is coerced: `"4"` is not a number."""
+    """Plain data as a dataclass, or any other type. `1e6` and `"4"` count as whole numbers."""
     import pydantic  # noqa: PLC0415 (slow to import, and most commands read no such file)
 
     if dataclasses.is_dataclass(kind) and isinstance(data, dict):
@@ -40,7 +43,7 @@ def validated(kind: type[Kind], data: Any) -> Kind:
         for key in data.keys() - known:
             raise OspreyError(f"there is no setting {shown(key)}{hint(key, known)}")
     try:
-        return _adapter(kind).validate_json(json.dumps(data, default=_refuse), strict=True)  # type: ignore[arg-type]
+        return _adapter(kind).validate_json(json.dumps(data, default=_refuse))  # type: ignore[arg-type]
     except pydantic.ValidationError as failure:
         error = failure.errors()[0]
     if isinstance(cause := error.get("ctx", {}).get("error"), OspreyError):

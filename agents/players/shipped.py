@@ -67,7 +67,7 @@ class Champion(_Shipped):
     """The network guiding a search. `worlds` is for two players and three legal moves."""
 
     is_quick: ClassVar[bool] = False
-    worlds: int = 200
+    worlds: int = 160
 
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)

@@ -23,7 +23,8 @@ class TableOptions:
     """Play until one side leads with this many points, instead of a number of rounds."""
 
     def rules(self) -> Rules:
-        return Rules(self.players, self.teams, self.capture, self.rounds, self.target)
+        capture = str(self.capture).strip().lower()
+        return Rules(self.players, self.teams, capture, self.rounds, self.target)
 
 
 def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -92,7 +92,8 @@ class TrainConfig(TableOptions):
     def _rules_with(self, entry: str) -> Rules:
         text = f"players={entry}" if entry[:1].isdigit() else entry
         base = {key: getattr(self, key) for key in _TABLE_KEYS}
-        return Rules(**overridden(base, parse_options("a table of the mix", text, _TABLE_KEYS)))
+        changes = parse_options("a table of the mix", text, _TABLE_KEYS)
+        return TableOptions(**overridden(base, changes)).rules()
 
 
 def read_config(folder: Path) -> TrainConfig:

@@ -14,7 +14,6 @@ from agents.training.config import TrainConfig
 from agents.training.progress import YARDSTICKS, Watcher
 from agents.training.run_folder import check_unused
 from agents.training.trainer import train
-from osprey_env.agent import Agent
 from osprey_env.errors import OspreyError
 from osprey_env.rules import Rules
 from osprey_env.seeds import seed_for
@@ -23,7 +22,7 @@ _TEST_ROUNDS = 4000
 _TEST_SEED = seed_for(0, "test")  # The same for every run, so that runs meet the same decks.
 
 
-def test_decks(rules: Rules) -> int:
+def scoring_decks(rules: Rules) -> int:
     return max(_TEST_ROUNDS // rules.usual_rounds, 2)
 
 
@@ -36,7 +35,7 @@ def train_seeds(
     workers: int = 1,
     cluster: str | None = None,
     command: str | None = None,
-) -> Iterator[dict[str, Estimate]]:
+) -> Iterator[dict[str, float]]:
     """Train into `out/seed-N`, and give each seed's scores against the yardsticks, in order."""
     if len(set(seeds)) < len(seeds):
         raise OspreyError("a seed is given twice")
@@ -53,13 +52,12 @@ def train_seeds(
 
 def _train_and_test(
     job: tuple[TrainConfig, Path], resume: bool, command: str | None
-) -> dict[str, Estimate]:
+) -> dict[str, float]:
     config, folder = job
     has_begun = resume and (folder / run_files.DESCRIPTION).exists()
     agent, rules = train(config, folder, resume=has_begun, command=command), config.table_rules()[0]
-    return {
-        name: _test(agent, name, rules, test_decks(rules), "round-robin")[0] for name in YARDSTICKS
-    }
+    match = functools.partial(tournament, rules=rules, decks=scoring_decks(rules), seed=_TEST_SEED)
+    return {name: match([agent, name]).score_of(0).value for name in YARDSTICKS}
 
 
 def exploit(
@@ -76,11 +74,6 @@ def exploit(
     opponent = f"./{target}" if target == "self" else target
     config = dataclasses.replace(config, opponents=(opponent,))
     response = train(config, out, resume=resume, command=command, watcher=watcher)
-    return _test(response, target, config.rules(), decks, "solo")
-
-
-def _test(
-    agent: Agent, rival: str, rules: Rules, decks: int, schedule: str
-) -> tuple[Estimate, int]:
-    results = tournament([agent, rival], rules, decks=decks, seed=_TEST_SEED, schedule=schedule)
+    entrants = [response, target]
+    results = tournament(entrants, config.rules(), decks=decks, seed=_TEST_SEED, schedule="solo")
     return results.score_of(0), results.decks

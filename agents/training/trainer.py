@@ -30,12 +30,13 @@ from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
 from agents.training.state import restore_state, save_state
 from osprey_env.agent import Agent
 from osprey_env.errors import IllegalMove, OspreyError, one_line, shown
-from osprey_env.game import Game
+from osprey_env.rules import Rules
 from osprey_env.seeds import seed_for
 
 DECKS_PER_START = 2**40
 _CHECK_GAMES = 2000  # Of one round each, against each yardstick.
 _SAVE_SECONDS = 10
+_RESUMABLE_CHANGES = ("steps", "minutes", "device", "learning_rate")
 _LOG_STEPS = 32_768
 _ESTIMATE_GAIN = 50.0
 _LAST_RATE = 0.05  # Of the first learning rate.
@@ -55,7 +56,7 @@ def train(
     """
     path = Path(out)
     if resume:
-        _check_resumable(read_config(path), config)
+        config = _resumed(read_config(path), config)
     else:
         run_folder.check_unused(path)
     with _one_torch_thread():
@@ -70,14 +71,19 @@ def train(
 class Trainer:
     def __init__(self, config: TrainConfig, path: Path) -> None:
         """Touches no file, so that bad settings leave nothing behind."""
+        init = None
+        if config.init is not None and not (path / run_folder.STATE).exists():
+            init = load_network(config.init, config.table_rules()[0])
+            config = dataclasses.replace(config, policy=init.kind, layers=init.hidden_widths)
         self.config, self.progress = config, Progress()
         self.folder = run_folder.RunFolder(path, config)
         fixed = named([source for source in config.opponents if source != SELF])
         agents = {name: load(str(source)) for name, source in fixed.items()}
         self.league = League(agents, has_self=SELF in config.opponents)
         self.env = LeagueEnv(config.table_rules(), config.tables, self.league)
-        init = None if config.init is None else load_network(config.init, config.table_rules()[0])
-        self.model = self._make_model(init)
+        self.model = self._make_model()
+        if init:
+            adopt_network(self.model.policy, init)
 
     def start(self, command: str | None) -> None:
         state = self.folder.path / run_folder.STATE
@@ -125,16 +131,14 @@ class Trainer:
         )
         return network.agent()
 
-    def _make_model(self, init: Network | None) -> MaskablePPO:
+    def _make_model(self) -> MaskablePPO:
         config = self.config
         options: dict[str, Any] = {
-            "net_arch": [len(bias) for _, bias in init.layers[:-1]]
-            if init
-            else list(config.layers),
+            "net_arch": list(config.layers),
             "activation_fn": torch.nn.ReLU,
             "optimizer_kwargs": {"eps": 1e-5, "fused": True},
         }
-        is_scorer = (init.kind if init else config.policy) == "scorer"
+        is_scorer = config.policy == "scorer"
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You have specified a mini-batch size")
             model = MaskablePPO(
@@ -153,16 +157,17 @@ class Trainer:
                 device=_checked_device(config.device),
             )
         model.set_logger(Logger(None, []))
-        if init:
-            adopt_network(model.policy, init)
         return model
 
     def _compile(self) -> None:
-        """Run the slowest kernels to compile once, so that `minutes` are spent on training."""
-        view = Game(seed=0).view()
-        for agent in (self._network().agent(), *map(load, YARDSTICKS)):
-            agent.act(view, np.random.default_rng(0))
-        self.model.predict(view.observe()._asdict(), deterministic=True)
+        """Run every kernel once on throwaway games, so that `minutes` are spent on training."""
+        agent, env = self._network().agent(), LeagueEnv([Rules()], 2, League({}, has_self=True))
+        env.seat_league(agent)
+        env.reset()
+        seen = env.step(env.action_masks().argmax(axis=1))[0]
+        assert isinstance(seen, dict)
+        self.model.predict(seen, deterministic=True)
+        tournament([agent, *YARDSTICKS], decks=1)
 
     def _update(self) -> None:
         """One rollout, and the gradient steps on it."""
@@ -228,16 +233,14 @@ class Trainer:
         return self.config.learning_rate * (1 - (1 - _LAST_RATE) * min(self._share_done(), 1))
 
 
-RESUMABLE_CHANGES = ("steps", "minutes", "device", "learning_rate")
-
-
-def _check_resumable(stored: TrainConfig, asked: TrainConfig) -> None:
-    for name, value in dataclasses.asdict(asked).items():
-        if name not in RESUMABLE_CHANGES and value != getattr(stored, name):
-            old = shown(getattr(stored, name))
-            raise OspreyError(
-                f"the run has {name} {old}, which cannot become {shown(value)} on resuming"
-            )
+def _resumed(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
+    if asked.init is not None:  # It set these when the run began.
+        asked = dataclasses.replace(asked, policy=stored.policy, layers=stored.layers)
+    for name, old in dataclasses.asdict(stored).items():
+        new = getattr(asked, name)
+        if name not in _RESUMABLE_CHANGES and new != (list(old) if isinstance(new, list) else old):
+            raise OspreyError(f"the run has {name} {shown(old)}, which cannot become {shown(new)}")
+    return asked
 
 
 def _checked_device(name: str) -> torch.device:

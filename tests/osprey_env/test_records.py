@@ -27,6 +27,7 @@ def games():
 
 def test_records_replay_exactly(games, tmp_path):
     write_records(tmp_path / "games.jsonl", games[:3])
+    (tmp_path / "games.jsonl").write_text((tmp_path / "games.jsonl").read_text().rstrip())
     write_records(tmp_path / "games.jsonl", games[3:], append=True)
     for game, record in zip(games, read_records(tmp_path / "games.jsonl"), strict=True):
         assert record == Record.of(game)

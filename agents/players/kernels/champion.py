@@ -163,11 +163,8 @@ def rate_as_champion(choices: Choices, network: Packed, ways: np.ndarray, worlds
         moves, values = choices.moves[span(choices, asked)], choices.values[span(choices, asked)]
         score_moves(network, view, moves, logits, values)
         count = shortlist(moves, logits, listed)
-        draws = (
-            1
-            if is_deal_known(view)
-            else max(_USUAL_WORK * worlds // (max(count, 2) * view.players), 1)
-        )
+        work = max(count, 2) * view.players
+        draws = 1 if is_deal_known(view) else max(worlds * _USUAL_WORK // work, 1)
         _weigh_moves(network, view, ways, key, draws, listed[:count], means[:count])
         if draws > 1:  # The mean of playouts is noisy, so the network keeps a say.
             score_moves(network, view, listed[:count], logits, values)

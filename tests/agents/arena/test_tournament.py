@@ -10,6 +10,7 @@ import time
 
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 
 import agents
 from agents.arena.export import command_for, write_games
@@ -139,6 +140,17 @@ def test_a_fault_forfeits_its_game_and_no_other(agent, kind, timeout, tmp_path):
         ("faulty", kind, len(forfeited))
     ]
     assert (results["faulty"].forfeits, results["greedy"].forfeits) == (len(forfeited), 0)
+
+
+def test_compiling_is_not_counted_against_a_move():
+    class Compiling:
+        def act(self, view, rng):
+            if not view.history:
+                with global_compiler_lock:
+                    time.sleep(0.7)
+            return view.legal_moves()[0]
+
+    assert not agents.tournament([Compiling(), "greedy"], decks=1, move_timeout=0.4).faults
 
 
 def test_workers_change_no_result(tmp_path):

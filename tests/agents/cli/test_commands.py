@@ -1,4 +1,6 @@
 import json
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -8,7 +10,7 @@ from PIL import Image
 from agents.players.position import Position
 from osprey_env import Game, Rules, read_records, write_records
 from osprey_env.card_names import names_of
-from tests.helpers import ROOT, after, positions, run_python
+from tests.helpers import OSPREY, ROOT, after, positions, run_python
 
 EVERY_FIRST_MOVE = "1\n" * 100
 
@@ -154,6 +156,13 @@ def test_replay_shows_a_record_and_a_tournament_game(osprey, refusal):
     assert osprey("replay", "r.sqlite", "--deck", 3, "--seats", "random", "greedy") == osprey(
         "replay", "r.sqlite", "--game", 7
     )
+
+
+def test_cards_stay_readable_in_an_ascii_terminal(tmp_path):
+    write_records(tmp_path / "games.jsonl", [Game(deck=range(52))])
+    variables = os.environ | {"PYTHONIOENCODING": "ascii"}
+    out = subprocess.check_output([*OSPREY, "replay", tmp_path / "games.jsonl"], env=variables)
+    assert b"|  c| |  d| |  h| |  s|" in out and b"?" not in out
 
 
 def test_a_missing_extra_says_how_to_install_it(refusal, monkeypatch):

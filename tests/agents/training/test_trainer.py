@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import resource
+import shutil
 import signal
 import subprocess
 
@@ -16,7 +17,7 @@ from agents.players.run_files import checkpoints_of
 from agents.training.config import read_config
 from agents.training.trainer import Trainer
 from osprey_env import OspreyError, Rules, Tables
-from tests.helpers import OSPREY, wait_for
+from tests.helpers import OSPREY, SAMPLES, wait_for
 
 TINY = agents.TrainConfig(steps=1024, tables=32, rollout_steps=16, batch_size=256)
 TINY_FLAGS = ["--tables", "32", "--rollout-steps", "16", "--batch-size", "256"]
@@ -84,8 +85,17 @@ def test_init_starts_from_an_agent(tmp_path, quick_checks):
         assert np.allclose(mine.weight, shipped.weight, atol=1e-5)
 
 
+def test_a_run_resumes_after_the_agent_that_it_began_from_is_gone(tmp_path, quick_checks):
+    source = shutil.copy(SAMPLES / "agent-1-mlp.safetensors", tmp_path / "source")
+    config = dataclasses.replace(TINY, init=str(source))
+    agents.train(config, tmp_path / "run")
+    source.unlink()
+    agent = agents.train(dataclasses.replace(config, steps=2048), tmp_path / "run", resume=True)
+    assert agent.network_for(Rules()).hidden_widths == read_config(tmp_path / "run").layers == (2,)
+
+
 def test_flags_override_the_file(osprey, tmp_path, quick_checks):
-    text = "minutes = 9\nseed = 3\ntarget = 5\nmix = [2, '4,teams=2']\ngae-lambda = 1\n"
+    text = "minutes = 9\nseed = 3e0\ntarget = 5\nmix = [2, '4,teams=2']\ngae-lambda = 1\n"
     (tmp_path / "run.toml").write_text(text, "utf-8-sig", newline="\r\n")
     code, out, err = osprey(
         "train", "--config", "run.toml", "--steps", 512, "--rounds=1", "--out", "run", *TINY_FLAGS
