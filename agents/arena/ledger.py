@@ -85,21 +85,20 @@ class Ledger:
         scores = self._by_entrant(games["scores"] * self._weights)
         self.scores.add(scores)
         if self.plan.kind != "round-robin":
-            own = games["scores"] * self._weights * (self._lineups == 0)
-            self.gauntlet.add(
-                own.reshape(len(games), len(self.gauntlet.total), -1).sum(axis=2)
-                * len(self.gauntlet.total)
-            )
+            self._add_gauntlet(games["scores"] * self._weights * (self._lineups == 0))
         margins = (points * sides - points.sum(axis=2, keepdims=True)) / (sides - 1)
         self.margins.add(self._by_entrant(margins * self._weights))
-        np.add.at(
-            self.sources, self._lineups, games["sources"].sum(axis=0) * self._weights[..., None]
-        )
+        sources = games["sources"].sum(axis=0) * self._weights[..., None]
+        np.add.at(self.sources, self._lineups, sources)
         from_leader = (games["dealer"][..., None] + 1 + np.arange(sides)) % sides
         self.seats.add(np.take_along_axis(games["scores"], from_leader, axis=2).mean(axis=1))
         self._add_duels(np.where(games["forfeiter"][..., None] == np.arange(sides), -1, points))
         if self.evidence is not None:
             self.evidence = weigh(self.evidence, ((1 + scores[:, 0] - scores[:, 1]) / 2).clip(0, 1))
+
+    def _add_gauntlet(self, own_scores: np.ndarray) -> None:
+        groups = len(self.plan.schedule.groups)
+        self.gauntlet.add(groups * own_scores.reshape(len(own_scores), groups, -1).sum(axis=2))
 
     def _add_duels(self, points: np.ndarray) -> None:
         """In each game, two entrants share one win, by how their sides finished."""

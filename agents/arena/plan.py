@@ -5,9 +5,9 @@ import functools
 import math
 from collections.abc import Iterator
 
-from agents.arena.schedule import Schedule
+from agents.arena.schedule import SCHEDULES, Schedule
 from osprey_env.engine.state import MAX_ROUNDS, ROUND_POINTS
-from osprey_env.errors import OspreyError, real_number, whole_number
+from osprey_env.errors import OspreyError, one_of, real_number, whole_number
 from osprey_env.rules import Rules
 from osprey_env.seeds import MAX_SEED
 
@@ -48,7 +48,7 @@ class Plan:
                 raise OspreyError(
                     f"playing until decided needs 2 entrants, not {len(self.entrants)}"
                 )
-        self.schedule  # noqa: B018 (checks the kind)
+        one_of("the schedule", self.kind, SCHEDULES)
 
     @functools.cached_property
     def schedule(self) -> Schedule:

@@ -7,8 +7,6 @@ import math
 
 import numpy as np
 
-from osprey_env.errors import one_of
-
 SCHEDULES = ("round-robin", "gauntlet", "solo")
 MAX_GROUPS = 200  # Past this many groups of three or more, entrants meet in pairs.
 
@@ -26,9 +24,6 @@ class Schedule:
     kind: str
     entrants: int
     sides: int
-
-    def __post_init__(self) -> None:
-        one_of("the schedule", self.kind, SCHEDULES)
 
     @functools.cached_property
     def groups(self) -> np.ndarray:

@@ -49,7 +49,8 @@ def parse(kind: type[Options], name: str, arguments: Sequence[str]) -> Options:
 def _in_one_line(complaint: str) -> str:
     """Tyro complains in a box. This keeps its first paragraph, and any flag that it suggests."""
     lines = [line.strip("│| ") for line in Text.from_ansi(complaint).plain.splitlines()[1:]]
-    cause = " ".join(itertools.takewhile(lambda line: re.search(r"\w", line), lines)).rstrip(".")
+    runs = itertools.groupby(lines, lambda line: bool(re.search(r"\w", line)))
+    cause = next((" ".join(run) for has_words, run in runs if has_words), "").rstrip(".")
     suggestion = re.search(r"Perhaps you meant:\s+(--[\w-]+)", " ".join(lines))
     return cause + (f" (did you mean {suggestion[1]}?)" if suggestion else "")
 

@@ -39,6 +39,9 @@ class Episodes:
 
     @property
     def game(self) -> Game:
+        return self._game or self.check_started()
+
+    def check_started(self) -> Game:
         if self._game is None:
             raise OspreyError("call reset() first")
         return self._game

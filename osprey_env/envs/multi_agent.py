@@ -85,13 +85,13 @@ class OspreyEnv(_Seats, AECEnv):
         return as_dict(game.observe(self._seat_of[agent]))
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._episodes.game  # noqa: B018 (says to reset first)
+        self._episodes.check_started()
         if not self.agents:
             raise OspreyError("the game is over and every agent has left; call reset()")
         return super().last(observe)
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
-        self._episodes.game  # noqa: B018
+        self._episodes.check_started()
         for _ in range(max_iter):
             if not self.agents:
                 return

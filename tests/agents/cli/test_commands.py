@@ -47,6 +47,7 @@ def test_the_front_door_prints_json_alone_and_needs_no_torch(tmp_path):
         ("evaluate greedy random --decks 0", "decks must be"),
         ("evaluate greedy random --decks many", "--decks"),
         ("evaluate greedy random --dekcs 5", "did you mean --decks"),
+        ("replay", "Missing from osprey replay: PATH"),
         ("evaluate greedy random --seed -1", "seed must be"),
         ("evaluate greedy random expert --until-decided", "needs 2 entrants"),
         ("evaluate greedy random --out r --csv r", "also uses it"),
