@@ -43,7 +43,7 @@ class Game(OpenFacts):
     dealt by seat 0.
     """
 
-    __slots__ = ("_decks", "_just_scored", "_moves", "_players", "_seat")
+    __slots__ = ("_decks", "_just_scored", "_moves", "_past_moves", "_players", "_seat")
     _seat: int
 
     def __init__(
@@ -59,7 +59,7 @@ class Game(OpenFacts):
         number = whole_number("deck_number", deck_number, 0, MAX_DECK_NUMBER)
         single.start(state, key_of(seed), number)
         self._adopt(state)
-        self._decks = [self._deck()]
+        self._decks: tuple[bytes, ...] = (self._deck(),)
         if deck is not None or dealer is not None:
             state["dealer"] = self._checked_seat("dealer", 0 if dealer is None else dealer)
             self._deal_again(self._deck() if deck is None else deck)
@@ -198,8 +198,8 @@ class Game(OpenFacts):
 
     def clone(self) -> "Game":
         twin = self._resume(copy_states(self._state))
-        twin._decks, twin._moves = self._decks.copy(), self._moves.copy()
-        twin._just_scored = self._just_scored
+        twin._decks, twin._past_moves = self._decks, self._past_moves
+        twin._moves, twin._just_scored = self._moves.copy(), self._just_scored
         return twin
 
     __copy__ = clone
@@ -220,14 +220,17 @@ class Game(OpenFacts):
         self._seat = state["seat"].item()
         self._players: int = state["players"].item()
         self._just_scored = False
+        # What a record needs. Clones share the tuples, so that cloning stays quick in a long game.
+        self._decks = ()  # One for each round begun, if the first is known.
+        self._past_moves: tuple[tuple[int, ...], ...] = ()  # By round.
         self._moves: list[int] = []
-        self._decks = []  # One for each round begun, if the first is known.
 
     def _note(self, outcome: int, code: int) -> None:
         self._moves.append(code)
         self._just_scored = outcome == SCORED
         if self._just_scored and self._decks and not self.is_over:
-            self._decks.append(self._deck())
+            self._decks += (self._deck(),)
+            self._past_moves, self._moves = (*self._past_moves, tuple(self._moves)), []
 
     def _deck(self) -> bytes:
         return self._state["deck"][0, :PACK_SIZE].tobytes()
@@ -241,7 +244,7 @@ class Game(OpenFacts):
         self._state["deck"][0, :PACK_SIZE] = order
         single.open_round(self._state)
         self._seat = self._state["seat"].item()
-        self._decks[-1] = self._deck()
+        self._decks = (*self._decks[:-1], self._deck())
 
     def _seat_or_mover(self, seat: int | None) -> int:
         if type(seat) is int and 0 <= seat < self._players:

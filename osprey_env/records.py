@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +44,7 @@ class Record:
             game.rules,
             (game.dealer - game.round) % game.rules.players,
             tuple(map(tuple, game._decks)),
-            tuple(map(move_from, game._moves)),
+            tuple(map(move_from, itertools.chain(*game._past_moves, game._moves))),
             game.forfeiter is not None,
             game.points,
             None if names is None else _checked_names(list(names), game.rules),

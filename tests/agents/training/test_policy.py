@@ -78,10 +78,10 @@ def test_normalised_observations_are_refused(policy):
         policy({"observation": torch.randn(2, 594)})
 
 
-def test_a_saved_scorer_loads_and_predicts(tmp_path):
-    model = MaskablePPO(
-        agents.MoveScorerPolicy, agents.OspreyVecEnv(Rules(), 8, seed=0), n_steps=8
-    ).learn(64)
+@pytest.mark.parametrize("is_fast", [True, False])
+def test_a_saved_scorer_loads_and_predicts(is_fast, tmp_path):
+    env = agents.OspreyVecEnv(Rules(), 2) if is_fast else gymnasium.make("osprey_env:Osprey-v0")
+    model = MaskablePPO(agents.MoveScorerPolicy, env, n_steps=64, n_epochs=1).learn(64)
     model.save(tmp_path / "model.zip")
     seen = model.env.reset()
     actions = MaskablePPO.load(tmp_path / "model.zip").predict(seen, deterministic=True)[0]
