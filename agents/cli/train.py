@@ -43,18 +43,12 @@ class Options(flags.ScaleOptions, RunOptions):
 
 def run(arguments: Sequence[str]) -> None:
     options = flags.parse(Options, "train", with_resumed_folder(arguments))
-    seeds, out = list(options.seeds), folder_for(options)
-    stored = next(iter(sorted(out.glob("seed-*/run.json"))), out / "seed").parent if seeds else out
-    config = merged_config(options, arguments, stored)
-    command = flags.command_line("train", arguments)
-    if len(seeds) == 1:
-        first = config.seed
-        seeds = list(
-            range(first, first + whole_number("the number of seeds", seeds[0], 1, MAX_SEEDS))
-        )
-    if seeds:
-        _train_seeds(options, config, seeds, out, command)
+    out, command = folder_for(options), flags.command_line("train", arguments)
+    if options.seeds:
+        begun = min((path.parent for path in out.glob("seed-*/run.json")), default=out)
+        _train_seeds(options, merged_config(options, arguments, begun), out, command)
         return
+    config = merged_config(options, arguments, out)
     if options.workers != 1 or options.cluster:
         raise OspreyError("one training uses one core; --workers and --cluster go with --seeds")
 
@@ -87,12 +81,11 @@ def merged_config(
     if options.config:
         with reading(options.config):
             written = read_settings(options.config)
-            if isinstance(written.get("mix"), list):
-                written["mix"] = [str(entry) for entry in written["mix"]]
-            settings = overridden(settings, written)
-            typed = flags.typed(options, TrainConfig, arguments)
-            return validated(TrainConfig, overridden(settings, typed))
-    return TrainConfig(**overridden(settings, flags.typed(options, TrainConfig, arguments)))
+        if isinstance(written.get("mix"), list):  # A table may be a bare number of players.
+            written["mix"] = [str(entry) for entry in written["mix"]]
+        settings = overridden(settings, written)
+    settings = overridden(settings, flags.typed(options, TrainConfig, arguments))
+    return validated(TrainConfig, settings) if options.config else TrainConfig(**settings)
 
 
 @contextlib.contextmanager
@@ -116,11 +109,13 @@ def watching(out: Path) -> Iterator[Watcher]:
             raise KeyboardInterrupt(f"go on with --resume --out {shlex.quote(str(out))}") from None
 
 
-def _train_seeds(
-    options: Options, config: TrainConfig, seeds: list[int], out: Path, command: str
-) -> None:
+def _train_seeds(options: Options, config: TrainConfig, out: Path, command: str) -> None:
     from agents.training.experiments import scoring_decks, train_seeds  # noqa: PLC0415
 
+    seeds: Sequence[int] = options.seeds
+    if len(seeds) == 1:
+        count = whole_number("the number of seeds", seeds[0], 1, MAX_SEEDS)
+        seeds = range(config.seed, config.seed + count)
     scale: dict[str, Any] = {"workers": options.workers, "cluster": options.cluster}
     trainings = train_seeds(config, seeds, out, resume=options.resume, command=command, **scale)
     with terminal.progress_bar() as bar:

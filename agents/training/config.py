@@ -7,7 +7,7 @@ from agents.players import run_files
 from agents.players.kernels.network import MAX_WIDTH
 from agents.players.settings import validated
 from agents.players.table_options import TableOptions, overridden
-from osprey_env.errors import OspreyError, one_of, real_number, whole_number
+from osprey_env.errors import OspreyError, one_of, real_number, shown, whole_number
 from osprey_env.files import reading
 from osprey_env.rules import Rules, parse_options
 from osprey_env.seeds import MAX_SEED
@@ -56,6 +56,10 @@ class TrainConfig(TableOptions):
     """The weight of the critic's loss."""
 
     def __post_init__(self) -> None:
+        for name in ("mix", "opponents", "layers"):
+            if not isinstance(getattr(self, name), list | tuple):
+                raise OspreyError(f"{name} must be a list, not {shown(getattr(self, name))}")
+            object.__setattr__(self, name, tuple(getattr(self, name)))
         if self.steps is not None and self.minutes is not None:
             raise OspreyError("give steps or minutes, not both")
         if self.steps is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from agents.players.kernels.features import standings
+from agents.players.kernels.race import standings
 from agents.players.network import Network
 from agents.training.vec_env import OspreyVecEnv
 from osprey_env.agent import Agent

@@ -14,7 +14,8 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from agents.players.kernels.features import FEATURE_COUNT, describe_moves, keep_open_moves
+from agents.players.kernels.choices import keep_open_moves
+from agents.players.kernels.features import FEATURE_COUNT, describe_moves
 from agents.players.kernels.network import ESTIMATE, PREFERENCE
 from agents.players.network import Layer, Network
 from agents.players.rating import moves_in_chunks

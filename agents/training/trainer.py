@@ -6,15 +6,11 @@ import os
 import signal
 import threading
 import time
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from sb3_contrib import MaskablePPO
-from stable_baselines3.common.logger import Logger
 
 from agents.arena.statistics import Estimate
 from agents.arena.tournament import named, tournament
@@ -25,11 +21,12 @@ from agents.training import run_folder
 from agents.training.config import SELF, TrainConfig, read_config
 from agents.training.curve import draw_curve
 from agents.training.league import League, LeagueEnv
-from agents.training.policy import MoveScorerPolicy, adopt_network, network_of
+from agents.training.model import make_model, one_torch_thread
+from agents.training.policy import adopt_network, network_of
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
 from agents.training.state import restore_state, save_state
 from osprey_env.agent import Agent
-from osprey_env.errors import IllegalMove, OspreyError, one_line, shown
+from osprey_env.errors import IllegalMove, OspreyError, shown
 from osprey_env.rules import Rules
 from osprey_env.seeds import seed_for
 
@@ -38,7 +35,6 @@ _CHECK_GAMES = 2000  # Of one round each, against each yardstick.
 _SAVE_SECONDS = 10
 _RESUMABLE_CHANGES = ("steps", "minutes", "device", "learning_rate")
 _LOG_STEPS = 32_768
-_ESTIMATE_GAIN = 50.0
 _LAST_RATE = 0.05  # Of the first learning rate.
 
 
@@ -59,7 +55,7 @@ def train(
         config = _resumed(read_config(path), config)
     else:
         run_folder.check_unused(path)
-    with _one_torch_thread():
+    with one_torch_thread():
         trainer = Trainer(config, path)
         with trainer.folder.held():
             if not resume:
@@ -81,7 +77,7 @@ class Trainer:
         agents = {name: load(str(source)) for name, source in fixed.items()}
         self.league = League(agents, has_self=SELF in config.opponents)
         self.env = LeagueEnv(config.table_rules(), config.tables, self.league)
-        self.model = self._make_model()
+        self.model = make_model(config, self.env, self._learning_rate)
         if init:
             adopt_network(self.model.policy, init)
 
@@ -98,6 +94,8 @@ class Trainer:
         self.model.set_random_seed(seed_for(self.config.seed, f"start {start}") % 2**31)
         self.progress.starts += 1
         self._save()
+        if not self.progress.steps:  # So that the folder loads as an agent from the first moment.
+            self._save_agent(run_files.checkpoint_path(self.folder.path, 0))
         if self._share_done() < 1:
             (self.folder.path / run_files.FINAL_AGENT).unlink(missing_ok=True)
 
@@ -117,47 +115,17 @@ class Trainer:
                 if interrupted.is_set():
                     raise KeyboardInterrupt
                 watcher(self.progress, min(self._share_done(), 1))
-            if self.progress.last_checked < self.progress.steps:
-                self._check()
-            self._save()
-            network = self._network()
-            self.folder.save_agent(
-                self.folder.path / run_files.FINAL_AGENT, network, self.progress.steps
-            )
+            self._finish()
         watcher(self.progress, 1)
-        rules = self.config.table_rules()[0]
-        draw_curve(
-            self.folder.path / run_folder.CURVE, self.progress.checks, 1 / rules.sides, str(rules)
-        )
-        return network.agent()
+        return self._network().agent()
 
-    def _make_model(self) -> MaskablePPO:
-        config = self.config
-        options: dict[str, Any] = {
-            "net_arch": list(config.layers),
-            "activation_fn": torch.nn.ReLU,
-            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
-        }
-        is_scorer = config.policy == "scorer"
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-            model = MaskablePPO(
-                MoveScorerPolicy if is_scorer else "MultiInputPolicy",
-                self.env,
-                learning_rate=lambda _: self._learning_rate(),
-                n_steps=config.rollout_steps,
-                batch_size=config.batch_size,
-                n_epochs=config.epochs,
-                gamma=1,
-                gae_lambda=config.gae_lambda,
-                ent_coef=config.entropy,
-                vf_coef=config.value_weight,
-                policy_kwargs=options | ({"estimate_gain": _ESTIMATE_GAIN} if is_scorer else {}),
-                seed=seed_for(config.seed, "weights") % 2**31,
-                device=_checked_device(config.device),
-            )
-        model.set_logger(Logger(None, []))
-        return model
+    def _finish(self) -> None:
+        path, rules = self.folder.path, self.config.table_rules()[0]
+        if self.progress.last_checked < self.progress.steps:
+            self._check()
+        self._save()
+        self._save_agent(path / run_files.FINAL_AGENT)
+        draw_curve(path / run_folder.CURVE, self.progress.checks, 1 / rules.sides, str(rules))
 
     def _compile(self) -> None:
         """Run every kernel once on throwaway games, so that `minutes` are spent on training."""
@@ -203,11 +171,9 @@ class Trainer:
         progress, network, path = self.progress, self._network(), self.folder.path
         scores = {name: self._score(network.agent(), name) for name in YARDSTICKS}
         check = Check(progress.steps, progress.seconds, **scores)
-        self.folder.save_agent(
-            run_files.checkpoint_path(path, progress.steps), network, progress.steps
-        )
+        self._save_agent(run_files.checkpoint_path(path, progress.steps))
         if all(check.merit >= earlier.merit for earlier in progress.checks):
-            self.folder.save_agent(path / run_files.BEST_AGENT, network, progress.steps)
+            self._save_agent(path / run_files.BEST_AGENT)
         progress.checks.append(check)
         self.folder.log(progress.steps, {f"score/{name}": s.value for name, s in scores.items()})
         self.league.admit(f"self@{progress.steps}", network)
@@ -218,6 +184,9 @@ class Trainer:
         rules, seed = self.config.table_rules()[0], seed_for(self.config.seed, "validation")
         decks = max(_CHECK_GAMES // (rules.sides * rules.usual_rounds), 2)
         return tournament([agent, yardstick], rules, decks=decks, seed=seed).score_of(0)
+
+    def _save_agent(self, path: Path) -> None:
+        self.folder.save_agent(path, self._network(), self.progress.steps)
 
     def _save(self) -> None:
         save_state(self.folder.path / run_folder.STATE, self.model, self.league, self.progress)
@@ -238,31 +207,9 @@ def _resumed(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
         asked = dataclasses.replace(asked, policy=stored.policy, layers=stored.layers)
     for name, old in dataclasses.asdict(stored).items():
         new = getattr(asked, name)
-        if name not in _RESUMABLE_CHANGES and new != (list(old) if isinstance(new, list) else old):
+        if name not in _RESUMABLE_CHANGES and new != old:
             raise OspreyError(f"the run has {name} {shown(old)}, which cannot become {shown(new)}")
     return asked
-
-
-def _checked_device(name: str) -> torch.device:
-    if name.startswith("cuda") and not torch.cuda.is_available():
-        raise OspreyError(
-            f"device {name} needs a GPU and a CUDA build of torch, and one is missing"
-        )
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise OspreyError(f"device {shown(name)} cannot be used: {one_line(error)}") from None
-
-
-@contextlib.contextmanager
-def _one_torch_thread() -> Iterator[None]:
-    """More threads slow so small a network down, and would change its sums."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 @contextlib.contextmanager

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from agents.players.kernels.choices import Choices, best_of, rate_from_shortlist, shortlist, span
-from agents.players.kernels.features import standing
 from agents.players.kernels.network import Packed, score_moves
+from agents.players.kernels.race import standing
 from agents.players.kernels.search import SLIP, is_deal_known
 from agents.players.kernels.solver import is_affordable, payoff, solve
 from osprey_env.engine.cards import only

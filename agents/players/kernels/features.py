@@ -4,11 +4,11 @@ Stored agents were trained on exactly these numbers, so any change needs a new F
 Nothing here reads another seat's hand or the pack, so a whole game may stand in for a view.
 """
 
-import math
 from typing import Any
 
 import numpy as np
 
+from agents.players.kernels.race import describe_race, standing
 from agents.players.kernels.worth import (
     best_capture,
     chance_of_none,
@@ -18,10 +18,7 @@ from agents.players.kernels.worth import (
     prize_cards,
     prize_worth,
 )
-from osprey_env.engine.actions import NO_ACTION, action_towards
 from osprey_env.engine.cards import (
-    ALL_CARDS,
-    BONUS_CARDS,
     CLUBS,
     FACE_CARDS,
     PACK_SIZE,
@@ -43,18 +40,8 @@ from osprey_env.engine.moves import (
     won_by,
 )
 from osprey_env.engine.native import as_record, clear, copy, each, scratch, size
-from osprey_env.engine.scoring import most_among_others, rounds_to_come
-from osprey_env.engine.state import (
-    MAX_PLAYERS,
-    NOBODY,
-    OPTIONAL,
-    PLAYED,
-    State,
-    seat_after,
-    side_of,
-    side_pile,
-    unseen_by,
-)
+from osprey_env.engine.scoring import rounds_to_come
+from osprey_env.engine.state import NOBODY, OPTIONAL, PLAYED, State, side_of, unseen_by
 
 FEATURES_VERSION = 1
 
@@ -121,9 +108,6 @@ FEATURES = np.dtype(
 )
 FEATURE_COUNT = FEATURES.itemsize // 4
 
-_CARDS_SPREAD, _CLUBS_SPREAD = 2.0, 1.0  # How far a race can swing, in variance for each open card.
-_ROUND_SPREAD = 20.0  # Likewise for the points, in each round.
-
 
 @inline
 def _add_loot(loot: Any, cards: int, chance: float) -> None:
@@ -131,22 +115,6 @@ def _add_loot(loot: Any, cards: int, chance: float) -> None:
     loot.clubs += chance * 0.7 * min(size(cards & CLUBS), 6)
     loot.two_of_clubs += chance * (cards & TWO_OF_CLUBS != 0)
     loot.ten_of_diamonds += chance * (cards & TEN_OF_DIAMONDS != 0)
-
-
-@inline
-def standing(state: State, side: int) -> float:
-    """Roughly what a side's points at the start of a round add to its chance of the win."""
-    rival = 0
-    for other in range(state.sides):
-        rival = max(rival, state.points[other] if other != side else 0)
-    lead = state.points[side] - rival
-    return lead / math.sqrt(lead * lead + _ROUND_SPREAD * (rounds_to_come(state) + 1)) / 2
-
-
-@kernel
-def standings(states: np.ndarray, seats: np.ndarray, potentials: np.ndarray) -> None:
-    for table, state in enumerate(states):
-        potentials[table] = 0 if state.is_over else standing(state, side_of(state, seats[table]))
 
 
 @inline
@@ -246,60 +214,6 @@ def _describe_lays(hand: int, table: int, pool: int, held: int, out: Any) -> Non
         out.safest_lay, out.riskiest_lay = min(out.safest_lay, risk), max(out.riskiest_lay, risk)
 
 
-@inline
-def _race(piles: np.ndarray, side: int, kind: int, open_cards: int, spread: float) -> float:
-    """Roughly the chance, from -1 to 1, of ending with the most cards of a kind."""
-    lead = size(piles[side] & kind) - most_among_others(piles, side, kind)
-    return lead / math.sqrt(lead * lead + spread * size(open_cards & kind) + 0.01)
-
-
-@inline
-def prospect_lead(piles: np.ndarray, side: int, open_cards: int) -> float:
-    """Roughly by how many points a side will lead the round, while `open_cards` are in no pile."""
-    own, rival = 0.0, -2.0
-    for each_side in range(len(piles)):
-        prospect = size(piles[each_side] & BONUS_CARDS) + 0.0
-        prospect += _race(piles, each_side, ALL_CARDS, open_cards, _CARDS_SPREAD)
-        prospect += _race(piles, each_side, CLUBS, open_cards, _CLUBS_SPREAD) / 2
-        if each_side == side:
-            own = prospect
-        else:
-            rival = max(rival, prospect)
-    return own - rival
-
-
-@inline
-def _describe_one_race(
-    piles: np.ndarray, side: int, kind: int, open_cards: int, spread: float, race: Any
-) -> None:
-    lead = size(piles[side] & kind) - most_among_others(piles, side, kind)
-    race.lead = min(max(lead / (3 * spread), -2), 2)
-    race.chance = _race(piles, side, kind, open_cards, spread)
-    race.settled = math.copysign(abs(lead) > size(open_cards & kind), lead)
-
-
-@inline
-def _describe_race(view: State, move: int, table: int, out: Any) -> None:
-    piles, open_cards = scratch(MAX_PLAYERS, np.int64)[: view.sides], ALL_CARDS & ~won_by(move)
-    for side in range(view.sides):
-        piles[side] = side_pile(view, side)
-        open_cards &= ~piles[side]
-    side, next_side = side_of(view, view.seat), side_of(view, seat_after(view, view.seat))
-    piles[side] |= won_by(move)
-    _describe_one_race(piles, side, ALL_CARDS, open_cards, _CARDS_SPREAD, out.cards_race)
-    _describe_one_race(piles, side, CLUBS, open_cards, _CLUBS_SPREAD, out.clubs_race)
-    out.own_bonuses = size(piles[side] & BONUS_CARDS)
-    out.rival_bonuses = most_among_others(piles, side, BONUS_CARDS)
-    out.prospect_lead = prospect_lead(piles, side, open_cards) / 2
-    if view.sides > 2:
-        out.next_prospect_lead = prospect_lead(piles, next_side, open_cards) / 2
-    piles[side] ^= table
-    out.lead_if_we_sweep = prospect_lead(piles, side, open_cards ^ table) / 2
-    piles[side] ^= table
-    piles[next_side] ^= table
-    out.lead_if_next_sweeps = prospect_lead(piles, side, open_cards ^ table) / 2
-
-
 @kernel
 def describe_move(view: State, move: int, shared: np.ndarray, row: np.ndarray) -> None:
     """Fill a row of FEATURE_COUNT, given the row that `describe_position` filled."""
@@ -312,26 +226,7 @@ def describe_move(view: State, move: int, shared: np.ndarray, row: np.ndarray) -
     _describe_cards(view, move, hand, table, pool, out)
     _describe_captures(hand, table, pool, held, out)
     _describe_lays(hand, table, pool, held, out)
-    _describe_race(view, move, table, out)
-
-
-@kernel
-def keep_open_moves(
-    views: np.ndarray,
-    moves: np.ndarray,
-    starts: np.ndarray,
-    owners: np.ndarray,
-    actions: np.ndarray,
-) -> int:
-    """Drop the moves that named cards rule out. Write each other's view and next action."""
-    count = 0
-    for owner in range(len(starts) - 1):
-        for index in range(starts[owner], starts[owner + 1]):
-            action = action_towards(views[owner], moves[index])
-            if action != NO_ACTION:
-                moves[count], owners[count], actions[count] = moves[index], owner, action
-                count += 1
-    return count
+    describe_race(view, move, table, out)
 
 
 @kernel

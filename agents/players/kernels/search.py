@@ -31,7 +31,7 @@ def is_deal_known(view: State) -> bool:
 
 
 @kernel
-def play_out(state: State, side: int, key: int, is_near_end: bool) -> float:
+def _play_out(state: State, side: int, key: int, is_near_end: bool) -> float:
     """Finish the round: as `expert` would for the rest of this deal, and then greedily."""
     pack, may_solve = state.pack, is_near_end
     while True:
@@ -56,9 +56,8 @@ def add_playouts(
     for index, move in enumerate(moves):
         copy(state, world)
         is_scored = play_in_round(state, move)
-        values[index] += weight * (
-            payoff(state, side) if is_scored else play_out(state, side, key, is_near_end)
-        )
+        value = payoff(state, side) if is_scored else _play_out(state, side, key, is_near_end)
+        values[index] += weight * value
 
 
 @kernel

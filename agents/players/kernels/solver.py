@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.players.kernels.features import standing
+from agents.players.kernels.race import standing
 from agents.players.kernels.worth import worth
 from osprey_env.engine.compiler import inline, kernel
 from osprey_env.engine.moves import MAX_MOVES, list_moves, won_by

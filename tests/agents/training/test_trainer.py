@@ -54,9 +54,10 @@ def test_a_run_folder_holds_everything(trained_run):
     )
     assert (description["config"]["seed"], description["command"]) == (1, "osprey train")
     assert description["versions"]["torch"].startswith(torch.__version__.split("+")[0])
-    hashes = [agents.load(path).weights_hash for path in checkpoints_of(trained_run)]
+    hashes = [agents.load(path).weights_hash for path in checkpoints_of(trained_run)[1:]]
     best = np.argmax([check["greedy"][0] + check["expert"][0] for check in checks])
     assert len(set(hashes)) == len(checks) == 4
+    assert checkpoints_of(trained_run)[0].name == "step-000000000000.safetensors"
     assert agents.load(trained_run).weights_hash == hashes[-1]
     assert agents.load(trained_run / "best.safetensors").weights_hash == hashes[best]
     assert Image.open(trained_run / "curve.png").width > 500
