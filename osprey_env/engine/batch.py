@@ -7,11 +7,11 @@ from osprey_env.engine.cards import PACK_SIZE, nth, only
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.compiler import inline, kernel
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
-from osprey_env.engine.native import copy, scratch, size, write_cards
-from osprey_env.engine.observation import decode, encode
+from osprey_env.engine.native import copy, prefetch, scratch, size, write_cards
+from osprey_env.engine.observation import OBSERVATION_SIZE, decode, encode
 from osprey_env.engine.play import forfeit, play, start_game
 from osprey_env.engine.scoring import pay, points_by_source, share_of_win
-from osprey_env.engine.state import NO_MOVE, NOBODY, State, conceal
+from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, conceal
 
 ALL_FINE = -1
 FORFEIT = -2  # As an action or a move.
@@ -22,6 +22,17 @@ SLOT = np.dtype([("legal", np.int64), ("deck_number", np.int64)])
 
 # What all the tables share. A finished table goes on `deck_stride` decks later, if that is not 0.
 HOUSE = np.dtype([("key", np.int64), ("deck_stride", np.int64), ("reward", np.int64)])
+
+
+_CACHE_LINE, _AHEAD = 64, 6
+_BUSY_BYTES = STATE.fields["scored_piles"][1]  # The start of a state, which every turn reads.
+
+
+@inline
+def _fetch_ahead(array: np.ndarray, index: int, length: int) -> None:
+    """Large batches wait on memory, unless it is asked for a few tables early."""
+    for offset in range(0, length + _CACHE_LINE - 1, _CACHE_LINE):
+        prefetch(array, index + _AHEAD, offset)
 
 
 @inline
@@ -69,6 +80,7 @@ def advance(
 ) -> None:
     """Take a legal action or whole move at each table. `rewards` and `finished` start as 0."""
     for table, choice in enumerate(choices):
+        _fetch_ahead(states, table, _BUSY_BYTES)
         state, slot = states[table], slots[table]
         if choice == NO_ACTION:
             continue
@@ -92,6 +104,8 @@ def observe(
 ) -> None:
     """A seat of NOBODY is replaced by the seat to move."""
     for table, state in enumerate(states):
+        _fetch_ahead(states, table, _BUSY_BYTES)
+        _fetch_ahead(rows, table, OBSERVATION_SIZE)
         seat = seats[table] = state.seat if seats[table] == NOBODY else seats[table]
         encode(state, seat, rows[table])
         write_cards(masks[table], slots[table].legal if seat == state.seat else 0)

@@ -180,3 +180,26 @@ def clear(typing_context: Any, record: Any) -> Any:
         cgutils.memset(builder, args[0], _WORD(record.size), 0)
 
     return types.void(record), emit
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any, offset: Any) -> Any:
+    """prefetch(array, index, offset): start loading a byte of an item. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        items = context.make_array(signature.args[0])(context, builder, args[0])
+        stride = builder.extract_value(items.strides, 0)
+        byte = cgutils.pointer_add(
+            builder,
+            items.data,
+            builder.add(builder.mul(args[1], stride), args[2]),
+            cgutils.voidptr_t,
+        )
+        kind = ir.FunctionType(ir.VoidType(), [byte.type, _LANE, _LANE, _LANE])
+        to_read, to_keep, as_data = _LANE(0), _LANE(3), _LANE(1)
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            [byte, to_read, to_keep, as_data],
+        )
+
+    return types.void(array, types.int64, types.int64), emit
