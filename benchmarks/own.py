@@ -15,16 +15,16 @@ from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.observation import OBSERVATION_SIZE
 
 
-def table_steps(count: int = 1024, threads: int = 1, **table: Any) -> float:
+def table_steps(count: int = 1024, threads: int = 1, steps: int = 50, **table: Any) -> float:
     tables, rng = Tables(Rules(**table), count, seed=0, threads=threads), np.random.default_rng(0)
 
-    def one_round() -> int:
-        for _ in range(50):
+    def some_steps() -> int:
+        for _ in range(steps):
             tables.observe()
             tables.step(tables.random_actions(rng))
-        return 50 * count
+        return steps * count
 
-    return rate(one_round)
+    return rate(some_steps)
 
 
 def steps_without_captures(count: int = 1024) -> float:

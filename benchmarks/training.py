@@ -46,15 +46,15 @@ def stock_steps() -> float:
     model.set_logger(Logger(None, []))
     model.learn(config.rollout)
     start = time.perf_counter()
-    model.learn(STEPS)
-    return STEPS / (time.perf_counter() - start)
+    model.learn(STEPS // 2)
+    return model.num_timesteps / (time.perf_counter() - start)
 
 
 def learner_steps() -> float:
     """What `train.py` shows: with the league, the checkpoints and their scoring."""
     rates = []
     with tempfile.TemporaryDirectory() as folder:
-        config = agents.TrainConfig(steps=2 * STEPS)
+        config = agents.TrainConfig(steps=STEPS)
         agents.train(
             config,
             folder,

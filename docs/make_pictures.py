@@ -46,7 +46,13 @@ def table() -> None:
             page.goto(f"{server.stdout.readline().split()[3]}?pace=0")
             page.click("#deal")
             while not page.locator("#choices button").count():
-                page.locator("body[aria-busy=false] .south .card:enabled").last.click()
+                page.wait_for_selector("[aria-busy=false] :is(.card:enabled, #save:not([hidden]))")
+                if page.is_visible("#save"):
+                    page.click("#new-game")
+                    page.click("#deal")
+                    page.wait_for_selector("#save", state="hidden")
+                else:
+                    page.locator(".south .card:enabled").last.click()
             page.keyboard.press("h")
             page.wait_for_selector("#advice td")
             page.screenshot(path=IMAGES / "table.png", animations="disabled")

@@ -58,6 +58,7 @@ def run(arguments: Sequence[str]) -> None:
     parlour = Parlour(
         {name: load(name) for name in options.agents}, records, options.rules(), options.seed
     )
+    parlour.warm_up()
     address = (options.host, whole_number("port", options.port, 0, 65535))
     is_v6 = ":" in options.host
     with reading(f"{options.host} port {options.port}", "listen on"):

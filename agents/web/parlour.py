@@ -6,9 +6,14 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from agents.players.advice import advise
+from agents.players.rating import RatingAgent
 from agents.players.sitting import Sitting, fill_seats
 from osprey_env.agent import Agent
 from osprey_env.errors import OspreyError, one_of, whole_number
+from osprey_env.game import Game
 from osprey_env.records import Record
 from osprey_env.rules import Rules
 
@@ -48,6 +53,12 @@ class Parlour:
         self._next_seed = seed
         self._rooms: dict[str, Room] = {}
         self._lock = threading.Lock()
+
+    def warm_up(self) -> None:
+        """Compile the built-in agents now, so that no page stands still while they do."""
+        for agent in self.agents.values():
+            if isinstance(agent, RatingAgent):
+                advise(agent, Game(self.rules, seed=0).view(), np.random.default_rng(0))
 
     def agent(self, name: str) -> Agent:
         return self.agents[one_of("the agent", name, self.agents)]

@@ -36,6 +36,7 @@ def address(browser, tmp_path_factory):
 @pytest.fixture
 def page(browser, address):
     page, trouble = browser.new_page(reduced_motion="reduce"), []
+    page.set_default_timeout(120_000)  # The server may have kernels to compile.
     page.on("pageerror", trouble.append)
     page.on(
         "request", lambda request: request.url.startswith(address) or trouble.append(request.url)
