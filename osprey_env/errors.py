@@ -46,7 +46,8 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
         value = value.item()
     if isinstance(value, int | np.integer) and not isinstance(value, bool) and low <= value <= high:
         return int(value)
-    raise OspreyError(f"{name} must be a whole number from {low} to {high:,}, not {shown(value)}")
+    most = f"{high:,}" if high < 10**15 else f"about {high:.0e}"
+    raise OspreyError(f"{name} must be a whole number from {low} to {most}, not {shown(value)}")
 
 
 def real_number(name: str, value: Any, low: float, high: float) -> float:

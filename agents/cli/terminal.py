@@ -62,7 +62,7 @@ def progress_bar() -> progress.Progress:
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
         progress.TextColumn("{task.fields[note]}", markup=False),
-        console=Console(stderr=True),
+        console=Console(stderr=True, quiet=not sys.stderr.isatty()),
         refresh_per_second=3,
         redirect_stdout=False,
         disable=not sys.stderr.isatty(),

@@ -145,13 +145,16 @@ def test_resuming_restores_everything_and_replays_no_deck(tmp_path, monkeypatch,
     assert len(dealt) == len(set(dealt)) > 100
 
 
-def test_a_run_survives_ctrl_c_a_kill_and_a_full_disk(osprey, refusal, tmp_path, quick_checks):
+def test_a_run_survives_ctrl_c_a_kill_and_a_full_disk(
+    osprey, refusal, tmp_path, quick_checks, request
+):
     folder = tmp_path / "run"
 
     def start(*flags, **options):
-        return subprocess.Popen(
-            [*OSPREY, "train", "--out", "run", *flags], stderr=subprocess.PIPE, text=True, **options
-        )
+        command = [*OSPREY, "train", "--out", "run", *flags]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+        request.addfinalizer(process.kill)
+        return process
 
     def has_trained_past(steps):
         return (folder / "progress.json").exists() and progress_of(folder)["steps"] > steps
