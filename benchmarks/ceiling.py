@@ -41,6 +41,6 @@ def score_against(name: str, decks: int) -> agents.statistics.Estimate:
 
 
 if __name__ == "__main__":
-    decks = int(sys.argv[1]) if sys.argv[1:] else 2000
+    decks = int(sys.argv[1]) if sys.argv[1:] else 1000
     for name in ("greedy", "expert"):
         print("Against {}: {:.3f} ({:.3f} to {:.3f})".format(name, *score_against(name, decks)))

@@ -19,7 +19,7 @@ PICTURE = Path("docs/images/ladder.png")
 RUNGS = {"random": 20_000, "greedy": 20_000, "expert": 20_000, "ppo": 20_000}
 RUNGS |= {"ismcts": 3000, "search": 3000, "champion": 3000}
 LARGER_TABLES = [Rules(3), Rules(4), Rules(5), Rules(6), Rules(4, 2), Rules(6, 2), Rules(6, 3)]
-CHAMPION_DECKS_AT_LARGER_TABLES = {2: 400, 3: 120, 4: 160, 5: 80, 6: 120}  # By sides.
+CHAMPION_DECKS_AT_LARGER_TABLES = {2: 400, 3: 120, 4: 160, 5: 200, 6: 120}  # By sides.
 CHAMPION_DECKS_AGAINST = {"ismcts": 600, "search": 1200, "ppo": 1200}
 
 

@@ -69,12 +69,12 @@ def races(
         return max(peer("pgx_steps", count=count)() for count in (1024, 8192))
 
     crowded = {"Tables, optional, no captures": own("steps_without_captures")}
-    threads = {"Tables, threads=2": own("table_steps", 2, count=32_768, threads=2)}
-    workers = {"Tournament, 2 workers": own("tournament_moves", 2, decks=600_000, workers=2)}
+    threads = {"Tables, threads=2": own("table_steps", 2, count=250_000, steps=8, threads=2)}
+    workers = {"Tournament, 2 workers": own("tournament_moves", 2, decks=1_000_000, workers=2)}
     return [
         ("Pgx leduc_holdem", 3, best_of_batches, at_tables("Tables", "table_steps") | crowded),
         ("Writing the output alone", None, own("output_only"), {"Tables": own("table_steps")}),
-        ("Tables, 1 thread", 1.7, own("table_steps", count=32_768), threads),
+        ("Tables, 1 thread", 1.7, own("table_steps", count=250_000, steps=8), threads),
         (
             "Tables, 100,000",
             None,
@@ -111,7 +111,7 @@ def races(
             peer("rlcard_tournament"),
             {"Tournament": own("tournament_moves", decks=50_000)},
         ),
-        ("Tournament, 1 worker", 1.7, own("tournament_moves", decks=600_000), workers),
+        ("Tournament, 1 worker", 1.7, own("tournament_moves", decks=1_000_000), workers),
     ]
 
 

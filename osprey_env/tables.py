@@ -114,8 +114,10 @@ class Tables:
 
     def random_actions(self, rng: np.random.Generator) -> np.ndarray:
         """A uniformly drawn legal action for each table; -1 where the game is over."""
-        actions = np.empty(len(self), np.int64)
-        batch.random_actions(self._slots, draw_key(rng), actions)
+        actions, key = np.empty(len(self), np.int64), draw_key(rng)
+        self._share(
+            lambda part: batch.random_actions(self._slots[part], key, part.start, actions[part])
+        )
         return actions
 
     def views(self, tables: Any) -> Views:
@@ -186,7 +188,7 @@ class Tables:
     def _share(self, work: Callable[[slice], None]) -> None:
         """Give each thread, this one included, an equal run of the tables."""
         if self._threads == 1:
-            work(slice(None))
+            work(slice(0, len(self)))
             return
         edges = [len(self) * thread // self._threads for thread in range(self._threads + 1)]
         own, *others = itertools.starmap(slice, itertools.pairwise(edges))

@@ -112,9 +112,9 @@ def observe(
 
 
 @kernel
-def random_actions(slots: np.ndarray, key: int, actions: np.ndarray) -> None:
+def random_actions(slots: np.ndarray, key: int, first_table: int, actions: np.ndarray) -> None:
     for table, slot in enumerate(slots):
-        index = pick(derive(key, table), size(slot.legal))
+        index = pick(derive(key, first_table + table), size(slot.legal))
         actions[table] = nth(slot.legal, index) if slot.legal else NO_ACTION
 
 

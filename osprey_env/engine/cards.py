@@ -17,6 +17,8 @@ TWO_OF_CLUBS = 1 << 4
 TEN_OF_DIAMONDS = 1 << 37
 BONUS_CARDS = TWO_OF_CLUBS | TEN_OF_DIAMONDS
 
+_BRANCHLESS = 3  # Enough for a hand. The processor cannot foresee how long a loop over one is.
+
 
 @inline
 def only(card: int) -> int:
@@ -76,6 +78,8 @@ def is_single(cards: int) -> bool:
 @inline
 def nth(cards: int, index: int) -> int:
     """The card with `index` lower cards in the set."""
-    for _ in range(index):
+    for dropped in range(_BRANCHLESS):
+        cards &= cards - (dropped < index)
+    for _ in range(_BRANCHLESS, index):
         cards &= cards - 1
     return lowest(cards)

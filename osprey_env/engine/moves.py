@@ -59,13 +59,15 @@ def table_after(table: int, move: int) -> int:
 
 
 @inline
-def capturers_through(card: int, capturers: int) -> int:
-    """The cards that could take a group with `card` in it, given those that can without it.
+def _raised(cards: int, card: int) -> int:
+    """The number cards, each raised by the value of `card`. A shift of four bits adds 1."""
+    return (cards & NUMBER_CARDS) << SUITS * value_of(card) & NUMBER_CARDS
 
-    Shifting a set by four bits adds 1 to every value, so one shift adds `card` to every sum.
-    """
-    sums = (capturers & NUMBER_CARDS) << SUITS * value_of(card) & NUMBER_CARDS
-    return sums | of_rank(rank_of(card))
+
+@inline
+def capturers_through(card: int, capturers: int) -> int:
+    """The cards that could take a group with `card` in it, given those that can without it."""
+    return _raised(capturers, card) | of_rank(rank_of(card))
 
 
 @inline
@@ -75,6 +77,16 @@ def capturers_of(table: int) -> int:
     for card in each(table & NUMBER_CARDS):
         capturers |= capturers_through(card, capturers)
     return capturers
+
+
+@inline
+def capturers_of_sums(table: int) -> int:
+    """Every card that could capture two or more cards on this table."""
+    capturers = sums = 0
+    for card in each(table & NUMBER_CARDS):
+        sums |= _raised(capturers, card)
+        capturers |= capturers_through(card, capturers)
+    return sums
 
 
 @inline
@@ -89,12 +101,15 @@ def may_lay(card: int, capturers: int, capture: int) -> bool:
 
 
 @inline
-def list_captures(card: int, table: int, moves: np.ndarray, count: int) -> int:
-    """Append each capture by `card` to moves[:count], and return the new count."""
+def list_captures(card: int, table: int, sums: int, moves: np.ndarray, count: int) -> int:
+    """Append each capture by `card` to moves[:count], and return the new count.
+
+    `sums` is the table's `capturers_of_sums`.
+    """
     for equal in each(table & of_rank(rank_of(card))):
         moves[count] = move_of(card, only(equal))
         count += 1
-    if only(card) & FACE_CARDS:
+    if not sums & only(card):
         return count
 
     # Depth-first over the sums, highest card first. The group itself is the stack.
@@ -122,12 +137,13 @@ def list_moves_of(
     hand: int, table: int, capturers: int, capture: int, moves: np.ndarray, count: int
 ) -> int:
     """Append each legal move to moves[:count], and return the new count."""
+    sums = capturers_of_sums(table)
     for card in each(playable_cards(hand, capturers, capture)):
         if may_lay(card, capturers, capture):
             moves[count] = move_of(card, 0)
             count += 1
         if capturers & only(card):
-            count = list_captures(card, table, moves, count)
+            count = list_captures(card, table, sums, moves, count)
     return count
 
 
@@ -165,6 +181,14 @@ def random_move(state: State, key: int) -> int:
     hand = state.hands[state.seat]
     if not hand & state.capturers:
         return move_of(nth(hand, pick(key, size(hand))), 0)
+    card = lowest(hand & state.capturers)
+    if (
+        state.capture == FORCED
+        and is_single(hand & state.capturers)
+        and not capturers_of_sums(state.table) & only(card)
+    ):
+        equals = state.table & of_rank(rank_of(card))  # The usual capture, which needs no list.
+        return move_of(card, only(nth(equals, pick(key, size(equals)))))
     moves = scratch(MAX_MOVES, np.int64)
     count = list_moves_of(hand, state.table, state.capturers, state.capture, moves, 0)
     return moves[pick(key, count)]
