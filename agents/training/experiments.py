@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agents.arena.executors import open_pool
 from agents.arena.statistics import Estimate
-from agents.arena.tournament import tournament
+from agents.arena.tournament import Source, tournament
 from agents.players import run_files
 from agents.training.config import TrainConfig
 from agents.training.progress import YARDSTICKS, Watcher
@@ -74,6 +74,6 @@ def exploit(
     opponent = f"./{target}" if target == "self" else target
     config = dataclasses.replace(config, opponents=(opponent,))
     response = train(config, out, resume=resume, command=command, watcher=watcher)
-    entrants = [response, target]
+    entrants: list[Source] = [response, target]
     results = tournament(entrants, config.rules(), decks=decks, seed=_TEST_SEED, schedule="solo")
     return results.score_of(0), results.decks

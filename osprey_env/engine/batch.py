@@ -25,7 +25,7 @@ HOUSE = np.dtype([("key", np.int64), ("deck_stride", np.int64), ("reward", np.in
 
 
 _CACHE_LINE, _AHEAD = 64, 6
-_BUSY_BYTES = STATE.fields["scored_piles"][1]  # The start of a state, which every turn reads.
+_BUSY_BYTES = dict(STATE.fields or {})["scored_piles"][1]  # The part that every turn reads.
 
 
 @inline
