@@ -20,7 +20,7 @@ test: dev
 test-bounds: dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/osprey_env/test_rules.py tests/osprey_env/test_view.py \
 		tests/osprey_env/test_tables.py tests/agents/players/test_players.py tests/test_bad_input.py \
-		-k "not rung and not beats and not cap"
+		-k "not rung and not beats and not gb_cap"
 
 lint: dev
 	$(BIN)/ruff check .
