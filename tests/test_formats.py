@@ -7,8 +7,10 @@ import json
 import shutil
 import sqlite3
 
+import gymnasium
 import numpy as np
 import pytest
+from sb3_contrib import MaskablePPO
 
 import agents
 from agents.arena.saved_games import saved_games
@@ -19,6 +21,16 @@ from osprey_env.card_names import names_of
 from tests.helpers import EVERY_RULE, SAMPLES
 
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
+
+
+def expected(name):
+    """What the release itself made of a sample."""
+    return json.loads((SAMPLES / "expected" / f"{name}.json").read_text())
+
+
+def stored_views():
+    records = read_records(SAMPLES / "records-1.jsonl")
+    return [game.view() for record in records for game in record.positions() if not game.is_over]
 
 
 def playthrough(rules, seed):
@@ -72,10 +84,7 @@ def test_results_open_and_replay():
 
 def opinions(source):
     """A stored agent's figures on the stored games, which change if any feature does."""
-    games = (
-        game for record in read_records(SAMPLES / "records-1.jsonl") for game in record.positions()
-    )
-    views, agent = [game.view() for game in games if not game.is_over], agents.load(source)
+    views, agent = stored_views(), agents.load(source)
     if "mlp" in source.name:
         return [move.card for move in agent.act_batch(Views.of(views[:20]), range(20))]
     return [
@@ -94,6 +103,54 @@ def test_a_run_resumes(tmp_path):
     config = read_config(folder)
     agents.train(dataclasses.replace(config, steps=config.steps + 1), folder, resume=True)
     assert len(agents.checkpoints(folder)) == len(agents.checkpoints(SAMPLES / "run-1")) + 1
+
+
+def test_an_unfinished_run_goes_on_to_its_end(osprey):
+    folder = shutil.copytree(SAMPLES / "run-1-unfinished", "run")
+    begun = agents.load(folder).weights_hash
+    assert osprey("train", "--resume", folder).code == 0
+    hashes = {
+        name: agents.load(path).weights_hash for name, path in agents.checkpoints(folder).items()
+    }
+    assert list(hashes) == ["run@0", "run@32768", "run@49152"]
+    assert hashes["run@32768"] == begun != hashes["run@49152"] == agents.load(folder).weights_hash
+
+
+def test_an_unfinished_tournament_goes_on_to_the_result_of_the_release(tmp_path):
+    out = shutil.copy(SAMPLES / "results-1-unfinished.sqlite", tmp_path)
+    assert not agents.open_results(out).is_finished
+    entrants, told = ["expert", "ismcts:iterations=8", "random"], []
+    results = agents.tournament(
+        entrants,
+        Rules(rounds=2),
+        decks=12,
+        seed=4,
+        out=out,
+        progress=lambda *games: told.append(games),
+    )
+    assert (told[0], told[-1]) == ((32, 72), (72, 72))
+    for name, figures in expected("results-1-unfinished").items():
+        assert [results[name].score, results[name].margin] == pytest.approx(figures)
+
+
+@pytest.mark.parametrize("name", ["sb3-scorer", "sb3-stock"])
+def test_sb3_models_play_as_they_did_and_train_on(name):
+    path = SAMPLES / f"{name}.zip"
+    moves = agents.load(f"sb3:{path}").act_batch(Views.of(stored_views()[:40]), range(40))
+    assert list(map(str, moves)) == expected(name)
+    model = MaskablePPO.load(path, agents.OspreyVecEnv(Rules(), 4))
+    assert model.learn(256, reset_num_timesteps=False).num_timesteps == 2048 + 256
+
+
+def test_a_gymnasium_spec_makes_the_same_environment():
+    spec = gymnasium.envs.registration.EnvSpec.from_json((SAMPLES / "spec-1.json").read_text())
+    env, rewards, is_over = gymnasium.make(spec), [], False
+    seen, _ = env.reset(seed=5)
+    while not is_over:
+        seen, reward, is_over, _, _ = env.step(seen["action_mask"].argmax())
+        rewards.append(reward)
+    history = list(map(str, env.unwrapped.game.history))
+    assert {"rewards": rewards, "table": history} == expected("spec-1")
 
 
 def test_greedy_never_changes():

@@ -1,0 +1,74 @@
+"""A program written against a release keeps working. The sample lists what the release offered."""
+
+import dataclasses
+import importlib
+import inspect
+import json
+import pkgutil
+import re
+from inspect import Parameter
+
+import pytest
+
+from tests.helpers import SAMPLES
+
+RELEASED = json.loads((SAMPLES / "interface-1.json").read_text())
+KINDS = {
+    Parameter.POSITIONAL_OR_KEYWORD: "place",
+    Parameter.KEYWORD_ONLY: "name",
+    Parameter.VAR_KEYWORD: "rest",
+}
+
+
+def parameters_of(function):
+    """Each one's name, how it is passed, and its default if it has one."""
+    return [
+        [
+            "**" if each.kind == each.VAR_KEYWORD else each.name,
+            KINDS[each.kind],
+            *([] if each.default is each.empty else [repr(each.default)]),
+        ]
+        for each in inspect.signature(function).parameters.values()
+    ]
+
+
+def takes_every_call(now, released):
+    by_place = [each for each in released if each[1] == "place"]
+    added = [each for each in now if each not in released]
+    return (
+        now[: len(by_place)] == by_place
+        and all(each in now for each in released)
+        and all(len(each) == 3 or each[1] == "rest" for each in added)
+    )
+
+
+@pytest.mark.parametrize("name", RELEASED["names"])
+def test_a_released_name_takes_the_released_arguments(name):
+    found, released = pkgutil.resolve_name(name), RELEASED["names"][name]
+    assert released is None or takes_every_call(parameters_of(found), released)
+
+
+@pytest.mark.parametrize(
+    ("function", "is_compatible"),
+    [
+        (lambda a, b=1, d=0, *, c=2, e=3: 0, True),
+        (lambda a, d=0, b=1, *, c=2: 0, False),
+        (lambda a, b=9, *, c=2: 0, False),
+        (lambda a, b=1: 0, False),
+        (lambda a, b=1, *, c=2, e: 0, False),
+    ],
+)
+def test_that_check_tells_an_addition_from_a_break(function, is_compatible):
+    released = parameters_of(lambda a, b=1, *, c=2: 0)
+    assert takes_every_call(parameters_of(function), released) == is_compatible
+
+
+@pytest.mark.parametrize("command", RELEASED["flags"])
+def test_a_command_keeps_its_flags_and_their_defaults(command, osprey, capsys):
+    with pytest.raises(SystemExit):
+        osprey(command, "--help")
+    released = RELEASED["flags"][command]
+    assert released.keys() <= set(re.findall(r"--[\w-]+", capsys.readouterr().out))
+    fields = dataclasses.fields(importlib.import_module(f"agents.cli.{command}").Options)
+    defaults = {f"--{field.name.replace('_', '-')}": field.default for field in fields}
+    assert json.loads(json.dumps({flag: defaults[flag] for flag in released})) == released
