@@ -1,24 +1,25 @@
 """The `kernel` decorator, and a disk cache that can neither go stale nor stop a user.
 
 Numba's own cache misses a change to a callee in another file, trusts damaged files, shares one
-index between racing writers and raises when no folder is writable. This one keeps a checksummed
-file per signature, and treats every fault as a miss.
+index between racing writers and raises when no folder is writable. This one keeps a file for each
+signature and closure, checks it against the kernel's fingerprint, and treats every fault as a miss.
 """
 
 import contextlib
 import functools
 import hashlib
-import inspect
 import multiprocessing
 import pickle
 import sys
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numba
 from numba.core import caching, serialize
+
+from osprey_env.engine.fingerprint import digest, digest_of_file, fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,18 +41,21 @@ def vectorised(function: Function) -> Function:
     return _compile(function, fastmath={"contract", "reassoc", "nsz"})
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile(function: Any, **options: Any) -> Any:
+    if function.__closure__:  # Each kernel of a factory needs its own file and linker symbol.
+        closure = digest(tuple(cell.cell_contents for cell in function.__closure__))
+        function.__qualname__ = f"{function.__name__}_{closure.hex()[:16]}"
     # Without the runtime (`_nrt`), passing an array costs no reference counting.
     dispatcher = numba.njit(function, nogil=True, error_model="numpy", _nrt=False, **options)
-    dispatcher._cache = _Cache(function)
-    return cast(Function, dispatcher)
+    dispatcher._cache = _Cache(dispatcher)
+    return dispatcher
 
 
 class _Cache(caching.NullCache):
     """Finds its folder on first use, so that importing a kernel touches no disk."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher, self._function = dispatcher, dispatcher.py_func
 
     @functools.cached_property
     def _disk(self) -> Any:
@@ -59,7 +63,9 @@ class _Cache(caching.NullCache):
             disk = caching.FunctionCache(self._function)
         except RuntimeError:  # No folder is writable.
             return caching.NullCache()
-        disk._cache_file = _Files(Path(disk.cache_path), self._function)
+        stamp = fingerprint(self._dispatcher) + digest_of_file(__file__)
+        name = f"{self._function.__module__}.{self._function.__qualname__}"
+        disk._cache_file = _Files(Path(disk.cache_path), name, stamp)
         return disk
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
@@ -76,11 +82,8 @@ class _Cache(caching.NullCache):
 class _Files:
     """Stands in for Numba's index and data files."""
 
-    def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
-        source = Path(inspect.getfile(function))
-        self._folder = folder
-        self._name = f"{source.stem}.{function.__name__}"
-        self._stamp = _digest_of_sources(Path(__file__).parent) + _digest_of_sources(source.parent)
+    def __init__(self, folder: Path, name: str, stamp: bytes) -> None:
+        self._folder, self._name, self._stamp = folder, name, stamp
 
     def load(self, key: Any) -> Any:
         try:
@@ -107,12 +110,6 @@ class _Files:
         build = (signature, machine, sys.version, numba.__version__, numba.config.BOUNDSCHECK)
         variant = hashlib.sha256(repr(build).encode()).hexdigest()[:16]
         return self._folder / f"{self._name}.{variant}.kernel"
-
-
-@functools.cache
-def _digest_of_sources(folder: Path) -> bytes:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(sources).digest()
 
 
 @functools.cache

@@ -62,3 +62,50 @@ def test_an_install_with_nowhere_to_write_still_plays(place):
     place["env"] |= {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker / "cache")}
     assert compiles(place)
     assert not list(place["cwd"].rglob("*.kernel"))
+
+
+def write_kernels(folder, **modules):
+    for name, code in modules.items():
+        path = folder / f"{name.replace('__', '/')}.py"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"from osprey_env.engine.compiler import inline, kernel\n{code}\n")
+
+
+def printed(code, place):
+    """What the code prints, and whether it had to compile."""
+    done = run_python(code, **place)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip(), "compiling" in done.stderr
+
+
+def test_a_change_in_any_folder_reaches_the_kernels_that_use_it_and_no_others(place):
+    write_kernels(
+        place["cwd"],
+        low__limits="import numpy as np\nBASE, ROW = 1, np.zeros(2000, int)",
+        middle__steps="from low.limits import BASE, ROW\n"
+        "@inline\ndef step(x):\n    return x + BASE + ROW[1000]",
+        high__top="from middle import steps\n@kernel\ndef top(x):\n    return steps.step(x)",
+    )
+    ask = "from high.top import top; print(top(10))"
+    assert [printed(ask, place) for _ in range(2)] == [("11", True), ("11", False)]
+    for name, old, new, expected in [
+        ("low/limits.py", "= 1,", "= 20,", ("30", True)),
+        ("low/limits.py", "int)", "int)\nROW[1000] = 100", ("130", True)),
+        ("middle/steps.py", "x + BASE", "2 * x + BASE", ("140", True)),
+        ("low/limits.py", "= 100", "= 100\nUNUSED = 5", ("140", False)),
+    ]:
+        path = place["cwd"] / name
+        path.write_text(path.read_text().replace(old, new))
+        assert printed(ask, place) == expected
+
+
+def test_kernels_from_one_factory_keep_their_own_code(place):
+    write_kernels(
+        place["cwd"],
+        made__factory="def adder(n):\n    @kernel\n    def add(x):\n        return x + n\n"
+        "    return add\n"
+        "def twice(f):\n    @kernel\n    def both(x):\n        return f(f(x))\n    return both",
+    )
+    ask = "from made.factory import *; print(*(twice(adder(n))(0) for n in {}))".format
+    assert [printed(ask([n]), place) for n in (1, 5)] == [("2", True), ("10", True)]
+    assert printed(ask([5, 1]), place) == ("10 2", False)
