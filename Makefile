@@ -18,8 +18,8 @@ test: dev
 
 ## Kernels check no bounds, except in this pass.
 test-bounds: dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/osprey_env/test_rules.py tests/osprey_env/test_view.py \
-		tests/osprey_env/test_tables.py tests/agents/players/test_players.py tests/test_bad_input.py \
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/osprey_env/core/test_rules.py tests/osprey_env/core/test_view.py \
+		tests/osprey_env/core/test_tables.py tests/agents/players/test_players.py tests/test_bad_input.py \
 		-k "not rung and not beats and not gb_cap"
 
 lint: dev
@@ -37,8 +37,8 @@ ladder: install
 ## Train the shipped networks again; `make -j2 agents` trains both at once.
 agents: agent-duel agent-general
 agent-%: install
-	$(BIN)/osprey train --config agents/players/weights/$*.toml --out $(RUN)-$*
-	cp $(RUN)-$*/agent.safetensors agents/players/weights/$*.safetensors
+	$(BIN)/osprey train --config agents/players/networks/weights/$*.toml --out $(RUN)-$*
+	cp $(RUN)-$*/agent.safetensors agents/players/networks/weights/$*.safetensors
 
 pictures: dev
 	$(BIN)/python docs/make_pictures.py

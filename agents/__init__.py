@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from agents.arena import statistics
-    from agents.arena.report import write_report
-    from agents.arena.results import Results
-    from agents.arena.store import open_results
+    from agents.arena.results.html_report import write_report
+    from agents.arena.results.store import open_results
+    from agents.arena.results.summary import Results
     from agents.arena.tournament import checkpoints, tournament
-    from agents.players.advice import advise
+    from agents.interactive.advice import advise
     from agents.players.loading import load
     from agents.players.policy_agent import from_policy
     from agents.training.config import TrainConfig
@@ -20,16 +20,16 @@ if TYPE_CHECKING:
 _HOMES = {
     "MoveScorerPolicy": "training.policy",
     "OspreyVecEnv": "training.vec_env",
-    "Results": "arena.results",
+    "Results": "arena.results.summary",
     "TrainConfig": "training.config",
-    "advise": "players.advice",
+    "advise": "interactive.advice",
     "checkpoints": "arena.tournament",
     "from_policy": "players.policy_agent",
     "load": "players.loading",
-    "open_results": "arena.store",
+    "open_results": "arena.results.store",
     "tournament": "arena.tournament",
     "train": "training.trainer",
-    "write_report": "arena.report",
+    "write_report": "arena.results.html_report",
 }
 
 __all__ = [

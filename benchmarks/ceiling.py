@@ -5,10 +5,10 @@ import sys
 import numpy as np
 
 import agents
-from agents.players.kernels.search import add_playouts
+from agents.players.search.rollouts import add_playouts
 from osprey_env import Game, Move
-from osprey_env.moves import code_of
-from osprey_env.seeds import draw_key
+from osprey_env.core.move import code_of
+from osprey_env.core.seeds import draw_key
 
 SEED = 2026
 PLAYOUTS = 32

@@ -12,7 +12,7 @@ from benchmarks.timing import agent_iter_rate, rate, run_named
 from osprey_env import Game, Rules, Tables, osprey_v0
 from osprey_env.engine import batch
 from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.observation import OBSERVATION_SIZE
+from osprey_env.engine.encoding import OBSERVATION_SIZE
 
 
 def table_steps(count: int = 1024, threads: int = 1, steps: int = 50, **table: Any) -> float:

@@ -11,7 +11,7 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 import agents
-from agents.players.run_files import checkpoints_of, steps_of
+from agents.run_files import checkpoints_of, steps_of
 from benchmarks.timing import run_named
 from osprey_env import Rules
 

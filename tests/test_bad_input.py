@@ -13,12 +13,11 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import agents
-from agents.arena.saved_games import saved_games
-from agents.players.position import Position
-from agents.players.settings import read_settings, validated
+from agents.arena.results.saved_games import saved_games
+from agents.interactive.position import Position
 from agents.training.config import read_config
 from agents.training.policy import MoveScorerPolicy
-from agents.training.state import restore_state
+from agents.training.snapshot import restore_state
 from agents.training.trainer import Trainer
 from osprey_env import (
     Game,
@@ -35,7 +34,8 @@ from osprey_env import (
     read_records,
     split_observation,
 )
-from osprey_env.engine.observation import OBSERVATION_SIZE
+from osprey_env.engine.encoding import OBSERVATION_SIZE
+from osprey_env.support.settings import read_settings, validated
 from tests.helpers import SAMPLES, after, run_python
 
 EDGES = st.sampled_from([-(2**63), -2, -1, 51, 52, 64, 2**31, 2**63, 2**64, 10**400])

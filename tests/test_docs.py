@@ -10,9 +10,9 @@ import osprey_env
 from agents.arena.schedule import Schedule
 from agents.cli import flags
 from agents.cli.train import with_resumed_folder
-from agents.players.position import Position
-from agents.players.settings import read_settings, validated
-from osprey_env.engine.observation import FIELDS, OBSERVATION
+from agents.interactive.position import Position
+from osprey_env.engine.encoding import FIELDS, OBSERVATION
+from osprey_env.support.settings import read_settings, validated
 from tests.helpers import ROOT, code_blocks
 
 DOCS = ROOT / "docs"

@@ -13,11 +13,11 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 import agents
-from agents.arena.saved_games import saved_games
-from agents.players.agent_file import read_tensors, write_tensors
+from agents.arena.results.saved_games import saved_games
+from agents.players.networks.agent_file import read_tensors, write_tensors
 from agents.training.config import read_config
 from osprey_env import OspreyError, Rules, Views, osprey_v0, read_records
-from osprey_env.card_names import names_of
+from osprey_env.core.notation import names_of
 from tests.helpers import EVERY_RULE, SAMPLES
 
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())

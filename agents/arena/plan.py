@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterator
 
 from agents.arena.schedule import SCHEDULES, Schedule
+from osprey_env.core.rules import Rules
+from osprey_env.core.seeds import MAX_SEED
 from osprey_env.engine.state import MAX_ROUNDS, ROUND_POINTS
-from osprey_env.errors import OspreyError, one_of, real_number, whole_number
-from osprey_env.rules import Rules
-from osprey_env.seeds import MAX_SEED
+from osprey_env.support.errors import OspreyError, one_of, real_number, whole_number
 
 MAX_ENTRANTS = 256
 MAX_DECKS = 1_000_000_000

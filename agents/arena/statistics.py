@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from osprey_env.errors import OspreyError
+from osprey_env.support.errors import OspreyError
 
 __all__ = [
     "Estimate",

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import cloudpickle
 
-from agents.arena.block import Block, play_block
-from agents.arena.executors import Pool, open_pool
-from agents.arena.ledger import Ledger
 from agents.arena.plan import MAX_BLOCK, MAX_DECKS, Entrant, Plan, check_entrant_count
-from agents.arena.results import Results
-from agents.arena.store import Store
+from agents.arena.results.store import Store
+from agents.arena.results.summary import Results
+from agents.arena.results.totals import Ledger
+from agents.arena.running.block import Block, play_block
+from agents.arena.running.executors import Pool, open_pool
 from agents.players.loading import load
-from agents.players.run_files import checkpoints_of, steps_of
-from osprey_env.agent import Agent, BatchAgent, checked_agent
-from osprey_env.errors import OspreyError, one_line, shown, whole_number
-from osprey_env.rules import Rules, checked_rules
-from osprey_env.seeds import MAX_SEED
+from agents.run_files import checkpoints_of, steps_of
+from osprey_env.core.agent import Agent, BatchAgent, checked_agent
+from osprey_env.core.rules import Rules, checked_rules
+from osprey_env.core.seeds import MAX_SEED
+from osprey_env.support.errors import OspreyError, one_line, shown, whole_number
 
 Source = str | os.PathLike[str] | Agent
 DEFAULT_DECKS = 1000

@@ -9,13 +9,13 @@ import numpy as np
 import tyro
 
 from agents.cli import flags, terminal
-from agents.players.advice import advise, mean_advice
+from agents.interactive.advice import advise, mean_advice
+from agents.interactive.position import Position
 from agents.players.loading import load
-from agents.players.position import Position
-from agents.players.settings import read_settings, validated
-from agents.players.table_options import TableOptions, overridden
-from osprey_env.files import reading
-from osprey_env.seeds import seed_for
+from osprey_env.core.seeds import seed_for
+from osprey_env.core.table_options import TableOptions, overridden
+from osprey_env.support.files import reading
+from osprey_env.support.settings import read_settings, validated
 
 _GUESSES = 16  # At the captured cards that the position does not list.
 

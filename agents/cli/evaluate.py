@@ -11,8 +11,8 @@ import tyro
 from agents.arena.tournament import Source, checkpoints, named, tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
-from agents.players.table_options import TableOptions
-from osprey_env.errors import OspreyError
+from osprey_env.core.table_options import TableOptions
+from osprey_env.support.errors import OspreyError
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,8 +14,8 @@ import tyro
 from rich.text import Text
 
 from agents.cli.main import COMMANDS
-from osprey_env.errors import OspreyError
-from osprey_env.files import reading
+from osprey_env.support.errors import OspreyError
+from osprey_env.support.files import reading
 
 Options = TypeVar("Options")
 

@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(name: str, arguments: list[str]) -> int:
-    from osprey_env.errors import OspreyError, printable  # noqa: PLC0415 (imports Numba)
+    from osprey_env.support.errors import OspreyError, printable  # noqa: PLC0415 (imports Numba)
 
     if hasattr(sys.stdout, "reconfigure"):
         codecs.register_error("osprey-plain", _plainly)

@@ -9,15 +9,15 @@ from pathlib import Path
 import tyro
 
 from agents.cli import flags, terminal
+from agents.interactive.sitting import Sitting, fill_seats
 from agents.players.loading import load
-from agents.players.sitting import Sitting, fill_seats
-from agents.players.table_options import TableOptions
-from osprey_env.agent import Agent
-from osprey_env.card_names import cards
-from osprey_env.errors import IllegalMove, OspreyError, whole_number
-from osprey_env.moves import Move
-from osprey_env.records import write_records
+from osprey_env.core.agent import Agent
+from osprey_env.core.move import Move
+from osprey_env.core.notation import cards
+from osprey_env.core.table_options import TableOptions
+from osprey_env.data.records import write_records
 from osprey_env.rendering.text import coloured, draw_text
+from osprey_env.support.errors import IllegalMove, OspreyError, whole_number
 
 _MOST_LISTED = 40
 _HELP = "Type a move's number or its cards, h for a hint, or q to quit."

@@ -7,14 +7,14 @@ from pathlib import Path
 import tyro
 from PIL import Image
 
-from agents.arena.saved_games import saved_game
+from agents.arena.results.saved_games import saved_game
 from agents.cli import flags, terminal
-from osprey_env.errors import OspreyError, real_number
-from osprey_env.files import replacing
-from osprey_env.records import Record
+from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import tell_record
 from osprey_env.rendering.picture import draw_picture
 from osprey_env.rendering.text import draw_text
+from osprey_env.support.errors import OspreyError, real_number
+from osprey_env.support.files import replacing
 
 MAX_GIF_MOVES = 1000
 

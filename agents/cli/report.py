@@ -8,11 +8,11 @@ from pathlib import Path
 
 import tyro
 
-from agents.arena import export
-from agents.arena.results import Results
-from agents.arena.store import open_results
+from agents.arena.results import export
+from agents.arena.results.store import open_results
+from agents.arena.results.summary import Results
 from agents.cli import flags, terminal
-from osprey_env.errors import OspreyError, printable
+from osprey_env.support.errors import OspreyError, printable
 
 _WIDEST_MATRIX = 8
 
@@ -43,7 +43,7 @@ class OutputOptions:
         if self.games_csv and stored:
             export.write_games(stored, self.games_csv)
         if self.report:
-            from agents.arena.report import write_report  # noqa: PLC0415 (slow to import)
+            from agents.arena.results.html_report import write_report  # noqa: PLC0415 (slow to import)
 
             write_report(results, self.report)
 

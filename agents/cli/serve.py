@@ -8,13 +8,13 @@ from pathlib import Path
 
 import tyro
 
-from agents.arena.saved_games import saved_games
+from agents.arena.results.saved_games import saved_games
 from agents.cli import flags
 from agents.players.loading import load
-from agents.players.table_options import TableOptions
-from osprey_env.errors import missing_extra, whole_number
-from osprey_env.files import reading
-from osprey_env.seeds import MAX_SEED
+from osprey_env.core.seeds import MAX_SEED
+from osprey_env.core.table_options import TableOptions
+from osprey_env.support.errors import missing_extra, whole_number
+from osprey_env.support.files import reading
 
 MAX_RECORDS = 200  # From each file.
 
@@ -45,7 +45,7 @@ def run(arguments: Sequence[str]) -> None:
         import uvicorn  # noqa: PLC0415 (an extra)
 
         from agents.web.app import make_app  # noqa: PLC0415
-        from agents.web.parlour import Parlour  # noqa: PLC0415
+        from agents.web.lobby import Parlour  # noqa: PLC0415
     except ImportError:
         raise missing_extra("serving", "web") from None
     if options.seed is not None:

@@ -10,8 +10,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from agents.arena.statistics import Estimate
-from agents.players.advice import Advice
-from osprey_env.errors import printable
+from agents.interactive.advice import Advice
+from osprey_env.support.errors import printable
 
 _UNLIMITED_WIDTH = 10_000
 

@@ -12,12 +12,12 @@ from typing import Any
 
 from agents.arena.statistics import mean_interval
 from agents.cli import flags, terminal
-from agents.players.settings import read_settings, validated
-from agents.players.table_options import overridden
 from agents.training.config import TrainConfig, read_config
 from agents.training.progress import YARDSTICKS, Progress, Watcher
-from osprey_env.errors import OspreyError, whole_number
-from osprey_env.files import reading
+from osprey_env.core.table_options import overridden
+from osprey_env.support.errors import OspreyError, whole_number
+from osprey_env.support.files import reading
+from osprey_env.support.settings import read_settings, validated
 
 MAX_SEEDS = 1000
 

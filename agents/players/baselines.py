@@ -1,7 +1,7 @@
 """The heuristic players. `greedy` is the yardstick, so it never changes."""
 
-from agents.players.kernels.baselines import rate_expertly, rate_greedily
-from agents.players.kernels.choices import Choices
+from agents.players.choices import Choices
+from agents.players.heuristics import rate_expertly, rate_greedily
 from agents.players.rating import RatingAgent
 
 

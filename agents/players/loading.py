@@ -6,16 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from agents.players.agent_file import read_network
 from agents.players.baselines import Expert, Greedy
-from agents.players.foreign import Sb3Agent, load_code
-from agents.players.network import Network
-from agents.players.run_files import agent_of_run
-from agents.players.search import Ismcts, Search
-from agents.players.shipped import Champion, Ppo
-from osprey_env.agent import Agent, RandomAgent
-from osprey_env.errors import OspreyError, hint, shown
-from osprey_env.rules import Rules, parse_options
+from agents.players.external.python_code import Sb3Agent, load_code
+from agents.players.networks.agent_file import read_network
+from agents.players.networks.network import Network
+from agents.players.networks.shipped import Champion, Ppo
+from agents.players.search.searchers import Ismcts, Search
+from agents.run_files import agent_of_run
+from osprey_env.core.agent import Agent, RandomAgent
+from osprey_env.core.rules import Rules, parse_options
+from osprey_env.support.errors import OspreyError, hint, shown
 
 BUILT_IN: dict[str, Callable[..., Agent]] = {
     "random": RandomAgent,

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from agents.players.kernels.choices import Choices, list_choices, pick_best
-from osprey_env.agent import BatchAgent
+from agents.players.choices import Choices, list_choices, pick_best
+from osprey_env.core.agent import BatchAgent
 from osprey_env.engine.moves import MAX_MOVES
 
 _USUAL_MOVES = 8  # Room for each view. Where that is too little, the views come in several chunks.

@@ -3,14 +3,14 @@
 import dataclasses
 from pathlib import Path
 
-from agents.players import run_files
-from agents.players.kernels.network import MAX_WIDTH
-from agents.players.settings import validated
-from agents.players.table_options import TableOptions, overridden
-from osprey_env.errors import OspreyError, one_of, real_number, shown, whole_number
-from osprey_env.files import reading
-from osprey_env.rules import Rules, parse_options
-from osprey_env.seeds import MAX_SEED
+from agents import run_files
+from agents.players.networks.forward_pass import MAX_WIDTH
+from osprey_env.core.rules import Rules, parse_options
+from osprey_env.core.seeds import MAX_SEED
+from osprey_env.core.table_options import TableOptions, overridden
+from osprey_env.support.errors import OspreyError, one_of, real_number, shown, whole_number
+from osprey_env.support.files import reading
+from osprey_env.support.settings import validated
 
 SELF = "self"
 MAX_ROLLOUT = 2**20

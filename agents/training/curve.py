@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from agents.training.progress import YARDSTICKS, Check
-from osprey_env.files import replacing
+from osprey_env.support.files import replacing
 
 _COLOURS = ("#1b7f5c", "#c2571a")
 

@@ -6,17 +6,17 @@ import functools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agents.arena.executors import open_pool
+from agents import run_files
+from agents.arena.running.executors import open_pool
 from agents.arena.statistics import Estimate
 from agents.arena.tournament import Source, tournament
-from agents.players import run_files
 from agents.training.config import TrainConfig
 from agents.training.progress import YARDSTICKS, Watcher
 from agents.training.run_folder import check_unused
 from agents.training.trainer import train
-from osprey_env.errors import OspreyError
-from osprey_env.rules import Rules
-from osprey_env.seeds import seed_for
+from osprey_env.core.rules import Rules
+from osprey_env.core.seeds import seed_for
+from osprey_env.support.errors import OspreyError
 
 _TEST_ROUNDS = 4000
 _TEST_SEED = seed_for(0, "test")  # The same for every run, so that runs meet the same decks.

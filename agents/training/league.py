@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from agents.players.kernels.race import standings
-from agents.players.network import Network
+from agents.players.networks.network import Network
 from agents.training.vec_env import OspreyVecEnv
-from osprey_env.agent import Agent
-from osprey_env.rules import Rules
+from osprey_env.core.agent import Agent
+from osprey_env.core.rules import Rules
+from osprey_env.features.race import standings
 
 MAX_PAST_SELVES = 5
 _MEMORY = 2000  # Games over which the learner's edge on an opponent is averaged.

@@ -14,14 +14,14 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from agents.players.kernels.choices import keep_open_moves
-from agents.players.kernels.features import FEATURE_COUNT, describe_moves
-from agents.players.kernels.network import ESTIMATE, PREFERENCE
-from agents.players.network import Layer, Network
+from agents.players.choices import keep_open_moves
+from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
+from agents.players.networks.network import Layer, Network
 from agents.players.rating import moves_in_chunks
-from osprey_env.agent import Agent
+from osprey_env.core.agent import Agent
+from osprey_env.core.views import decode_views
 from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.view import decode_views
+from osprey_env.features.move_features import FEATURE_COUNT, describe_moves
 
 _CHUNK = 32_768  # Moves whose features are in memory at once.
 _TINY = 1e-30

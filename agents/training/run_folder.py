@@ -14,13 +14,13 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from agents.players import run_files
-from agents.players.agent_file import save_network
-from agents.players.network import Network
+from agents import run_files
+from agents.players.networks.agent_file import save_network
+from agents.players.networks.network import Network
 from agents.training.config import TrainConfig
 from agents.training.progress import Progress
-from osprey_env.errors import OspreyError
-from osprey_env.files import header, reading, write_json
+from osprey_env.support.errors import OspreyError
+from osprey_env.support.files import header, reading, write_json
 
 STATE = "state.safetensors"
 PROGRESS = "progress.json"

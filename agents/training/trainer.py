@@ -12,23 +12,23 @@ from typing import Any
 
 import numpy as np
 
+from agents import run_files
 from agents.arena.statistics import Estimate
 from agents.arena.tournament import named, tournament
-from agents.players import run_files
 from agents.players.loading import load, load_network
-from agents.players.network import Network
+from agents.players.networks.network import Network
 from agents.training import run_folder
 from agents.training.config import SELF, TrainConfig, read_config
 from agents.training.curve import draw_curve
 from agents.training.league import League, LeagueEnv
-from agents.training.model import make_model, one_torch_thread
+from agents.training.learners.sb3 import make_model, one_torch_thread
 from agents.training.policy import adopt_network, network_of
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
-from agents.training.state import restore_state, save_state
-from osprey_env.agent import Agent
-from osprey_env.errors import IllegalMove, OspreyError, shown
-from osprey_env.rules import Rules
-from osprey_env.seeds import seed_for
+from agents.training.snapshot import restore_state, save_state
+from osprey_env.core.agent import Agent
+from osprey_env.core.rules import Rules
+from osprey_env.core.seeds import seed_for
+from osprey_env.support.errors import IllegalMove, OspreyError, shown
 
 DECKS_PER_START = 2**40
 _CHECK_GAMES = 2000  # Of one round each, against each yardstick.

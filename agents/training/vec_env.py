@@ -7,10 +7,10 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from osprey_env.agent import Agent, checked_agent
+from osprey_env.core.agent import Agent, checked_agent
+from osprey_env.core.rules import Rules
+from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
-from osprey_env.learner_tables import LearnerTables
-from osprey_env.rules import Rules
 
 
 class OspreyVecEnv(VecEnv):

@@ -12,14 +12,14 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
-from agents.players.advice import advise
+from agents.interactive.advice import advise
 from agents.web import payloads
 from agents.web.guard import Guard, refuse
-from agents.web.parlour import Parlour, Refusal, Room
-from osprey_env.errors import OspreyError, one_line, whole_number
-from osprey_env.moves import Move
-from osprey_env.records import line_of
-from osprey_env.rules import Rules
+from agents.web.lobby import Parlour, Refusal, Room
+from osprey_env.core.move import Move
+from osprey_env.core.rules import Rules
+from osprey_env.data.records import line_of
+from osprey_env.support.errors import OspreyError, one_line, whole_number
 
 
 class NewGame(BaseModel, extra="forbid", strict=True):

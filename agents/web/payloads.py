@@ -5,15 +5,15 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from agents.players.advice import Advice
-from agents.web.parlour import Room
-from osprey_env.card_names import NAMES
-from osprey_env.game import Game
-from osprey_env.moves import Move
-from osprey_env.records import Record
+from agents.interactive.advice import Advice
+from agents.web.lobby import Room
+from osprey_env.core.game import Game
+from osprey_env.core.move import Move
+from osprey_env.core.notation import NAMES
+from osprey_env.core.views import View
+from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import tell_record
 from osprey_env.rendering.scene import headline, seats_of
-from osprey_env.view import View
 
 _COMMENTARY_LINES = 80
 _ADVISED_MOVES = 12

@@ -15,7 +15,6 @@ from osprey_env.engine.cards import (
     up_to_value,
     value_of,
 )
-from osprey_env.engine.compiler import inline, kernel
 from osprey_env.engine.moves import (
     captured_by,
     capturers_through,
@@ -24,8 +23,9 @@ from osprey_env.engine.moves import (
     playable_cards,
     played_by,
 )
-from osprey_env.engine.native import each, highest, lowest
 from osprey_env.engine.state import NO_MOVE, State
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import each, highest, lowest
 
 NO_ACTION = -1
 

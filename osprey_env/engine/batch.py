@@ -5,13 +5,13 @@ import numpy as np
 from osprey_env.engine.actions import NO_ACTION, legal_actions, name_card
 from osprey_env.engine.cards import PACK_SIZE, nth, only
 from osprey_env.engine.chance import derive, pick
-from osprey_env.engine.compiler import inline, kernel
+from osprey_env.engine.course import forfeit, play, start_game
+from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
-from osprey_env.engine.native import copy, prefetch, scratch, size, write_cards
-from osprey_env.engine.observation import OBSERVATION_SIZE, decode, encode
-from osprey_env.engine.play import forfeit, play, start_game
 from osprey_env.engine.scoring import pay, points_by_source, share_of_win
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, conceal
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import copy, prefetch, scratch, size, write_cards
 
 ALL_FINE = -1
 FORFEIT = -2  # As an action or a move.

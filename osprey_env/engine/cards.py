@@ -1,7 +1,7 @@
 """Cards and sets of cards (rules 1 and 2). A set is a signed int64, with bit `id` per card."""
 
-from osprey_env.engine.compiler import inline
-from osprey_env.engine.native import each, lowest
+from osprey_env.jit.compiler import inline
+from osprey_env.jit.intrinsics import each, lowest
 
 PACK_SIZE = 52
 RANKS = 13

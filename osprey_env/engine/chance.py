@@ -5,7 +5,7 @@ This is SplitMix64 (Steele, Lea and Flood, 2014), indexed by position instead of
 
 import numpy as np
 
-from osprey_env.engine.compiler import inline
+from osprey_env.jit.compiler import inline
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)

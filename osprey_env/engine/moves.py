@@ -23,9 +23,9 @@ from osprey_env.engine.cards import (
     whole_ranks,
 )
 from osprey_env.engine.chance import pick
-from osprey_env.engine.compiler import inline, kernel
-from osprey_env.engine.native import each, highest, lowest, scratch, size
 from osprey_env.engine.state import FORCED, HAND_SIZE, OPTIONAL, State
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import each, highest, lowest, scratch, size
 
 # A ten has 1,698 groups among the 36 lower cards; it may also take another ten, or be laid.
 MAX_MOVES_OF_CARD = 1702

@@ -9,9 +9,9 @@ import numpy as np
 
 from osprey_env.engine.cards import PACK_SIZE, only
 from osprey_env.engine.chance import derive, fraction, shuffle
-from osprey_env.engine.compiler import inline, kernel
-from osprey_env.engine.native import copy, each, highest, scratch, size
 from osprey_env.engine.state import HAND_SIZE, MAX_PLAYERS, NOBODY, State, unseen_by
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import copy, each, highest, scratch, size
 
 WAYS_SHAPE = (PACK_SIZE + 1, HAND_SIZE ** (MAX_PLAYERS - 1))
 _SHUFFLE, _LATER_ROUNDS = -1, -2  # Children of a key; child c places card c.

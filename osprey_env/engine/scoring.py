@@ -3,9 +3,9 @@
 import numpy as np
 
 from osprey_env.engine.cards import CLUBS, TEN_OF_DIAMONDS, TWO_OF_CLUBS
-from osprey_env.engine.compiler import inline, kernel
-from osprey_env.engine.native import size
 from osprey_env.engine.state import ROUND_POINTS, State, side_of
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import size
 
 MARGIN, POINTS, WIN = range(3)
 SOURCES = ("cards", "clubs", "2c", "10d")

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from osprey_env.engine import observation, sampling
-from osprey_env.engine import play as course
+from osprey_env.engine import course, encoding, sampling
 from osprey_env.engine.actions import action_towards, legal_actions, name_card
 from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive
-from osprey_env.engine.compiler import kernel
 from osprey_env.engine.moves import capturers_of, is_legal, list_moves, list_moves_of
-from osprey_env.engine.native import write_cards
 from osprey_env.engine.scoring import pay, points_by_source
 from osprey_env.engine.state import NO_MOVE, conceal
+from osprey_env.jit.compiler import kernel
+from osprey_env.jit.intrinsics import write_cards
 
 REFUSED, HALF_MADE, MOVED, SCORED = range(4)
 
@@ -81,7 +80,7 @@ def legal_moves_of(hand: int, table: int, capture: int, moves: np.ndarray) -> in
 @kernel
 def observe(game: np.ndarray, seat: int, row: np.ndarray, mask: np.ndarray) -> None:
     state = game[0]
-    observation.encode(state, seat, row)
+    encoding.encode(state, seat, row)
     write_cards(mask, legal_actions(state) if seat == state.seat else 0)
 
 
@@ -92,7 +91,7 @@ def action_mask(game: np.ndarray, mask: np.ndarray) -> None:
 
 @kernel
 def observe_everything(game: np.ndarray, row: np.ndarray) -> None:
-    observation.encode_everything(game[0], row)
+    encoding.encode_everything(game[0], row)
 
 
 @kernel

@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
-from osprey_env.engine.compiler import inline, kernel
-from osprey_env.engine.native import copy
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import copy
 
 MIN_PLAYERS = 2
 MAX_PLAYERS = 6

@@ -7,11 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from osprey_env.core.game import Game
+from osprey_env.core.rules import Rules, checked_rules, reward_number
 from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.errors import IllegalMove, OspreyError, forfeits_on_illegal, one_of, warn_of_forfeit
-from osprey_env.game import Game
 from osprey_env.rendering.text import draw_text
-from osprey_env.rules import Rules, checked_rules, reward_number
+from osprey_env.support.errors import (
+    IllegalMove,
+    OspreyError,
+    forfeits_on_illegal,
+    one_of,
+    warn_of_forfeit,
+)
 
 METADATA: dict[str, Any] = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
 

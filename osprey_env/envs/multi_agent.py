@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
+from osprey_env.core.game import Game
+from osprey_env.core.rules import Rules
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.envs.episodes import METADATA, Episodes, rules_from
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space, state_space
-from osprey_env.errors import IllegalMove, OspreyError, one_of, shown
-from osprey_env.game import Game
-from osprey_env.rules import Rules
+from osprey_env.support.errors import IllegalMove, OspreyError, one_of, shown
 
 Seen = dict[str, np.ndarray]
 

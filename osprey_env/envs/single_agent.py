@@ -8,14 +8,14 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from osprey_env.agent import Agent, RandomAgent, checked_agent
+from osprey_env.core.agent import Agent, RandomAgent, checked_agent
+from osprey_env.core.game import Game
+from osprey_env.core.rules import Rules
+from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import METADATA, Episodes, rules_from
+from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
-from osprey_env.errors import OspreyError, one_of, whole_number
-from osprey_env.game import Game
-from osprey_env.learner_tables import LearnerTables
-from osprey_env.rules import Rules
-from osprey_env.seeds import seed_for
+from osprey_env.support.errors import OspreyError, one_of, whole_number
 
 Seen = dict[str, np.ndarray]
 

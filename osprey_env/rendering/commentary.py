@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from osprey_env.card_names import NAMES, names_of
-from osprey_env.errors import printable
-from osprey_env.game import Game, Tally
-from osprey_env.moves import Move
-from osprey_env.records import Record
+from osprey_env.core.game import Game, Tally
+from osprey_env.core.move import Move
+from osprey_env.core.notation import NAMES, names_of
+from osprey_env.data.records import Record
+from osprey_env.support.errors import printable
 
 
 class _Before(NamedTuple):

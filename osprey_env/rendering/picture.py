@@ -7,9 +7,9 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from osprey_env.game import Game
+from osprey_env.core.game import Game
+from osprey_env.core.views import View
 from osprey_env.rendering.scene import Seat, face_of, headline, is_red, seats_of
-from osprey_env.view import View
 
 SIZE = WIDTH, HEIGHT = 960, 640
 _CARD_WIDTH, _CARD_HEIGHT = 56, 80

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from osprey_env.card_names import RANK_NAMES, SUIT_SYMBOLS
+from osprey_env.core.game import Game
+from osprey_env.core.notation import RANK_NAMES, SUIT_SYMBOLS
+from osprey_env.core.views import View
 from osprey_env.engine.cards import SUITS
-from osprey_env.errors import printable
-from osprey_env.game import Game
-from osprey_env.view import View
+from osprey_env.support.errors import printable
 
 
 class Seat(NamedTuple):

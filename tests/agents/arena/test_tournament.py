@@ -13,8 +13,8 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
 import agents
-from agents.arena.export import command_for, write_games
-from agents.arena.saved_games import saved_game, saved_games
+from agents.arena.results.export import command_for, write_games
+from agents.arena.results.saved_games import saved_game, saved_games
 from osprey_env import Game, Move, OspreyError, Rules
 from tests.helpers import EVERY_TABLE, OSPREY, wait_for
 

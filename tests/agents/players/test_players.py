@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import agents
-from agents.players.kernels.features import FEATURE_COUNT, describe_moves
 from agents.players.loading import BUILT_IN
 from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, Views, cards
+from osprey_env.features.move_features import FEATURE_COUNT, describe_moves
 from tests import referee
 from tests.helpers import (
     CAPTURES,

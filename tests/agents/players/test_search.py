@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import agents
-from agents.players.kernels.champion import likelihood_of
-from agents.players.kernels.solver import MARGIN_WEIGHT, solve
+from agents.players.search.champion import likelihood_of
+from agents.players.search.solver import MARGIN_WEIGHT, solve
 from osprey_env import Game, Record, Rules
 from tests.helpers import after
 from tests.referee import Referee

@@ -12,8 +12,8 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import agents
-from agents.players.agent_file import read_tensors
-from agents.players.run_files import checkpoints_of
+from agents.players.networks.agent_file import read_tensors
+from agents.run_files import checkpoints_of
 from agents.training.config import read_config
 from agents.training.trainer import Trainer
 from osprey_env import OspreyError, Rules, Tables

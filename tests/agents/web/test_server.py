@@ -6,11 +6,11 @@ pytest.importorskip("fastapi")
 from fastapi.testclient import TestClient
 
 import agents
-from agents.web import parlour as parlours
+from agents.web import lobby as parlours
 from agents.web import payloads
 from agents.web.app import make_app
 from osprey_env import Rules, cards
-from osprey_env.card_names import names_of
+from osprey_env.core.notation import names_of
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Adding up, storing and showing a tournament's games."""

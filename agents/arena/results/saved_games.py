@@ -1,0 +1,52 @@
+"""Games from either kind of file that holds them: records, or a tournament's results."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from agents.arena.results.store import Store, is_results_file
+from osprey_env.data.records import Record, read_records
+from osprey_env.support.errors import OspreyError, whole_number
+from osprey_env.support.files import reading
+
+
+def saved_games(path: Path) -> Iterator[Record]:
+    if not _holds_results(path):
+        yield from read_records(path)
+        return
+    with contextlib.closing(Store(path)) as store:
+        for block in store.blocks():
+            yield from map(store.record, store.plan.block_at(block.first_game))
+
+
+def saved_game(path: Path, game: int | None, deck: int | None, seats: Sequence[str]) -> Record:
+    """By its number in the file; or, in a tournament, by its deck and the entrant on each side."""
+    number = whole_number("game", game or 0, 0, 2**62)
+    by_deck = deck is not None or bool(seats)
+    if by_deck and (game is not None or not _holds_results(path)):
+        raise OspreyError("--deck and --seats pick a game of a tournament, in place of --game")
+    if not _holds_results(path):
+        for record in itertools.islice(read_records(path), number, None):
+            return record
+        raise OspreyError(f"{path} has no game {number}; games are counted from 0")
+    with contextlib.closing(Store(path)) as store:
+        return store.record(_number_on_deck(store, deck or 0, list(seats)) if by_deck else number)
+
+
+def _number_on_deck(store: Store, deck: int, seats: list[str]) -> int:
+    plan = store.plan
+    last_deck = plan.games // plan.schedule.games_per_cycle * plan.schedule.decks_per_cycle - 1
+    numbers = plan.schedule.games_on(whole_number("deck", deck, 0, last_deck))
+    lineups = [
+        [plan.entrants[each].name for each in lineup] for lineup in plan.schedule.games(numbers)[1]
+    ]
+    if seats and seats not in lineups:
+        played = "; ".join(" ".join(lineup) for lineup in lineups[:6])
+        raise OspreyError(f"deck {deck} had no such seats; it had, for example: {played}")
+    return int(numbers[lineups.index(seats) if seats else 0])
+
+
+def _holds_results(path: Path) -> bool:
+    with reading(path):
+        return is_results_file(path)

@@ -1,0 +1,158 @@
+"""What a tournament found."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+
+from agents.arena.results.totals import Ledger
+from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
+from osprey_env.engine.scoring import SOURCES
+from osprey_env.support.files import header
+
+SUMMARY_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Standing:
+    """One entrant's figures. `_low` and `_high` bound a 95% interval."""
+
+    name: str
+    score: float
+    score_low: float
+    score_high: float
+    margin: float
+    margin_low: float
+    margin_high: float
+    rating: float
+    rating_low: float
+    rating_high: float
+    nash_weight: float | None  # None unless all the entrants met.
+    nash_average: float | None
+    forfeits: int
+    weights_hash: str | None
+
+
+class Results:
+    """The figures of all whole cycles played. Matrices are in the order of `names`."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self.plan = ledger.plan
+        self.names = [entrant.name for entrant in self.plan.entrants]
+        self.rules = self.plan.rules
+        self.par = 1 / self.rules.sides
+        self.decks = ledger.cycles * self.plan.schedule.decks_per_cycle
+        self.games = ledger.cycles * self.plan.schedule.games_per_cycle
+        self.is_finished = ledger.is_finished
+        self.head_to_head = head_to_head(ledger.wins)
+
+    def __getitem__(self, name: str) -> Standing:
+        return dict(zip(self.names, self._by_entrant, strict=True))[name]
+
+    def score_of(self, entrant: int) -> Estimate:
+        return self._ledger.scores.estimate(entrant)
+
+    @property
+    def ranking(self) -> list[int]:
+        """Places in `names`, best score first."""
+        return sorted(range(len(self.names)), key=lambda entrant: -self.score_of(entrant).value)
+
+    @property
+    def standings(self) -> list[Standing]:
+        """Best score first."""
+        return [self._by_entrant[entrant] for entrant in self.ranking]
+
+    @property
+    def gauntlet(self) -> dict[str, Estimate]:
+        """The first entrant's score against each other one; empty in a round robin."""
+        sums = self._ledger.gauntlet
+        return {
+            name: sums.estimate(group) for group, name in enumerate(self.names[1:]) if sums.count
+        }
+
+    @property
+    def caption(self) -> str:
+        so_far = "" if self.is_finished else " so far"
+        return (
+            f"{self.rules}; {self.plan.kind}, seed {self.plan.seed}.\n"
+            f"{self.decks:,} decks, {self.games:,} games{so_far}. Par is {self.par:.3f}."
+        )
+
+    @property
+    def conclusion(self) -> str | None:
+        """The verdict in words."""
+        first, second = self.names[:2]
+        return {
+            "better": f"Decided: {first} is better than {second}.",
+            "worse": f"Decided: {second} is better than {first}.",
+            "level": f"Decided: {first} and {second} are level, to within {self.plan.level}.",
+            "undecided": "Undecided: the decks ran out first.",
+        }.get(self.verdict or "")
+
+    @property
+    def verdict(self) -> str | None:
+        """What the sequential test showed of the first entrant, if there was a test."""
+        return None if self.plan.level is None else self._ledger.verdict or "undecided"
+
+    @property
+    def point_sources(self) -> dict[str, dict[str, float]]:
+        """Each entrant's mean points a game, by what they were for."""
+        means = (self._ledger.sources / self._ledger.cycles).tolist()
+        by_source = (dict(zip(SOURCES, row, strict=True)) for row in means)
+        return dict(zip(self.names, by_source, strict=True))
+
+    @property
+    def seat_scores(self) -> list[Estimate]:
+        """The score of each side, counted from the one that leads the first round."""
+        return [self._ledger.seats.estimate(place) for place in range(self.rules.sides)]
+
+    @property
+    def faults(self) -> list[dict[str, Any]]:
+        """Why games were forfeited: entrant, kind, count and one example."""
+        faults = sorted(self._ledger.faults.items())
+        return [{**fault, "entrant": self.names[entrant]} for (entrant, _), fault in faults]
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything, ready for JSON."""
+        matrix = np.where(np.isnan(self.head_to_head), None, self.head_to_head)  # type: ignore[call-overload]
+        return {
+            "standings": [dataclasses.asdict(standing) for standing in self.standings],
+            **header("summary", SUMMARY_VERSION),
+            "rules": dataclasses.asdict(self.rules),
+            "schedule": self.plan.kind,
+            "seed": self.plan.seed,
+            "decks": self.decks,
+            "games": self.games,
+            "is_finished": self.is_finished,
+            "par": self.par,
+            "verdict": self.verdict,
+            "names": self.names,
+            "head_to_head": matrix.tolist(),
+            "gauntlet": {name: score._asdict() for name, score in self.gauntlet.items()},
+            "point_sources": self.point_sources,
+            "seat_scores": [score._asdict() for score in self.seat_scores],
+            "faults": self.faults,
+        }
+
+    @functools.cached_property
+    def _by_entrant(self) -> list[Standing]:
+        ledger, most = self._ledger, self.plan.most_points
+        ratings = bradley_terry(ledger.wins, ledger.win_covariance)
+        nash: list[Any] = [(None, None)] * len(self.names)
+        if np.isnan(self.head_to_head).sum() == len(self.names):
+            nash = np.transpose(nash_average(self.head_to_head)).tolist()
+        return [
+            Standing(
+                entrant.name,
+                *self.score_of(number),
+                *ledger.margins.estimate(number, -most, most),
+                *ratings[number],
+                nash_weight=nash[number][0],
+                nash_average=nash[number][1],
+                forfeits=sum(f["count"] for f in ledger.faults.values() if f["entrant"] == number),
+                weights_hash=entrant.weights_hash,
+            )
+            for number, entrant in enumerate(self.plan.entrants)
+        ]

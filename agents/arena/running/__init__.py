@@ -1,0 +1,1 @@
+"""Playing a tournament's games, here or on workers."""

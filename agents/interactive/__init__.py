@@ -1,0 +1,1 @@
+"""People at the table: a game with agents, a typed position, and advice."""

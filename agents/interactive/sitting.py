@@ -1,0 +1,80 @@
+"""One game among people and agents, with a commentary that gives away no hidden card."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from agents.interactive.advice import Advice, advise
+from osprey_env.core.agent import Agent
+from osprey_env.core.game import Game
+from osprey_env.core.move import Move
+from osprey_env.core.rules import Rules
+from osprey_env.core.seeds import seed_for
+from osprey_env.data.records import Record
+from osprey_env.rendering.commentary import play_and_tell, tell_result
+from osprey_env.support.errors import OspreyError, one_line
+
+PERSON = "You"
+
+
+def fill_seats(given: Sequence[str], rules: Rules, person: int | None) -> list[str | None]:
+    """The agent named for each seat, and None for the person's. One name fills every seat."""
+    needed = rules.players - (person is not None)
+    if len(given) not in (1, needed):
+        raise OspreyError(f"name one agent, or {needed} for the seats in order, not {len(given)}")
+    seats: list[str | None] = [*given] * (needed // len(given))
+    if person is not None:
+        seats.insert(person, None)
+    return seats
+
+
+class Sitting:
+    """`seats` has each seat's name and agent, or None for a person."""
+
+    def __init__(
+        self, rules: Rules, seats: Sequence[tuple[str, Agent] | None], seed: int | None
+    ) -> None:
+        self.game = Game(rules, seed)
+        self.agents = [seat and seat[1] for seat in seats]
+        names = [seat[0] if seat else PERSON for seat in seats]
+        self.names = [
+            f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names)
+        ]
+        self.commentary: list[str] = []
+        self.turns = 0
+        self._rng = np.random.default_rng(seed_for(seed, "other seats"))
+        self._hint_seed = seed_for(seed, "hints")
+
+    @property
+    def is_agents_turn(self) -> bool:
+        return not self.game.is_over and self.agents[self.game.seat] is not None
+
+    def play(self, move: Move) -> list[str]:
+        """Make a move, and return what there is to say about it."""
+        return self._say(play_and_tell(self.game, move, self.names))
+
+    def advance(self) -> list[str]:
+        """Let the agent to move play. If it fails to, it forfeits."""
+        agent, name = self.agents[self.game.seat], self.names[self.game.seat]
+        assert agent is not None
+        try:
+            return self.play(agent.act(self.game.view(), self._rng))
+        except (Exception, SystemExit) as error:
+            self.game.forfeit()
+            # The cause may name the agent's cards, which is harmless only because the game is over.
+            cause = f"{name} forfeits: {one_line(error, with_type=True)}"
+            return self._say([cause, tell_result(self.game, self.names)])
+
+    def hint(self, adviser: Agent) -> Advice:
+        """For the seat to move. Asking changes nothing in the game."""
+        return advise(
+            adviser, self.game.view(), np.random.default_rng([self._hint_seed, self.turns])
+        )
+
+    def record(self) -> Record:
+        return Record.of(self.game, self.names)
+
+    def _say(self, lines: list[str]) -> list[str]:
+        self.turns += 1
+        self.commentary += lines
+        return lines

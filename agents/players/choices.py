@@ -1,0 +1,104 @@
+"""The legal moves of many views as one flat list, never padded or cut short."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osprey_env.engine.actions import NO_ACTION, action_towards
+from osprey_env.engine.chance import derive, pick
+from osprey_env.engine.moves import MAX_MOVES, list_moves
+from osprey_env.jit.compiler import inline, kernel
+
+_TIE_BREAK = -1  # The child of a view's key that settles ties; raters use the others.
+
+
+class Choices(NamedTuple):
+    """View i has moves[starts[i]:starts[i + 1]]. A rater fills `values` for each i `asked`."""
+
+    views: np.ndarray
+    keys: np.ndarray
+    moves: np.ndarray
+    starts: np.ndarray
+    asked: np.ndarray
+    values: np.ndarray
+
+
+@kernel
+def list_choices(views: np.ndarray, moves: np.ndarray, starts: np.ndarray) -> int:
+    """List views' moves while `moves` surely has room. Return how many views that was."""
+    starts[0] = 0
+    for index, view in enumerate(views):
+        if starts[index] + MAX_MOVES > len(moves):
+            return index
+        starts[index + 1] = starts[index] + list_moves(view, moves[starts[index] :])
+    return len(views)
+
+
+@kernel
+def keep_open_moves(
+    views: np.ndarray,
+    moves: np.ndarray,
+    starts: np.ndarray,
+    owners: np.ndarray,
+    actions: np.ndarray,
+) -> int:
+    """Drop the moves that named cards rule out. Write each other's view and next action."""
+    count = 0
+    for owner in range(len(starts) - 1):
+        for index in range(starts[owner], starts[owner + 1]):
+            action = action_towards(views[owner], moves[index])
+            if action != NO_ACTION:
+                moves[count], owners[count], actions[count] = moves[index], owner, action
+                count += 1
+    return count
+
+
+@inline
+def span(choices: Choices, index: int) -> slice:
+    return slice(choices.starts[index], choices.starts[index + 1])
+
+
+@inline
+def best_of(values: np.ndarray, key: int) -> int:
+    """Where the highest value is, with ties settled uniformly."""
+    best, ties = 0, 1
+    for index in range(1, len(values)):
+        if values[index] > values[best]:
+            best, ties = index, 1
+        elif values[index] == values[best]:
+            ties += 1
+            if pick(derive(key, index), ties) == 0:
+                best = index
+    return best
+
+
+@kernel
+def pick_best(choices: Choices, chosen: np.ndarray) -> None:
+    for index, key in enumerate(choices.keys):
+        best = best_of(choices.values[span(choices, index)], derive(key, _TIE_BREAK))
+        chosen[index] = choices.moves[choices.starts[index] + best]
+
+
+@inline
+def shortlist(moves: np.ndarray, values: np.ndarray, listed: np.ndarray) -> int:
+    """Fill `listed` with the moves of highest value, best first. Return how many that is."""
+    count = min(len(moves), len(listed))
+    for place in range(count):
+        best = best_of(values[: len(moves)], 0)
+        listed[place], values[best] = moves[best], -np.inf
+    return count
+
+
+@inline
+def rate_from_shortlist(
+    listed: np.ndarray, ratings: np.ndarray, moves: np.ndarray, values: np.ndarray
+) -> None:
+    """A move that is not listed is rated just below all that are."""
+    lowest = np.inf
+    for rating in ratings:
+        lowest = min(lowest, rating)
+    for index, move in enumerate(moves):
+        values[index] = lowest - 0.001
+        for place in range(len(listed)):
+            if listed[place] == move:
+                values[index] = ratings[place]

@@ -1,0 +1,1 @@
+"""People's own agents. Loading one runs its code."""

@@ -1,0 +1,120 @@
+"""People's own agents: Python code, and stock SB3 models. Loading either runs code."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from agents.players.policy_agent import PolicyAgent
+from osprey_env.core.agent import Agent, BatchAgent
+from osprey_env.core.game import Game
+from osprey_env.core.move import Move
+from osprey_env.core.views import View
+from osprey_env.support.errors import OspreyError, hint, one_line, shown
+
+
+def load_code(target: str) -> Agent:
+    """`module:Name` or `file.py:Name`: a class, an agent, or a function of `(view, rng)`."""
+    where, _, name = target.rpartition(":")
+    if not where or not name:
+        raise OspreyError(f"py:{target} must be py:module:Name or py:file.py:Name")
+    try:
+        module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
+        if not hasattr(module, name):
+            raise OspreyError(f"{where} has no {shown(name)}{hint(name, dir(module))}")
+        found = getattr(module, name)
+        return _as_agent(found() if isinstance(found, type) else found)
+    except (Exception, SystemExit) as error:
+        cause = one_line(error, with_type=not isinstance(error, OspreyError))
+        raise OspreyError(f"cannot load py:{target}: {cause}") from None
+
+
+class FunctionAgent:
+    def __init__(self, function: Callable[[View, np.random.Generator], Move]) -> None:
+        self.act = function
+
+
+def _as_agent(found: Any) -> Agent:
+    if isinstance(found, BatchAgent) or callable(getattr(found, "act", None)):
+        return found
+    if not callable(found):
+        raise OspreyError(f"{shown(found)} is not a function, and has no act(view, rng)")
+    try:
+        inspect.signature(found).bind("view", "rng")
+    except TypeError:
+        raise OspreyError("the function must take (view, rng)") from None
+    return FunctionAgent(found)
+
+
+def _import_module(name: str) -> ModuleType:
+    _search_last(Path.cwd())
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise OspreyError(f"there is no file {path}")
+    path = path.resolve()
+    name = f"osprey_entrant_{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    _search_last(path.parent)  # For the modules beside it.
+    spec.loader.exec_module(module)
+    cloudpickle.register_pickle_by_value(module)  # Another process cannot import it by that name.
+    return module
+
+
+def _search_last(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+
+
+class Sb3Agent(PolicyAgent):
+    """Names the legal card that a saved MaskablePPO, PPO, A2C or DQN policy likes best."""
+
+    def __init__(self, path: Path) -> None:
+        from stable_baselines3.common.save_util import load_from_zip_file  # noqa: PLC0415 (torch)
+
+        if not path.is_file():
+            raise OspreyError(f"there is no file {path}")
+        try:
+            # Unlike a model's own `load`, this leaves the global random generators unseeded.
+            data, weights, _ = load_from_zip_file(path, device="cpu")
+            assert data is not None
+            spaces = data["observation_space"], data["action_space"]
+            self._policy = _build(data["policy_class"], *spaces, **data["policy_kwargs"])
+            self._policy.load_state_dict(weights["policy"])
+            self._policy.set_training_mode(False)
+            self.act(Game(seed=0).view(), np.random.default_rng(0))
+        except Exception as error:
+            raise OspreyError(f"{path} is no SB3 model of Osprey: {one_line(error)}") from None
+        self.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
+
+    def actions(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        import torch  # noqa: PLC0415
+
+        is_flat = self._policy.observation_space.shape is not None
+        seen = observations if is_flat else {"observation": observations, "action_mask": masks}
+        tensors, _ = self._policy.obs_to_tensor(seen)
+        with torch.no_grad():
+            if hasattr(self._policy, "q_net"):
+                liking = self._policy.q_net(tensors)
+            else:
+                liking = self._policy.get_distribution(tensors).distribution.logits
+        return np.where(masks == 1, np.nan_to_num(liking.numpy()), -np.inf).argmax(axis=1)
+
+
+def _build(policy_class: Any, *spaces: Any, **options: Any) -> Any:
+    import torch  # noqa: PLC0415
+
+    with torch.random.fork_rng(devices=[]):  # Making a network draws its first weights.
+        return policy_class(*spaces, lambda _: 0.0, **options)

@@ -1,0 +1,100 @@
+"""Networks on disk: safetensors, with a JSON description and a checksum."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from agents.players.networks.network import Layer, Network
+from osprey_env.core.rules import Rules
+from osprey_env.features.move_features import FEATURES_VERSION
+from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.files import (
+    check_header,
+    header,
+    parse_json,
+    read_bytes,
+    reading,
+    write_bytes,
+)
+
+AGENT_VERSION = 1
+MAX_FILE_BYTES = 256_000_000
+MAX_HEADER_BYTES = 10_000_000
+_LENGTH_BYTES = 8
+
+Tensors = dict[str, np.ndarray]
+
+
+def save_network(path: Path, network: Network, trained_on: Sequence[Rules], steps: int) -> None:
+    description = {
+        "policy": network.kind,
+        "features": FEATURES_VERSION,
+        "rules": [dataclasses.asdict(rules) for rules in trained_on],
+        "steps": steps,
+    }
+    write_tensors(path, header("agent", AGENT_VERSION) | description, tensors_of(network))
+
+
+def read_network(path: Path) -> Network:
+    with reading(path):
+        description, tensors = read_tensors(path, "agent", AGENT_VERSION)
+        if description.get("features") != FEATURES_VERSION:
+            version = shown(description.get("features"))
+            raise OspreyError(f"it has features version {version}, from a newer Osprey")
+        return network_from(description.get("policy"), tensors)
+
+
+def tensors_of(network: Network, prefix: str = "") -> Tensors:
+    return {
+        f"{prefix}{number}.{name}": array
+        for number, layer in enumerate(network.layers)
+        for name, array in layer._asdict().items()
+    }
+
+
+def network_from(kind: Any, tensors: Tensors, prefix: str = "") -> Network:
+    layers = []
+    for number in itertools.count():
+        names = [f"{prefix}{number}.{name}" for name in Layer._fields]
+        if not all(name in tensors for name in names):
+            break
+        layers.append(Layer(*(tensors[name] for name in names)))
+    return Network(kind, tuple(layers))
+
+
+def write_tensors(path: Path, description: Mapping[str, Any], tensors: Tensors) -> None:
+    text = json.dumps({**description, "checksum": _checksum(tensors)})
+    write_bytes(path, safetensors.numpy.save(tensors, {"osprey": text}))
+
+
+def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Tensors]:
+    content = read_bytes(path, MAX_FILE_BYTES)
+    if content.startswith(b"PK\3\4"):
+        raise OspreyError(f"it is a zip file; if it is an SB3 model that you trust, use sb3:{path}")
+    length = int.from_bytes(content[:_LENGTH_BYTES], "little")
+    damaged = OspreyError(f"it is damaged, or is not an Osprey {kind} file")
+    if length > MAX_HEADER_BYTES:
+        raise damaged
+    try:
+        tensors = safetensors.numpy.load(content)
+        # The library reads metadata only from a path, and the file may have been replaced since.
+        text = json.loads(content[_LENGTH_BYTES:][:length])["__metadata__"]["osprey"]
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        raise damaged from None
+    description = parse_json(text)
+    check_header(description, kind, newest)
+    if description.get("checksum") != _checksum(tensors):
+        raise OspreyError("it is damaged: its numbers do not match their checksum")
+    return description, tensors
+
+
+def _checksum(tensors: Tensors) -> str:
+    return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()

@@ -1,0 +1,107 @@
+"""Trained networks as players. They need no torch."""
+
+import dataclasses
+import functools
+import hashlib
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.players.choices import Choices
+from agents.players.networks.forward_pass import MAX_WIDTH, Packed, pack, rate_by_network
+from agents.players.policy_agent import PolicyAgent
+from agents.players.rating import RatingAgent
+from osprey_env.core.rules import Rules
+from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.encoding import OBSERVATION_SIZE
+from osprey_env.features.move_features import FEATURE_COUNT
+from osprey_env.support.errors import OspreyError, one_of
+
+# The inputs and outputs of each kind of network.
+_ENDS = {"scorer": (FEATURE_COUNT, 2), "mlp": (PACK_SIZE + OBSERVATION_SIZE, PACK_SIZE)}
+
+
+class Layer(NamedTuple):
+    weight: np.ndarray  # By output and input.
+    bias: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Network:
+    """Dense float32 layers with ReLU between them."""
+
+    kind: str
+    layers: tuple[Layer, ...]
+
+    def __post_init__(self) -> None:
+        inputs, outputs = _ENDS[one_of("the kind of network", self.kind, _ENDS)]
+        for number, (weight, bias) in enumerate(self.layers):
+            if (
+                bias.ndim != 1
+                or weight.shape != (len(bias), inputs)
+                or not 0 < len(bias) <= MAX_WIDTH
+            ):
+                raise OspreyError(
+                    f"layer {number} has the shape {weight.shape}, which does not fit"
+                )
+            if not all(
+                each.dtype == np.float32 and np.isfinite(each).all() for each in (weight, bias)
+            ):
+                raise OspreyError(f"layer {number} holds numbers that are not finite float32")
+            inputs = len(bias)
+        if len(self.layers) < 2 or inputs != outputs:
+            raise OspreyError(f"a {self.kind} needs a hidden layer and {outputs} outputs")
+
+    @property
+    def hidden_widths(self) -> tuple[int, ...]:
+        return tuple(len(layer.bias) for layer in self.layers[:-1])
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the weights."""
+        numbers = (array.tobytes() for layer in self.layers for array in layer)
+        return hashlib.sha256(b"".join(numbers)).hexdigest()
+
+    @functools.cached_property
+    def packed(self) -> Packed:
+        return pack(self.layers)
+
+    def agent(self) -> "ScorerAgent | MlpAgent":
+        return ScorerAgent(self) if self.kind == "scorer" else MlpAgent(self)
+
+
+class _Trained:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self.weights_hash = network.digest
+
+    def network_for(self, rules: Rules) -> Network:
+        return self._network
+
+
+class ScorerAgent(_Trained, RatingAgent):
+    """Plays the move that the move scorer prefers."""
+
+    unit = "probability"
+
+    def rate(self, choices: Choices) -> None:
+        rate_by_network(choices, self._network.packed, np.empty(len(choices.moves)))
+
+    def estimates(self, choices: Choices) -> np.ndarray:
+        return probabilities(super().estimates(choices))
+
+
+class MlpAgent(_Trained, PolicyAgent):
+    """Names the legal card that the plain network prefers."""
+
+    def actions(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        signal = np.hstack([masks, observations]).astype(np.float32)
+        for weight, bias in self._network.layers:
+            logits = signal @ weight.T + bias
+            signal = np.maximum(logits, 0)
+        return np.where(masks == 1, np.nan_to_num(logits), -np.inf).argmax(axis=1)
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max())
+    return odds / odds.sum()

@@ -1,0 +1,1 @@
+"""The players that search, in deals that fit their view."""

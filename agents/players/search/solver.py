@@ -1,0 +1,102 @@
+"""The rest of the last deal with every hand known, played perfectly: each side for itself."""
+
+import numpy as np
+
+from osprey_env.engine.course import play_in_round
+from osprey_env.engine.moves import MAX_MOVES, list_moves, won_by
+from osprey_env.engine.scoring import margin, share_of_win
+from osprey_env.engine.state import HAND_SIZE, MAX_PLAYERS, STATE, State, side_of
+from osprey_env.features.race import standing
+from osprey_env.features.worth import worth
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import copy, scratch
+
+MARGIN_WEIGHT = 0.002  # Points settle ties between moves that win equally often.
+MAX_ORDERS = 576  # Of playing the cards left: as many as two full hands have.
+MAX_NODES = 6000
+
+_DEPTH = HAND_SIZE * MAX_PLAYERS + 1
+_ROOM = MAX_NODES + MAX_MOVES
+_FRAME = np.dtype(
+    [
+        ("next", np.int64),  # The moves not yet tried are moves[next:stop].
+        ("stop", np.int64),
+        ("payoffs", np.float64, (MAX_PLAYERS,)),  # By side, after the mover's best move so far.
+        ("temptation", np.float64),  # How tempting the moves tried are, in all.
+        ("tempted_payoff", np.float64),  # The hero's payoff after each, weighted by that.
+    ]
+)
+
+
+@inline
+def payoff(state: State, side: int) -> float:
+    """A side's score once the round is scored, or a guess at it if the game goes on."""
+    if not state.is_over:
+        return 1 / state.sides + standing(state, side)
+    return share_of_win(state, side) + MARGIN_WEIGHT * margin(
+        state.scored_points[: state.sides], side
+    )
+
+
+@inline
+def is_affordable(state: State) -> bool:
+    if state.pack:
+        return False
+    orders = 1
+    for seat in range(state.players):
+        for choices in range(2, state.hand_sizes[seat] + 1):
+            orders *= choices
+    return orders <= MAX_ORDERS
+
+
+@inline
+def _enter(state: State, frame: State, moves: np.ndarray, start: int) -> None:
+    frame.next, frame.stop = start, start + list_moves(state, moves[start:])
+    frame.payoffs[:] = -np.inf
+    frame.temptation = frame.tempted_payoff = 0
+
+
+@inline
+def _take_in(frame: State, mover: int, hero: int, move: int, payoffs: np.ndarray) -> None:
+    if payoffs[mover] > frame.payoffs[mover]:
+        for side in range(MAX_PLAYERS):
+            frame.payoffs[side] = payoffs[side]
+    temptation = (1 + worth(won_by(move))) ** 2
+    frame.temptation += temptation
+    frame.tempted_payoff += temptation * payoffs[hero]
+
+
+@kernel
+def solve(start: State, hero: int, slip: float) -> float:
+    """The payoff of the side `hero`, or NaN if the tree is too large.
+
+    With a `slip` above 0, the other sides sometimes take a tempting move instead of their best.
+    """
+    states, frames = scratch(_DEPTH, STATE), scratch(_DEPTH, _FRAME)
+    moves = scratch(_ROOM, np.int64)
+    copy(states[0], start)
+    _enter(states[0], frames[0], moves, 0)
+    depth, nodes = 0, frames[0].stop
+    while nodes <= MAX_NODES:
+        frame = frames[depth]
+        if frame.next < frame.stop:
+            state = states[depth + 1]
+            copy(state, states[depth])
+            frame.next += 1
+            if not play_in_round(state, moves[frame.next - 1]):
+                depth += 1
+                _enter(state, frames[depth], moves, frame.stop)
+                nodes += frames[depth].stop - frame.stop
+                continue
+            for side in range(state.sides):
+                frames[depth + 1].payoffs[side] = payoff(state, side)
+        else:
+            if side_of(start, states[depth].seat) != hero:
+                tempted = frame.tempted_payoff / frame.temptation
+                frame.payoffs[hero] += slip * (tempted - frame.payoffs[hero])
+            if depth == 0:
+                return frame.payoffs[hero]
+            depth -= 1
+        mover, move = side_of(start, states[depth].seat), moves[frames[depth].next - 1]
+        _take_in(frames[depth], mover, hero, move, frames[depth + 1].payoffs)
+    return np.nan

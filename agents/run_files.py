@@ -1,0 +1,50 @@
+"""Where a run folder keeps its agents."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from osprey_env.support.errors import OspreyError
+from osprey_env.support.files import check_header, parse_json, read_bytes, reading
+
+RUN_VERSION = 1
+DESCRIPTION = "run.json"
+FINAL_AGENT = "agent.safetensors"
+BEST_AGENT = "best.safetensors"
+CHECKPOINTS = "checkpoints"
+_MAX_DESCRIPTION_BYTES = 1_000_000
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    if not (folder / DESCRIPTION).exists():
+        raise OspreyError(f"{folder} is not a run folder: it has no {DESCRIPTION}")
+    with reading(folder / DESCRIPTION):
+        content = read_bytes(folder / DESCRIPTION, _MAX_DESCRIPTION_BYTES)
+        description = parse_json(content.decode("utf-8-sig", "replace"))
+        check_header(description, "run", RUN_VERSION)
+    return description
+
+
+def checkpoint_path(folder: Path, steps: int) -> Path:
+    return folder / CHECKPOINTS / f"step-{steps:012}.safetensors"
+
+
+def steps_of(path: Path) -> int | None:
+    """The steps of training that a checkpoint's name gives; None for any other path."""
+    match = re.fullmatch(r"step-(\d+)\.safetensors", path.name)
+    return int(match[1]) if match else None
+
+
+def checkpoints_of(folder: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(path for path in (folder / CHECKPOINTS).glob("*") if steps_of(path) is not None)
+
+
+def agent_of_run(folder: Path) -> Path:
+    """The final agent, or the latest checkpoint of a run that has not finished."""
+    read_description(folder)
+    if (folder / FINAL_AGENT).exists():
+        return folder / FINAL_AGENT
+    if checkpoints := checkpoints_of(folder):
+        return checkpoints[-1]
+    raise OspreyError(f"the run in {folder} has no checkpoint yet")

@@ -1,0 +1,1 @@
+"""The game as Python objects. Packages above reach the engine only through these."""

@@ -1,0 +1,90 @@
+"""What an agent is, and how callers ask one for moves."""
+
+from typing import Any, ClassVar, Protocol, runtime_checkable
+
+import numpy as np
+
+from osprey_env.core.move import Move, code_of, move_from
+from osprey_env.core.seeds import draw_key
+from osprey_env.core.views import View, Views, copy_states
+from osprey_env.engine import batch
+from osprey_env.support.errors import IllegalMove, OspreyError, shown, whole_numbers
+
+
+@runtime_checkable
+class Agent(Protocol):
+    """A player. It keeps no state, and takes all its randomness from `rng`.
+
+    It may also have `act_batch(views, seeds)`, which returns a move for each of `Views`. Move i
+    must depend on `views[i]` and the integer `seeds[i]` alone.
+    """
+
+    def act(self, view: View, rng: np.random.Generator) -> Move: ...
+
+
+class BatchAgent:
+    """An agent written once, over engine states. `choose` fills in the engine's move codes."""
+
+    is_quick: ClassVar[bool] = True  # Whether a move takes microseconds.
+
+    def choose(self, views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def act(self, view: View, rng: np.random.Generator) -> Move:
+        return move_from(self._codes(states_to_move(view), np.array([draw_key(rng)])).item())
+
+    def act_batch(self, views: Views, seeds: np.ndarray) -> list[Move]:
+        if not isinstance(views, Views):
+            raise OspreyError(f"expected Views, as from Views.of(...), not {shown(views)}")
+        check_to_move(views._states)
+        return [move_from(code) for code in choose_codes(self, views, seeds).tolist()]
+
+    def _codes(self, states: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        moves = np.empty(len(states), np.int64)
+        self.choose(states, keys, moves)
+        return moves
+
+
+class RandomAgent(BatchAgent):
+    """Uniform over the legal moves."""
+
+    def choose(self, views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
+        batch.random_moves(views, keys, moves)
+
+
+def choose_codes(agent: Agent, views: Views, seeds: np.ndarray) -> np.ndarray:
+    """The agent's move in each view, as the engine's codes, by the fastest way that it has."""
+    seeds = whole_numbers("seeds", seeds, len(views))
+    if isinstance(agent, BatchAgent):
+        return agent._codes(views._states, seeds)
+    if hasattr(agent, "act_batch"):
+        moves = list(agent.act_batch(views, seeds))
+        if len(moves) != len(views):
+            raise IllegalMove(f"act_batch gave {len(moves)} moves for {len(views)} views")
+    else:
+        pairs = zip(views, seeds.tolist(), strict=True)
+        moves = [agent.act(view, np.random.default_rng(seed)) for view, seed in pairs]
+    return np.array([code_of(move) for move in moves], np.int64)
+
+
+def checked_agent(name: str, agent: Any) -> Agent:
+    if isinstance(agent, str):
+        raise OspreyError(f"{name} must be an agent, not a name: pass agents.load({agent!r})")
+    if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
+        raise OspreyError(f"{name} must be an object with act(view, rng), not {shown(agent)}")
+    return agent
+
+
+def states_to_move(view: View) -> np.ndarray:
+    """A copy of the view's engine state, once it is known that its seat has a move."""
+    if not isinstance(view, View):
+        raise OspreyError(f"an agent needs a View, as from game.view(), not {shown(view)}")
+    if view.is_over or view.seat != view.to_move:
+        raise OspreyError(f"seat {view.seat} has no move: it is not its turn")
+    return copy_states(view._state)
+
+
+def check_to_move(states: np.ndarray) -> None:
+    waiting = np.flatnonzero(states["is_over"] | (states["viewer"] != states["seat"]))
+    if len(waiting):
+        raise OspreyError(f"view {waiting[0]} has no move: it is not that seat's turn")

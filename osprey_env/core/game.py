@@ -1,0 +1,255 @@
+"""One game, played from Python."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osprey_env.core import placement
+from osprey_env.core.move import Move, code_of, move_from, refuse_action, refuse_move
+from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
+from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
+from osprey_env.core.seeds import MAX_DECK_NUMBER, key_of
+from osprey_env.core.views import Observation, OpenFacts, View, copy_states, observation_of
+from osprey_env.engine import batch, single
+from osprey_env.engine.cards import ALL_CARDS, BONUS_CARDS, CLUBS, PACK_SIZE
+from osprey_env.engine.encoding import FULL_STATE_HIGH
+from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
+from osprey_env.engine.state import NOBODY, STATE
+from osprey_env.support.errors import IllegalMove, OspreyError, whole_number
+
+Cards = Iterable[int | str]
+
+
+class Tally(NamedTuple):
+    """How one side scored a round."""
+
+    cards: int
+    clubs: int
+    bonus_cards: tuple[int, ...]
+    points_for_cards: int
+    points_for_clubs: int
+
+    @property
+    def points(self) -> int:
+        return self.points_for_cards + self.points_for_clubs + len(self.bonus_cards)
+
+
+class Game(OpenFacts):
+    """A whole game, hidden cards included. Give an agent a `view`, never this.
+
+    `seed` and `deck_number` settle the dealer and every round's deck, as they do in `Tables`.
+    `deck` (52 ids, top first) and `dealer` override them in the first round; a `deck` alone is
+    dealt by seat 0.
+    """
+
+    __slots__ = ("_decks", "_just_scored", "_moves", "_past_moves", "_players", "_seat")
+    _seat: int
+
+    def __init__(
+        self,
+        rules: Rules | None = None,
+        seed: int | None = None,
+        *,
+        deck: Cards | None = None,
+        dealer: int | None = None,
+        deck_number: int = 0,
+    ) -> None:
+        state = blank_states(checked_rules(rules))
+        number = whole_number("deck_number", deck_number, 0, MAX_DECK_NUMBER)
+        single.start(state, key_of(seed), number)
+        self._adopt(state)
+        self._decks: tuple[bytes, ...] = (self._deck(),)
+        if deck is not None or dealer is not None:
+            state["dealer"] = self._checked_seat("dealer", 0 if dealer is None else dealer)
+            self._deal_again(self._deck() if deck is None else deck)
+
+    @classmethod
+    def from_position(
+        cls,
+        rules: Rules,
+        hands: Sequence[Cards],
+        table: Cards,
+        *,
+        piles: Sequence[Cards] | None = None,
+        pack: Cards | None = None,
+        dealer: int = 0,
+        last_capturer: int | None = None,
+        round: int = 0,
+        points: Sequence[int] | None = None,
+        seed: int | None = None,
+    ) -> "Game":
+        """A game in mid-round, with no history. The hand sizes say whose turn it is.
+
+        With no `pack` (top first), it is the cards not placed, shuffled by `seed`.
+        """
+        game = cls(rules, seed)
+        state, dealer = game._state, game._checked_seat("dealer", dealer)
+        placement.place_cards(state, game.rules, hands, table, piles, pack, dealer)
+        placement.set_last_capturer(state, last_capturer)
+        placement.set_points(state, game.rules, round, points)
+        return cls._resume(state)
+
+    @property
+    def seat(self) -> int:
+        """The seat to move."""
+        return self._seat
+
+    @property
+    def hands(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(ids_in(hand) for hand in self._by_seat("hands"))
+
+    @property
+    def scores(self) -> tuple[float, ...]:
+        """Each side's share of the win; all 0 until the game is over."""
+        shares = np.zeros((1, self.rules.sides))
+        batch.shares_of_win(self._state, shares)
+        return tuple(shares[0].tolist())
+
+    @property
+    def forfeiter(self) -> int | None:
+        """The side that forfeited the game, if one did."""
+        side = self._state["forfeiter"].item()
+        return None if side == NOBODY else side
+
+    @property
+    def tallies(self) -> tuple[Tally, ...]:
+        """How each side scored the round that the last move ended; empty if it ended none."""
+        if not self._just_scored or self.forfeiter is not None:
+            return ()
+        piles = self._state["scored_piles"][0, : self.rules.sides].copy()
+        return tuple(
+            Tally(
+                pile.bit_count(),
+                (pile & CLUBS).bit_count(),
+                ids_in(pile & BONUS_CARDS),
+                *single.point_sources(piles, side)[:2],
+            )
+            for side, pile in enumerate(piles.tolist())
+        )
+
+    def view(self, seat: int | None = None) -> View:
+        """What a seat knows; by default, the seat to move."""
+        state = np.empty(1, STATE)
+        single.take_view(self._state, self._seat_or_mover(seat), state)
+        return View(state)
+
+    def play(self, move: Move) -> None:
+        """Make a whole move, in place of any half-made one."""
+        code = code_of(move)
+        outcome, self._seat = single.play(self._state, code)
+        if outcome == REFUSED:
+            raise refuse_move(self._state, code)
+        self._note(outcome, code)
+
+    def step(self, action: int) -> Move | None:
+        """Name one card. Return the move if that settled it, or None if the seat must go on."""
+        if type(action) is not int and isinstance(action, np.integer | np.ndarray):
+            action = action.item() if action.size == 1 else action
+        if type(action) is int and 0 <= action < PACK_SIZE:
+            outcome, self._seat, code = single.step(self._state, action)
+            if outcome == HALF_MADE:
+                self._just_scored = False
+                return None
+            if outcome != REFUSED:
+                self._note(outcome, code)
+                return move_from(code)
+        raise refuse_action(self._state, action, self.action_mask())
+
+    def spell(self, move: Move) -> list[int]:
+        """The actions that make a legal move, from the start of the turn."""
+        trial, actions = self.clone(), []
+        trial.clone().play(move)
+        trial._state["named"] = 0
+        while True:
+            actions.append(single.next_action(trial._state, code_of(move)))
+            if trial.step(actions[-1]):
+                return actions
+
+    def forfeit(self) -> None:
+        """End the game against the side to move. See `docs/environment.md`."""
+        if self.is_over:
+            raise IllegalMove("the game is over")
+        single.forfeit(self._state)
+        self._just_scored = True
+
+    def observe(self, seat: int | None = None) -> Observation:
+        """A seat's observation and action mask; by default, those of the seat to move."""
+        return observation_of(self._state, self._seat_or_mover(seat))
+
+    def action_mask(self) -> np.ndarray:
+        """The mask of the seat to move."""
+        mask = np.empty(PACK_SIZE, np.int8)
+        single.action_mask(self._state, mask)
+        return mask
+
+    def full_state(self) -> np.ndarray:
+        """The round with its hidden cards, as flat int8, for centralised critics."""
+        row = np.empty(len(FULL_STATE_HIGH), np.int8)
+        single.observe_everything(self._state, row)
+        return row
+
+    def rewards(self, reward: str = "margin") -> np.ndarray:
+        """What the last move, action or forfeit paid each seat."""
+        paid, kind = np.zeros(self._players), reward_number(reward)
+        if self._just_scored:
+            single.rewards(self._state, kind, paid)
+        return paid
+
+    def clone(self) -> "Game":
+        twin = self._resume(copy_states(self._state))
+        twin._decks, twin._past_moves = self._decks, self._past_moves
+        twin._moves, twin._just_scored = self._moves.copy(), self._just_scored
+        return twin
+
+    __copy__ = clone
+
+    def __repr__(self) -> str:
+        stage = "over" if self.is_over else f"seat {self.seat} to move"
+        return f"<Game of {self.rules}: {stage}, points {self.points}>"
+
+    @classmethod
+    def _resume(cls, state: np.ndarray) -> "Game":
+        """A game that owns `state`, and does not know how it began."""
+        game = object.__new__(cls)
+        game._adopt(state)
+        return game
+
+    def _adopt(self, state: np.ndarray) -> None:
+        self._state = state
+        self._seat = state["seat"].item()
+        self._players: int = state["players"].item()
+        self._just_scored = False
+        # What a record needs. Clones share the tuples, so that cloning stays quick in a long game.
+        self._decks = ()  # One for each round begun, if the first is known.
+        self._past_moves: tuple[tuple[int, ...], ...] = ()  # By round.
+        self._moves: list[int] = []
+
+    def _note(self, outcome: int, code: int) -> None:
+        self._moves.append(code)
+        self._just_scored = outcome == SCORED
+        if self._just_scored and self._decks and not self.is_over:
+            self._decks += (self._deck(),)
+            self._past_moves, self._moves = (*self._past_moves, tuple(self._moves)), []
+
+    def _deck(self) -> bytes:
+        return self._state["deck"][0, :PACK_SIZE].tobytes()
+
+    def _deal_again(self, deck: Any) -> None:
+        """Replace the deck of a round in which nobody has moved."""
+        order = distinct_ids("the deck", deck)
+        if missing := ids_in(ALL_CARDS & ~set_of(order)):
+            lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
+            raise OspreyError(f"a deck must hold the 52 cards, and this one lacks {lacks}")
+        self._state["deck"][0, :PACK_SIZE] = order
+        single.open_round(self._state)
+        self._seat = self._state["seat"].item()
+        self._decks = (*self._decks[:-1], self._deck())
+
+    def _seat_or_mover(self, seat: int | None) -> int:
+        if type(seat) is int and 0 <= seat < self._players:
+            return seat
+        return self._seat if seat is None else self._checked_seat("seat", seat)
+
+    def _checked_seat(self, name: str, seat: int) -> int:
+        return whole_number(name, seat, 0, self._players - 1)

@@ -1,0 +1,134 @@
+"""Moves as Python values, and why one is illegal."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from osprey_env.core.notation import NAMES, distinct_ids, ids_in, names_of, set_of
+from osprey_env.core.rules import CAPTURES
+from osprey_env.engine import single
+from osprey_env.engine.cards import ALL_CARDS, FACE_CARDS, PACK_SIZE
+from osprey_env.engine.moves import MAX_MOVES, MAX_MOVES_OF_CARD
+from osprey_env.support.errors import IllegalMove, OspreyError, one_of, shown
+
+
+@dataclasses.dataclass(frozen=True, order=True, slots=True, init=False)
+class Move:
+    """The card played, and the cards that it captures, sorted; none if it is laid.
+
+    Moves sort by the card played, and then by the highest card that only one of them captures.
+    """
+
+    card: int = dataclasses.field(compare=False)
+    captured: tuple[int, ...] = dataclasses.field(compare=False)
+    _code: int = dataclasses.field(init=False, repr=False)
+
+    def __init__(self, card: int | str, captured: Iterable[int | str] = ()) -> None:
+        try:
+            (played,) = distinct_ids("the move", [card])
+            taken = sorted(distinct_ids("the capture", captured))
+        except OspreyError as error:
+            raise IllegalMove(str(error)) from None
+        _fill(self, played << PACK_SIZE | set_of(taken))
+
+    @classmethod
+    def parse(cls, text: str) -> "Move":
+        """The inverse of `str`: `lay Jd`, or `10s takes 7d 2h As`."""
+        words = text.replace(",", " ").lower().split() if isinstance(text, str) else []
+        match words:
+            case ["lay", played]:
+                return cls(played)
+            case [played, "takes", first, *others]:
+                return cls(played, [first, *others])
+        raise IllegalMove(f"{shown(text)} is not a move like 'lay Jd' or '10s takes 7d 2h As'")
+
+    def __str__(self) -> str:
+        if not self.captured:
+            return f"lay {NAMES[self.card]}"
+        return f"{NAMES[self.card]} takes {names_of(reversed(self.captured))}"
+
+
+def legal_moves(hand: Iterable[int], table: Iterable[int], capture: str = "forced") -> list[Move]:
+    """The moves of any hand on any table."""
+    held, lying = set_of(distinct_ids("the hand", hand)), set_of(distinct_ids("the table", table))
+    if held & lying:
+        raise OspreyError(f"{names_of(ids_in(held & lying))} is in the hand and on the table")
+    codes = np.empty(MAX_MOVES_OF_CARD * held.bit_count(), np.int64)
+    setting = CAPTURES.index(one_of("capture", capture, CAPTURES))
+    return _listed(codes, single.legal_moves_of(held, lying, setting, codes))
+
+
+def moves_in(game: np.ndarray) -> list[Move]:
+    """The legal moves in an array of one engine state."""
+    codes = np.empty(MAX_MOVES, np.int64)
+    return _listed(codes, single.legal_moves(game, codes))
+
+
+@functools.lru_cache(maxsize=1 << 15)
+def move_from(code: int) -> Move:
+    return _fill(object.__new__(Move), code)
+
+
+def code_of(move: Any) -> int:
+    if not isinstance(move, Move):
+        raise IllegalMove(f"expected a Move, not {shown(move)}")
+    return move._code
+
+
+def refuse_move(game: np.ndarray, code: int) -> IllegalMove:
+    """Say why the engine refused this move."""
+    if game[0]["is_over"]:
+        return IllegalMove("the game is over")
+    if not 0 <= code >> PACK_SIZE < PACK_SIZE:
+        return IllegalMove(f"{code} is not a move")
+    move = move_from(code)
+    return IllegalMove(f"{move} is illegal: {_fault(game, move)}")
+
+
+def refuse_action(game: np.ndarray, action: object, mask: np.ndarray) -> IllegalMove:
+    """Say why the engine refused this action."""
+    state = game[0]
+    if state["is_over"]:
+        return IllegalMove("the game is over")
+    if not isinstance(action, int) or isinstance(action, bool) or not 0 <= action < PACK_SIZE:
+        return IllegalMove(f"an action is a card id from 0 to 51, not {shown(action)}")
+    if state["named"]:
+        named = ids_in(int(state["named"]))
+        fault = f"it does not continue the move that began with {names_of(reversed(named))}"
+    else:
+        fault = _fault(game, Move(action))
+    choices = names_of(np.flatnonzero(mask))
+    return IllegalMove(f"{NAMES[action]} is illegal: {fault}; the choices are {choices}")
+
+
+def _fault(game: np.ndarray, move: Move) -> str:
+    state, name = game[0], NAMES[move.card]
+    if not int(state["hands"][state["seat"]]) >> move.card & 1:
+        return f"seat {state['seat']} does not hold {name}"
+    if absent := set_of(move.captured) & ~int(state["table"]):
+        return f"the table does not hold {names_of(ids_in(absent))}"
+    if not move.captured:
+        captures = [other for other in moves_in(game) if other.captured]
+        example = min(captures, key=lambda other: other.card != move.card)
+        setting = CAPTURES[state["capture"]]
+        return f'under capture="{setting}" {name} cannot be laid, because {example}'
+    if FACE_CARDS >> move.card & 1:
+        return f"{name} takes exactly one card of its own rank"
+    if faces := set_of(move.captured) & FACE_CARDS:
+        return f"{names_of(ids_in(faces))} cannot be part of a sum"
+    total = sum(card // 4 + 1 for card in move.captured)
+    return f"the captured cards add up to {total}, and {name} counts {move.card // 4 + 1}"
+
+
+def _listed(codes: np.ndarray, count: int) -> list[Move]:
+    return [move_from(code) for code in sorted(codes[:count].tolist())]
+
+
+def _fill(move: Move, code: int) -> Move:
+    object.__setattr__(move, "card", code >> PACK_SIZE)
+    object.__setattr__(move, "captured", ids_in(code & ALL_CARDS))
+    object.__setattr__(move, "_code", code)
+    return move

@@ -1,0 +1,86 @@
+"""Card ids and their names."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from osprey_env.engine.cards import PACK_SIZE, SUITS
+from osprey_env.support.errors import OspreyError, shown, whole_number
+
+RANK_NAMES = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
+SUIT_LETTERS = "cdhs"
+SUIT_SYMBOLS = "♣♦♥♠"
+
+NAMES = tuple(rank + suit for rank in RANK_NAMES for suit in SUIT_LETTERS)
+_IDS = {
+    spelling: SUITS * rank + suit
+    for rank, rank_name in enumerate(RANK_NAMES)
+    for suit, marks in enumerate(zip(SUIT_LETTERS, SUIT_SYMBOLS, "♧♢♡♤", strict=True))
+    for mark in marks
+    for word in (rank_name.lower(), rank_name.lower().replace("10", "t"))
+    for spelling in (word + mark, mark + word)
+}
+# Emoji and text selectors, which phones put after a suit, and invisible marks that pasting leaves.
+_INVISIBLE = dict.fromkeys([0xFE0E, 0xFE0F, 0xFEFF, 0x200B])
+
+
+def card(name: str) -> int:
+    """The id of a card, as people type it: `10d`, `10D`, `Td`, `10♦` or `♦10`."""
+    if isinstance(name, str):
+        spelling = _plain(name).strip().lower()
+        if spelling in _IDS:
+            return _IDS[spelling]
+    raise OspreyError(f"{shown(name)} is not a card; write a rank and a suit, like As, 10d or Q♥")
+
+
+def card_name(card_id: int) -> str:
+    return NAMES[whole_number("a card id", card_id, 0, PACK_SIZE - 1)]
+
+
+def cards(text: str) -> tuple[int, ...]:
+    """The ids of cards parted by spaces or commas, in the order given."""
+    if not isinstance(text, str):
+        raise OspreyError(f"expected card names like 'As 10d', not {shown(text)}")
+    return tuple(card(name) for name in re.findall(r"[^\s,;]+", _plain(text)))
+
+
+def names_of(card_ids: Iterable[int]) -> str:
+    return " ".join(NAMES[card_id] for card_id in card_ids)
+
+
+def distinct_ids(where: str, given: Any) -> list[int]:
+    """Ids, names, or one string of names, as a list of ids in which none repeats."""
+    if isinstance(given, str):
+        given = cards(given)
+    try:
+        items = iter(given)
+    except TypeError:
+        raise OspreyError(f"{where} must be a list of cards, not {shown(given)}") from None
+    ids: list[int] = []
+    for item in items:
+        if isinstance(item, str):
+            card_id = card(item)
+        else:
+            card_id = whole_number(f"a card id in {where}", item, 0, PACK_SIZE - 1)
+        if card_id in ids:
+            raise OspreyError(f"{NAMES[card_id]} is in {where} twice")
+        ids.append(card_id)
+    return ids
+
+
+def set_of(card_ids: Iterable[int]) -> int:
+    return sum(1 << card_id for card_id in card_ids)
+
+
+def ids_in(card_set: int) -> tuple[int, ...]:
+    ids = []
+    while card_set:
+        lowest = card_set & -card_set
+        ids.append(lowest.bit_length() - 1)
+        card_set ^= lowest
+    return tuple(ids)
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).translate(_INVISIBLE)

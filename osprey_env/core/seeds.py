@@ -1,0 +1,43 @@
+"""From a user's seed to the engine's keys."""
+
+import hashlib
+import secrets
+
+import numpy as np
+
+from osprey_env.engine import batch
+from osprey_env.support.errors import OspreyError, shown, whole_number
+
+MAX_SEED = 2**128 - 1
+MAX_DECK_NUMBER = 2**62
+
+
+def key_of(seed: int | None, purpose: str = "decks") -> int:
+    """A one-way hash, so that the key of one purpose gives away neither the seed nor another key.
+
+    No seed means a fresh random one.
+    """
+    if seed is None:
+        seed = secrets.randbits(128)
+    text = f"{purpose} {whole_number('seed', seed, 0, MAX_SEED)}"
+    digest = hashlib.blake2b(text.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def seed_for(seed: int | None, purpose: str) -> int:
+    """A seed of its own for each purpose, unrelated to any that a person would type."""
+    return key_of(seed, purpose) % 2**64
+
+
+def draw_key(rng: np.random.Generator) -> int:
+    if not isinstance(rng, np.random.Generator):
+        raise OspreyError(f"rng must be a NumPy Generator, from default_rng(), not {shown(rng)}")
+    return int(rng.bit_generator.random_raw()) & (2**63 - 1)
+
+
+def derive_keys(keys: np.ndarray | int, indices: np.ndarray | int) -> np.ndarray:
+    """Child `indices[i]` of `keys[i]`, as a seed that is not negative. Either may be one number."""
+    parents, numbers = (np.array(each, np.int64) for each in np.broadcast_arrays(keys, indices))
+    children = np.empty(len(parents), np.int64)
+    batch.derive_keys(parents, numbers, children)
+    return children & (2**63 - 1)

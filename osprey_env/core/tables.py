@@ -1,0 +1,235 @@
+"""Many games at once."""
+
+import functools
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osprey_env.core.game import Game
+from osprey_env.core.move import Move, code_of, refuse_action, refuse_move
+from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
+from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
+from osprey_env.core.views import Views, copy_states
+from osprey_env.engine import batch
+from osprey_env.engine.batch import ALL_FINE, HOUSE, SLOT
+from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.encoding import OBSERVATION_SIZE
+from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
+from osprey_env.support.errors import IllegalMove, OspreyError, shown, whole_number, whole_numbers
+
+MAX_TABLES = 10_000_000
+MAX_THREADS = 256
+
+
+class Observations(NamedTuple):
+    observations: np.ndarray
+    masks: np.ndarray
+    seats: np.ndarray
+
+
+class Outcomes(NamedTuple):
+    rewards: np.ndarray
+    finished: np.ndarray
+
+
+class Tables:
+    """`count` games, stepped together. Every array that it returns is new.
+
+    Table i starts on deck number i. With `autoreset`, a finished game is replaced in the same
+    step by deck number i + count, and so on. A list of rules is dealt out to the tables in turn.
+    The number of `threads` changes no result.
+    """
+
+    def __init__(
+        self,
+        rules: Rules | Sequence[Rules],
+        count: int,
+        seed: int | None = None,
+        *,
+        reward: str = "margin",
+        autoreset: bool = True,
+        threads: int = 1,
+    ) -> None:
+        count = whole_number("the number of tables", count, 1, MAX_TABLES)
+        self._threads = min(whole_number("threads", threads, 1, MAX_THREADS), count)
+        stride = count if autoreset else 0
+        self._house = np.array([(key_of(seed), stride, reward_number(reward))], HOUSE)
+        self._states = _blank_tables(rules, count)
+        self._slots = np.zeros(count, SLOT)
+        self._players = int(self._states["players"].max())
+        self._sides = int(self._states["sides"].max())
+        self.restart(np.arange(count), np.arange(count))
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    @property
+    def seats(self) -> np.ndarray:
+        """Each table's seat to move."""
+        return self._states["seat"].astype(np.int64)
+
+    @property
+    def is_over(self) -> np.ndarray:
+        return self._slots["legal"] == 0
+
+    @property
+    def deck_numbers(self) -> np.ndarray:
+        return self._slots["deck_number"].copy()
+
+    @property
+    def points(self) -> np.ndarray:
+        """Points so far, by table and side."""
+        return self._states["points"][:, : self._sides].astype(np.int64)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Shares of the win, by table and side; 0 where the game is not over."""
+        shares = np.zeros((len(self), self._sides))
+        batch.shares_of_win(self._states, shares)
+        return shares
+
+    def observe(self, seats: Any = None) -> Observations:
+        """What each table's seat to move sees, or the seats that you name: one, or one a table."""
+        seats = np.full(len(self), NOBODY) if seats is None else self._checked_seats(seats)
+        rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
+        masks = np.empty((len(self), PACK_SIZE), np.int8)
+        self._share(
+            lambda part: batch.observe(
+                self._states[part], self._slots[part], rows[part], masks[part], seats[part]
+            )
+        )
+        return Observations(rows, masks, seats)
+
+    def step(self, actions: Any) -> Outcomes:
+        """Name a card at each table; -1 leaves a table alone. Rewards are by table and seat."""
+        actions = whole_numbers("actions", actions, len(self))
+        table = batch.first_illegal_action(self._slots, actions)
+        if table != ALL_FINE:
+            raise self._refusal(table, int(actions[table]))
+        return self._advance(actions, are_moves=False)
+
+    def random_actions(self, rng: np.random.Generator) -> np.ndarray:
+        """A uniformly drawn legal action for each table; -1 where the game is over."""
+        actions, key = np.empty(len(self), np.int64), draw_key(rng)
+        self._share(
+            lambda part: batch.random_actions(self._slots[part], key, part.start, actions[part])
+        )
+        return actions
+
+    def views(self, tables: Any) -> Views:
+        """The view of the seat to move at each of these tables, for an agent's `act_batch`."""
+        return self._views(self._checked_tables(tables))
+
+    def play(self, tables: Any, moves: Sequence[Move]) -> Outcomes:
+        """Make a whole move at each of these tables."""
+        chosen = self._checked_tables(tables)
+        if not isinstance(moves, Sequence):
+            raise OspreyError(f"moves must be a list, not {shown(moves)}")
+        codes = whole_numbers("moves", [code_of(move) for move in moves], len(chosen))
+        return self._play(chosen, codes)
+
+    def restart(self, tables: Any, deck_numbers: Any) -> None:
+        """Start a new game at each of these tables. A deck depends on the seed and its number."""
+        chosen = self._checked_tables(tables)
+        numbers = whole_numbers("deck_numbers", deck_numbers, len(chosen))
+        _check_range("deck number", numbers, MAX_DECK_NUMBER + 1)
+        batch.restart(self._states, self._slots, self._house["key"].item(), chosen, numbers)
+
+    def game(self, table: int) -> Game:
+        """A copy of one table's game."""
+        table = whole_number("table", table, 0, len(self) - 1)
+        return Game._resume(copy_states(self._states[table : table + 1]))
+
+    def _views(self, tables: np.ndarray) -> Views:
+        states = np.empty(len(tables), STATE)
+        batch.take_views(self._states, tables, states)
+        return Views(states)
+
+    def _refusal(self, table: int, action: int) -> IllegalMove:
+        game = self.game(table)
+        reason = refuse_action(game._state, action, game.action_mask())
+        return IllegalMove(f"table {table}: {reason}")
+
+    def _play(self, tables: np.ndarray, codes: np.ndarray) -> Outcomes:
+        """`play` with the engine's move codes."""
+        index = batch.first_illegal_move(self._states, tables, codes)
+        if index != ALL_FINE:
+            refusal = refuse_move(self.game(tables[index])._state, int(codes[index]))
+            raise IllegalMove(f"table {tables[index]}: {refusal}")
+        return self._play_unchecked(tables, codes)
+
+    def _play_unchecked(self, tables: np.ndarray, codes: np.ndarray) -> Outcomes:
+        """Each code must be a legal move, or FORFEIT."""
+        choices = np.full(len(self), NO_MOVE)
+        choices[tables] = codes
+        if np.count_nonzero(choices != NO_MOVE) < len(tables):
+            raise OspreyError("a table is named twice")
+        return self._advance(choices, are_moves=True)
+
+    def _advance(self, choices: np.ndarray, *, are_moves: bool) -> Outcomes:
+        rewards, finished = np.zeros((len(self), self._players)), np.zeros(len(self), bool)
+        self._share(
+            lambda part: batch.advance(
+                self._states[part],
+                self._slots[part],
+                self._house,
+                choices[part],
+                are_moves,
+                rewards[part],
+                finished[part],
+            )
+        )
+        return Outcomes(rewards, finished)
+
+    def _share(self, work: Callable[[slice], None]) -> None:
+        """Give each thread, this one included, an equal run of the tables."""
+        if self._threads == 1:
+            work(slice(0, len(self)))
+            return
+        edges = [len(self) * thread // self._threads for thread in range(self._threads + 1)]
+        own, *others = itertools.starmap(slice, itertools.pairwise(edges))
+        pool = _helpers(len(others), os.getpid())
+        jobs = [pool.submit(work, part) for part in others]
+        work(own)
+        for job in jobs:
+            job.result()
+
+    def _checked_tables(self, tables: Any) -> np.ndarray:
+        chosen = whole_numbers("tables", tables)
+        _check_range("table", chosen, len(self))
+        return chosen
+
+    def _checked_seats(self, seats: Any) -> np.ndarray:
+        if isinstance(seats, int | np.integer):
+            seats = np.full(len(self), whole_number("seat", seats, 0, self._players - 1))
+        seats = whole_numbers("seats", seats, len(self)).copy()
+        _check_range("seat", seats, self._states["players"])
+        return seats
+
+
+def _blank_tables(rules: Rules | Sequence[Rules], count: int) -> np.ndarray:
+    listed = rules if isinstance(rules, list | tuple) and rules else [rules]
+    blanks = np.concatenate([blank_states(checked_rules(each)) for each in listed])
+    try:
+        states = np.empty(count, STATE)
+    except MemoryError:
+        size = count * STATE.itemsize / 1e9
+        raise OspreyError(f"{count:,} tables need {size:.1f} GB, which is not free") from None
+    batch.gather(blanks, np.arange(count) % len(blanks), states)
+    return states
+
+
+def _check_range(name: str, values: np.ndarray, limit: int | np.ndarray) -> None:
+    outside = (values < 0) | (values >= limit)
+    if outside.any():
+        raise OspreyError(f"there is no {name} {values[outside][0]}")
+
+
+@functools.cache
+def _helpers(count: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a fork inherits the pool but not its threads."""
+    return ThreadPoolExecutor(count, thread_name_prefix="osprey")

@@ -1,0 +1,1 @@
+"""Games as data: records, and arrays for offline learning."""

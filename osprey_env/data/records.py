@@ -1,0 +1,172 @@
+"""Games as JSON Lines, one to a line. `docs/formats.md` has the layout."""
+
+import dataclasses
+import io
+import itertools
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from osprey_env.core.game import Game
+from osprey_env.core.move import Move, move_from
+from osprey_env.core.notation import distinct_ids, names_of
+from osprey_env.core.rules import Rules
+from osprey_env.support.errors import OspreyError, one_of, shown
+from osprey_env.support.files import (
+    check_header,
+    encoding_of,
+    header,
+    parse_json,
+    reading,
+    replacing,
+)
+
+RECORD_VERSION = 1
+MAX_LINE = 4_000_000  # Characters; a game of 1,000 rounds takes about one million.
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """A game, finished or not, with every deck that it used, so that it needs no seed."""
+
+    rules: Rules
+    dealer: int  # Of the first round.
+    decks: tuple[tuple[int, ...], ...]
+    moves: tuple[Move, ...]
+    forfeit: bool  # Whether the side to move forfeited after the last move.
+    points: tuple[int, ...]
+    names: tuple[str, ...] | None = None  # By seat.
+
+    @classmethod
+    def of(cls, game: Game, names: Sequence[str] | None = None) -> "Record":
+        if not isinstance(game, Game):
+            raise OspreyError(f"a record is made of a Game, not {shown(game)}")
+        if not game._decks:
+            raise OspreyError(
+                "a game that began from a position, a sample or a table has no record"
+            )
+        return cls(
+            game.rules,
+            (game.dealer - game.round) % game.rules.players,
+            tuple(map(tuple, game._decks)),
+            tuple(map(move_from, itertools.chain(*game._past_moves, game._moves))),
+            game.forfeiter is not None,
+            game.points,
+            None if names is None else _checked_names(list(names), game.rules),
+        )
+
+    def positions(self) -> Iterator[Game]:
+        """The game before each move, and at the end. It is one object; `clone` it to keep one."""
+        game = Game(self.rules, seed=0, deck=self._deck(0), dealer=self.dealer)
+        for number, move in enumerate(self.moves, 1):
+            yield game
+            try:
+                game.play(move)
+            except OspreyError as error:
+                raise OspreyError(f"move {number}: {error}") from None
+            if game._just_scored and not game.is_over:
+                game._deal_again(self._deck(game.round))
+        if self.forfeit:
+            game.forfeit()
+        if game.points != self.points:
+            raise OspreyError(f"the moves give the points {game.points}, not {shown(self.points)}")
+        yield game
+
+    def replay(self) -> Game:
+        """The game after its last move."""
+        *_, game = self.positions()
+        return game
+
+    def _deck(self, round_number: int) -> tuple[int, ...]:
+        if round_number >= len(self.decks):
+            raise OspreyError(f"there is no deck for round {round_number + 1}")
+        return self.decks[round_number]
+
+
+def write_records(
+    path: str | os.PathLike[str], games: Iterable[Game | Record], *, append: bool = False
+) -> None:
+    """Write all the games, or none. Without `append`, they replace what the file held."""
+    path = Path(path)
+    lines = (line_of(game if isinstance(game, Record) else Record.of(game)) for game in games)
+    if append and path.exists():
+        _append(path, b"".join(lines))
+        return
+    with replacing(path) as file:
+        file.writelines(lines)
+
+
+def _append(path: Path, lines: bytes) -> None:
+    next(read_records(path), None)  # Refuses a file of something else.
+    with reading(path, "write"), path.open("a+b", buffering=0) as file:
+        file.seek(0)
+        if encoding_of(file.read(2)) == "utf-16":
+            raise OspreyError("it is UTF-16; save it as UTF-8 to add to it")
+        end = file.seek(0, os.SEEK_END)
+        file.seek(max(end - 1, 0))
+        lines = lines if file.read(1) in (b"", b"\n") else b"\n" + lines
+        if file.write(lines) < len(lines):
+            file.truncate(end)
+            raise OspreyError("the disk is full")
+
+
+def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
+    """Each record in turn, once it is known to replay. Blank lines are skipped."""
+    with reading(path), Path(path).open("rb") as raw:
+        file = io.TextIOWrapper(raw, encoding_of(raw.peek(2)), errors="replace")
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            try:
+                if len(line) > MAX_LINE:
+                    raise OspreyError(f"it is longer than the limit of {MAX_LINE:,} characters")
+                text = line.strip().strip("\ufeff\x1a")  # Joined files keep their marks.
+                record = _record_from(parse_json(text)) if text else None
+            except OspreyError as error:
+                raise OspreyError(f"line {number}: {error}") from None
+            if record:
+                yield record
+
+
+def line_of(record: Record) -> bytes:
+    fields = {
+        "rules": dataclasses.asdict(record.rules),
+        "names": record.names,
+        "points": record.points,
+        "forfeit": record.forfeit,
+        "dealer": record.dealer,
+        "decks": [names_of(deck) for deck in record.decks],
+        "moves": [str(move) for move in record.moves],
+    }
+    return json.dumps(header("record", RECORD_VERSION) | fields).encode() + b"\n"
+
+
+def _record_from(data: Any) -> Record:
+    def field(name: str, kind: type) -> Any:
+        if type(data.get(name)) is not kind:
+            raise OspreyError(
+                f"{name} must be of type {kind.__name__}, not {shown(data.get(name))}"
+            )
+        return data[name]
+
+    check_header(data, "record", RECORD_VERSION)
+    for name in field("rules", dict):
+        one_of("a rule", name, Rules.__dataclass_fields__)
+    rules = Rules(**data["rules"])
+    record = Record(
+        rules,
+        field("dealer", int),
+        tuple(tuple(distinct_ids("a deck", deck)) for deck in field("decks", list)),
+        tuple(map(Move.parse, field("moves", list))),
+        field("forfeit", bool),
+        tuple(field("points", list)),
+        None if data.get("names") is None else _checked_names(field("names", list), rules),
+    )
+    record.replay()
+    return record
+
+
+def _checked_names(names: list[Any], rules: Rules) -> tuple[str, ...]:
+    if len(names) != rules.players or not all(isinstance(name, str) for name in names):
+        raise OspreyError(f"names must be {rules.players} strings, one a seat, not {shown(names)}")
+    return tuple(names)

@@ -1,0 +1,69 @@
+"""Records as arrays, for offline RL and imitation."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from osprey_env.core.rules import reward_number
+from osprey_env.core.views import Observation
+from osprey_env.data.records import Record, read_records
+from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.encoding import OBSERVATION_SIZE
+
+
+class Transitions(NamedTuple):
+    """One row for each action, in the order of play."""
+
+    observations: np.ndarray
+    masks: np.ndarray
+    actions: np.ndarray
+    rewards: np.ndarray  # All that the seat earned from this action up to its next.
+    terminals: np.ndarray  # Whether this was the seat's last action in a finished game.
+    seats: np.ndarray
+    games: np.ndarray  # The record's place in the file.
+
+
+def records_to_arrays(
+    records: Iterable[Record] | str | os.PathLike[str], reward: str = "margin"
+) -> Transitions:
+    """What the environments would have shown and paid, from records or a file of them."""
+    reward_number(reward)
+    if isinstance(records, str | os.PathLike):
+        records = read_records(records)
+    games = [_transitions(record, number, reward) for number, record in enumerate(records)]
+    return Transitions(*map(np.concatenate, zip(_blank(0), *games, strict=True)))
+
+
+def _transitions(record: Record, number: int, reward: str) -> Transitions:
+    rows: list[tuple[Observation, int, int]] = []
+    earnings = []
+    latest: dict[int, int] = {}  # Each seat's last row so far.
+    for index, game in enumerate(record.positions()):
+        earnings += [
+            (row, paid) for seat, row in latest.items() if (paid := game.rewards(reward)[seat])
+        ]
+        if index < len(record.moves):
+            trial = game.clone()
+            for action in game.spell(record.moves[index]):
+                latest[game.seat] = len(rows)
+                rows.append((trial.observe(), action, game.seat))
+                trial.step(action)
+
+    steps = _blank(len(rows))
+    for row, (seen, action, seat) in enumerate(rows):
+        steps.observations[row], steps.masks[row] = seen
+        steps.actions[row], steps.seats[row] = action, seat
+    for row, paid in earnings:
+        steps.rewards[row] += paid
+    steps.terminals[list(latest.values())], steps.games[:] = game.is_over, number
+    return steps
+
+
+def _blank(rows: int) -> Transitions:
+    return Transitions(
+        np.zeros((rows, OBSERVATION_SIZE), np.int8),
+        np.zeros((rows, PACK_SIZE), np.int8),
+        *(np.zeros(rows, kind) for kind in (np.int64, np.float64, bool, np.int64, np.int64)),
+    )

@@ -1,0 +1,151 @@
+"""Many games with one learner in each, for the vector environments."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osprey_env.core.agent import Agent, RandomAgent, checked_agent, choose_codes
+from osprey_env.core.rules import Rules
+from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, key_of, seed_for
+from osprey_env.core.tables import Outcomes, Tables
+from osprey_env.core.views import Observation
+from osprey_env.engine.actions import NO_ACTION
+from osprey_env.engine.batch import FORFEIT
+from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.support.errors import (
+    OspreyError,
+    forfeits_on_illegal,
+    warn_of_forfeit,
+    whole_number,
+    whole_numbers,
+)
+
+_PARTNER = -1
+
+
+class Turns(NamedTuple):
+    """What came of the learners' actions, up to their next decisions."""
+
+    rewards: np.ndarray
+    finished: np.ndarray
+    forfeited: np.ndarray
+
+
+class LearnerTables:
+    """Plays every seat but the learner's, and credits the learner with all that it earns meanwhile.
+
+    Each game draws its opponent from `opponents` by `odds`, and that agent takes all the opposing
+    seats. Both may be changed between steps. With no `partner`, it takes the partners' seats too.
+    """
+
+    def __init__(
+        self,
+        rules: Rules | Sequence[Rules],
+        count: int,
+        *,
+        opponent: Agent | None = None,
+        partner: Agent | None = None,
+        seat: int | None = None,
+        reward: str = "margin",
+        on_illegal: str = "forfeit",
+    ) -> None:
+        self.opponents = [
+            RandomAgent() if opponent is None else checked_agent("opponent", opponent)
+        ]
+        self.odds = np.ones(1)
+        self.partner = None if partner is None else checked_agent("partner", partner)
+        self._forfeits = forfeits_on_illegal(on_illegal)
+        self._tables = Tables(rules, count, reward=reward, autoreset=False)
+        self.states = self._tables._states
+        self._players = self.states["players"].astype(np.int64)
+        self._sides = self.states["sides"].astype(np.int64)
+        self.has_partners = bool((self._sides < self._players).any())
+        last_seat = int(self._players.min()) - 1
+        self._seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
+        self._everywhere = np.arange(count)
+        self.seats = np.zeros(count, np.int64)
+        self.opponent_at = np.zeros(count, np.int64)
+        self._has_started = False
+        self.seed(None)
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    @property
+    def is_over(self) -> np.ndarray:
+        return self._tables.is_over
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Each learner's share of the win; 0 where the game is not over."""
+        return self._tables.scores[self._everywhere, self.seats % self._sides]
+
+    @property
+    def par(self) -> np.ndarray:
+        return 1 / self._sides
+
+    def seed(self, seed: int | None, first_deck: int = 0) -> None:
+        """Games started from now on take this seed's decks in order, each of them once."""
+        self._tables._house["key"] = key_of(seed)
+        self.next_deck = whole_number("first_deck", first_deck, 0, MAX_DECK_NUMBER)
+        self._rng = np.random.default_rng(seed_for(seed, f"other seats from deck {first_deck}"))
+
+    def restart(self, tables: np.ndarray | None = None) -> None:
+        """Start new games, everywhere by default, and play up to the learners' first turns."""
+        tables = self._everywhere if tables is None else tables
+        self._tables.restart(tables, self.next_deck + np.arange(len(tables)))
+        self.next_deck += len(tables)
+        self._has_started = True
+        seat = self._rng.integers(self._players[tables]) if self._seat is None else self._seat
+        self.seats[tables] = seat
+        bounds = np.cumsum(self.odds)
+        lots = self._rng.random(len(tables)) * bounds[-1]
+        self.opponent_at[tables] = bounds.searchsorted(lots, side="right")
+        self._play_others(np.zeros(len(self)))
+
+    def observe(self) -> Observation:
+        observations, masks, _ = self._tables.observe(self.seats)
+        return Observation(observations, masks)
+
+    def step(self, actions: Any) -> Turns:
+        """Name a card in each game that is not over. Finished games wait for `restart`."""
+        actions = whole_numbers("actions", actions, len(self))
+        if not self._has_started:
+            raise OspreyError("call reset() first")
+        legal = self._tables._slots["legal"]
+        was_playing = legal != 0
+        is_refused = was_playing & ((actions < 0) | (actions >= PACK_SIZE))
+        forfeited = was_playing & (legal >> actions % PACK_SIZE & 1 == 0)
+        if is_refused.any() or forfeited.any():
+            table = int((is_refused if is_refused.any() else forfeited).argmax())
+            refusal = self._tables._refusal(table, int(actions[table]))
+            if is_refused.any() or not self._forfeits:
+                raise refusal
+            warn_of_forfeit(refusal)
+        actions = np.where(forfeited, FORFEIT, np.where(was_playing, actions, NO_ACTION))
+        rewards = self._learners_share(self._tables._advance(actions, are_moves=False))
+        self._play_others(rewards)
+        return Turns(rewards, was_playing & self._tables.is_over, forfeited)
+
+    def _play_others(self, rewards: np.ndarray) -> None:
+        tables = self._tables
+        while True:
+            movers = tables.seats
+            waiting = np.flatnonzero((movers != self.seats) & ~tables.is_over)
+            if not len(waiting):
+                return
+            holders = self.opponent_at[waiting]
+            if self.partner is not None:
+                holders[((movers - self.seats) % self._sides == 0)[waiting]] = _PARTNER
+            seeds = derive_keys(int(self._rng.integers(2**63)), waiting)
+            codes = np.empty(len(waiting), np.int64)
+            for holder in set(holders.tolist()):
+                agent = self.partner if holder == _PARTNER else self.opponents[holder]
+                assert agent is not None
+                held = holders == holder
+                codes[held] = choose_codes(agent, tables._views(waiting[held]), seeds[held])
+            rewards += self._learners_share(tables._play(waiting, codes))
+
+    def _learners_share(self, outcomes: Outcomes) -> np.ndarray:
+        return outcomes.rewards[self._everywhere, self.seats]

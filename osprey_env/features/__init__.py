@@ -1,0 +1,1 @@
+"""What a network is told about a move, as kernels."""

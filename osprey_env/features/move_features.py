@@ -1,0 +1,240 @@
+"""What the move scorer is told about a move: the position that it leaves, as the mover sees it.
+
+Stored agents were trained on exactly these numbers, so any change needs a new FEATURES_VERSION.
+Nothing here reads another seat's hand or the pack, so a whole game may stand in for a view.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from osprey_env.engine.cards import (
+    CLUBS,
+    FACE_CARDS,
+    PACK_SIZE,
+    RANKS,
+    TEN_OF_DIAMONDS,
+    TWO_OF_CLUBS,
+    of_rank,
+    only,
+    rank_of,
+    whole_ranks,
+)
+from osprey_env.engine.moves import (
+    captured_by,
+    capturers_of,
+    capturers_through,
+    played_by,
+    table_after,
+    won_by,
+)
+from osprey_env.engine.scoring import rounds_to_come
+from osprey_env.engine.state import NOBODY, OPTIONAL, PLAYED, State, side_of, unseen_by
+from osprey_env.features.race import describe_race, standing
+from osprey_env.features.worth import (
+    best_capture,
+    chance_of_none,
+    find_best_groups,
+    list_replies,
+    next_hand,
+    prize_cards,
+    prize_worth,
+)
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import as_record, clear, copy, each, scratch, size
+
+FEATURES_VERSION = 1
+
+_LOOT = [("cards", "f4"), ("clubs", "f4"), ("two_of_clubs", "f4"), ("ten_of_diamonds", "f4")]
+_RACE = [("lead", "f4"), ("chance", "f4"), ("settled", "f4")]
+FEATURES = np.dtype(
+    [
+        # The same for every move of a position.
+        ("crowd", "f4"),
+        ("has_rivals", "f4"),  # More than one other side.
+        ("has_partner", "f4"),
+        ("may_lay_others", "f4"),
+        ("may_lay_any", "f4"),
+        ("pack", "f4"),
+        ("is_last_deal", "f4"),
+        ("is_next_to_last_deal", "f4"),
+        ("lateness", "f4"),  # 0 for the leader, 1 for the dealer.
+        ("cards_kept", "f4", (4,)),  # One-hot.
+        ("patience", "f4"),  # 0 in the last round, and nearer 1 the more are to come.
+        ("points_lead", "f4"),
+        ("unseen", _LOOT),
+        ("unseen_ranks", "f4", (RANKS,)),
+        # Where the cards are after the move.
+        ("won", _LOOT),
+        ("table", _LOOT),
+        ("hand", _LOOT),
+        ("table_ranks", "f4", (RANKS,)),
+        ("hand_ranks", "f4", (RANKS,)),
+        ("is_table_empty", "f4"),
+        ("hand_pairs", "f4"),
+        ("hand_faces", "f4"),
+        ("hand_unmatched", "f4"),  # Cards of ranks that the next seat cannot hold.
+        ("holds_last_capture", "f4"),  # In the last deal only.
+        # The next seat's reply.
+        (
+            "threats",
+            "f4",
+            (RANKS,),
+        ),  # The worth that each rank takes, by the chance that it is held.
+        ("reply", _LOOT),
+        ("reply_chance", "f4"),
+        ("reply_choice", "f4"),  # How many of its cards can capture, on average.
+        ("capturer_share", "f4"),  # Of the unseen cards.
+        ("must_feed", "f4"),  # The chance that all its cards, if laid, give the mover a capture.
+        ("may_feed", "f4"),  # The chance that one of them does.
+        # The mover's next turn.
+        ("follow_up", _LOOT),  # If the table stays as it is.
+        ("follow_up_choice", "f4"),
+        ("counter", _LOOT),  # After a capture in reply.
+        ("counter_chance", "f4"),
+        ("second_reply_chance", "f4"),  # After that reply and the counter.
+        ("safest_lay", "f4"),  # The least and greatest chance that a kept card, if laid, is taken.
+        ("riskiest_lay", "f4"),
+        # The race for points.
+        ("cards_race", _RACE),
+        ("clubs_race", _RACE),
+        ("own_bonuses", "f4"),
+        ("rival_bonuses", "f4"),
+        ("prospect_lead", "f4"),
+        ("next_prospect_lead", "f4"),  # The next seat's side.
+        ("lead_if_we_sweep", "f4"),
+        ("lead_if_next_sweeps", "f4"),
+    ]
+)
+FEATURE_COUNT = FEATURES.itemsize // 4
+
+
+@inline
+def _add_loot(loot: Any, cards: int, chance: float) -> None:
+    loot.cards += chance * 0.4 * min(size(cards), 12)
+    loot.clubs += chance * 0.7 * min(size(cards & CLUBS), 6)
+    loot.two_of_clubs += chance * (cards & TWO_OF_CLUBS != 0)
+    loot.ten_of_diamonds += chance * (cards & TEN_OF_DIAMONDS != 0)
+
+
+@inline
+def describe_position(view: State, row: np.ndarray) -> None:
+    """Fill a row with what all of a position's moves share."""
+    shared = as_record(row, FEATURES)
+    clear(shared)
+    shared.crowd = (view.players - 2) / 2
+    shared.has_rivals, shared.has_partner = view.sides > 2, view.sides < view.players
+    shared.may_lay_others, shared.may_lay_any = view.capture >= PLAYED, view.capture == OPTIONAL
+    shared.pack, shared.is_last_deal = view.pack / 32, view.pack == 0
+    shared.is_next_to_last_deal = 0 < view.pack <= 4 * view.players
+    shared.lateness = (view.seat - view.dealer - 1) % view.players / (view.players - 1)
+    shared.cards_kept[view.hand_sizes[view.seat] - 1] = 1
+
+    shared.patience = rounds_to_come(view) / (rounds_to_come(view) + 1)
+    shared.points_lead = 4 * standing(view, side_of(view, view.seat))
+
+    unseen = unseen_by(view, view.seat)
+    _add_loot(shared.unseen, unseen, 1.0)
+    shared.unseen.cards, shared.unseen.clubs = size(unseen) / 32, size(unseen & CLUBS) / 8
+    for rank in range(RANKS):
+        shared.unseen_ranks[rank] = size(unseen & of_rank(rank)) / 3
+
+
+@inline
+def _describe_cards(view: State, move: int, hand: int, table: int, pool: int, out: Any) -> None:
+    _add_loot(out.won, won_by(move), 1.0)
+    _add_loot(out.table, table, 1.0)
+    _add_loot(out.hand, hand, 1.0)
+    for card in each(table):
+        out.table_ranks[rank_of(card)] += 0.7
+    for card in each(hand):
+        out.hand_ranks[rank_of(card)] += 0.7
+    out.is_table_empty = table == 0
+    out.hand_pairs = size(hand) - size(whole_ranks(hand) & CLUBS)
+    out.hand_faces = 0.5 * size(hand & FACE_CARDS)
+    out.hand_unmatched = 0.5 * size(hand & ~whole_ranks(pool))
+    taker = view.seat if captured_by(move) else view.last_capturer
+    if view.pack == 0 and taker != NOBODY:
+        out.holds_last_capture = 1 if side_of(view, taker) == side_of(view, view.seat) else -1
+
+
+@inline
+def _describe_counter(hand: int, table: int, pool: int, held: int, chance: float, out: Any) -> None:
+    """What follows a reply that leaves this table, with `held` of `pool` in the next hand."""
+    capturers = capturers_of(table)
+    if hand & capturers:
+        groups = scratch(RANKS, np.int64)
+        find_best_groups(table, groups)
+        counter = prize_cards(best_capture(hand & capturers, groups))
+        _add_loot(out.counter, counter, 2 * chance)
+        out.counter_chance += 2 * chance
+        capturers = capturers_of(table & ~counter)
+    out.second_reply_chance += chance * (1 - chance_of_none(capturers, pool, held))
+
+
+@inline
+def _describe_captures(hand: int, table: int, pool: int, held: int, out: Any) -> None:
+    groups, replies = scratch(RANKS, np.int64), scratch(PACK_SIZE, np.int64)
+    find_best_groups(table, groups)
+    capturers = capturers_of(table)
+    _add_loot(out.follow_up, prize_cards(best_capture(hand & capturers, groups)), 1.0)
+    out.follow_up_choice = 0.5 * size(hand & capturers)
+
+    # Replies that take the same group lead to the same table, so their chances are pooled.
+    has_no_better, pooled = 1.0, 0.0
+    count = list_replies(pool & capturers, groups, replies) if held else 0
+    for place in range(count):
+        is_best = has_no_better * held / (size(pool) - place)
+        has_no_better -= is_best
+        pooled += is_best
+        taken = prize_cards(replies[place])
+        _add_loot(out.reply, taken, is_best)
+        if pooled and (place + 1 == count or replies[place + 1] & table != taken & table):
+            _describe_counter(hand, table & ~taken, pool & ~taken, held - 1, pooled, out)
+            pooled = 0.0
+    out.reply_chance = 1 - has_no_better
+    each_is_held = held / max(size(pool), 1)
+    out.reply_choice = 0.5 * each_is_held * count
+    for card in each(pool & capturers):
+        out.threats[rank_of(card)] += each_is_held * prize_worth(groups[rank_of(card)]) / 8
+
+
+@inline
+def _describe_lays(hand: int, table: int, pool: int, held: int, out: Any) -> None:
+    capturers, feeders = capturers_of(table), 0
+    if not hand:
+        return
+    for club in each(whole_ranks(pool & ~capturers) & CLUBS):
+        feeders |= of_rank(rank_of(club)) if hand & capturers_through(club, capturers) else 0
+    out.must_feed = chance_of_none(~feeders, pool, held)
+    out.may_feed = 1 - chance_of_none(feeders, pool, held)
+    out.safest_lay = 1
+    for card in each(hand):
+        risk = 1 - chance_of_none(capturers_through(card, capturers), pool, held - 1)
+        out.safest_lay, out.riskiest_lay = min(out.safest_lay, risk), max(out.riskiest_lay, risk)
+
+
+@kernel
+def describe_move(view: State, move: int, shared: np.ndarray, row: np.ndarray) -> None:
+    """Fill a row of FEATURE_COUNT, given the row that `describe_position` filled."""
+    out = as_record(row, FEATURES)
+    copy(out, as_record(shared, FEATURES))
+    hand, table = view.hands[view.seat] ^ only(played_by(move)), table_after(view.table, move)
+    pool, held = next_hand(view)
+    unseen = unseen_by(view, view.seat)
+    out.capturer_share = 2 * size(unseen & capturers_of(table)) / max(size(unseen), 1)
+    _describe_cards(view, move, hand, table, pool, out)
+    _describe_captures(hand, table, pool, held, out)
+    _describe_lays(hand, table, pool, held, out)
+    describe_race(view, move, table, out)
+
+
+@kernel
+def describe_moves(
+    views: np.ndarray, moves: np.ndarray, owners: np.ndarray, rows: np.ndarray
+) -> None:
+    shared = scratch(FEATURE_COUNT, np.float32)
+    for index, owner in enumerate(owners):
+        if index == 0 or owner != owners[index - 1]:
+            describe_position(views[owner], shared)
+        describe_move(views[owner], moves[index], shared, rows[index])

@@ -1,0 +1,1 @@
+"""The compiler of kernels, and the instructions that Numba lacks."""

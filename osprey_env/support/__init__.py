@@ -1,0 +1,1 @@
+"""Errors, checks and files. Nothing here knows the game."""

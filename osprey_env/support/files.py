@@ -1,0 +1,116 @@
+"""What every stored file shares: a versioned header, bounded reading and atomic writing."""
+
+import contextlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from osprey_env.support.errors import OspreyError, shown
+
+ENCODING = 0  # Of observations, actions and deals: the 0 of `osprey_v0`.
+MAX_NESTING = 32
+
+
+def header(kind: str, version: int) -> dict[str, Any]:
+    return {"format": f"osprey-{kind}", "version": version, "encoding": ENCODING}
+
+
+def check_header(data: Any, kind: str, newest: int) -> None:
+    if not isinstance(data, dict) or data.get("format") != f"osprey-{kind}":
+        raise OspreyError(f"it is not in Osprey's {kind} format")
+    for name, known in (("version", range(1, newest + 1)), ("encoding", range(ENCODING + 1))):
+        number = data.get(name)
+        if type(number) is not int or number < known.start:
+            raise OspreyError(f"its {name} is {shown(number)}, which no Osprey writes")
+        if number not in known:
+            raise OspreyError(
+                f"it has {kind} {name} {shown(number)}, from a newer Osprey; "
+                f"this one reads up to {known[-1]}, so upgrade osprey-env"
+            )
+
+
+@contextlib.contextmanager
+def reading(source: object, verb: str = "read") -> Iterator[None]:
+    """Name the source in any refusal that is raised within."""
+    try:
+        yield
+    except OspreyError as error:
+        raise OspreyError(f"cannot {verb} {source}: {error}") from None
+    except OSError as error:
+        raise OspreyError(f"cannot {verb} {source}: {error.strerror or error}") from None
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    content = bytearray()
+    with path.open("rb") as file:
+        while piece := file.read(2**20):  # A pipe or a device states no size.
+            content += piece
+            if max(len(content), os.fstat(file.fileno()).st_size) > limit:
+                raise OspreyError(f"it is larger than the limit of {limit:,} bytes")
+    return bytes(content)
+
+
+def encoding_of(start: bytes) -> str:
+    """UTF-8, or the UTF-16 that Windows tools save; either codec drops a byte-order mark."""
+    return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+
+
+def parse_json(text: str) -> Any:
+    try:
+        data = json.loads(text)
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        raise OspreyError(f"it is not valid JSON: {error}") from None
+    check_nesting(data)
+    return data
+
+
+def check_nesting(data: Any) -> None:
+    level = [data]
+    for _ in range(MAX_NESTING + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [
+            item
+            for each in containers
+            for item in (each.values() if isinstance(each, dict) else each)
+        ]
+    raise too_deep()
+
+
+def too_deep() -> OspreyError:
+    return OspreyError(f"it is nested deeper than the limit of {MAX_NESTING}")
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole, and is dropped on any failure."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        if path.exists() and not path.is_file():
+            raise OspreyError(f"cannot write {path}: it is not a plain file")
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OspreyError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+def write_json(path: Path, data: Any) -> None:
+    write_bytes(path, json.dumps(data, indent=2).encode() + b"\n")

@@ -1,0 +1,78 @@
+"""Reading TOML and JSON into typed values, with one line for whatever is wrong."""
+
+import dataclasses
+import functools
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+from osprey_env.support.errors import OspreyError, hint, shown
+from osprey_env.support.files import check_nesting, encoding_of, parse_json, read_bytes, too_deep
+
+MAX_SETTINGS_BYTES = 1_000_000
+
+Kind = TypeVar("Kind")
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A TOML or JSON file that a person wrote. Keys may use `-` for `_`, as flags do."""
+    content = read_bytes(path, MAX_SETTINGS_BYTES)
+    try:
+        text = content.decode(encoding_of(content))
+    except UnicodeError:
+        # An old editor's accent in a comment is harmless; anywhere else it is named later.
+        text = content.decode("cp1252", "replace")
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+    data = parse_json(text) if is_json else _parse_toml(text)
+    if not isinstance(data, dict):
+        raise OspreyError(f"it must hold keys and values, not {shown(data)}")
+    for key, value in data.items():
+        if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
+            raise OspreyError(f"{key} cannot be true or false")
+    return {key.replace("-", "_"): value for key, value in data.items()}
+
+
+def validated(kind: type[Kind], data: Any) -> Kind:
+    """Plain data as a dataclass, or any other type. `1e6` and `"4"` count as whole numbers."""
+    import pydantic  # noqa: PLC0415 (slow to import, and most commands read no such file)
+
+    if dataclasses.is_dataclass(kind) and isinstance(data, dict):
+        known = [field.name for field in dataclasses.fields(kind)]
+        for key in data.keys() - known:
+            raise OspreyError(f"there is no setting {shown(key)}{hint(key, known)}")
+    try:
+        return _adapter(kind).validate_json(json.dumps(data, default=_refuse))  # type: ignore[arg-type]
+    except pydantic.ValidationError as failure:
+        error = failure.errors()[0]
+    if isinstance(cause := error.get("ctx", {}).get("error"), OspreyError):
+        raise cause
+    where = ".".join(str(part) for part in error["loc"][:1]) or "its content"
+    if error["type"] == "missing":
+        raise OspreyError(f"{error['loc'][-1]} is missing")
+    raise OspreyError(f"{where} cannot be {shown(error['input'])}: {error['msg'].lower()}")
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    if any(line.count(".") > 1000 for line in text.splitlines()):
+        raise too_deep()  # Dotted keys take quadratic time and memory.
+    try:
+        data = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep() from None
+    except ValueError as error:
+        raise OspreyError(f"it is not valid TOML: {error}") from None
+    check_nesting(data)
+    return data
+
+
+def _refuse(value: Any) -> None:
+    raise OspreyError(f"no setting can be {shown(value)}")
+
+
+@functools.cache
+def _adapter(kind: Any) -> Any:
+    import pydantic  # noqa: PLC0415
+
+    return pydantic.TypeAdapter(kind)
