@@ -4,12 +4,13 @@ import gymnasium
 
 from osprey_env import osprey_v0
 from osprey_env.core.agent import Agent
-from osprey_env.core.game import Game
+from osprey_env.core.game import Game, View
 from osprey_env.core.move import Move, legal_moves
 from osprey_env.core.notation import card, card_name, cards
+from osprey_env.core.observation import split_observation
 from osprey_env.core.rules import Rules
 from osprey_env.core.tables import Tables
-from osprey_env.core.views import View, Views, split_observation
+from osprey_env.core.views import Views
 from osprey_env.data.records import Record, read_records, write_records
 from osprey_env.data.transitions import records_to_arrays
 from osprey_env.support.errors import IllegalMove, OspreyError

@@ -9,7 +9,8 @@ from agents.arena.schedule import SCHEDULES, Schedule
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.engine.state import MAX_ROUNDS, ROUND_POINTS
-from osprey_env.support.errors import OspreyError, one_of, real_number, whole_number
+from osprey_env.support.checks import one_of, real_number, whole_number
+from osprey_env.support.errors import OspreyError
 
 MAX_ENTRANTS = 256
 MAX_DECKS = 1_000_000_000

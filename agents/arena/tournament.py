@@ -20,7 +20,8 @@ from agents.run_files import checkpoints_of, steps_of
 from osprey_env.core.agent import Agent, BatchAgent, checked_agent
 from osprey_env.core.rules import Rules, checked_rules
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.support.errors import OspreyError, one_line, shown, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError, one_line, shown
 
 Source = str | os.PathLike[str] | Agent
 DEFAULT_DECKS = 1000

@@ -17,7 +17,8 @@ from osprey_env.core.notation import cards
 from osprey_env.core.table_options import TableOptions
 from osprey_env.data.records import write_records
 from osprey_env.rendering.text import coloured, draw_text
-from osprey_env.support.errors import IllegalMove, OspreyError, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import IllegalMove, OspreyError
 
 _MOST_LISTED = 40
 _HELP = "Type a move's number or its cards, h for a hint, or q to quit."

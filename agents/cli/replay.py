@@ -13,7 +13,8 @@ from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import tell_record
 from osprey_env.rendering.picture import draw_picture
 from osprey_env.rendering.text import draw_text
-from osprey_env.support.errors import OspreyError, real_number
+from osprey_env.support.checks import real_number
+from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import replacing
 
 MAX_GIF_MOVES = 1000

@@ -13,7 +13,8 @@ from agents.cli import flags
 from agents.players.loading import load
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.core.table_options import TableOptions
-from osprey_env.support.errors import missing_extra, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import missing_extra
 from osprey_env.support.files import reading
 
 MAX_RECORDS = 200  # From each file.

@@ -15,7 +15,8 @@ from agents.cli import flags, terminal
 from agents.training.config import TrainConfig, read_config
 from agents.training.progress import YARDSTICKS, Progress, Watcher
 from osprey_env.core.table_options import overridden
-from osprey_env.support.errors import OspreyError, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import reading
 from osprey_env.support.settings import read_settings, validated
 

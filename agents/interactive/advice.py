@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.players.rating import RatingAgent, choices_in_chunks
+from agents.players.choices import choices_in_chunks
+from agents.players.rating import RatingAgent
 from osprey_env.core.agent import Agent, checked_agent, states_to_move
+from osprey_env.core.game import View
 from osprey_env.core.move import Move, move_from
 from osprey_env.core.seeds import draw_key
-from osprey_env.core.views import View
 
 _ASKINGS = 32  # Of an agent that only plays.
 

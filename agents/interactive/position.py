@@ -5,11 +5,10 @@ import itertools
 
 import numpy as np
 
-from osprey_env.core.game import Game
+from osprey_env.core.game import Game, View
 from osprey_env.core.notation import distinct_ids, ids_in, set_of
 from osprey_env.core.placement import all_placed, hand_sizes_at
 from osprey_env.core.table_options import TableOptions
-from osprey_env.core.views import View
 from osprey_env.engine.cards import ALL_CARDS
 from osprey_env.engine.state import HAND_SIZE, TABLE_SIZE, TURNS
 from osprey_env.support.errors import OspreyError

@@ -1,8 +1,34 @@
 """The heuristic players. `greedy` is the yardstick, so it never changes."""
 
-from agents.players.choices import Choices
-from agents.players.heuristics import rate_expertly, rate_greedily
+import numpy as np
+
+from agents.players.choices import Choices, best_of
 from agents.players.rating import RatingAgent
+from osprey_env.engine.cards import PACK_SIZE, RANKS, only
+from osprey_env.engine.moves import (
+    MAX_MOVES,
+    captured_by,
+    capturers_of,
+    list_moves,
+    played_by,
+    table_after,
+    won_by,
+)
+from osprey_env.engine.state import NOBODY, State, side_of
+from osprey_env.features.worth import (
+    CARD_WORTH,
+    best_capture,
+    find_best_groups,
+    list_replies,
+    next_hand,
+    prize_worth,
+    worth,
+)
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import scratch, size
+
+REPLY_WEIGHT = 0.8
+FOLLOW_UP_WEIGHT = 0.4
 
 
 class Greedy(RatingAgent):
@@ -21,3 +47,74 @@ class Expert(RatingAgent):
 
     def rate(self, choices: Choices) -> None:
         rate_expertly(choices)
+
+
+@inline
+def greedy_value(move: int) -> float:
+    """Any capture is above 0, and any lay below."""
+    return (
+        worth(won_by(move)) if captured_by(move) else -worth(only(played_by(move)))
+    ) / CARD_WORTH
+
+
+@inline
+def expected_reply(pool: int, held: int, capturers: int, groups: np.ndarray) -> float:
+    """The mean worth of the best capture, over all hands of `held` cards from `pool`."""
+    replies = scratch(PACK_SIZE, np.int64)
+    mean, has_no_better = 0.0, 1.0
+    for place in range(list_replies(pool & capturers, groups, replies)):
+        is_best = has_no_better * held / (size(pool) - place)
+        mean += is_best * prize_worth(replies[place])
+        has_no_better -= is_best
+    return mean
+
+
+@kernel
+def expert_value(view: State, move: int, pool: int, held: int) -> float:
+    """`pool` and `held` are the view's `next_hand`."""
+    table, gain = table_after(view.table, move), worth(won_by(move))
+    if not held:  # The round's last card: the table goes to the last capturer's side.
+        taker = view.seat if captured_by(move) else view.last_capturer
+        is_ours = taker != NOBODY and side_of(view, taker) == side_of(view, view.seat)
+        return (gain + (worth(table) if is_ours else -worth(table))) / CARD_WORTH
+    groups, capturers = scratch(RANKS, np.int64), capturers_of(table)
+    find_best_groups(table, groups)
+    hand = view.hands[view.seat] ^ only(played_by(move))
+    follow_up = prize_worth(best_capture(hand & capturers, groups))
+    reply = expected_reply(pool, held, capturers, groups)
+    return (gain - REPLY_WEIGHT * reply + FOLLOW_UP_WEIGHT * follow_up) / CARD_WORTH
+
+
+@kernel
+def greedy_move(state: State, key: int) -> int:
+    moves, values = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
+    count = list_moves(state, moves)
+    for index in range(count):
+        values[index] = greedy_value(moves[index])
+    return moves[best_of(values[:count], key)]
+
+
+@kernel
+def expert_move(state: State, key: int) -> int:
+    moves, values = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
+    count = list_moves(state, moves)
+    if count > 1:
+        pool, held = next_hand(state)
+        for index in range(count):
+            values[index] = expert_value(state, moves[index], pool, held)
+    return moves[best_of(values[:count], key)]
+
+
+@kernel
+def rate_greedily(choices: Choices) -> None:
+    for index, move in enumerate(choices.moves):
+        choices.values[index] = greedy_value(move)
+
+
+@kernel
+def rate_expertly(choices: Choices) -> None:
+    for asked in choices.asked:
+        view = choices.views[asked]
+        pool, held = next_hand(view)
+        for index in range(choices.starts[asked], choices.starts[asked + 1]):
+            choices.values[index] = expert_value(view, choices.moves[index], pool, held)

@@ -1,5 +1,6 @@
 """The legal moves of many views as one flat list, never padded or cut short."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.jit.compiler import inline, kernel
 
+_USUAL_MOVES = 8  # Room for each view. Where that is too little, the views come in several chunks.
 _TIE_BREAK = -1  # The child of a view's key that settles ties; raters use the others.
 
 
@@ -21,6 +23,23 @@ class Choices(NamedTuple):
     starts: np.ndarray
     asked: np.ndarray
     values: np.ndarray
+
+
+def moves_in_chunks(views: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    """Runs of views, each with its flat list of moves and where each view's moves start."""
+    done = 0
+    while done < len(views):
+        moves = np.empty(2 * MAX_MOVES + _USUAL_MOVES * len(views), np.int64)
+        starts = np.empty(len(views) - done + 1, np.int64)
+        count = list_choices(views[done:], moves, starts)
+        yield slice(done, done + count), moves[: starts[count]], starts[: count + 1]
+        done += count
+
+
+def choices_in_chunks(views: np.ndarray, keys: np.ndarray) -> Iterator[tuple[slice, Choices]]:
+    for part, moves, starts in moves_in_chunks(views):
+        (asked,) = (starts[1:] - starts[:-1] > 1).nonzero()
+        yield part, Choices(views[part], keys[part], moves, starts, asked, np.zeros(len(moves)))
 
 
 @kernel

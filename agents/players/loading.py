@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from agents.players.baselines import Expert, Greedy
-from agents.players.external.python_code import Sb3Agent, load_code
+from agents.players.external.python_code import load_code
+from agents.players.external.sb3_model import Sb3Agent
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.network import Network
-from agents.players.networks.shipped import Champion, Ppo
-from agents.players.search.searchers import Ismcts, Search
+from agents.players.networks.shipped import Ppo
+from agents.players.search.champion import Champion
+from agents.players.search.ismcts import Ismcts
+from agents.players.search.rollouts import Search
 from agents.run_files import agent_of_run
 from osprey_env.core.agent import Agent, RandomAgent
 from osprey_env.core.rules import Rules, parse_options

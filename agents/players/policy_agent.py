@@ -7,11 +7,13 @@ import numpy as np
 
 from osprey_env.core.agent import Agent, BatchAgent
 from osprey_env.core.move import refuse_action
-from osprey_env.core.views import Views, copy_states, gather_states
+from osprey_env.core.public_state import copy_states, gather_states
+from osprey_env.core.views import Views
 from osprey_env.engine import batch
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.state import NO_MOVE
-from osprey_env.support.errors import IllegalMove, OspreyError, shown, whole_numbers
+from osprey_env.support.checks import whole_numbers
+from osprey_env.support.errors import IllegalMove, OspreyError, shown
 
 Policy = Callable[[np.ndarray, np.ndarray], Any]
 

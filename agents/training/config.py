@@ -8,7 +8,8 @@ from agents.players.networks.forward_pass import MAX_WIDTH
 from osprey_env.core.rules import Rules, parse_options
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.core.table_options import TableOptions, overridden
-from osprey_env.support.errors import OspreyError, one_of, real_number, shown, whole_number
+from osprey_env.support.checks import one_of, real_number, whole_number
+from osprey_env.support.errors import OspreyError, shown
 from osprey_env.support.files import reading
 from osprey_env.support.settings import validated
 

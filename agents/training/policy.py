@@ -14,10 +14,9 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from agents.players.choices import keep_open_moves
+from agents.players.choices import keep_open_moves, moves_in_chunks
 from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
 from agents.players.networks.network import Layer, Network
-from agents.players.rating import moves_in_chunks
 from osprey_env.core.agent import Agent
 from osprey_env.core.views import decode_views
 from osprey_env.engine.cards import PACK_SIZE

@@ -19,7 +19,8 @@ from agents.web.lobby import Parlour, Refusal, Room
 from osprey_env.core.move import Move
 from osprey_env.core.rules import Rules
 from osprey_env.data.records import line_of
-from osprey_env.support.errors import OspreyError, one_line, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError, one_line
 
 
 class NewGame(BaseModel, extra="forbid", strict=True):

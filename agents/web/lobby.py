@@ -15,7 +15,8 @@ from osprey_env.core.agent import Agent
 from osprey_env.core.game import Game
 from osprey_env.core.rules import Rules
 from osprey_env.data.records import Record
-from osprey_env.support.errors import OspreyError, one_of, whole_number
+from osprey_env.support.checks import one_of, whole_number
+from osprey_env.support.errors import OspreyError
 
 MAX_GAMES = 100
 IDLE_SECONDS = 3600

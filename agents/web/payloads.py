@@ -7,10 +7,9 @@ from typing import Any
 
 from agents.interactive.advice import Advice
 from agents.web.lobby import Room
-from osprey_env.core.game import Game
+from osprey_env.core.game import Game, View
 from osprey_env.core.move import Move
 from osprey_env.core.notation import NAMES
-from osprey_env.core.views import View
 from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import tell_record
 from osprey_env.rendering.scene import headline, seats_of

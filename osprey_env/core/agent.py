@@ -4,11 +4,14 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
+from osprey_env.core.game import View
 from osprey_env.core.move import Move, code_of, move_from
+from osprey_env.core.public_state import copy_states
 from osprey_env.core.seeds import draw_key
-from osprey_env.core.views import View, Views, copy_states
+from osprey_env.core.views import Views
 from osprey_env.engine import batch
-from osprey_env.support.errors import IllegalMove, OspreyError, shown, whole_numbers
+from osprey_env.support.checks import whole_numbers
+from osprey_env.support.errors import IllegalMove, OspreyError, shown
 
 
 @runtime_checkable

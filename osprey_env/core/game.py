@@ -1,22 +1,25 @@
-"""One game, played from Python."""
+"""One game, and a seat's view of it. They share a file because each makes the other."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from osprey_env.core import placement
 from osprey_env.core.move import Move, code_of, move_from, refuse_action, refuse_move
 from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
+from osprey_env.core.observation import Observation, observation_of
+from osprey_env.core.public_state import OpenFacts, copy_states
 from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
-from osprey_env.core.seeds import MAX_DECK_NUMBER, key_of
-from osprey_env.core.views import Observation, OpenFacts, View, copy_states, observation_of
+from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.engine import batch, single
 from osprey_env.engine.cards import ALL_CARDS, BONUS_CARDS, CLUBS, PACK_SIZE
 from osprey_env.engine.encoding import FULL_STATE_HIGH
+from osprey_env.engine.sampling import WAYS_SHAPE
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
 from osprey_env.engine.state import NOBODY, STATE
-from osprey_env.support.errors import IllegalMove, OspreyError, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import IllegalMove, OspreyError
 
 Cards = Iterable[int | str]
 
@@ -128,7 +131,7 @@ class Game(OpenFacts):
             for side, pile in enumerate(piles.tolist())
         )
 
-    def view(self, seat: int | None = None) -> View:
+    def view(self, seat: int | None = None) -> "View":
         """What a seat knows; by default, the seat to move."""
         state = np.empty(1, STATE)
         single.take_view(self._state, self._seat_or_mover(seat), state)
@@ -253,3 +256,55 @@ class Game(OpenFacts):
 
     def _checked_seat(self, name: str, seat: int) -> int:
         return whole_number(name, seat, 0, self._players - 1)
+
+
+class View(OpenFacts):
+    """What one seat with perfect memory knows. It is immutable, and holds no hidden card."""
+
+    __slots__ = ()
+
+    def __init__(self, state: np.ndarray) -> None:
+        """Views come from `Game.view`."""
+        object.__setattr__(self, "_state", state)
+
+    @property
+    def seat(self) -> int:
+        """Whose view this is."""
+        return self._state["viewer"].item()
+
+    @property
+    def to_move(self) -> int:
+        return self._state["seat"].item()
+
+    @property
+    def hand(self) -> tuple[int, ...]:
+        return ids_in(self._state["hands"].item(0, self.seat))
+
+    @property
+    def named(self) -> tuple[int, ...]:
+        """The cards that this seat has named in a half-made move."""
+        return ids_in(self._state["named"].item())
+
+    def observe(self) -> Observation:
+        return observation_of(self._state, self.seat)
+
+    def sample(self, rng: np.random.Generator) -> Game:
+        """A game drawn uniformly from the deals that fit this view."""
+        state = np.empty(1, STATE)
+        single.sample(self._state, np.empty(WAYS_SHAPE), draw_key(rng), state)
+        return Game._resume(state)
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("a View cannot be changed")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, View) and self._state.tobytes() == other._state.tobytes()
+
+    def __hash__(self) -> int:
+        return hash(self._state.tobytes())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return View, (self._state,)
+
+    def __repr__(self) -> str:
+        return f"<View of seat {self.seat}: [{names_of(self.hand)}] on [{names_of(self.table)}]>"

@@ -12,7 +12,8 @@ from osprey_env.core.rules import CAPTURES
 from osprey_env.engine import single
 from osprey_env.engine.cards import ALL_CARDS, FACE_CARDS, PACK_SIZE
 from osprey_env.engine.moves import MAX_MOVES, MAX_MOVES_OF_CARD
-from osprey_env.support.errors import IllegalMove, OspreyError, one_of, shown
+from osprey_env.support.checks import one_of
+from osprey_env.support.errors import IllegalMove, OspreyError, shown
 
 
 @dataclasses.dataclass(frozen=True, order=True, slots=True, init=False)

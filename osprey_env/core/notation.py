@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from osprey_env.engine.cards import PACK_SIZE, SUITS
-from osprey_env.support.errors import OspreyError, shown, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError, shown
 
 RANK_NAMES = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
 SUIT_LETTERS = "cdhs"

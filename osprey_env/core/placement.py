@@ -10,7 +10,8 @@ from osprey_env.core.rules import Rules
 from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
 from osprey_env.engine.moves import capturers_of
 from osprey_env.engine.state import HAND_SIZE, MAX_ROUNDS, NOBODY, ROUND_POINTS, TURNS
-from osprey_env.support.errors import OspreyError, shown, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError, shown
 
 
 def hand_sizes_at(turn: int, players: int) -> tuple[list[int], int]:

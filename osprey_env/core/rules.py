@@ -16,7 +16,8 @@ from osprey_env.engine.state import (
     ROUND_POINTS,
     STATE,
 )
-from osprey_env.support.errors import OspreyError, hint, one_of, shown, whole_number
+from osprey_env.support.checks import one_of, whole_number
+from osprey_env.support.errors import OspreyError, hint, shown
 
 # In the order of the engine's numbers.
 CAPTURES = ("forced", "played", "optional")

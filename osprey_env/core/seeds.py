@@ -6,7 +6,8 @@ import secrets
 import numpy as np
 
 from osprey_env.engine import batch
-from osprey_env.support.errors import OspreyError, shown, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError, shown
 
 MAX_SEED = 2**128 - 1
 MAX_DECK_NUMBER = 2**62

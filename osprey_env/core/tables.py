@@ -11,15 +11,17 @@ import numpy as np
 
 from osprey_env.core.game import Game
 from osprey_env.core.move import Move, code_of, refuse_action, refuse_move
+from osprey_env.core.public_state import copy_states
 from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
-from osprey_env.core.views import Views, copy_states
+from osprey_env.core.views import Views
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE, HOUSE, SLOT
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
-from osprey_env.support.errors import IllegalMove, OspreyError, shown, whole_number, whole_numbers
+from osprey_env.support.checks import whole_number, whole_numbers
+from osprey_env.support.errors import IllegalMove, OspreyError, shown
 
 MAX_TABLES = 10_000_000
 MAX_THREADS = 256

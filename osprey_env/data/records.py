@@ -13,7 +13,8 @@ from osprey_env.core.game import Game
 from osprey_env.core.move import Move, move_from
 from osprey_env.core.notation import distinct_ids, names_of
 from osprey_env.core.rules import Rules
-from osprey_env.support.errors import OspreyError, one_of, shown
+from osprey_env.support.checks import one_of
+from osprey_env.support.errors import OspreyError, shown
 from osprey_env.support.files import (
     check_header,
     encoding_of,

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osprey_env.core.observation import Observation
 from osprey_env.core.rules import reward_number
-from osprey_env.core.views import Observation
 from osprey_env.data.records import Record, read_records
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE

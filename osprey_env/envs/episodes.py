@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,13 +12,8 @@ from osprey_env.core.game import Game
 from osprey_env.core.rules import Rules, checked_rules, reward_number
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.rendering.text import draw_text
-from osprey_env.support.errors import (
-    IllegalMove,
-    OspreyError,
-    forfeits_on_illegal,
-    one_of,
-    warn_of_forfeit,
-)
+from osprey_env.support.checks import one_of
+from osprey_env.support.errors import IllegalMove, OspreyError
 
 METADATA: dict[str, Any] = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
 
@@ -98,3 +94,11 @@ def _is_card(action: Any) -> bool:
         else action
     )
     return type(number) is int and 0 <= number < PACK_SIZE
+
+
+def forfeits_on_illegal(on_illegal: str) -> bool:
+    return one_of("on_illegal", on_illegal, ("forfeit", "raise")) == "forfeit"
+
+
+def warn_of_forfeit(refusal: IllegalMove) -> None:
+    warnings.warn(f"{refusal}. The game is forfeited.", stacklevel=3)

@@ -6,20 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from osprey_env.core.agent import Agent, RandomAgent, checked_agent, choose_codes
+from osprey_env.core.observation import Observation
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, key_of, seed_for
 from osprey_env.core.tables import Outcomes, Tables
-from osprey_env.core.views import Observation
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import FORFEIT
 from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.support.errors import (
-    OspreyError,
-    forfeits_on_illegal,
-    warn_of_forfeit,
-    whole_number,
-    whole_numbers,
-)
+from osprey_env.envs.episodes import forfeits_on_illegal, warn_of_forfeit
+from osprey_env.support.checks import whole_number, whole_numbers
+from osprey_env.support.errors import OspreyError
 
 _PARTNER = -1
 

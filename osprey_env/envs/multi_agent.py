@@ -13,7 +13,8 @@ from osprey_env.core.rules import Rules
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.envs.episodes import METADATA, Episodes, rules_from
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space, state_space
-from osprey_env.support.errors import IllegalMove, OspreyError, one_of, shown
+from osprey_env.support.checks import one_of
+from osprey_env.support.errors import IllegalMove, OspreyError, shown
 
 Seen = dict[str, np.ndarray]
 

@@ -15,7 +15,8 @@ from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import METADATA, Episodes, rules_from
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
-from osprey_env.support.errors import OspreyError, one_of, whole_number
+from osprey_env.support.checks import one_of, whole_number
+from osprey_env.support.errors import OspreyError
 
 Seen = dict[str, np.ndarray]
 

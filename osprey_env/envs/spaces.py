@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from osprey_env.core.views import Observation
+from osprey_env.core.observation import Observation
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import FULL_STATE_HIGH, OBSERVATION_HIGH
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from osprey_env.core.game import Game
-from osprey_env.core.views import View
+from osprey_env.core.game import Game, View
 from osprey_env.rendering.scene import Seat, face_of, headline, is_red, seats_of
 
 SIZE = WIDTH, HEIGHT = 960, 640

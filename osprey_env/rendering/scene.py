@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from osprey_env.core.game import Game
+from osprey_env.core.game import Game, View
 from osprey_env.core.notation import RANK_NAMES, SUIT_SYMBOLS
-from osprey_env.core.views import View
 from osprey_env.engine.cards import SUITS
 from osprey_env.support.errors import printable
 

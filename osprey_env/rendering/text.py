@@ -3,9 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from osprey_env.core.game import Game
+from osprey_env.core.game import Game, View
 from osprey_env.core.notation import NAMES
-from osprey_env.core.views import View
 from osprey_env.rendering.scene import face_of, headline, is_red, seats_of
 
 _CARDS_IN_A_ROW = 13

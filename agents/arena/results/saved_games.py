@@ -7,7 +7,8 @@ from pathlib import Path
 
 from agents.arena.results.store import Store, is_results_file
 from osprey_env.data.records import Record, read_records
-from osprey_env.support.errors import OspreyError, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import reading
 
 

@@ -19,7 +19,8 @@ from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.game import Game
 from osprey_env.data.records import Record
 from osprey_env.engine.state import MAX_ROUNDS, NOBODY, TURNS
-from osprey_env.support.errors import OspreyError, shown, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError, shown
 from osprey_env.support.files import check_header, header, parse_json, reading
 from osprey_env.support.settings import validated
 

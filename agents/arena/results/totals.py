@@ -7,7 +7,8 @@ import numpy as np
 
 from agents.arena.plan import Plan
 from agents.arena.running.block import Block
-from agents.arena.statistics import Estimate, Evidence, interval_from_sums, verdict, weigh
+from agents.arena.statistics import Estimate, Evidence, verdict, weigh
+from agents.arena.statistics.intervals import interval_from_sums
 from osprey_env.engine.scoring import SOURCES
 
 

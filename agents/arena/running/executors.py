@@ -12,7 +12,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
-from osprey_env.support.errors import OspreyError, missing_extra, one_line, whole_number
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError, missing_extra, one_line
 
 MAX_WORKERS = 1024
 _CONNECT_SECONDS = 10

@@ -7,7 +7,8 @@ import numpy as np
 from agents.arena.running.clock import Clock, Overtime
 from osprey_env.core.agent import Agent, BatchAgent, choose_codes
 from osprey_env.core.move import refuse_move
-from osprey_env.core.views import Views, copy_states
+from osprey_env.core.public_state import copy_states
+from osprey_env.core.views import Views
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE, FORFEIT
 from osprey_env.support.errors import IllegalMove, one_line

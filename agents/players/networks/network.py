@@ -15,7 +15,8 @@ from osprey_env.core.rules import Rules
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.features.move_features import FEATURE_COUNT
-from osprey_env.support.errors import OspreyError, one_of
+from osprey_env.support.checks import one_of
+from osprey_env.support.errors import OspreyError
 
 # The inputs and outputs of each kind of network.
 _ENDS = {"scorer": (FEATURE_COUNT, 2), "mlp": (PACK_SIZE + OBSERVATION_SIZE, PACK_SIZE)}

@@ -1,11 +1,9 @@
 """The trained agents that come with Osprey: one network for `Rules()`, and one for the rest."""
 
-import dataclasses
 import functools
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 
@@ -14,12 +12,8 @@ from agents.players.networks.agent_file import read_network
 from agents.players.networks.forward_pass import Packed, rate_by_network
 from agents.players.networks.network import Network, probabilities
 from agents.players.rating import RatingAgent
-from agents.players.search.champion import rate_as_champion
-from agents.players.search.searchers import MAX_EFFORT
 from osprey_env.core.rules import Rules
-from osprey_env.engine.sampling import WAYS_SHAPE
 from osprey_env.engine.state import FORCED
-from osprey_env.support.errors import whole_number
 
 WEIGHTS = Path(__file__).parent / "weights"
 
@@ -29,7 +23,7 @@ def _network(name: str) -> Network:
     return read_network(WEIGHTS / f"{name}.safetensors")
 
 
-class _Shipped(RatingAgent):
+class ShippedAgent(RatingAgent):
     @property
     def weights_hash(self) -> str:
         digests = _network("duel").digest + _network("general").digest
@@ -49,7 +43,7 @@ class _Shipped(RatingAgent):
             )
 
 
-class Ppo(_Shipped):
+class Ppo(ShippedAgent):
     """The network alone."""
 
     unit = "probability"
@@ -60,18 +54,3 @@ class Ppo(_Shipped):
 
     def estimates(self, choices: Choices) -> np.ndarray:
         return probabilities(super().estimates(choices))
-
-
-@dataclasses.dataclass(frozen=True)
-class Champion(_Shipped):
-    """The network guiding a search. `worlds` is for two players and three legal moves."""
-
-    is_quick: ClassVar[bool] = False
-    worlds: int = 160
-
-    def __post_init__(self) -> None:
-        whole_number("worlds", self.worlds, 1, MAX_EFFORT)
-
-    def rate(self, choices: Choices) -> None:
-        for part, network in self._by_network(choices):
-            rate_as_champion(part, network, np.empty(WAYS_SHAPE), self.worlds)

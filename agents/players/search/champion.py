@@ -1,12 +1,15 @@
 """The network guiding a search: it weighs the worlds, plays them out and judges where they end."""
 
+import dataclasses
 import math
+from typing import ClassVar
 
 import numpy as np
 
 from agents.players.choices import Choices, best_of, rate_from_shortlist, shortlist, span
 from agents.players.networks.forward_pass import Packed, score_moves
-from agents.players.search.rollouts import SLIP, is_deal_known
+from agents.players.networks.shipped import ShippedAgent
+from agents.players.search.rollouts import MAX_EFFORT, SLIP, is_deal_known
 from agents.players.search.solver import is_affordable, payoff, solve
 from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive, fraction
@@ -19,11 +22,12 @@ from osprey_env.engine.moves import (
     table_after,
     won_by,
 )
-from osprey_env.engine.sampling import count_ways, sample_world
+from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
 from osprey_env.engine.state import HAND_SIZE, NO_MOVE, STATE, State, side_of
 from osprey_env.features.race import standing
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch
+from osprey_env.support.checks import whole_number
 
 _CAPRICE = 0.2  # The share of an opponent's moves that the network cannot foresee.
 _PRIOR = 0.002  # What one unit of the network's logit is worth, beside the playouts' mean.
@@ -31,6 +35,21 @@ _MEMO_SIZE = 4096
 _MEMO = np.dtype([("key", np.int64), ("move", np.int64), ("estimate", np.float64)])
 _MAX_CANDIDATES = 8
 _USUAL_WORK = 6  # Candidates times players. With more, fewer `worlds` are drawn.
+
+
+@dataclasses.dataclass(frozen=True)
+class Champion(ShippedAgent):
+    """The network guiding a search. `worlds` is for two players and three legal moves."""
+
+    is_quick: ClassVar[bool] = False
+    worlds: int = 160
+
+    def __post_init__(self) -> None:
+        whole_number("worlds", self.worlds, 1, MAX_EFFORT)
+
+    def rate(self, choices: Choices) -> None:
+        for part, network in self._by_network(choices):
+            rate_as_champion(part, network, np.empty(WAYS_SHAPE), self.worlds)
 
 
 @inline

@@ -1,19 +1,24 @@
 """Information-set Monte Carlo tree search, with one tree from the mover's point of view."""
 
+import dataclasses
 import math
+from typing import ClassVar
 
 import numpy as np
 
+from agents.players.baselines import greedy_move
 from agents.players.choices import Choices
-from agents.players.heuristics import greedy_move
+from agents.players.rating import RatingAgent
+from agents.players.search.rollouts import MAX_EFFORT
 from agents.players.search.solver import payoff
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play_in_round
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves
-from osprey_env.engine.sampling import count_ways, sample_world
+from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
 from osprey_env.engine.state import STATE, State, side_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import clear, scratch
+from osprey_env.support.checks import real_number, whole_number
 
 _ROOT = _NONE = 0  # The root is nobody's child or sibling, so its number also ends a list.
 NODE = np.dtype(
@@ -28,6 +33,24 @@ NODE = np.dtype(
         ("total", np.float64),
     ]
 )
+
+
+@dataclasses.dataclass(frozen=True)
+class Ismcts(RatingAgent):
+    """Information-set Monte Carlo tree search, with greedy playouts."""
+
+    is_quick: ClassVar[bool] = False
+    unit: ClassVar[str] = "share of visits"
+    iterations: int = 1000
+    exploration: float = 0.7
+
+    def __post_init__(self) -> None:
+        whole_number("iterations", self.iterations, 1, MAX_EFFORT)
+        real_number("exploration", self.exploration, 0, 100)
+
+    def rate(self, choices: Choices) -> None:
+        tree = np.empty(self.iterations + 1, NODE)
+        rate_by_ismcts(choices, np.empty(WAYS_SHAPE), tree, float(self.exploration))
 
 
 @inline

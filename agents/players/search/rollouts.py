@@ -1,24 +1,44 @@
 """Rating moves by playing them out in worlds that fit the view."""
 
+import dataclasses
 import math
+from typing import ClassVar
 
 import numpy as np
 
+from agents.players.baselines import expert_move, expert_value, greedy_move
 from agents.players.choices import Choices, rate_from_shortlist, shortlist, span
-from agents.players.heuristics import expert_move, expert_value, greedy_move
+from agents.players.rating import RatingAgent
 from agents.players.search.solver import is_affordable, payoff, solve
 from osprey_env.engine.chance import derive
 from osprey_env.engine.course import play_in_round
-from osprey_env.engine.sampling import count_ways, sample_world
+from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
 from osprey_env.engine.scoring import margin
 from osprey_env.engine.state import HAND_SIZE, STATE, State, side_of, unseen_by
 from osprey_env.features.worth import next_hand
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch, size
+from osprey_env.support.checks import whole_number
 
+MAX_EFFORT = 1_000_000  # Of worlds or iterations, in any search.
 SLIP = 0.15  # How often an opponent is taken to go wrong in the last deal.
 _MAX_CANDIDATES = 16  # The moves that `expert` likes best.
 _POINTS_WEIGHT = 0.1  # In a long playout, points say more about a move than the win alone does.
+
+
+@dataclasses.dataclass(frozen=True)
+class Search(RatingAgent):
+    """Plays each move out in `worlds` deals that fit its view, and solves the last deal."""
+
+    is_quick: ClassVar[bool] = False
+    unit: ClassVar[str] = "playout value"
+    worlds: int = 128
+
+    def __post_init__(self) -> None:
+        whole_number("worlds", self.worlds, 1, MAX_EFFORT)
+
+    def rate(self, choices: Choices) -> None:
+        rate_by_search(choices, np.empty(WAYS_SHAPE), self.worlds)
 
 
 @inline

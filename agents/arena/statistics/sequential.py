@@ -1,0 +1,48 @@
+"""A test that may be asked after every result."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from agents.arena.statistics.intervals import TAIL
+from osprey_env.support.checks import finite_array
+from osprey_env.support.errors import OspreyError
+
+_BETS = 1.6 * 0.6 ** np.arange(10)  # The stakes that the sequential test averages over.
+
+
+class Evidence(NamedTuple):
+    """The state of a sequential test of whether scores from 0 to 1 have a mean of one half.
+
+    A difference under `level` counts as none. `log_wealth` is what four gamblers have won at each
+    stake, by betting on: above a half, below it, above the level band's foot, and below its top.
+    """
+
+    level: float = 0.01
+    log_wealth: np.ndarray = np.zeros((4, len(_BETS)))
+
+
+def weigh(evidence: Evidence, scores: ArrayLike) -> Evidence:
+    """The evidence after more independent scores."""
+    values, counts = np.unique(finite_array("scores", scores, dimensions=1), return_counts=True)
+    if values[0] < 0 or values[-1] > 1 or not 0 < evidence.level <= 0.1:
+        raise OspreyError("scores must lie from 0 to 1, and level must be above 0 and at most 0.1")
+    edge = values - 0.5
+    gains = np.stack([edge, -edge, evidence.level + edge, evidence.level - edge])
+    won = np.log1p(gains[:, None, :] * _BETS[:, None]) @ counts
+    return evidence._replace(log_wealth=evidence.log_wealth + won)
+
+
+def verdict(evidence: Evidence) -> str | None:
+    """`"better"`, `"worse"`, `"level"`, or None to play on. It may be asked at any time.
+
+    Equal players are told apart at most 5% of the time. Players `level` or more apart are called
+    level at most 5% of the time. Both follow from Ville's inequality.
+    """
+    above, below, over_foot, under_top = special.logsumexp(evidence.log_wealth, 1, 1 / len(_BETS))
+    if max(above, below) >= -math.log(TAIL):
+        return "better" if above > below else "worse"
+    return "level" if min(over_foot, under_top) >= -math.log(2 * TAIL) else None

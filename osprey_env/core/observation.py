@@ -1,0 +1,31 @@
+"""What a seat knows, as arrays for a network."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osprey_env.engine import single
+from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.encoding import FIELDS, OBSERVATION, OBSERVATION_SIZE
+from osprey_env.support.errors import OspreyError, shown
+
+
+class Observation(NamedTuple):
+    observation: np.ndarray
+    action_mask: np.ndarray
+
+
+def observation_of(game: np.ndarray, seat: int) -> Observation:
+    row, mask = np.empty(OBSERVATION_SIZE, np.int8), np.empty(PACK_SIZE, np.int8)
+    single.observe(game, seat, row, mask)
+    return Observation(row, mask)
+
+
+def split_observation(observation: np.ndarray) -> dict[str, np.ndarray]:
+    """An observation, or a batch of them, as its named fields."""
+    if not isinstance(observation, np.ndarray) or observation.shape[-1:] != (OBSERVATION_SIZE,):
+        raise OspreyError(
+            f"an observation is an array of {OBSERVATION_SIZE}, not {shown(observation)}"
+        )
+    fields = observation.astype(np.int8, order="C").view(OBSERVATION)[..., 0]
+    return {name: fields[name] for name, _, _ in FIELDS}

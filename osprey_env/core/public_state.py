@@ -1,0 +1,92 @@
+"""What every seat can see."""
+
+import numpy as np
+
+from osprey_env.core.move import Move, move_from, moves_in
+from osprey_env.core.notation import ids_in
+from osprey_env.core.rules import Rules, rules_of
+from osprey_env.engine import batch
+from osprey_env.engine.cards import CLUBS, SUITS
+from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
+
+
+class OpenFacts:
+    """What every seat can see, in a `Game` and in a `View` alike."""
+
+    __slots__ = ("_state",)
+    _state: np.ndarray  # Of one engine state.
+
+    @property
+    def rules(self) -> Rules:
+        return rules_of(self._state[0])
+
+    @property
+    def table(self) -> tuple[int, ...]:
+        return ids_in(self._state["table"].item())
+
+    @property
+    def piles(self) -> tuple[tuple[int, ...], ...]:
+        """What each seat has captured in this round."""
+        return tuple(ids_in(pile) for pile in self._by_seat("piles"))
+
+    @property
+    def hand_sizes(self) -> tuple[int, ...]:
+        return tuple(self._by_seat("hand_sizes"))
+
+    @property
+    def pack_size(self) -> int:
+        """How many cards are not dealt yet."""
+        return self._state["pack"].item()
+
+    @property
+    def barred_ranks(self) -> tuple[tuple[int, ...], ...]:
+        """The ranks that each seat has shown that it cannot hold, by laying a card in this deal."""
+        barred = self._by_seat("barred")
+        return tuple(tuple(club // SUITS for club in ids_in(cards & CLUBS)) for cards in barred)
+
+    @property
+    def dealer(self) -> int:
+        return self._state["dealer"].item()
+
+    @property
+    def last_capturer(self) -> int | None:
+        seat = self._state["last_capturer"].item()
+        return None if seat == NOBODY else seat
+
+    @property
+    def round(self) -> int:
+        """Counted from 0."""
+        return self._state["round"].item()
+
+    @property
+    def points(self) -> tuple[int, ...]:
+        """Each side's points from the rounds scored so far."""
+        return tuple(self._state["points"][0, : self._state["sides"].item()].tolist())
+
+    @property
+    def history(self) -> tuple[Move, ...]:
+        """This round's moves in order. The seat after the dealer made the first."""
+        codes = self._state["history"][0].tolist()
+        return tuple(move_from(code) for code in codes if code != NO_MOVE)
+
+    @property
+    def is_over(self) -> bool:
+        return self._state["is_over"].item()
+
+    def legal_moves(self) -> list[Move]:
+        """The moves of the seat to move, sorted by card; none in another seat's view."""
+        return moves_in(self._state)
+
+    def _by_seat(self, field: str) -> list[int]:
+        return self._state[field][0, : self._state["players"].item()].tolist()
+
+
+def copy_states(states: np.ndarray) -> np.ndarray:
+    """NumPy copies records field by field, which is many times slower."""
+    return np.frombuffer(bytearray(states.tobytes()), STATE)
+
+
+def gather_states(states: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    copies = np.empty(len(indices), STATE)
+    batch.gather(states, indices, copies)
+    return copies
