@@ -15,8 +15,11 @@ from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 
 
-def table_steps(count: int = 1024, threads: int = 1, steps: int = 50, **table: Any) -> float:
-    tables, rng = Tables(Rules(**table), count, seed=0, threads=threads), np.random.default_rng(0)
+def table_steps(count: int = 1024, threads: int = 1, steps: int = 50, **settings: Any) -> float:
+    tables, rng = (
+        Tables(Rules(**settings), count, seed=0, threads=threads),
+        np.random.default_rng(0),
+    )
 
     def some_steps() -> int:
         for _ in range(steps):
@@ -62,10 +65,10 @@ def output_only(count: int = 1024) -> float:
     return rate(one_step)
 
 
-def playouts(count: int = 1024, **table: Any) -> float:
+def playouts(count: int = 1024, **settings: Any) -> float:
     """Shuffling and dealing are timed, and only moves are counted."""
     tables, everywhere, rng = (
-        Tables(Rules(**table), count, seed=0),
+        Tables(Rules(**settings), count, seed=0),
         np.arange(count),
         random.Random(0),
     )
@@ -77,12 +80,12 @@ def playouts(count: int = 1024, **table: Any) -> float:
     return rate(one_game_each)
 
 
-def env_steps(**table: Any) -> float:
-    return agent_iter_rate(osprey_v0.env(**table))
+def env_steps(**settings: Any) -> float:
+    return agent_iter_rate(osprey_v0.env(**settings))
 
 
-def game_moves(**table: Any) -> float:
-    rules = Rules(**table)
+def game_moves(**settings: Any) -> float:
+    rules = Rules(**settings)
 
     def one_game() -> int:
         game, moves = Game(rules, random.getrandbits(32)), 0

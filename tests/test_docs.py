@@ -54,7 +54,7 @@ def test_the_settings_files_are_valid(page, kind, tmp_path):
     (block,) = code_blocks(DOCS / page, "toml")
     (tmp_path / "file.toml").write_text(block)
     settings = validated(kind, read_settings(tmp_path / "file.toml"))
-    assert settings.view(np.random.default_rng(0)) if kind is Position else settings.table_rules()
+    assert settings.view(np.random.default_rng(0)) if kind is Position else settings.all_rules()
 
 
 def test_the_table_of_the_observation_is_the_codes():

@@ -12,7 +12,7 @@ import cloudpickle
 from agents.arena.plan import MAX_BLOCK, MAX_DECKS, Entrant, Plan, check_entrant_count
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
-from agents.arena.results.totals import Ledger
+from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, play_block
 from agents.arena.running.executors import Pool, open_pool
 from agents.players.loading import load
@@ -21,7 +21,7 @@ from osprey_env.core.agent import Agent, BatchAgent, checked_agent
 from osprey_env.core.rules import Rules, checked_rules
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import OspreyError, one_line, shown
+from osprey_env.support.errors import OspreyError, brief, one_line
 
 Source = str | os.PathLike[str] | Agent
 DEFAULT_DECKS = 1000
@@ -68,10 +68,10 @@ def tournament(
         store = None
         if out is not None:
             store = stack.enter_context(contextlib.closing(Store(Path(out), plan)))
-        ledger = store.ledger() if store else Ledger(plan)
-        if not ledger.is_finished:
-            _play(ledger, agents, pool, store, progress or (lambda *_: None))
-    return Results(ledger)
+        totals = store.totals() if store else Totals(plan)
+        if not totals.is_finished:
+            _play(totals, agents, pool, store, progress or (lambda *_: None))
+    return Results(totals)
 
 
 def checkpoints(run: str | os.PathLike[str]) -> dict[str, Path]:
@@ -101,14 +101,14 @@ def _enter(
     given: Sequence[Source] | Mapping[str, Source],
 ) -> tuple[tuple[Entrant, ...], list[Agent]]:
     if isinstance(given, str) or not isinstance(given, Sequence | Mapping):
-        raise OspreyError(f"entrants must be a list or a dict, not {shown(given)}")
+        raise OspreyError(f"entrants must be a list or a dict, not {brief(given)}")
     check_entrant_count(len(given))
     entrants, agents = [], []
     for name, source in (given if isinstance(given, Mapping) else named(given)).items():
         if isinstance(source, str | os.PathLike):
             agent, text, steps = load(source), os.fspath(source), steps_of(Path(source))
         else:
-            agent, text, steps = checked_agent(f"entrant {shown(name)}", source), None, None
+            agent, text, steps = checked_agent(f"entrant {brief(name)}", source), None, None
         entrants.append(Entrant(str(name), text, getattr(agent, "weights_hash", None), steps))
         agents.append(agent)
     return tuple(entrants), agents
@@ -122,25 +122,25 @@ def _block_size(agents: Sequence[Agent], rules: Rules, *, is_timed: bool) -> int
 
 
 def _play(
-    ledger: Ledger,
+    totals: Totals,
     agents: Sequence[Agent],
     pool: Pool,
     store: Store | None,
     progress: Callable[[int, int], None],
 ) -> None:
-    plan = ledger.plan
+    plan = totals.plan
     if pool.executor is None:
         work = functools.partial(play_block, plan, agents, keep_choices=store is not None)
     else:
         work = functools.partial(_play_packed, _pack(plan, agents), keep_choices=store is not None)
-    progress(ledger.games, plan.games)
-    with contextlib.closing(pool.map(work, plan.blocks(ledger.games))) as blocks:
+    progress(totals.games, plan.games)
+    with contextlib.closing(pool.map(work, plan.blocks(totals.games))) as blocks:
         for block in blocks:
             if store:
                 store.add(block)
-            ledger.add(block)
-            progress(ledger.games, plan.games)
-            if ledger.is_finished:
+            totals.add(block)
+            progress(totals.games, plan.games)
+            if totals.is_finished:
                 return
 
 

@@ -46,7 +46,7 @@ def run(arguments: Sequence[str]) -> None:
         import uvicorn  # noqa: PLC0415 (an extra)
 
         from agents.web.app import make_app  # noqa: PLC0415
-        from agents.web.lobby import Parlour  # noqa: PLC0415
+        from agents.web.lobby import Lobby  # noqa: PLC0415
     except ImportError:
         raise missing_extra("serving", "web") from None
     if options.seed is not None:
@@ -56,10 +56,10 @@ def run(arguments: Sequence[str]) -> None:
         for path in options.records
         for number, record in enumerate(itertools.islice(saved_games(path), MAX_RECORDS))
     }
-    parlour = Parlour(
+    lobby = Lobby(
         {name: load(name) for name in options.agents}, records, options.rules(), options.seed
     )
-    parlour.warm_up()
+    lobby.warm_up()
     address = (options.host, whole_number("port", options.port, 0, 65535))
     is_v6 = ":" in options.host
     with reading(f"{options.host} port {options.port}", "listen on"):
@@ -68,5 +68,5 @@ def run(arguments: Sequence[str]) -> None:
         )
     host = f"[{options.host}]" if is_v6 else options.host
     print(f"Osprey is at http://{host}:{listener.getsockname()[1]}/ until Ctrl-C.", flush=True)
-    config = uvicorn.Config(make_app(parlour, options.host), log_level="warning")
+    config = uvicorn.Config(make_app(lobby, options.host), log_level="warning")
     uvicorn.Server(config).run([listener])

@@ -82,7 +82,7 @@ def merged_config(
     if options.config:
         with reading(options.config):
             written = read_settings(options.config)
-        if isinstance(written.get("mix"), list):  # A table may be a bare number of players.
+        if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
             written["mix"] = [str(entry) for entry in written["mix"]]
         settings = overridden(settings, written)
     settings = overridden(settings, flags.typed(options, TrainConfig, arguments))
@@ -122,7 +122,7 @@ def _train_seeds(options: Options, config: TrainConfig, out: Path, command: str)
     with terminal.progress_bar() as bar:
         task = bar.add_task("", total=len(seeds), note=f"training {len(seeds)} seeds")
         scores = list(bar.track(trainings, len(seeds), task_id=task))
-    decks = scoring_decks(config.table_rules()[0])
+    decks = scoring_decks(config.all_rules()[0])
     print(f"Runs in {out}, each scored on the same {decks:,} decks.")
     columns = {f"against {name}": [each[name] for each in scores] for name in YARDSTICKS}
     figures = [[*map("{:.3f}".format, column), *_spread(column)] for column in columns.values()]

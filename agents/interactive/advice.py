@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.players.choices import choices_in_chunks
-from agents.players.rating import RatingAgent
+from agents.players.value_agent import ValueAgent
 from osprey_env.core.agent import Agent, checked_agent, states_to_move
 from osprey_env.core.game import View
 from osprey_env.core.move import Move, move_from
@@ -23,7 +23,7 @@ class Advice(NamedTuple):
 def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
     """Rank the legal moves. An agent that gives no estimates is asked many times instead."""
     agent, states = checked_agent("the adviser", agent), states_to_move(view)
-    if isinstance(agent, RatingAgent):
+    if isinstance(agent, ValueAgent):
         ((_, choices),) = choices_in_chunks(states, np.array([draw_key(rng)]))
         estimates = agent.estimates(choices._replace(asked=np.zeros(1, np.int64)))
         moves = map(move_from, choices.moves.tolist())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.players.choices import Choices, best_of
-from agents.players.rating import RatingAgent
+from agents.players.value_agent import ValueAgent
 from osprey_env.engine.cards import PACK_SIZE, RANKS, only
 from osprey_env.engine.moves import (
     MAX_MOVES,
@@ -31,22 +31,22 @@ REPLY_WEIGHT = 0.8
 FOLLOW_UP_WEIGHT = 0.4
 
 
-class Greedy(RatingAgent):
+class Greedy(ValueAgent):
     """Takes the capture of greatest worth, or else lays the card of least."""
 
     unit = "worth"
 
-    def rate(self, choices: Choices) -> None:
-        rate_greedily(choices)
+    def evaluate(self, choices: Choices) -> None:
+        evaluate_greedily(choices)
 
 
-class Expert(RatingAgent):
+class Expert(ValueAgent):
     """Counts cards, and looks one move ahead."""
 
     unit = "net worth"
 
-    def rate(self, choices: Choices) -> None:
-        rate_expertly(choices)
+    def evaluate(self, choices: Choices) -> None:
+        evaluate_expertly(choices)
 
 
 @inline
@@ -106,13 +106,13 @@ def expert_move(state: State, key: int) -> int:
 
 
 @kernel
-def rate_greedily(choices: Choices) -> None:
+def evaluate_greedily(choices: Choices) -> None:
     for index, move in enumerate(choices.moves):
         choices.values[index] = greedy_value(move)
 
 
 @kernel
-def rate_expertly(choices: Choices) -> None:
+def evaluate_expertly(choices: Choices) -> None:
     for asked in choices.asked:
         view = choices.views[asked]
         pool, held = next_hand(view)

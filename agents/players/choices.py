@@ -10,12 +10,14 @@ from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.jit.compiler import inline, kernel
 
-_USUAL_MOVES = 8  # Room for each view. Where that is too little, the views come in several chunks.
-_TIE_BREAK = -1  # The child of a view's key that settles ties; raters use the others.
+_USUAL_MOVES = (
+    8  # LiveGame for each view. Where that is too little, the views come in several chunks.
+)
+_TIE_BREAK = -1  # The child of a view's key that settles ties; agents use the others.
 
 
 class Choices(NamedTuple):
-    """View i has moves[starts[i]:starts[i + 1]]. A rater fills `values` for each i `asked`."""
+    """View i has moves[starts[i]:starts[i + 1]]. An agent fills `values` for each i `asked`."""
 
     views: np.ndarray
     keys: np.ndarray
@@ -109,15 +111,15 @@ def shortlist(moves: np.ndarray, values: np.ndarray, listed: np.ndarray) -> int:
 
 
 @inline
-def rate_from_shortlist(
-    listed: np.ndarray, ratings: np.ndarray, moves: np.ndarray, values: np.ndarray
+def fill_from_shortlist(
+    listed: np.ndarray, means: np.ndarray, moves: np.ndarray, values: np.ndarray
 ) -> None:
-    """A move that is not listed is rated just below all that are."""
+    """A move that is not listed is valued just below all that are."""
     lowest = np.inf
-    for rating in ratings:
-        lowest = min(lowest, rating)
+    for mean in means:
+        lowest = min(lowest, mean)
     for index, move in enumerate(moves):
         values[index] = lowest - 0.001
         for place in range(len(listed)):
             if listed[place] == move:
-                values[index] = ratings[place]
+                values[index] = means[place]

@@ -18,7 +18,7 @@ from agents.players.search.rollouts import Search
 from agents.run_files import agent_of_run
 from osprey_env.core.agent import Agent, RandomAgent
 from osprey_env.core.rules import Rules, parse_options
-from osprey_env.support.errors import OspreyError, hint, shown
+from osprey_env.support.errors import OspreyError, brief, hint
 
 BUILT_IN: dict[str, Callable[..., Agent]] = {
     "random": RandomAgent,
@@ -40,7 +40,7 @@ def load(source: str | os.PathLike[str]) -> Agent:
         path = Path(os.path.expanduser(source))
         return read_network(agent_of_run(path) if os.path.isdir(path) else path).agent()
     if not isinstance(source, str):
-        raise OspreyError(f"an agent is loaded from a name or a path, not {shown(source)}")
+        raise OspreyError(f"an agent is loaded from a name or a path, not {brief(source)}")
     name, _, rest = source.partition(":")
     if name in BUILT_IN:
         maker: Any = BUILT_IN[name]
@@ -53,7 +53,7 @@ def load(source: str | os.PathLike[str]) -> Agent:
     if not source or not os.path.exists(os.path.expanduser(source)):
         known = ", ".join(BUILT_IN)
         raise OspreyError(
-            f"there is no agent, run folder or file {shown(source)} (built in: {known})"
+            f"there is no agent, run folder or file {brief(source)} (built in: {known})"
             f"{hint(name, BUILT_IN)}"
         )
     return load(Path(source))

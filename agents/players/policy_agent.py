@@ -13,7 +13,7 @@ from osprey_env.engine import batch
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.state import NO_MOVE
 from osprey_env.support.checks import whole_numbers
-from osprey_env.support.errors import IllegalMove, OspreyError, shown
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 Policy = Callable[[np.ndarray, np.ndarray], Any]
 
@@ -25,7 +25,7 @@ def from_policy(policy: Policy) -> Agent:
     made, the policy is asked again, as an environment would ask it.
     """
     if not callable(policy):
-        raise OspreyError(f"a policy must be a function, not {shown(policy)}")
+        raise OspreyError(f"a policy must be a function, not {brief(policy)}")
     return _FunctionAgent(policy)
 
 

@@ -9,7 +9,7 @@ from osprey_env.core.rules import Rules, parse_options
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.core.table_options import TableOptions, overridden
 from osprey_env.support.checks import one_of, real_number, whole_number
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import reading
 from osprey_env.support.settings import validated
 
@@ -22,7 +22,7 @@ _TABLE_KEYS = [field.name for field in dataclasses.fields(TableOptions)]
 @dataclasses.dataclass(frozen=True)
 class TrainConfig(TableOptions):
     mix: tuple[str, ...] = ()
-    """Train on several tables, such as 2 3 4,teams=2. Each changes the table flags."""
+    """Train under several rules, such as 2 3 4,teams=2. Each changes the rules' flags."""
     steps: int | None = None
     """How many learner steps to train for. The same seed and steps give the same weights."""
     minutes: float | None = None
@@ -59,7 +59,7 @@ class TrainConfig(TableOptions):
     def __post_init__(self) -> None:
         for name in ("mix", "opponents", "layers"):
             if not isinstance(getattr(self, name), list | tuple):
-                raise OspreyError(f"{name} must be a list, not {shown(getattr(self, name))}")
+                raise OspreyError(f"{name} must be a list, not {brief(getattr(self, name))}")
             object.__setattr__(self, name, tuple(getattr(self, name)))
         if self.steps is not None and self.minutes is not None:
             raise OspreyError("give steps or minutes, not both")
@@ -73,7 +73,7 @@ class TrainConfig(TableOptions):
         whole_number("the number of layers", len(self.layers), 1, 8)
         for width in self.layers:
             whole_number("a layer's width", width, 1, MAX_WIDTH)
-        whole_number("tables", self.tables, len(self.table_rules()), MAX_ROLLOUT)
+        whole_number("tables", self.tables, len(self.all_rules()), MAX_ROLLOUT)
         whole_number("rollout_steps", self.rollout_steps, 1, MAX_ROLLOUT // self.tables)
         whole_number("batch_size", self.batch_size, 2, MAX_ROLLOUT)
         if self.rollout % self.batch_size == 1:
@@ -88,7 +88,7 @@ class TrainConfig(TableOptions):
     def rollout(self) -> int:
         return self.tables * self.rollout_steps
 
-    def table_rules(self) -> list[Rules]:
+    def all_rules(self) -> list[Rules]:
         return [self._rules_with(entry) for entry in self.mix] or [self.rules()]
 
     def share_done(self, steps: int, seconds: float) -> float:
@@ -97,7 +97,7 @@ class TrainConfig(TableOptions):
     def _rules_with(self, entry: str) -> Rules:
         text = f"players={entry}" if entry[:1].isdigit() else entry
         base = {key: getattr(self, key) for key in _TABLE_KEYS}
-        changes = parse_options("a table of the mix", text, _TABLE_KEYS)
+        changes = parse_options("an entry of the mix", text, _TABLE_KEYS)
         return TableOptions(**overridden(base, changes)).rules()
 
 

@@ -55,7 +55,7 @@ def _train_and_test(
 ) -> dict[str, float]:
     config, folder = job
     has_begun = resume and (folder / run_files.DESCRIPTION).exists()
-    agent, rules = train(config, folder, resume=has_begun, command=command), config.table_rules()[0]
+    agent, rules = train(config, folder, resume=has_begun, command=command), config.all_rules()[0]
     match = functools.partial(tournament, rules=rules, decks=scoring_decks(rules), seed=_TEST_SEED)
     return {name: match([agent, name]).score_of(0).value for name in YARDSTICKS}
 

@@ -11,7 +11,7 @@ from agents.players.networks.network import Network
 from agents.training.vec_env import OspreyVecEnv
 from osprey_env.core.agent import Agent
 from osprey_env.core.rules import Rules
-from osprey_env.features.race import standings
+from osprey_env.features.race import lead_values
 
 MAX_PAST_SELVES = 5
 _MEMORY = 2000  # Games over which the learner's edge on an opponent is averaged.
@@ -57,7 +57,7 @@ class League:
 
 
 class LeagueEnv(OspreyVecEnv):
-    """Pays the win, and after each round the change in standing, which adds up to nothing."""
+    """Pays the win, with potential-based shaping on the lead in points."""
 
     def __init__(self, rules: Sequence[Rules], count: int, league: League) -> None:
         super().__init__(rules, count, reward="win", on_illegal="raise")
@@ -78,7 +78,7 @@ class LeagueEnv(OspreyVecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, finished, infos = super().step_wait()
         before, self._potentials = self._potentials, np.empty(self.num_envs)
-        standings(self._tables.states, self._tables.seats, self._potentials)
+        lead_values(self._tables.states, self._tables.seats, self._potentials)
         return observations, rewards + np.float32(self._potentials - before), finished, infos
 
     def _finish(

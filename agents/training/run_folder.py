@@ -96,7 +96,7 @@ class RunFolder:
         self._log(Event(step=steps + 1, session_log=SessionLog(status=SessionLog.START)))
 
     def save_agent(self, path: Path, network: Network, steps: int) -> None:
-        save_network(path, network, list(dict.fromkeys(self._config.table_rules())), steps)
+        save_network(path, network, list(dict.fromkeys(self._config.all_rules())), steps)
 
     def save_progress(self, progress: Progress) -> None:
         write_json(self.path / PROGRESS, header("progress", 1) | dataclasses.asdict(progress))

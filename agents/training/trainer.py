@@ -28,7 +28,7 @@ from agents.training.snapshot import restore_state, save_state
 from osprey_env.core.agent import Agent
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import seed_for
-from osprey_env.support.errors import IllegalMove, OspreyError, shown
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 DECKS_PER_START = 2**40
 _CHECK_GAMES = 2000  # Of one round each, against each yardstick.
@@ -69,14 +69,14 @@ class Trainer:
         """Touches no file, so that bad settings leave nothing behind."""
         init = None
         if config.init is not None and not (path / run_folder.STATE).exists():
-            init = load_network(config.init, config.table_rules()[0])
+            init = load_network(config.init, config.all_rules()[0])
             config = dataclasses.replace(config, policy=init.kind, layers=init.hidden_widths)
         self.config, self.progress = config, Progress()
         self.folder = run_folder.RunFolder(path, config)
         fixed = named([source for source in config.opponents if source != SELF])
         agents = {name: load(str(source)) for name, source in fixed.items()}
         self.league = League(agents, has_self=SELF in config.opponents)
-        self.env = LeagueEnv(config.table_rules(), config.tables, self.league)
+        self.env = LeagueEnv(config.all_rules(), config.tables, self.league)
         self.model = make_model(config, self.env, self._learning_rate)
         if init:
             adopt_network(self.model.policy, init)
@@ -120,7 +120,7 @@ class Trainer:
         return self._network().agent()
 
     def _finish(self) -> None:
-        path, rules = self.folder.path, self.config.table_rules()[0]
+        path, rules = self.folder.path, self.config.all_rules()[0]
         if self.progress.last_checked < self.progress.steps:
             self._check()
         self._save()
@@ -180,8 +180,8 @@ class Trainer:
         self._save()
 
     def _score(self, agent: Agent, yardstick: str) -> Estimate:
-        """At the first table, on decks that neither training nor any plain seed deals."""
-        rules, seed = self.config.table_rules()[0], seed_for(self.config.seed, "validation")
+        """Under the first rules, on decks that neither training nor any plain seed deals."""
+        rules, seed = self.config.all_rules()[0], seed_for(self.config.seed, "validation")
         decks = max(_CHECK_GAMES // (rules.sides * rules.usual_rounds), 2)
         return tournament([agent, yardstick], rules, decks=decks, seed=seed).score_of(0)
 
@@ -208,7 +208,7 @@ def _resumed(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
     for name, old in dataclasses.asdict(stored).items():
         new = getattr(asked, name)
         if name not in _RESUMABLE_CHANGES and new != old:
-            raise OspreyError(f"the run has {name} {shown(old)}, which cannot become {shown(new)}")
+            raise OspreyError(f"the run has {name} {brief(old)}, which cannot become {brief(new)}")
     return asked
 
 

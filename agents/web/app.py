@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from agents.interactive.advice import advise
 from agents.web import payloads
 from agents.web.guard import Guard, refuse
-from agents.web.lobby import Parlour, Refusal, Room
+from agents.web.lobby import LiveGame, Lobby, Refusal
 from osprey_env.core.move import Move
 from osprey_env.core.rules import Rules
 from osprey_env.data.records import line_of
@@ -38,10 +38,10 @@ class Turn(BaseModel, extra="forbid", strict=True):
     move: str | None = None  # None lets the agent to move play.
 
 
-def make_app(parlour: Parlour, host: str = "127.0.0.1") -> FastAPI:
+def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, host=host)
-    app.include_router(_game_routes(parlour), prefix="/api/games")
+    app.include_router(_game_routes(lobby), prefix="/api/games")
 
     @app.exception_handler(OspreyError)
     def refused(request: Request, error: OspreyError) -> Response:
@@ -53,15 +53,15 @@ def make_app(parlour: Parlour, host: str = "127.0.0.1") -> FastAPI:
         return refuse(400, ascii(f"{first['loc'][-1]}: {first['msg']}")[1:-1])
 
     @app.get("/api/lobby")
-    def lobby() -> Any:
-        rules = dataclasses.asdict(parlour.rules)
-        return {"agents": list(parlour.agents), "records": list(parlour.records), "rules": rules}
+    def offer() -> Any:
+        rules = dataclasses.asdict(lobby.rules)
+        return {"agents": list(lobby.agents), "records": list(lobby.records), "rules": rules}
 
     @app.get("/api/records/{number}/{step}")
     def review(number: int, step: int, adviser: str) -> Any:
-        if not 0 <= number < len(parlour.records):
+        if not 0 <= number < len(lobby.records):
             raise Refusal(404, "there is no such record")
-        record, agent = list(parlour.records.values())[number], parlour.agent(adviser)
+        record, agent = list(lobby.records.values())[number], lobby.agent(adviser)
         scene, game = payloads.of_record(record, whole_number("step", step, 0, len(record.moves)))
         if game.is_over:
             return scene
@@ -73,34 +73,34 @@ def make_app(parlour: Parlour, host: str = "127.0.0.1") -> FastAPI:
     return app
 
 
-def _game_routes(parlour: Parlour) -> APIRouter:
+def _game_routes(lobby: Lobby) -> APIRouter:
     routes = APIRouter()
 
     @contextlib.contextmanager
-    def inside(key: str) -> Iterator[Room]:
-        room = parlour.room(key)
-        with room.lock:
-            yield room
+    def inside(key: str) -> Iterator[LiveGame]:
+        live = lobby.live_game(key)
+        with live.lock:
+            yield live
 
     @routes.post("")
     def start(wish: NewGame) -> Any:
         rules = Rules(**wish.model_dump(exclude={"agents", "seat"}))
-        return {"game": parlour.open_room(rules, wish.agents, wish.seat)}
+        return {"game": lobby.start_game(rules, wish.agents, wish.seat)}
 
     @routes.get("/{key}")
     def look(key: str) -> Any:
-        with inside(key) as room:
-            return payloads.of_room(room)
+        with inside(key) as live:
+            return payloads.of_live_game(live)
 
     @routes.delete("/{key}")
     def leave(key: str) -> Any:
-        parlour.close_room(key)
+        lobby.end_game(key)
         return {}
 
     @routes.post("/{key}/turns")
     def take_turn(key: str, turn: Turn) -> Any:
-        with inside(key) as room:
-            sitting = room.sitting
+        with inside(key) as live:
+            sitting = live.sitting
             if turn.turn != sitting.turns or sitting.game.is_over:
                 raise Refusal(409, "that turn has been played")
             if sitting.is_agents_turn != (turn.move is None):
@@ -109,25 +109,25 @@ def _game_routes(parlour: Parlour) -> APIRouter:
                 sitting.advance()
             else:
                 sitting.play(Move.parse(turn.move))
-            return payloads.of_room(room)
+            return payloads.of_live_game(live)
 
     @routes.get("/{key}/hint")
     def hint(key: str, adviser: str) -> Any:
-        with inside(key) as room:
-            if room.sitting.game.is_over or room.person not in (None, room.sitting.game.seat):
+        with inside(key) as live:
+            if live.sitting.game.is_over or live.person not in (None, live.sitting.game.seat):
                 raise Refusal(409, "it is not your turn")
-            agent = parlour.agent(adviser)
+            agent = lobby.agent(adviser)
             with _blaming(adviser):
-                return payloads.of_advice(room.sitting.hint(agent))
+                return payloads.of_advice(live.sitting.hint(agent))
 
     @routes.get("/{key}/record")
     def record(key: str) -> Response:
-        with inside(key) as room:
-            if not room.sitting.game.is_over:
+        with inside(key) as live:
+            if not live.sitting.game.is_over:
                 raise Refusal(
                     409, "a record holds the hidden cards, so it waits for the game's end"
                 )
-            return Response(line_of(room.sitting.record()), media_type="application/jsonl")
+            return Response(line_of(live.sitting.record()), media_type="application/jsonl")
 
     return routes
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from agents.interactive.advice import advise
 from agents.interactive.sitting import Sitting, fill_seats
-from agents.players.rating import RatingAgent
+from agents.players.value_agent import ValueAgent
 from osprey_env.core.agent import Agent
 from osprey_env.core.game import Game
 from osprey_env.core.rules import Rules
@@ -29,7 +29,7 @@ class Refusal(OspreyError):
 
 
 @dataclasses.dataclass
-class Room:
+class LiveGame:
     sitting: Sitting
     person: int | None  # Their seat; None if they watch.
     lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
@@ -40,7 +40,7 @@ class Room:
         return self.sitting.game.is_over or time.monotonic() - self.last_used > IDLE_SECONDS
 
 
-class Parlour:
+class Lobby:
     """With a `seed`, the first game has that seed, the next has one more, and so on."""
 
     def __init__(
@@ -52,19 +52,19 @@ class Parlour:
     ) -> None:
         self.agents, self.records, self.rules = agents, records, rules
         self._next_seed = seed
-        self._rooms: dict[str, Room] = {}
+        self._games: dict[str, LiveGame] = {}
         self._lock = threading.Lock()
 
     def warm_up(self) -> None:
         """Compile the built-in agents now, so that no page stands still while they do."""
         for agent in self.agents.values():
-            if isinstance(agent, RatingAgent):
+            if isinstance(agent, ValueAgent):
                 advise(agent, Game(self.rules, seed=0).view(), np.random.default_rng(0))
 
     def agent(self, name: str) -> Agent:
         return self.agents[one_of("the agent", name, self.agents)]
 
-    def open_room(self, rules: Rules, names: Sequence[str], person: int | None) -> str:
+    def start_game(self, rules: Rules, names: Sequence[str], person: int | None) -> str:
         """Start a game, and return the key to it, which cannot be guessed."""
         if person is not None:
             whole_number("seat", person, 0, rules.players - 1)
@@ -73,27 +73,27 @@ class Parlour:
             for name in fill_seats(names, rules, person)
         ]
         with self._lock:
-            if len(self._rooms) >= MAX_GAMES:
-                self._free_a_room()
+            if len(self._games) >= MAX_GAMES:
+                self._drop_a_game()
             key = secrets.token_urlsafe(16)
-            self._rooms[key] = Room(Sitting(rules, seats, self._next_seed), person)
+            self._games[key] = LiveGame(Sitting(rules, seats, self._next_seed), person)
             if self._next_seed is not None:
                 self._next_seed += 1
         return key
 
-    def room(self, key: str) -> Room:
-        room = self._rooms.get(key)
-        if room is None:
+    def live_game(self, key: str) -> LiveGame:
+        live = self._games.get(key)
+        if live is None:
             raise Refusal(404, "there is no such game; the server may have been restarted")
-        room.last_used = time.monotonic()
-        return room
+        live.last_used = time.monotonic()
+        return live
 
-    def close_room(self, key: str) -> None:
+    def end_game(self, key: str) -> None:
         with self._lock:
-            self._rooms.pop(key, None)
+            self._games.pop(key, None)
 
-    def _free_a_room(self) -> None:
-        spare = [key for key, room in self._rooms.items() if room.is_spare]
+    def _drop_a_game(self) -> None:
+        spare = [key for key, live in self._games.items() if live.is_spare]
         if not spare:
             raise Refusal(429, f"the server is at its limit of {MAX_GAMES} games in play")
-        del self._rooms[min(spare, key=lambda key: self._rooms[key].last_used)]
+        del self._games[min(spare, key=lambda key: self._games[key].last_used)]

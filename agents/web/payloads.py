@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from agents.interactive.advice import Advice
-from agents.web.lobby import Room
+from agents.web.lobby import LiveGame
 from osprey_env.core.game import Game, View
 from osprey_env.core.move import Move
 from osprey_env.core.notation import NAMES
@@ -18,13 +18,13 @@ _COMMENTARY_LINES = 80
 _ADVISED_MOVES = 12
 
 
-def of_room(room: Room) -> dict[str, Any]:
-    sitting = room.sitting
-    position = sitting.game if room.person is None else sitting.game.view(room.person)
-    moves = position.legal_moves() if room.person is not None else []
+def of_live_game(live: LiveGame) -> dict[str, Any]:
+    sitting = live.sitting
+    position = sitting.game if live.person is None else sitting.game.view(live.person)
+    moves = position.legal_moves() if live.person is not None else []
     return _scene(position, sitting.names, sitting.commentary) | {
         "turn": sitting.turns,
-        "person": room.person,
+        "person": live.person,
         "moves": [_move(move) for move in moves],
     }
 

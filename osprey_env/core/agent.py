@@ -11,7 +11,7 @@ from osprey_env.core.seeds import draw_key
 from osprey_env.core.views import Views
 from osprey_env.engine import batch
 from osprey_env.support.checks import whole_numbers
-from osprey_env.support.errors import IllegalMove, OspreyError, shown
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
 @runtime_checkable
@@ -38,7 +38,7 @@ class BatchAgent:
 
     def act_batch(self, views: Views, seeds: np.ndarray) -> list[Move]:
         if not isinstance(views, Views):
-            raise OspreyError(f"expected Views, as from Views.of(...), not {shown(views)}")
+            raise OspreyError(f"expected Views, as from Views.of(...), not {brief(views)}")
         check_to_move(views._states)
         return [move_from(code) for code in choose_codes(self, views, seeds).tolist()]
 
@@ -74,14 +74,14 @@ def checked_agent(name: str, agent: Any) -> Agent:
     if isinstance(agent, str):
         raise OspreyError(f"{name} must be an agent, not a name: pass agents.load({agent!r})")
     if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
-        raise OspreyError(f"{name} must be an object with act(view, rng), not {shown(agent)}")
+        raise OspreyError(f"{name} must be an object with act(view, rng), not {brief(agent)}")
     return agent
 
 
 def states_to_move(view: View) -> np.ndarray:
     """A copy of the view's engine state, once it is known that its seat has a move."""
     if not isinstance(view, View):
-        raise OspreyError(f"an agent needs a View, as from game.view(), not {shown(view)}")
+        raise OspreyError(f"an agent needs a View, as from game.view(), not {brief(view)}")
     if view.is_over or view.seat != view.to_move:
         raise OspreyError(f"seat {view.seat} has no move: it is not its turn")
     return copy_states(view._state)

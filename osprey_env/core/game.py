@@ -9,7 +9,7 @@ from osprey_env.core import placement
 from osprey_env.core.move import Move, code_of, move_from, refuse_action, refuse_move
 from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
 from osprey_env.core.observation import Observation, observation_of
-from osprey_env.core.public_state import OpenFacts, copy_states
+from osprey_env.core.public_state import PublicState, copy_states
 from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.engine import batch, single
@@ -38,7 +38,7 @@ class Tally(NamedTuple):
         return self.points_for_cards + self.points_for_clubs + len(self.bonus_cards)
 
 
-class Game(OpenFacts):
+class Game(PublicState):
     """A whole game, hidden cards included. Give an agent a `view`, never this.
 
     `seed` and `deck_number` settle the dealer and every round's deck, as they do in `Tables`.
@@ -258,7 +258,7 @@ class Game(OpenFacts):
         return whole_number(name, seat, 0, self._players - 1)
 
 
-class View(OpenFacts):
+class View(PublicState):
     """What one seat with perfect memory knows. It is immutable, and holds no hidden card."""
 
     __slots__ = ()

@@ -13,7 +13,7 @@ from osprey_env.engine import single
 from osprey_env.engine.cards import ALL_CARDS, FACE_CARDS, PACK_SIZE
 from osprey_env.engine.moves import MAX_MOVES, MAX_MOVES_OF_CARD
 from osprey_env.support.checks import one_of
-from osprey_env.support.errors import IllegalMove, OspreyError, shown
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
 @dataclasses.dataclass(frozen=True, order=True, slots=True, init=False)
@@ -44,7 +44,7 @@ class Move:
                 return cls(played)
             case [played, "takes", first, *others]:
                 return cls(played, [first, *others])
-        raise IllegalMove(f"{shown(text)} is not a move like 'lay Jd' or '10s takes 7d 2h As'")
+        raise IllegalMove(f"{brief(text)} is not a move like 'lay Jd' or '10s takes 7d 2h As'")
 
     def __str__(self) -> str:
         if not self.captured:
@@ -75,7 +75,7 @@ def move_from(code: int) -> Move:
 
 def code_of(move: Any) -> int:
     if not isinstance(move, Move):
-        raise IllegalMove(f"expected a Move, not {shown(move)}")
+        raise IllegalMove(f"expected a Move, not {brief(move)}")
     return move._code
 
 
@@ -95,7 +95,7 @@ def refuse_action(game: np.ndarray, action: object, mask: np.ndarray) -> Illegal
     if state["is_over"]:
         return IllegalMove("the game is over")
     if not isinstance(action, int) or isinstance(action, bool) or not 0 <= action < PACK_SIZE:
-        return IllegalMove(f"an action is a card id from 0 to 51, not {shown(action)}")
+        return IllegalMove(f"an action is a card id from 0 to 51, not {brief(action)}")
     if state["named"]:
         named = ids_in(int(state["named"]))
         fault = f"it does not continue the move that began with {names_of(reversed(named))}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from osprey_env.engine.cards import PACK_SIZE, SUITS
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 
 RANK_NAMES = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
 SUIT_LETTERS = "cdhs"
@@ -32,7 +32,7 @@ def card(name: str) -> int:
         spelling = _plain(name).strip().lower()
         if spelling in _IDS:
             return _IDS[spelling]
-    raise OspreyError(f"{shown(name)} is not a card; write a rank and a suit, like As, 10d or Q♥")
+    raise OspreyError(f"{brief(name)} is not a card; write a rank and a suit, like As, 10d or Q♥")
 
 
 def card_name(card_id: int) -> str:
@@ -42,7 +42,7 @@ def card_name(card_id: int) -> str:
 def cards(text: str) -> tuple[int, ...]:
     """The ids of cards parted by spaces or commas, in the order given."""
     if not isinstance(text, str):
-        raise OspreyError(f"expected card names like 'As 10d', not {shown(text)}")
+        raise OspreyError(f"expected card names like 'As 10d', not {brief(text)}")
     return tuple(card(name) for name in re.findall(r"[^\s,;]+", _plain(text)))
 
 
@@ -57,7 +57,7 @@ def distinct_ids(where: str, given: Any) -> list[int]:
     try:
         items = iter(given)
     except TypeError:
-        raise OspreyError(f"{where} must be a list of cards, not {shown(given)}") from None
+        raise OspreyError(f"{where} must be a list of cards, not {brief(given)}") from None
     ids: list[int] = []
     for item in items:
         if isinstance(item, str):

@@ -7,7 +7,7 @@ import numpy as np
 from osprey_env.engine import single
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import FIELDS, OBSERVATION, OBSERVATION_SIZE
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 
 
 class Observation(NamedTuple):
@@ -25,7 +25,7 @@ def split_observation(observation: np.ndarray) -> dict[str, np.ndarray]:
     """An observation, or a batch of them, as its named fields."""
     if not isinstance(observation, np.ndarray) or observation.shape[-1:] != (OBSERVATION_SIZE,):
         raise OspreyError(
-            f"an observation is an array of {OBSERVATION_SIZE}, not {shown(observation)}"
+            f"an observation is an array of {OBSERVATION_SIZE}, not {brief(observation)}"
         )
     fields = observation.astype(np.int8, order="C").view(OBSERVATION)[..., 0]
     return {name: fields[name] for name, _, _ in FIELDS}

@@ -11,7 +11,7 @@ from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
 from osprey_env.engine.moves import capturers_of
 from osprey_env.engine.state import HAND_SIZE, MAX_ROUNDS, NOBODY, ROUND_POINTS, TURNS
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 
 
 def hand_sizes_at(turn: int, players: int) -> tuple[list[int], int]:
@@ -79,7 +79,7 @@ def set_points(game: np.ndarray, rules: Rules, round_number: Any, points: Any) -
 def _one_each(name: str, given: Any, count: int, owner: str) -> Sequence[Any]:
     is_list = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim)
     if not is_list or len(given) != count:
-        raise OspreyError(f"{name} must list {count}, one for each {owner}, not {shown(given)}")
+        raise OspreyError(f"{name} must list {count}, one for each {owner}, not {brief(given)}")
     return given
 
 

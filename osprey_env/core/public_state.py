@@ -10,7 +10,7 @@ from osprey_env.engine.cards import CLUBS, SUITS
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
 
 
-class OpenFacts:
+class PublicState:
     """What every seat can see, in a `Game` and in a `View` alike."""
 
     __slots__ = ("_state",)

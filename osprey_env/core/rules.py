@@ -1,4 +1,4 @@
-"""The settings of a table."""
+"""The settings of a game."""
 
 import contextlib
 import dataclasses
@@ -17,7 +17,7 @@ from osprey_env.engine.state import (
     STATE,
 )
 from osprey_env.support.checks import one_of, whole_number
-from osprey_env.support.errors import OspreyError, hint, shown
+from osprey_env.support.errors import OspreyError, brief, hint
 
 # In the order of the engine's numbers.
 CAPTURES = ("forced", "played", "optional")
@@ -77,7 +77,7 @@ def checked_rules(rules: Any) -> Rules:
     if rules is None:
         return Rules()
     if not isinstance(rules, Rules):
-        raise OspreyError(f"rules must be a Rules, like Rules(players=4), not {shown(rules)}")
+        raise OspreyError(f"rules must be a Rules, like Rules(players=4), not {brief(rules)}")
     return rules
 
 
@@ -117,7 +117,7 @@ def parse_options(owner: str, text: str, known: Sequence[str]) -> dict[str, Any]
         name, _, value = (part.strip() for part in option.partition("="))
         if name not in known or name in options:
             takes = f"takes {', '.join(known)}, once each" if known else "takes no options"
-            raise OspreyError(f"{owner} {takes}, not {shown(name)}{hint(name, known)}")
+            raise OspreyError(f"{owner} {takes}, not {brief(name)}{hint(name, known)}")
         options[name] = value
         for number in (float, int):
             with contextlib.suppress(ValueError):

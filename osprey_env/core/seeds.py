@@ -7,7 +7,7 @@ import numpy as np
 
 from osprey_env.engine import batch
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 
 MAX_SEED = 2**128 - 1
 MAX_DECK_NUMBER = 2**62
@@ -32,7 +32,7 @@ def seed_for(seed: int | None, purpose: str) -> int:
 
 def draw_key(rng: np.random.Generator) -> int:
     if not isinstance(rng, np.random.Generator):
-        raise OspreyError(f"rng must be a NumPy Generator, from default_rng(), not {shown(rng)}")
+        raise OspreyError(f"rng must be a NumPy Generator, from default_rng(), not {brief(rng)}")
     return int(rng.bit_generator.random_raw()) & (2**63 - 1)
 
 

@@ -16,12 +16,12 @@ from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_num
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.core.views import Views
 from osprey_env.engine import batch
-from osprey_env.engine.batch import ALL_FINE, HOUSE, SLOT
+from osprey_env.engine.batch import ALL_FINE, SHARED, SLOT
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
 from osprey_env.support.checks import whole_number, whole_numbers
-from osprey_env.support.errors import IllegalMove, OspreyError, shown
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 MAX_TABLES = 10_000_000
 MAX_THREADS = 256
@@ -59,7 +59,7 @@ class Tables:
         count = whole_number("the number of tables", count, 1, MAX_TABLES)
         self._threads = min(whole_number("threads", threads, 1, MAX_THREADS), count)
         stride = count if autoreset else 0
-        self._house = np.array([(key_of(seed), stride, reward_number(reward))], HOUSE)
+        self._shared = np.array([(key_of(seed), stride, reward_number(reward))], SHARED)
         self._states = _blank_tables(rules, count)
         self._slots = np.zeros(count, SLOT)
         self._players = int(self._states["players"].max())
@@ -130,7 +130,7 @@ class Tables:
         """Make a whole move at each of these tables."""
         chosen = self._checked_tables(tables)
         if not isinstance(moves, Sequence):
-            raise OspreyError(f"moves must be a list, not {shown(moves)}")
+            raise OspreyError(f"moves must be a list, not {brief(moves)}")
         codes = whole_numbers("moves", [code_of(move) for move in moves], len(chosen))
         return self._play(chosen, codes)
 
@@ -139,7 +139,7 @@ class Tables:
         chosen = self._checked_tables(tables)
         numbers = whole_numbers("deck_numbers", deck_numbers, len(chosen))
         _check_range("deck number", numbers, MAX_DECK_NUMBER + 1)
-        batch.restart(self._states, self._slots, self._house["key"].item(), chosen, numbers)
+        batch.restart(self._states, self._slots, self._shared["key"].item(), chosen, numbers)
 
     def game(self, table: int) -> Game:
         """A copy of one table's game."""
@@ -178,7 +178,7 @@ class Tables:
             lambda part: batch.advance(
                 self._states[part],
                 self._slots[part],
-                self._house,
+                self._shared,
                 choices[part],
                 are_moves,
                 rewards[part],

@@ -12,7 +12,7 @@ from osprey_env.engine import batch
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.engine.state import STATE
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 
 
 class Views(Sequence[View]):
@@ -25,7 +25,7 @@ class Views(Sequence[View]):
     @classmethod
     def of(cls, views: Sequence[View]) -> "Views":
         if not isinstance(views, Sequence) or not all(isinstance(view, View) for view in views):
-            raise OspreyError(f"expected a list of views, not {shown(views)}")
+            raise OspreyError(f"expected a list of views, not {brief(views)}")
         return cls(np.frombuffer(bytearray().join(v._state.tobytes() for v in views), STATE))
 
     def observe(self) -> Observation:

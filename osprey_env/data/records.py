@@ -14,7 +14,7 @@ from osprey_env.core.move import Move, move_from
 from osprey_env.core.notation import distinct_ids, names_of
 from osprey_env.core.rules import Rules
 from osprey_env.support.checks import one_of
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
     check_header,
     encoding_of,
@@ -43,7 +43,7 @@ class Record:
     @classmethod
     def of(cls, game: Game, names: Sequence[str] | None = None) -> "Record":
         if not isinstance(game, Game):
-            raise OspreyError(f"a record is made of a Game, not {shown(game)}")
+            raise OspreyError(f"a record is made of a Game, not {brief(game)}")
         if not game._decks:
             raise OspreyError(
                 "a game that began from a position, a sample or a table has no record"
@@ -72,7 +72,7 @@ class Record:
         if self.forfeit:
             game.forfeit()
         if game.points != self.points:
-            raise OspreyError(f"the moves give the points {game.points}, not {shown(self.points)}")
+            raise OspreyError(f"the moves give the points {game.points}, not {brief(self.points)}")
         yield game
 
     def replay(self) -> Game:
@@ -146,7 +146,7 @@ def _record_from(data: Any) -> Record:
     def field(name: str, kind: type) -> Any:
         if type(data.get(name)) is not kind:
             raise OspreyError(
-                f"{name} must be of type {kind.__name__}, not {shown(data.get(name))}"
+                f"{name} must be of type {kind.__name__}, not {brief(data.get(name))}"
             )
         return data[name]
 
@@ -169,5 +169,5 @@ def _record_from(data: Any) -> Record:
 
 def _checked_names(names: list[Any], rules: Rules) -> tuple[str, ...]:
     if len(names) != rules.players or not all(isinstance(name, str) for name in names):
-        raise OspreyError(f"names must be {rules.players} strings, one a seat, not {shown(names)}")
+        raise OspreyError(f"names must be {rules.players} strings, one a seat, not {brief(names)}")
     return tuple(names)

@@ -21,7 +21,7 @@ FORFEIT = -2  # As an action or a move.
 SLOT = np.dtype([("legal", np.int64), ("deck_number", np.int64)])
 
 # What all the tables share. A finished table goes on `deck_stride` decks later, if that is not 0.
-HOUSE = np.dtype([("key", np.int64), ("deck_stride", np.int64), ("reward", np.int64)])
+SHARED = np.dtype([("key", np.int64), ("deck_stride", np.int64), ("reward", np.int64)])
 
 
 _CACHE_LINE, _AHEAD = 64, 6
@@ -72,7 +72,7 @@ def first_illegal_move(states: np.ndarray, tables: np.ndarray, moves: np.ndarray
 def advance(
     states: np.ndarray,
     slots: np.ndarray,
-    house: np.ndarray,
+    shared: np.ndarray,
     choices: np.ndarray,
     are_moves: bool,
     rewards: np.ndarray,
@@ -92,10 +92,10 @@ def advance(
             scored = move != NO_MOVE and play(state, move)
         slot.legal = legal_actions(state)
         if scored:
-            pay(state, house[0].reward, rewards[table])
+            pay(state, shared[0].reward, rewards[table])
             finished[table] = state.is_over
-            if state.is_over and house[0].deck_stride:
-                _start(state, slot, house[0].key, slot.deck_number + house[0].deck_stride)
+            if state.is_over and shared[0].deck_stride:
+                _start(state, slot, shared[0].key, slot.deck_number + shared[0].deck_stride)
 
 
 @kernel

@@ -18,13 +18,13 @@ from osprey_env.support.errors import IllegalMove, OspreyError
 METADATA: dict[str, Any] = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
 
 
-def rules_from(rules: Rules | None, table: Mapping[str, Any]) -> Rules:
+def rules_from(rules: Rules | None, settings: Mapping[str, Any]) -> Rules:
     """An environment takes a `Rules`, or the arguments of one."""
-    if rules is not None and table:
-        raise OspreyError(f"give rules or {next(iter(table))}, not both")
-    for name in table:
+    if rules is not None and settings:
+        raise OspreyError(f"give rules or {next(iter(settings))}, not both")
+    for name in settings:
         one_of("an argument", name, Rules.__dataclass_fields__)
-    return Rules(**table) if rules is None else checked_rules(rules)
+    return Rules(**settings) if rules is None else checked_rules(rules)
 
 
 class Episodes:

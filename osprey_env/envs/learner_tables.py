@@ -83,7 +83,7 @@ class LearnerTables:
 
     def seed(self, seed: int | None, first_deck: int = 0) -> None:
         """Games started from now on take this seed's decks in order, each of them once."""
-        self._tables._house["key"] = key_of(seed)
+        self._tables._shared["key"] = key_of(seed)
         self.next_deck = whole_number("first_deck", first_deck, 0, MAX_DECK_NUMBER)
         self._rng = np.random.default_rng(seed_for(seed, f"other seats from deck {first_deck}"))
 

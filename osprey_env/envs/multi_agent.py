@@ -14,7 +14,7 @@ from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.envs.episodes import METADATA, Episodes, rules_from
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space, state_space
 from osprey_env.support.checks import one_of
-from osprey_env.support.errors import IllegalMove, OspreyError, shown
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 Seen = dict[str, np.ndarray]
 
@@ -32,9 +32,9 @@ class _Seats:
         reward: str = "margin",
         on_illegal: str | None = None,
         render_mode: str | None = None,
-        **table: Any,
+        **settings: Any,
     ) -> None:
-        self.rules, self.render_mode = rules_from(rules, table), render_mode
+        self.rules, self.render_mode = rules_from(rules, settings), render_mode
         self._episodes = Episodes(self.rules, reward, on_illegal or self._ON_ILLEGAL, render_mode)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self._seat_of = {agent: seat for seat, agent in enumerate(self.possible_agents)}
@@ -121,7 +121,7 @@ class OspreyEnv(_Seats, AECEnv):
             warnings.warn("step() after the game's end does nothing; call reset()", stacklevel=3)
             return
         if action is not None:
-            raise IllegalMove(f"the game is over, so the only action is None, not {shown(action)}")
+            raise IllegalMove(f"the game is over, so the only action is None, not {brief(action)}")
         # PettingZoo edits these in place, and the caller may have kept them.
         self.rewards, self.infos = self.rewards.copy(), self.infos.copy()
         self.terminations, self.truncations = self.terminations.copy(), self.truncations.copy()

@@ -39,9 +39,9 @@ class OspreyGymEnv(gymnasium.Env):
         reward: str = "margin",
         on_illegal: str = "forfeit",
         render_mode: str | None = None,
-        **table: Any,
+        **settings: Any,
     ) -> None:
-        self.rules, self.render_mode = rules_from(rules, table), render_mode
+        self.rules, self.render_mode = rules_from(rules, settings), render_mode
         self._episodes = Episodes(self.rules, reward, on_illegal, render_mode)
         self.opponent = RandomAgent() if opponent is None else checked_agent("opponent", opponent)
         self.partner = None if partner is None else checked_agent("partner", partner)
@@ -116,14 +116,14 @@ class OspreyVectorEnv(VectorEnv):
         on_illegal: str = "forfeit",
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         render_mode: None = None,
-        **table: Any,
+        **settings: Any,
     ) -> None:
         if render_mode is not None:
             raise OspreyError('to render, use make_vec(..., vectorization_mode="sync")')
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         mode = AutoresetMode(one_of("autoreset_mode", mode, ("SameStep", "NextStep")))
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
-        self.rules = rules_from(rules, table)
+        self.rules = rules_from(rules, settings)
         self._tables = LearnerTables(
             self.rules,
             num_envs,

@@ -30,7 +30,7 @@ from osprey_env.engine.moves import (
 )
 from osprey_env.engine.scoring import rounds_to_come
 from osprey_env.engine.state import NOBODY, OPTIONAL, PLAYED, State, side_of, unseen_by
-from osprey_env.features.race import describe_race, standing
+from osprey_env.features.race import describe_race, lead_value
 from osprey_env.features.worth import (
     best_capture,
     chance_of_none,
@@ -131,7 +131,7 @@ def describe_position(view: State, row: np.ndarray) -> None:
     shared.cards_kept[view.hand_sizes[view.seat] - 1] = 1
 
     shared.patience = rounds_to_come(view) / (rounds_to_come(view) + 1)
-    shared.points_lead = 4 * standing(view, side_of(view, view.seat))
+    shared.points_lead = 4 * lead_value(view, side_of(view, view.seat))
 
     unseen = unseen_by(view, view.seat)
     _add_loot(shared.unseen, unseen, 1.0)

@@ -17,7 +17,7 @@ _CARDS_SPREAD, _CLUBS_SPREAD, _ROUND_SPREAD = 2.0, 1.0, 20.0
 
 
 @inline
-def standing(state: State, side: int) -> float:
+def lead_value(state: State, side: int) -> float:
     """Roughly what a side's points at the start of a round add to its chance of the win."""
     rival = 0
     for other in range(state.sides):
@@ -27,9 +27,9 @@ def standing(state: State, side: int) -> float:
 
 
 @kernel
-def standings(states: np.ndarray, seats: np.ndarray, potentials: np.ndarray) -> None:
+def lead_values(states: np.ndarray, seats: np.ndarray, potentials: np.ndarray) -> None:
     for table, state in enumerate(states):
-        potentials[table] = 0 if state.is_over else standing(state, side_of(state, seats[table]))
+        potentials[table] = 0 if state.is_over else lead_value(state, side_of(state, seats[table]))
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from osprey_env.support.errors import OspreyError, hint, shown
+from osprey_env.support.errors import OspreyError, brief, hint
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
@@ -17,13 +17,13 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, int | np.integer) and not isinstance(value, bool) and low <= value <= high:
         return int(value)
     most = f"{high:,}" if high < 10**15 else f"about {high:.0e}"
-    raise OspreyError(f"{name} must be a whole number from {low} to {most}, not {shown(value)}")
+    raise OspreyError(f"{name} must be a whole number from {low} to {most}, not {brief(value)}")
 
 
 def real_number(name: str, value: Any, low: float, high: float) -> float:
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and low <= value <= high:  # type: ignore[operator]
         return float(value)
-    raise OspreyError(f"{name} must be a number from {low:g} to {high:g}, not {shown(value)}")
+    raise OspreyError(f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}")
 
 
 def whole_numbers(name: str, values: Any, length: int | None = None) -> np.ndarray:
@@ -31,7 +31,7 @@ def whole_numbers(name: str, values: Any, length: int | None = None) -> np.ndarr
     try:
         array = np.asarray(values)
     except (ValueError, TypeError):
-        raise OspreyError(f"{name} must be whole numbers, not {shown(values)}") from None
+        raise OspreyError(f"{name} must be whole numbers, not {brief(values)}") from None
     if array.ndim != 1 or (length is not None and len(array) != length):
         wanted = "one dimension" if length is None else f"shape ({length},)"
         raise OspreyError(f"{name} must have {wanted}, not shape {array.shape}")
@@ -47,7 +47,7 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     listed = ", ".join(choices)
-    raise OspreyError(f"{name} must be one of {listed}, not {shown(value)}{hint(value, choices)}")
+    raise OspreyError(f"{name} must be one of {listed}, not {brief(value)}{hint(value, choices)}")
 
 
 def finite_array(name: str, given: ArrayLike, dimensions: int) -> np.ndarray:

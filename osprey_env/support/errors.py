@@ -16,7 +16,7 @@ class IllegalMove(OspreyError):
     """A move or action that the rules do not allow. Nothing has changed."""
 
 
-def shown(value: object) -> str:
+def brief(value: object) -> str:
     """A value of any size as part of a one-line message."""
     if isinstance(value, int) and value.bit_length() > 128:
         return "a huge number"

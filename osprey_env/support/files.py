@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 
 ENCODING = 0  # Of observations, actions and deals: the 0 of `osprey_v0`.
 MAX_NESTING = 32
@@ -24,10 +24,10 @@ def check_header(data: Any, kind: str, newest: int) -> None:
     for name, known in (("version", range(1, newest + 1)), ("encoding", range(ENCODING + 1))):
         number = data.get(name)
         if type(number) is not int or number < known.start:
-            raise OspreyError(f"its {name} is {shown(number)}, which no Osprey writes")
+            raise OspreyError(f"its {name} is {brief(number)}, which no Osprey writes")
         if number not in known:
             raise OspreyError(
-                f"it has {kind} {name} {shown(number)}, from a newer Osprey; "
+                f"it has {kind} {name} {brief(number)}, from a newer Osprey; "
                 f"this one reads up to {known[-1]}, so upgrade osprey-env"
             )
 

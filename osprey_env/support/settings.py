@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
-from osprey_env.support.errors import OspreyError, hint, shown
+from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import check_nesting, encoding_of, parse_json, read_bytes, too_deep
 
 MAX_SETTINGS_BYTES = 1_000_000
@@ -27,7 +27,7 @@ def read_settings(path: Path) -> dict[str, Any]:
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     data = parse_json(text) if is_json else _parse_toml(text)
     if not isinstance(data, dict):
-        raise OspreyError(f"it must hold keys and values, not {shown(data)}")
+        raise OspreyError(f"it must hold keys and values, not {brief(data)}")
     for key, value in data.items():
         if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
             raise OspreyError(f"{key} cannot be true or false")
@@ -41,7 +41,7 @@ def validated(kind: type[Kind], data: Any) -> Kind:
     if dataclasses.is_dataclass(kind) and isinstance(data, dict):
         known = [field.name for field in dataclasses.fields(kind)]
         for key in data.keys() - known:
-            raise OspreyError(f"there is no setting {shown(key)}{hint(key, known)}")
+            raise OspreyError(f"there is no setting {brief(key)}{hint(key, known)}")
     try:
         return _adapter(kind).validate_json(json.dumps(data, default=_refuse))  # type: ignore[arg-type]
     except pydantic.ValidationError as failure:
@@ -51,7 +51,7 @@ def validated(kind: type[Kind], data: Any) -> Kind:
     where = ".".join(str(part) for part in error["loc"][:1]) or "its content"
     if error["type"] == "missing":
         raise OspreyError(f"{error['loc'][-1]} is missing")
-    raise OspreyError(f"{where} cannot be {shown(error['input'])}: {error['msg'].lower()}")
+    raise OspreyError(f"{where} cannot be {brief(error['input'])}: {error['msg'].lower()}")
 
 
 def _parse_toml(text: str) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def _parse_toml(text: str) -> dict[str, Any]:
 
 
 def _refuse(value: Any) -> None:
-    raise OspreyError(f"no setting can be {shown(value)}")
+    raise OspreyError(f"no setting can be {brief(value)}")
 
 
 @functools.cache

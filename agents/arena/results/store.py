@@ -14,13 +14,13 @@ import numpy as np
 
 from agents.arena.plan import Plan
 from agents.arena.results.summary import Results
-from agents.arena.results.totals import Ledger
+from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.game import Game
 from osprey_env.data.records import Record
 from osprey_env.engine.state import MAX_ROUNDS, NOBODY, TURNS
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import check_header, header, parse_json, reading
 from osprey_env.support.settings import validated
 
@@ -80,11 +80,11 @@ class Store:
                 return
             yield block
 
-    def ledger(self) -> Ledger:
-        ledger = Ledger(self.plan)
+    def totals(self) -> Totals:
+        totals = Totals(self.plan)
         for block in self.blocks():
-            ledger.add(block)
-        return ledger
+            totals.add(block)
+        return totals
 
     def record(self, number: int) -> Record:
         plan = self.plan
@@ -161,10 +161,10 @@ def is_results_file(path: Path) -> bool:
 def open_results(path: str | os.PathLike[str]) -> Results:
     """The results that a tournament has stored so far."""
     with contextlib.closing(Store(Path(path))) as store:
-        ledger = store.ledger()
-        if not ledger.cycles:
+        totals = store.totals()
+        if not totals.cycles:
             raise OspreyError(f"{path} holds no whole cycle of games yet")
-        return Results(ledger)
+        return Results(totals)
 
 
 def _unpacked(blob: bytes, dtype: np.dtype, most: int) -> np.ndarray:
@@ -189,5 +189,5 @@ def _check_same(stored: Plan, asked: Plan) -> None:
     for (name, old), new in zip(facts(stored).items(), facts(asked).values(), strict=False):
         if old != new:
             raise OspreyError(
-                f"it holds another tournament, with {name} {shown(old)}, not {shown(new)}"
+                f"it holds another tournament, with {name} {brief(old)}, not {brief(new)}"
             )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.arena.results.totals import Ledger
+from agents.arena.results.totals import Totals
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
 from osprey_env.engine.scoring import SOURCES
 from osprey_env.support.files import header
@@ -37,22 +37,22 @@ class Standing:
 class Results:
     """The figures of all whole cycles played. Matrices are in the order of `names`."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        self.plan = ledger.plan
+    def __init__(self, totals: Totals) -> None:
+        self._totals = totals
+        self.plan = totals.plan
         self.names = [entrant.name for entrant in self.plan.entrants]
         self.rules = self.plan.rules
         self.par = 1 / self.rules.sides
-        self.decks = ledger.cycles * self.plan.schedule.decks_per_cycle
-        self.games = ledger.cycles * self.plan.schedule.games_per_cycle
-        self.is_finished = ledger.is_finished
-        self.head_to_head = head_to_head(ledger.wins)
+        self.decks = totals.cycles * self.plan.schedule.decks_per_cycle
+        self.games = totals.cycles * self.plan.schedule.games_per_cycle
+        self.is_finished = totals.is_finished
+        self.head_to_head = head_to_head(totals.wins)
 
     def __getitem__(self, name: str) -> Standing:
         return dict(zip(self.names, self._by_entrant, strict=True))[name]
 
     def score_of(self, entrant: int) -> Estimate:
-        return self._ledger.scores.estimate(entrant)
+        return self._totals.scores.estimate(entrant)
 
     @property
     def ranking(self) -> list[int]:
@@ -67,7 +67,7 @@ class Results:
     @property
     def gauntlet(self) -> dict[str, Estimate]:
         """The first entrant's score against each other one; empty in a round robin."""
-        sums = self._ledger.gauntlet
+        sums = self._totals.gauntlet
         return {
             name: sums.estimate(group) for group, name in enumerate(self.names[1:]) if sums.count
         }
@@ -94,24 +94,24 @@ class Results:
     @property
     def verdict(self) -> str | None:
         """What the sequential test showed of the first entrant, if there was a test."""
-        return None if self.plan.level is None else self._ledger.verdict or "undecided"
+        return None if self.plan.level is None else self._totals.verdict or "undecided"
 
     @property
     def point_sources(self) -> dict[str, dict[str, float]]:
         """Each entrant's mean points a game, by what they were for."""
-        means = (self._ledger.sources / self._ledger.cycles).tolist()
+        means = (self._totals.sources / self._totals.cycles).tolist()
         by_source = (dict(zip(SOURCES, row, strict=True)) for row in means)
         return dict(zip(self.names, by_source, strict=True))
 
     @property
     def seat_scores(self) -> list[Estimate]:
         """The score of each side, counted from the one that leads the first round."""
-        return [self._ledger.seats.estimate(place) for place in range(self.rules.sides)]
+        return [self._totals.seats.estimate(place) for place in range(self.rules.sides)]
 
     @property
     def faults(self) -> list[dict[str, Any]]:
         """Why games were forfeited: entrant, kind, count and one example."""
-        faults = sorted(self._ledger.faults.items())
+        faults = sorted(self._totals.faults.items())
         return [{**fault, "entrant": self.names[entrant]} for (entrant, _), fault in faults]
 
     def as_dict(self) -> dict[str, Any]:
@@ -138,8 +138,8 @@ class Results:
 
     @functools.cached_property
     def _by_entrant(self) -> list[Standing]:
-        ledger, most = self._ledger, self.plan.most_points
-        ratings = bradley_terry(ledger.wins, ledger.win_covariance)
+        totals, most = self._totals, self.plan.most_points
+        ratings = bradley_terry(totals.wins, totals.win_covariance)
         nash: list[Any] = [(None, None)] * len(self.names)
         if np.isnan(self.head_to_head).sum() == len(self.names):
             nash = np.transpose(nash_average(self.head_to_head)).tolist()
@@ -147,11 +147,11 @@ class Results:
             Standing(
                 entrant.name,
                 *self.score_of(number),
-                *ledger.margins.estimate(number, -most, most),
+                *totals.margins.estimate(number, -most, most),
                 *ratings[number],
                 nash_weight=nash[number][0],
                 nash_average=nash[number][1],
-                forfeits=sum(f["count"] for f in ledger.faults.values() if f["entrant"] == number),
+                forfeits=sum(f["count"] for f in totals.faults.values() if f["entrant"] == number),
                 weights_hash=entrant.weights_hash,
             )
             for number, entrant in enumerate(self.plan.entrants)

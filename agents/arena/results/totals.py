@@ -27,7 +27,7 @@ class Sums:
         return interval_from_sums(self.count, self.total[figure], self.squares[figure], low, high)
 
 
-class Ledger:
+class Totals:
     """Takes blocks in order. A cycle is the unit of every figure, and counts once it is whole."""
 
     def __init__(self, plan: Plan) -> None:
@@ -64,8 +64,8 @@ class Ledger:
         """Of the entrants' total wins, as the cycles show it."""
         if self.cycles < 2:
             return None
-        totals = self.wins.sum(axis=1)
-        scatter = self._win_products - np.outer(totals, totals) / self.cycles
+        wins = self.wins.sum(axis=1)
+        scatter = self._win_products - np.outer(wins, wins) / self.cycles
         return scatter * self.cycles / (self.cycles - 1)
 
     def add(self, block: Block) -> None:
@@ -110,8 +110,8 @@ class Ledger:
             won = weight * (1 + np.sign(points[..., side] - points[..., other])) / 2
             np.add.at(self.wins, (entrant, rival), won.sum(axis=0))
             wins_of_side[..., side] += won
-        totals = self._by_entrant(wins_of_side)
-        self._win_products += totals.T @ totals
+        wins = self._by_entrant(wins_of_side)
+        self._win_products += wins.T @ wins
 
     def _by_entrant(self, figures: np.ndarray) -> np.ndarray:
         """From figures by cycle, game and side, to their sums by cycle and entrant."""

@@ -11,14 +11,15 @@ from agents.arena.statistics.intervals import TAIL
 from osprey_env.support.checks import finite_array
 from osprey_env.support.errors import OspreyError
 
-_BETS = 1.6 * 0.6 ** np.arange(10)  # The stakes that the sequential test averages over.
+_BETS = 1.6 * 0.6 ** np.arange(10)  # The test averages its martingales over these bets.
 
 
 class Evidence(NamedTuple):
     """The state of a sequential test of whether scores from 0 to 1 have a mean of one half.
 
-    A difference under `level` counts as none. `log_wealth` is what four gamblers have won at each
-    stake, by betting on: above a half, below it, above the level band's foot, and below its top.
+    A difference under `level` counts as none. Each row of `log_wealth` holds the logarithms of a
+    test martingale, the product of 1 + bet * (score - m), at each size of bet. The rows test for a
+    mean above m = 1/2, below it, above m = 1/2 - level, and below m = 1/2 + level.
     """
 
     level: float = 0.01

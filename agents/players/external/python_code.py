@@ -16,7 +16,7 @@ import numpy as np
 from osprey_env.core.agent import Agent, BatchAgent
 from osprey_env.core.game import View
 from osprey_env.core.move import Move
-from osprey_env.support.errors import OspreyError, hint, one_line, shown
+from osprey_env.support.errors import OspreyError, brief, hint, one_line
 
 
 def load_code(target: str) -> Agent:
@@ -27,7 +27,7 @@ def load_code(target: str) -> Agent:
     try:
         module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
         if not hasattr(module, name):
-            raise OspreyError(f"{where} has no {shown(name)}{hint(name, dir(module))}")
+            raise OspreyError(f"{where} has no {brief(name)}{hint(name, dir(module))}")
         found = getattr(module, name)
         return _as_agent(found() if isinstance(found, type) else found)
     except (Exception, SystemExit) as error:
@@ -44,7 +44,7 @@ def _as_agent(found: Any) -> Agent:
     if isinstance(found, BatchAgent) or callable(getattr(found, "act", None)):
         return found
     if not callable(found):
-        raise OspreyError(f"{shown(found)} is not a function, and has no act(view, rng)")
+        raise OspreyError(f"{brief(found)} is not a function, and has no act(view, rng)")
     try:
         inspect.signature(found).bind("view", "rng")
     except TypeError:

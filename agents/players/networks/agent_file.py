@@ -15,7 +15,7 @@ import safetensors.numpy
 from agents.players.networks.network import Layer, Network
 from osprey_env.core.rules import Rules
 from osprey_env.features.move_features import FEATURES_VERSION
-from osprey_env.support.errors import OspreyError, shown
+from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
     check_header,
     header,
@@ -47,7 +47,7 @@ def read_network(path: Path) -> Network:
     with reading(path):
         description, tensors = read_tensors(path, "agent", AGENT_VERSION)
         if description.get("features") != FEATURES_VERSION:
-            version = shown(description.get("features"))
+            version = brief(description.get("features"))
             raise OspreyError(f"it has features version {version}, from a newer Osprey")
         return network_from(description.get("policy"), tensors)
 

@@ -82,7 +82,7 @@ def score_moves(
 
 
 @kernel
-def rate_by_network(choices: Choices, network: Packed, estimates: np.ndarray) -> None:
+def evaluate_by_network(choices: Choices, network: Packed, estimates: np.ndarray) -> None:
     for asked in choices.asked:
         start, stop = choices.starts[asked], choices.starts[asked + 1]
         moves, values = choices.moves[start:stop], choices.values[start:stop]

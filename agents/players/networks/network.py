@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.players.choices import Choices
-from agents.players.networks.forward_pass import MAX_WIDTH, Packed, pack, rate_by_network
+from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.policy_agent import PolicyAgent
-from agents.players.rating import RatingAgent
+from agents.players.value_agent import ValueAgent
 from osprey_env.core.rules import Rules
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
@@ -80,13 +80,13 @@ class _Trained:
         return self._network
 
 
-class ScorerAgent(_Trained, RatingAgent):
+class ScorerAgent(_Trained, ValueAgent):
     """Plays the move that the move scorer prefers."""
 
     unit = "probability"
 
-    def rate(self, choices: Choices) -> None:
-        rate_by_network(choices, self._network.packed, np.empty(len(choices.moves)))
+    def evaluate(self, choices: Choices) -> None:
+        evaluate_by_network(choices, self._network.packed, np.empty(len(choices.moves)))
 
     def estimates(self, choices: Choices) -> np.ndarray:
         return probabilities(super().estimates(choices))

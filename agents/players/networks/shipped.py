@@ -9,9 +9,9 @@ import numpy as np
 
 from agents.players.choices import Choices
 from agents.players.networks.agent_file import read_network
-from agents.players.networks.forward_pass import Packed, rate_by_network
+from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network, probabilities
-from agents.players.rating import RatingAgent
+from agents.players.value_agent import ValueAgent
 from osprey_env.core.rules import Rules
 from osprey_env.engine.state import FORCED
 
@@ -23,7 +23,7 @@ def _network(name: str) -> Network:
     return read_network(WEIGHTS / f"{name}.safetensors")
 
 
-class ShippedAgent(RatingAgent):
+class ShippedAgent(ValueAgent):
     @property
     def weights_hash(self) -> str:
         digests = _network("duel").digest + _network("general").digest
@@ -48,9 +48,9 @@ class Ppo(ShippedAgent):
 
     unit = "probability"
 
-    def rate(self, choices: Choices) -> None:
+    def evaluate(self, choices: Choices) -> None:
         for part, network in self._by_network(choices):
-            rate_by_network(part, network, np.empty(len(choices.moves)))
+            evaluate_by_network(part, network, np.empty(len(choices.moves)))
 
     def estimates(self, choices: Choices) -> np.ndarray:
         return probabilities(super().estimates(choices))

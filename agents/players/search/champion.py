@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from agents.players.choices import Choices, best_of, rate_from_shortlist, shortlist, span
+from agents.players.choices import Choices, best_of, fill_from_shortlist, shortlist, span
 from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.networks.shipped import ShippedAgent
-from agents.players.search.rollouts import MAX_EFFORT, SLIP, is_deal_known
+from agents.players.search.rollouts import MAX_EFFORT, TREMBLE, is_deal_known
 from agents.players.search.solver import is_affordable, payoff, solve
 from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive, fraction
@@ -24,12 +24,12 @@ from osprey_env.engine.moves import (
 )
 from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
 from osprey_env.engine.state import HAND_SIZE, NO_MOVE, STATE, State, side_of
-from osprey_env.features.race import standing
+from osprey_env.features.race import lead_value
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch
 from osprey_env.support.checks import whole_number
 
-_CAPRICE = 0.2  # The share of an opponent's moves that the network cannot foresee.
+_EPSILON = 0.2  # Opponents are modelled as the network, with this share of uniform moves.
 _PRIOR = 0.002  # What one unit of the network's logit is worth, beside the playouts' mean.
 _MEMO_SIZE = 4096
 _MEMO = np.dtype([("key", np.int64), ("move", np.int64), ("estimate", np.float64)])
@@ -47,9 +47,9 @@ class Champion(ShippedAgent):
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
 
-    def rate(self, choices: Choices) -> None:
+    def evaluate(self, choices: Choices) -> None:
         for part, network in self._by_network(choices):
-            rate_as_champion(part, network, np.empty(WAYS_SHAPE), self.worlds)
+            evaluate_as_champion(part, network, np.empty(WAYS_SHAPE), self.worlds)
 
 
 @inline
@@ -83,15 +83,15 @@ def _play_out(network: Packed, state: State, move: int, memo: np.ndarray) -> flo
     line, may_solve = derive(0, move), True
     if state.hand_sizes[seat] == 1 and not to_the_end:
         moves[0] = move
-        return _consult(network, state, moves[:1], line, memo).estimate + standing(state, side)
+        return _consult(network, state, moves[:1], line, memo).estimate + lead_value(state, side)
     while not play_in_round(state, move):
         if may_solve and is_affordable(state):
-            value, may_solve = solve(state, side, SLIP), False
+            value, may_solve = solve(state, side, TREMBLE), False
             if not math.isnan(value):
                 return value
         legal = moves[: list_moves(state, moves)]
         if state.seat == seat and state.hand_sizes[seat] == 1 and not to_the_end:
-            return _consult(network, state, legal, line, memo).estimate + standing(state, side)
+            return _consult(network, state, legal, line, memo).estimate + lead_value(state, side)
         move = _consult(network, state, legal, line, memo).move if len(legal) > 1 else legal[0]
         line = derive(line, move)
     return payoff(state, side)
@@ -123,7 +123,7 @@ def _chance_of(network: Packed, state: State, move: int) -> float:
         odds = math.exp(logits[index] - peak)
         all_odds += odds
         own_odds += odds if moves[index] == move else 0
-    return (1 - _CAPRICE) * own_odds / all_odds + _CAPRICE / count
+    return (1 - _EPSILON) * own_odds / all_odds + _EPSILON / count
 
 
 @kernel
@@ -174,7 +174,7 @@ def _weigh_moves(
 
 
 @kernel
-def rate_as_champion(choices: Choices, network: Packed, ways: np.ndarray, worlds: int) -> None:
+def evaluate_as_champion(choices: Choices, network: Packed, ways: np.ndarray, worlds: int) -> None:
     logits = scratch(MAX_MOVES, np.float64)
     listed, means = scratch(_MAX_CANDIDATES, np.int64), scratch(_MAX_CANDIDATES, np.float64)
     for asked in choices.asked:
@@ -189,4 +189,4 @@ def rate_as_champion(choices: Choices, network: Packed, ways: np.ndarray, worlds
             score_moves(network, view, listed[:count], logits, values)
             for place in range(count):
                 means[place] += _PRIOR * (logits[place] - logits[0])
-        rate_from_shortlist(listed[:count], means[:count], moves, values)
+        fill_from_shortlist(listed[:count], means[:count], moves, values)

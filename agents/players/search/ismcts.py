@@ -8,9 +8,9 @@ import numpy as np
 
 from agents.players.baselines import greedy_move
 from agents.players.choices import Choices
-from agents.players.rating import RatingAgent
 from agents.players.search.rollouts import MAX_EFFORT
 from agents.players.search.solver import payoff
+from agents.players.value_agent import ValueAgent
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play_in_round
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves
@@ -36,7 +36,7 @@ NODE = np.dtype(
 
 
 @dataclasses.dataclass(frozen=True)
-class Ismcts(RatingAgent):
+class Ismcts(ValueAgent):
     """Information-set Monte Carlo tree search, with greedy playouts."""
 
     is_quick: ClassVar[bool] = False
@@ -48,9 +48,9 @@ class Ismcts(RatingAgent):
         whole_number("iterations", self.iterations, 1, MAX_EFFORT)
         real_number("exploration", self.exploration, 0, 100)
 
-    def rate(self, choices: Choices) -> None:
+    def evaluate(self, choices: Choices) -> None:
         tree = np.empty(self.iterations + 1, NODE)
-        rate_by_ismcts(choices, np.empty(WAYS_SHAPE), tree, float(self.exploration))
+        evaluate_by_ismcts(choices, np.empty(WAYS_SHAPE), tree, float(self.exploration))
 
 
 @inline
@@ -115,7 +115,7 @@ def _iterate(tree: np.ndarray, new: int, world: State, key: int, exploration: fl
 
 
 @kernel
-def rate_by_ismcts(
+def evaluate_by_ismcts(
     choices: Choices, ways: np.ndarray, tree: np.ndarray, exploration: float
 ) -> None:
     """One iteration for each node of `tree` but the root. A move's value is its share of them."""

@@ -1,4 +1,4 @@
-"""Rating moves by playing them out in worlds that fit the view."""
+"""Determinized Monte Carlo search: each move is played out in worlds that fit the view."""
 
 import dataclasses
 import math
@@ -7,9 +7,9 @@ from typing import ClassVar
 import numpy as np
 
 from agents.players.baselines import expert_move, expert_value, greedy_move
-from agents.players.choices import Choices, rate_from_shortlist, shortlist, span
-from agents.players.rating import RatingAgent
+from agents.players.choices import Choices, fill_from_shortlist, shortlist, span
 from agents.players.search.solver import is_affordable, payoff, solve
+from agents.players.value_agent import ValueAgent
 from osprey_env.engine.chance import derive
 from osprey_env.engine.course import play_in_round
 from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
@@ -21,13 +21,13 @@ from osprey_env.jit.intrinsics import copy, scratch, size
 from osprey_env.support.checks import whole_number
 
 MAX_EFFORT = 1_000_000  # Of worlds or iterations, in any search.
-SLIP = 0.15  # How often an opponent is taken to go wrong in the last deal.
+TREMBLE = 0.15  # The trembling hand: how often an opponent is taken to err in the last deal.
 _MAX_CANDIDATES = 16  # The moves that `expert` likes best.
 _POINTS_WEIGHT = 0.1  # In a long playout, points say more about a move than the win alone does.
 
 
 @dataclasses.dataclass(frozen=True)
-class Search(RatingAgent):
+class Search(ValueAgent):
     """Plays each move out in `worlds` deals that fit its view, and solves the last deal."""
 
     is_quick: ClassVar[bool] = False
@@ -37,8 +37,8 @@ class Search(RatingAgent):
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
 
-    def rate(self, choices: Choices) -> None:
-        rate_by_search(choices, np.empty(WAYS_SHAPE), self.worlds)
+    def evaluate(self, choices: Choices) -> None:
+        evaluate_by_rollouts(choices, np.empty(WAYS_SHAPE), self.worlds)
 
 
 @inline
@@ -56,7 +56,7 @@ def _play_out(state: State, side: int, key: int, is_near_end: bool) -> float:
     pack, may_solve = state.pack, is_near_end
     while True:
         if may_solve and is_affordable(state):
-            value, may_solve = solve(state, side, SLIP), False
+            value, may_solve = solve(state, side, TREMBLE), False
             if not math.isnan(value):
                 return value
         turn_key = derive(key, state.turn)
@@ -81,7 +81,7 @@ def add_playouts(
 
 
 @kernel
-def rate_by_search(choices: Choices, ways: np.ndarray, worlds: int) -> None:
+def evaluate_by_rollouts(choices: Choices, ways: np.ndarray, worlds: int) -> None:
     world = scratch(1, STATE)[0]
     listed, means = scratch(_MAX_CANDIDATES, np.int64), scratch(_MAX_CANDIDATES, np.float64)
     for asked in choices.asked:
@@ -97,4 +97,4 @@ def rate_by_search(choices: Choices, ways: np.ndarray, worlds: int) -> None:
             key = derive(choices.keys[asked], number)
             sample_world(view, ways, derive(key, 0), world)
             add_playouts(world, listed[:count], derive(key, 1), 1 / draws, means)
-        rate_from_shortlist(listed[:count], means[:count], moves, values)
+        fill_from_shortlist(listed[:count], means[:count], moves, values)

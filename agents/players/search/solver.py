@@ -6,7 +6,7 @@ from osprey_env.engine.course import play_in_round
 from osprey_env.engine.moves import MAX_MOVES, list_moves, won_by
 from osprey_env.engine.scoring import margin, share_of_win
 from osprey_env.engine.state import HAND_SIZE, MAX_PLAYERS, STATE, State, side_of
-from osprey_env.features.race import standing
+from osprey_env.features.race import lead_value
 from osprey_env.features.worth import worth
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch
@@ -32,7 +32,7 @@ _FRAME = np.dtype(
 def payoff(state: State, side: int) -> float:
     """A side's score once the round is scored, or a guess at it if the game goes on."""
     if not state.is_over:
-        return 1 / state.sides + standing(state, side)
+        return 1 / state.sides + lead_value(state, side)
     return share_of_win(state, side) + MARGIN_WEIGHT * margin(
         state.scored_points[: state.sides], side
     )
@@ -67,10 +67,10 @@ def _take_in(frame: State, mover: int, hero: int, move: int, payoffs: np.ndarray
 
 
 @kernel
-def solve(start: State, hero: int, slip: float) -> float:
+def solve(start: State, hero: int, tremble: float) -> float:
     """The payoff of the side `hero`, or NaN if the tree is too large.
 
-    With a `slip` above 0, the other sides sometimes take a tempting move instead of their best.
+    With a `tremble` above 0, the other sides sometimes take a tempting move instead of their best.
     """
     states, frames = scratch(_DEPTH, STATE), scratch(_DEPTH, _FRAME)
     moves = scratch(_ROOM, np.int64)
@@ -93,7 +93,7 @@ def solve(start: State, hero: int, slip: float) -> float:
         else:
             if side_of(start, states[depth].seat) != hero:
                 tempted = frame.tempted_payoff / frame.temptation
-                frame.payoffs[hero] += slip * (tempted - frame.payoffs[hero])
+                frame.payoffs[hero] += tremble * (tempted - frame.payoffs[hero])
             if depth == 0:
                 return frame.payoffs[hero]
             depth -= 1

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from agents.training.config import TrainConfig
 from agents.training.policy import MoveScorerPolicy
 from osprey_env.core.seeds import seed_for
-from osprey_env.support.errors import OspreyError, one_line, shown
+from osprey_env.support.errors import OspreyError, brief, one_line
 
 _ESTIMATE_GAIN = 50.0
 
@@ -53,7 +53,7 @@ def _checked_device(name: str) -> torch.device:
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise OspreyError(f"device {shown(name)} cannot be used: {one_line(error)}") from None
+        raise OspreyError(f"device {brief(name)} cannot be used: {one_line(error)}") from None
 
 
 @contextlib.contextmanager

@@ -126,8 +126,8 @@ def test_resuming_restores_everything_and_replays_no_deck(tmp_path, monkeypatch,
     dealt, restart = [], Tables.restart
 
     def noting(tables, where, decks):
-        if len(tables) == TINY.tables and tables._house["reward"] == 2 and len(where):
-            dealt.extend((tables._house["key"].item(), deck) for deck in decks)
+        if len(tables) == TINY.tables and tables._shared["reward"] == 2 and len(where):
+            dealt.extend((tables._shared["key"].item(), deck) for deck in decks)
         restart(tables, where, decks)
 
     monkeypatch.setattr(Tables, "restart", noting)

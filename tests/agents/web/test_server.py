@@ -6,7 +6,7 @@ pytest.importorskip("fastapi")
 from fastapi.testclient import TestClient
 
 import agents
-from agents.web import lobby as parlours
+from agents.web import lobby as lobbies
 from agents.web import payloads
 from agents.web.app import make_app
 from osprey_env import Rules, cards
@@ -14,13 +14,13 @@ from osprey_env.core.notation import names_of
 
 
 @pytest.fixture
-def parlour():
-    return parlours.Parlour({name: agents.load(name) for name in ("expert", "ppo")}, {}, Rules(), 0)
+def lobby():
+    return lobbies.Lobby({name: agents.load(name) for name in ("expert", "ppo")}, {}, Rules(), 0)
 
 
 @pytest.fixture
-def client(parlour):
-    return TestClient(make_app(parlour), base_url="http://127.0.0.1:8000")
+def client(lobby):
+    return TestClient(make_app(lobby), base_url="http://127.0.0.1:8000")
 
 
 def start(client, **wish):
@@ -30,10 +30,10 @@ def start(client, **wish):
     )
 
 
-def hidden_cards_sent(client, parlour, players):
+def hidden_cards_sent(client, lobby, players):
     """Ask for all that can be asked at each turn of a game, and gather the hidden cards in it."""
     path, sent = start(client, players=players, seat=1), []
-    game = parlour.room(path.split("/")[-1]).sitting.game
+    game = lobby.live_game(path.split("/")[-1]).sitting.game
     responses = [client.get(path)]
     while not game.is_over:
         scene, view = responses[0].json(), game.view(1)
@@ -62,18 +62,18 @@ def named_in(text):
 
 
 @pytest.mark.parametrize("players", [2, 4])
-def test_no_response_holds_a_hidden_card(client, parlour, players):
-    assert hidden_cards_sent(client, parlour, players) == []
+def test_no_response_holds_a_hidden_card(client, lobby, players):
+    assert hidden_cards_sent(client, lobby, players) == []
 
 
-def test_that_check_catches_a_planted_leak(client, parlour, monkeypatch):
-    honest = payloads.of_room
+def test_that_check_catches_a_planted_leak(client, lobby, monkeypatch):
+    honest = payloads.of_live_game
     monkeypatch.setattr(
         payloads,
-        "of_room",
-        lambda room: honest(room) | {"leak": names_of(room.sitting.game.hands[0])},
+        "of_live_game",
+        lambda live: honest(live) | {"leak": names_of(live.sitting.game.hands[0])},
     )
-    assert hidden_cards_sent(client, parlour, 2)
+    assert hidden_cards_sent(client, lobby, 2)
 
 
 def test_a_repeated_request_plays_one_move(client):
@@ -109,9 +109,9 @@ def test_guards(client, request_parts, status):
     )
 
 
-def test_a_full_server_keeps_live_games_and_reuses_idle_ones(client, parlour, monkeypatch):
-    monkeypatch.setattr(parlours, "MAX_GAMES", 2)
+def test_a_full_server_keeps_live_games_and_reuses_idle_ones(client, lobby, monkeypatch):
+    monkeypatch.setattr(lobbies, "MAX_GAMES", 2)
     idle, live = start(client), start(client)
     assert client.post("/api/games", json={"agents": ["ppo"]}).status_code == 429
-    parlour.room(idle.split("/")[-1]).last_used -= 2 * parlours.IDLE_SECONDS
+    lobby.live_game(idle.split("/")[-1]).last_used -= 2 * lobbies.IDLE_SECONDS
     assert [client.get(path).status_code for path in (start(client), live, idle)] == [200, 200, 404]

@@ -8,20 +8,20 @@ from agents.players.choices import Choices, choices_in_chunks, pick_best
 from osprey_env.core.agent import BatchAgent
 
 
-class RatingAgent(BatchAgent):
-    """Ties are settled at random. A lone move is not rated."""
+class ValueAgent(BatchAgent):
+    """Ties are settled at random. A lone move is not evaluated."""
 
     unit: ClassVar[str] = "expected score"  # Of `estimates`.
 
-    def rate(self, choices: Choices) -> None:
+    def evaluate(self, choices: Choices) -> None:
         raise NotImplementedError
 
     def estimates(self, choices: Choices) -> np.ndarray:
-        """Rate the moves, and return the figure to show a person for each."""
-        self.rate(choices)
+        """Evaluate the moves, and return the figure to show a person for each."""
+        self.evaluate(choices)
         return choices.values
 
     def choose(self, views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
         for part, choices in choices_in_chunks(views, keys):
-            self.rate(choices)
+            self.evaluate(choices)
             pick_best(choices, moves[part])
