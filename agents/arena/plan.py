@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from agents.arena.schedule import SCHEDULES, Schedule
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.engine.state import MAX_ROUNDS, ROUND_POINTS
 from osprey_env.support.checks import one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError
 
@@ -58,10 +57,6 @@ class Plan:
     @property
     def games(self) -> int:
         return math.ceil(self.decks / self.schedule.decks_per_cycle) * self.schedule.games_per_cycle
-
-    @property
-    def most_points(self) -> int:
-        return ROUND_POINTS * (self.rules.rounds or MAX_ROUNDS)
 
     def block_at(self, first_game: int) -> range:
         return range(first_game, min(first_game + self.block_size, self.games))

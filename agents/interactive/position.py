@@ -6,11 +6,9 @@ import itertools
 import numpy as np
 
 from osprey_env.core.game import Game, View
-from osprey_env.core.notation import distinct_ids, ids_in, set_of
-from osprey_env.core.placement import all_placed, hand_sizes_at
+from osprey_env.core.notation import NAMES, distinct_ids, set_of
+from osprey_env.core.placement import all_placed, moments_of
 from osprey_env.core.table_options import TableOptions
-from osprey_env.engine.cards import ALL_CARDS
-from osprey_env.engine.state import HAND_SIZE, TABLE_SIZE, TURNS
 from osprey_env.support.errors import OspreyError
 
 Cards = str | list[str]
@@ -36,12 +34,12 @@ class Position(TableOptions):
     def view(self, rng: np.random.Generator) -> View:
         """A view that fits, with the unlisted captures drawn at random and shared out evenly."""
         (hand, table, *piles), (turn, unlisted) = self._places(), self._moment()
-        rest = ids_in(ALL_CARDS & ~set_of(itertools.chain(hand, table, *piles)))
+        rest = sorted({*range(len(NAMES))}.difference(hand, table, *piles))
         unseen = iter(rng.permutation(rest).tolist())
         for _ in range(unlisted // 2):
             min(piles, key=len).extend(itertools.islice(unseen, 2))
         max(piles, key=len).extend(itertools.islice(unseen, unlisted % 2))
-        sizes = np.roll(hand_sizes_at(turn, self.players)[0], -turn)
+        sizes = moments_of(self.rules())[turn].hand_sizes
         hands = [hand, *(list(itertools.islice(unseen, size)) for size in sizes[1:])]
         known = {name: getattr(self, name) for name in ("last_capturer", "round", "points")}
         dealer = (-1 - turn) % self.players
@@ -62,20 +60,20 @@ class Position(TableOptions):
             for where, cards in given.items()
         }
         all_placed({where: set_of(cards) for where, cards in places.items()})
-        if not 1 <= len(places["the hand"]) <= HAND_SIZE:
-            raise OspreyError(f"the hand must hold 1 to 4 cards, not {len(places['the hand'])}")
+        held, most = len(places["the hand"]), moments_of(self.rules())[0].hand_sizes[0]
+        if not 1 <= held <= most:
+            raise OspreyError(f"the hand must hold 1 to {most} cards, not {held}")
         return list(places.values())
 
     def _moment(self) -> tuple[int, int]:
         """The earliest turn that fits, and how many captured cards it leaves unlisted."""
         hand, table, *piles = self._places()
         listed = sum(map(len, piles))
-        for turn in range(TURNS):
-            sizes, pack = hand_sizes_at(turn, self.players)
-            unlisted = TABLE_SIZE + turn - len(table) - listed
-            captured = listed + unlisted
+        for turn, (sizes, pack) in enumerate(moments_of(self.rules())):
+            captured = len(NAMES) - pack - sum(sizes) - len(table)
+            unlisted = captured - listed
             fits_piles = unlisted >= 0 and captured != 1 and (turn > 0 or captured == 0)
-            if fits_piles and sizes[turn % self.players] == len(hand) and self.pack in (None, pack):
+            if fits_piles and sizes[0] == len(hand) and self.pack in (None, pack):
                 return turn, unlisted
         in_pack = "" if self.pack is None else f" and {self.pack} in the pack"
         raise OspreyError(

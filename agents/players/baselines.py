@@ -5,10 +5,12 @@ import numpy as np
 from agents.players.choices import Choices, best_of
 from agents.players.value_agent import ValueAgent
 from osprey_env.engine.cards import PACK_SIZE, RANKS, only
+from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import (
     MAX_MOVES,
     captured_by,
     capturers_of,
+    find_best_groups,
     list_moves,
     played_by,
     table_after,
@@ -17,8 +19,8 @@ from osprey_env.engine.moves import (
 from osprey_env.engine.state import NOBODY, State, side_of
 from osprey_env.features.worth import (
     CARD_WORTH,
+    PRIZES,
     best_capture,
-    find_best_groups,
     list_replies,
     next_hand,
     prize_worth,
@@ -74,11 +76,11 @@ def expert_value(view: State, move: int, pool: int, held: int) -> float:
     """`pool` and `held` are the view's `next_hand`."""
     table, gain = table_after(view.table, move), worth(won_by(move))
     if not held:  # The round's last card: the table goes to the last capturer's side.
-        taker = view.seat if captured_by(move) else view.last_capturer
+        taker = last_capturer_after(view, move)
         is_ours = taker != NOBODY and side_of(view, taker) == side_of(view, view.seat)
         return (gain + (worth(table) if is_ours else -worth(table))) / CARD_WORTH
     groups, capturers = scratch(RANKS, np.int64), capturers_of(table)
-    find_best_groups(table, groups)
+    find_best_groups(table, PRIZES, groups)
     hand = view.hands[view.seat] ^ only(played_by(move))
     follow_up = prize_worth(best_capture(hand & capturers, groups))
     reply = expected_reply(pool, held, capturers, groups)

@@ -1,7 +1,7 @@
 """One game, and a seat's view of it. They share a file because each makes the other."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from osprey_env.core.observation import Observation, observation_of
 from osprey_env.core.public_state import PublicState, copy_states
 from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
+from osprey_env.core.tally import ItemScore, Tally, score_sheet
 from osprey_env.engine import batch, single
-from osprey_env.engine.cards import ALL_CARDS, BONUS_CARDS, CLUBS, PACK_SIZE
+from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
 from osprey_env.engine.encoding import FULL_STATE_HIGH
 from osprey_env.engine.sampling import WAYS_SHAPE
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
@@ -22,20 +23,6 @@ from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError
 
 Cards = Iterable[int | str]
-
-
-class Tally(NamedTuple):
-    """How one side scored a round."""
-
-    cards: int
-    clubs: int
-    bonus_cards: tuple[int, ...]
-    points_for_cards: int
-    points_for_clubs: int
-
-    @property
-    def points(self) -> int:
-        return self.points_for_cards + self.points_for_clubs + len(self.bonus_cards)
 
 
 class Game(PublicState):
@@ -118,18 +105,15 @@ class Game(PublicState):
     @property
     def tallies(self) -> tuple[Tally, ...]:
         """How each side scored the round that the last move ended; empty if it ended none."""
+        return tuple(map(Tally.of, self.score_sheets))
+
+    @property
+    def score_sheets(self) -> list[list[ItemScore]]:
+        """The same, item by item."""
         if not self._just_scored or self.forfeiter is not None:
-            return ()
+            return []
         piles = self._state["scored_piles"][0, : self.rules.sides].copy()
-        return tuple(
-            Tally(
-                pile.bit_count(),
-                (pile & CLUBS).bit_count(),
-                ids_in(pile & BONUS_CARDS),
-                *single.point_sources(piles, side)[:2],
-            )
-            for side, pile in enumerate(piles.tolist())
-        )
+        return [score_sheet(piles, side) for side in range(len(piles))]
 
     def view(self, seat: int | None = None) -> "View":
         """What a seat knows; by default, the seat to move."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.notation import NAMES, distinct_ids, ids_in, names_of, set_of
-from osprey_env.core.rules import CAPTURES
+from osprey_env.core.rules import CAPTURES, rules_of
+from osprey_env.engine import moves as engine
 from osprey_env.engine import single
-from osprey_env.engine.cards import ALL_CARDS, FACE_CARDS, PACK_SIZE
-from osprey_env.engine.moves import MAX_MOVES, MAX_MOVES_OF_CARD
+from osprey_env.engine.cards import ALL_CARDS, FACE_CARDS, PACK_SIZE, total_value, value_of
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
@@ -57,14 +57,14 @@ def legal_moves(hand: Iterable[int], table: Iterable[int], capture: str = "force
     held, lying = set_of(distinct_ids("the hand", hand)), set_of(distinct_ids("the table", table))
     if held & lying:
         raise OspreyError(f"{names_of(ids_in(held & lying))} is in the hand and on the table")
-    codes = np.empty(MAX_MOVES_OF_CARD * held.bit_count(), np.int64)
+    codes = np.empty(engine.MAX_MOVES_OF_CARD * held.bit_count(), np.int64)
     setting = CAPTURES.index(one_of("capture", capture, CAPTURES))
     return _listed(codes, single.legal_moves_of(held, lying, setting, codes))
 
 
 def moves_in(game: np.ndarray) -> list[Move]:
     """The legal moves in an array of one engine state."""
-    codes = np.empty(MAX_MOVES, np.int64)
+    codes = np.empty(engine.MAX_MOVES, np.int64)
     return _listed(codes, single.legal_moves(game, codes))
 
 
@@ -106,22 +106,21 @@ def refuse_action(game: np.ndarray, action: object, mask: np.ndarray) -> Illegal
 
 
 def _fault(game: np.ndarray, move: Move) -> str:
-    state, name = game[0], NAMES[move.card]
-    if not int(state["hands"][state["seat"]]) >> move.card & 1:
-        return f"seat {state['seat']} does not hold {name}"
-    if absent := set_of(move.captured) & ~int(state["table"]):
-        return f"the table does not hold {names_of(ids_in(absent))}"
-    if not move.captured:
+    state, name, captured = game[0], NAMES[move.card], set_of(move.captured)
+    fault = engine.fault_of(state, move._code)
+    if fault == engine.NO_LAYING:
         captures = [other for other in moves_in(game) if other.captured]
         example = min(captures, key=lambda other: other.card != move.card)
-        setting = CAPTURES[state["capture"]]
-        return f'under capture="{setting}" {name} cannot be laid, because {example}'
-    if FACE_CARDS >> move.card & 1:
-        return f"{name} takes exactly one card of its own rank"
-    if faces := set_of(move.captured) & FACE_CARDS:
-        return f"{names_of(ids_in(faces))} cannot be part of a sum"
-    total = sum(card // 4 + 1 for card in move.captured)
-    return f"the captured cards add up to {total}, and {name} counts {move.card // 4 + 1}"
+        return f'under capture="{rules_of(state).capture}" {name} cannot be laid, because {example}'
+    absent, faces = (names_of(ids_in(captured & c)) for c in (~int(state["table"]), FACE_CARDS))
+    total, value = total_value(captured), value_of(move.card)
+    return {
+        engine.NOT_HELD: f"seat {state['seat']} does not hold {name}",
+        engine.NOT_ON_TABLE: f"the table does not hold {absent}",
+        engine.NO_MATCH: f"{name} takes exactly one card of its own rank",
+        engine.FACE_IN_SUM: f"{faces} cannot be part of a sum",
+        engine.WRONG_SUM: f"the captured cards add up to {total}, and {name} counts {value}",
+    }[fault]
 
 
 def _listed(codes: np.ndarray, count: int) -> list[Move]:

@@ -1,26 +1,40 @@
 """Setting up a game from where the cards lie, and refusing positions that cannot be."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from osprey_env.core.move import code_of, moves_in
 from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
-from osprey_env.core.rules import Rules
+from osprey_env.core.rules import Rules, blank_states
+from osprey_env.engine import single
 from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
 from osprey_env.engine.moves import capturers_of
-from osprey_env.engine.state import HAND_SIZE, MAX_ROUNDS, NOBODY, ROUND_POINTS, TURNS
+from osprey_env.engine.scoring import ROUND_POINTS
+from osprey_env.engine.state import NOBODY
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 
-def hand_sizes_at(turn: int, players: int) -> tuple[list[int], int]:
-    """After `turn` moves of a round: the hand sizes from the leader on, and the pack's size."""
-    dealt = min((turn // (HAND_SIZE * players) + 1) * HAND_SIZE * players, TURNS)
-    sizes = [
-        sum(later % players == place for later in range(turn, dealt)) for place in range(players)
-    ]
-    return sizes, TURNS - dealt
+class Moment(NamedTuple):
+    """How many cards are hidden at one turn of a round."""
+
+    hand_sizes: list[int]  # From the seat to move on.
+    pack_size: int
+
+
+@functools.lru_cache(maxsize=256)
+def moments_of(rules: Rules) -> list[Moment]:
+    """One for each turn of a round. They are the same in any game, so one game shows them."""
+    game, moments = blank_states(rules), []
+    single.start(game, 0, 0)
+    for _ in range(rules.turns):
+        sizes = np.roll(game["hand_sizes"][0, : rules.players], -game["seat"].item())
+        moments.append(Moment(sizes.tolist(), game["pack"].item()))
+        single.play(game, code_of(moves_in(game)[0]))
+    return moments
 
 
 def place_cards(
@@ -43,7 +57,7 @@ def place_cards(
             raise OspreyError(f"{where} holds one card, but a capture takes at least two")
 
     sizes = [hand.bit_count() for hand in held.values()]
-    turn = _turn_of(sizes, len(undealt), dealer)
+    turn = _turn_of(rules, sizes, len(undealt), dealer)
     state["dealer"], state["turn"] = dealer, turn
     state["seat"] = (dealer + 1 + turn) % rules.players
     state["hands"][: rules.players] = list(held.values())
@@ -68,7 +82,7 @@ def set_last_capturer(game: np.ndarray, seat: Any) -> None:
 
 
 def set_points(game: np.ndarray, rules: Rules, round_number: Any, points: Any) -> None:
-    played = whole_number("round", round_number, 0, (rules.rounds or MAX_ROUNDS) - 1)
+    played = whole_number("round", round_number, 0, rules.most_rounds - 1)
     game["round"] = played
     if points is not None:
         for side, won in enumerate(_one_each("points", points, rules.sides, "side")):
@@ -100,13 +114,11 @@ def all_placed(places: dict[str, int]) -> int:
     return placed
 
 
-def _turn_of(sizes: list[int], pack_size: int, dealer: int) -> int:
+def _turn_of(rules: Rules, sizes: list[int], pack_size: int, dealer: int) -> int:
     """How many moves have been made, if the hands and the pack fit any moment of a round."""
-    turn = TURNS - pack_size - sum(sizes)
-    from_leader = sizes[dealer + 1 :] + sizes[: dealer + 1]
-    if not 0 <= turn < TURNS or hand_sizes_at(turn, len(sizes)) != (from_leader, pack_size):
-        raise OspreyError(
-            f"no turn has hands of {sizes} cards and {pack_size} in the pack "
-            f"when seat {dealer} deals"
-        )
-    return turn
+    for turn, moment in enumerate(moments_of(rules)):
+        if moment == (np.roll(sizes, -(dealer + 1 + turn)).tolist(), pack_size):
+            return turn
+    raise OspreyError(
+        f"no turn has hands of {sizes} cards and {pack_size} in the pack when seat {dealer} deals"
+    )

@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from osprey_env.core.move import Move, move_from, moves_in
+from osprey_env.core.move import Move, code_of, move_from, moves_in
 from osprey_env.core.notation import ids_in
 from osprey_env.core.rules import Rules, rules_of
 from osprey_env.engine import batch
 from osprey_env.engine.cards import CLUBS, SUITS
+from osprey_env.engine.course import last_capturer_after
+from osprey_env.engine.moves import table_after
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
 
 
@@ -76,6 +78,12 @@ class PublicState:
     def legal_moves(self) -> list[Move]:
         """The moves of the seat to move, sorted by card; none in another seat's view."""
         return moves_in(self._state)
+
+    def leftovers_after(self, move: Move) -> tuple[tuple[int, ...], int | None]:
+        """The table that a legal move leaves, and the seat that takes it if the round ends."""
+        state, code = self._state[0], code_of(move)
+        taker = last_capturer_after(state, code)
+        return ids_in(table_after(state["table"], code)), None if taker == NOBODY else taker
 
     def _by_seat(self, field: str) -> list[int]:
         return self._state[field][0, : self._state["players"].item()].tolist()

@@ -8,14 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from osprey_env.engine.state import (
-    MAX_PLAYERS,
-    MAX_POINTS,
-    MAX_ROUNDS,
-    MIN_PLAYERS,
-    ROUND_POINTS,
-    STATE,
-)
+from osprey_env.engine.scoring import ITEMS, MAX_POINTS, ROUND_POINTS
+from osprey_env.engine.state import MAX_PLAYERS, MAX_ROUNDS, MIN_PLAYERS, STATE, TURNS
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError, brief, hint
 
@@ -57,6 +51,25 @@ class Rules:
     @property
     def sides(self) -> int:
         return self.teams or self.players
+
+    @property
+    def turns(self) -> int:
+        """The moves in one round."""
+        return TURNS
+
+    @property
+    def score_items(self) -> tuple[str, ...]:
+        """The names of what a round's points are for."""
+        return tuple(ITEMS)
+
+    @property
+    def most_rounds(self) -> int:
+        return self.rounds or MAX_ROUNDS
+
+    @property
+    def most_points(self) -> int:
+        """That one side can score in a game."""
+        return ROUND_POINTS * self.most_rounds
 
     @property
     def usual_rounds(self) -> int:

@@ -8,7 +8,7 @@ from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import forfeit, play, start_game
 from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
-from osprey_env.engine.scoring import pay, points_by_source, share_of_win
+from osprey_env.engine.scoring import item_points, pay, share_of_win
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, conceal
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, prefetch, scratch, size, write_cards
@@ -202,5 +202,5 @@ def add_point_sources(states: np.ndarray, tables: np.ndarray, sources: np.ndarra
     for table in tables:
         piles = states[table].scored_piles[: states[table].sides]
         for side in range(len(piles)):
-            for source, points in enumerate(points_by_source(piles, side)):
-                sources[table, side, source] += points
+            for item in range(sources.shape[2]):
+                sources[table, side, item] += item_points(piles, side, item)

@@ -2,14 +2,20 @@
 
 from osprey_env.engine.cards import PACK_SIZE, only
 from osprey_env.engine.chance import derive, pick, shuffle
-from osprey_env.engine.moves import captured_by, capturers_of, capturers_through, played_by
-from osprey_env.engine.scoring import is_last_round, round_points
+from osprey_env.engine.moves import (
+    captured_by,
+    capturers_of,
+    capturers_through,
+    played_by,
+    table_after,
+    won_by,
+)
+from osprey_env.engine.scoring import ROUND_POINTS, is_last_round, round_points
 from osprey_env.engine.state import (
     FORCED,
     HAND_SIZE,
     NO_MOVE,
     NOBODY,
-    ROUND_POINTS,
     TABLE_SIZE,
     State,
     seat_after,
@@ -29,11 +35,23 @@ def draw(state: State) -> int:
     return only(card)
 
 
+@inline
+def full_deal(state: State) -> int:
+    """How many cards a deal hands out, if the pack has that many."""
+    return HAND_SIZE * state.players
+
+
+@inline
+def leaders_share(state: State) -> int:
+    """How many cards the seat after the dealer gets in the next deal."""
+    return -(-min(state.pack, full_deal(state)) // state.players)
+
+
 @kernel
 def deal(state: State) -> None:
     """Rules 4 to 7."""
     seat = state.seat = seat_after(state, state.dealer)
-    for _ in range(min(state.pack, HAND_SIZE * state.players)):
+    for _ in range(min(state.pack, full_deal(state))):
         state.hands[seat] |= draw(state)
         state.hand_sizes[seat] += 1
         seat = seat_after(state, seat)
@@ -102,6 +120,25 @@ def make_move(state: State, move: int) -> None:
     state.turn += 1
     state.named = 0
     state.seat = seat_after(state, seat)
+
+
+@inline
+def last_capturer_after(state: State, move: int) -> int:
+    return state.seat if captured_by(move) else state.last_capturer
+
+
+@inline
+def rewind_deal(state: State) -> None:
+    """Take back this deal's moves, as far as the history goes. `last_capturer` stays."""
+    while state.turn % full_deal(state) and state.history[state.turn - 1] != NO_MOVE:
+        state.turn -= 1
+        move, seat = state.history[state.turn], (state.seat - 1) % state.players
+        state.seat, state.table = seat, table_after(state.table, move)
+        state.hands[seat] |= only(played_by(move))
+        state.hand_sizes[seat] += 1
+        state.piles[seat] ^= won_by(move)
+    state.barred[:] = 0
+    state.capturers = capturers_of(state.table)
 
 
 @kernel

@@ -9,10 +9,10 @@ import numpy as np
 
 from osprey_env.engine.cards import PACK_SIZE, RANKS, of_rank
 from osprey_env.engine.moves import capturers_of
+from osprey_env.engine.scoring import MAX_POINTS
 from osprey_env.engine.state import (
     HAND_SIZE,
     MAX_PLAYERS,
-    MAX_POINTS,
     MAX_ROUNDS,
     MIN_PLAYERS,
     NO_MOVE,

@@ -8,8 +8,10 @@ import numpy as np
 from osprey_env.engine.cards import (
     ALL_CARDS,
     FACE_CARDS,
+    HIGHEST_VALUE,
     NUMBER_CARDS,
     PACK_SIZE,
+    RANKS,
     SUITS,
     below,
     is_single,
@@ -30,6 +32,8 @@ from osprey_env.jit.intrinsics import each, highest, lowest, scratch, size
 # A ten has 1,698 groups among the 36 lower cards; it may also take another ten, or be laid.
 MAX_MOVES_OF_CARD = 1702
 MAX_MOVES = HAND_SIZE * MAX_MOVES_OF_CARD
+
+LEGAL, NOT_HELD, NOT_ON_TABLE, NO_LAYING, NO_MATCH, FACE_IN_SUM, WRONG_SUM = range(7)
 
 
 @inline
@@ -87,6 +91,19 @@ def capturers_of_sums(table: int) -> int:
         sums |= _raised(capturers, card)
         capturers |= capturers_through(card, capturers)
     return sums
+
+
+@inline
+def find_best_groups(table: int, weights: np.ndarray, groups: np.ndarray) -> None:
+    """For each rank, write the most weight that it can capture, or 0. Weights are above 0."""
+    for rank in range(RANKS):
+        groups[rank] = 0
+    for card in each(table):
+        weight, value = weights[card], value_of(card)
+        for rank in range(HIGHEST_VALUE - 1, value - 1, -1):
+            rest = groups[rank - value]
+            groups[rank] = max(groups[rank], rest + weight if rest else 0)
+        groups[rank_of(card)] = max(groups[rank_of(card)], weight)
 
 
 @inline
@@ -154,25 +171,28 @@ def list_moves(state: State, moves: np.ndarray) -> int:
     return list_moves_of(hand, state.table, state.capturers, state.capture, moves, 0)
 
 
-@kernel
-def is_group(card: int, group: int) -> bool:
-    """Rules 8 and 9."""
+@inline
+def fault_of(state: State, move: int) -> int:
+    """The first rule that a move with a card from 0 to 51 breaks, or LEGAL."""
+    hand, card, captured = state.hands[state.seat], played_by(move), captured_by(move)
+    if not hand & only(card):
+        return NOT_HELD
+    if captured & ~state.table:
+        return NOT_ON_TABLE
+    if not captured:
+        is_playable = playable_cards(hand, state.capturers, state.capture) & only(card)
+        return LEGAL if is_playable and may_lay(card, state.capturers, state.capture) else NO_LAYING
     if only(card) & FACE_CARDS:
-        return is_single(group) and group & of_rank(rank_of(card)) != 0
-    return group & FACE_CARDS == 0 and total_value(group) == value_of(card)
+        return LEGAL if is_single(captured) and captured & of_rank(rank_of(card)) else NO_MATCH
+    if captured & FACE_CARDS:
+        return FACE_IN_SUM
+    return LEGAL if total_value(captured) == value_of(card) else WRONG_SUM
 
 
 @kernel
 def is_legal(state: State, move: int) -> bool:
     """Safe for any int64."""
-    card, captured = played_by(move), captured_by(move)
-    if not 0 <= card < PACK_SIZE:
-        return False
-    if not playable_cards(state.hands[state.seat], state.capturers, state.capture) & only(card):
-        return False
-    if not captured:
-        return may_lay(card, state.capturers, state.capture)
-    return captured & ~state.table == 0 and is_group(card, captured)
+    return 0 <= played_by(move) < PACK_SIZE and fault_of(state, move) == LEGAL
 
 
 @inline

@@ -1,14 +1,35 @@
 """Points, winners and rewards (rules 14 to 20)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from osprey_env.engine.cards import CLUBS, TEN_OF_DIAMONDS, TWO_OF_CLUBS
-from osprey_env.engine.state import ROUND_POINTS, State, side_of
+from osprey_env.engine.cards import ALL_CARDS, CLUBS, TEN_OF_DIAMONDS, TWO_OF_CLUBS
+from osprey_env.engine.state import MAX_ROUNDS, State, side_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import size
 
 MARGIN, POINTS, WIN = range(3)
-SOURCES = ("cards", "clubs", "2c", "10d")
+
+
+class Item(NamedTuple):
+    """What a side scores for having the most of a set of cards, alone or in a tie."""
+
+    cards: int
+    points: int
+    points_in_a_tie: int = 0
+
+
+# Rules 15 to 17.
+ITEMS = {
+    "cards": Item(ALL_CARDS, 2, 1),
+    "clubs": Item(CLUBS, 1),
+    "2c": Item(TWO_OF_CLUBS, 1),
+    "10d": Item(TEN_OF_DIAMONDS, 1),
+}
+_ITEMS = tuple(ITEMS.values())
+ROUND_POINTS = sum(item.points for item in _ITEMS)
+MAX_POINTS = MAX_ROUNDS * ROUND_POINTS
 
 
 @inline
@@ -22,30 +43,21 @@ def most_among_others(piles: np.ndarray, side: int, kind: int) -> int:
 
 
 @inline
-def points_for_cards(piles: np.ndarray, side: int) -> int:
-    """Rule 15, and rule 13's round without a capture."""
-    lead = size(piles[side]) - most_among_others(piles, side, -1)
-    if lead == 0 and piles[side]:
-        return 1
-    return 2 if lead > 0 else 0
-
-
-@inline
-def points_for_clubs(piles: np.ndarray, side: int) -> int:
-    """Rule 16."""
-    return 1 if size(piles[side] & CLUBS) > most_among_others(piles, side, CLUBS) else 0
-
-
-@inline
-def points_by_source(piles: np.ndarray, side: int) -> tuple[int, int, int, int]:
-    """A side's points for each of SOURCES, given every side's pile (rules 15 to 17)."""
-    two, ten = size(piles[side] & TWO_OF_CLUBS), size(piles[side] & TEN_OF_DIAMONDS)
-    return points_for_cards(piles, side), points_for_clubs(piles, side), two, ten
+def item_points(piles: np.ndarray, side: int, number: int) -> int:
+    """A side's points for one of ITEMS, given every side's pile. None of its cards scores none."""
+    item = _ITEMS[number]
+    own, most = size(piles[side] & item.cards), most_among_others(piles, side, item.cards)
+    if own == most > 0:
+        return item.points_in_a_tie
+    return item.points if own > most else 0
 
 
 @inline
 def round_points(piles: np.ndarray, side: int) -> int:
-    return sum(points_by_source(piles, side))
+    points = 0
+    for number in range(len(_ITEMS)):
+        points += item_points(piles, side, number)
+    return points
 
 
 @inline

@@ -7,7 +7,7 @@ from osprey_env.engine.actions import action_towards, legal_actions, name_card
 from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive
 from osprey_env.engine.moves import capturers_of, is_legal, list_moves, list_moves_of
-from osprey_env.engine.scoring import pay, points_by_source
+from osprey_env.engine.scoring import pay
 from osprey_env.engine.state import NO_MOVE, conceal
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import write_cards
@@ -59,11 +59,6 @@ def forfeit(game: np.ndarray) -> None:
 @kernel
 def rewards(game: np.ndarray, reward: int, paid: np.ndarray) -> None:
     pay(game[0], reward, paid)
-
-
-@kernel
-def point_sources(piles: np.ndarray, side: int) -> tuple[int, int, int, int]:
-    return points_by_source(piles, side)
 
 
 @kernel

@@ -20,10 +20,11 @@ from osprey_env.engine.cards import (
     rank_of,
     whole_ranks,
 )
+from osprey_env.engine.course import full_deal, last_capturer_after
 from osprey_env.engine.moves import (
-    captured_by,
     capturers_of,
     capturers_through,
+    find_best_groups,
     played_by,
     table_after,
     won_by,
@@ -32,9 +33,9 @@ from osprey_env.engine.scoring import rounds_to_come
 from osprey_env.engine.state import NOBODY, OPTIONAL, PLAYED, State, side_of, unseen_by
 from osprey_env.features.race import describe_race, lead_value
 from osprey_env.features.worth import (
+    PRIZES,
     best_capture,
     chance_of_none,
-    find_best_groups,
     list_replies,
     next_hand,
     prize_cards,
@@ -76,11 +77,7 @@ FEATURES = np.dtype(
         ("hand_unmatched", "f4"),  # Cards of ranks that the next seat cannot hold.
         ("holds_last_capture", "f4"),  # In the last deal only.
         # The next seat's reply.
-        (
-            "threats",
-            "f4",
-            (RANKS,),
-        ),  # The worth that each rank takes, by the chance that it is held.
+        ("threats", "f4", (RANKS,)),  # The worth that each rank takes, by its chance to be held.
         ("reply", _LOOT),
         ("reply_chance", "f4"),
         ("reply_choice", "f4"),  # How many of its cards can capture, on average.
@@ -126,7 +123,7 @@ def describe_position(view: State, row: np.ndarray) -> None:
     shared.has_rivals, shared.has_partner = view.sides > 2, view.sides < view.players
     shared.may_lay_others, shared.may_lay_any = view.capture >= PLAYED, view.capture == OPTIONAL
     shared.pack, shared.is_last_deal = view.pack / 32, view.pack == 0
-    shared.is_next_to_last_deal = 0 < view.pack <= 4 * view.players
+    shared.is_next_to_last_deal = 0 < view.pack <= full_deal(view)
     shared.lateness = (view.seat - view.dealer - 1) % view.players / (view.players - 1)
     shared.cards_kept[view.hand_sizes[view.seat] - 1] = 1
 
@@ -153,7 +150,7 @@ def _describe_cards(view: State, move: int, hand: int, table: int, pool: int, ou
     out.hand_pairs = size(hand) - size(whole_ranks(hand) & CLUBS)
     out.hand_faces = 0.5 * size(hand & FACE_CARDS)
     out.hand_unmatched = 0.5 * size(hand & ~whole_ranks(pool))
-    taker = view.seat if captured_by(move) else view.last_capturer
+    taker = last_capturer_after(view, move)
     if view.pack == 0 and taker != NOBODY:
         out.holds_last_capture = 1 if side_of(view, taker) == side_of(view, view.seat) else -1
 
@@ -164,7 +161,7 @@ def _describe_counter(hand: int, table: int, pool: int, held: int, chance: float
     capturers = capturers_of(table)
     if hand & capturers:
         groups = scratch(RANKS, np.int64)
-        find_best_groups(table, groups)
+        find_best_groups(table, PRIZES, groups)
         counter = prize_cards(best_capture(hand & capturers, groups))
         _add_loot(out.counter, counter, 2 * chance)
         out.counter_chance += 2 * chance
@@ -175,7 +172,7 @@ def _describe_counter(hand: int, table: int, pool: int, held: int, chance: float
 @inline
 def _describe_captures(hand: int, table: int, pool: int, held: int, out: Any) -> None:
     groups, replies = scratch(RANKS, np.int64), scratch(PACK_SIZE, np.int64)
-    find_best_groups(table, groups)
+    find_best_groups(table, PRIZES, groups)
     capturers = capturers_of(table)
     _add_loot(out.follow_up, prize_cards(best_capture(hand & capturers, groups)), 1.0)
     out.follow_up_choice = 0.5 * size(hand & capturers)

@@ -6,33 +6,22 @@ A prize is a set of cards with its worth in the bits above, so prizes add and co
 
 import numpy as np
 
-from osprey_env.engine.cards import (
-    ALL_CARDS,
-    BONUS_CARDS,
-    CLUBS,
-    HIGHEST_VALUE,
-    PACK_SIZE,
-    RANKS,
-    only,
-    rank_of,
-    value_of,
-)
-from osprey_env.engine.state import HAND_SIZE, State, seat_after, unseen_by
+from osprey_env.engine.cards import ALL_CARDS, BONUS_CARDS, CLUBS, PACK_SIZE, rank_of
+from osprey_env.engine.course import leaders_share
+from osprey_env.engine.state import State, seat_after, unseen_by
 from osprey_env.jit.compiler import inline
 from osprey_env.jit.intrinsics import each, size
 
 CARD_WORTH, CLUB_WORTH, BONUS_WORTH = 5, 6, 25
+_CARDS = 1 << np.arange(PACK_SIZE)
+_WORTHS = CARD_WORTH + CLUB_WORTH * (_CARDS & CLUBS > 0) + BONUS_WORTH * (_CARDS & BONUS_CARDS > 0)
+PRIZES = _WORTHS << PACK_SIZE | _CARDS  # By card.
 
 
 @inline
 def worth(cards: int) -> int:
     extras = CLUB_WORTH * size(cards & CLUBS) + BONUS_WORTH * size(cards & BONUS_CARDS)
     return CARD_WORTH * size(cards) + extras
-
-
-@inline
-def prize_of(cards: int) -> int:
-    return worth(cards) << PACK_SIZE | cards
 
 
 @inline
@@ -46,22 +35,9 @@ def prize_cards(prize: int) -> int:
 
 
 @inline
-def find_best_groups(table: int, groups: np.ndarray) -> None:
-    """For each rank, write the best prize that it can take from the table, or 0."""
-    for rank in range(RANKS):
-        groups[rank] = 0
-    for card in each(table):
-        prize, value = prize_of(only(card)), value_of(card)
-        for rank in range(HIGHEST_VALUE - 1, value - 1, -1):
-            rest = groups[rank - value]
-            groups[rank] = max(groups[rank], rest + prize if rest else 0)
-        groups[rank_of(card)] = max(groups[rank_of(card)], prize)
-
-
-@inline
 def best_capture_by(card: int, groups: np.ndarray) -> int:
     """The prize of a card that can capture, with the card itself."""
-    return groups[rank_of(card)] + prize_of(only(card))
+    return groups[rank_of(card)] + PRIZES[card]
 
 
 @inline
@@ -80,7 +56,7 @@ def next_hand(view: State) -> tuple[int, int]:
     if view.hand_sizes[seat]:
         pool = unseen & ~view.barred[seat]
         return pool, min(view.hand_sizes[seat], size(pool))
-    return unseen, min(HAND_SIZE, (view.pack + view.players - 1) // view.players, size(unseen))
+    return unseen, min(leaders_share(view), size(unseen))
 
 
 @inline

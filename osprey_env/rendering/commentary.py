@@ -1,29 +1,18 @@
 """What happens in a game, in words. Only open cards are named."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from osprey_env.core.game import Game, Tally
+from osprey_env.core.game import Game, View
 from osprey_env.core.move import Move
 from osprey_env.core.notation import NAMES, names_of
+from osprey_env.core.tally import ItemScore
 from osprey_env.data.records import Record
 from osprey_env.support.errors import printable
 
 
-class _Before(NamedTuple):
-    seat: int
-    pack_size: int
-    table: tuple[int, ...]
-    last_capturer: int | None
-
-    @classmethod
-    def of(cls, game: Game) -> "_Before":
-        return cls(game.seat, game.pack_size, game.table, game.last_capturer)
-
-
 def play_and_tell(game: Game, move: Move, names: Sequence[str]) -> list[str]:
     """Make the move, and describe it with the deal or the scoring that follows."""
-    before = _Before.of(game)
+    before = game.view()
     game.play(move)
     return _tell_move(before, move, game, names)
 
@@ -40,23 +29,22 @@ def tell_record(record: Record) -> Iterator[tuple[Game, list[str]]]:
         )
         if game.forfeiter is not None:
             lines += [f"{printable(names[game.seat])} forfeits.", tell_result(game, names)]
-        before = _Before.of(game)
+        before = game.view()
         yield game, lines
 
 
-def _tell_move(before: _Before, move: Move, game: Game, names: Sequence[str]) -> list[str]:
+def _tell_move(before: View, move: Move, game: Game, names: Sequence[str]) -> list[str]:
     lines = [f"{printable(names[before.seat])}: {move}"]
-    if not game.tallies:
+    if not game.score_sheets:
         return lines + (["New cards are dealt."] if game.pack_size < before.pack_size else [])
-    left = sorted(set(before.table) ^ set(move.captured or [move.card]))
-    taker = before.seat if move.captured else before.last_capturer
+    left, taker = before.leftovers_after(move)
     if left and taker is not None:
         lines.append(
             f"{printable(names[taker])} captured last, and took the rest: {names_of(left)}."
         )
     lines += [
-        f"{_side_name(game, side, names)}: {_tell_tally(tally)}"
-        for side, tally in enumerate(game.tallies)
+        f"{_side_name(game, side, names)}: {_tell_sheet(sheet)}"
+        for side, sheet in enumerate(game.score_sheets)
     ]
     return [*lines, tell_result(game, names)]
 
@@ -75,9 +63,12 @@ def _side_name(game: Game, side: int, names: Sequence[str]) -> str:
     return " and ".join(printable(name) for name in names[side :: game.rules.sides])
 
 
-def _tell_tally(tally: Tally) -> str:
-    for_cards = ("", " (tied for most, +1)", " (most, +2)")[tally.points_for_cards]
-    for_clubs = " (most, +1)" if tally.points_for_clubs else ""
-    parts = [f"{tally.cards} cards{for_cards}", f"{tally.clubs} of clubs{for_clubs}"]
-    parts += [f"{NAMES[card]} (+1)" for card in tally.bonus_cards]
-    return f"{', '.join(parts)}: {tally.points} point{'' if tally.points == 1 else 's'}"
+def _tell_sheet(sheet: list[ItemScore]) -> str:
+    parts, points = [], sum(item.points for item in sheet)
+    for name, held, won, is_tied in sheet:
+        if name not in NAMES:
+            why = f" ({'tied for ' * is_tied}most, +{won})" if won else ""
+            parts.append(f"{held} {name.removesuffix('s' * (held == 1))}{why}")
+        elif held:
+            parts.append(f"{name} (+{won})")
+    return f"{', '.join(parts)}: {points} point{'' if points == 1 else 's'}"

@@ -18,7 +18,6 @@ from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.game import Game
 from osprey_env.data.records import Record
-from osprey_env.engine.state import MAX_ROUNDS, NOBODY, TURNS
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import check_header, header, parse_json, reading
@@ -98,7 +97,7 @@ class Store:
         with self._guard("read"):
             for choice in block.choices[: outcome["moves"], index].tolist():
                 game.play(game.legal_moves()[choice])
-            if outcome["forfeiter"] != NOBODY:
+            if outcome["forfeiter"] >= 0:
                 game.forfeit()
             if not game.is_over or list(game.points) != outcome["points"].tolist():
                 raise OspreyError(f"game {number} does not replay to its stored points")
@@ -114,13 +113,13 @@ class Store:
             row = self._db.execute(query, (games.start,)).fetchone()
             if row is None:
                 return None
-            outcomes = _unpacked(row[0], outcome_type(self.plan.rules.sides), len(games))
+            outcomes = _unpacked(row[0], outcome_type(self.plan.rules), len(games))
             faults = [vars(fault) for fault in validated(list[_Fault], parse_json(row[1]))]
             for fault in faults:
                 whole_number("a fault's entrant", fault["entrant"], 0, len(self.plan.entrants) - 1)
             choices = None
             if with_choices:
-                most = MAX_ROUNDS * TURNS * len(games)
+                most = self.plan.rules.most_rounds * self.plan.rules.turns * len(games)
                 choices = _unpacked(row[2], np.dtype("<u2"), most).reshape(-1, len(games))
             return Block(games.start, outcomes.reshape(len(games)), choices, faults)
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from agents.arena.results.totals import Totals
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
-from osprey_env.engine.scoring import SOURCES
 from osprey_env.support.files import header
 
 SUMMARY_VERSION = 1
@@ -100,7 +99,7 @@ class Results:
     def point_sources(self) -> dict[str, dict[str, float]]:
         """Each entrant's mean points a game, by what they were for."""
         means = (self._totals.sources / self._totals.cycles).tolist()
-        by_source = (dict(zip(SOURCES, row, strict=True)) for row in means)
+        by_source = (dict(zip(self.rules.score_items, row, strict=True)) for row in means)
         return dict(zip(self.names, by_source, strict=True))
 
     @property
@@ -138,7 +137,7 @@ class Results:
 
     @functools.cached_property
     def _by_entrant(self) -> list[Standing]:
-        totals, most = self._totals, self.plan.most_points
+        totals, most = self._totals, self.rules.most_points
         ratings = bradley_terry(totals.wins, totals.win_covariance)
         nash: list[Any] = [(None, None)] * len(self.names)
         if np.isnan(self.head_to_head).sum() == len(self.names):

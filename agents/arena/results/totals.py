@@ -9,7 +9,6 @@ from agents.arena.plan import Plan
 from agents.arena.running.block import Block
 from agents.arena.statistics import Estimate, Evidence, verdict, weigh
 from agents.arena.statistics.intervals import interval_from_sums
-from osprey_env.engine.scoring import SOURCES
 
 
 class Sums:
@@ -35,7 +34,7 @@ class Totals:
         entrants, sides = len(plan.entrants), plan.rules.sides
         self.scores, self.margins, self.seats = Sums(entrants), Sums(entrants), Sums(sides)
         self.gauntlet = Sums(len(plan.schedule.groups))  # Of entrant 0, in each group.
-        self.sources = np.zeros((entrants, len(SOURCES)))  # Summed over cycles.
+        self.sources = np.zeros((entrants, len(plan.rules.score_items)))  # Summed over cycles.
         self.wins = np.zeros((entrants, entrants))
         self.faults: dict[tuple[int, str], dict[str, Any]] = {}
         self.evidence = None if plan.level is None else Evidence(plan.level)

@@ -9,11 +9,10 @@ import numpy as np
 from agents.arena.plan import Plan
 from agents.arena.running.referee import Referee
 from osprey_env.core.agent import Agent
+from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import derive_keys, key_of
 from osprey_env.core.tables import Tables
 from osprey_env.engine import batch
-from osprey_env.engine.scoring import SOURCES
-from osprey_env.engine.state import TURNS
 
 
 class Block(NamedTuple):
@@ -23,12 +22,13 @@ class Block(NamedTuple):
     faults: list[dict[str, Any]]  # Each with entrant, kind, count and example.
 
 
-def outcome_type(sides: int) -> np.dtype:
+def outcome_type(rules: Rules) -> np.dtype:
+    sides = rules.sides
     return np.dtype(
         [
             ("scores", "<f8", (sides,)),
             ("points", "<i2", (sides,)),
-            ("sources", "<i2", (sides, len(SOURCES))),
+            ("sources", "<i2", (sides, len(rules.score_items))),
             ("moves", "<i4"),
             ("dealer", "i1"),  # Of the first round.
             ("forfeiter", "i1"),
@@ -47,9 +47,9 @@ def play_block(plan: Plan, agents: Sequence[Agent], games: range, keep_choices: 
         each: Referee(agents[each], plan.move_timeout) for each in np.unique(lineups).tolist()
     }
 
-    outcomes = np.zeros(len(games), outcome_type(sides))
+    outcomes = np.zeros(len(games), outcome_type(plan.rules))
     outcomes["dealer"] = tables._states["dealer"]
-    sources = np.zeros((len(games), sides, len(SOURCES)), np.int64)
+    sources = np.zeros(outcomes["sources"].shape, np.int64)
     choices = []
     for turn in itertools.count():
         playing = np.flatnonzero(~tables.is_over)
@@ -66,7 +66,7 @@ def play_block(plan: Plan, agents: Sequence[Agent], games: range, keep_choices: 
             batch.rank_moves(tables._states, playing, codes, choices[-1])
         tables._play_unchecked(playing, codes)
         outcomes["moves"][playing] += codes != batch.FORFEIT
-        if (turn + 1) % TURNS == 0:
+        if (turn + 1) % plan.rules.turns == 0:
             batch.add_point_sources(tables._states, playing, sources)
 
     outcomes["scores"], outcomes["points"] = tables.scores, tables.points

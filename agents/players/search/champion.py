@@ -11,19 +11,11 @@ from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.networks.shipped import ShippedAgent
 from agents.players.search.rollouts import MAX_EFFORT, TREMBLE, is_deal_known
 from agents.players.search.solver import is_affordable, payoff, solve
-from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive, fraction
-from osprey_env.engine.course import make_move, play_in_round
-from osprey_env.engine.moves import (
-    MAX_MOVES,
-    capturers_of,
-    list_moves,
-    played_by,
-    table_after,
-    won_by,
-)
+from osprey_env.engine.course import full_deal, make_move, play_in_round, rewind_deal
+from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
-from osprey_env.engine.state import HAND_SIZE, NO_MOVE, STATE, State, side_of
+from osprey_env.engine.state import STATE, State, side_of
 from osprey_env.features.race import lead_value
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch
@@ -79,7 +71,7 @@ def _play_out(network: Packed, state: State, move: int, memo: np.ndarray) -> flo
     """
     moves = scratch(MAX_MOVES, np.int64)
     seat, side = state.seat, side_of(state, state.seat)
-    to_the_end = state.pack == 0 or (state.players == 2 and state.pack == 2 * HAND_SIZE)
+    to_the_end = state.pack == 0 or (state.players == 2 and state.pack == full_deal(state))
     line, may_solve = derive(0, move), True
     if state.hand_sizes[seat] == 1 and not to_the_end:
         moves[0] = move
@@ -95,20 +87,6 @@ def _play_out(network: Packed, state: State, move: int, memo: np.ndarray) -> flo
         move = _consult(network, state, legal, line, memo).move if len(legal) > 1 else legal[0]
         line = derive(line, move)
     return payoff(state, side)
-
-
-@inline
-def _rewind_deal(state: State) -> None:
-    """Take back this deal's moves, as far as the history goes."""
-    while state.turn % (HAND_SIZE * state.players) and state.history[state.turn - 1] != NO_MOVE:
-        state.turn -= 1
-        move, seat = state.history[state.turn], (state.seat - 1) % state.players
-        state.seat, state.table = seat, table_after(state.table, move)
-        state.hands[seat] |= only(played_by(move))
-        state.hand_sizes[seat] += 1
-        state.piles[seat] ^= won_by(move)
-    state.barred[:] = 0
-    state.capturers = capturers_of(state.table)
 
 
 @inline
@@ -131,7 +109,7 @@ def likelihood_of(network: Packed, world: State) -> float:
     """The chance that the other seats would have played this deal as they did, in this world."""
     past, likelihood = scratch(1, STATE)[0], 1.0
     copy(past, world)
-    _rewind_deal(past)
+    rewind_deal(past)
     for move in world.history[past.turn : world.turn]:
         if past.seat != world.seat and world.hand_sizes[past.seat]:
             likelihood *= _chance_of(network, past, move)

@@ -11,10 +11,10 @@ from agents.players.choices import Choices, fill_from_shortlist, shortlist, span
 from agents.players.search.solver import is_affordable, payoff, solve
 from agents.players.value_agent import ValueAgent
 from osprey_env.engine.chance import derive
-from osprey_env.engine.course import play_in_round
+from osprey_env.engine.course import full_deal, play_in_round
 from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
 from osprey_env.engine.scoring import margin
-from osprey_env.engine.state import HAND_SIZE, STATE, State, side_of, unseen_by
+from osprey_env.engine.state import STATE, State, side_of, unseen_by
 from osprey_env.features.worth import next_hand
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch, size
@@ -72,7 +72,7 @@ def add_playouts(
 ) -> None:
     """Play each move out in one world, with the same luck."""
     state, side = scratch(1, STATE)[0], side_of(world, world.seat)
-    is_near_end = world.pack <= HAND_SIZE * world.players
+    is_near_end = world.pack <= full_deal(world)
     for index, move in enumerate(moves):
         copy(state, world)
         is_scored = play_in_round(state, move)

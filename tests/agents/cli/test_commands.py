@@ -77,7 +77,7 @@ def test_a_whole_game_is_played_explained_and_saved(osprey, table):
     (record,) = read_records("games.jsonl")
     assert code == 0 and record.replay().is_over and "You" in record.names
     assert all(str(move) in out for move in record.moves)
-    assert "Game over." in out and "2c (+1)" in out and "of clubs" in out
+    assert "Game over." in out and "2c (+1)" in out and " clubs" in out
 
 
 def test_a_mistyped_move_is_asked_for_again_and_nothing_hidden_is_shown(osprey):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from osprey_env import Game, IllegalMove, Move, OspreyError, Record, Rules, card, cards, legal_moves
-from osprey_env.engine import single
+from osprey_env.engine.scoring import round_points
 from tests import referee
 from tests.helpers import EVERY_RULE, after, any_of, fullest_table, positions
 
@@ -85,7 +85,7 @@ def test_worked_cases_of_scoring(sides, expected):
         pile += [others.pop() for _ in range(size - len(pile))]
         piles.append(pile)
     sets = np.array([sum(1 << each for each in pile) for pile in piles])
-    assert [sum(single.point_sources(sets, side)) for side in range(len(sides))] == expected
+    assert [round_points(sets, side) for side in range(len(sides))] == expected
     assert referee.round_points(piles) == expected
 
 
