@@ -10,9 +10,8 @@ import numpy as np
 import agents
 from benchmarks.timing import agent_iter_rate, rate, run_named
 from osprey_env import Game, Rules, Tables, osprey_v0
+from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE
 from osprey_env.engine import batch
-from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.encoding import OBSERVATION_SIZE
 
 
 def table_steps(count: int = 1024, threads: int = 1, steps: int = 50, **settings: Any) -> float:
@@ -55,7 +54,7 @@ def steps_without_captures(count: int = 1024) -> float:
 def output_only(count: int = 1024) -> float:
     """Allocating and filling the arrays that a step hands out, with no game behind them."""
     seats, rewards, finished = 8, 16, 1
-    widths = (OBSERVATION_SIZE, PACK_SIZE, seats, rewards, finished)
+    widths = (OBSERVATION_SIZE, ACTION_COUNT, seats, rewards, finished)
 
     def one_step() -> int:
         for width in widths:

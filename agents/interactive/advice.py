@@ -7,7 +7,7 @@ import numpy as np
 
 from agents.players.choices import choices_in_chunks
 from agents.players.value_agent import ValueAgent
-from osprey_env.core.agent import Agent, checked_agent, states_to_move
+from osprey_env.core.agent import Agent, checked_agent, views_to_move
 from osprey_env.core.game import View
 from osprey_env.core.move import Move, move_from
 from osprey_env.core.seeds import draw_key
@@ -22,9 +22,9 @@ class Advice(NamedTuple):
 
 def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
     """Rank the legal moves. An agent that gives no estimates is asked many times instead."""
-    agent, states = checked_agent("the adviser", agent), states_to_move(view)
+    agent, views = checked_agent("the adviser", agent), views_to_move(view)
     if isinstance(agent, ValueAgent):
-        ((_, choices),) = choices_in_chunks(states, np.array([draw_key(rng)]))
+        ((_, choices),) = choices_in_chunks(views, np.array([draw_key(rng)]))
         estimates = agent.estimates(choices._replace(asked=np.zeros(1, np.int64)))
         moves = map(move_from, choices.moves.tolist())
         return _ranked(dict(zip(moves, estimates.tolist(), strict=True)), agent.unit)

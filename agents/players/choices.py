@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.engine.actions import NO_ACTION, action_towards
+from osprey_env.core.views import Views
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.jit.compiler import inline, kernel
@@ -38,10 +38,13 @@ def moves_in_chunks(views: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.n
         done += count
 
 
-def choices_in_chunks(views: np.ndarray, keys: np.ndarray) -> Iterator[tuple[slice, Choices]]:
-    for part, moves, starts in moves_in_chunks(views):
+def choices_in_chunks(views: Views, keys: np.ndarray) -> Iterator[tuple[slice, Choices]]:
+    for part, moves, starts in moves_in_chunks(views.states):
         (asked,) = (starts[1:] - starts[:-1] > 1).nonzero()
-        yield part, Choices(views[part], keys[part], moves, starts, asked, np.zeros(len(moves)))
+        yield (
+            part,
+            Choices(views.states[part], keys[part], moves, starts, asked, np.zeros(len(moves))),
+        )
 
 
 @kernel
@@ -53,25 +56,6 @@ def list_choices(views: np.ndarray, moves: np.ndarray, starts: np.ndarray) -> in
             return index
         starts[index + 1] = starts[index] + list_moves(view, moves[starts[index] :])
     return len(views)
-
-
-@kernel
-def keep_open_moves(
-    views: np.ndarray,
-    moves: np.ndarray,
-    starts: np.ndarray,
-    owners: np.ndarray,
-    actions: np.ndarray,
-) -> int:
-    """Drop the moves that named cards rule out. Write each other's view and next action."""
-    count = 0
-    for owner in range(len(starts) - 1):
-        for index in range(starts[owner], starts[owner + 1]):
-            action = action_towards(views[owner], moves[index])
-            if action != NO_ACTION:
-                moves[count], owners[count], actions[count] = moves[index], owner, action
-                count += 1
-    return count
 
 
 @inline

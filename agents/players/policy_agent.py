@@ -6,12 +6,7 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.agent import Agent, BatchAgent
-from osprey_env.core.move import refuse_action
-from osprey_env.core.public_state import copy_states, gather_states
-from osprey_env.core.views import Views
-from osprey_env.engine import batch
-from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.state import NO_MOVE
+from osprey_env.core.views import NO_MOVE, Views
 from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
@@ -35,26 +30,17 @@ class PolicyAgent(BatchAgent):
     def actions(self, observations: np.ndarray, masks: np.ndarray) -> Any:
         raise NotImplementedError
 
-    def choose(self, views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
-        pending, views = np.arange(len(views)), copy_states(views)
-        while len(pending):
-            settled = np.empty(len(pending), np.int64)
-            batch.name_cards(views, self._legal_actions(views), settled)
-            moves[pending] = settled
-            half_made = np.flatnonzero(settled == NO_MOVE)
-            pending, views = pending[half_made], gather_states(views, half_made)
-
-    def _legal_actions(self, views: np.ndarray) -> np.ndarray:
-        observations, masks = Views(views).observe()
-        chosen = self.actions(observations, masks.copy())
-        actions = whole_numbers("the policy's actions", chosen, len(views))
-        is_card = (actions >= 0) & (actions < PACK_SIZE)
-        is_legal = is_card & (masks[np.arange(len(views)), actions % PACK_SIZE] == 1)
-        if not is_legal.all():
-            row = int(is_legal.argmin())
-            refusal = refuse_action(views[row : row + 1], int(actions[row]), masks[row])
-            raise IllegalMove(f"the policy's action for row {row}: {refusal}")
-        return actions
+    def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        codes, pending = np.empty(len(views), np.int64), np.arange(len(views))
+        while len(views):
+            chosen = self.actions(*views.observe())
+            actions = whole_numbers("the policy's actions", chosen, len(views))
+            try:
+                codes[pending], views = views.name_cards(actions)
+            except IllegalMove as refusal:
+                raise IllegalMove(f"the policy's {refusal}") from None
+            pending = pending[codes[pending] == NO_MOVE]
+        return codes
 
 
 class _FunctionAgent(PolicyAgent):

@@ -6,6 +6,7 @@ import numpy as np
 
 from agents.players.choices import Choices, choices_in_chunks, pick_best
 from osprey_env.core.agent import BatchAgent
+from osprey_env.core.views import Views
 
 
 class ValueAgent(BatchAgent):
@@ -21,7 +22,9 @@ class ValueAgent(BatchAgent):
         self.evaluate(choices)
         return choices.values
 
-    def choose(self, views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
+    def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        codes = np.empty(len(views), np.int64)
         for part, choices in choices_in_chunks(views, keys):
             self.evaluate(choices)
-            pick_best(choices, moves[part])
+            pick_best(choices, codes[part])
+        return codes

@@ -11,7 +11,6 @@ from agents.players.networks.network import Network
 from agents.training.vec_env import OspreyVecEnv
 from osprey_env.core.agent import Agent
 from osprey_env.core.rules import Rules
-from osprey_env.features.race import lead_values
 
 MAX_PAST_SELVES = 5
 _MEMORY = 2000  # Games over which the learner's edge on an opponent is averaged.
@@ -77,8 +76,7 @@ class LeagueEnv(OspreyVecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, finished, infos = super().step_wait()
-        before, self._potentials = self._potentials, np.empty(self.num_envs)
-        lead_values(self._tables.states, self._tables.seats, self._potentials)
+        before, self._potentials = self._potentials, self._tables.lead_values
         return observations, rewards + np.float32(self._potentials - before), finished, infos
 
     def _finish(

@@ -14,12 +14,12 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from agents.players.choices import keep_open_moves, moves_in_chunks
 from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
 from agents.players.networks.network import Layer, Network
+from agents.players.networks.open_moves import open_moves
 from osprey_env.core.agent import Agent
-from osprey_env.core.views import decode_views
-from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.core.observation import ACTION_COUNT
+from osprey_env.core.views import Views
 from osprey_env.features.move_features import FEATURE_COUNT, describe_moves
 
 _CHUNK = 32_768  # Moves whose features are in memory at once.
@@ -83,7 +83,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         else:
             bounds = scored.probabilities.cumsum(1)
             lots = (1 - torch.rand(len(bounds), 1, device=self.device)) * bounds[:, -1:]
-            actions = torch.searchsorted(bounds, lots).clamp(max=PACK_SIZE - 1)
+            actions = torch.searchsorted(bounds, lots).clamp(max=ACTION_COUNT - 1)
         chances = scored.probabilities.gather(1, actions) + _TINY
         return actions.flatten(), scored.values, chances.log().flatten()
 
@@ -114,21 +114,21 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
 
     def _score(self, obs: Any) -> _Scored:
         rows = obs["observation"] if isinstance(obs, dict) else obs
-        views = decode_views(rows.cpu().numpy())
-        moves, owners, actions = _open_moves(views)
+        views = Views.decode(rows.cpu().numpy()).states
+        moves, owners, actions = open_moves(views)
         outputs = self._outputs(views, moves, owners)
         estimates = outputs[:, ESTIMATE]
         logits = outputs[:, PREFERENCE] + self.estimate_gain * estimates.detach()
 
         owner = torch.from_numpy(owners).to(self.device)
-        cell = torch.from_numpy(owners * PACK_SIZE + actions).to(self.device)
-        by_view, by_cell = logits.new_zeros(len(views)), logits.new_zeros(len(views) * PACK_SIZE)
+        cell = torch.from_numpy(owners * ACTION_COUNT + actions).to(self.device)
+        by_view, by_cell = logits.new_zeros(len(views)), logits.new_zeros(len(views) * ACTION_COUNT)
         peaks = by_view.scatter_reduce(0, owner, logits.detach(), "amax", include_self=False)
         odds = (logits - peaks.gather(0, owner)).exp()
         chances = odds / by_view.scatter_add(0, owner, odds).gather(0, owner)
         return _Scored(
-            by_cell.scatter_add(0, cell, chances).view(-1, PACK_SIZE),
-            by_cell.scatter_add(0, cell, chances.detach() * estimates).view(-1, PACK_SIZE),
+            by_cell.scatter_add(0, cell, chances).view(-1, ACTION_COUNT),
+            by_cell.scatter_add(0, cell, chances.detach() * estimates).view(-1, ACTION_COUNT),
         )
 
     def _outputs(self, views: np.ndarray, moves: np.ndarray, owners: np.ndarray) -> torch.Tensor:
@@ -141,16 +141,6 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
             return run(slice(None))
         parts = (slice(start, start + _CHUNK) for start in range(0, len(moves), _CHUNK))
         return torch.cat([checkpoint(run, part, use_reentrant=False) for part in parts])
-
-
-def _open_moves(views: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Every move that can still be made, with the view that owns it and its next action."""
-    chunks = []
-    for part, moves, starts in moves_in_chunks(views):
-        owners, actions = np.empty_like(moves), np.empty_like(moves)
-        count = keep_open_moves(views[part], moves, starts, owners, actions)
-        chunks.append((moves[:count], owners[:count] + part.start, actions[:count]))
-    return tuple(np.concatenate(column) for column in zip(*chunks, strict=True))
 
 
 def network_of(policy: MaskableActorCriticPolicy) -> Network:

@@ -26,40 +26,38 @@ class Agent(Protocol):
 
 
 class BatchAgent:
-    """An agent written once, over engine states. `choose` fills in the engine's move codes."""
+    """An agent written once, for many views at a time."""
 
     is_quick: ClassVar[bool] = True  # Whether a move takes microseconds.
 
-    def choose(self, views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
+    def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        """The code of a move for each view."""
         raise NotImplementedError
 
     def act(self, view: View, rng: np.random.Generator) -> Move:
-        return move_from(self._codes(states_to_move(view), np.array([draw_key(rng)])).item())
+        return move_from(self.choose(views_to_move(view), np.array([draw_key(rng)])).item())
 
     def act_batch(self, views: Views, seeds: np.ndarray) -> list[Move]:
         if not isinstance(views, Views):
             raise OspreyError(f"expected Views, as from Views.of(...), not {brief(views)}")
-        check_to_move(views._states)
+        views.check_to_move()
         return [move_from(code) for code in choose_codes(self, views, seeds).tolist()]
-
-    def _codes(self, states: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        moves = np.empty(len(states), np.int64)
-        self.choose(states, keys, moves)
-        return moves
 
 
 class RandomAgent(BatchAgent):
     """Uniform over the legal moves."""
 
-    def choose(self, views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
-        batch.random_moves(views, keys, moves)
+    def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        codes = np.empty(len(views), np.int64)
+        batch.random_moves(views.states, keys, codes)
+        return codes
 
 
 def choose_codes(agent: Agent, views: Views, seeds: np.ndarray) -> np.ndarray:
     """The agent's move in each view, as the engine's codes, by the fastest way that it has."""
     seeds = whole_numbers("seeds", seeds, len(views))
     if isinstance(agent, BatchAgent):
-        return agent._codes(views._states, seeds)
+        return agent.choose(views, seeds)
     if hasattr(agent, "act_batch"):
         moves = list(agent.act_batch(views, seeds))
         if len(moves) != len(views):
@@ -78,16 +76,10 @@ def checked_agent(name: str, agent: Any) -> Agent:
     return agent
 
 
-def states_to_move(view: View) -> np.ndarray:
-    """A copy of the view's engine state, once it is known that its seat has a move."""
+def views_to_move(view: View) -> Views:
+    """A batch of this one view, once it is known that its seat has a move."""
     if not isinstance(view, View):
         raise OspreyError(f"an agent needs a View, as from game.view(), not {brief(view)}")
     if view.is_over or view.seat != view.to_move:
         raise OspreyError(f"seat {view.seat} has no move: it is not its turn")
-    return copy_states(view._state)
-
-
-def check_to_move(states: np.ndarray) -> None:
-    waiting = np.flatnonzero(states["is_over"] | (states["viewer"] != states["seat"]))
-    if len(waiting):
-        raise OspreyError(f"view {waiting[0]} has no move: it is not that seat's turn")
+    return Views(copy_states(view._state))

@@ -1,5 +1,6 @@
 """One game, and a seat's view of it. They share a file because each makes the other."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
@@ -52,7 +53,7 @@ class Game(PublicState):
         self._decks: tuple[bytes, ...] = (self._deck(),)
         if deck is not None or dealer is not None:
             state["dealer"] = self._checked_seat("dealer", 0 if dealer is None else dealer)
-            self._deal_again(self._deck() if deck is None else deck)
+            self.deal_again(self._deck() if deck is None else deck)
 
     @classmethod
     def from_position(
@@ -115,6 +116,21 @@ class Game(PublicState):
         piles = self._state["scored_piles"][0, : self.rules.sides].copy()
         return [score_sheet(piles, side) for side in range(len(piles))]
 
+    @property
+    def just_scored(self) -> bool:
+        """Whether the last move, action or forfeit ended a round."""
+        return self._just_scored
+
+    @property
+    def decks(self) -> tuple[tuple[int, ...], ...]:
+        """The deck of each round begun; none if the game began from a position or a sample."""
+        return tuple(map(tuple, self._decks))
+
+    @property
+    def all_moves(self) -> tuple[Move, ...]:
+        """The moves of every round, for a game that has its `decks`."""
+        return tuple(map(move_from, itertools.chain(*self._past_moves, self._moves)))
+
     def view(self, seat: int | None = None) -> "View":
         """What a seat knows; by default, the seat to move."""
         state = np.empty(1, STATE)
@@ -141,7 +157,7 @@ class Game(PublicState):
             if outcome != REFUSED:
                 self._note(outcome, code)
                 return move_from(code)
-        raise refuse_action(self._state, action, self.action_mask())
+        raise refuse_action(self._state, action)
 
     def spell(self, move: Move) -> list[int]:
         """The actions that make a legal move, from the start of the turn."""
@@ -183,6 +199,17 @@ class Game(PublicState):
             single.rewards(self._state, kind, paid)
         return paid
 
+    def deal_again(self, deck: Any) -> None:
+        """Replace the deck of a round in which nobody has moved."""
+        order = distinct_ids("the deck", deck)
+        if missing := ids_in(ALL_CARDS & ~set_of(order)):
+            lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
+            raise OspreyError(f"a deck must hold the 52 cards, and this one lacks {lacks}")
+        self._state["deck"][0, :PACK_SIZE] = order
+        single.open_round(self._state)
+        self._seat = self._state["seat"].item()
+        self._decks = (*self._decks[:-1], self._deck())
+
     def clone(self) -> "Game":
         twin = self._resume(copy_states(self._state))
         twin._decks, twin._past_moves = self._decks, self._past_moves
@@ -221,17 +248,6 @@ class Game(PublicState):
 
     def _deck(self) -> bytes:
         return self._state["deck"][0, :PACK_SIZE].tobytes()
-
-    def _deal_again(self, deck: Any) -> None:
-        """Replace the deck of a round in which nobody has moved."""
-        order = distinct_ids("the deck", deck)
-        if missing := ids_in(ALL_CARDS & ~set_of(order)):
-            lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
-            raise OspreyError(f"a deck must hold the 52 cards, and this one lacks {lacks}")
-        self._state["deck"][0, :PACK_SIZE] = order
-        single.open_round(self._state)
-        self._seat = self._state["seat"].item()
-        self._decks = (*self._decks[:-1], self._deck())
 
     def _seat_or_mover(self, seat: int | None) -> int:
         if type(seat) is int and 0 <= seat < self._players:

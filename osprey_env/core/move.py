@@ -11,6 +11,7 @@ from osprey_env.core.notation import NAMES, distinct_ids, ids_in, names_of, set_
 from osprey_env.core.rules import CAPTURES, rules_of
 from osprey_env.engine import moves as engine
 from osprey_env.engine import single
+from osprey_env.engine.actions import legal_actions
 from osprey_env.engine.cards import ALL_CARDS, FACE_CARDS, PACK_SIZE, total_value, value_of
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
@@ -89,7 +90,7 @@ def refuse_move(game: np.ndarray, code: int) -> IllegalMove:
     return IllegalMove(f"{move} is illegal: {_fault(game, move)}")
 
 
-def refuse_action(game: np.ndarray, action: object, mask: np.ndarray) -> IllegalMove:
+def refuse_action(game: np.ndarray, action: object) -> IllegalMove:
     """Say why the engine refused this action."""
     state = game[0]
     if state["is_over"]:
@@ -101,7 +102,7 @@ def refuse_action(game: np.ndarray, action: object, mask: np.ndarray) -> Illegal
         fault = f"it does not continue the move that began with {names_of(reversed(named))}"
     else:
         fault = _fault(game, Move(action))
-    choices = names_of(np.flatnonzero(mask))
+    choices = names_of(ids_in(legal_actions(state)))
     return IllegalMove(f"{NAMES[action]} is illegal: {fault}; the choices are {choices}")
 
 

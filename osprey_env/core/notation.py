@@ -85,3 +85,12 @@ def ids_in(card_set: int) -> tuple[int, ...]:
 
 def _plain(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
+
+
+def face_of(card: int) -> tuple[str, str]:
+    """A card's rank and suit, as printed on it."""
+    return RANK_NAMES[card // SUITS], SUIT_SYMBOLS[card % SUITS]
+
+
+def is_red(card: int) -> bool:
+    return card % SUITS in (1, 2)

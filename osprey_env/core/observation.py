@@ -6,8 +6,26 @@ import numpy as np
 
 from osprey_env.engine import single
 from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.encoding import FIELDS, OBSERVATION, OBSERVATION_SIZE
+from osprey_env.engine.encoding import (
+    FIELDS,
+    FULL_STATE_HIGH,
+    OBSERVATION,
+    OBSERVATION_HIGH,
+    OBSERVATION_SIZE,
+)
 from osprey_env.support.errors import OspreyError, brief
+
+__all__ = [
+    "ACTION_COUNT",
+    "FULL_STATE_HIGH",
+    "OBSERVATION_HIGH",
+    "OBSERVATION_SIZE",
+    "Observation",
+    "observation_of",
+    "split_observation",
+]
+
+ACTION_COUNT = PACK_SIZE
 
 
 class Observation(NamedTuple):

@@ -16,6 +16,7 @@ from osprey_env.support.errors import OspreyError, brief, hint
 # In the order of the engine's numbers.
 CAPTURES = ("forced", "played", "optional")
 REWARDS = ("margin", "points", "win")
+RULE_FIELDS = ("players", "sides", "capture", "rounds", "target")  # Of the engine's state.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,8 +105,7 @@ def blank_states(rules: Rules, count: int = 1) -> np.ndarray:
 
 
 def rules_of(state: np.void) -> Rules:
-    fields = ("players", "sides", "capture", "rounds", "target")
-    return _rules_of(*(int(state[field]) for field in fields))
+    return _rules_of(*(int(state[field]) for field in RULE_FIELDS))
 
 
 @functools.lru_cache(maxsize=256)

@@ -16,13 +16,18 @@ from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_num
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.core.views import Views
 from osprey_env.engine import batch
-from osprey_env.engine.batch import ALL_FINE, SHARED, SLOT
+from osprey_env.engine.actions import NO_ACTION
+from osprey_env.engine.batch import ALL_FINE, FORFEIT, SHARED, SLOT
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
-from osprey_env.support.checks import whole_number, whole_numbers
+from osprey_env.features.race import lead_values
+from osprey_env.support.checks import one_of, whole_number, whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
+__all__ = ["FORFEIT", "NO_ACTION", "Outcomes", "Tables"]
+
+OPEN_FIELDS = ("players", "sides", "dealer", "forfeiter")
 MAX_TABLES = 10_000_000
 MAX_THREADS = 256
 
@@ -111,7 +116,7 @@ class Tables:
         actions = whole_numbers("actions", actions, len(self))
         table = batch.first_illegal_action(self._slots, actions)
         if table != ALL_FINE:
-            raise self._refusal(table, int(actions[table]))
+            raise self.refusal(table, int(actions[table]))
         return self._advance(actions, are_moves=False)
 
     def random_actions(self, rng: np.random.Generator) -> np.ndarray:
@@ -124,7 +129,10 @@ class Tables:
 
     def views(self, tables: Any) -> Views:
         """The view of the seat to move at each of these tables, for an agent's `act_batch`."""
-        return self._views(self._checked_tables(tables))
+        chosen = self._checked_tables(tables)
+        states = np.empty(len(chosen), STATE)
+        batch.take_views(self._states, chosen, states)
+        return Views(states)
 
     def play(self, tables: Any, moves: Sequence[Move]) -> Outcomes:
         """Make a whole move at each of these tables."""
@@ -132,7 +140,8 @@ class Tables:
         if not isinstance(moves, Sequence):
             raise OspreyError(f"moves must be a list, not {brief(moves)}")
         codes = whole_numbers("moves", [code_of(move) for move in moves], len(chosen))
-        return self._play(chosen, codes)
+        self.check_codes(chosen, codes)
+        return self.play_codes(chosen, codes)
 
     def restart(self, tables: Any, deck_numbers: Any) -> None:
         """Start a new game at each of these tables. A deck depends on the seed and its number."""
@@ -146,31 +155,54 @@ class Tables:
         table = whole_number("table", table, 0, len(self) - 1)
         return Game._resume(copy_states(self._states[table : table + 1]))
 
-    def _views(self, tables: np.ndarray) -> Views:
-        states = np.empty(len(tables), STATE)
-        batch.take_views(self._states, tables, states)
-        return Views(states)
+    # The array-level API, for the packages above `core`. It is not public. A move is its code.
 
-    def _refusal(self, table: int, action: int) -> IllegalMove:
-        game = self.game(table)
-        reason = refuse_action(game._state, action, game.action_mask())
+    def by_table(self, field: str) -> np.ndarray:
+        """One of the OPEN_FIELDS of every game."""
+        return self._states[one_of("field", field, OPEN_FIELDS)].astype(np.int64)
+
+    def reseed(self, seed: int | None) -> None:
+        """Games started from now on take this seed's decks."""
+        self._shared["key"] = key_of(seed)
+
+    def allows(self, actions: np.ndarray) -> np.ndarray:
+        """Whether each table's action is legal."""
+        is_card = (actions >= 0) & (actions < PACK_SIZE)
+        return is_card & (self._slots["legal"] >> actions % PACK_SIZE & 1 == 1)
+
+    def refusal(self, table: int, action: int) -> IllegalMove:
+        reason = refuse_action(self._states[table : table + 1], action)
         return IllegalMove(f"table {table}: {reason}")
 
-    def _play(self, tables: np.ndarray, codes: np.ndarray) -> Outcomes:
-        """`play` with the engine's move codes."""
+    def check_codes(self, tables: np.ndarray, codes: np.ndarray) -> None:
         index = batch.first_illegal_move(self._states, tables, codes)
         if index != ALL_FINE:
-            refusal = refuse_move(self.game(tables[index])._state, int(codes[index]))
+            refusal = refuse_move(self._states[tables[index] :], int(codes[index]))
             raise IllegalMove(f"table {tables[index]}: {refusal}")
-        return self._play_unchecked(tables, codes)
 
-    def _play_unchecked(self, tables: np.ndarray, codes: np.ndarray) -> Outcomes:
-        """Each code must be a legal move, or FORFEIT."""
+    def play_codes(self, tables: np.ndarray, codes: np.ndarray | int) -> Outcomes:
+        """Each code must be FORFEIT, or have passed `check_codes` here or in `Views`."""
         choices = np.full(len(self), NO_MOVE)
         choices[tables] = codes
         if np.count_nonzero(choices != NO_MOVE) < len(tables):
             raise OspreyError("a table is named twice")
         return self._advance(choices, are_moves=True)
+
+    def move_numbers(self, tables: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """By table: its move's place among the sorted legal moves; 0 where there is none."""
+        numbers = np.zeros(len(self), np.uint16)
+        batch.rank_moves(self._states, tables, codes, numbers)
+        return numbers
+
+    def add_item_points(self, tables: np.ndarray, points: np.ndarray) -> None:
+        """Add the last scored round of these tables to `points`, by table, side and item."""
+        batch.add_point_sources(self._states, tables, points)
+
+    def lead_values(self, seats: np.ndarray) -> np.ndarray:
+        """Roughly what each seat's lead in points adds to its chance of the win."""
+        values = np.empty(len(self))
+        lead_values(self._states, seats, values)
+        return values
 
     def _advance(self, choices: np.ndarray, *, are_moves: bool) -> Outcomes:
         rewards, finished = np.zeros((len(self), self._players)), np.zeros(len(self), bool)
@@ -226,7 +258,7 @@ def _blank_tables(rules: Rules | Sequence[Rules], count: int) -> np.ndarray:
 
 
 def _check_range(name: str, values: np.ndarray, limit: int | np.ndarray) -> None:
-    outside = (values < 0) | (values >= limit)
+    outside = values.view(np.uint64) >= limit  # That makes negative numbers huge.
     if outside.any():
         raise OspreyError(f"there is no {name} {values[outside][0]}")
 

@@ -6,21 +6,27 @@ from typing import overload
 import numpy as np
 
 from osprey_env.core.game import View
+from osprey_env.core.move import refuse_action, refuse_move
 from osprey_env.core.observation import Observation
 from osprey_env.core.public_state import copy_states, gather_states
+from osprey_env.core.rules import RULE_FIELDS, Rules, blank_states
 from osprey_env.engine import batch
+from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
-from osprey_env.engine.state import STATE
-from osprey_env.support.errors import OspreyError, brief
+from osprey_env.engine.state import NO_MOVE, STATE
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
 class Views(Sequence[View]):
-    """The views of many seats that are each to move, for `act_batch`."""
+    """The views of many seats that are each to move, for `act_batch`.
+
+    `states` holds them as the engine's records, for kernels to read.
+    """
 
     def __init__(self, states: np.ndarray) -> None:
         """Views come from `Tables.views`, or from `Views.of`."""
-        self._states = states
+        self.states = states
 
     @classmethod
     def of(cls, views: Sequence[View]) -> "Views":
@@ -28,15 +34,52 @@ class Views(Sequence[View]):
             raise OspreyError(f"expected a list of views, not {brief(views)}")
         return cls(np.frombuffer(bytearray().join(v._state.tobytes() for v in views), STATE))
 
+    @classmethod
+    def decode(cls, rows: np.ndarray) -> "Views":
+        """The inverse of `observe`, with no history, and with each observer as seat 0."""
+        if rows.ndim != 2 or rows.shape[1] != OBSERVATION_SIZE:
+            raise OspreyError(f"observations need {OBSERVATION_SIZE} columns, not {rows.shape}")
+        states = np.empty(len(rows), STATE)
+        row = batch.decode_observations(np.require(rows, np.int8, ["C", "W"]), states)
+        if row != ALL_FINE:
+            raise OspreyError(f"row {row} is not an Osprey observation; it must not be normalised")
+        return cls(states)
+
     def observe(self) -> Observation:
         """The observations and the masks, one row for each view."""
         rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
         masks = np.empty((len(self), PACK_SIZE), np.int8)
-        batch.observe_views(self._states, rows, masks)
+        batch.observe_views(self.states, rows, masks)
         return Observation(rows, masks)
 
+    def are_under(self, rules: Rules) -> np.ndarray:
+        """Whether each view is of a game with these rules."""
+        blank = blank_states(rules)
+        return np.all([self.states[field] == blank[field] for field in RULE_FIELDS], axis=0)
+
+    def check_to_move(self) -> None:
+        states = self.states
+        waiting = np.flatnonzero(states["is_over"] | (states["viewer"] != states["seat"]))
+        if len(waiting):
+            raise OspreyError(f"view {waiting[0]} has no move: it is not that seat's turn")
+
+    def check_codes(self, codes: np.ndarray) -> None:
+        """Refuse the first of these moves, one for each view, that is illegal."""
+        row = batch.first_illegal_move(self.states, np.arange(len(self)), codes)
+        if row != ALL_FINE:
+            raise refuse_move(self.states[row : row + 1], int(codes[row]))
+
+    def name_cards(self, actions: np.ndarray) -> tuple[np.ndarray, "Views"]:
+        """An action in each view. Return each move's code or NO_MOVE, and the unsettled views."""
+        states, codes = copy_states(self.states), np.empty(len(self), np.int64)
+        row = batch.name_cards(states, actions, codes)
+        if row != ALL_FINE:
+            refusal = refuse_action(states[row : row + 1], int(actions[row]))
+            raise IllegalMove(f"action for row {row}: {refusal}")
+        return codes, Views(gather_states(states, np.flatnonzero(codes == NO_MOVE)))
+
     def __len__(self) -> int:
-        return len(self._states)
+        return len(self.states)
 
     @overload
     def __getitem__(self, index: int) -> View: ...
@@ -45,16 +88,5 @@ class Views(Sequence[View]):
     def __getitem__(self, index: int | slice) -> "View | Views":
         chosen = range(len(self))[index]
         if isinstance(chosen, int):
-            return View(copy_states(self._states[chosen : chosen + 1]))
-        return Views(gather_states(self._states, np.array(chosen, np.int64)))
-
-
-def decode_views(rows: np.ndarray) -> np.ndarray:
-    """The engine's views from rows of observations, with each observer as seat 0."""
-    if rows.ndim != 2 or rows.shape[1] != OBSERVATION_SIZE:
-        raise OspreyError(f"observations must have {OBSERVATION_SIZE} columns, not {rows.shape}")
-    views = np.empty(len(rows), STATE)
-    row = batch.decode_observations(np.require(rows, np.int8, ["C", "W"]), views)
-    if row != batch.ALL_FINE:
-        raise OspreyError(f"row {row} is not an Osprey observation; it must not be normalised")
-    return views
+            return View(copy_states(self.states[chosen : chosen + 1]))
+        return Views(gather_states(self.states, np.array(chosen, np.int64)))

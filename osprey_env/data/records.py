@@ -2,7 +2,6 @@
 
 import dataclasses
 import io
-import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from osprey_env.core.game import Game
-from osprey_env.core.move import Move, move_from
+from osprey_env.core.move import Move
 from osprey_env.core.notation import distinct_ids, names_of
 from osprey_env.core.rules import Rules
 from osprey_env.support.checks import one_of
@@ -44,15 +43,15 @@ class Record:
     def of(cls, game: Game, names: Sequence[str] | None = None) -> "Record":
         if not isinstance(game, Game):
             raise OspreyError(f"a record is made of a Game, not {brief(game)}")
-        if not game._decks:
+        if not game.decks:
             raise OspreyError(
                 "a game that began from a position, a sample or a table has no record"
             )
         return cls(
             game.rules,
             (game.dealer - game.round) % game.rules.players,
-            tuple(map(tuple, game._decks)),
-            tuple(map(move_from, itertools.chain(*game._past_moves, game._moves))),
+            game.decks,
+            game.all_moves,
             game.forfeiter is not None,
             game.points,
             None if names is None else _checked_names(list(names), game.rules),
@@ -67,8 +66,8 @@ class Record:
                 game.play(move)
             except OspreyError as error:
                 raise OspreyError(f"move {number}: {error}") from None
-            if game._just_scored and not game.is_over:
-                game._deal_again(self._deck(game.round))
+            if game.just_scored and not game.is_over:
+                game.deal_again(self._deck(game.round))
         if self.forfeit:
             game.forfeit()
         if game.points != self.points:

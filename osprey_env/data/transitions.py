@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.core.observation import Observation
+from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE, Observation
 from osprey_env.core.rules import reward_number
 from osprey_env.data.records import Record, read_records
-from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.encoding import OBSERVATION_SIZE
 
 
 class Transitions(NamedTuple):
@@ -64,6 +62,6 @@ def _transitions(record: Record, number: int, reward: str) -> Transitions:
 def _blank(rows: int) -> Transitions:
     return Transitions(
         np.zeros((rows, OBSERVATION_SIZE), np.int8),
-        np.zeros((rows, PACK_SIZE), np.int8),
+        np.zeros((rows, ACTION_COUNT), np.int8),
         *(np.zeros(rows, kind) for kind in (np.int64, np.float64, bool, np.int64, np.int64)),
     )

@@ -14,7 +14,7 @@ from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, prefetch, scratch, size, write_cards
 
 ALL_FINE = -1
-FORFEIT = -2  # As an action or a move.
+FORFEIT = -2  # In place of a move.
 
 # What a table keeps beside its game. `legal` is here, away from the large state, so that checking
 # or picking every table's action reads little memory.
@@ -49,12 +49,15 @@ def restart(
         _start(states[table], slots[table], key, deck_numbers[index])
 
 
+@inline
+def _holds(cards: int, action: int) -> bool:
+    return 0 <= action < PACK_SIZE and cards & only(action) != 0
+
+
 @kernel
 def first_illegal_action(slots: np.ndarray, actions: np.ndarray) -> int:
     for table, action in enumerate(actions):
-        if 0 <= action < PACK_SIZE and slots[table].legal & only(action):
-            continue
-        if action != NO_ACTION:
+        if not _holds(slots[table].legal, action) and action != NO_ACTION:
             return table
     return ALL_FINE
 
@@ -170,10 +173,13 @@ def observe_views(views: np.ndarray, rows: np.ndarray, masks: np.ndarray) -> Non
 
 
 @kernel
-def name_cards(views: np.ndarray, actions: np.ndarray, moves: np.ndarray) -> None:
-    """Take a legal action in each view. Write the move that it settles, or NO_MOVE."""
+def name_cards(views: np.ndarray, actions: np.ndarray, moves: np.ndarray) -> int:
+    """Write the move that each action settles, or NO_MOVE. Stop at an illegal one's row."""
     for index, view in enumerate(views):
+        if not _holds(legal_actions(view), actions[index]):
+            return index
         moves[index] = name_card(view, actions[index])
+    return ALL_FINE
 
 
 @kernel

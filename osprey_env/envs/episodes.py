@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.game import Game
+from osprey_env.core.observation import ACTION_COUNT
 from osprey_env.core.rules import Rules, checked_rules, reward_number
-from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.rendering.text import draw_text
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError
@@ -41,9 +41,6 @@ class Episodes:
 
     @property
     def game(self) -> Game:
-        return self._game or self.check_started()
-
-    def check_started(self) -> Game:
         if self._game is None:
             raise OspreyError("call reset() first")
         return self._game
@@ -67,7 +64,7 @@ class Episodes:
         return self.rewards()
 
     def rewards(self) -> np.ndarray | None:
-        return self.game.rewards(self._reward) if self.game._just_scored else None
+        return self.game.rewards(self._reward) if self.game.just_scored else None
 
     def info(self, seat: int, mask: np.ndarray, *, is_over: bool) -> dict[str, Any]:
         """Numbers under fixed keys, as TorchRL and its like need."""
@@ -93,7 +90,7 @@ def _is_card(action: Any) -> bool:
         if isinstance(action, np.generic | np.ndarray) and action.size == 1
         else action
     )
-    return type(number) is int and 0 <= number < PACK_SIZE
+    return type(number) is int and 0 <= number < ACTION_COUNT
 
 
 def forfeits_on_illegal(on_illegal: str) -> bool:

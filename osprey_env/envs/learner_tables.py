@@ -6,13 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from osprey_env.core.agent import Agent, RandomAgent, checked_agent, choose_codes
-from osprey_env.core.observation import Observation
+from osprey_env.core.observation import ACTION_COUNT, Observation
 from osprey_env.core.rules import Rules
-from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, key_of, seed_for
-from osprey_env.core.tables import Outcomes, Tables
-from osprey_env.engine.actions import NO_ACTION
-from osprey_env.engine.batch import FORFEIT
-from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
+from osprey_env.core.tables import FORFEIT, NO_ACTION, Outcomes, Tables
 from osprey_env.envs.episodes import forfeits_on_illegal, warn_of_forfeit
 from osprey_env.support.checks import whole_number, whole_numbers
 from osprey_env.support.errors import OspreyError
@@ -53,9 +50,8 @@ class LearnerTables:
         self.partner = None if partner is None else checked_agent("partner", partner)
         self._forfeits = forfeits_on_illegal(on_illegal)
         self._tables = Tables(rules, count, reward=reward, autoreset=False)
-        self.states = self._tables._states
-        self._players = self.states["players"].astype(np.int64)
-        self._sides = self.states["sides"].astype(np.int64)
+        self._players = self._tables.by_table("players")
+        self._sides = self._tables.by_table("sides")
         self.has_partners = bool((self._sides < self._players).any())
         last_seat = int(self._players.min()) - 1
         self._seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
@@ -81,9 +77,13 @@ class LearnerTables:
     def par(self) -> np.ndarray:
         return 1 / self._sides
 
+    @property
+    def lead_values(self) -> np.ndarray:
+        return self._tables.lead_values(self.seats)
+
     def seed(self, seed: int | None, first_deck: int = 0) -> None:
         """Games started from now on take this seed's decks in order, each of them once."""
-        self._tables._shared["key"] = key_of(seed)
+        self._tables.reseed(seed)
         self.next_deck = whole_number("first_deck", first_deck, 0, MAX_DECK_NUMBER)
         self._rng = np.random.default_rng(seed_for(seed, f"other seats from deck {first_deck}"))
 
@@ -109,18 +109,18 @@ class LearnerTables:
         actions = whole_numbers("actions", actions, len(self))
         if not self._has_started:
             raise OspreyError("call reset() first")
-        legal = self._tables._slots["legal"]
-        was_playing = legal != 0
-        is_refused = was_playing & ((actions < 0) | (actions >= PACK_SIZE))
-        forfeited = was_playing & (legal >> actions % PACK_SIZE & 1 == 0)
-        if is_refused.any() or forfeited.any():
+        tables, was_playing = self._tables, ~self.is_over
+        is_legal = tables.allows(actions)
+        forfeited, rewards = was_playing & ~is_legal, np.zeros(len(self))
+        if forfeited.any():
+            is_refused = forfeited & ((actions < 0) | (actions >= ACTION_COUNT))
             table = int((is_refused if is_refused.any() else forfeited).argmax())
-            refusal = self._tables._refusal(table, int(actions[table]))
+            refusal = tables.refusal(table, int(actions[table]))
             if is_refused.any() or not self._forfeits:
                 raise refusal
             warn_of_forfeit(refusal)
-        actions = np.where(forfeited, FORFEIT, np.where(was_playing, actions, NO_ACTION))
-        rewards = self._learners_share(self._tables._advance(actions, are_moves=False))
+            rewards += self._learners_share(tables.play_codes(np.flatnonzero(forfeited), FORFEIT))
+        rewards += self._learners_share(tables.step(np.where(is_legal, actions, NO_ACTION)))
         self._play_others(rewards)
         return Turns(rewards, was_playing & self._tables.is_over, forfeited)
 
@@ -140,8 +140,9 @@ class LearnerTables:
                 agent = self.partner if holder == _PARTNER else self.opponents[holder]
                 assert agent is not None
                 held = holders == holder
-                codes[held] = choose_codes(agent, tables._views(waiting[held]), seeds[held])
-            rewards += self._learners_share(tables._play(waiting, codes))
+                codes[held] = choose_codes(agent, tables.views(waiting[held]), seeds[held])
+            tables.check_codes(waiting, codes)
+            rewards += self._learners_share(tables.play_codes(waiting, codes))
 
     def _learners_share(self, outcomes: Outcomes) -> np.ndarray:
         return outcomes.rewards[self._everywhere, self.seats]

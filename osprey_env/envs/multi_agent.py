@@ -9,8 +9,8 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from osprey_env.core.game import Game
+from osprey_env.core.observation import ACTION_COUNT
 from osprey_env.core.rules import Rules
-from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.envs.episodes import METADATA, Episodes, rules_from
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space, state_space
 from osprey_env.support.checks import one_of
@@ -37,6 +37,7 @@ class _Seats:
         self.rules, self.render_mode = rules_from(rules, settings), render_mode
         self._episodes = Episodes(self.rules, reward, on_illegal or self._ON_ILLEGAL, render_mode)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
+        self.agents: list[str] = []
         self._seat_of = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.observation_spaces: Any = {agent: observation_space() for agent in self._seat_of}
         self.action_spaces: Any = {agent: CardSpace() for agent in self._seat_of}
@@ -86,15 +87,13 @@ class OspreyEnv(_Seats, AECEnv):
         return as_dict(game.observe(self._seat_of[agent]))
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._episodes.check_started()
-        if not self.agents:
+        if not self.agents and self.game.is_over:
             raise OspreyError("the game is over and every agent has left; call reset()")
         return super().last(observe)
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
-        self._episodes.check_started()
         for _ in range(max_iter):
-            if not self.agents:
+            if not self.agents and self.game.is_over:
                 return
             self._has_stepped = False
             yield self.agent_selection
@@ -147,7 +146,7 @@ class OspreyEnv(_Seats, AECEnv):
             self.render()
 
     def _waiting_info(self, seat: int, is_over: bool = False) -> dict[str, Any]:
-        return self._episodes.info(seat, np.zeros(PACK_SIZE, np.int8), is_over=is_over)
+        return self._episodes.info(seat, np.zeros(ACTION_COUNT, np.int8), is_over=is_over)
 
 
 class RawOspreyEnv(OspreyEnv):

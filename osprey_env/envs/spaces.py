@@ -5,19 +5,17 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from osprey_env.core.observation import Observation
-from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.encoding import FULL_STATE_HIGH, OBSERVATION_HIGH
+from osprey_env.core.observation import ACTION_COUNT, FULL_STATE_HIGH, OBSERVATION_HIGH, Observation
 
 
 class CardSpace(spaces.Discrete):
     """`Discrete(52)`. Its masked `sample` skips checks that take longer than a step does."""
 
     def __init__(self) -> None:
-        super().__init__(PACK_SIZE)
+        super().__init__(ACTION_COUNT)
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        if probability is None and type(mask) is np.ndarray and mask.shape == (PACK_SIZE,):
+        if probability is None and type(mask) is np.ndarray and mask.shape == (ACTION_COUNT,):
             (legal,) = mask.nonzero()
             if len(legal):
                 return legal[int(self.np_random.random() * len(legal))]
@@ -26,7 +24,7 @@ class CardSpace(spaces.Discrete):
 
 def observation_space() -> spaces.Dict:
     return spaces.Dict(
-        {"observation": _box(OBSERVATION_HIGH), "action_mask": _box(np.ones(PACK_SIZE, np.int8))}
+        {"observation": _box(OBSERVATION_HIGH), "action_mask": _box(np.ones(ACTION_COUNT, np.int8))}
     )
 
 

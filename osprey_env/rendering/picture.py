@@ -8,7 +8,8 @@ from typing import Any
 from PIL import Image, ImageDraw, ImageFont
 
 from osprey_env.core.game import Game, View
-from osprey_env.rendering.scene import Seat, face_of, headline, is_red, seats_of
+from osprey_env.core.notation import face_of, is_red
+from osprey_env.rendering.scene import Seat, headline, seats_of
 
 SIZE = WIDTH, HEIGHT = 960, 640
 _CARD_WIDTH, _CARD_HEIGHT = 56, 80

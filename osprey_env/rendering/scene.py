@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from osprey_env.core.game import Game, View
-from osprey_env.core.notation import RANK_NAMES, SUIT_SYMBOLS
-from osprey_env.engine.cards import SUITS
 from osprey_env.support.errors import printable
 
 
@@ -14,15 +12,6 @@ class Seat(NamedTuple):
     cards: tuple[int | None, ...]  # None is face down.
     is_to_move: bool
     notes: str
-
-
-def face_of(card: int) -> tuple[str, str]:
-    """A card's rank and suit, as printed on it."""
-    return RANK_NAMES[card // SUITS], SUIT_SYMBOLS[card % SUITS]
-
-
-def is_red(card: int) -> bool:
-    return card % SUITS in (1, 2)
 
 
 def seats_of(position: Game | View, names: Sequence[str] | None = None) -> list[Seat]:

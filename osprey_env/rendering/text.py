@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from osprey_env.core.game import Game, View
-from osprey_env.core.notation import NAMES
-from osprey_env.rendering.scene import face_of, headline, is_red, seats_of
+from osprey_env.core.notation import NAMES, face_of, is_red
+from osprey_env.rendering.scene import headline, seats_of
 
 _CARDS_IN_A_ROW = 13
 _RED, _BLACK, _PLAIN = "\x1b[31;107m", "\x1b[30;107m", "\x1b[0m"

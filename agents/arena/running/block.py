@@ -11,8 +11,7 @@ from agents.arena.running.referee import Referee
 from osprey_env.core.agent import Agent
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import derive_keys, key_of
-from osprey_env.core.tables import Tables
-from osprey_env.engine import batch
+from osprey_env.core.tables import FORFEIT, Tables
 
 
 class Block(NamedTuple):
@@ -48,7 +47,7 @@ def play_block(plan: Plan, agents: Sequence[Agent], games: range, keep_choices: 
     }
 
     outcomes = np.zeros(len(games), outcome_type(plan.rules))
-    outcomes["dealer"] = tables._states["dealer"]
+    outcomes["dealer"] = tables.by_table("dealer")
     sources = np.zeros(outcomes["sources"].shape, np.int64)
     choices = []
     for turn in itertools.count():
@@ -60,17 +59,16 @@ def play_block(plan: Plan, agents: Sequence[Agent], games: range, keep_choices: 
         for entrant, referee in referees.items():
             (own,) = (movers == entrant).nonzero()
             if len(own):
-                codes[own] = referee.ask(tables._views(playing[own]), seeds[own])
+                codes[own] = referee.ask(tables.views(playing[own]), seeds[own])
         if keep_choices:
-            choices.append(np.zeros(len(games), "<u2"))
-            batch.rank_moves(tables._states, playing, codes, choices[-1])
-        tables._play_unchecked(playing, codes)
-        outcomes["moves"][playing] += codes != batch.FORFEIT
+            choices.append(tables.move_numbers(playing, codes).astype("<u2"))
+        tables.play_codes(playing, codes)
+        outcomes["moves"][playing] += codes != FORFEIT
         if (turn + 1) % plan.rules.turns == 0:
-            batch.add_point_sources(tables._states, playing, sources)
+            tables.add_item_points(playing, sources)
 
     outcomes["scores"], outcomes["points"] = tables.scores, tables.points
-    outcomes["sources"], outcomes["forfeiter"] = sources, tables._states["forfeiter"]
+    outcomes["sources"], outcomes["forfeiter"] = sources, tables.by_table("forfeiter")
     faults = []
     for entrant, referee in referees.items():
         referee.close()

@@ -6,11 +6,8 @@ import numpy as np
 
 from agents.arena.running.clock import Clock, Overtime
 from osprey_env.core.agent import Agent, BatchAgent, choose_codes
-from osprey_env.core.move import refuse_move
-from osprey_env.core.public_state import copy_states
+from osprey_env.core.tables import FORFEIT
 from osprey_env.core.views import Views
-from osprey_env.engine import batch
-from osprey_env.engine.batch import ALL_FINE, FORFEIT
 from osprey_env.support.errors import IllegalMove, one_line
 
 FAULTS = ("raised", "illegal", "timeout")
@@ -51,14 +48,11 @@ class Referee:
         return FORFEIT
 
     def _attempt(self, views: Views, seeds: np.ndarray) -> np.ndarray | BaseException:
-        states = views._states
-        if not isinstance(self._agent, BatchAgent):
-            views = Views(copy_states(states))  # Its moves are judged on what it cannot alter.
+        # A person's code gets a copy, so that its moves are judged on what it cannot alter.
+        given = views if isinstance(self._agent, BatchAgent) else views[:]
         try:
-            codes = choose_codes(self._agent, views, seeds)
+            codes = choose_codes(self._agent, given, seeds)
+            views.check_codes(codes)
         except (Exception, SystemExit) as error:
             return error
-        index = batch.first_illegal_move(states, np.arange(len(states)), codes)
-        if index != ALL_FINE:
-            return refuse_move(states[index : index + 1], int(codes[index]))
         return codes

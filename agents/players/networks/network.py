@@ -11,15 +11,14 @@ from agents.players.choices import Choices
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.policy_agent import PolicyAgent
 from agents.players.value_agent import ValueAgent
+from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE
 from osprey_env.core.rules import Rules
-from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.features.move_features import FEATURE_COUNT
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
 
 # The inputs and outputs of each kind of network.
-_ENDS = {"scorer": (FEATURE_COUNT, 2), "mlp": (PACK_SIZE + OBSERVATION_SIZE, PACK_SIZE)}
+_ENDS = {"scorer": (FEATURE_COUNT, 2), "mlp": (ACTION_COUNT + OBSERVATION_SIZE, ACTION_COUNT)}
 
 
 class Layer(NamedTuple):

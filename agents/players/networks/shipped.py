@@ -13,7 +13,7 @@ from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network, probabilities
 from agents.players.value_agent import ValueAgent
 from osprey_env.core.rules import Rules
-from osprey_env.engine.state import FORCED
+from osprey_env.core.views import Views
 
 WEIGHTS = Path(__file__).parent / "weights"
 
@@ -34,13 +34,9 @@ class ShippedAgent(ValueAgent):
 
     @staticmethod
     def _by_network(choices: Choices) -> Iterator[tuple[Choices, Packed]]:
-        views = choices.views
-        is_duel = (views["players"] == 2) & (views["capture"] == FORCED) & (views["rounds"] == 1)
+        is_duel = Views(choices.views).are_under(Rules())[choices.asked]
         for name, serves in (("duel", is_duel), ("general", ~is_duel)):
-            yield (
-                choices._replace(asked=choices.asked[serves[choices.asked]]),
-                _network(name).packed,
-            )
+            yield choices._replace(asked=choices.asked[serves]), _network(name).packed
 
 
 class Ppo(ShippedAgent):

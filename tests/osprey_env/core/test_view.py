@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from osprey_env import Game, Rules, View, split_observation
-from osprey_env.core.views import decode_views
+from osprey_env import Game, Rules, View, Views, split_observation
 from tests.helpers import EVERY_RULE, EVERY_TABLE, after, positions, with_hidden_cards_swapped
 
 
@@ -69,7 +68,7 @@ def test_the_observation_is_the_view_counted_from_the_observer(rules):
             for place, other in enumerate(order):
                 assert tuple(np.flatnonzero(fields["piles"][place])) == view.piles[other]
                 assert tuple(np.flatnonzero(fields["barred"][place])) == view.barred_ranks[other]
-            decoded = View(decode_views(row[None]))
+            decoded = Views.decode(row[None])[0]
             assert (decoded.rules, decoded.table, decoded.round) == (rules, view.table, view.round)
             assert decoded.points == tuple(np.roll(view.points, -seat))
             assert (order[decoded.dealer], order[decoded.to_move]) == (view.dealer, view.to_move)
