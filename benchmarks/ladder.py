@@ -79,8 +79,7 @@ def main() -> None:
     for rules in LARGER_TABLES:
         ppo = match("ppo", "expert", 5000, rules)
         champion = match("champion", "expert", CHAMPION_DECKS_AT_LARGER_TABLES[rules.sides], rules)
-        table = str(rules).partition(",")[0]
-        print(f"| {table} | {1 / rules.sides:.3f} | {text(*ppo)} | {text(*champion)} |", flush=True)
+        print(f"| {rules.seating} | {1 / rules.sides:.3f} | {text(*ppo)} | {text(*champion)} |")
 
     print("\n| Milliseconds a move | 2 players | 4 players | 6 players |\n|---|--:|--:|--:|")
     for name in RUNGS:

@@ -12,16 +12,16 @@ from agents.cli import flags, terminal
 from agents.interactive.advice import advise, mean_advice
 from agents.interactive.position import Position
 from agents.players.loading import load
+from osprey_env.core.rules import RuleSettings
 from osprey_env.core.seeds import seed_for
-from osprey_env.core.table_options import TableOptions, overridden
 from osprey_env.support.files import reading
-from osprey_env.support.settings import read_settings, validated
+from osprey_env.support.settings import overridden, read_settings, validated
 
 _GUESSES = 16  # At the captured cards that the position does not list.
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(TableOptions):
+class Options(RuleSettings):
     position: tyro.conf.Positional[Path | None] = None
     """A TOML or JSON file of these settings. Flags override it."""
     hand: tuple[str, ...] = ()

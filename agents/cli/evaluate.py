@@ -11,12 +11,12 @@ import tyro
 from agents.arena.tournament import Source, checkpoints, named, tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
-from osprey_env.core.table_options import TableOptions
+from osprey_env.core.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(flags.ScaleOptions, OutputOptions, TableOptions):
+class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     entrants: tyro.conf.Positional[tuple[str, ...]] = ()
     """Built-in names, run folders, agent files, py:file.py:Name or sb3:model.zip."""
     names: tuple[str, ...] = ()

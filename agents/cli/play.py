@@ -14,7 +14,7 @@ from agents.players.loading import load
 from osprey_env.core.agent import Agent
 from osprey_env.core.move import Move
 from osprey_env.core.notation import cards
-from osprey_env.core.table_options import TableOptions
+from osprey_env.core.rules import RuleSettings
 from osprey_env.data.records import write_records
 from osprey_env.rendering.text import coloured, draw_text
 from osprey_env.support.checks import whole_number
@@ -25,7 +25,7 @@ _HELP = "Type a move's number or its cards, h for a hint, or q to quit."
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(TableOptions):
+class Options(RuleSettings):
     agents: tyro.conf.Positional[tuple[str, ...]] = ("expert",)
     """One agent for all the other seats, or one for each in order."""
     seat: int = 0

@@ -11,8 +11,8 @@ import tyro
 from agents.arena.results.saved_games import saved_games
 from agents.cli import flags
 from agents.players.loading import load
+from osprey_env.core.rules import RuleSettings
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.core.table_options import TableOptions
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import missing_extra
 from osprey_env.support.files import reading
@@ -21,7 +21,7 @@ MAX_RECORDS = 200  # From each file.
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(TableOptions):
+class Options(RuleSettings):
     agents: tyro.conf.Positional[tuple[str, ...]] = (
         "champion",
         "ppo",

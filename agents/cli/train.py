@@ -14,11 +14,10 @@ from agents.arena.statistics import mean_interval
 from agents.cli import flags, terminal
 from agents.training.config import TrainConfig, read_config
 from agents.training.progress import YARDSTICKS, Progress, Watcher
-from osprey_env.core.table_options import overridden
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import reading
-from osprey_env.support.settings import read_settings, validated
+from osprey_env.support.settings import overridden, read_settings, validated
 
 MAX_SEEDS = 1000
 

@@ -8,14 +8,14 @@ import numpy as np
 from osprey_env.core.game import Game, View
 from osprey_env.core.notation import NAMES, distinct_ids, set_of
 from osprey_env.core.placement import all_placed, moments_of
-from osprey_env.core.table_options import TableOptions
+from osprey_env.core.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
 Cards = str | list[str]
 
 
 @dataclasses.dataclass(frozen=True)
-class Position(TableOptions):
+class Position(RuleSettings):
     """Seats and sides are counted from the person to move, who is 0."""
 
     hand: Cards = ""

@@ -17,8 +17,9 @@ from agents.players.search.ismcts import Ismcts
 from agents.players.search.rollouts import Search
 from agents.run_files import agent_of_run
 from osprey_env.core.agent import Agent, RandomAgent
-from osprey_env.core.rules import Rules, parse_options
+from osprey_env.core.rules import Rules
 from osprey_env.support.errors import OspreyError, brief, hint
+from osprey_env.support.settings import parse_options
 
 BUILT_IN: dict[str, Callable[..., Agent]] = {
     "random": RandomAgent,

@@ -5,22 +5,20 @@ from pathlib import Path
 
 from agents import run_files
 from agents.players.networks.forward_pass import MAX_WIDTH
-from osprey_env.core.rules import Rules, parse_options
+from osprey_env.core.rules import SETTINGS, Rules, RuleSettings
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.core.table_options import TableOptions, overridden
 from osprey_env.support.checks import one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import reading
-from osprey_env.support.settings import validated
+from osprey_env.support.settings import parse_options, validated
 
 SELF = "self"
 MAX_ROLLOUT = 2**20
 MAX_OPPONENTS = 64
-_TABLE_KEYS = [field.name for field in dataclasses.fields(TableOptions)]
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainConfig(TableOptions):
+class TrainConfig(RuleSettings):
     mix: tuple[str, ...] = ()
     """Train under several rules, such as 2 3 4,teams=2. Each changes the rules' flags."""
     steps: int | None = None
@@ -96,9 +94,7 @@ class TrainConfig(TableOptions):
 
     def _rules_with(self, entry: str) -> Rules:
         text = f"players={entry}" if entry[:1].isdigit() else entry
-        base = {key: getattr(self, key) for key in _TABLE_KEYS}
-        changes = parse_options("an entry of the mix", text, _TABLE_KEYS)
-        return TableOptions(**overridden(base, changes)).rules()
+        return self.rules(**parse_options("an entry of the mix", text, SETTINGS))
 
 
 def read_config(folder: Path) -> TrainConfig:

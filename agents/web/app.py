@@ -1,7 +1,6 @@
 """The routes that the page calls."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,27 +9,26 @@ import numpy as np
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, create_model
 
 from agents.interactive.advice import advise
 from agents.web import payloads
 from agents.web.guard import Guard, refuse
 from agents.web.lobby import LiveGame, Lobby, Refusal
 from osprey_env.core.move import Move
-from osprey_env.core.rules import Rules
+from osprey_env.core.rules import SETTINGS, Rules
 from osprey_env.data.records import line_of
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, one_line
 
-
-class NewGame(BaseModel, extra="forbid", strict=True):
-    agents: list[str]
-    seat: int | None = 0  # None to watch.
-    players: int = 2
-    teams: int | None = None
-    capture: str = "forced"
-    rounds: int | None = None
-    target: int | None = None
+_RULES: dict[str, Any] = {name: (field.type, field.default) for name, field in SETTINGS.items()}
+NewGame: Any = create_model(
+    "NewGame",
+    __config__=ConfigDict(extra="forbid", strict=True),
+    agents=(list[str], ...),
+    seat=(int | None, 0),  # None to watch.
+    **_RULES,
+)
 
 
 class Turn(BaseModel, extra="forbid", strict=True):
@@ -54,8 +52,8 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
 
     @app.get("/api/lobby")
     def offer() -> Any:
-        rules = dataclasses.asdict(lobby.rules)
-        return {"agents": list(lobby.agents), "records": list(lobby.records), "rules": rules}
+        offered = {"agents": list(lobby.agents), "records": list(lobby.records)}
+        return offered | payloads.of_form(lobby.rules)
 
     @app.get("/api/records/{number}/{step}")
     def review(number: int, step: int, adviser: str) -> Any:

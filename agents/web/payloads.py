@@ -1,6 +1,8 @@
 """All that is ever sent to a browser about a game. A player's is made from their `View`."""
 
 import collections
+import contextlib
+import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -10,12 +12,29 @@ from agents.web.lobby import LiveGame
 from osprey_env.core.game import Game, View
 from osprey_env.core.move import Move
 from osprey_env.core.notation import NAMES
+from osprey_env.core.rules import SETTINGS, Rules
 from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import tell_record
 from osprey_env.rendering.scene import headline, seats_of
+from osprey_env.support.errors import OspreyError
 
 _COMMENTARY_LINES = 80
 _ADVISED_MOVES = 12
+
+
+def of_form(rules: Rules) -> dict[str, Any]:
+    """What the form for a new game offers, and the rules that it starts on."""
+    allowed = {name: field.metadata["allowed"] for name, field in SETTINGS.items()}
+    seatings = {}
+    for players, teams in itertools.product(allowed.pop("players"), [0, *allowed.pop("teams")]):
+        with contextlib.suppress(OspreyError):
+            seating = Rules(players, teams or None).seating
+            seatings[f"{players},{teams}".removesuffix(",0")] = seating
+    settings = {
+        name: {"min": each[0], "max": each[-1]} if isinstance(each, range) else {"choices": each}
+        for name, each in allowed.items()
+    }
+    return {"rules": dataclasses.asdict(rules), "seatings": seatings, "settings": settings}
 
 
 def of_live_game(live: LiveGame) -> dict[str, Any]:

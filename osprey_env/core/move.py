@@ -59,7 +59,7 @@ def legal_moves(hand: Iterable[int], table: Iterable[int], capture: str = "force
     if held & lying:
         raise OspreyError(f"{names_of(ids_in(held & lying))} is in the hand and on the table")
     codes = np.empty(engine.MAX_MOVES_OF_CARD * held.bit_count(), np.int64)
-    setting = CAPTURES.index(one_of("capture", capture, CAPTURES))
+    setting = list(CAPTURES).index(one_of("capture", capture, CAPTURES))
     return _listed(codes, single.legal_moves_of(held, lying, setting, codes))
 
 

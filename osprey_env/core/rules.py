@@ -1,9 +1,7 @@
 """The settings of a game."""
 
-import contextlib
 import dataclasses
 import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,43 +9,73 @@ import numpy as np
 from osprey_env.engine.scoring import ITEMS, MAX_POINTS, ROUND_POINTS
 from osprey_env.engine.state import MAX_PLAYERS, MAX_ROUNDS, MIN_PLAYERS, STATE, TURNS
 from osprey_env.support.checks import one_of, whole_number
-from osprey_env.support.errors import OspreyError, brief, hint
+from osprey_env.support.errors import OspreyError, brief
+from osprey_env.support.settings import overridden
 
 # In the order of the engine's numbers.
-CAPTURES = ("forced", "played", "optional")
+CAPTURES = {
+    "forced": "forced, if any card can",
+    "played": "if the played card can",
+    "optional": "optional",
+}
 REWARDS = ("margin", "points", "win")
 RULE_FIELDS = ("players", "sides", "capture", "rounds", "target")  # Of the engine's state.
 
 
+def _setting(default: Any, allowed: range | dict[str, str]) -> Any:
+    """`allowed` is a range of numbers, or each choice with its label."""
+    return dataclasses.field(default=default, metadata={"allowed": allowed})
+
+
 @dataclasses.dataclass(frozen=True)
-class Rules:
+class RuleSettings:
+    """The settings of a game, not yet checked. Flags, files and the page's form follow from it."""
+
+    players: int = _setting(2, range(MIN_PLAYERS, MAX_PLAYERS + 1))
+    """How many play, from 2 to 6."""
+    teams: int | None = _setting(None, range(2, 4))
+    """How many teams they form: 2 with 4 or 6 players, or 3 with 6."""
+    capture: str = _setting("forced", CAPTURES)
+    """When a card may be laid: forced, played or optional."""
+    rounds: int | None = _setting(None, range(1, MAX_ROUNDS + 1))
+    """How many rounds a game has; 1 by default."""
+    target: int | None = _setting(None, range(1, MAX_POINTS + 1))
+    """Play until one side leads with this many points, instead of a number of rounds."""
+
+    def rules(self, **changes: Any) -> "Rules":
+        """These settings as checked rules. People type them, so a word may be in any case."""
+        given = overridden({name: getattr(self, name) for name in SETTINGS}, changes)
+        given |= {name: word.strip().lower() for name, word in given.items() if type(word) is str}
+        return Rules(**given)
+
+
+SETTINGS = {field.name: field for field in dataclasses.fields(RuleSettings)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Rules(RuleSettings):
     """Who plays, when a card may be laid, and how long the game lasts. See `docs/rules.md`.
 
     `rounds` is 1 unless it or `target` is given.
     """
 
-    players: int = 2
-    teams: int | None = None
-    capture: str = "forced"
-    rounds: int | None = None
-    target: int | None = None
-
     def __post_init__(self) -> None:
         settle = functools.partial(object.__setattr__, self)
-        settle("players", whole_number("players", self.players, MIN_PLAYERS, MAX_PLAYERS))
-        settle("capture", str(one_of("capture", self.capture, CAPTURES)))
-        if self.teams is not None:
-            settle("teams", whole_number("teams", self.teams, 2, 3))
-            if self.players % self.teams or self.players == self.teams:
-                needed = "4 or 6" if self.teams == 2 else "6"
-                raise OspreyError(f"{self.teams} teams need {needed} players, not {self.players}")
-        if self.target is None:
-            rounds = 1 if self.rounds is None else self.rounds
-            settle("rounds", whole_number("rounds", rounds, 1, MAX_ROUNDS))
-        elif self.rounds is None:
-            settle("target", whole_number("target", self.target, 1, MAX_POINTS))
-        else:
+        for name, field in SETTINGS.items():
+            value, allowed = getattr(self, name), field.metadata["allowed"]
+            if value is None and field.default is None:
+                continue
+            if isinstance(allowed, range):
+                settle(name, whole_number(name, value, allowed[0], allowed[-1]))
+            else:
+                settle(name, str(one_of(name, value, allowed)))
+        if self.teams and (self.players % self.teams or self.players == self.teams):
+            needed = "4 or 6" if self.teams == 2 else "6"
+            raise OspreyError(f"{self.teams} teams need {needed} players, not {self.players}")
+        if self.rounds and self.target:
             raise OspreyError("give rounds or target, not both")
+        if not self.target:
+            settle("rounds", self.rounds or 1)
 
     @property
     def sides(self) -> int:
@@ -80,11 +108,14 @@ class Rules:
     def side_of(self, seat: int) -> int:
         return seat % self.sides
 
+    @property
+    def seating(self) -> str:
+        return f"{self.players} players" + (f" in {self.teams} teams" if self.teams else "")
+
     def __str__(self) -> str:
-        teams = f" in {self.teams} teams" if self.teams else ""
         rounds = "1 round" if self.rounds == 1 else f"{self.rounds} rounds"
         length = f"to {self.target} points" if self.target else rounds
-        return f"{self.players} players{teams}, {self.capture} capture, {length}"
+        return f"{self.seating}, {self.capture} capture, {length}"
 
 
 def checked_rules(rules: Any) -> Rules:
@@ -112,27 +143,14 @@ def rules_of(state: np.void) -> Rules:
 def _blank_state(rules: Rules) -> bytearray:
     state = np.zeros(1, STATE)
     state["players"], state["sides"] = rules.players, rules.sides
-    state["capture"] = CAPTURES.index(rules.capture)
-    state["rounds"], state["target"] = rules.rounds or MAX_ROUNDS, rules.target or 0
+    state["capture"] = list(CAPTURES).index(rules.capture)
+    state["rounds"], state["target"] = rules.most_rounds, rules.target or 0
     return bytearray(state.tobytes())
 
 
 @functools.lru_cache(maxsize=256)
 def _rules_of(players: int, sides: int, capture: int, rounds: int, target: int) -> Rules:
     teams = sides if sides < players else None
-    return Rules(players, teams, CAPTURES[capture], None if target else rounds, target or None)
-
-
-def parse_options(owner: str, text: str, known: Sequence[str]) -> dict[str, Any]:
-    """`players=4,capture=played` as a dict. Values that read as numbers become numbers."""
-    options: dict[str, Any] = {}
-    for option in filter(str.strip, text.split(",")):
-        name, _, value = (part.strip() for part in option.partition("="))
-        if name not in known or name in options:
-            takes = f"takes {', '.join(known)}, once each" if known else "takes no options"
-            raise OspreyError(f"{owner} {takes}, not {brief(name)}{hint(name, known)}")
-        options[name] = value
-        for number in (float, int):
-            with contextlib.suppress(ValueError):
-                options[name] = number(value)
-    return options
+    return Rules(
+        players, teams, list(CAPTURES)[capture], None if target else rounds, target or None
+    )

@@ -1,9 +1,11 @@
 """Reading TOML and JSON into typed values, with one line for whatever is wrong."""
 
+import contextlib
 import dataclasses
 import functools
 import json
 import tomllib
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +13,7 @@ from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import check_nesting, encoding_of, parse_json, read_bytes, too_deep
 
 MAX_SETTINGS_BYTES = 1_000_000
+_EITHER_OR = (("steps", "minutes"), ("rounds", "target"))
 
 Kind = TypeVar("Kind")
 
@@ -76,3 +79,24 @@ def _adapter(kind: Any) -> Any:
     import pydantic  # noqa: PLC0415
 
     return pydantic.TypeAdapter(kind)
+
+
+def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Changing one of an either-or pair, such as steps, drops the other, such as minutes."""
+    dropped = {key for pair in _EITHER_OR if changes.keys() & pair for key in pair}
+    return {**{key: value for key, value in settings.items() if key not in dropped}, **changes}
+
+
+def parse_options(owner: str, text: str, known: Collection[str]) -> dict[str, Any]:
+    """`players=4,capture=played` as a dict. Values that read as numbers become numbers."""
+    options: dict[str, Any] = {}
+    for option in filter(str.strip, text.split(",")):
+        name, _, value = (part.strip() for part in option.partition("="))
+        if name not in known or name in options:
+            takes = f"takes {', '.join(known)}, once each" if known else "takes no options"
+            raise OspreyError(f"{owner} {takes}, not {brief(name)}{hint(name, known)}")
+        options[name] = value
+        for number in (float, int):
+            with contextlib.suppress(ValueError):
+                options[name] = number(value)
+    return options

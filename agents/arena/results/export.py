@@ -39,9 +39,9 @@ def command_for(plan: Plan) -> str:
         name: value for name, value in vars(plan.rules).items() if value != getattr(Rules(), name)
     }
     settings |= {"schedule": plan.kind, "decks": plan.decks, "seed": plan.seed}
-    settings |= {"move-timeout": plan.move_timeout, "level": plan.level}
+    settings |= {"move_timeout": plan.move_timeout, "level": plan.level}
     for name, value in settings.items():
-        words += [] if value is None else [f"--{name}", str(value)]
+        words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
     words += [] if plan.level is None else ["--until-decided"]
     return shlex.join(words + ([] if names == sources else ["--names", *names]))
 

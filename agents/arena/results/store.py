@@ -180,7 +180,7 @@ def _check_same(stored: Plan, asked: Plan) -> None:
             "entrants": [entrant.name for entrant in plan.entrants],
             **{f"weights of {entrant.name}": entrant.weights_hash for entrant in plan.entrants},
             **{f"source of {entrant.name}": entrant.source for entrant in plan.entrants},
-            "rules": str(plan.rules),
+            **dataclasses.asdict(plan.rules),
             "schedule": plan.kind,
             **{name: getattr(plan, name) for name in ("decks", "seed", "level", "move_timeout")},
         }

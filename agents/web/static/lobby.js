@@ -4,13 +4,25 @@ import { byId, element } from "./draw.js";
 
 const PERSON = "";
 
+const labelled = (labels) => Object.entries(labels).map(([value, label]) => new Option(label, value));
+
 export function setUpLobby(lobby, { onDeal, onReview }) {
   const form = byId("setup");
-  const { table, capture, count, unit } = form.elements;
+  const { table, count, unit } = form.elements;
   const options = (names) => names.map((name) => new Option(name, name));
   const { rules } = lobby;
+  // The length has a control of its own. Any other setting of the rules gets a plain one.
+  const { rounds, target, ...settings } = lobby.settings;
+  const controls = Object.entries(settings).map(([name, { choices, min, max }]) => {
+    const control = choices
+      ? element("select", { name }, ...labelled(choices))
+      : element("input", { name, type: "number", min, max });
+    const label = name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+    byId("settings").append(element("label", {}, label, control));
+    return Object.assign(control, { value: rules[name] });
+  });
+  table.append(...labelled(lobby.seatings).sort((a, b) => a.value.localeCompare(b.value)));
   table.value = [rules.players, rules.teams].filter(Boolean).join();
-  capture.value = rules.capture;
   unit.value = rules.target ? "target" : "rounds";
   count.value = rules.target ?? rules.rounds;
 
@@ -32,7 +44,7 @@ export function setUpLobby(lobby, { onDeal, onReview }) {
     onDeal({
       players,
       teams,
-      capture: capture.value,
+      ...Object.fromEntries(controls.map((control) => [control.name, control.valueAsNumber ?? control.value])),
       [unit.value]: Number(count.value),
       seat: seats[0] === PERSON ? 0 : null,
       agents: seats.filter((name) => name !== PERSON),
