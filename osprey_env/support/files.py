@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -59,22 +59,21 @@ def encoding_of(start: bytes) -> str:
 
 
 def parse_json(text: str) -> Any:
+    return parse(json.loads, "JSON", text)
+
+
+def parse(parser: Callable[[str], Any], language: str, text: str) -> Any:
     try:
-        data = json.loads(text)
+        data = parser(text)
     except RecursionError:
         raise too_deep() from None
     except ValueError as error:
-        raise OspreyError(f"it is not valid JSON: {error}") from None
-    check_nesting(data)
-    return data
-
-
-def check_nesting(data: Any) -> None:
+        raise OspreyError(f"it is not valid {language}: {error}") from None
     level = [data]
     for _ in range(MAX_NESTING + 1):
         containers = [item for item in level if isinstance(item, dict | list)]
         if not containers:
-            return
+            return data
         level = [
             item
             for each in containers

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from osprey_env.support.errors import OspreyError, brief, hint
-from osprey_env.support.files import check_nesting, encoding_of, parse_json, read_bytes, too_deep
+from osprey_env.support.files import encoding_of, parse, parse_json, read_bytes, too_deep
 
 MAX_SETTINGS_BYTES = 1_000_000
 _EITHER_OR = (("steps", "minutes"), ("rounds", "target"))
@@ -60,14 +60,7 @@ def validated(kind: type[Kind], data: Any) -> Kind:
 def _parse_toml(text: str) -> dict[str, Any]:
     if any(line.count(".") > 1000 for line in text.splitlines()):
         raise too_deep()  # Dotted keys take quadratic time and memory.
-    try:
-        data = tomllib.loads(text)
-    except RecursionError:
-        raise too_deep() from None
-    except ValueError as error:
-        raise OspreyError(f"it is not valid TOML: {error}") from None
-    check_nesting(data)
-    return data
+    return parse(tomllib.loads, "TOML", text)
 
 
 def _refuse(value: Any) -> None:
