@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -124,6 +125,15 @@ def checked_rules(rules: Any) -> Rules:
     if not isinstance(rules, Rules):
         raise OspreyError(f"rules must be a Rules, like Rules(players=4), not {brief(rules)}")
     return rules
+
+
+def rules_from(rules: Rules | None, settings: Mapping[str, Any]) -> Rules:
+    """From a `Rules`, or from the arguments of one."""
+    if rules is not None and settings:
+        raise OspreyError(f"give rules or {next(iter(settings))}, not both")
+    for name in settings:
+        one_of("a setting", name, SETTINGS)
+    return Rules(**settings) if rules is None else checked_rules(rules)
 
 
 def reward_number(reward: str) -> int:

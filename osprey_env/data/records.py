@@ -11,8 +11,7 @@ from typing import Any
 from osprey_env.core.game import Game
 from osprey_env.core.move import Move
 from osprey_env.core.notation import distinct_ids, names_of
-from osprey_env.core.rules import Rules
-from osprey_env.support.checks import one_of
+from osprey_env.core.rules import Rules, rules_from
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
     check_header,
@@ -22,6 +21,7 @@ from osprey_env.support.files import (
     reading,
     replacing,
 )
+from osprey_env.support.settings import validated
 
 RECORD_VERSION = 1
 MAX_LINE = 4_000_000  # Characters; a game of 1,000 rounds takes about one million.
@@ -128,39 +128,37 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
                 yield record
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Line:
+    """A record as it is stored, after its header."""
+
+    rules: dict[str, Any]
+    names: list[str] | None = None
+    points: list[int]
+    forfeit: bool
+    dealer: int
+    decks: list[str | list[str | int]]
+    moves: list[str]
+
+
 def line_of(record: Record) -> bytes:
-    fields = {
-        "rules": dataclasses.asdict(record.rules),
-        "names": record.names,
-        "points": record.points,
-        "forfeit": record.forfeit,
-        "dealer": record.dealer,
-        "decks": [names_of(deck) for deck in record.decks],
-        "moves": [str(move) for move in record.moves],
-    }
-    return json.dumps(header("record", RECORD_VERSION) | fields).encode() + b"\n"
+    line = header("record", RECORD_VERSION) | vars(record) | {"rules": vars(record.rules)}
+    line |= {"decks": [*map(names_of, record.decks)], "moves": [*map(str, record.moves)]}
+    return json.dumps(line).encode() + b"\n"
 
 
 def _record_from(data: Any) -> Record:
-    def field(name: str, kind: type) -> Any:
-        if type(data.get(name)) is not kind:
-            raise OspreyError(
-                f"{name} must be of type {kind.__name__}, not {brief(data.get(name))}"
-            )
-        return data[name]
-
     check_header(data, "record", RECORD_VERSION)
-    for name in field("rules", dict):
-        one_of("a rule", name, Rules.__dataclass_fields__)
-    rules = Rules(**data["rules"])
+    line = validated(_Line, data, is_stored=True)
+    rules = rules_from(None, line.rules)
     record = Record(
         rules,
-        field("dealer", int),
-        tuple(tuple(distinct_ids("a deck", deck)) for deck in field("decks", list)),
-        tuple(map(Move.parse, field("moves", list))),
-        field("forfeit", bool),
-        tuple(field("points", list)),
-        None if data.get("names") is None else _checked_names(field("names", list), rules),
+        line.dealer,
+        tuple(tuple(distinct_ids("a deck", deck)) for deck in line.decks),
+        tuple(map(Move.parse, line.moves)),
+        line.forfeit,
+        tuple(line.points),
+        None if line.names is None else _checked_names(line.names, rules),
     )
     record.replay()
     return record

@@ -10,21 +10,12 @@ import numpy as np
 
 from osprey_env.core.game import Game
 from osprey_env.core.observation import ACTION_COUNT
-from osprey_env.core.rules import SETTINGS, Rules, checked_rules, reward_number
+from osprey_env.core.rules import Rules, reward_number
 from osprey_env.rendering.text import draw_text
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError
 
 METADATA: dict[str, Any] = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
-
-
-def rules_from(rules: Rules | None, settings: Mapping[str, Any]) -> Rules:
-    """An environment takes a `Rules`, or the arguments of one."""
-    if rules is not None and settings:
-        raise OspreyError(f"give rules or {next(iter(settings))}, not both")
-    for name in settings:
-        one_of("an argument", name, SETTINGS)
-    return Rules(**settings) if rules is None else checked_rules(rules)
 
 
 class Episodes:

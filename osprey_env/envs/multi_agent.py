@@ -10,8 +10,8 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from osprey_env.core.game import Game
 from osprey_env.core.observation import ACTION_COUNT
-from osprey_env.core.rules import Rules
-from osprey_env.envs.episodes import METADATA, Episodes, rules_from
+from osprey_env.core.rules import Rules, rules_from
+from osprey_env.envs.episodes import METADATA, Episodes
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space, state_space
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief

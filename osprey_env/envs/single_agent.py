@@ -10,9 +10,9 @@ from gymnasium.vector.utils import batch_space
 
 from osprey_env.core.agent import Agent, RandomAgent, checked_agent
 from osprey_env.core.game import Game
-from osprey_env.core.rules import Rules
+from osprey_env.core.rules import Rules, rules_from
 from osprey_env.core.seeds import seed_for
-from osprey_env.envs.episodes import METADATA, Episodes, rules_from
+from osprey_env.envs.episodes import METADATA, Episodes
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
 from osprey_env.support.checks import one_of, whole_number

@@ -37,16 +37,21 @@ def read_settings(path: Path) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in data.items()}
 
 
-def validated(kind: type[Kind], data: Any) -> Kind:
-    """Plain data as a dataclass, or any other type. `1e6` and `"4"` count as whole numbers."""
+def validated(kind: type[Kind], data: Any, *, is_stored: bool = False) -> Kind:
+    """Plain data as a dataclass, or any other type.
+
+    In what a person wrote, `1e6` and `"4"` count as whole numbers, and an unknown key is a mistake.
+    What `is_stored` has exact types, and may have other keys.
+    """
     import pydantic  # noqa: PLC0415 (slow to import, and most commands read no such file)
 
-    if dataclasses.is_dataclass(kind) and isinstance(data, dict):
+    if dataclasses.is_dataclass(kind) and isinstance(data, dict) and not is_stored:
         known = [field.name for field in dataclasses.fields(kind)]
         for key in data.keys() - known:
             raise OspreyError(f"there is no setting {brief(key)}{hint(key, known)}")
     try:
-        return _adapter(kind).validate_json(json.dumps(data, default=_refuse))  # type: ignore[arg-type]
+        text = json.dumps(data, default=_refuse)
+        return _adapter(kind).validate_json(text, strict=is_stored)  # type: ignore[arg-type]
     except pydantic.ValidationError as failure:
         error = failure.errors()[0]
     if isinstance(cause := error.get("ctx", {}).get("error"), OspreyError):
