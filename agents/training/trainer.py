@@ -145,9 +145,7 @@ class Trainer:
         except IllegalMove:
             self._check_finite()
             raise
-        except ValueError as error:
-            if "to satisfy the constraint" not in str(error):  # How torch reports a NaN logit.
-                raise
+        except FloatingPointError:
             raise self._diverged() from None
         self._check_finite()
         before, self.progress.steps = self.progress.steps, self.model.num_timesteps

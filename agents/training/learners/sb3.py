@@ -44,7 +44,14 @@ def make_model(config: TrainConfig, env: VecEnv, learning_rate: Callable[[], flo
             device=_checked_device(config.device),
         )
     model.set_logger(Logger(None, []))
+    if config.policy == "mlp":
+        model.policy.action_net.register_forward_hook(_check_logits)
     return model
+
+
+def _check_logits(layer: Any, inputs: Any, logits: torch.Tensor) -> None:
+    if not logits.isfinite().all():
+        raise FloatingPointError
 
 
 def _checked_device(name: str) -> torch.device:
