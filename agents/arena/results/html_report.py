@@ -1,12 +1,13 @@
 """A tournament as one HTML file that needs no network and runs no script."""
 
+import io
 import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import jinja2
+from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents.arena.results.export import command_for
@@ -33,7 +34,6 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["steps"] = EngFormatter(sep="")
     order = results.ranking
     places = ["1 (leads)", *range(2, results.rules.sides), f"{results.rules.sides} (deals)"]
     score_ends = [end for row in results.standings for end in (row.score_low, row.score_high)]
@@ -48,7 +48,7 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
         ),
         matrix=[[_cell(results.head_to_head[row, column]) for column in order] for row in order],
         most_points=max(sum(points.values()) for points in results.point_sources.values()) or 1,
-        runs=_runs(results),
+        charts=_charts(results),
     )
     write_bytes(Path(path), page.encode(errors="backslashreplace"))
 
@@ -63,20 +63,24 @@ def _cell(share: float) -> dict[str, str]:
     }
 
 
-def _runs(results: Results) -> list[dict[str, Any]]:
-    """The ratings of each run that entered several checkpoints, in order of training."""
-    by_run: dict[Path, list[Any]] = {}
+def _charts(results: Results) -> dict[Path, str]:
+    """The ratings along each run that entered several checkpoints, as SVG."""
+    by_run: dict[Path, list[tuple[float, ...]]] = {}
     for entrant in results.plan.entrants:
         if entrant.steps is not None and entrant.source:
-            run = Path(entrant.source).parent.parent
-            by_run.setdefault(run, []).append((entrant.steps, results[entrant.name]))
-    return [
-        {
-            "name": str(run),
-            "points": sorted(points, key=lambda point: point[0]),
-            "across": Scale([0, *(steps for steps, _ in points)]),
-            "up": Scale(end for _, row in points for end in (row.rating_low, row.rating_high)),
-        }
-        for run, points in by_run.items()
-        if len(points) > 1
-    ]
+            row, run = results[entrant.name], Path(entrant.source).parent.parent
+            point = entrant.steps, row.rating, row.rating_high - row.rating
+            by_run.setdefault(run, []).append(point)
+    return {run: _chart(sorted(points)) for run, points in by_run.items() if len(points) > 1}
+
+
+def _chart(points: list[tuple[float, ...]]) -> str:
+    figure, picture = Figure(figsize=(7.6, 2.8), layout="constrained"), io.StringIO()
+    axes = figure.add_subplot()
+    steps, ratings, reaches = zip(*points, strict=True)
+    axes.errorbar(steps, ratings, reaches, fmt="o-", color="#1b7f5c", markersize=4)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(axis="y", color="#e2e7e3")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(picture, format="svg")
+    return picture.getvalue()[picture.getvalue().index("<svg") :]

@@ -249,4 +249,4 @@ def test_the_report_opens_in_a_browser_without_the_network(browser, trained_run,
     assert page.locator("#standings td.name").all_inner_texts() == [
         row.name for row in results.standings
     ]
-    assert page.locator(".chart circle").count() == len(results.names) - 1
+    assert page.locator(".chart [id^=LineCollection] path").count() == len(results.names) - 1
