@@ -9,7 +9,6 @@ import agents
 import osprey_env
 from agents.arena.schedule import Schedule
 from agents.cli import flags
-from agents.cli.train import with_resumed_folder
 from agents.interactive.position import Position
 from osprey_env.engine.encoding import FIELDS, OBSERVATION
 from osprey_env.support.settings import read_settings, validated
@@ -37,11 +36,7 @@ def test_the_commands_have_only_flags_and_targets_that_exist(page):
     for line in "".join(code_blocks(page, "sh")).replace("\\\n", "").splitlines():
         program, name, *rest = shlex.split(line, comments=True)
         if program == "osprey":
-            flags.parse(
-                importlib.import_module(f"agents.cli.{name}").Options,
-                name,
-                with_resumed_folder(rest),
-            )
+            flags.parse(importlib.import_module(f"agents.cli.{name}").Options, name, rest)
         elif program == "make":
             target = rest[0] if name.startswith("-") else name
             assert f"\n{target}:" in (ROOT / "Makefile").read_text()

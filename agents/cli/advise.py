@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import tyro
 
 from agents.cli import flags, terminal
 from agents.interactive.advice import advise, mean_advice
@@ -22,7 +21,7 @@ _GUESSES = 16  # At the captured cards that the position does not list.
 
 @dataclasses.dataclass(frozen=True)
 class Options(RuleSettings):
-    position: tyro.conf.Positional[Path | None] = None
+    position: Path | None = flags.positional(None)
     """A TOML or JSON file of these settings. Flags override it."""
     hand: tuple[str, ...] = ()
     """Your cards, such as 10s Kh."""
@@ -41,8 +40,8 @@ class Options(RuleSettings):
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.parse(Options, "advise", arguments)
-    typed = flags.typed(options, Position, arguments)
+    options, typed = flags.parse(Options, "advise", arguments)
+    typed = flags.only(Position, typed)
     if options.position:
         with reading(options.position):
             position = validated(Position, overridden(read_settings(options.position), typed))

@@ -6,8 +6,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import tyro
-
 from agents.arena.tournament import Source, checkpoints, named, tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
@@ -17,7 +15,7 @@ from osprey_env.support.errors import OspreyError
 
 @dataclasses.dataclass(frozen=True)
 class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
-    entrants: tyro.conf.Positional[tuple[str, ...]] = ()
+    entrants: tuple[str, ...] = flags.positional(())
     """Built-in names, run folders, agent files, py:file.py:Name or sb3:model.zip."""
     names: tuple[str, ...] = ()
     """What to call the entrants, in order."""
@@ -40,7 +38,7 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.parse(Options, "evaluate", arguments)
+    options, _ = flags.parse(Options, "evaluate", arguments)
     rules, entrants = options.rules(), _entrants(options)
     options.prepare(options.out)
     with terminal.progress_bar() as bar, contextlib.redirect_stdout(sys.stderr):

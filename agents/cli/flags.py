@@ -1,20 +1,16 @@
 """Parsing, and the flags that several commands share."""
 
-import contextlib
+import argparse
 import dataclasses
-import io
-import itertools
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar, get_args
 
-import tyro
-from rich.text import Text
+import docstring_parser
 
 from agents.cli.main import COMMANDS
-from osprey_env.support.errors import OspreyError
+from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import reading
 
 Options = TypeVar("Options")
@@ -28,42 +24,62 @@ class ScaleOptions:
     """The address of a Dask scheduler to use instead."""
 
 
-def parse(kind: type[Options], name: str, arguments: Sequence[str]) -> Options:
-    settings = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
-    complaint = io.StringIO()
-    try:
-        with contextlib.redirect_stderr(complaint):
-            return tyro.cli(
-                kind,
-                prog=f"osprey {name}",
-                description=COMMANDS[name],
-                args=arguments,
-                config=settings,
-            )
-    except SystemExit as stop:
-        if not stop.code:  # After --help.
-            raise
-    raise OspreyError(f"{_in_one_line(complaint.getvalue())}; see osprey {name} --help")
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OspreyError(f"{message}; see {self.prog} --help")
 
 
-def _in_one_line(complaint: str) -> str:
-    """Tyro complains in a box. This keeps its first paragraph, and any flag that it suggests."""
-    lines = [line.strip("│| ") for line in Text.from_ansi(complaint).plain.splitlines()[1:]]
-    runs = itertools.groupby(lines, lambda line: bool(re.search(r"\w", line)))
-    cause = next((" ".join(run) for has_words, run in runs if has_words), "").rstrip(".")
-    suggestion = re.search(r"Perhaps you meant:\s+(--[\w-]+)", " ".join(lines))
-    return cause + (f" (did you mean {suggestion[1]}?)" if suggestion else "")
+def parse(
+    kind: type[Options], name: str, arguments: Sequence[str]
+) -> tuple[Options, dict[str, Any]]:
+    """The options, and the values that were typed, since only those override a file.
 
-
-def typed(options: Any, kind: type, arguments: Sequence[str]) -> dict[str, Any]:
-    """The fields of `kind` whose flags were typed, so that only those override a file."""
-    flags = {
-        word[2:].partition("=")[0].replace("-", "_") for word in arguments if word.startswith("--")
+    Each field of `kind` is a flag, with its docstring as help. Its metadata can change that.
+    """
+    parser = _Parser(f"osprey {name}", description=COMMANDS[name], allow_abbrev=False)
+    helps = {
+        each.arg_name: each.description
+        for base in reversed(kind.__mro__[:-1])
+        for each in docstring_parser.parse_from_object(base).params
     }
+    fields = [field for field in dataclasses.fields(kind) if field.init]  # type: ignore[arg-type]
+    flags = [_add(parser, field, helps[field.name] or "") for field in fields]
+    given, unknown = parser.parse_known_intermixed_args(arguments)
+    for word in unknown:
+        raise OspreyError(f"it takes no {brief(word)}{hint(word, flags) or '; see --help'}")
+    typed = {key: tuple(each) if type(each) is list else each for key, each in vars(given).items()}
+    return kind(**typed), typed
+
+
+def _add(parser: _Parser, field: dataclasses.Field[Any], text: str) -> str:
+    kind, flag = (*get_args(field.type), field.type)[0], f"--{field.name.replace('_', '-')}"
+    options: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
+    defaults = [field.default]
+    if isinstance(field.default, tuple):
+        options["nargs"], defaults = "*", list(field.default)
+    if defaults and type(defaults[0]) in (int, float, str):
+        text += f" Default: {' '.join(map(str, defaults))}."
+    options |= {"help": text, "default": argparse.SUPPRESS, **field.metadata.get("argparse", {})}
+    if field.metadata.get("is_positional"):
+        parser.add_argument(field.name, **options)
+        return field.name
+    parser.add_argument(flag, **options)
+    if "_" in field.name:
+        parser.add_argument(f"--{field.name}", **dict(options, help=argparse.SUPPRESS))
+    return flag
+
+
+def positional(default: Any = dataclasses.MISSING) -> Any:
+    """A field that is typed without a flag."""
+    optional = {"nargs": "?", "default": None} if default is None else {}
+    metadata = {"is_positional": True, "argparse": optional}
+    return dataclasses.field(default=default, kw_only=True, metadata=metadata)
+
+
+def only(kind: type, typed: dict[str, Any]) -> dict[str, Any]:
+    """The typed values that are fields of `kind`."""
     return {
-        field.name: getattr(options, field.name)
-        for field in dataclasses.fields(kind)
-        if field.name in flags
+        field.name: typed[field.name] for field in dataclasses.fields(kind) if field.name in typed
     }
 
 

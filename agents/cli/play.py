@@ -6,8 +6,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import tyro
-
 from agents.cli import flags, terminal
 from agents.interactive.sitting import Sitting, fill_seats
 from agents.players.loading import load
@@ -26,7 +24,7 @@ _HELP = "Type a move's number or its cards, h for a hint, or q to quit."
 
 @dataclasses.dataclass(frozen=True)
 class Options(RuleSettings):
-    agents: tyro.conf.Positional[tuple[str, ...]] = ("expert",)
+    agents: tuple[str, ...] = flags.positional(("expert",))
     """One agent for all the other seats, or one for each in order."""
     seat: int = 0
     """Your seat."""
@@ -39,7 +37,7 @@ class Options(RuleSettings):
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.parse(Options, "play", arguments)
+    options, _ = flags.parse(Options, "play", arguments)
     rules = options.rules()
     names = fill_seats(
         options.agents, rules, whole_number("seat", options.seat, 0, rules.players - 1)

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import tyro
 from PIL import Image
 
 from agents.arena.results.saved_games import saved_game
@@ -20,9 +19,9 @@ from osprey_env.support.files import replacing
 MAX_GIF_MOVES = 1000
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True)
 class Options:
-    file: tyro.conf.Positional[Path]
+    file: Path = flags.positional()
     """A file of records, or a tournament's results."""
     game: int | None = None
     """Which game of the file, counted from 0."""
@@ -37,7 +36,7 @@ class Options:
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.parse(Options, "replay", arguments)
+    options, _ = flags.parse(Options, "replay", arguments)
     record = saved_game(options.file, options.game, options.deck, options.seats)
     if options.gif:
         flags.prepare_outputs([options.gif], [options.file])

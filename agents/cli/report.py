@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-import tyro
-
 from agents.arena.results import export
 from agents.arena.results.store import open_results
 from agents.arena.results.summary import Results
@@ -48,14 +46,14 @@ class OutputOptions:
             write_report(results, self.report)
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True)
 class Options(OutputOptions):
-    results: tyro.conf.Positional[Path]
+    results: Path = flags.positional()
     """The file that osprey evaluate --out wrote."""
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.parse(Options, "report", arguments)
+    options, _ = flags.parse(Options, "report", arguments)
     results = open_results(options.results)
     options.prepare(options.results)
     options.show(results, options.results)

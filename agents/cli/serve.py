@@ -6,8 +6,6 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
-import tyro
-
 from agents.arena.results.saved_games import saved_games
 from agents.cli import flags
 from agents.players.loading import load
@@ -22,13 +20,7 @@ MAX_RECORDS = 200  # From each file.
 
 @dataclasses.dataclass(frozen=True)
 class Options(RuleSettings):
-    agents: tyro.conf.Positional[tuple[str, ...]] = (
-        "champion",
-        "ppo",
-        "expert",
-        "greedy",
-        "random",
-    )
+    agents: tuple[str, ...] = flags.positional(("champion", "ppo", "expert", "greedy", "random"))
     """The agents on offer. The page can load no other."""
     records: tuple[Path, ...] = ()
     """Files of records, or tournaments' results, to step through: the first 200 games of each."""
@@ -41,7 +33,7 @@ class Options(RuleSettings):
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.parse(Options, "serve", arguments)
+    options, _ = flags.parse(Options, "serve", arguments)
     try:
         import uvicorn  # noqa: PLC0415 (an extra)
 

@@ -28,8 +28,10 @@ class RunOptions(TrainConfig):
     """The run folder, which must be new; by default runs/ and the time."""
     config: Path | None = None
     """A TOML file of these settings. Flags override it."""
-    resume: bool = False
-    """Go on with the run in --out. It can be given more steps or minutes."""
+    resume: Path | bool = dataclasses.field(
+        default=False, metadata={"argparse": {"nargs": "?", "const": True, "metavar": "FOLDER"}}
+    )
+    """Go on with the run in this folder, or in --out. It can be given more steps or minutes."""
 
     def __post_init__(self) -> None:
         """Flags are checked once they are merged with the file's settings."""
@@ -42,39 +44,35 @@ class Options(flags.ScaleOptions, RunOptions):
 
 
 def run(arguments: Sequence[str]) -> None:
-    options = flags.parse(Options, "train", with_resumed_folder(arguments))
+    options, typed = flags.parse(Options, "train", arguments)
     out, command = folder_for(options), flags.command_line("train", arguments)
     if options.seeds:
         begun = min((path.parent for path in out.glob("seed-*/run.json")), default=out)
-        _train_seeds(options, merged_config(options, arguments, begun), out, command)
+        _train_seeds(options, merged_config(options, typed, begun), out, command)
         return
-    config = merged_config(options, arguments, out)
+    config = merged_config(options, typed, out)
     if options.workers != 1 or options.cluster:
         raise OspreyError("one training uses one core; --workers and --cluster go with --seeds")
 
     from agents.training.trainer import train  # noqa: PLC0415 (imports torch)
 
     with watching(out) as watcher:
-        train(config, out, resume=options.resume, command=command, watcher=watcher)
+        train(config, out, resume=bool(options.resume), command=command, watcher=watcher)
     print(f"Saved the run in {out}. To compare it: osprey evaluate {shlex.quote(str(out))} expert")
 
 
-def with_resumed_folder(arguments: Sequence[str]) -> list[str]:
-    """`--resume DIR` is short for `--resume --out DIR`."""
-    words = list(arguments)
-    if "--resume" in words[:-1] and not words[after := words.index("--resume") + 1].startswith("-"):
-        words.insert(after, "--out")
-    return words
-
-
 def folder_for(options: RunOptions) -> Path:
+    if isinstance(options.resume, Path):
+        if options.out not in (None, options.resume):
+            raise OspreyError("--resume and --out name different folders")
+        return options.resume
     if options.resume and options.out is None:
-        raise OspreyError("--resume needs the run folder, as in --resume --out runs/first")
+        raise OspreyError("--resume needs the run folder, as in --resume runs/first")
     return options.out or Path("runs") / time.strftime("%Y-%m-%d-%H%M%S")
 
 
 def merged_config(
-    options: RunOptions, arguments: Sequence[str], stored: Path, **defaults: Any
+    options: RunOptions, typed: dict[str, Any], stored: Path, **defaults: Any
 ) -> TrainConfig:
     """The resumed run's settings, then the file's, then the flags."""
     settings = dataclasses.asdict(read_config(stored)) if options.resume else defaults
@@ -84,7 +82,7 @@ def merged_config(
         if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
             written["mix"] = [str(entry) for entry in written["mix"]]
         settings = overridden(settings, written)
-    settings = overridden(settings, flags.typed(options, TrainConfig, arguments))
+    settings = overridden(settings, flags.only(TrainConfig, typed))
     return validated(TrainConfig, settings) if options.config else TrainConfig(**settings)
 
 
@@ -117,7 +115,9 @@ def _train_seeds(options: Options, config: TrainConfig, out: Path, command: str)
         count = whole_number("the number of seeds", seeds[0], 1, MAX_SEEDS)
         seeds = range(config.seed, config.seed + count)
     scale: dict[str, Any] = {"workers": options.workers, "cluster": options.cluster}
-    trainings = train_seeds(config, seeds, out, resume=options.resume, command=command, **scale)
+    trainings = train_seeds(
+        config, seeds, out, resume=bool(options.resume), command=command, **scale
+    )
     with terminal.progress_bar() as bar:
         task = bar.add_task("", total=len(seeds), note=f"training {len(seeds)} seeds")
         scores = list(bar.track(trainings, len(seeds), task_id=task))
