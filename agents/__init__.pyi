@@ -1,0 +1,13 @@
+from .arena import statistics as statistics
+from .arena.results.html_report import write_report as write_report
+from .arena.results.store import open_results as open_results
+from .arena.results.summary import Results as Results
+from .arena.tournament import checkpoints as checkpoints
+from .arena.tournament import tournament as tournament
+from .interactive.advice import advise as advise
+from .players.loading import load as load
+from .players.policy_agent import from_policy as from_policy
+from .training.config import TrainConfig as TrainConfig
+from .training.policy import MoveScorerPolicy as MoveScorerPolicy
+from .training.trainer import train as train
+from .training.vec_env import OspreyVecEnv as OspreyVecEnv
