@@ -37,8 +37,9 @@ class Plan:
 
     def __post_init__(self) -> None:
         check_entrant_count(len(self.entrants))
-        whole_number("decks", self.decks, 1, MAX_DECKS)
-        whole_number("seed", self.seed, 0, MAX_SEED)
+        settle = functools.partial(object.__setattr__, self)
+        settle("decks", whole_number("decks", self.decks, 1, MAX_DECKS))
+        settle("seed", whole_number("seed", self.seed, 0, MAX_SEED))
         whole_number("the block size", self.block_size, 1, MAX_BLOCK)
         if self.move_timeout is not None:
             real_number("the move timeout", self.move_timeout, 1e-6, 86_400)

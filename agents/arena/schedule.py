@@ -48,15 +48,13 @@ class Schedule:
         lineups, decks = self._seatings
         cycle, within = np.divmod(numbers, self.games_per_cycle)
         group, seating = np.divmod(within, len(lineups))
-        return cycle * self.decks_per_cycle + decks[seating], self.groups[
-            group[:, None], lineups[seating]
-        ]
+        entrants = self.groups[group[:, None], lineups[seating]]
+        return cycle * self.decks_per_cycle + decks[seating], entrants
 
     def games_on(self, deck: int) -> np.ndarray:
         """The numbers of the games that are played on a deck."""
-        numbers = deck // self.decks_per_cycle * self.games_per_cycle + np.arange(
-            self.games_per_cycle
-        )
+        first = deck // self.decks_per_cycle * self.games_per_cycle
+        numbers = np.arange(first, first + self.games_per_cycle)
         return numbers[self.games(numbers)[0] == deck]
 
     @functools.cached_property

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cloudpickle
 
-from agents.arena.plan import MAX_BLOCK, MAX_DECKS, Entrant, Plan, check_entrant_count
+from agents.arena.plan import MAX_BLOCK, Entrant, Plan, check_entrant_count
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
@@ -19,8 +19,6 @@ from agents.players.loading import load
 from agents.run_files import checkpoints_of, steps_of
 from osprey_env.core.agent import Agent, BatchAgent, checked_agent
 from osprey_env.core.rules import Rules, checked_rules
-from osprey_env.core.seeds import MAX_SEED
-from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief, one_line
 
 Source = str | os.PathLike[str] | Agent
@@ -53,16 +51,9 @@ def tournament(
     described, agents = _enter(entrants)
     if decks is None:
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
-    plan = Plan(
-        described,
-        rules,
-        schedule,
-        whole_number("decks", decks, 1, MAX_DECKS),
-        whole_number("seed", seed, 0, MAX_SEED),
-        level if until_decided else None,
-        move_timeout,
-        _block_size(agents, rules, is_timed=move_timeout is not None),
-    )
+    size = _block_size(agents, rules, is_timed=move_timeout is not None)
+    band = level if until_decided else None
+    plan = Plan(described, rules, schedule, decks, seed, band, move_timeout, size)
     with contextlib.ExitStack() as stack:
         pool = stack.enter_context(open_pool(workers, cluster))
         store = None

@@ -38,29 +38,17 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
 
 
 def run(arguments: Sequence[str]) -> None:
-    options, _ = flags.parse(Options, "evaluate", arguments)
+    options, typed = flags.parse(Options, "evaluate", arguments)
     rules, entrants = options.rules(), _entrants(options)
     options.prepare(options.out)
+    settings = flags.only(tournament, typed | {"entrants": entrants, "rules": rules})
     with terminal.progress_bar() as bar, contextlib.redirect_stdout(sys.stderr):
         task = bar.add_task("", total=None, note="starting")
 
         def show_progress(played: int, planned: int) -> None:
             bar.update(task, completed=played, total=planned, note=f"{played:,} games")
 
-        results = tournament(
-            entrants,
-            rules,
-            decks=options.decks,
-            seed=options.seed,
-            schedule=options.schedule,
-            until_decided=options.until_decided,
-            level=options.level,
-            move_timeout=options.move_timeout,
-            out=options.out,
-            workers=options.workers,
-            cluster=options.cluster,
-            progress=show_progress,
-        )
+        results = tournament(**settings, progress=show_progress)
     options.show(results, options.out)
 
 

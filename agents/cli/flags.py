@@ -2,8 +2,9 @@
 
 import argparse
 import dataclasses
+import inspect
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, get_args
 
@@ -65,7 +66,8 @@ def _add(parser: _Parser, field: dataclasses.Field[Any], text: str) -> str:
         return field.name
     parser.add_argument(flag, **options)
     if "_" in field.name:
-        parser.add_argument(f"--{field.name}", **dict(options, help=argparse.SUPPRESS))
+        options["help"] = argparse.SUPPRESS
+        parser.add_argument(f"--{field.name}", **options)
     return flag
 
 
@@ -76,11 +78,9 @@ def positional(default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, kw_only=True, metadata=metadata)
 
 
-def only(kind: type, typed: dict[str, Any]) -> dict[str, Any]:
-    """The typed values that are fields of `kind`."""
-    return {
-        field.name: typed[field.name] for field in dataclasses.fields(kind) if field.name in typed
-    }
+def only(function: Callable[..., Any], typed: dict[str, Any]) -> dict[str, Any]:
+    """The typed values that `function` takes."""
+    return {name: typed[name] for name in typed.keys() & inspect.signature(function).parameters}
 
 
 def command_line(name: str, arguments: Sequence[str]) -> str:

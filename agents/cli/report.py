@@ -61,16 +61,11 @@ def run(arguments: Sequence[str]) -> None:
 
 def _print_results(results: Results) -> None:
     print(results.caption, end="\n\n")
-    rows = [
-        (
-            row.name,
-            f"{row.score:.3f}",
-            terminal.span(row.score_low, row.score_high),
-            f"{row.margin:+.2f}",
-            f"{row.rating:+.0f} ± {row.rating_high - row.rating:.0f}",
-        )
-        for row in results.standings
-    ]
+    rows = []
+    for row in results.standings:
+        score = f"{row.score:.3f}", terminal.span(row.score_low, row.score_high)
+        rating = f"{row.rating:+.0f} ± {row.rating_high - row.rating:.0f}"
+        rows.append([row.name, *score, f"{row.margin:+.2f}", rating])
     terminal.print_table(["entrant", "score", "95% interval", "margin", "rating"], rows)
     if results.gauntlet:
         print()
@@ -87,15 +82,8 @@ def _print_results(results: Results) -> None:
 
 
 def _print_matrix(results: Results) -> None:
-    order = results.ranking
-    rows = [
-        [f"{place}. {results.names[row]}"]
-        + [
-            "" if math.isnan(share) else f"{share:.3f}"
-            for share in results.head_to_head[row, order]
-        ]
-        for place, row in enumerate(order, 1)
-    ]
-    terminal.print_table(
-        ["finished above", *(f"{place + 1}." for place in range(len(order)))], rows
-    )
+    order, rows = results.ranking, []
+    for place, row in enumerate(order, 1):
+        shares = ("" if math.isnan(x) else f"{x:.3f}" for x in results.head_to_head[row, order])
+        rows.append([f"{place}. {results.names[row]}", *shares])
+    terminal.print_table(["finished above", *(f"{at + 1}." for at in range(len(order)))], rows)

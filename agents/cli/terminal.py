@@ -29,10 +29,8 @@ def has_colour() -> bool:
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """The first column holds names, and the others figures."""
     names, *figures = (Text(printable(heading)) for heading in headings)
-    columns = [
-        Column(names, overflow="fold"),
-        *(Column(each, justify="right", no_wrap=True) for each in figures),
-    ]
+    columns = [Column(each, justify="right", no_wrap=True) for each in figures]
+    columns.insert(0, Column(names, overflow="fold"))
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
@@ -45,10 +43,8 @@ def print_scores(heading: str, scores: Iterable[tuple[str, Estimate]]) -> None:
 
 
 def print_advice(advice: Advice, most: int | None = None) -> None:
-    print_table(
-        ["move", advice.unit],
-        [(str(move), f"{value:.3f}") for move, value in advice.ranking[:most]],
-    )
+    rows = [(str(move), f"{value:.3f}") for move, value in advice.ranking[:most]]
+    print_table(["move", advice.unit], rows)
 
 
 def span(low: float, high: float) -> str:

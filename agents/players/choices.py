@@ -41,10 +41,8 @@ def moves_in_chunks(views: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.n
 def choices_in_chunks(views: Views, keys: np.ndarray) -> Iterator[tuple[slice, Choices]]:
     for part, moves, starts in moves_in_chunks(views.states):
         (asked,) = (starts[1:] - starts[:-1] > 1).nonzero()
-        yield (
-            part,
-            Choices(views.states[part], keys[part], moves, starts, asked, np.zeros(len(moves))),
-        )
+        values = np.zeros(len(moves))
+        yield part, Choices(views.states[part], keys[part], moves, starts, asked, values)
 
 
 @kernel

@@ -8,7 +8,6 @@ from typing import Any
 
 from agents.players.baselines import Expert, Greedy
 from agents.players.external.python_code import load_code
-from agents.players.external.sb3_model import Sb3Agent
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.network import Network
 from agents.players.networks.shipped import Ppo
@@ -50,6 +49,8 @@ def load(source: str | os.PathLike[str]) -> Agent:
     if name == "py":
         return load_code(rest)
     if name == "sb3":
+        from agents.players.external.sb3_model import Sb3Agent  # noqa: PLC0415 (imports torch)
+
         return Sb3Agent(Path(rest).expanduser())
     if not source or not os.path.exists(os.path.expanduser(source)):
         known = ", ".join(BUILT_IN)

@@ -21,14 +21,17 @@ def from_policy(policy: Policy) -> Agent:
     """
     if not callable(policy):
         raise OspreyError(f"a policy must be a function, not {brief(policy)}")
-    return _FunctionAgent(policy)
+    return PolicyAgent(policy)
 
 
 class PolicyAgent(BatchAgent):
     """An agent that names cards, one action at a time."""
 
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+
     def actions(self, observations: np.ndarray, masks: np.ndarray) -> Any:
-        raise NotImplementedError
+        return self._policy(observations, masks)
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes, pending = np.empty(len(views), np.int64), np.arange(len(views))
@@ -41,11 +44,3 @@ class PolicyAgent(BatchAgent):
                 raise IllegalMove(f"the policy's {refusal}") from None
             pending = pending[codes[pending] == NO_MOVE]
         return codes
-
-
-class _FunctionAgent(PolicyAgent):
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
-
-    def actions(self, observations: np.ndarray, masks: np.ndarray) -> Any:
-        return self._policy(observations, masks)

@@ -20,7 +20,10 @@ class ValueAgent(BatchAgent):
     def estimates(self, choices: Choices) -> np.ndarray:
         """Evaluate the moves, and return the figure to show a person for each."""
         self.evaluate(choices)
-        return choices.values
+        if self.unit != "probability":
+            return choices.values
+        odds = np.exp(choices.values - choices.values.max())  # The values are logits.
+        return odds / odds.sum()
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes = np.empty(len(views), np.int64)

@@ -64,11 +64,10 @@ def exploit(
     target: str,
     config: TrainConfig,
     out: Path,
-    *,
     decks: int,
-    resume: bool = False,
-    command: str | None = None,
-    watcher: Watcher | None = None,
+    resume: bool,
+    command: str,
+    watcher: Watcher,
 ) -> tuple[Estimate, int]:
     """Train against `target` alone. Return the score of one side of the result, and the decks."""
     opponent = f"./{target}" if target == "self" else target

@@ -63,10 +63,6 @@ class LeagueEnv(OspreyVecEnv):
         self._league = league
         self._potentials = np.zeros(count)
 
-    @property
-    def next_deck(self) -> int:
-        return self._tables.next_deck
-
     def deal_from(self, seed: int, first_deck: int) -> None:
         self._tables.seed(seed, first_deck)
 

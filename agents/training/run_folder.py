@@ -27,15 +27,7 @@ PROGRESS = "progress.json"
 CURVE = "curve.png"
 _LOCK = ".lock"
 _DRAFTS = ".*.tmp"
-_LIBRARIES = (
-    "osprey-env",
-    "numpy",
-    "numba",
-    "torch",
-    "stable-baselines3",
-    "sb3-contrib",
-    "gymnasium",
-)
+_LIBRARIES = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium")
 
 
 def check_unused(folder: Path) -> None:
@@ -114,7 +106,7 @@ class RunFolder:
 
 def _versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
-    for library in _LIBRARIES:
+    for library in ("osprey-env", *_LIBRARIES):
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[library] = metadata.version(library)
     return versions

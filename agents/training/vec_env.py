@@ -34,15 +34,7 @@ class OspreyVecEnv(VecEnv):
         reward: str = "margin",
         on_illegal: str = "forfeit",
     ) -> None:
-        self._tables = LearnerTables(
-            rules,
-            count,
-            opponent=opponent,
-            partner=partner,
-            seat=seat,
-            reward=reward,
-            on_illegal=on_illegal,
-        )
+        self._tables = LearnerTables(rules, count, opponent, partner, seat, reward, on_illegal)
         super().__init__(len(self._tables), observation_space(), CardSpace())
         self.seed(seed)
         self._masks = np.zeros(0, bool)
@@ -83,9 +75,6 @@ class OspreyVecEnv(VecEnv):
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-
-    def has_attr(self, attr_name: str) -> bool:
-        return hasattr(self, attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         """The games share their attributes, so `indices` cannot narrow this."""

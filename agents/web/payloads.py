@@ -54,13 +54,8 @@ def of_record(record: Record, step: int) -> tuple[dict[str, Any], Game]:
     for game, lines in itertools.islice(tell_record(record), step + 1):  # noqa: B007
         commentary += lines
     played = str(record.moves[step]) if step < len(record.moves) else None
-    extras: dict[str, Any] = {
-        "step": step,
-        "steps": len(record.moves),
-        "played": played,
-        "person": None,
-        "moves": [],
-    }
+    extras: dict[str, Any] = {"step": step, "steps": len(record.moves), "played": played}
+    extras |= {"person": None, "moves": []}
     return _scene(game, record.names, list(commentary)) | extras, game
 
 
@@ -91,8 +86,5 @@ def _scene(
 
 
 def _move(move: Move) -> dict[str, Any]:
-    return {
-        "text": str(move),
-        "card": NAMES[move.card],
-        "captured": [NAMES[card] for card in move.captured],
-    }
+    captured = [NAMES[card] for card in move.captured]
+    return {"text": str(move), "card": NAMES[move.card], "captured": captured}

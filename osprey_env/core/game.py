@@ -14,9 +14,10 @@ from osprey_env.core.public_state import PublicState, copy_states
 from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.core.tally import ItemScore, Tally, score_sheet
-from osprey_env.engine import batch, single
+from osprey_env.engine import batch, course, single
+from osprey_env.engine.actions import action_towards
 from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
-from osprey_env.engine.encoding import FULL_STATE_HIGH
+from osprey_env.engine.encoding import FULL_STATE_HIGH, encode_everything
 from osprey_env.engine.sampling import WAYS_SHAPE
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
 from osprey_env.engine.state import NOBODY, STATE
@@ -34,7 +35,7 @@ class Game(PublicState):
     dealt by seat 0.
     """
 
-    __slots__ = ("_decks", "_just_scored", "_moves", "_past_moves", "_players", "_seat")
+    __slots__ = ("_decks", "_moves", "_past_moves", "_players", "_seat", "just_scored")
     _seat: int
 
     def __init__(
@@ -111,15 +112,10 @@ class Game(PublicState):
     @property
     def score_sheets(self) -> list[list[ItemScore]]:
         """The same, item by item."""
-        if not self._just_scored or self.forfeiter is not None:
+        if not self.just_scored or self.forfeiter is not None:
             return []
         piles = self._state["scored_piles"][0, : self.rules.sides].copy()
         return [score_sheet(piles, side) for side in range(len(piles))]
-
-    @property
-    def just_scored(self) -> bool:
-        """Whether the last move, action or forfeit ended a round."""
-        return self._just_scored
 
     @property
     def decks(self) -> tuple[tuple[int, ...], ...]:
@@ -152,7 +148,7 @@ class Game(PublicState):
         if type(action) is int and 0 <= action < PACK_SIZE:
             outcome, self._seat, code = single.step(self._state, action)
             if outcome == HALF_MADE:
-                self._just_scored = False
+                self.just_scored = False
                 return None
             if outcome != REFUSED:
                 self._note(outcome, code)
@@ -165,7 +161,7 @@ class Game(PublicState):
         trial.clone().play(move)
         trial._state["named"] = 0
         while True:
-            actions.append(single.next_action(trial._state, code_of(move)))
+            actions.append(action_towards(trial._state[0], code_of(move)))
             if trial.step(actions[-1]):
                 return actions
 
@@ -173,8 +169,8 @@ class Game(PublicState):
         """End the game against the side to move. See `docs/environment.md`."""
         if self.is_over:
             raise IllegalMove("the game is over")
-        single.forfeit(self._state)
-        self._just_scored = True
+        course.forfeit(self._state[0])
+        self.just_scored = True
 
     def observe(self, seat: int | None = None) -> Observation:
         """A seat's observation and action mask; by default, those of the seat to move."""
@@ -189,13 +185,13 @@ class Game(PublicState):
     def full_state(self) -> np.ndarray:
         """The round with its hidden cards, as flat int8, for centralised critics."""
         row = np.empty(len(FULL_STATE_HIGH), np.int8)
-        single.observe_everything(self._state, row)
+        encode_everything(self._state[0], row)
         return row
 
     def rewards(self, reward: str = "margin") -> np.ndarray:
         """What the last move, action or forfeit paid each seat."""
         paid, kind = np.zeros(self._players), reward_number(reward)
-        if self._just_scored:
+        if self.just_scored:
             single.rewards(self._state, kind, paid)
         return paid
 
@@ -206,14 +202,14 @@ class Game(PublicState):
             lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
             raise OspreyError(f"a deck must hold the 52 cards, and this one lacks {lacks}")
         self._state["deck"][0, :PACK_SIZE] = order
-        single.open_round(self._state)
+        course.open_round(self._state[0])
         self._seat = self._state["seat"].item()
         self._decks = (*self._decks[:-1], self._deck())
 
     def clone(self) -> "Game":
         twin = self._resume(copy_states(self._state))
         twin._decks, twin._past_moves = self._decks, self._past_moves
-        twin._moves, twin._just_scored = self._moves.copy(), self._just_scored
+        twin._moves, twin.just_scored = self._moves.copy(), self.just_scored
         return twin
 
     __copy__ = clone
@@ -233,7 +229,7 @@ class Game(PublicState):
         self._state = state
         self._seat = state["seat"].item()
         self._players: int = state["players"].item()
-        self._just_scored = False
+        self.just_scored = False  # Whether the last move, action or forfeit ended a round.
         # What a record needs. Clones share the tuples, so that cloning stays quick in a long game.
         self._decks = ()  # One for each round begun, if the first is known.
         self._past_moves: tuple[tuple[int, ...], ...] = ()  # By round.
@@ -241,8 +237,8 @@ class Game(PublicState):
 
     def _note(self, outcome: int, code: int) -> None:
         self._moves.append(code)
-        self._just_scored = outcome == SCORED
-        if self._just_scored and self._decks and not self.is_over:
+        self.just_scored = outcome == SCORED
+        if self.just_scored and self._decks and not self.is_over:
             self._decks += (self._deck(),)
             self._past_moves, self._moves = (*self._past_moves, tuple(self._moves)), []
 

@@ -4,28 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.engine import single
+from osprey_env.engine import encoding, single
 from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.encoding import (
-    FIELDS,
-    FULL_STATE_HIGH,
-    OBSERVATION,
-    OBSERVATION_HIGH,
-    OBSERVATION_SIZE,
-)
 from osprey_env.support.errors import OspreyError, brief
 
-__all__ = [
-    "ACTION_COUNT",
-    "FULL_STATE_HIGH",
-    "OBSERVATION_HIGH",
-    "OBSERVATION_SIZE",
-    "Observation",
-    "observation_of",
-    "split_observation",
-]
-
 ACTION_COUNT = PACK_SIZE
+OBSERVATION_SIZE = encoding.OBSERVATION_SIZE
+OBSERVATION_HIGH, FULL_STATE_HIGH = encoding.OBSERVATION_HIGH, encoding.FULL_STATE_HIGH
 
 
 class Observation(NamedTuple):
@@ -45,5 +30,5 @@ def split_observation(observation: np.ndarray) -> dict[str, np.ndarray]:
         raise OspreyError(
             f"an observation is an array of {OBSERVATION_SIZE}, not {brief(observation)}"
         )
-    fields = observation.astype(np.int8, order="C").view(OBSERVATION)[..., 0]
-    return {name: fields[name] for name, _, _ in FIELDS}
+    fields = observation.astype(np.int8, order="C").view(encoding.OBSERVATION)[..., 0]
+    return {name: fields[name] for name, _, _ in encoding.FIELDS}

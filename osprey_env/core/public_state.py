@@ -5,7 +5,6 @@ import numpy as np
 from osprey_env.core.move import Move, code_of, move_from, moves_in
 from osprey_env.core.notation import ids_in
 from osprey_env.core.rules import Rules, rules_of
-from osprey_env.engine import batch
 from osprey_env.engine.cards import CLUBS, SUITS
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import table_after
@@ -92,9 +91,3 @@ class PublicState:
 def copy_states(states: np.ndarray) -> np.ndarray:
     """NumPy copies records field by field, which is many times slower."""
     return np.frombuffer(bytearray(states.tobytes()), STATE)
-
-
-def gather_states(states: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    copies = np.empty(len(indices), STATE)
-    batch.gather(states, indices, copies)
-    return copies

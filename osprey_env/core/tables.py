@@ -104,11 +104,7 @@ class Tables:
         seats = np.full(len(self), NOBODY) if seats is None else self._checked_seats(seats)
         rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
         masks = np.empty((len(self), PACK_SIZE), np.int8)
-        self._share(
-            lambda part: batch.observe(
-                self._states[part], self._slots[part], rows[part], masks[part], seats[part]
-            )
-        )
+        self._share(batch.observe, self._states, self._slots, rows, masks, seats)
         return Observations(rows, masks, seats)
 
     def step(self, actions: Any) -> Outcomes:
@@ -122,9 +118,11 @@ class Tables:
     def random_actions(self, rng: np.random.Generator) -> np.ndarray:
         """A uniformly drawn legal action for each table; -1 where the game is over."""
         actions, key = np.empty(len(self), np.int64), draw_key(rng)
-        self._share(
-            lambda part: batch.random_actions(self._slots[part], key, part.start, actions[part])
-        )
+
+        def draw(numbers: range, *arrays: np.ndarray) -> None:
+            batch.random_actions(key, numbers.start, *arrays)
+
+        self._share(draw, range(len(self)), self._slots, actions)
         return actions
 
     def views(self, tables: Any) -> Views:
@@ -206,29 +204,19 @@ class Tables:
 
     def _advance(self, choices: np.ndarray, *, are_moves: bool) -> Outcomes:
         rewards, finished = np.zeros((len(self), self._players)), np.zeros(len(self), bool)
-        self._share(
-            lambda part: batch.advance(
-                self._states[part],
-                self._slots[part],
-                self._shared,
-                choices[part],
-                are_moves,
-                rewards[part],
-                finished[part],
-            )
-        )
+        advance = functools.partial(batch.advance, self._shared, are_moves)
+        self._share(advance, self._states, self._slots, choices, rewards, finished)
         return Outcomes(rewards, finished)
 
-    def _share(self, work: Callable[[slice], None]) -> None:
-        """Give each thread, this one included, an equal run of the tables."""
+    def _share(self, work: Callable[..., None], *by_table: Any) -> None:
+        """Call `work(*by_table)`. Each thread, this one included, gets an equal run of tables."""
         if self._threads == 1:
-            work(slice(0, len(self)))
+            work(*by_table)
             return
         edges = [len(self) * thread // self._threads for thread in range(self._threads + 1)]
-        own, *others = itertools.starmap(slice, itertools.pairwise(edges))
-        pool = _helpers(len(others), os.getpid())
-        jobs = [pool.submit(work, part) for part in others]
-        work(own)
+        own, *others = ([each[a:b] for each in by_table] for a, b in itertools.pairwise(edges))
+        jobs = [_helpers(len(others), os.getpid()).submit(work, *part) for part in others]
+        work(*own)
         for job in jobs:
             job.result()
 

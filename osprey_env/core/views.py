@@ -8,7 +8,7 @@ import numpy as np
 from osprey_env.core.game import View
 from osprey_env.core.move import refuse_action, refuse_move
 from osprey_env.core.observation import Observation
-from osprey_env.core.public_state import copy_states, gather_states
+from osprey_env.core.public_state import copy_states
 from osprey_env.core.rules import RULE_FIELDS, Rules, blank_states
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
@@ -90,3 +90,9 @@ class Views(Sequence[View]):
         if isinstance(chosen, int):
             return View(copy_states(self.states[chosen : chosen + 1]))
         return Views(gather_states(self.states, np.array(chosen, np.int64)))
+
+
+def gather_states(states: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    copies = np.empty(len(indices), STATE)
+    batch.gather(states, indices, copies)
+    return copies

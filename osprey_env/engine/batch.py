@@ -73,11 +73,11 @@ def first_illegal_move(states: np.ndarray, tables: np.ndarray, moves: np.ndarray
 
 @kernel
 def advance(
+    shared: np.ndarray,
+    are_moves: bool,
     states: np.ndarray,
     slots: np.ndarray,
-    shared: np.ndarray,
     choices: np.ndarray,
-    are_moves: bool,
     rewards: np.ndarray,
     finished: np.ndarray,
 ) -> None:
@@ -115,7 +115,7 @@ def observe(
 
 
 @kernel
-def random_actions(slots: np.ndarray, key: int, first_table: int, actions: np.ndarray) -> None:
+def random_actions(key: int, first_table: int, slots: np.ndarray, actions: np.ndarray) -> None:
     for table, slot in enumerate(slots):
         index = pick(derive(key, first_table + table), size(slot.legal))
         actions[table] = nth(slot.legal, index) if slot.legal else NO_ACTION

@@ -1,9 +1,9 @@
-"""What Python calls for one game. `game` is an array of one state."""
+"""What Python calls often for one game. `game` is an array of one state, which passes fastest."""
 
 import numpy as np
 
 from osprey_env.engine import course, encoding, sampling
-from osprey_env.engine.actions import action_towards, legal_actions, name_card
+from osprey_env.engine.actions import legal_actions, name_card
 from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive
 from osprey_env.engine.moves import capturers_of, is_legal, list_moves, list_moves_of
@@ -18,11 +18,6 @@ REFUSED, HALF_MADE, MOVED, SCORED = range(4)
 @kernel
 def start(game: np.ndarray, key: int, deck_number: int) -> None:
     course.start_game(game[0], derive(key, deck_number))
-
-
-@kernel
-def open_round(game: np.ndarray) -> None:
-    course.open_round(game[0])
 
 
 @kernel
@@ -44,16 +39,6 @@ def step(game: np.ndarray, action: int) -> tuple[int, int, int]:
     if move == NO_MOVE:
         return HALF_MADE, state.seat, NO_MOVE
     return SCORED if course.play(state, move) else MOVED, state.seat, move
-
-
-@kernel
-def next_action(game: np.ndarray, move: int) -> int:
-    return action_towards(game[0], move)
-
-
-@kernel
-def forfeit(game: np.ndarray) -> None:
-    course.forfeit(game[0])
 
 
 @kernel
@@ -82,11 +67,6 @@ def observe(game: np.ndarray, seat: int, row: np.ndarray, mask: np.ndarray) -> N
 @kernel
 def action_mask(game: np.ndarray, mask: np.ndarray) -> None:
     write_cards(mask, legal_actions(game[0]))
-
-
-@kernel
-def observe_everything(game: np.ndarray, row: np.ndarray) -> None:
-    encoding.encode_everything(game[0], row)
 
 
 @kernel

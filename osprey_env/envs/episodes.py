@@ -76,11 +76,8 @@ class Episodes:
 
 def _is_card(action: Any) -> bool:
     """Whether the action is in the action space. Anything else is a bug, not a choice."""
-    number = (
-        action.item()
-        if isinstance(action, np.generic | np.ndarray) and action.size == 1
-        else action
-    )
+    is_numpy = isinstance(action, np.generic | np.ndarray) and action.size == 1
+    number = action.item() if is_numpy else action
     return type(number) is int and 0 <= number < ACTION_COUNT
 
 

@@ -36,15 +36,14 @@ class LearnerTables:
         self,
         rules: Rules | Sequence[Rules],
         count: int,
-        *,
-        opponent: Agent | None = None,
-        partner: Agent | None = None,
-        seat: int | None = None,
-        reward: str = "margin",
-        on_illegal: str = "forfeit",
+        opponent: Agent | None,
+        partner: Agent | None,
+        seat: int | None,
+        reward: str,
+        on_illegal: str,
     ) -> None:
         self.opponents = [
-            RandomAgent() if opponent is None else checked_agent("opponent", opponent)
+            checked_agent("opponent", RandomAgent() if opponent is None else opponent)
         ]
         self.odds = np.ones(1)
         self.partner = None if partner is None else checked_agent("partner", partner)

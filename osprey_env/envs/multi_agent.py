@@ -138,10 +138,8 @@ class OspreyEnv(_Seats, AECEnv):
     def _select_mover(self) -> None:
         game = self._episodes.game
         self.agent_selection, self._has_stepped = self.possible_agents[game.seat], True
-        self.infos[self.agent_selection] = {
-            **self.infos[self.agent_selection],
-            "action_mask": game.action_mask(),
-        }
+        mover = self.agent_selection
+        self.infos[mover] = {**self.infos[mover], "action_mask": game.action_mask()}
         if self.render_mode == "human":
             self.render()
 
@@ -182,9 +180,6 @@ class ParallelOspreyEnv(_Seats, ParallelEnv):
         if self.render_mode == "human":
             self.render()
         seen = {agent: as_dict(self.game.observe(seat)) for agent, seat in self._seat_of.items()}
-        return seen, {
-            agent: self._episodes.info(
-                seat, seen[agent]["action_mask"].copy(), is_over=not self.agents
-            )
-            for agent, seat in self._seat_of.items()
-        }
+        masks = [each["action_mask"].copy() for each in seen.values()]
+        infos = (self._episodes.info(*pair, is_over=not self.agents) for pair in enumerate(masks))
+        return seen, dict(zip(seen, infos, strict=True))

@@ -125,13 +125,7 @@ class OspreyVectorEnv(VectorEnv):
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
         self.rules = rules_from(rules, settings)
         self._tables = LearnerTables(
-            self.rules,
-            num_envs,
-            opponent=opponent,
-            partner=partner,
-            seat=seat,
-            reward=reward,
-            on_illegal=on_illegal,
+            self.rules, num_envs, opponent, partner, seat, reward, on_illegal
         )
         self.num_envs = len(self._tables)
         self.single_observation_space, self.single_action_space = observation_space(), CardSpace()

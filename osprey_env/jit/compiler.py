@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core import caching, serialize
 
-from osprey_env.jit.fingerprint import digest, digest_of_file, fingerprint
+from osprey_env.jit.fingerprint import digest, digest_of_folder, fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -63,7 +63,7 @@ class _Cache(caching.NullCache):
             disk = caching.FunctionCache(self._function)
         except RuntimeError:  # No folder is writable.
             return caching.NullCache()
-        stamp = fingerprint(self._dispatcher) + digest_of_file(__file__)
+        stamp = fingerprint(self._dispatcher) + digest_of_folder(Path(__file__).parent)
         name = f"{self._function.__module__}.{self._function.__qualname__}"
         disk._cache_file = _Files(Path(disk.cache_path), name, stamp)
         return disk

@@ -32,8 +32,8 @@ def fingerprint(kernel: Any) -> bytes:
 def digest(value: Any) -> bytes:
     if is_jitted(value):
         return fingerprint(value)
-    if isinstance(value, _Intrinsic):  # Plain Python writes its code, so its whole file counts.
-        return digest_of_file(inspect.getfile(value._defn))
+    if isinstance(value, _Intrinsic):  # Plain Python writes its code, so all its folder counts.
+        return digest_of_folder(Path(inspect.getfile(value._defn)).parent)
     if isinstance(value, tuple):
         return hashlib.sha256(b"".join(map(digest, value))).digest()
     if isinstance(value, ModuleType) or callable(value):
@@ -42,8 +42,8 @@ def digest(value: Any) -> bytes:
 
 
 @functools.cache
-def digest_of_file(path: str) -> bytes:
-    return hashlib.sha256(Path(path).read_bytes()).digest()
+def digest_of_folder(folder: Path) -> bytes:
+    return digest(tuple(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

@@ -80,8 +80,11 @@ def _vector(kind: Any, values: list[int]) -> Any:
     return ir.Constant(ir.VectorType(kind, len(values)), values)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any) -> Any:
-    return context.make_array(array_type)(context, builder, array).data
+def addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Where the numbers of each array argument start."""
+    pairs = zip(signature.args, args, strict=True)
+    arrays = (pair for pair in pairs if isinstance(pair[0], types.Array))
+    return [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
 
 
 def _emit_flags(context: Any, builder: Any, signature: Any, args: Any, bits: range) -> None:
@@ -91,7 +94,7 @@ def _emit_flags(context: Any, builder: Any, signature: Any, args: Any, bits: ran
     tested = builder.and_(spread, _vector(_BYTE, [1 << bit % 8 for bit in bits]))
     is_set = builder.icmp_unsigned("!=", tested, _vector(_BYTE, [0] * len(bits)))
     flags = builder.zext(is_set, spread.type)
-    target = _address(context, builder, signature.args[0], args[0])
+    (target,) = addresses(context, builder, signature, args)
     builder.store(flags, builder.bitcast(target, flags.type.as_pointer()), align=1)
 
 
@@ -121,7 +124,7 @@ def read_cards(typing_context: Any, flags: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         none = _vector(_BYTE, [0] * 52)
-        source = _address(context, builder, signature.args[0], args[0])
+        (source,) = addresses(context, builder, signature, args)
         loaded = builder.load(builder.bitcast(source, none.type.as_pointer()), align=1)
         is_set = builder.icmp_unsigned("!=", loaded, none)
         return builder.zext(builder.bitcast(is_set, ir.IntType(52)), _WORD)
@@ -156,7 +159,7 @@ def as_record(typing_context: Any, row: Any, dtype: Any) -> Any:
         return None
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = _address(context, builder, row, args[0])
+        (start,) = addresses(context, builder, signature, args)
         return builder.bitcast(start, context.get_value_type(dtype.dtype))
 
     return dtype.dtype(row, dtype), emit
@@ -189,17 +192,11 @@ def prefetch(typing_context: Any, array: Any, index: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         items = context.make_array(signature.args[0])(context, builder, args[0])
         stride = builder.extract_value(items.strides, 0)
-        byte = cgutils.pointer_add(
-            builder,
-            items.data,
-            builder.add(builder.mul(args[1], stride), args[2]),
-            cgutils.voidptr_t,
-        )
+        distance = builder.add(builder.mul(args[1], stride), args[2])
+        byte = cgutils.pointer_add(builder, items.data, distance, cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [byte.type, _LANE, _LANE, _LANE])
         to_read, to_keep, as_data = _LANE(0), _LANE(3), _LANE(1)
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
-            [byte, to_read, to_keep, as_data],
-        )
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [byte, to_read, to_keep, as_data])
 
     return types.void(array, types.int64, types.int64), emit

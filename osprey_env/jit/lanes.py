@@ -7,17 +7,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from osprey_env.jit.intrinsics import addresses
+
 LANES = 64
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _ZEROS = ir.Constant(_FLOATS, [0.0] * LANES)
 _WORD = ir.IntType(64)
-
-
-def _starts(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """The address of each array argument."""
-    pairs = zip(signature.args, args, strict=True)
-    arrays = (pair for pair in pairs if isinstance(pair[0], types.Array))
-    return [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
 
 
 def _load(builder: Any, start: Any) -> Any:
@@ -29,7 +24,7 @@ def nonzero_lanes(typing_context: Any, numbers: Any) -> Any:
     """nonzero_lanes(numbers): a bit for each of the first LANES numbers that is not 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (start,) = _starts(context, builder, signature, args)
+        (start,) = addresses(context, builder, signature, args)
         return builder.bitcast(builder.fcmp_ordered("!=", _load(builder, start), _ZEROS), _WORD)
 
     return types.int64(numbers), emit
@@ -45,19 +40,15 @@ def sum_rows(
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        outputs, rows, offsets, gains = _starts(context, builder, signature, args)
+        outputs, rows, offsets, gains = addresses(context, builder, signature, args)
         total = cgutils.alloca_once_value(builder, _ZEROS)
         everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES)
         with cgutils.for_range(builder, args[-1]) as loop:
-            offset, gain = (
-                builder.load(builder.gep(each, [loop.index])) for each in (offsets, gains)
-            )
-            spread = builder.shuffle_vector(
-                builder.insert_element(_ZEROS, gain, _WORD(0)), _ZEROS, everywhere
-            )
-            term = builder.fmul(
-                spread, _load(builder, builder.gep(rows, [offset])), flags=["contract"]
-            )
+            offset, gain = (builder.load(builder.gep(a, [loop.index])) for a in (offsets, gains))
+            first_lane = builder.insert_element(_ZEROS, gain, _WORD(0))
+            spread = builder.shuffle_vector(first_lane, _ZEROS, everywhere)
+            row = _load(builder, builder.gep(rows, [offset]))
+            term = builder.fmul(spread, row, flags=["contract"])
             builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
         sums = builder.load(total)
         positive = builder.select(builder.fcmp_ordered(">", sums, _ZEROS), sums, _ZEROS)

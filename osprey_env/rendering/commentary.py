@@ -22,11 +22,9 @@ def tell_record(record: Record) -> Iterator[tuple[Game, list[str]]]:
     names = record.names or [f"seat {seat}" for seat in range(record.rules.players)]
     before = None
     for made, game in enumerate(record.positions()):
-        lines = (
-            [f"{record.rules}."]
-            if before is None
-            else _tell_move(before, record.moves[made - 1], game, names)
-        )
+        lines = [f"{record.rules}."]
+        if before is not None:
+            lines = _tell_move(before, record.moves[made - 1], game, names)
         if game.forfeiter is not None:
             lines += [f"{printable(names[game.seat])} forfeits.", tell_result(game, names)]
         before = game.view()

@@ -98,12 +98,7 @@ def _draw_suit(
         fill([(0.9 * right, -0.9 * down - 0.1) for right, down in heart])
     else:
         for right, down in ((0, -0.52), (-0.47, 0.2), (0.47, 0.2)):
-            fill(
-                [
-                    (right + 0.45 * math.cos(angle), down + 0.45 * math.sin(angle))
-                    for angle in angles
-                ]
-            )
+            fill([(right + 0.45 * math.cos(at), down + 0.45 * math.sin(at)) for at in angles])
     if suit in "♠♣":
         fill([(0, -0.4), (0.1, 0.6), (0.35, 1), (-0.35, 1), (-0.1, 0.6)])
 

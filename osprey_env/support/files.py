@@ -71,14 +71,10 @@ def parse(parser: Callable[[str], Any], language: str, text: str) -> Any:
         raise OspreyError(f"it is not valid {language}: {error}") from None
     level = [data]
     for _ in range(MAX_NESTING + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
+        if not any(isinstance(item, dict | list) for item in level):
             return data
-        level = [
-            item
-            for each in containers
-            for item in (each.values() if isinstance(each, dict) else each)
-        ]
+        lists = [[*each.values()] if isinstance(each, dict) else each for each in level]
+        level = [item for each in lists if isinstance(each, list) for item in each]
     raise too_deep()
 
 

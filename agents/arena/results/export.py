@@ -54,17 +54,8 @@ def _sides(store: Store) -> Iterator[tuple[Any, ...]]:
         columns = (column.tolist() for column in (games, *store.plan.schedule.games(games), *facts))
         for game, deck, lineup, dealer, forfeiter, points, scores in zip(*columns, strict=True):
             for side, entrant in enumerate(lineup):
-                has_forfeited = int(forfeiter == side)
-                yield (
-                    game,
-                    deck,
-                    dealer,
-                    side,
-                    names[entrant],
-                    points[side],
-                    scores[side],
-                    has_forfeited,
-                )
+                result = points[side], scores[side], int(forfeiter == side)
+                yield game, deck, dealer, side, names[entrant], *result
 
 
 def _write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

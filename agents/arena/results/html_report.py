@@ -57,10 +57,8 @@ def _cell(share: float) -> dict[str, str]:
     if math.isnan(share):
         return {"text": "", "colour": "transparent"}
     hue = "33 102 172" if share > 0.5 else "202 84 24"
-    return {
-        "text": f"{share:.3f}",
-        "colour": f"rgb({hue} / {min(abs(share - 0.5) * 2.4, 0.6):.2f})",
-    }
+    strength = min(abs(share - 0.5) * 2.4, 0.6)
+    return {"text": f"{share:.3f}", "colour": f"rgb({hue} / {strength:.2f})"}
 
 
 def _charts(results: Results) -> dict[Path, str]:

@@ -40,9 +40,7 @@ class Pool(NamedTuple):
                     return
                 yield waiting.popleft().result()
         except BrokenExecutor:
-            raise OspreyError(
-                "a worker process died; with --out, the same command goes on"
-            ) from None
+            raise OspreyError("a worker died; with --out, the same command goes on") from None
         finally:
             for future in waiting:
                 future.cancel()
@@ -96,9 +94,7 @@ def _cluster(address: str) -> Iterator[Pool]:
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise OspreyError(
-            f"cannot reach a Dask scheduler at {address}: {one_line(error)}"
-        ) from None
+        raise OspreyError(f"no Dask scheduler answers at {address}: {one_line(error)}") from None
     with client:
         try:
             yield Pool(client.get_executor(pure=False), lambda: sum(client.nthreads().values()))

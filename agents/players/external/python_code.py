@@ -5,17 +5,13 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
-from osprey_env.core.agent import Agent, BatchAgent
-from osprey_env.core.game import View
-from osprey_env.core.move import Move
+from osprey_env.core.agent import Agent
 from osprey_env.support.errors import OspreyError, brief, hint, one_line
 
 
@@ -35,13 +31,8 @@ def load_code(target: str) -> Agent:
         raise OspreyError(f"cannot load py:{target}: {cause}") from None
 
 
-class FunctionAgent:
-    def __init__(self, function: Callable[[View, np.random.Generator], Move]) -> None:
-        self.act = function
-
-
 def _as_agent(found: Any) -> Agent:
-    if isinstance(found, BatchAgent) or callable(getattr(found, "act", None)):
+    if callable(getattr(found, "act", None)):
         return found
     if not callable(found):
         raise OspreyError(f"{brief(found)} is not a function, and has no act(view, rng)")
@@ -49,7 +40,7 @@ def _as_agent(found: Any) -> Agent:
         inspect.signature(found).bind("view", "rng")
     except TypeError:
         raise OspreyError("the function must take (view, rng)") from None
-    return FunctionAgent(found)
+    return SimpleNamespace(act=found)
 
 
 def _import_module(name: str) -> ModuleType:

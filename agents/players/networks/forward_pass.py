@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.players.choices import Choices
+from agents.players.choices import Choices, span
+from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.engine.state import State
 from osprey_env.features.move_features import FEATURE_COUNT, describe_move, describe_position
 from osprey_env.jit.compiler import inline, kernel, vectorised
@@ -82,8 +83,8 @@ def score_moves(
 
 
 @kernel
-def evaluate_by_network(choices: Choices, network: Packed, estimates: np.ndarray) -> None:
+def evaluate_by_network(choices: Choices, network: Packed) -> None:
+    estimates = scratch(MAX_MOVES, np.float64)
     for asked in choices.asked:
-        start, stop = choices.starts[asked], choices.starts[asked + 1]
-        moves, values = choices.moves[start:stop], choices.values[start:stop]
-        score_moves(network, choices.views[asked], moves, values, estimates[start:stop])
+        moves, values = choices.moves[span(choices, asked)], choices.values[span(choices, asked)]
+        score_moves(network, choices.views[asked], moves, values, estimates)

@@ -36,17 +36,10 @@ class Network:
     def __post_init__(self) -> None:
         inputs, outputs = _ENDS[one_of("the kind of network", self.kind, _ENDS)]
         for number, (weight, bias) in enumerate(self.layers):
-            if (
-                bias.ndim != 1
-                or weight.shape != (len(bias), inputs)
-                or not 0 < len(bias) <= MAX_WIDTH
-            ):
-                raise OspreyError(
-                    f"layer {number} has the shape {weight.shape}, which does not fit"
-                )
-            if not all(
-                each.dtype == np.float32 and np.isfinite(each).all() for each in (weight, bias)
-            ):
+            fits = bias.ndim == 1 and weight.shape == (len(bias), inputs)
+            if not fits or not 0 < len(bias) <= MAX_WIDTH:
+                raise OspreyError(f"layer {number} has a shape that does not fit: {weight.shape}")
+            if not all(a.dtype == np.float32 and np.isfinite(a).all() for a in (weight, bias)):
                 raise OspreyError(f"layer {number} holds numbers that are not finite float32")
             inputs = len(bias)
         if len(self.layers) < 2 or inputs != outputs:
@@ -85,10 +78,7 @@ class ScorerAgent(_Trained, ValueAgent):
     unit = "probability"
 
     def evaluate(self, choices: Choices) -> None:
-        evaluate_by_network(choices, self._network.packed, np.empty(len(choices.moves)))
-
-    def estimates(self, choices: Choices) -> np.ndarray:
-        return probabilities(super().estimates(choices))
+        evaluate_by_network(choices, self._network.packed)
 
 
 class MlpAgent(_Trained, PolicyAgent):
@@ -100,8 +90,3 @@ class MlpAgent(_Trained, PolicyAgent):
             logits = signal @ weight.T + bias
             signal = np.maximum(logits, 0)
         return np.where(masks == 1, np.nan_to_num(logits), -np.inf).argmax(axis=1)
-
-
-def probabilities(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max())
-    return odds / odds.sum()

@@ -5,12 +5,10 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from agents.players.choices import Choices
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.forward_pass import Packed, evaluate_by_network
-from agents.players.networks.network import Network, probabilities
+from agents.players.networks.network import Network
 from agents.players.value_agent import ValueAgent
 from osprey_env.core.rules import Rules
 from osprey_env.core.views import Views
@@ -46,7 +44,4 @@ class Ppo(ShippedAgent):
 
     def evaluate(self, choices: Choices) -> None:
         for part, network in self._by_network(choices):
-            evaluate_by_network(part, network, np.empty(len(choices.moves)))
-
-    def estimates(self, choices: Choices) -> np.ndarray:
-        return probabilities(super().estimates(choices))
+            evaluate_by_network(part, network)
