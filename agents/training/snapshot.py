@@ -71,7 +71,9 @@ def _restore_model(model: MaskablePPO, arrays: Tensors) -> None:
 
     model.policy.load_state_dict(under("policy/"))
     optimiser = model.policy.optimizer.state_dict()
-    for number in optimiser["param_groups"][0]["params"]:
-        if moments := under(f"optimiser/{number}/"):
-            optimiser["state"][number] = moments
+    for number, weights in enumerate(model.policy.parameters() if under("optimiser/") else ()):
+        moments = optimiser["state"][number] = under(f"optimiser/{number}/")
+        shapes = {name: moment.shape for name, moment in moments.items()}
+        if shapes != {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}:
+            raise OspreyError("it is damaged: it lacks a part of the optimiser")
     model.policy.optimizer.load_state_dict(optimiser)
