@@ -201,7 +201,7 @@ class Game(PublicState):
         if missing := ids_in(ALL_CARDS & ~set_of(order)):
             lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
             raise OspreyError(f"a deck must hold the 52 cards, and this one lacks {lacks}")
-        self._state["deck"][0, :PACK_SIZE] = order
+        self._state["deck"][0] = order
         course.open_round(self._state[0])
         self._seat = self._state["seat"].item()
         self._decks = (*self._decks[:-1], self._deck())
@@ -243,7 +243,7 @@ class Game(PublicState):
             self._past_moves, self._moves = (*self._past_moves, tuple(self._moves)), []
 
     def _deck(self) -> bytes:
-        return self._state["deck"][0, :PACK_SIZE].tobytes()
+        return self._state["deck"][0].tobytes()
 
     def _seat_or_mover(self, seat: int | None) -> int:
         if type(seat) is int and 0 <= seat < self._players:

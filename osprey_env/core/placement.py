@@ -47,7 +47,7 @@ def place_cards(
     places = {**held, **captured, "the table": set_of(distinct_ids("the table", table))}
     if pack is None:
         placed = all_placed(places)
-        undealt = [card for card in state["deck"][:PACK_SIZE].tolist() if not placed >> card & 1]
+        undealt = [card for card in state["deck"].tolist() if not placed >> card & 1]
     else:
         undealt = distinct_ids("the pack", pack)
         if missing := ALL_CARDS & ~all_placed({**places, "the pack": set_of(undealt)}):
@@ -65,7 +65,7 @@ def place_cards(
     state["piles"][: rules.players] = list(captured.values())
     state["table"], state["capturers"] = places["the table"], capturers_of(places["the table"])
     state["pack"] = len(undealt)
-    state["deck"][PACK_SIZE - len(undealt) : PACK_SIZE] = undealt
+    state["deck"][PACK_SIZE - len(undealt) :] = undealt
 
 
 def set_last_capturer(game: np.ndarray, seat: Any) -> None:

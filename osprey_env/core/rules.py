@@ -20,12 +20,11 @@ CAPTURES = {
     "optional": "optional",
 }
 REWARDS = ("margin", "points", "win")
-RULE_FIELDS = ("players", "sides", "capture", "rounds", "target")  # Of the engine's state.
 
 
-def _setting(default: Any, allowed: range | dict[str, str]) -> Any:
+def _setting(default: Any, allowed: range | dict[str, str], **options: Any) -> Any:
     """`allowed` is a range of numbers, or each choice with its label."""
-    return dataclasses.field(default=default, metadata={"allowed": allowed})
+    return dataclasses.field(default=default, metadata={"allowed": allowed}, **options)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +50,9 @@ class RuleSettings:
 
 
 SETTINGS = {field.name: field for field in dataclasses.fields(RuleSettings)}
+_CHOICES = {name: [*f.metadata["allowed"]] for name, f in SETTINGS.items() if f.type is str}
+# The engine's state holds each setting under its name, but the teams as `sides`.
+RULE_FIELDS = ["sides" if name == "teams" else name for name in SETTINGS]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -152,15 +154,16 @@ def rules_of(state: np.void) -> Rules:
 @functools.lru_cache(maxsize=256)
 def _blank_state(rules: Rules) -> bytearray:
     state = np.zeros(1, STATE)
-    state["players"], state["sides"] = rules.players, rules.sides
-    state["capture"] = list(CAPTURES).index(rules.capture)
-    state["rounds"], state["target"] = rules.most_rounds, rules.target or 0
+    values = vars(rules) | {"sides": rules.sides, "rounds": rules.most_rounds}
+    for name in RULE_FIELDS:
+        state[name] = _CHOICES[name].index(values[name]) if name in _CHOICES else values[name] or 0
     return bytearray(state.tobytes())
 
 
 @functools.lru_cache(maxsize=256)
-def _rules_of(players: int, sides: int, capture: int, rounds: int, target: int) -> Rules:
-    teams = sides if sides < players else None
-    return Rules(
-        players, teams, list(CAPTURES)[capture], None if target else rounds, target or None
-    )
+def _rules_of(*numbers: int) -> Rules:
+    values: dict[str, Any] = dict(zip(RULE_FIELDS, numbers, strict=True))
+    values |= {name: choices[values[name]] for name, choices in _CHOICES.items()}
+    sides = values.pop("sides")
+    values["rounds" if values["target"] else "target"] = None
+    return Rules(**values, teams=sides if sides < values["players"] else None)

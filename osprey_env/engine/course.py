@@ -83,7 +83,7 @@ def open_round(state: State) -> None:
 def start_round(state: State) -> None:
     for card in range(PACK_SIZE):
         state.deck[card] = card
-    shuffle(state.deck[:PACK_SIZE], derive(state.key, state.round))
+    shuffle(state.deck, derive(state.key, state.round))
     open_round(state)
 
 

@@ -82,7 +82,7 @@ def sample_world(view: State, ways: np.ndarray, key: int, world: State) -> None:
     top = PACK_SIZE - size(free)
     for place, card in enumerate(each(free)):
         world.deck[top + place] = card
-    shuffle(world.deck[top:PACK_SIZE], derive(key, _SHUFFLE))
+    shuffle(world.deck[top:], derive(key, _SHUFFLE))
     for seat in range(view.players):
         for _ in range(view.hand_sizes[seat] - size(world.hands[seat])):
             world.hands[seat] |= only(world.deck[top])

@@ -48,7 +48,8 @@ STATE = np.dtype(
         ("barred", np.int64, (MAX_PLAYERS,)),  # Cards that each seat has shown it cannot hold.
         ("scored_piles", np.int64, (MAX_PLAYERS,)),  # By side, in the last round scored.
         ("key", np.int64),  # Shuffles every round of this game.
-        ("deck", np.int8, (PACK_SIZE + 4,)),  # Top first; the last four bytes only align.
+        ("deck", np.int8, (PACK_SIZE,)),  # Top first.
+        ("spare", np.int8, (4,)),
         ("history", np.int64, (TURNS,)),  # This round's moves; NO_MOVE where there is none.
     ],
     align=True,
