@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from agents.players.loading import BUILT_IN
 from osprey_env import Game, Rules
 
 ROOT = Path(__file__).parent.parent
@@ -85,3 +86,11 @@ def run_python(code, **options):
 
 def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+QUICK = {
+    "ismcts": "ismcts:iterations=30",
+    "search": "search:worlds=3",
+    "champion": "champion:worlds=3",
+}
+EVERY_AGENT = [QUICK.get(name, name) for name in BUILT_IN]

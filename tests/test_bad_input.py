@@ -143,36 +143,60 @@ def test_damaged_observations(policy, changes):
         assert policy.predict_values(policy.obs_to_tensor({"observation": row})[0]).isfinite().all()
 
 
-def resume(path):
+def resumed(path):
     trainer = Trainer(read_config(path.parent), path.parent)
     restore_state(path, trainer.model, trainer.league)
+    policy, league = trainer.model.policy, trainer.league.members
+    moments = [each for state in policy.optimizer.state.values() for each in sorted(state.items())]
+    tensors = [(name, tensor.tolist()) for name, tensor in (*policy.state_dict().items(), *moments)]
+    return tensors, [member.network and member.network.digest for member in league]
 
 
-READERS = {
-    "records-1.jsonl": lambda path: list(read_records(path)),
-    "agent-1-mlp.safetensors": agents.load,
-    "run-1/agent.safetensors": agents.load,
-    "run-1/run.json": lambda path: read_config(path.parent),
-    "run-1/state.safetensors": resume,
-    "results-1.sqlite": lambda path: (agents.open_results(path).as_dict(), next(saved_games(path))),
+def games_of(records):
+    return [(record.decks, record.moves, record.points) for record in records]
+
+
+def results_of(path):
+    figures = [(row.score, row.margin) for row in agents.open_results(path).standings]
+    return figures, games_of(saved_games(path))
+
+
+# What must not change unnoticed. A name or a note may.
+ESSENCES = {
+    "records-1.jsonl": lambda path: games_of(read_records(path)),
+    "agent-1-mlp.safetensors": lambda path: agents.load(path).weights_hash,
+    "run-1/agent.safetensors": lambda path: agents.load(path).weights_hash,
+    "run-1/state.safetensors": resumed,
+    "results-1.sqlite": results_of,
 }
 
 
-@pytest.mark.parametrize("name", READERS)
-def test_cut_and_damaged_files(name, tmp_path):
-    path = shutil.copytree(SAMPLES, tmp_path / "samples") / name
-    whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
-    written = np.flatnonzero(np.frombuffer(whole, np.uint8))
+def damaged(whole):
+    """The content, cut short or with one byte changed. Half the changes fall in the header."""
+    rng, written = np.random.default_rng(0), np.flatnonzero(np.frombuffer(whole, np.uint8))
     for trial in range(120):
         at = rng.choice(written[: 1500 if trial % 2 else None])
-        path.write_bytes(
-            whole[:at] if trial % 4 == 0 else whole[:at] + rng.bytes(1) + whole[at + 1 :]
-        )
+        changed = bytes([whole[at] ^ (1 if trial % 3 else rng.integers(1, 256))])
+        yield whole[:at] if trial % 4 == 0 else whole[:at] + changed + whole[at + 1 :]
+
+
+@pytest.mark.parametrize("name", ESSENCES)
+def test_a_damaged_file_is_refused_or_reads_as_it_did(name, tmp_path):
+    path = shutil.copytree(SAMPLES, tmp_path / "samples") / name
+    essence = ESSENCES[name](path)
+    for content in damaged(path.read_bytes()):
+        path.write_bytes(content)
         with working_or_refusing():
-            refused += 1
-            READERS[name](path)
-            refused -= 1
-    assert refused > 30
+            assert ESSENCES[name](path) == essence
+
+
+def test_a_damaged_run_description_is_refused_or_reads_as_it_is_written(tmp_path):
+    path = tmp_path / "run.json"  # People may edit it, so it has no checksum.
+    for content in damaged((SAMPLES / "run-1" / "run.json").read_bytes()):
+        path.write_bytes(content)
+        with working_or_refusing():
+            config = json.loads(json.dumps(vars(read_config(tmp_path))))
+            assert json.loads(content.decode(errors="replace"))["config"].items() <= config.items()
 
 
 def test_a_changed_weight_is_noticed(tmp_path):

@@ -99,6 +99,20 @@ def test_a_gauntlet_gives_each_match_as_it_would_be_alone():
     assert np.isnan(results.head_to_head[1, 2]) and results["ppo"].nash_average is None
 
 
+@pytest.mark.parametrize("rules", [Rules(3), Rules(5), Rules(6, 3)], ids=str)
+def test_solo_gives_the_first_entrant_each_side_once_on_every_deck(rules, tmp_path):
+    out, sides = tmp_path / "results.sqlite", rules.sides
+    results = agents.tournament(["expert", "greedy"], rules, decks=5, schedule="solo", out=out)
+    held, scores = set(), []
+    for record in saved_games(out):
+        (side,) = {seat % sides for seat, name in enumerate(record.names) if name == "expert"}
+        held.add((record.decks, side))
+        scores.append(record.replay().scores[side])
+    assert len(held) == results.games == 5 * sides and len({decks for decks, _ in held}) == 5
+    assert results["expert"].score == pytest.approx(np.mean(scores))
+    assert results["greedy"].score == pytest.approx((1 - np.mean(scores)) / (sides - 1))
+
+
 def test_seats_are_counted_from_the_leader():
     leader, *_, dealer = agents.tournament(["greedy", "greedy"], Rules(6), decks=1000).seat_scores
     assert leader.high < 0.14 and dealer.low > 0.22

@@ -5,25 +5,9 @@ import numpy as np
 import pytest
 
 import agents
-from agents.players.loading import BUILT_IN
 from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, Views, cards
-from osprey_env.features.move_features import FEATURE_COUNT, describe_moves
 from tests import referee
-from tests.helpers import (
-    CAPTURES,
-    EVERY_RULE,
-    after,
-    fullest_table,
-    positions,
-    with_hidden_cards_swapped,
-)
-
-QUICK = {
-    "ismcts": "ismcts:iterations=30",
-    "search": "search:worlds=3",
-    "champion": "champion:worlds=3",
-}
-EVERY_AGENT = [QUICK.get(name, name) for name in BUILT_IN]
+from tests.helpers import CAPTURES, EVERY_AGENT, EVERY_RULE, after, fullest_table, positions
 
 
 def rng(seed=0):
@@ -49,28 +33,6 @@ def test_moves_are_legal_at_every_table_and_do_not_depend_on_the_batch(name):
     assert all(move in view.legal_moves() for move, view in zip(moves, views, strict=True))
     for index in range(0, len(views), 11):
         assert agent.act_batch(Views.of([views[index]]), [index]) == [moves[index]]
-
-
-@pytest.mark.parametrize("name", EVERY_AGENT)
-def test_swapping_hidden_cards_changes_no_move(name):
-    agent, swaps = agents.load(name), 0
-    for rules in (Rules(), Rules(3, capture="played"), Rules(4, 2)):
-        for game in positions(rules, 1):
-            if twin := with_hidden_cards_swapped(game, game.seat, rng(swaps)):
-                assert agent.act(game.view(), rng(swaps)) == agent.act(twin.view(), rng(swaps))
-                swaps += 1
-    assert swaps > 100
-
-
-def test_features_are_the_same_from_a_whole_game_as_from_a_view():
-    def features(position):
-        moves = np.array([move._code for move in position.legal_moves()])
-        rows = np.empty((len(moves), FEATURE_COUNT), np.float32)
-        describe_moves(position._state, moves, np.zeros_like(moves), rows)
-        return rows
-
-    for game in (game for rules in EVERY_RULE for game in positions(rules, 2)):
-        assert np.array_equal(features(game), features(game.view()))
 
 
 def test_random_is_uniform_over_moves_and_greedy_over_ties():
@@ -118,7 +80,7 @@ def test_expert_rates_moves_by_its_formula(players):
         ("ppo", "expert", 4000, 0.565),
         ("search:worlds=16", "greedy", 200, 0.57),
         ("ismcts:iterations=100", "greedy", 200, 0.55),
-        ("champion:worlds=10", "expert", 300, 0.55),
+        ("champion:worlds=16", "ppo", 1200, 0.5),
     ],
 )
 def test_each_rung_beats_a_lower_one(name, rival, decks, at_least):

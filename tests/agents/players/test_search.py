@@ -53,6 +53,28 @@ def test_the_solver_agrees_with_plain_minimax(rules, moves_made):
         assert solve(game._state[0], 1, 0.0) == pytest.approx(1 - expected)
 
 
+def max_n(judge):
+    """Every vector of payoffs that can follow if each side maximises its own, however ties fall."""
+    if judge.is_over:
+        points = np.array(judge.points)
+        margins = points - (points.sum() - points) / (judge.sides - 1)
+        return {tuple(np.round(judge.scores() + MARGIN_WEIGHT * margins, 9))}
+    side, options = judge.seat % judge.sides, [max_n(played(judge, m)) for m in judge.moves()]
+    assured = max(min(payoffs[side] for payoffs in option) for option in options)
+    return {payoffs for option in options for payoffs in option if payoffs[side] >= assured}
+
+
+@pytest.mark.parametrize("rules", [Rules(3, capture="played"), Rules(6, 3)], ids=str)
+def test_the_solver_agrees_with_plain_max_n_at_three_sides(rules):
+    settled = 0
+    for seed in range(25):
+        game = after(rules, seed, 40)
+        possible = max_n(judge_of(game))
+        assert tuple(round(solve(game._state[0], side, 0.0), 9) for side in range(3)) in possible
+        settled += len(possible) == 1
+    assert settled >= 10
+
+
 def test_no_win_or_tie_is_thrown_away_in_the_last_deal():
     decisive = 0
     for seed in range(150):

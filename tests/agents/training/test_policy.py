@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
-from stable_baselines3 import PPO
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import agents
@@ -113,9 +113,19 @@ def test_stock_maskable_ppo_trains_in_subprocesses_and_enters_by_its_prefix_alon
     )
 
 
-def test_a_model_without_masks_is_still_kept_to_legal_moves(tmp_path):
-    PPO("MultiInputPolicy", gymnasium.make("osprey_env:Osprey-v0")).save(tmp_path / "model.zip")
-    assert not agents.tournament([f"sb3:{tmp_path / 'model.zip'}", "random"], decks=5).faults
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN])
+def test_a_model_without_masks_plays_its_favourite_legal_action(algorithm, tmp_path):
+    options = {"buffer_size": 100} if algorithm is DQN else {}
+    model = algorithm("MultiInputPolicy", gymnasium.make("osprey_env:Osprey-v0"), seed=0, **options)
+    head = model.q_net.q_net[-1] if algorithm is DQN else model.policy.action_net
+    liking = np.random.default_rng(0).permutation(52)
+    head.bias.data += 10 * torch.tensor(liking)
+    model.save(tmp_path / "model.zip")
+    views = Views.of([game.view() for game in positions(Rules(), 0)])
+    expected = agents.from_policy(lambda _, masks: (masks * (liking + 1)).argmax(1))
+    loaded = agents.load(f"sb3:{tmp_path / 'model.zip'}")
+    assert loaded.act_batch(views, range(48)) == expected.act_batch(views, range(48))
 
 
 def test_the_vec_env_keeps_sb3s_contract():
