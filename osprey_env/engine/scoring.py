@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.engine.cards import ALL_CARDS, CLUBS, TEN_OF_DIAMONDS, TWO_OF_CLUBS
+from osprey_env.engine.cards import ALL_CARDS, CLUBS, TEN_OF_DIAMONDS, TWO_OF_CLUBS, is_single
 from osprey_env.engine.state import MAX_ROUNDS, State, side_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import size
@@ -46,10 +46,11 @@ def most_among_others(piles: np.ndarray, side: int, kind: int) -> int:
 def item_points(piles: np.ndarray, side: int, number: int) -> int:
     """A side's points for one of ITEMS, given every side's pile. None of its cards scores none."""
     item = _ITEMS[number]
-    own, most = size(piles[side] & item.cards), most_among_others(piles, side, item.cards)
-    if own == most > 0:
-        return item.points_in_a_tie
-    return item.points if own > most else 0
+    own = size(piles[side] & item.cards)
+    if not own or is_single(item.cards):
+        return own * item.points
+    most = most_among_others(piles, side, item.cards)
+    return item.points if own > most else item.points_in_a_tie if own == most else 0
 
 
 @inline
