@@ -26,7 +26,7 @@ def fingerprint(kernel: Any) -> bytes:
     named += [module.get(name) for module in modules for name in attributes]
     code = repr([(step.opname, step.argrepr or step.arg) for step in steps])
     options = [key for key, value in kernel.targetoptions.items() if value]
-    return digest((code, options, function.__defaults__, *named))
+    return digest((code, options, function.__code__.co_varnames, function.__defaults__, *named))
 
 
 def digest(value: Any) -> bytes:

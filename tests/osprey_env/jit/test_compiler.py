@@ -83,8 +83,8 @@ def test_a_change_in_any_folder_reaches_the_kernels_that_use_it_and_no_others(pl
         place["cwd"],
         low__limits="import numpy as np\nBASE, ROW = 1, np.zeros(2000, int)",
         middle__steps="from low.limits import BASE, ROW\n"
-        "@inline\ndef step(x):\n    return x + BASE + ROW[1000]",
-        high__top="from middle import steps\n@kernel\ndef top(x):\n    return steps.step(x)",
+        "@inline\ndef step(x, y):\n    return x + BASE + ROW[1000]",
+        high__top="from middle import steps\n@kernel\ndef top(x):\n    return steps.step(x, 0)",
     )
     ask = "from high.top import top; print(top(10))"
     assert [printed(ask, place) for _ in range(2)] == [("11", True), ("11", False)]
@@ -93,6 +93,7 @@ def test_a_change_in_any_folder_reaches_the_kernels_that_use_it_and_no_others(pl
         ("low/limits.py", "int)", "int)\nROW[1000] = 100", ("130", True)),
         ("middle/steps.py", "x + BASE", "2 * x + BASE", ("140", True)),
         ("low/limits.py", "= 100", "= 100\nUNUSED = 5", ("140", False)),
+        ("middle/steps.py", "step(x, y)", "step(y, x)", ("120", True)),
     ]:
         path = place["cwd"] / name
         path.write_text(path.read_text().replace(old, new))
