@@ -10,6 +10,7 @@ from inspect import Parameter
 
 import pytest
 
+from agents.cli import flags
 from tests.helpers import SAMPLES
 
 RELEASED = json.loads((SAMPLES / "interface-1.json").read_text())
@@ -72,3 +73,20 @@ def test_a_command_keeps_its_flags_and_their_defaults(command, osprey, capsys):
     fields = dataclasses.fields(importlib.import_module(f"agents.cli.{command}").Options)
     defaults = {f"--{field.name.replace('_', '-')}": field.default for field in fields}
     assert json.loads(json.dumps({flag: defaults[flag] for flag in released})) == released
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (
+            "train --mix=2,capture=played 3 --rollout_steps=4",
+            {"mix": ("2,capture=played", "3"), "rollout_steps": 4},
+        ),
+        ("evaluate --seed 1 -- greedy -x", {"seed": 1, "entrants": ("greedy", "-x")}),
+        ("evaluate greedy --json random", {"json": True, "entrants": ("greedy", "random")}),
+    ],
+)
+def test_flags_are_read_in_each_of_their_spellings(command, expected):
+    name, *words = command.split()
+    options = importlib.import_module(f"agents.cli.{name}").Options
+    assert flags.parse(options, name, words)[1] == expected

@@ -45,7 +45,11 @@ def parse(
     }
     fields = [field for field in dataclasses.fields(kind) if field.init]  # type: ignore[arg-type]
     flags = [_add(parser, field, helps[field.name] or "") for field in fields]
-    given, unknown = parser.parse_known_intermixed_args(arguments)
+    # In `--mix=2 3`, both values are the flag's. Only the plain parser keeps `--`.
+    lists = tuple(f"--{field.name}=" for field in fields if isinstance(field.default, tuple))
+    words = [part for w in arguments for part in (w.split("=", 1) if w.startswith(lists) else [w])]
+    read = parser.parse_known_args if "--" in words else parser.parse_known_intermixed_args
+    given, unknown = read(words)
     for word in unknown:
         raise OspreyError(f"it takes no {brief(word)}{hint(word, flags) or '; see --help'}")
     typed = {key: tuple(each) if type(each) is list else each for key, each in vars(given).items()}
