@@ -128,28 +128,29 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
                 yield record
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True)
 class _Line:
     """A record as it is stored, after its header."""
 
     rules: dict[str, Any]
-    names: list[str] | None = None
     points: list[int]
     forfeit: bool
     dealer: int
     decks: list[str | list[str | int]]
     moves: list[str]
+    names: list[str] | None = None
 
 
 def line_of(record: Record) -> bytes:
-    line = header("record", RECORD_VERSION) | vars(record) | {"rules": vars(record.rules)}
+    line = header("record", RECORD_VERSION) | {"rules": vars(record.rules)}
+    line |= {name: getattr(record, name) for name in ("names", "points", "forfeit", "dealer")}
     line |= {"decks": [*map(names_of, record.decks)], "moves": [*map(str, record.moves)]}
     return json.dumps(line).encode() + b"\n"
 
 
 def _record_from(data: Any) -> Record:
     check_header(data, "record", RECORD_VERSION)
-    line = validated(_Line, data, is_stored=True)
+    line = validated(_Line, {name: data[name] for name in _Line.__match_args__ if name in data})
     rules = rules_from(None, line.rules)
     record = Record(
         rules,

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import json
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -37,21 +36,16 @@ def read_settings(path: Path) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in data.items()}
 
 
-def validated(kind: type[Kind], data: Any, *, is_stored: bool = False) -> Kind:
-    """Plain data as a dataclass, or any other type.
-
-    In what a person wrote, `1e6` and `"4"` count as whole numbers, and an unknown key is a mistake.
-    What `is_stored` has exact types, and may have other keys.
-    """
+def validated(kind: type[Kind], data: Any) -> Kind:
+    """Plain data as a dataclass, or any other type. `1e6` and `"4"` count as whole numbers."""
     import pydantic  # noqa: PLC0415 (slow to import, and most commands read no such file)
 
-    if dataclasses.is_dataclass(kind) and isinstance(data, dict) and not is_stored:
+    if dataclasses.is_dataclass(kind) and isinstance(data, dict):
         known = [field.name for field in dataclasses.fields(kind)]
         for key in data.keys() - known:
             raise OspreyError(f"there is no setting {brief(key)}{hint(key, known)}")
     try:
-        text = json.dumps(data, default=_refuse)
-        return _adapter(kind).validate_json(text, strict=is_stored)  # type: ignore[arg-type]
+        return _adapter(kind).validate_python(data)  # type: ignore[arg-type]
     except pydantic.ValidationError as failure:
         error = failure.errors()[0]
     if isinstance(cause := error.get("ctx", {}).get("error"), OspreyError):
@@ -66,10 +60,6 @@ def _parse_toml(text: str) -> dict[str, Any]:
     if any(line.count(".") > 1000 for line in text.splitlines()):
         raise too_deep()  # Dotted keys take quadratic time and memory.
     return parse(tomllib.loads, "TOML", text)
-
-
-def _refuse(value: Any) -> None:
-    raise OspreyError(f"no setting can be {brief(value)}")
 
 
 @functools.cache

@@ -83,3 +83,9 @@ def test_arrays_hold_what_a_game_shows_and_pays():
     assert tuple(np.bincount(steps.seats[rows], steps.rewards[rows])) == game.points
     last_rows = [rows[steps.seats[rows] == seat][-1] for seat in range(3)]
     assert rows[steps.terminals[rows]].tolist() == sorted(last_rows)
+
+
+def test_a_name_that_is_not_unicode_survives(tmp_path):
+    record = Record.of(Game(seed=0), ["a\udcff", "b"])
+    write_records(tmp_path / "games.jsonl", [record])
+    assert list(read_records(tmp_path / "games.jsonl")) == [record]
