@@ -7,11 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import jinja2
+import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents.arena.results.export import command_for
 from agents.arena.results.summary import Results
+from osprey_env.core.notation import NAMES, face_of
 from osprey_env.support.files import write_bytes
 
 
@@ -48,9 +50,14 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
         ),
         matrix=[[_cell(results.head_to_head[row, column]) for column in order] for row in order],
         most_points=max(sum(points.values()) for points in results.point_sources.values()) or 1,
+        items=[_label(item) for item in results.rules.score_items],
         charts=_charts(results),
     )
     write_bytes(Path(path), page.encode(errors="backslashreplace"))
+
+
+def _label(item: str) -> str:
+    return "".join(face_of(NAMES.index(item))) if item in NAMES else f"Most {item}"
 
 
 def _cell(share: float) -> dict[str, str]:
@@ -80,5 +87,6 @@ def _chart(points: list[tuple[float, ...]]) -> str:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", color="#e2e7e3")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(picture, format="svg")
+    with matplotlib.rc_context({"svg.hashsalt": "osprey"}):  # The same results give the same file.
+        figure.savefig(picture, format="svg", metadata={"Date": None})
     return picture.getvalue()[picture.getvalue().index("<svg") :]
