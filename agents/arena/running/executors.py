@@ -3,20 +3,23 @@
 import collections
 import contextlib
 import itertools
-import multiprocessing
+import logging
 import os
-import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+from agents.arena.running.child import Child
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, missing_extra, one_line
 
 MAX_WORKERS = 1024
 _CONNECT_SECONDS = 10
+_GOING_ON = "what was stored in --out is kept"
 
 
 class Pool(NamedTuple):
@@ -39,8 +42,6 @@ class Pool(NamedTuple):
                 if not waiting:
                     return
                 yield waiting.popleft().result()
-        except BrokenExecutor:
-            raise OspreyError("a worker died; with --out, the same command goes on") from None
         finally:
             for future in waiting:
                 future.cancel()
@@ -57,32 +58,70 @@ def open_pool(
     return _processes(workers) if workers > 1 else contextlib.nullcontext(Pool(None, lambda: 1))
 
 
+class _Workers(ThreadPoolExecutor):
+    """Each thread hands its jobs to a process of its own.
+
+    Python's process pool shares one queue, on which it hangs if a worker dies while it sends.
+    """
+
+    def __init__(self, count: int) -> None:
+        super().__init__(count, "osprey-worker")
+        self._children: dict[int, Child] = {}
+        self._lock, self._is_closing = threading.Lock(), False
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
+        return super().submit(self._hand_over, work, arguments)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        with self._lock:
+            self._is_closing = True
+        for child in self._children.values():
+            child.kill()
+        super().shutdown(wait, cancel_futures=True)
+
+    def _hand_over(self, *job: Any) -> Any:
+        thread = threading.get_ident()
+        with self._lock:
+            if thread not in self._children and not self._is_closing:
+                self._children[thread] = Child("spawn", _do_jobs)
+        try:
+            self._children[thread].pipe.send(job)
+            result, error = self._children[thread].pipe.recv()
+        except (EOFError, OSError):
+            raise OspreyError(f"a worker process died; {_GOING_ON}") from None
+        if error:
+            raise error
+        return result
+
+
+def _do_jobs(pipe: Connection) -> None:
+    os.dup2(2, 1)  # What agents print must not mix with the results.
+    while True:
+        work, arguments = pipe.recv()
+        try:
+            answer: tuple[Any, Any] = work(*arguments), None
+        except Exception as error:
+            error.add_note(f"In a worker:\n{traceback.format_exc()}")
+            answer = None, error
+        sys.stdout.flush()
+        pipe.send(answer)
+
+
 @contextlib.contextmanager
 def _processes(workers: int) -> Iterator[Pool]:
-    context = multiprocessing.get_context("spawn")
-    # Workers watch a pipe that only this process holds open, so they end with it, even on kill -9.
-    watched, held = context.Pipe(duplex=False)
-    executor = ProcessPoolExecutor(workers, context, _prepare_worker, (watched,))
-    try:
+    with _Workers(workers) as executor:
         yield Pool(executor, lambda: workers)
+
+
+@contextlib.contextmanager
+def _quiet(name: str) -> Iterator[None]:
+    """Dask's client logs a traceback for a fault that it also raises."""
+    logger = logging.getLogger(name)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
     finally:
-        held.close()
-        executor.shutdown(cancel_futures=True)
-        watched.close()
-
-
-def _prepare_worker(watched: Any) -> None:
-    def leave_with_parent() -> None:
-        with contextlib.suppress(EOFError, OSError):
-            watched.recv()
-        os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.environ["OMP_NUM_THREADS"] = "1"
-    if "torch" in sys.modules:
-        sys.modules["torch"].set_num_threads(1)
-    os.dup2(2, 1)  # What agents print must not mix with the results.
-    threading.Thread(target=leave_with_parent, daemon=True).start()
+        logger.disabled = was_disabled
 
 
 @contextlib.contextmanager
@@ -93,10 +132,14 @@ def _cluster(address: str) -> Iterator[Pool]:
         raise missing_extra("a cluster", "cluster") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError) as error:
         raise OspreyError(f"no Dask scheduler answers at {address}: {one_line(error)}") from None
-    with client:
+    with _quiet("distributed.client"), client:
         try:
             yield Pool(client.get_executor(pure=False), lambda: sum(client.nthreads().values()))
         except KilledWorker:
             raise OspreyError("one job killed several of the cluster's workers") from None
+        except Exception as error:  # Dask has many kinds for this, by the moment of the loss.
+            if client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise OspreyError(f"the scheduler at {address} was lost; {_GOING_ON}") from None
