@@ -3,9 +3,10 @@
 import functools
 import itertools
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -22,7 +23,8 @@ from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
 from osprey_env.features.race import lead_values
-from osprey_env.support.checks import one_of, whole_number, whole_numbers
+from osprey_env.jit.compiler import Function
+from osprey_env.support.checks import one_of, whole_number, whole_numbers, yes_or_no
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 __all__ = ["FORFEIT", "NO_ACTION", "Outcomes", "Tables"]
@@ -43,12 +45,23 @@ class Outcomes(NamedTuple):
     finished: np.ndarray
 
 
+def _exclusive(method: Function) -> Function:
+    """Kernels release the GIL, so another thread could move between a check and its move."""
+
+    @functools.wraps(method)
+    def locked(self: "Tables", *arguments: Any, **options: Any) -> Any:
+        with self._lock:
+            return method(self, *arguments, **options)
+
+    return cast(Function, locked)
+
+
 class Tables:
     """`count` games, stepped together. Every array that it returns is new.
 
     Table i starts on deck number i. With `autoreset`, a finished game is replaced in the same
     step by deck number i + count, and so on. A list of rules is dealt out to the tables in turn.
-    The number of `threads` changes no result.
+    The number of `threads` changes no result. Calls from several threads take turns.
     """
 
     def __init__(
@@ -62,8 +75,9 @@ class Tables:
         threads: int = 1,
     ) -> None:
         count = whole_number("the number of tables", count, 1, MAX_TABLES)
+        self._lock = threading.RLock()
         self._threads = min(whole_number("threads", threads, 1, MAX_THREADS), count)
-        stride = count if autoreset else 0
+        stride = count if yes_or_no("autoreset", autoreset) else 0
         self._shared = np.array([(key_of(seed), stride, reward_number(reward))], SHARED)
         self._states = _blank_tables(rules, count)
         self._slots = np.zeros(count, SLOT)
@@ -73,6 +87,12 @@ class Tables:
 
     def __len__(self) -> int:
         return len(self._states)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
 
     @property
     def seats(self) -> np.ndarray:
@@ -99,6 +119,7 @@ class Tables:
         batch.shares_of_win(self._states, shares)
         return shares
 
+    @_exclusive
     def observe(self, seats: Any = None) -> Observations:
         """What each table's seat to move sees, or the seats that you name: one, or one a table."""
         seats = np.full(len(self), NOBODY) if seats is None else self._checked_seats(seats)
@@ -107,6 +128,7 @@ class Tables:
         self._share(batch.observe, self._states, self._slots, rows, masks, seats)
         return Observations(rows, masks, seats)
 
+    @_exclusive
     def step(self, actions: Any) -> Outcomes:
         """Name a card at each table; -1 leaves a table alone. Rewards are by table and seat."""
         actions = whole_numbers("actions", actions, len(self))
@@ -115,6 +137,7 @@ class Tables:
             raise self.refusal(table, int(actions[table]))
         return self._advance(actions, are_moves=False)
 
+    @_exclusive
     def random_actions(self, rng: np.random.Generator) -> np.ndarray:
         """A uniformly drawn legal action for each table; -1 where the game is over."""
         actions, key = np.empty(len(self), np.int64), draw_key(rng)
@@ -125,6 +148,7 @@ class Tables:
         self._share(draw, range(len(self)), self._slots, actions)
         return actions
 
+    @_exclusive
     def views(self, tables: Any) -> Views:
         """The view of the seat to move at each of these tables, for an agent's `act_batch`."""
         chosen = self._checked_tables(tables)
@@ -138,9 +162,9 @@ class Tables:
         if not isinstance(moves, Sequence):
             raise OspreyError(f"moves must be a list, not {brief(moves)}")
         codes = whole_numbers("moves", [code_of(move) for move in moves], len(chosen))
-        self.check_codes(chosen, codes)
         return self.play_codes(chosen, codes)
 
+    @_exclusive
     def restart(self, tables: Any, deck_numbers: Any) -> None:
         """Start a new game at each of these tables. A deck depends on the seed and its number."""
         chosen = self._checked_tables(tables)
@@ -148,6 +172,7 @@ class Tables:
         _check_range("deck number", numbers, MAX_DECK_NUMBER + 1)
         batch.restart(self._states, self._slots, self._shared["key"].item(), chosen, numbers)
 
+    @_exclusive
     def game(self, table: int) -> Game:
         """A copy of one table's game."""
         table = whole_number("table", table, 0, len(self) - 1)
@@ -172,14 +197,13 @@ class Tables:
         reason = refuse_action(self._states[table : table + 1], action)
         return IllegalMove(f"table {table}: {reason}")
 
-    def check_codes(self, tables: np.ndarray, codes: np.ndarray) -> None:
+    @_exclusive
+    def play_codes(self, tables: np.ndarray, codes: np.ndarray) -> Outcomes:
+        """`play` with a code, or FORFEIT, for each of these tables."""
         index = batch.first_illegal_move(self._states, tables, codes)
         if index != ALL_FINE:
             refusal = refuse_move(self._states[tables[index] :], int(codes[index]))
             raise IllegalMove(f"table {tables[index]}: {refusal}")
-
-    def play_codes(self, tables: np.ndarray, codes: np.ndarray | int) -> Outcomes:
-        """Each code must be FORFEIT, or have passed `check_codes` here or in `Views`."""
         choices = np.full(len(self), NO_MOVE)
         choices[tables] = codes
         if np.count_nonzero(choices != NO_MOVE) < len(tables):

@@ -66,7 +66,8 @@ def first_illegal_action(slots: np.ndarray, actions: np.ndarray) -> int:
 def first_illegal_move(states: np.ndarray, tables: np.ndarray, moves: np.ndarray) -> int:
     """Where in `moves` the first illegal one is. `tables` says where each would be played."""
     for index, table in enumerate(tables):
-        if states[table].is_over or not is_legal(states[table], moves[index]):
+        state, move = states[table], moves[index]
+        if state.is_over or not (move == FORFEIT or is_legal(state, move)):
             return index
     return ALL_FINE
 

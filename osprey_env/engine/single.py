@@ -9,18 +9,18 @@ from osprey_env.engine.chance import derive
 from osprey_env.engine.moves import capturers_of, is_legal, list_moves, list_moves_of
 from osprey_env.engine.scoring import pay
 from osprey_env.engine.state import NO_MOVE, conceal
-from osprey_env.jit.compiler import kernel
+from osprey_env.jit.compiler import atomic
 from osprey_env.jit.intrinsics import write_cards
 
 REFUSED, HALF_MADE, MOVED, SCORED = range(4)
 
 
-@kernel
+@atomic
 def start(game: np.ndarray, key: int, deck_number: int) -> None:
     course.start_game(game[0], derive(key, deck_number))
 
 
-@kernel
+@atomic
 def play(game: np.ndarray, move: int) -> tuple[int, int]:
     """Return what came of the move, and the seat to move."""
     state = game[0]
@@ -29,7 +29,7 @@ def play(game: np.ndarray, move: int) -> tuple[int, int]:
     return SCORED if course.play(state, move) else MOVED, state.seat
 
 
-@kernel
+@atomic
 def step(game: np.ndarray, action: int) -> tuple[int, int, int]:
     """Return what came of an action from 0 to 51, the seat to move, and any move made."""
     state = game[0]
@@ -41,40 +41,40 @@ def step(game: np.ndarray, action: int) -> tuple[int, int, int]:
     return SCORED if course.play(state, move) else MOVED, state.seat, move
 
 
-@kernel
+@atomic
 def rewards(game: np.ndarray, reward: int, paid: np.ndarray) -> None:
     pay(game[0], reward, paid)
 
 
-@kernel
+@atomic
 def legal_moves(game: np.ndarray, moves: np.ndarray) -> int:
     """None once the game is over, or in the view of a seat that is not to move."""
     return 0 if game[0].is_over else list_moves(game[0], moves)
 
 
-@kernel
+@atomic
 def legal_moves_of(hand: int, table: int, capture: int, moves: np.ndarray) -> int:
     return list_moves_of(hand, table, capturers_of(table), capture, moves, 0)
 
 
-@kernel
+@atomic
 def observe(game: np.ndarray, seat: int, row: np.ndarray, mask: np.ndarray) -> None:
     state = game[0]
     encoding.encode(state, seat, row)
     write_cards(mask, legal_actions(state) if seat == state.seat else 0)
 
 
-@kernel
+@atomic
 def action_mask(game: np.ndarray, mask: np.ndarray) -> None:
     write_cards(mask, legal_actions(game[0]))
 
 
-@kernel
+@atomic
 def take_view(game: np.ndarray, seat: int, view: np.ndarray) -> None:
     conceal(game[0], seat, view[0])
 
 
-@kernel
+@atomic
 def sample(view: np.ndarray, ways: np.ndarray, key: int, game: np.ndarray) -> None:
     sampling.count_ways(view[0], ways)
     sampling.sample_world(view[0], ways, key, game[0])

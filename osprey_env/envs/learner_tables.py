@@ -118,7 +118,8 @@ class LearnerTables:
             if is_refused.any() or not self._forfeits:
                 raise refusal
             warn_of_forfeit(refusal)
-            rewards += self._learners_share(tables.play_codes(np.flatnonzero(forfeited), FORFEIT))
+            lost = np.flatnonzero(forfeited)
+            rewards += self._learners_share(tables.play_codes(lost, np.full_like(lost, FORFEIT)))
         rewards += self._learners_share(tables.step(np.where(is_legal, actions, NO_ACTION)))
         self._play_others(rewards)
         return Turns(rewards, was_playing & self._tables.is_over, forfeited)
@@ -140,7 +141,6 @@ class LearnerTables:
                 assert agent is not None
                 held = holders == holder
                 codes[held] = choose_codes(agent, tables.views(waiting[held]), seeds[held])
-            tables.check_codes(waiting, codes)
             rewards += self._learners_share(tables.play_codes(waiting, codes))
 
     def _learners_share(self, outcomes: Outcomes) -> np.ndarray:

@@ -36,17 +36,22 @@ def inline(function: Function) -> Function:
     return _compile(function, forceinline=True)
 
 
+def atomic(function: Function) -> Function:
+    """A short kernel that keeps the GIL, so that no other thread runs in the middle of it."""
+    return _compile(function, nogil=False)
+
+
 def vectorised(function: Function) -> Function:
     """A kernel whose float sums may be reordered and fused, so that they run in SIMD lanes."""
     return _compile(function, fastmath={"contract", "reassoc", "nsz"})
 
 
-def _compile(function: Any, **options: Any) -> Any:
+def _compile(function: Any, nogil: bool = True, **options: Any) -> Any:
     if function.__closure__:  # Each kernel of a factory needs its own file and linker symbol.
         closure = digest(tuple(cell.cell_contents for cell in function.__closure__))
         function.__qualname__ = f"{function.__name__}_{closure.hex()[:16]}"
     # Without the runtime (`_nrt`), passing an array costs no reference counting.
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy", _nrt=False, **options)
+    dispatcher = numba.njit(function, nogil=nogil, error_model="numpy", _nrt=False, **options)
     dispatcher._cache = _Cache(dispatcher)
     return dispatcher
 

@@ -1,7 +1,9 @@
 """Checks of arguments. Each returns the value as a plain type, or raises `OspreyError`."""
 
 import numbers
+import os
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -41,6 +43,18 @@ def whole_numbers(name: str, values: Any, length: int | None = None) -> np.ndarr
         raise OspreyError(f"{name} must be under 2**63, not {array.max()}")
     array = np.ascontiguousarray(array, np.int64)
     return array if array.flags.writeable and array.flags.aligned else array.copy()
+
+
+def yes_or_no(name: str, value: Any) -> bool:
+    if isinstance(value, int | np.integer | np.bool_) and value in (0, 1):
+        return bool(value)
+    raise OspreyError(f"{name} must be True or False, not {brief(value)}")
+
+
+def checked_path(name: str, value: Any) -> Path:
+    if isinstance(value, str | os.PathLike) and "\0" not in os.fsdecode(value):
+        return Path(os.fsdecode(value))
+    raise OspreyError(f"{name} must be a path, not {brief(value)}")
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:

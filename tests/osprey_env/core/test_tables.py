@@ -1,4 +1,9 @@
+import contextlib
+import copy
+import itertools
+import pickle
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -81,3 +86,34 @@ def test_a_table_takes_under_a_kilobyte():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 100 < peak / 50_000 < 1000
+
+
+def in_two_threads(work):
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work, map(np.random.default_rng, (0, 1))))
+
+
+def holds_each_card_once(game):
+    placed = [*itertools.chain(game.table, *game.hands, *game.piles)]
+    return len(set(placed)) == len(placed) == 52 - game.pack_size
+
+
+def test_two_threads_that_step_one_batch_lose_no_card():
+    tables = Tables(Rules(rounds=1000), 2000, seed=0)
+
+    def step_often(rng):
+        for _ in range(300):
+            with contextlib.suppress(IllegalMove):
+                tables.step(tables.random_actions(rng))
+
+    in_two_threads(step_often)
+    games = [tables.game(table) for table in range(0, 2000, 10)]
+    assert all(game.round > 1 and holds_each_card_once(game) for game in games)
+
+
+def test_a_copy_of_a_batch_plays_on_alike():
+    tables = Tables(Rules(), 4, seed=0)
+    twins = [tables, copy.deepcopy(tables), pickle.loads(pickle.dumps(tables))]
+    for twin in twins:
+        twin.step(twin.random_actions(np.random.default_rng(0)))
+    assert len({twin.observe().observations.tobytes() for twin in twins}) == 1
