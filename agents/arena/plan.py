@@ -33,7 +33,7 @@ class Plan:
     seed: int
     level: float | None  # Of the sequential test, if there is one.
     move_timeout: float | None
-    block_size: int  # The games in one job.
+    block_size: int  # Games are stored, and a sequential test looks, in blocks of this many.
 
     def __post_init__(self) -> None:
         check_entrant_count(len(self.entrants))
@@ -42,7 +42,7 @@ class Plan:
         settle("seed", whole_number("seed", self.seed, 0, MAX_SEED))
         whole_number("the block size", self.block_size, 1, MAX_BLOCK)
         if self.move_timeout is not None:
-            real_number("the move timeout", self.move_timeout, 1e-6, 86_400)
+            settle("move_timeout", real_number("the move timeout", self.move_timeout, 1e-6, 86_400))
         if self.level is not None:
             real_number("level", self.level, 1e-4, 0.1)
             if len(self.entrants) != 2:
@@ -62,8 +62,8 @@ class Plan:
     def block_at(self, first_game: int) -> range:
         return range(first_game, min(first_game + self.block_size, self.games))
 
-    def blocks(self, first_game: int = 0) -> Iterator[range]:
-        return map(self.block_at, range(first_game, self.games, self.block_size))
+    def blocks(self) -> Iterator[range]:
+        return map(self.block_at, range(0, self.games, self.block_size))
 
 
 def check_entrant_count(count: int) -> None:

@@ -1,25 +1,24 @@
 """Running a tournament."""
 
 import contextlib
-import functools
 import os
-import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-
-import cloudpickle
 
 from agents.arena.plan import MAX_BLOCK, Entrant, Plan, check_entrant_count
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
-from agents.arena.running.block import Block, play_block
-from agents.arena.running.executors import Pool, open_pool
+from agents.arena.running.block import Block
+from agents.arena.running.executors import open_pool
+from agents.arena.running.jobs import play_jobs
+from agents.arena.running.runner import Runner
 from agents.players.loading import load
 from agents.run_files import checkpoints_of, steps_of
 from osprey_env.core.agent import Agent, BatchAgent, checked_agent
 from osprey_env.core.rules import Rules, checked_rules
-from osprey_env.support.errors import OspreyError, brief, one_line
+from osprey_env.support.checks import checked_path, real_number, yes_or_no
+from osprey_env.support.errors import OspreyError, brief
 
 Source = str | os.PathLike[str] | Agent
 DEFAULT_DECKS = 1000
@@ -51,23 +50,30 @@ def tournament(
     described, agents = _enter(entrants)
     if decks is None:
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
+    if not yes_or_no("until_decided", until_decided) and real_number("level", level, 0, 1) != 0.01:
+        raise OspreyError("a level means nothing unless the entrants play until decided")
+    if progress is not None and not callable(progress):
+        raise OspreyError(f"progress must be a function, not {brief(progress)}")
     size = _block_size(agents, rules, is_timed=move_timeout is not None)
-    band = level if until_decided else None
+    band = real_number("level", level, 0, 1) if until_decided else None
     plan = Plan(described, rules, schedule, decks, seed, band, move_timeout, size)
+    tell = progress or (lambda *_: None)
     with contextlib.ExitStack() as stack:
-        pool = stack.enter_context(open_pool(workers, cluster))
-        store = None
+        pool, store = stack.enter_context(open_pool(workers, cluster)), None
         if out is not None:
-            store = stack.enter_context(contextlib.closing(Store(Path(out), plan)))
+            store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))
         totals = store.totals() if store else Totals(plan)
+        runner = stack.enter_context(contextlib.closing(Runner(totals.plan, agents)))
         if not totals.is_finished:
-            _play(totals, agents, pool, store, progress or (lambda *_: None))
+            tell(totals.games, plan.games)
+            jobs = play_jobs(runner, agents, pool, totals.games, keep_choices=store is not None)
+            _add_up(jobs, totals, store, tell)
     return Results(totals)
 
 
 def checkpoints(run: str | os.PathLike[str]) -> dict[str, Path]:
     """All the checkpoints of a run, as entrants."""
-    found = checkpoints_of(Path(run))
+    found = checkpoints_of(checked_path("the run", run))
     if not found:
         raise OspreyError(f"{run} is not a run folder with checkpoints")
     return {f"{os.fspath(run)}@{steps_of(path)}": path for path in found}
@@ -100,56 +106,35 @@ def _enter(
             agent, text, steps = load(source), os.fspath(source), steps_of(Path(source))
         else:
             agent, text, steps = checked_agent(f"entrant {brief(name)}", source), None, None
-        entrants.append(Entrant(str(name), text, getattr(agent, "weights_hash", None), steps))
+        digest = getattr(agent, "weights_hash", None)
+        entrants.append(Entrant(str(name), text, None if digest is None else str(digest), steps))
         agents.append(agent)
+    if len({entrant.name for entrant in entrants}) < len(entrants):
+        raise OspreyError("two entrants have the same name")
     return tuple(entrants), agents
 
 
 def _block_size(agents: Sequence[Agent], rules: Rules, *, is_timed: bool) -> int:
-    """About a second's work at most. It must not depend on the machine or on the workers."""
+    """A sequential test looks after each block, so this must not depend on the machine."""
     if is_timed or not all(isinstance(agent, BatchAgent) and agent.is_quick for agent in agents):
         return _SLOW_BLOCK
     return max(MAX_BLOCK // rules.usual_rounds, _SLOW_BLOCK)
 
 
-def _play(
+def _add_up(
+    jobs: Iterable[list[Block]],
     totals: Totals,
-    agents: Sequence[Agent],
-    pool: Pool,
     store: Store | None,
-    progress: Callable[[int, int], None],
+    tell: Callable[[int, int], None],
 ) -> None:
-    plan = totals.plan
-    if pool.executor is None:
-        work = functools.partial(play_block, plan, agents, keep_choices=store is not None)
-    else:
-        work = functools.partial(_play_packed, _pack(plan, agents), keep_choices=store is not None)
-    progress(totals.games, plan.games)
-    with contextlib.closing(pool.map(work, plan.blocks(totals.games))) as blocks:
+    for blocks in jobs:
+        counted = []
         for block in blocks:
-            if store:
-                store.add(block)
-            totals.add(block)
-            progress(totals.games, plan.games)
-            if totals.is_finished:
-                return
-
-
-def _pack(plan: Plan, agents: Sequence[Agent]) -> bytes:
-    """Code is loaded again by each worker, since it may hold what cannot be pickled."""
-    sources = [entrant.source or "" for entrant in plan.entrants]
-    sent = [s if s.startswith("py:") else agent for s, agent in zip(sources, agents, strict=True)]
-    try:
-        return cloudpickle.dumps((plan, sent))
-    except Exception as error:
-        raise OspreyError(f"an entrant cannot be sent to workers: {one_line(error)}") from None
-
-
-@functools.lru_cache(maxsize=1)
-def _unpack(packed: bytes) -> tuple[Plan, list[Agent]]:
-    plan, sent = pickle.loads(packed)
-    return plan, [load(each) if isinstance(each, str) else each for each in sent]
-
-
-def _play_packed(packed: bytes, games: range, keep_choices: bool) -> Block:
-    return play_block(*_unpack(packed), games, keep_choices)
+            if not totals.is_finished:
+                totals.add(block)
+                counted.append(block)
+        if store:
+            store.add(counted)
+        tell(totals.games, totals.plan.games)
+        if totals.is_finished:
+            return

@@ -61,24 +61,28 @@ def run(arguments: Sequence[str]) -> None:
 
 def _print_results(results: Results) -> None:
     print(results.caption, end="\n\n")
-    rows = []
-    for row in results.standings:
-        score = f"{row.score:.3f}", terminal.span(row.score_low, row.score_high)
-        rating = f"{row.rating:+.0f} ± {row.rating_high - row.rating:.0f}"
-        rows.append([row.name, *score, f"{row.margin:+.2f}", rating])
-    terminal.print_table(["entrant", "score", "95% interval", "margin", "rating"], rows)
     if results.gauntlet:
-        print()
         terminal.print_scores(f"{results.names[0]} against", results.gauntlet.items())
-    elif 2 < len(results.names) <= _WIDEST_MATRIX:
-        print()
-        _print_matrix(results)
+    else:
+        _print_standings(results)
     notes = [
         f"{f['entrant']} forfeited {f['count']:,} games ({f['kind']}): {f['example']}"
         for f in results.faults
     ]
     for note in filter(None, [results.conclusion, *notes]):
         print(f"\n{printable(note)}")
+
+
+def _print_standings(results: Results) -> None:
+    rows = []
+    for row in results.standings:
+        score = f"{row.score:.3f}", terminal.span(row.score_low, row.score_high)
+        rating = f"{row.rating:+.0f} ± {row.rating_high - row.rating:.0f}"
+        rows.append([row.name, *score, f"{row.margin:+.2f}", rating])
+    terminal.print_table(["entrant", "score", "95% interval", "margin", "rating"], rows)
+    if 2 < len(results.names) <= _WIDEST_MATRIX:
+        print()
+        _print_matrix(results)
 
 
 def _print_matrix(results: Results) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.players.choices import Choices, best_of
+from agents.players.choices import Choices, best_of, span
 from agents.players.value_agent import ValueAgent
 from osprey_env.engine.cards import PACK_SIZE, RANKS, only
 from osprey_env.engine.course import last_capturer_after
@@ -39,7 +39,7 @@ class Greedy(ValueAgent):
     unit = "worth"
 
     def evaluate(self, choices: Choices) -> None:
-        evaluate_greedily(choices)
+        greedy_values(choices.moves, choices.values)
 
 
 class Expert(ValueAgent):
@@ -87,12 +87,24 @@ def expert_value(view: State, move: int, pool: int, held: int) -> float:
     return (gain - REPLY_WEIGHT * reply + FOLLOW_UP_WEIGHT * follow_up) / CARD_WORTH
 
 
+@inline
+def greedy_values(moves: np.ndarray, values: np.ndarray) -> None:
+    for index, move in enumerate(moves):
+        values[index] = greedy_value(move)
+
+
+@inline
+def expert_values(view: State, moves: np.ndarray, values: np.ndarray) -> None:
+    pool, held = next_hand(view)
+    for index, move in enumerate(moves):
+        values[index] = expert_value(view, move, pool, held)
+
+
 @kernel
 def greedy_move(state: State, key: int) -> int:
     moves, values = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
     count = list_moves(state, moves)
-    for index in range(count):
-        values[index] = greedy_value(moves[index])
+    greedy_values(moves[:count], values)
     return moves[best_of(values[:count], key)]
 
 
@@ -101,22 +113,12 @@ def expert_move(state: State, key: int) -> int:
     moves, values = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
     count = list_moves(state, moves)
     if count > 1:
-        pool, held = next_hand(state)
-        for index in range(count):
-            values[index] = expert_value(state, moves[index], pool, held)
+        expert_values(state, moves[:count], values)
     return moves[best_of(values[:count], key)]
-
-
-@kernel
-def evaluate_greedily(choices: Choices) -> None:
-    for index, move in enumerate(choices.moves):
-        choices.values[index] = greedy_value(move)
 
 
 @kernel
 def evaluate_expertly(choices: Choices) -> None:
     for asked in choices.asked:
-        view = choices.views[asked]
-        pool, held = next_hand(view)
-        for index in range(choices.starts[asked], choices.starts[asked + 1]):
-            choices.values[index] = expert_value(view, choices.moves[index], pool, held)
+        own = span(choices, asked)
+        expert_values(choices.views[asked], choices.moves[own], choices.values[own])

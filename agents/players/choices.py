@@ -13,7 +13,7 @@ from osprey_env.jit.compiler import inline, kernel
 _USUAL_MOVES = (
     8  # LiveGame for each view. Where that is too little, the views come in several chunks.
 )
-_TIE_BREAK = -1  # The child of a view's key that settles ties; agents use the others.
+TIE_BREAK = -1  # The child of a view's key that settles ties; agents use the others.
 
 
 class Choices(NamedTuple):
@@ -78,7 +78,7 @@ def best_of(values: np.ndarray, key: int) -> int:
 @kernel
 def pick_best(choices: Choices, chosen: np.ndarray) -> None:
     for index, key in enumerate(choices.keys):
-        best = best_of(choices.values[span(choices, index)], derive(key, _TIE_BREAK))
+        best = best_of(choices.values[span(choices, index)], derive(key, TIE_BREAK))
         chosen[index] = choices.moves[choices.starts[index] + best]
 
 

@@ -1,6 +1,5 @@
 """Studies made of whole trainings: the spread over seeds, and the best response to an agent."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
@@ -46,8 +45,8 @@ def train_seeds(
         for _, folder in jobs:
             check_unused(folder)
     work = functools.partial(_train_and_test, resume=resume, command=command)
-    with open_pool(workers, cluster) as pool, contextlib.closing(pool.map(work, jobs)) as scores:
-        yield from scores
+    with open_pool(workers, cluster) as pool:
+        yield from pool.map(work, jobs)
 
 
 def _train_and_test(

@@ -1,5 +1,7 @@
 """What an agent is, and how callers ask one for moves."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
@@ -11,7 +13,7 @@ from osprey_env.core.seeds import draw_key
 from osprey_env.core.views import Views
 from osprey_env.engine import batch
 from osprey_env.support.checks import whole_numbers
-from osprey_env.support.errors import IllegalMove, OspreyError, brief
+from osprey_env.support.errors import IllegalMove, OspreyError, brief, one_line
 
 
 @runtime_checkable
@@ -66,6 +68,28 @@ def choose_codes(agent: Agent, views: Views, seeds: np.ndarray) -> np.ndarray:
         pairs = zip(views, seeds.tolist(), strict=True)
         moves = [agent.act(view, np.random.default_rng(seed)) for view, seed in pairs]
     return np.array([code_of(move) for move in moves], np.int64)
+
+
+def checked_codes(agent: Agent, views: Views, seeds: np.ndarray) -> np.ndarray:
+    """The same, once they are known to be legal."""
+    # A person's code gets copies, so that its moves are judged on what it cannot alter.
+    is_ours = isinstance(agent, BatchAgent)
+    codes = choose_codes(agent, *((views, seeds) if is_ours else (views[:], seeds.copy())))
+    for _, refusal in views.refusals(codes):
+        raise refusal
+    return codes
+
+
+@contextlib.contextmanager
+def blaming(culprit: str) -> Iterator[None]:
+    """Turn whatever an agent's code raises, `SystemExit` included, into one line that names it."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        cause = one_line(error, with_type=not isinstance(error, OspreyError))
+        raise OspreyError(f"{culprit}: {cause}") from None
 
 
 def checked_agent(name: str, agent: Any) -> Agent:

@@ -10,6 +10,7 @@ from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 MAX_SEED = 2**128 - 1
+MAX_KEY = 2**63 - 1  # Keys that agents get are not negative, so that they can seed NumPy.
 MAX_DECK_NUMBER = 2**62
 
 
@@ -33,12 +34,13 @@ def seed_for(seed: int | None, purpose: str) -> int:
 def draw_key(rng: np.random.Generator) -> int:
     if not isinstance(rng, np.random.Generator):
         raise OspreyError(f"rng must be a NumPy Generator, from default_rng(), not {brief(rng)}")
-    return int(rng.bit_generator.random_raw()) & (2**63 - 1)
+    return int(rng.bit_generator.random_raw()) & MAX_KEY
 
 
 def derive_keys(keys: np.ndarray | int, indices: np.ndarray | int) -> np.ndarray:
     """Child `indices[i]` of `keys[i]`, as a seed that is not negative. Either may be one number."""
-    parents, numbers = (np.array(each, np.int64) for each in np.broadcast_arrays(keys, indices))
-    children = np.empty(len(parents), np.int64)
-    batch.derive_keys(parents, numbers, children)
-    return children & (2**63 - 1)
+    children = np.empty(np.broadcast(keys, indices).shape, np.int64)
+    parents = np.empty_like(children)
+    parents[:], children[:] = keys, indices
+    batch.derive_keys(parents, children)
+    return children & MAX_KEY

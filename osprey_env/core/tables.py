@@ -29,7 +29,7 @@ from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 __all__ = ["FORFEIT", "NO_ACTION", "Outcomes", "Tables"]
 
-OPEN_FIELDS = ("players", "sides", "dealer", "forfeiter")
+OPEN_FIELDS = ("players", "sides", "dealer", "forfeiter", "round", "turn")
 MAX_TABLES = 10_000_000
 MAX_THREADS = 256
 
@@ -209,6 +209,12 @@ class Tables:
         if np.count_nonzero(choices != NO_MOVE) < len(tables):
             raise OspreyError("a table is named twice")
         return self._advance(choices, are_moves=True)
+
+    @_exclusive
+    def run_kernel(self, kernel: Callable[..., None], *arguments: Any) -> None:
+        """Call `kernel(states, *arguments)`, which may make legal moves. It pays no reward."""
+        kernel(self._states, *arguments)
+        batch.refresh(self._states, self._slots)
 
     def move_numbers(self, tables: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """By table: its move's place among the sorted legal moves; 0 where there is none."""

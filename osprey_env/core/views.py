@@ -1,6 +1,6 @@
 """The views of many seats at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import overload
 
 import numpy as np
@@ -63,11 +63,12 @@ class Views(Sequence[View]):
         if len(waiting):
             raise OspreyError(f"view {waiting[0]} has no move: it is not that seat's turn")
 
-    def check_codes(self, codes: np.ndarray) -> None:
-        """Refuse the first of these moves, one for each view, that is illegal."""
-        row = batch.first_illegal_move(self.states, np.arange(len(self)), codes)
-        if row != ALL_FINE:
-            raise refuse_move(self.states[row : row + 1], int(codes[row]))
+    def refusals(self, codes: np.ndarray) -> Iterator[tuple[int, IllegalMove]]:
+        """Each row whose move is illegal, and why."""
+        rows = np.arange(len(self))
+        while (index := batch.first_illegal_move(self.states, rows, codes[rows])) != ALL_FINE:
+            row, rows = int(rows[index]), rows[index + 1 :]
+            yield row, refuse_move(self.states[row : row + 1], int(codes[row]))
 
     def name_cards(self, actions: np.ndarray) -> tuple[np.ndarray, "Views"]:
         """An action in each view. Return each move's code or NO_MOVE, and the unsettled views."""
@@ -81,6 +82,9 @@ class Views(Sequence[View]):
     def __len__(self) -> int:
         return len(self.states)
 
+    def __iter__(self) -> Iterator[View]:
+        return (View(copy_states(self.states[row : row + 1])) for row in range(len(self)))
+
     @overload
     def __getitem__(self, index: int) -> View: ...
     @overload
@@ -89,7 +93,7 @@ class Views(Sequence[View]):
         chosen = range(len(self))[index]
         if isinstance(chosen, int):
             return View(copy_states(self.states[chosen : chosen + 1]))
-        return Views(gather_states(self.states, np.array(chosen, np.int64)))
+        return Views(gather_states(self.states, np.arange(chosen.start, chosen.stop, chosen.step)))
 
 
 def gather_states(states: np.ndarray, indices: np.ndarray) -> np.ndarray:

@@ -49,6 +49,12 @@ def restart(
         _start(states[table], slots[table], key, deck_numbers[index])
 
 
+@kernel
+def refresh(states: np.ndarray, slots: np.ndarray) -> None:
+    for table, state in enumerate(states):
+        slots[table].legal = legal_actions(state)
+
+
 @inline
 def _holds(cards: int, action: int) -> bool:
     return 0 <= action < PACK_SIZE and cards & only(action) != 0
@@ -144,9 +150,10 @@ def shares_of_win(states: np.ndarray, shares: np.ndarray) -> None:
 
 
 @kernel
-def derive_keys(keys: np.ndarray, indices: np.ndarray, children: np.ndarray) -> None:
+def derive_keys(keys: np.ndarray, children: np.ndarray) -> None:
+    """Replace each child's number by that child."""
     for index, key in enumerate(keys):
-        children[index] = derive(key, indices[index])
+        children[index] = derive(key, children[index])
 
 
 @kernel

@@ -14,6 +14,7 @@ import numpy as np
 from agents.arena.plan import Plan
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results, Standing
+from agents.arena.running.block import offenders, settled
 from osprey_env.core.rules import Rules
 from osprey_env.support.files import replacing
 
@@ -50,11 +51,13 @@ def _sides(store: Store) -> Iterator[tuple[Any, ...]]:
     names = [entrant.name for entrant in store.plan.entrants]
     for block in store.blocks():
         games = block.first_game + np.arange(len(block.outcomes))
-        facts = (block.outcomes[name] for name in ("dealer", "forfeiter", "points", "scores"))
-        columns = (column.tolist() for column in (games, *store.plan.schedule.games(games), *facts))
-        for game, deck, lineup, dealer, forfeiter, points, scores in zip(*columns, strict=True):
+        decks, lineups = store.plan.schedule.games(games)
+        outcomes, forfeits = settled(block.outcomes, lineups), offenders(block.outcomes, lineups)
+        facts = (outcomes[name] for name in ("dealer", "points", "scores"))
+        columns = (column.tolist() for column in (games, decks, lineups, forfeits, *facts))
+        for game, deck, lineup, has_lost, dealer, points, scores in zip(*columns, strict=True):
             for side, entrant in enumerate(lineup):
-                result = points[side], scores[side], int(forfeiter == side)
+                result = points[side], scores[side], int(has_lost[side])
                 yield game, deck, dealer, side, names[entrant], *result
 
 

@@ -14,6 +14,8 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from agents.arena.results.export import command_for
 from agents.arena.results.summary import Results
 from osprey_env.core.notation import NAMES, face_of
+from osprey_env.support.checks import checked_path
+from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import write_bytes
 
 
@@ -29,6 +31,8 @@ class Scale:
 
 
 def write_report(results: Results, path: str | os.PathLike[str]) -> None:
+    if not isinstance(results, Results):
+        raise OspreyError(f"a report is made of a tournament's Results, not {brief(results)}")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("agents.arena.results", "templates"),
         autoescape=True,
@@ -49,11 +53,12 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
             [results.par, *(end for score in results.gauntlet.values() for end in score)]
         ),
         matrix=[[_cell(results.head_to_head[row, column]) for column in order] for row in order],
-        most_points=max(sum(points.values()) for points in results.point_sources.values()) or 1,
+        most_points=max(sum(filter(None, row.values())) for row in results.point_sources.values())
+        or 1,
         items=[_label(item) for item in results.rules.score_items],
         charts=_charts(results),
     )
-    write_bytes(Path(path), page.encode(errors="backslashreplace"))
+    write_bytes(checked_path("the report's file", path), page.encode(errors="backslashreplace"))
 
 
 def _label(item: str) -> str:

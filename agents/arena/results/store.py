@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.game import Game
 from osprey_env.data.records import Record
-from osprey_env.support.checks import whole_number
+from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import check_header, header, parse_json, reading
 from osprey_env.support.settings import validated
@@ -64,12 +64,14 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
-    def add(self, block: Block) -> None:
-        assert block.choices is not None
-        arrays = (zlib.compress(array.tobytes(), 1) for array in (block.outcomes, block.choices))
-        row = (block.first_game, *arrays, json.dumps(block.faults))
-        with self._guard("write"):
-            self._db.execute("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?)", row)
+    def add(self, blocks: Iterable[Block]) -> None:
+        with self._guard("write"), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            for first_game, outcomes, choices, faults in blocks:
+                assert choices is not None
+                arrays = (zlib.compress(array.tobytes(), 1) for array in (outcomes, choices))
+                row = (first_game, *arrays, json.dumps(faults))
+                self._db.execute("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?)", row)
 
     def blocks(self) -> Iterator[Block]:
         """The stored blocks in order, without their moves."""
@@ -159,8 +161,9 @@ def is_results_file(path: Path) -> bool:
 
 def open_results(path: str | os.PathLike[str]) -> Results:
     """The results that a tournament has stored so far."""
-    with contextlib.closing(Store(Path(path))) as store:
+    with contextlib.closing(Store(checked_path("the results' file", path))) as store:
         totals = store.totals()
+        totals.flush()
         if not totals.cycles:
             raise OspreyError(f"{path} holds no whole cycle of games yet")
         return Results(totals)

@@ -8,6 +8,7 @@ import numpy as np
 
 from agents.arena.results.totals import Totals
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
+from osprey_env.support.checks import whole_number
 from osprey_env.support.files import header
 
 SUMMARY_VERSION = 1
@@ -31,12 +32,14 @@ class Standing:
     nash_average: float | None
     forfeits: int
     weights_hash: str | None
+    against: str  # Whom the score and the margin are against.
 
 
 class Results:
     """The figures of all whole cycles played. Matrices are in the order of `names`."""
 
     def __init__(self, totals: Totals) -> None:
+        totals.flush()
         self._totals = totals
         self.plan = totals.plan
         self.names = [entrant.name for entrant in self.plan.entrants]
@@ -51,19 +54,24 @@ class Results:
         return dict(zip(self.names, self._by_entrant, strict=True))[name]
 
     def score_of(self, entrant: int) -> Estimate:
-        return self._totals.scores.estimate(entrant)
+        count = len(self.names)
+        return self._totals.scores.estimate(whole_number("entrant", entrant, -count, count - 1))
 
     @property
     def ranking(self) -> list[int]:
-        """Places in `names`, best score first."""
-        return sorted(range(len(self.names)), key=lambda entrant: -self.score_of(entrant).value)
+        """Places in `names`, best first.
+
+        That is by score, but by rating in a gauntlet, whose scores have different opponents.
+        """
+        figures = [row.rating if self.gauntlet else row.score for row in self._by_entrant]
+        return sorted(range(len(self.names)), key=lambda entrant: -figures[entrant])
 
     @property
     def standings(self) -> list[Standing]:
-        """Best score first."""
+        """In the order of `ranking`."""
         return [self._by_entrant[entrant] for entrant in self.ranking]
 
-    @property
+    @functools.cached_property
     def gauntlet(self) -> dict[str, Estimate]:
         """The first entrant's score against each other one; empty in a round robin."""
         sums = self._totals.gauntlet
@@ -96,11 +104,16 @@ class Results:
         return None if self.plan.level is None else self._totals.verdict or "undecided"
 
     @property
-    def point_sources(self) -> dict[str, dict[str, float]]:
-        """Each entrant's mean points a game, by what they were for."""
-        means = (self._totals.sources / self._totals.cycles).tolist()
-        by_source = (dict(zip(self.rules.score_items, row, strict=True)) for row in means)
-        return dict(zip(self.names, by_source, strict=True))
+    def point_sources(self) -> dict[str, dict[str, float | None]]:
+        """Each entrant's mean points by item, in games without a forfeit; None if it had none."""
+        rows = zip(self.names, self._totals.sources, self._totals.played_out, strict=True)
+        return {
+            name: {
+                item: float(total / games) if games else None
+                for item, total in zip(self.rules.score_items, sums, strict=True)
+            }
+            for name, sums, games in rows
+        }
 
     @property
     def seat_scores(self) -> list[Estimate]:
@@ -152,6 +165,7 @@ class Results:
                 nash_average=nash[number][1],
                 forfeits=sum(f["count"] for f in totals.faults.values() if f["entrant"] == number),
                 weights_hash=entrant.weights_hash,
+                against=self.names[0] if number and self.gauntlet else "all the others",
             )
             for number, entrant in enumerate(self.plan.entrants)
         ]

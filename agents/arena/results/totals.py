@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from agents.arena.plan import Plan
-from agents.arena.running.block import Block
+from agents.arena.plan import MAX_BLOCK, Plan
+from agents.arena.running.block import Block, offenders, settled
 from agents.arena.statistics import Estimate, Evidence, verdict, weigh
 from agents.arena.statistics.intervals import interval_from_sums
 
@@ -34,17 +34,22 @@ class Totals:
         entrants, sides = len(plan.entrants), plan.rules.sides
         self.scores, self.margins, self.seats = Sums(entrants), Sums(entrants), Sums(sides)
         self.gauntlet = Sums(len(plan.schedule.groups))  # Of entrant 0, in each group.
-        self.sources = np.zeros((entrants, len(plan.rules.score_items)))  # Summed over cycles.
+        self.sources = np.zeros((entrants, len(plan.rules.score_items)))  # Summed.
+        self.played_out = np.zeros(entrants)  # What they are summed over: the games not forfeited.
         self.wins = np.zeros((entrants, entrants))
         self.faults: dict[tuple[int, str], dict[str, Any]] = {}
-        self.evidence = None if plan.level is None else Evidence(plan.level)
         self._win_products = np.zeros((entrants, entrants))
-        self._waiting: list[np.ndarray] = []  # The games of a cycle that is not whole yet.
+        self._waiting: list[np.ndarray] = []  # The games that are not counted yet.
 
         self._lineups = plan.schedule.games(np.arange(plan.schedule.games_per_cycle))[1]
         self._sides_held = (self._lineups[:, :, None] == self._lineups[:, None, :]).sum(axis=2)
         games_of = np.bincount(self._lineups.ravel(), 1 / self._sides_held.ravel())
         self._weights = 1 / (self._sides_held * games_of[self._lineups])
+
+        # The test takes scores from 0 to 1 with a par of one half, so edges and level are scaled.
+        best = (self._weights * (self._lineups == 0)).max(axis=1).sum()
+        self._scale = min(1.0, 0.5 / (best - 1 / sides))
+        self.evidence = None if plan.level is None else Evidence(plan.level * self._scale)
 
     @property
     def cycles(self) -> int:
@@ -73,32 +78,41 @@ class Totals:
             known = self.faults.setdefault((fault["entrant"], fault["kind"]), {**fault, "count": 0})
             known["count"] += fault["count"]
         self._waiting.append(block.outcomes)
+        if self.evidence is not None or self.games - self.cycles * len(self._lineups) >= MAX_BLOCK:
+            self.flush()
+
+    def flush(self) -> None:
+        """Count the whole cycles that wait. Small blocks wait for others, to be counted at once."""
         per_cycle = len(self._lineups)
         if whole := (self.games // per_cycle - self.cycles) * per_cycle:
             outcomes = np.concatenate(self._waiting)
             self._waiting = [outcomes[whole:]]
-            self._add_cycles(outcomes[:whole].reshape(-1, per_cycle))
+            self._add_cycles(settled(outcomes[:whole].reshape(-1, per_cycle), self._lineups))
 
     def _add_cycles(self, games: np.ndarray) -> None:
         """`games` is by cycle and game."""
         sides, points = self.plan.rules.sides, games["points"].astype(float)
         scores = self._by_entrant(games["scores"] * self._weights)
         self.scores.add(scores)
-        if self.plan.kind != "round-robin":
-            self._add_gauntlet(games["scores"] * self._weights * (self._lineups == 0))
         margins = (points * sides - points.sum(axis=2, keepdims=True)) / (sides - 1)
         self.margins.add(self._by_entrant(margins * self._weights))
-        sources = games["sources"].sum(axis=0) * self._weights[..., None]
-        np.add.at(self.sources, self._lineups, sources)
+        if self.plan.kind != "round-robin":
+            self.gauntlet.add(self._first_by_group(games["scores"]))
+        is_whole = games["forfeiter"] < 0
+        sources = (games["sources"] * is_whole[..., None, None]).sum(axis=0)
+        np.add.at(self.sources, self._lineups, sources * self._weights[..., None])
+        np.add.at(self.played_out, self._lineups, is_whole.sum(axis=0)[:, None] * self._weights)
         from_leader = (games["dealer"][..., None] + 1 + np.arange(sides)) % sides
         self.seats.add(np.take_along_axis(games["scores"], from_leader, axis=2).mean(axis=1))
-        self._add_duels(np.where(games["forfeiter"][..., None] == np.arange(sides), -1, points))
+        self._add_duels(np.where(offenders(games, self._lineups), -1, points))
         if self.evidence is not None:
-            self.evidence = weigh(self.evidence, ((1 + scores[:, 0] - scores[:, 1]) / 2).clip(0, 1))
+            edges = self._scale * (scores[:, 0] - 1 / sides)
+            self.evidence = weigh(self.evidence, (0.5 + edges).clip(0, 1))
 
-    def _add_gauntlet(self, own_scores: np.ndarray) -> None:
-        groups = len(self.plan.schedule.groups)
-        self.gauntlet.add(groups * own_scores.reshape(len(own_scores), groups, -1).sum(axis=2))
+    def _first_by_group(self, figures: np.ndarray) -> np.ndarray:
+        """From figures by cycle, game and side, to entrant 0's means by cycle and group."""
+        groups, own = len(self.plan.schedule.groups), figures * self._weights * (self._lineups == 0)
+        return groups * own.reshape(len(own), groups, -1).sum(axis=2)
 
     def _add_duels(self, points: np.ndarray) -> None:
         """In each game, two entrants share one win, by how their sides finished."""

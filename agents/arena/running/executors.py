@@ -2,14 +2,15 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import logging
 import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -23,28 +24,25 @@ _GOING_ON = "what was stored in --out is kept"
 
 
 class Pool(NamedTuple):
-    executor: Executor | None  # None runs jobs in this process.
+    submit: Callable[..., Any] | None  # It returns a future. None runs jobs in this process.
     width: Callable[[], int]  # How many jobs can run at once, just now.
 
-    def map(self, work: Callable[[Any], Any], jobs: Iterable[Any]) -> Generator[Any, None, None]:
-        """Results in order. Only a few jobs wait at a time, so `jobs` may be very long."""
-        if self.executor is None:
+    def map(self, work: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[Any]:
+        """Results in order. Only a few jobs wait at a time, so `jobs` may be very long.
+
+        Those that still wait when the pool closes are dropped.
+        """
+        if self.submit is None:
             yield from map(work, jobs)
             return
         jobs = iter(jobs)
-        waiting: collections.deque[Future[Any]] = collections.deque()
-        try:
-            while True:
-                room = max(3 * self.width() + 1 - len(waiting), 0)
-                waiting.extend(
-                    self.executor.submit(work, job) for job in itertools.islice(jobs, room)
-                )
-                if not waiting:
-                    return
-                yield waiting.popleft().result()
-        finally:
-            for future in waiting:
-                future.cancel()
+        waiting: collections.deque[Any] = collections.deque()
+        while True:
+            room = max(3 * self.width() + 1 - len(waiting), 0)
+            waiting.extend(self.submit(work, job) for job in itertools.islice(jobs, room))
+            if not waiting:
+                return
+            yield waiting.popleft().result()
 
 
 def open_pool(
@@ -69,8 +67,8 @@ class _Workers(ThreadPoolExecutor):
         self._children: dict[int, Child] = {}
         self._lock, self._is_closing = threading.Lock(), False
 
-    def submit(self, work: Callable[..., Any], /, *arguments: Any) -> Future[Any]:  # type: ignore[override]
-        return super().submit(self._hand_over, work, arguments)
+    def hand_over(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        return self.submit(self._wait_for, work, arguments)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with self._lock:
@@ -79,7 +77,7 @@ class _Workers(ThreadPoolExecutor):
             child.kill()
         super().shutdown(wait, cancel_futures=True)
 
-    def _hand_over(self, *job: Any) -> Any:
+    def _wait_for(self, *job: Any) -> Any:
         thread = threading.get_ident()
         with self._lock:
             if thread not in self._children and not self._is_closing:
@@ -110,7 +108,7 @@ def _do_jobs(pipe: Connection) -> None:
 @contextlib.contextmanager
 def _processes(workers: int) -> Iterator[Pool]:
     with _Workers(workers) as executor:
-        yield Pool(executor, lambda: workers)
+        yield Pool(executor.hand_over, lambda: workers)
 
 
 @contextlib.contextmanager
@@ -128,18 +126,22 @@ def _quiet(name: str) -> Iterator[None]:
 def _cluster(address: str) -> Iterator[Pool]:
     try:
         from distributed import Client, KilledWorker  # noqa: PLC0415 (an extra)
+        from distributed.comm import CommClosedError  # noqa: PLC0415
     except ImportError:
         raise missing_extra("a cluster", "cluster") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise OspreyError(f"no Dask scheduler answers at {address}: {one_line(error)}") from None
+    submit = functools.partial(client.submit, pure=False)
     with _quiet("distributed.client"), client:
         try:
-            yield Pool(client.get_executor(pure=False), lambda: sum(client.nthreads().values()))
+            yield Pool(submit, lambda: sum(client.nthreads().values()))
         except KilledWorker:
             raise OspreyError("one job killed several of the cluster's workers") from None
         except Exception as error:  # Dask has many kinds for this, by the moment of the loss.
-            if client.status == "running" and not isinstance(error, CancelledError):
+            if client.status == "running" and not isinstance(
+                error, CancelledError | CommClosedError
+            ):
                 raise
             raise OspreyError(f"the scheduler at {address} was lost; {_GOING_ON}") from None

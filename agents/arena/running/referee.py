@@ -1,58 +1,163 @@
 """Asking an entrant for moves, so that its faults cost it a game and nothing more."""
 
-import functools
+import multiprocessing
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
+from numba.core import event
 
-from agents.arena.running.clock import Clock, Overtime
-from osprey_env.core.agent import Agent, BatchAgent, choose_codes
+from agents.arena.running.child import Child
+from osprey_env.core.agent import Agent, checked_codes, choose_codes
+from osprey_env.core.game import View
+from osprey_env.core.move import code_of
 from osprey_env.core.tables import FORFEIT
 from osprey_env.core.views import Views
-from osprey_env.support.errors import IllegalMove, one_line
+from osprey_env.support.errors import IllegalMove, OspreyError, one_line
 
-FAULTS = ("raised", "illegal", "timeout")
+
+class Fault(NamedTuple):
+    kind: str  # "raised", "illegal" or "timeout".
+    message: str
+
+
+class Answers(NamedTuple):
+    codes: np.ndarray  # For each view, a legal move or FORFEIT.
+    faults: dict[int, Fault]  # By view.
 
 
 class Referee:
-    """One entrant's referee. `faults` maps each kind to its count, and `examples` to a message."""
+    """Asks one entrant, in this process."""
 
-    def __init__(self, agent: Agent, timeout: float | None) -> None:
+    def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._clock = None if timeout is None else Clock(timeout)
-        self.faults = dict.fromkeys(FAULTS, 0)
-        self.examples: dict[str, str] = {}
 
-    def ask(self, views: Views, seeds: np.ndarray) -> np.ndarray:
-        """A legal move for each view as the engine's code, or FORFEIT."""
-        if self._clock is None and hasattr(self._agent, "act_batch"):
-            codes = self._attempt(views, seeds)
-            if isinstance(codes, np.ndarray):
-                return codes
-        return np.array(
-            [self._ask_one(views[i : i + 1], seeds[i : i + 1]) for i in range(len(views))]
-        )
+    def ask(self, views: Views, seeds: np.ndarray) -> Answers:
+        if hasattr(self._agent, "act_batch"):
+            codes = _attempt(checked_codes, self._agent, views, seeds)
+            if not isinstance(codes, Fault):
+                return Answers(codes, {})
+        return _judged(views, _one_by_one(self._agent, views, seeds))
 
     def close(self) -> None:
-        if self._clock:
-            self._clock.stop()
+        pass
 
-    def _ask_one(self, view: Views, seed: np.ndarray) -> int:
-        attempt = functools.partial(self._attempt, view, seed)
-        answer = self._clock.run(attempt) if self._clock else attempt()
-        if isinstance(answer, np.ndarray):
-            return answer.item()
-        kinds = {Overtime: "timeout", IllegalMove: "illegal"}
-        kind = kinds.get(type(answer), "raised")
-        self.faults[kind] += 1
-        self.examples.setdefault(kind, one_line(answer, with_type=kind == "raised"))
-        return FORFEIT
 
-    def _attempt(self, views: Views, seeds: np.ndarray) -> np.ndarray | BaseException:
-        # A person's code gets a copy, so that its moves are judged on what it cannot alter.
-        given = views if isinstance(self._agent, BatchAgent) else views[:]
-        try:
-            codes = choose_codes(self._agent, given, seeds)
-            views.check_codes(codes)
-        except (Exception, SystemExit) as error:
-            return error
-        return codes
+class TimedReferee(Referee):
+    """Asks for one move at a time, in a process that is killed and replaced when time is up.
+
+    That process is a fork where the system has them, so the agent need not be pickled.
+    """
+
+    def __init__(self, agent: Agent, seconds: float) -> None:
+        super().__init__(agent)
+        self._seconds = seconds
+        self._child: Child | None = None
+
+    def ask(self, views: Views, seeds: np.ndarray) -> Answers:
+        answers: list[int | Fault] = []
+        while len(answers) < len(views):
+            try:
+                pipe = self._pipe()
+                pipe.send((views[len(answers) :], seeds[len(answers) :]))
+                while len(answers) < len(views):
+                    answers.append(self._answer(pipe))
+            except TimeoutError:
+                answers.append(Fault("timeout", f"no move within {self._seconds:g} s"))
+                self.close()
+            except (EOFError, ConnectionError):
+                answers.append(Fault("raised", "its process died"))
+                self.close()
+        return _judged(views, answers)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.kill()
+        self._child = None
+
+    def _pipe(self) -> Connection:
+        if self._child is None:
+            if "fork" in multiprocessing.get_all_start_methods():
+                self._child = Child("fork", _answer_in_child, self._agent)
+            else:
+                self._child = Child("spawn", _answer_in_child, packed(self._agent))
+            self._child.pipe.recv()
+        return self._child.pipe
+
+    def _answer(self, pipe: Connection) -> int | Fault:
+        """The clock stops while Numba compiles, and then starts again."""
+        message = _READY
+        while message in (_READY, _COMPILING):
+            if not pipe.poll(None if message == _COMPILING else self._seconds):
+                raise TimeoutError
+            message = pipe.recv()
+        return message
+
+
+def packed(value: Any) -> bytes:
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:
+        raise OspreyError(f"an entrant cannot be sent to a worker: {one_line(error)}") from None
+
+
+_READY: Any = "ready"
+_COMPILING = "compiling"
+
+
+class _CompilerWatch(event.Listener):
+    def __init__(self, pipe: Connection) -> None:
+        self._pipe, self._depth = pipe, 0
+
+    def on_start(self, _: Any) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._pipe.send(_COMPILING)
+
+    def on_end(self, _: Any) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._pipe.send(_READY)
+
+
+def _answer_in_child(pipe: Connection, given: Agent | bytes) -> None:
+    agent = cloudpickle.loads(given) if isinstance(given, bytes) else given
+    event.register("numba:compiler_lock", _CompilerWatch(pipe))
+    pipe.send(_READY)
+    while True:
+        for answer in _one_by_one(agent, *pipe.recv()):
+            sys.stdout.flush()
+            pipe.send(answer)
+
+
+def _one_by_one(agent: Agent, views: Views, seeds: np.ndarray) -> Iterator[int | Fault]:
+    def ask(view: View, seed: int) -> int:
+        if hasattr(agent, "act_batch"):
+            return choose_codes(agent, Views.of([view]), np.array([seed])).item()
+        return code_of(agent.act(view, np.random.default_rng(seed)))
+
+    return (_attempt(ask, *pair) for pair in zip(views, seeds.tolist(), strict=True))
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """What the function returns, or the `Fault` that it raises."""
+    try:
+        return function(*arguments)
+    except KeyboardInterrupt:
+        raise
+    except IllegalMove as refusal:
+        return Fault("illegal", one_line(refusal))
+    except BaseException as error:
+        return Fault("raised", one_line(error, with_type=True))
+
+
+def _judged(views: Views, answers: Iterable[int | Fault]) -> Answers:
+    listed = list(answers)
+    faults = {row: each for row, each in enumerate(listed) if isinstance(each, Fault)}
+    codes = np.array([FORFEIT if row in faults else each for row, each in enumerate(listed)])
+    for row, refusal in views.refusals(codes):
+        codes[row], faults[row] = FORFEIT, Fault("illegal", one_line(refusal))
+    return Answers(codes, faults)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from agents.players.baselines import expert_move, expert_value, greedy_move
+from agents.players.baselines import expert_move, expert_values, greedy_move
 from agents.players.choices import Choices, fill_from_shortlist, shortlist, span
 from agents.players.search.solver import is_affordable, payoff, solve
 from agents.players.value_agent import ValueAgent
@@ -15,7 +15,6 @@ from osprey_env.engine.course import full_deal, play_in_round
 from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
 from osprey_env.engine.scoring import margin
 from osprey_env.engine.state import STATE, State, side_of, unseen_by
-from osprey_env.features.worth import next_hand
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch, size
 from osprey_env.support.checks import whole_number
@@ -87,9 +86,7 @@ def evaluate_by_rollouts(choices: Choices, ways: np.ndarray, worlds: int) -> Non
     for asked in choices.asked:
         view = choices.views[asked]
         moves, values = choices.moves[span(choices, asked)], choices.values[span(choices, asked)]
-        pool, held = next_hand(view)
-        for index, move in enumerate(moves):
-            values[index] = expert_value(view, move, pool, held)
+        expert_values(view, moves, values)
         count, draws = shortlist(moves, values, listed), 1 if is_deal_known(view) else worlds
         count_ways(view, ways)
         means[:] = 0

@@ -2,21 +2,27 @@ import contextlib
 import csv
 import html
 import json
+import os
 import shlex
 import sqlite3
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
 import agents
+from agents.arena.plan import Entrant, Plan
 from agents.arena.results.export import command_for, write_games
 from agents.arena.results.saved_games import saved_game, saved_games
+from agents.arena.results.totals import Totals
+from agents.arena.running.block import Block, outcome_type
+from agents.arena.running.referee import Referee
 from osprey_env import Game, Move, OspreyError, Rules
-from tests.helpers import EVERY_TABLE, OSPREY, wait_for
+from tests.helpers import EVERY_TABLE, OSPREY, SAMPLES, run_python, wait_for
 
 
 class Faulty:
@@ -36,7 +42,7 @@ class FaultyBatch(Faulty):
 
 def hang():
     while True:
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(BaseException):
             time.sleep(0.01)
 
 
@@ -140,6 +146,9 @@ def test_playing_until_decided(entrants, expected):
         (Faulty(lambda: Move(0, [51])), "illegal", None),
         (Faulty(lambda: None), "illegal", None),
         (Faulty(hang), "timeout", 0.4),
+        (Faulty(lambda: 10**10**9), "timeout", 0.4),  # It never lets go of the GIL.
+        (Faulty(lambda: os._exit(1)), "raised", 60),
+        (Faulty(lambda: Move(0, [51])), "illegal", 60),
     ],
 )
 def test_a_fault_forfeits_its_game_and_no_other(agent, kind, timeout, tmp_path):
@@ -167,6 +176,134 @@ def test_compiling_is_not_counted_against_a_move():
     assert not agents.tournament([Compiling(), "greedy"], decks=1, move_timeout=0.4).faults
 
 
+def test_a_stuck_entrant_leaves_nothing_running_and_needs_no_main_guard_or_pickling():
+    done = run_python("""
+import threading, psutil, agents
+
+class Stuck:
+    lock = threading.Lock()
+
+    def act(self, view, rng):
+        while True:
+            try:
+                while True: pass
+            except: pass
+
+entrants = [Stuck(), "search:worlds=1000000", "expert"]
+results = agents.tournament(entrants, decks=2, move_timeout=0.3)
+print(results["expert"].forfeits, results["expert"].score, {f["kind"] for f in results.faults})
+print(threading.active_count(), psutil.Process().children())
+""")
+    assert done.stdout == "0 1.0 {'timeout'}\n1 []\n", done.stderr
+
+
+def test_a_time_limit_changes_no_game_with_or_without_forks(monkeypatch):
+    def standings(**options):
+        return agents.tournament(["expert", Faulty(lambda: 1 / 0)], decks=10, **options).standings
+
+    assert standings() == standings(move_timeout=60) == standings(move_timeout=60, workers=2)
+    monkeypatch.setattr("multiprocessing.get_all_start_methods", lambda: ["spawn"])
+    assert standings() == standings(move_timeout=60)
+
+
+class Wrapped:
+    """An agent's moves, by the path that people's agents take."""
+
+    def __init__(self, name):
+        agent = agents.load(name)
+        self.act, self.act_batch = agent.act, agent.act_batch
+
+
+@pytest.mark.parametrize(
+    "rules", [Rules(), Rules(3, None, "optional", 3), Rules(4, 2, target=5)], ids=str
+)
+def test_compiled_games_are_those_that_the_agents_play_when_asked(rules, tmp_path):
+    names = ["random", "greedy", "expert", "ppo", str(SAMPLES / "run-1")]
+    agents.tournament(names, rules, decks=3, out=tmp_path / "compiled")
+    agents.tournament(
+        {name: Wrapped(name) for name in names}, rules, decks=3, out=tmp_path / "asked"
+    )
+    assert list(saved_games(tmp_path / "compiled")) == list(saved_games(tmp_path / "asked"))
+
+
+def test_only_a_python_entrants_own_games_are_played_turn_by_turn(monkeypatch):
+    asked, ask = [], Referee.ask
+    monkeypatch.setattr(Referee, "ask", lambda *given: asked.append(len(given[1])) or ask(*given))
+    agents.tournament([Faulty(lambda: None), "ppo", "expert"], Rules(rounds=100), decks=1)
+    assert 0 < sum(asked) <= 4 * 48 * 5  # It forfeits its four games within a few rounds.
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(rounds=3)], ids=str)
+def test_act_batch_is_asked_for_thousands_of_moves_at_once(rules):
+    sizes, agent = [], Wrapped("random")
+    act_batch = agent.act_batch
+    agent.act_batch = lambda views, seeds: sizes.append(len(views)) or act_batch(views, seeds)
+    agents.tournament([agent, "greedy"], rules, decks=2000)
+    assert set(sizes) == {2000}
+
+
+def crash(view, rng):
+    raise RuntimeError
+
+
+@pytest.mark.parametrize("schedule", ["solo", "round-robin"])
+def test_an_entrant_that_forfeits_scores_nothing_on_any_of_its_sides(schedule, tmp_path):
+    entrants = {"ppo": "ppo", "crash": SimpleNamespace(act=crash), "random": "random"}
+    out = tmp_path / "results.sqlite"
+    results = agents.tournament(entrants, Rules(6), decks=20, schedule=schedule, out=out)
+    assert results["crash"].score == 0 < results["random"].score
+    assert results["crash"].margin < 0 and results.head_to_head[1, 0] == 0
+    assert results.standings[-1].name == "crash" and results.point_sources["crash"]["cards"] is None
+    assert sum(score.value for score in results.seat_scores) == pytest.approx(1)
+    write_games(out, tmp_path / "games.csv")
+    with (tmp_path / "games.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["name"] == "crash"]
+    assert {(row["score"], row["points"], row["forfeit"]) for row in rows} == {("0.0", "0", "1")}
+    agents.write_report(results, tmp_path / "report.html")
+
+
+def test_sources_of_points_leave_forfeited_games_out(tmp_path):
+    out = tmp_path / "results.sqlite"
+    results = agents.tournament([Faulty(lambda: None), "greedy"], decks=30, out=out)
+    whole = [record for record in saved_games(out) if not record.forfeit]
+    points = [record.points[record.names.index("greedy")] for record in whole]
+    assert sum(results.point_sources["greedy"].values()) == pytest.approx(np.mean(points))
+
+
+def test_a_gauntlet_is_shown_as_its_matches_and_ranked_by_them(osprey, tmp_path):
+    entrants = ["expert", "ppo", "greedy", "random", "random", "--schedule", "gauntlet"]
+    out = osprey("evaluate", *entrants, "--report", "r.html").out
+    assert "expert against" in out and "entrant" not in out
+    page = (tmp_path / "r.html").read_text()
+    assert "The gauntlet" in page and "Standings" not in page
+    standings = json.loads(osprey("evaluate", *entrants, "--json").out)["standings"]
+    assert standings[0]["score"] < standings[1]["score"]  # Against different opponents.
+    assert [(row["name"], row["against"]) for row in standings[:3]] == [
+        ("ppo", "expert"),
+        ("expert", "all the others"),
+        ("greedy", "expert"),
+    ]
+
+
+@pytest.mark.parametrize(("schedule", "sides"), [("solo", 6), ("solo", 3), ("round-robin", 5)])
+def test_an_entrant_that_is_level_above_par_is_seldom_called_level(schedule, sides):
+    plan = Plan((Entrant("a"), Entrant("b")), Rules(sides), schedule, 10**6, 0, 0.02, None, 600)
+    rng, verdicts = np.random.default_rng(0), []
+    is_own = plan.schedule.games(np.arange(600))[1] == 0
+    held = is_own.sum(axis=1, keepdims=True)
+    own_chance = 1 / sides + plan.level
+    bounds = np.where(is_own, own_chance, (1 - held * own_chance) / (sides - held)).cumsum(axis=1)
+    for _ in range(60):
+        totals = Totals(plan)
+        while not totals.is_finished:
+            outcomes = np.zeros(600, outcome_type(plan.rules))
+            outcomes["forfeiter"] = -1
+            outcomes["scores"] = np.eye(sides)[(rng.random((600, 1)) < bounds).argmax(axis=1)]
+            totals.add(Block(totals.games, outcomes, None, []))
+        verdicts.append(totals.verdict)
+    assert verdicts.count("better") >= 57
+
+
 def test_workers_change_no_result(tmp_path):
     (tmp_path / "mine.py").write_text(
         "def pick(view, rng):\n    return rng.choice(view.legal_moves())\n"
@@ -177,7 +314,7 @@ def test_workers_change_no_result(tmp_path):
 
 
 def test_a_killed_tournament_goes_on_to_the_same_result(osprey, tmp_path):
-    arguments = ["evaluate", "greedy", "random", "--players", "3", "--decks", "30000", "--json"]
+    arguments = ["evaluate", "greedy", "random", "--players", "3", "--decks", "150000", "--json"]
     process = subprocess.Popen(
         [*OSPREY, *arguments, "--out", "results.sqlite"], stdout=subprocess.PIPE
     )
@@ -219,10 +356,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_single_process_result():
 
         address = cluster.scheduler_address
         results = agents.tournament(
-            entrants, decks=40_000, cluster=address, progress=kill_a_worker_in_mid_run
+            entrants, decks=200_000, cluster=address, progress=kill_a_worker_in_mid_run
         )
     assert killed[0] < results.games and worker.exitcode == -9
-    assert results.as_dict() == agents.tournament(entrants, decks=40_000).as_dict()
+    assert results.as_dict() == agents.tournament(entrants, decks=200_000).as_dict()
 
 
 def test_names_stay_text_everywhere(osprey, tmp_path):

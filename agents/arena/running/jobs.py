@@ -1,0 +1,72 @@
+"""Cutting a tournament into jobs, and running them here or on workers."""
+
+import functools
+import pickle
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+
+from agents.arena.plan import Plan
+from agents.arena.running.block import Block
+from agents.arena.running.executors import Pool
+from agents.arena.running.referee import packed
+from agents.arena.running.runner import Runner
+from agents.players.loading import load
+from osprey_env.core.agent import Agent
+
+_JOB_SECONDS = 1.0
+_MAX_GAMES = 8192  # In one job, so that each of two entrants is asked for 4,096 moves at once.
+_MAX_ROUNDS = 2**19  # In one job, whose moves take 100 bytes a round.
+_MAX_GROWTH = 8
+
+
+def play_jobs(
+    runner: Runner, agents: Sequence[Agent], pool: Pool, first_game: int, keep_choices: bool
+) -> Iterator[list[Block]]:
+    """The blocks of each job, in order. Jobs grow to a second's work, which changes no game."""
+    plan = runner.plan
+    most = min(_MAX_GAMES, _MAX_ROUNDS // plan.rules.usual_rounds)
+    # An agent with `act_batch` wants large batches from the start, however long they take.
+    wants_batches = not plan.move_timeout and all(map(is_quick, agents))
+    least = size = most if wants_batches and not runner.is_compiled else plan.block_size
+
+    def jobs() -> Iterator[range]:
+        start = first_game
+        while start < plan.games:
+            share = -(-(plan.games - first_game) // max(pool.width(), 1))
+            blocks = max(min(size, share) // plan.block_size, 1)
+            games = range(start, min(start + blocks * plan.block_size, plan.games))
+            yield games
+            start = games.stop
+
+    source = runner if pool.submit is None else _packed(plan, agents)
+    work = functools.partial(_play, source, keep_choices)
+    for blocks, seconds in pool.map(work, jobs()):
+        played = sum(len(block.outcomes) for block in blocks)
+        size = max(least, int(min(played * min(_JOB_SECONDS / seconds, _MAX_GROWTH), most)))
+        yield blocks
+
+
+def is_quick(agent: Agent) -> bool:
+    return getattr(agent, "is_quick", hasattr(agent, "act_batch"))
+
+
+def _play(source: Runner | bytes, keep_choices: bool, games: range) -> tuple[list[Block], float]:
+    runner = _unpacked(source, threading.get_ident()) if isinstance(source, bytes) else source
+    start = time.perf_counter()
+    return runner.play(games, keep_choices), time.perf_counter() - start
+
+
+def _packed(plan: Plan, agents: Sequence[Agent]) -> bytes:
+    """Workers load `py:` code for themselves, and again for each tournament, as it may change."""
+    sources = [entrant.source or "" for entrant in plan.entrants]
+    sent = [s if s.startswith("py:") else agent for s, agent in zip(sources, agents, strict=True)]
+    return packed((uuid.uuid4(), plan, sent))
+
+
+@functools.lru_cache(maxsize=1)
+def _unpacked(source: bytes, thread: int) -> Runner:
+    """Keyed by thread, because two threads cannot share a timed entrant's process."""
+    _, plan, sent = pickle.loads(source)
+    return Runner(plan, [load(each) if isinstance(each, str) else each for each in sent])

@@ -1,0 +1,105 @@
+"""Playing many of a tournament's games at once."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from agents.arena.plan import Plan
+from agents.arena.running.block import Block, outcome_type
+from agents.arena.running.referee import Fault, Referee, TimedReferee
+from agents.players.compiled import CompiledAgents
+from osprey_env.core.agent import Agent
+from osprey_env.core.seeds import derive_keys, key_of
+from osprey_env.core.tables import FORFEIT, Tables
+
+
+class Runner:
+    """Each move's seed depends on the plan's seed, the game's number and the turn alone."""
+
+    def __init__(self, plan: Plan, agents: Sequence[Agent]) -> None:
+        self.plan, seconds = plan, plan.move_timeout
+        self.referees = [TimedReferee(a, seconds) if seconds else Referee(a) for a in agents]
+        self._compiled = CompiledAgents([None] * len(agents) if seconds else agents, plan.rules)
+        self.is_compiled = self._compiled.can_play.all()
+
+    def close(self) -> None:
+        for referee in self.referees:
+            referee.close()
+
+    def streams(self, games: np.ndarray) -> np.ndarray:
+        """The key of each game. Its child t is the seed of turn t."""
+        return derive_keys(key_of(self.plan.seed, "agents"), games)
+
+    def play(self, games: range, keep_choices: bool) -> list[Block]:
+        """`games` must be whole blocks."""
+        rules, numbers = self.plan.rules, np.arange(games.start, games.stop)
+        (decks, lineups), streams = self.plan.schedule.games(numbers), self.streams(numbers)
+        tables = Tables(rules, len(games), self.plan.seed, autoreset=False)
+        tables.restart(np.arange(len(games)), decks)
+        is_compiled = self._compiled.can_play[lineups].all(axis=1)
+
+        outcomes = np.zeros(len(games), outcome_type(rules))
+        outcomes["dealer"] = tables.by_table("dealer")
+        sources = np.zeros(outcomes["sources"].shape, np.int64)
+        rounds: list[np.ndarray] = []
+        faults: dict[int, tuple[int, Fault]] = {}  # By table, with the entrant.
+        for first_turn in itertools.count(0, rules.turns):
+            is_playing = ~tables.is_over
+            if not is_playing.any():
+                break
+            choices = np.zeros((rules.turns, len(games)), "<u2")
+            if len(where := np.flatnonzero(is_playing & is_compiled)):
+                self._compiled.play_round(tables, where, lineups, streams, choices)
+            where = np.flatnonzero(is_playing & ~is_compiled)
+            for turn in range(rules.turns):
+                if not len(where):
+                    break
+                seeds = derive_keys(streams[where], first_turn + turn)
+                codes = self._ask(tables, where, lineups, seeds, faults)
+                if keep_choices:
+                    choices[turn] += tables.move_numbers(where, codes)
+                tables.play_codes(where, codes)
+                where = where[codes != FORFEIT]
+            tables.add_item_points(np.flatnonzero(is_playing), sources)
+            rounds += [choices] * keep_choices
+
+        outcomes["scores"], outcomes["points"] = tables.scores, tables.points
+        outcomes["sources"], outcomes["forfeiter"] = sources, tables.by_table("forfeiter")
+        outcomes["moves"] = tables.by_table("round") * rules.turns + tables.by_table("turn")
+        return list(self._blocks(games, outcomes, np.vstack(rounds) if rounds else None, faults))
+
+    def _ask(
+        self,
+        tables: Tables,
+        where: np.ndarray,
+        lineups: np.ndarray,
+        seeds: np.ndarray,
+        faults: dict[int, tuple[int, Fault]],
+    ) -> np.ndarray:
+        movers = lineups[where, tables.seats[where] % self.plan.rules.sides]
+        codes = np.empty(len(where), np.int64)
+        for entrant in set(movers.tolist()):
+            own = np.flatnonzero(movers == entrant)
+            codes[own], found = self.referees[entrant].ask(tables.views(where[own]), seeds[own])
+            faults |= {where[own[row]].item(): (entrant, fault) for row, fault in found.items()}
+        return codes
+
+    def _blocks(
+        self,
+        games: range,
+        outcomes: np.ndarray,
+        choices: np.ndarray | None,
+        faults: dict[int, tuple[int, Fault]],
+    ) -> Iterator[Block]:
+        for start in range(0, len(games), self.plan.block_size):
+            part = slice(start, start + self.plan.block_size)
+            own = outcomes[part]
+            counted: dict[tuple[int, str], dict[str, Any]] = {}
+            for table in (start + np.flatnonzero(own["forfeiter"] >= 0)).tolist():
+                entrant, (kind, message) = faults[table]
+                fresh = {"entrant": entrant, "kind": kind, "count": 0, "example": message}
+                counted.setdefault((entrant, kind), fresh)["count"] += 1
+            moves = None if choices is None else choices[: own["moves"].max() + 1, part]
+            yield Block(games.start + start, own, moves, list(counted.values()))

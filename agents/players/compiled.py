@@ -1,0 +1,119 @@
+"""Whole rounds in compiled code, for the built-in agents that do not search.
+
+They make the same moves here as through `choose`, from the same keys, and see only a view.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from agents.players.baselines import Expert, Greedy, expert_values, greedy_values
+from agents.players.choices import TIE_BREAK, best_of
+from agents.players.networks.forward_pass import Packed, score_moves
+from agents.players.networks.network import ScorerAgent
+from agents.players.networks.shipped import Ppo
+from osprey_env.core.agent import RandomAgent
+from osprey_env.core.rules import Rules
+from osprey_env.core.seeds import MAX_KEY
+from osprey_env.core.tables import Tables
+from osprey_env.engine.chance import derive, pick
+from osprey_env.engine.course import play
+from osprey_env.engine.moves import MAX_MOVES, list_moves
+from osprey_env.engine.state import STATE, State, conceal, side_of
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import scratch
+
+_UNIFORM, _GREEDY, _EXPERT, _NETWORK, _OTHER = range(5)
+# By exact type, because a subclass may play otherwise.
+_KINDS = {
+    RandomAgent: _UNIFORM,
+    Greedy: _GREEDY,
+    Expert: _EXPERT,
+    ScorerAgent: _NETWORK,
+    Ppo: _NETWORK,
+}
+
+
+class _Networks(NamedTuple):
+    """Agent i's `Packed` starts at numbers[starts[i]], and has widths[i, :depths[i]]."""
+
+    numbers: np.ndarray
+    starts: np.ndarray
+    widths: np.ndarray
+    depths: np.ndarray
+
+
+class CompiledAgents:
+    def __init__(self, agents: Sequence[Any], rules: Rules) -> None:
+        self._kinds = np.array([_KINDS.get(type(agent), _OTHER) for agent in agents])
+        self.can_play = self._kinds != _OTHER  # By agent.
+        self._networks = None  # Then the kernel is compiled without them, in far less time.
+        if _NETWORK in self._kinds:
+            none = Packed(np.empty(0, np.float32), np.empty(0, np.int64))
+            pairs = zip(agents, self._kinds, strict=True)
+            packs = [a.network_for(rules).packed if kind == _NETWORK else none for a, kind in pairs]
+            depths = np.array([len(each.widths) for each in packs])
+            self._networks = _Networks(
+                np.concatenate([each.numbers for each in packs]),
+                np.cumsum([0, *(len(each.numbers) for each in packs)]),
+                np.array([np.resize(each.widths, depths.max()) for each in packs]),
+                depths,
+            )
+
+    def play_round(
+        self,
+        tables: Tables,
+        where: np.ndarray,
+        lineups: np.ndarray,
+        keys: np.ndarray,
+        numbers: np.ndarray,
+    ) -> None:
+        """Play a whole round at each of the tables `where`.
+
+        By table, `lineups` has the agent of each side, and `keys` the parent of each move's key.
+        `numbers` gets each move's place among the sorted legal moves, by turn and table.
+        """
+        tables.run_kernel(_play_round, where, lineups, keys, numbers, self._kinds, self._networks)
+
+
+@inline
+def _choose(view: State, moves: np.ndarray, key: int, kind: int, agent: int, networks: Any) -> int:
+    if kind == _UNIFORM:
+        return moves[pick(derive(key, 0), len(moves))]
+    values = scratch(MAX_MOVES, np.float64)[: len(moves)]
+    if kind == _GREEDY:
+        greedy_values(moves, values)
+    elif kind == _EXPERT:
+        expert_values(view, moves, values)
+    elif networks is not None:
+        widths = networks.widths[agent, : networks.depths[agent]]
+        network = Packed(networks.numbers[networks.starts[agent] :], widths)
+        score_moves(network, view, moves, values, scratch(MAX_MOVES, np.float64))
+    return moves[best_of(values, derive(key, TIE_BREAK))]
+
+
+@kernel
+def _play_round(
+    states: np.ndarray,
+    where: np.ndarray,
+    lineups: np.ndarray,
+    keys: np.ndarray,
+    numbers: np.ndarray,
+    kinds: np.ndarray,
+    networks: Any,
+) -> None:
+    view, room = scratch(1, STATE)[0], scratch(MAX_MOVES, np.int64)
+    for table in where:
+        state = states[table]
+        for turn in range(len(numbers)):
+            moves = room[: list_moves(state, room)]
+            move = moves[0]
+            if len(moves) > 1:
+                agent = lineups[table, side_of(state, state.seat)]
+                key = derive(keys[table], state.round * len(numbers) + turn) & MAX_KEY
+                conceal(state, state.seat, view)
+                move = _choose(view, moves, key, kinds[agent], agent, networks)
+                for other in moves:
+                    numbers[turn, table] += other < move
+            play(state, move)
