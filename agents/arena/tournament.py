@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from agents.arena.audit import audit
 from agents.arena.plan import MAX_BLOCK, Entrant, Plan, check_entrant_count
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
@@ -64,6 +65,8 @@ def tournament(
             store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))
         totals = store.totals() if store else Totals(plan)
         runner = stack.enter_context(contextlib.closing(Runner(totals.plan, agents)))
+        if store and totals.games:
+            audit(store, totals, runner)
         if not totals.is_finished:
             tell(totals.games, plan.games)
             jobs = play_jobs(runner, agents, pool, totals.games, keep_choices=store is not None)

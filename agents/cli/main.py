@@ -5,6 +5,7 @@ import difflib
 import importlib
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -52,6 +53,7 @@ def _run(name: str, arguments: list[str]) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         codecs.register_error("osprey-plain", _plainly)
         sys.stdout.reconfigure(errors="osprey-plain")
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
     try:
         importlib.import_module(f"agents.cli.{name}").run(arguments)
     except BrokenPipeError:

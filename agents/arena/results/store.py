@@ -44,7 +44,7 @@ class Store:
     """An open results file. Given a `plan`, it makes the file, or checks that it matches."""
 
     def __init__(self, path: Path, plan: Plan | None = None) -> None:
-        self._path = path
+        self.path = path
         with self._guard("open"):
             if plan is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -87,15 +87,20 @@ class Store:
             totals.add(block)
         return totals
 
+    def deal(self, number: int) -> Game:
+        """One of the games, before its first move."""
+        (deck,), _ = self.plan.schedule.games(np.array([number]))
+        return Game(self.plan.rules, self.plan.seed, deck_number=deck)
+
     def record(self, number: int) -> Record:
         plan = self.plan
         number = whole_number("the game", number, 0, plan.games - 1)
         index = number % plan.block_size
         block = self._block(plan.block_at(number - index), with_choices=True)
         if block is None or block.choices is None:
-            raise OspreyError(f"game {number} of {self._path} has not been played")
-        (deck,), (lineup,) = plan.schedule.games(np.array([number]))
-        game, outcome = Game(plan.rules, plan.seed, deck_number=deck), block.outcomes[index]
+            raise OspreyError(f"game {number} of {self.path} has not been played")
+        (lineup,) = plan.schedule.games(np.array([number]))[1]
+        game, outcome = self.deal(number), block.outcomes[index]
         with self._guard("read"):
             for choice in block.choices[: outcome["moves"], index].tolist():
                 game.play(game.legal_moves()[choice])
@@ -143,7 +148,7 @@ class Store:
 
     @contextlib.contextmanager
     def _guard(self, verb: str) -> Iterator[None]:
-        with reading(self._path, verb):
+        with reading(self.path, verb):
             try:
                 yield
             except OspreyError:

@@ -1,0 +1,113 @@
+"""Checking that today's entrants are those that played a file's stored games."""
+
+import logging
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.arena.results.store import Store
+from agents.arena.results.totals import Totals
+from agents.arena.running.referee import Referee
+from agents.arena.running.runner import Runner
+from osprey_env.core.move import code_of, move_from
+from osprey_env.core.seeds import derive_keys
+from osprey_env.core.tables import FORFEIT
+from osprey_env.core.views import Views
+from osprey_env.support.errors import OspreyError
+
+_GAMES = 12  # For each entrant, besides a third as many that it forfeited.
+_ROUNDS = 16  # For each entrant. Long games stop short.
+_CANDIDATES = 100_000
+_SECOND_OPINIONS = 4
+
+
+class _Turns(NamedTuple):
+    """An entrant's turns in some stored games."""
+
+    views: Views
+    seeds: np.ndarray
+    codes: np.ndarray
+    games: np.ndarray
+
+
+def audit(store: Store, totals: Totals, runner: Runner) -> None:
+    """Ask each entrant for some of its stored moves again, and refuse if it has changed."""
+    for entrant, games in enumerate(_sample(store, totals)):
+        name = store.plan.entrants[entrant].name
+        # Whether a move comes in time can depend on the machine.
+        turns = _turns_of(entrant, games, store, runner, (entrant, "timeout") not in totals.faults)
+        first = _ask(runner.referees[entrant], turns, _ROUNDS * store.plan.rules.turns)
+        if np.array_equal(first, turns.codes):
+            continue
+        # A network's rounding can depend on the batch, so these come in other sizes.
+        others = (_ask(runner.referees[entrant], turns, 3**n) for n in range(_SECOND_OPINIONS))
+        if all(np.array_equal(first, again) for again in others):
+            game = turns.games[(first != turns.codes).argmax()]
+            raise OspreyError(
+                f"{store.path} holds games of another {name}: it now plays game {game} "
+                "differently. Store the new games in another file"
+            )
+        warnings.warn(
+            f"{name} does not repeat its moves, so its stored games are reused without proof "
+            "that it is the same agent",
+            stacklevel=3,
+        )
+    logging.getLogger("osprey").warning(
+        "Reusing %s games from %s.", f"{totals.games:,}", store.path
+    )
+
+
+def _sample(store: Store, totals: Totals) -> list[list[int]]:
+    """For each entrant, some of the games that it forfeited, and then some of all its games."""
+    plan = store.plan
+    sample: list[list[int]] = [[] for _ in plan.entrants]
+    wanted = {entrant for entrant, _ in totals.faults}
+    for block in store.blocks():
+        if not wanted:
+            break
+        lost = np.flatnonzero(block.outcomes["forfeiter"] >= 0)
+        lineups = plan.schedule.games(block.first_game + lost)[1]
+        for index, lineup in zip(lost.tolist(), lineups, strict=True):
+            if (entrant := lineup[block.outcomes["forfeiter"][index]]) in wanted:
+                sample[entrant].append(block.first_game + index)
+                wanted -= {entrant} if len(sample[entrant]) == _GAMES // 3 else set()
+    games = np.random.default_rng(0).choice(totals.games, min(totals.games, _CANDIDATES), False)
+    lineups = plan.schedule.games(games)[1]
+    for entrant, chosen in enumerate(sample):
+        chosen += games[(lineups == entrant).any(axis=1)][:_GAMES].tolist()
+    return sample
+
+
+def _turns_of(
+    entrant: int, games: list[int], store: Store, runner: Runner, count_forfeits: bool
+) -> _Turns:
+    plan, views, rows = store.plan, [], []
+    turns_left = _ROUNDS * plan.rules.turns
+    for number in games:
+        if turns_left <= 0:
+            break
+        record, numbers = store.record(number), np.array([number])
+        codes = [*map(code_of, record.moves)] + [FORFEIT] * (record.forfeit and count_forfeits)
+        seeds = derive_keys(runner.streams(numbers), np.arange(len(codes)))
+        (lineup,), game = plan.schedule.games(numbers)[1], store.deal(number)
+        for code, seed in zip(codes[:turns_left], seeds, strict=False):
+            if lineup[plan.rules.side_of(game.seat)] == entrant:
+                views.append(game.view())
+                rows.append((seed, code, number))
+            if code != FORFEIT:
+                game.play(move_from(code))
+        turns_left -= len(codes)
+    return _Turns(Views.of(views), *np.array(rows, np.int64).reshape(-1, 3).T.copy())
+
+
+def _ask(referee: Referee, turns: _Turns, batch: int) -> np.ndarray:
+    """The moves that the entrant makes now. One that comes too late counts as the stored one."""
+    codes = turns.codes.copy()
+    for start in range(0, len(codes), batch):
+        part = slice(start, start + batch)
+        answers, faults = referee.ask(turns.views[part], turns.seeds[part])
+        late = [row for row, fault in faults.items() if fault.kind == "timeout"]
+        answers[late] = codes[part][late]
+        codes[part] = answers
+    return codes
