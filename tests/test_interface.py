@@ -14,6 +14,8 @@ from agents.cli import flags
 from tests.helpers import SAMPLES
 
 RELEASED = json.loads((SAMPLES / "interface-1.json").read_text())
+# None gives the released default wherever that gave a right answer. Other tests hold them to it.
+DEFAULTS_NOW_NONE = {"agents.statistics.mean_interval": ("low", "high")}
 KINDS = {
     Parameter.POSITIONAL_OR_KEYWORD: "place",
     Parameter.KEYWORD_ONLY: "name",
@@ -46,6 +48,9 @@ def takes_every_call(now, released):
 @pytest.mark.parametrize("name", RELEASED["names"])
 def test_a_released_name_takes_the_released_arguments(name):
     found, released = pkgutil.resolve_name(name), RELEASED["names"][name]
+    for parameter in released or ():
+        if parameter[0] in DEFAULTS_NOW_NONE.get(name, ()):
+            parameter[2] = "None"
     assert released is None or takes_every_call(parameters_of(found), released)
 
 

@@ -1,5 +1,6 @@
 """Checks of arguments. Each returns the value as a plain type, or raises `OspreyError`."""
 
+import contextlib
 import numbers
 import os
 from collections.abc import Collection
@@ -24,7 +25,8 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
 
 def real_number(name: str, value: Any, low: float, high: float) -> float:
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and low <= value <= high:  # type: ignore[operator]
-        return float(value)
+        with contextlib.suppress(OverflowError):
+            return float(value)
     raise OspreyError(f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}")
 
 
@@ -65,8 +67,11 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
 
 
 def finite_array(name: str, given: ArrayLike, dimensions: int) -> np.ndarray:
-    values = np.asarray(given, float)
-    if values.ndim != dimensions or not values.size or not np.isfinite(values).all():
+    try:
+        values = np.asarray(given, float)
+    except (TypeError, ValueError, OverflowError):
+        raise OspreyError(f"{name} must be numbers, not {brief(given)}") from None
+    if values.ndim != dimensions or not values.size or not (abs(values) < 1e150).all():
         raise OspreyError(
             f"{name} must be finite numbers in {dimensions} dimensions, and not empty"
         )

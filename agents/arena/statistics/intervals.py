@@ -3,10 +3,12 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from osprey_env.support.checks import finite_array
+from osprey_env.support.checks import finite_array, real_number
+from osprey_env.support.errors import OspreyError
 
 CONFIDENCE = 0.95
 
@@ -21,20 +23,35 @@ class Estimate(NamedTuple):
     high: float
 
 
-def mean_interval(samples: ArrayLike, low: float = 0.0, high: float = 1.0) -> Estimate:
-    """The mean of independent samples that lie from `low` to `high`, with Student's interval."""
+def mean_interval(
+    samples: ArrayLike, low: float | None = None, high: float | None = None
+) -> Estimate:
+    """The mean of independent samples, with Student's interval, cut to the bounds of a sample.
+
+    A bound that is not given is 0 or 1 if all the samples lie between those, as scores do.
+    """
     values = finite_array("samples", samples, dimensions=1)
-    return interval_from_sums(len(values), values.sum(), values @ values, low, high)
+    usual = (0.0, 1.0) if values.min() >= 0 and values.max() <= 1 else (-math.inf, math.inf)
+    low = usual[0] if low is None else real_number("low", low, -math.inf, math.inf)
+    high = usual[1] if high is None else real_number("high", high, -math.inf, math.inf)
+    if not low <= values.min() <= values.max() <= high:
+        raise OspreyError(f"the samples must lie from {low:g} to {high:g}")
+    variance = values.var() if np.ptp(values) else 0.0
+    return _interval(len(values), float(values.mean()), variance, low, high)
 
 
 def interval_from_sums(
     count: int, total: float, squares: float, low: float, high: float
 ) -> Estimate:
     mean = float(total / count)
-    spread = squares / count - mean * mean
-    if spread < 1e-12:
+    variance = squares / count - mean * mean
+    return _interval(count, mean, variance if variance > 1e-12 * max(mean**2, 1) else 0, low, high)
+
+
+def _interval(count: int, mean: float, variance: float, low: float, high: float) -> Estimate:
+    if not variance:
         # Samples that all agree only show that other outcomes are rare: this is how rare.
         rare = 1 - TAIL ** (1 / count)
         return Estimate(mean, mean - rare * (mean - low), mean + rare * (high - mean))
-    reach = float(special.stdtrit(count - 1, 1 - TAIL)) * math.sqrt(spread / (count - 1))
+    reach = float(special.stdtrit(count - 1, 1 - TAIL)) * math.sqrt(variance / (count - 1))
     return Estimate(mean, max(mean - reach, low), min(mean + reach, high))

@@ -1,5 +1,7 @@
 """Nash averaging: ratings that copies of an entrant cannot sway."""
 
+import contextlib
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
@@ -12,10 +14,10 @@ def nash_average(matrix: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
     Among such mixes it is the one of greatest entropy, with exact copies counted once.
     """
-    edges = np.array(matrix, float)
-    if edges.ndim == 2:
-        np.fill_diagonal(edges, 0.5)
-    edges = square_matrix("a full head-to-head matrix", edges)
+    with contextlib.suppress(TypeError, ValueError, OverflowError):  # Then it is refused below.
+        matrix = np.array(matrix, float)
+        np.fill_diagonal(matrix, 0.5)
+    edges = square_matrix("a full head-to-head matrix", matrix)
     edges = (edges - edges.T) / 2
     _, originals, original_of, copies = np.unique(
         edges.round(12) + 0.0, axis=0, return_index=True, return_inverse=True, return_counts=True

@@ -19,6 +19,8 @@ def head_to_head(wins: ArrayLike) -> np.ndarray:
     `wins[i, j]` counts the times that i finished above j, and half of their ties.
     """
     wins = square_matrix("wins", wins)
+    if wins.min() < 0:
+        raise OspreyError("wins cannot be negative")
     met = wins + wins.T
     return np.divide(wins, met, out=np.full_like(wins, np.nan), where=met > 0)
 
@@ -45,7 +47,9 @@ def bradley_terry(wins: ArrayLike, covariance: ArrayLike | None = None) -> list[
         if abs(step).max() < 1e-10:
             break
     if covariance is not None:
-        information = square_matrix("covariance", covariance) + _laplacian(ties / 4)
+        if (spread := square_matrix("covariance", covariance)).shape != wins.shape:
+            raise OspreyError(f"covariance must have the shape of wins, {wins.shape}")
+        information = spread + _laplacian(ties / 4)
     errors = np.sqrt(np.diag(inverse @ information @ inverse).clip(0))
     ratings, reaches = ELO * strengths, ELO * special.ndtri(1 - TAIL) * errors
     return list(map(Estimate._make, np.c_[ratings, ratings - reaches, ratings + reaches].tolist()))

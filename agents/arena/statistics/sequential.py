@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from agents.arena.statistics.intervals import TAIL
-from osprey_env.support.checks import finite_array
-from osprey_env.support.errors import OspreyError
+from osprey_env.support.checks import finite_array, real_number
+from osprey_env.support.errors import OspreyError, brief
 
 _BETS = 1.6 * 0.6 ** np.arange(10)  # The test averages its martingales over these bets.
 
@@ -29,8 +29,9 @@ class Evidence(NamedTuple):
 def weigh(evidence: Evidence, scores: ArrayLike) -> Evidence:
     """The evidence after more independent scores."""
     values, counts = np.unique(finite_array("scores", scores, dimensions=1), return_counts=True)
-    if values[0] < 0 or values[-1] > 1 or not 0 < evidence.level <= 0.1:
-        raise OspreyError("scores must lie from 0 to 1, and level must be above 0 and at most 0.1")
+    if values[0] < 0 or values[-1] > 1:
+        raise OspreyError("scores must lie from 0 to 1")
+    _check(evidence)
     edge = values - 0.5
     gains = np.stack([edge, -edge, evidence.level + edge, evidence.level - edge])
     won = np.log1p(gains[:, None, :] * _BETS[:, None]) @ counts
@@ -43,7 +44,14 @@ def verdict(evidence: Evidence) -> str | None:
     Equal players are told apart at most 5% of the time. Players `level` or more apart are called
     level at most 5% of the time. Both follow from Ville's inequality.
     """
+    _check(evidence)
     above, below, over_foot, under_top = special.logsumexp(evidence.log_wealth, 1, 1 / len(_BETS))
     if max(above, below) >= -math.log(TAIL):
         return "better" if above > below else "worse"
     return "level" if min(over_foot, under_top) >= -math.log(2 * TAIL) else None
+
+
+def _check(evidence: Evidence) -> None:
+    if not isinstance(evidence, Evidence):
+        raise OspreyError(f"expected Evidence, not {brief(evidence)}")
+    real_number("level", evidence.level, 1e-12, 0.1)

@@ -23,6 +23,18 @@ def test_students_interval_on_paper():
     assert mean_interval([0.35, 0.45, 0.55, 0.65]) == pytest.approx((0.5, 0.2946, 0.7054), abs=1e-4)
 
 
+def test_an_interval_is_cut_only_to_bounds_that_hold():
+    # Mean 7, standard error 0.7071, and t = 2.776 for four degrees of freedom.
+    assert mean_interval([5, 7, 9, 8, 6]) == pytest.approx((7, 5.037, 8.963), abs=1e-3)
+    assert mean_interval([5, 7, 9, 8, 6], high=9).high == pytest.approx(8.963, abs=1e-3)
+    assert mean_interval(1e9 + np.array([5, 7, 9, 8, 6])).low - 1e9 == pytest.approx(
+        5.037, abs=1e-3
+    )
+    assert mean_interval([0.1, 0.9]) == (0.5, 0, 1)
+    with pytest.raises(OspreyError, match="must lie from 0 to 1"):
+        mean_interval([5, 7], 0, 1)
+
+
 def test_samples_that_all_agree_still_get_an_interval():
     assert mean_interval([1] * 10) == pytest.approx((1, 0.025**0.1, 1))
 
