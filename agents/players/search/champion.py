@@ -17,7 +17,7 @@ from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
 from osprey_env.engine.state import STATE, State, side_of
 from osprey_env.features.race import lead_value
-from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import copy, scratch
 from osprey_env.support.checks import whole_number
 
@@ -40,11 +40,12 @@ class Champion(ShippedAgent):
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
 
     def evaluate(self, choices: Choices) -> None:
+        memo = np.empty(_MEMO_SIZE, _MEMO)
         for part, network in self._by_network(choices):
-            evaluate_as_champion(part, network, np.empty(WAYS_SHAPE), self.worlds)
+            evaluate_as_champion(part, network, np.empty(WAYS_SHAPE), memo, self.worlds)
 
 
-@inline
+@kernel
 def _consult(
     network: Packed, state: State, moves: np.ndarray, line: int, memo: np.ndarray
 ) -> State:
@@ -89,7 +90,7 @@ def _play_out(network: Packed, state: State, move: int, memo: np.ndarray) -> flo
     return payoff(state, side)
 
 
-@inline
+@kernel
 def _chance_of(network: Packed, state: State, move: int) -> float:
     moves, logits = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
     count = list_moves(state, moves)
@@ -122,13 +123,13 @@ def _weigh_moves(
     network: Packed,
     view: State,
     ways: np.ndarray,
+    memo: np.ndarray,
     key: int,
     worlds: int,
     moves: np.ndarray,
     means: np.ndarray,
 ) -> None:
     world, state = scratch(1, STATE)[0], scratch(1, STATE)[0]
-    memo = scratch(_MEMO_SIZE, _MEMO)
     for entry in memo:
         entry.key = 0
     count_ways(view, ways)
@@ -152,7 +153,9 @@ def _weigh_moves(
 
 
 @kernel
-def evaluate_as_champion(choices: Choices, network: Packed, ways: np.ndarray, worlds: int) -> None:
+def evaluate_as_champion(
+    choices: Choices, network: Packed, ways: np.ndarray, memo: np.ndarray, worlds: int
+) -> None:
     logits = scratch(MAX_MOVES, np.float64)
     listed, means = scratch(_MAX_CANDIDATES, np.int64), scratch(_MAX_CANDIDATES, np.float64)
     for asked in choices.asked:
@@ -162,7 +165,7 @@ def evaluate_as_champion(choices: Choices, network: Packed, ways: np.ndarray, wo
         count = shortlist(moves, logits, listed)
         work = max(count, 2) * view.players
         draws = 1 if is_deal_known(view) else max(worlds * _USUAL_WORK // work, 1)
-        _weigh_moves(network, view, ways, key, draws, listed[:count], means[:count])
+        _weigh_moves(network, view, ways, memo, key, draws, listed[:count], means[:count])
         if draws > 1:  # The mean of playouts is noisy, so the network keeps a say.
             score_moves(network, view, listed[:count], logits, values)
             for place in range(count):
