@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from agents.cli import flags, terminal
-from agents.interactive.advice import advise, mean_advice
+from agents.interactive.advice import advise, mean_advice, or_none
 from agents.interactive.position import Position
 from agents.players.loading import load
 from osprey_env.core.rules import RuleSettings
@@ -52,7 +52,7 @@ def run(arguments: Sequence[str]) -> None:
     adviser = load(options.adviser)
     advice = mean_advice([advise(adviser, view, rng) for view in views])
     if options.json:
-        moves = [{"move": str(move), "estimate": estimate} for move, estimate in advice.ranking]
+        moves = [{"move": str(move), "estimate": or_none(x)} for move, x in advice.ranking]
         print(json.dumps({"moves": moves, "unit": advice.unit, "unlisted": unlisted}))
         return
     terminal.print_advice(advice)

@@ -1,6 +1,7 @@
 """Tables and progress bars. Names are printed as text, never as markup."""
 
 import functools
+import math
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -43,7 +44,8 @@ def print_scores(heading: str, scores: Iterable[tuple[str, Estimate]]) -> None:
 
 
 def print_advice(advice: Advice, most: int | None = None) -> None:
-    rows = [(str(move), f"{value:.3f}") for move, value in advice.ranking[:most]]
+    ranking = advice.ranking[:most]
+    rows = [(str(move), "not searched" if math.isnan(x) else f"{x:.3f}") for move, x in ranking]
     print_table(["move", advice.unit], rows)
 
 

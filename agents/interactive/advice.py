@@ -1,5 +1,7 @@
 """What an agent thinks of each legal move."""
 
+import math
+import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,16 +9,17 @@ import numpy as np
 
 from agents.players.choices import choices_in_chunks
 from agents.players.value_agent import ValueAgent
-from osprey_env.core.agent import Agent, checked_agent, views_to_move
+from osprey_env.core.agent import Agent, checked_agent, checked_codes, views_to_move
 from osprey_env.core.game import View
 from osprey_env.core.move import Move, move_from
-from osprey_env.core.seeds import draw_key
+from osprey_env.core.seeds import derive_keys, draw_key
+from osprey_env.core.views import Views
 
 _ASKINGS = 32  # Of an agent that only plays.
 
 
 class Advice(NamedTuple):
-    ranking: list[tuple[Move, float]]  # Best first.
+    ranking: list[tuple[Move, float]]  # Best first. A move that was not searched has NaN.
     unit: str  # What the figures are.
 
 
@@ -25,23 +28,36 @@ def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
     agent, views = checked_agent("the adviser", agent), views_to_move(view)
     if isinstance(agent, ValueAgent):
         ((_, choices),) = choices_in_chunks(views, np.array([draw_key(rng)]))
-        estimates = agent.estimates(choices._replace(asked=np.zeros(1, np.int64)))
-        moves = map(move_from, choices.moves.tolist())
-        return _ranked(dict(zip(moves, estimates.tolist(), strict=True)), agent.unit)
-    chosen = [agent.act(view, rng) for _ in range(_ASKINGS)]
+        agent.evaluate(choices._replace(asked=np.zeros(1, np.int64)))
+        order = np.lexsort([choices.moves, -choices.values])
+        moves, figures = (
+            choices.moves[order].tolist(),
+            agent.figures(choices.values)[order].tolist(),
+        )
+        return Advice(list(zip(map(move_from, moves), figures, strict=True)), agent.unit)
+    seeds = derive_keys(draw_key(rng), np.arange(_ASKINGS))
+    chosen = [*map(move_from, checked_codes(agent, Views.of([view] * _ASKINGS), seeds).tolist())]
     return _ranked(
         {move: chosen.count(move) / _ASKINGS for move in view.legal_moves()}, "share of picks"
     )
 
 
 def mean_advice(opinions: Sequence[Advice]) -> Advice:
-    """The mean of several opinions on the same moves."""
-    totals: dict[Move, float] = {}
-    for opinion in opinions:
-        for move, estimate in opinion.ranking:
-            totals[move] = totals.get(move, 0) + estimate / len(opinions)
-    return _ranked(totals, opinions[0].unit)
+    """The mean of several opinions on the same moves, over those that searched each."""
+    if len(opinions) == 1:
+        return opinions[0]
+    figures: dict[Move, list[float]] = {move: [] for move, _ in opinions[0].ranking}
+    for move, figure in (pair for opinion in opinions for pair in opinion.ranking):
+        figures[move] += [] if math.isnan(figure) else [figure]
+    means = {move: statistics.fmean(found or [math.nan]) for move, found in figures.items()}
+    return _ranked(means, opinions[0].unit)
 
 
-def _ranked(estimates: dict[Move, float], unit: str) -> Advice:
-    return Advice(sorted(estimates.items(), key=lambda pair: (-pair[1], pair[0])), unit)
+def _ranked(figures: dict[Move, float], unit: str) -> Advice:
+    order = sorted(figures, key=lambda move: (np.nan_to_num(-figures[move], nan=np.inf), move))
+    return Advice([(move, figures[move]) for move in order], unit)
+
+
+def or_none(figure: float) -> float | None:
+    """A figure as JSON can hold it."""
+    return None if math.isnan(figure) else figure

@@ -13,6 +13,7 @@ from osprey_env.jit.compiler import inline, kernel
 _USUAL_MOVES = (
     8  # LiveGame for each view. Where that is too little, the views come in several chunks.
 )
+UNVALUED = -np.inf  # A move that a search passed over.
 TIE_BREAK = -1  # The child of a view's key that settles ties; agents use the others.
 
 
@@ -96,12 +97,9 @@ def shortlist(moves: np.ndarray, values: np.ndarray, listed: np.ndarray) -> int:
 def fill_from_shortlist(
     listed: np.ndarray, means: np.ndarray, moves: np.ndarray, values: np.ndarray
 ) -> None:
-    """A move that is not listed is valued just below all that are."""
-    lowest = np.inf
-    for mean in means:
-        lowest = min(lowest, mean)
+    """A move that is not listed gets UNVALUED."""
     for index, move in enumerate(moves):
-        values[index] = lowest - 0.001
+        values[index] = UNVALUED
         for place in range(len(listed)):
             if listed[place] == move:
                 values[index] = means[place]

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from agents.players.choices import Choices, choices_in_chunks, pick_best
+from agents.players.choices import UNVALUED, Choices, choices_in_chunks, pick_best
 from osprey_env.core.agent import BatchAgent
 from osprey_env.core.views import Views
 
@@ -12,18 +12,18 @@ from osprey_env.core.views import Views
 class ValueAgent(BatchAgent):
     """Ties are settled at random. A lone move is not evaluated."""
 
-    unit: ClassVar[str] = "expected score"  # Of `estimates`.
+    unit: ClassVar[str] = "expected score"  # Of `figures`.
 
     def evaluate(self, choices: Choices) -> None:
         raise NotImplementedError
 
-    def estimates(self, choices: Choices) -> np.ndarray:
-        """Evaluate the moves, and return the figure to show a person for each."""
-        self.evaluate(choices)
-        if self.unit != "probability":
-            return choices.values
-        odds = np.exp(choices.values - choices.values.max())  # The values are logits.
-        return odds / odds.sum()
+    def figures(self, values: np.ndarray) -> np.ndarray:
+        """What to show a person for one view's values; NaN for a move that was not searched."""
+        if self.unit == "probability":
+            odds = np.exp(values - values.max())  # The values are logits.
+            return odds / odds.sum()
+        figures = values.clip(0, 1) if self.unit == "expected score" else values
+        return np.where(values == UNVALUED, np.nan, figures)
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes = np.empty(len(views), np.int64)

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from agents.interactive.advice import Advice
+from agents.interactive.advice import Advice, or_none
 from agents.web.lobby import LiveGame
 from osprey_env.core.game import Game, View
 from osprey_env.core.move import Move
@@ -62,7 +62,7 @@ def of_record(record: Record, step: int) -> tuple[dict[str, Any], Game]:
 def of_advice(advice: Advice, played: str | None = None) -> dict[str, Any]:
     """The best few moves, and the one `played` wherever it ranks."""
     ranking = [
-        {**_move(move), "estimate": estimate}
+        {**_move(move), "estimate": or_none(estimate)}
         for place, (move, estimate) in enumerate(advice.ranking)
         if place < _ADVISED_MOVES or str(move) == played
     ]

@@ -95,7 +95,7 @@ export function drawAdvice(advice, played) {
   const rows = (advice?.ranking ?? []).map((move) => {
     const mark = move.text === played ? [element("em", {}, " played")] : [];
     const name = element("td", {}, ...withCards(move.text), ...mark);
-    return previewing(row(name, element("td", {}, move.estimate.toFixed(3))), move);
+    return previewing(row(name, element("td", {}, move.estimate?.toFixed(3) ?? "not searched")), move);
   });
   const heading = advice ? [row(element("th", {}, "move"), element("th", {}, advice.unit))] : [];
   byId("advice").replaceChildren(...heading, ...rows);

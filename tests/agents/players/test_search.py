@@ -1,4 +1,5 @@
 import itertools
+import json
 import pickle
 
 import numpy as np
@@ -8,7 +9,7 @@ import agents
 from agents.players.search.champion import likelihood_of
 from agents.players.search.solver import MARGIN_WEIGHT, solve
 from osprey_env import Game, Record, Rules
-from tests.helpers import after
+from tests.helpers import EVERY_AGENT, after, positions, run_python
 from tests.referee import Referee
 
 
@@ -106,3 +107,32 @@ def test_advice_ranks_every_move_with_the_agents_own_choice_first():
         ranking = agents.advise(agent, view, np.random.default_rng(0)).ranking
         assert sorted(move for move, _ in ranking) == view.legal_moves()
         assert dict(ranking)[agent.act(view, np.random.default_rng(0))] == ranking[0][1]
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules(3, rounds=3)], ids=str)
+def test_an_expected_score_lies_from_0_to_1(rules):
+    champion, rng = agents.load("champion:worlds=4"), np.random.default_rng(0)
+    games = (game for seed in range(3) for game in positions(rules, seed))
+    figures = [x for game in games for _, x in agents.advise(champion, game.view(), rng).ranking]
+    assert (np.nanmin(figures), np.nanmax(figures)) == (0, 1)
+
+
+@pytest.mark.parametrize(("name", "searched"), [("champion:worlds=2", 8), ("search:worlds=2", 16)])
+def test_a_move_that_was_not_searched_has_no_figure(name, searched, osprey):
+    position = ["--hand", "10c 10d 9c 9d", "--table", "Ac Ad 2c 2d 3c 3d 4c 4d 5c 6c 7c 8c"]
+    command = ["advise", *position, "--adviser", name]
+    moves = json.loads(osprey(*command, "--json").out, parse_constant=pytest.fail)["moves"]
+    is_valued = [move["estimate"] is not None for move in moves]
+    assert searched <= sum(is_valued) < len(moves) and is_valued == sorted(is_valued, reverse=True)
+    assert osprey(*command).out.count("not searched") == len(moves) - sum(is_valued)
+
+
+def test_every_agent_plays_on_a_thread_with_a_small_stack():
+    done = run_python(f"""
+import threading, agents
+threading.stack_size(512 * 1024)
+agents.tournament({EVERY_AGENT}, decks=1)  # The compiler needs more.
+thread = threading.Thread(target=lambda: print(agents.tournament({EVERY_AGENT}, decks=1).faults))
+thread.start()
+""")
+    assert done.stdout == "[]\n", done.stderr
