@@ -8,9 +8,16 @@ NEEDS = {"with_torchrl": "torchrl", "with_tianshou": "tianshou"}
 BEATS_RANDOM = {"own_agent", "sampled_search", "self_play"}
 
 
-@pytest.mark.parametrize(
-    "path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem
-)
+EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
+WRAPPER = EXAMPLES.pop("pettingzoo_in_torchrl")
+
+
+def test_the_torchrl_wrapper_plays_a_whole_game():
+    pytest.importorskip("torchrl")
+    assert runpy.run_path(str(WRAPPER))["games"].game.is_over
+
+
+@pytest.mark.parametrize("path", EXAMPLES.values(), ids=EXAMPLES)
 def test_an_example_runs_and_its_agent_plays_whole_games(path, tmp_path, monkeypatch):
     if path.stem in NEEDS:
         pytest.importorskip(NEEDS[path.stem])

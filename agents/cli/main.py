@@ -19,7 +19,6 @@ COMMANDS = {
     "replay": "Show a recorded game, in the terminal or as a GIF.",
     "serve": "Play, watch and review games in a browser.",
 }
-_PLAIN = dict(zip("♣♦♥♠╭╮╰╯─│▶▒±", [*"cdhs++++-|>#", "+/-"], strict=True))
 _REFUSED, _INTERRUPTED = 1, 130
 
 
@@ -48,10 +47,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _run(name: str, arguments: list[str]) -> int:
-    from osprey_env.support.errors import OspreyError, printable  # noqa: PLC0415 (imports Numba)
+    from osprey_env.rendering.text import fitted  # noqa: PLC0415 (imports Numba)
+    from osprey_env.support.errors import OspreyError, printable  # noqa: PLC0415
+
+    def plainly(error: Any) -> tuple[str, int]:
+        return fitted(error.object[error.start : error.end], "ascii"), error.end
 
     if hasattr(sys.stdout, "reconfigure"):
-        codecs.register_error("osprey-plain", _plainly)
+        codecs.register_error("osprey-plain", plainly)
         sys.stdout.reconfigure(errors="osprey-plain")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
     try:
@@ -63,9 +66,3 @@ def _run(name: str, arguments: list[str]) -> int:
         print(f"osprey {name}: {printable(cause)}", file=sys.stderr)
         return _REFUSED
     return 0
-
-
-def _plainly(error: Any) -> tuple[str, int]:
-    """Stand-ins for what the output's encoding lacks, so that cards stay readable."""
-    lacking = error.object[error.start : error.end]
-    return "".join(_PLAIN.get(char, "?") for char in lacking), error.end

@@ -43,9 +43,7 @@ def load(source: str | os.PathLike[str]) -> Agent:
         raise OspreyError(f"an agent is loaded from a name or a path, not {brief(source)}")
     name, _, rest = source.partition(":")
     if name in BUILT_IN:
-        maker: Any = BUILT_IN[name]
-        fields = dataclasses.fields(maker) if dataclasses.is_dataclass(maker) else ()
-        return maker(**parse_options(name, rest, [field.name for field in fields]))
+        return load_built_in(source)
     if name == "py":
         return load_code(rest)
     if name == "sb3":
@@ -59,6 +57,17 @@ def load(source: str | os.PathLike[str]) -> Agent:
             f"{hint(name, BUILT_IN)}"
         )
     return load(Path(source))
+
+
+def load_built_in(source: str) -> Agent:
+    """Never a file or a person's code, because a name may come from a stored Gymnasium spec."""
+    name, _, options = source.partition(":")
+    if name not in BUILT_IN:
+        advice = hint(name, BUILT_IN) or f"; for any other, pass agents.load({brief(source)})"
+        raise OspreyError(f"{brief(name)} is not a built-in agent{advice}")
+    maker: Any = BUILT_IN[name]
+    fields = dataclasses.fields(maker) if dataclasses.is_dataclass(maker) else ()
+    return maker(**parse_options(name, options, [field.name for field in fields]))
 
 
 def load_network(source: str, rules: Rules) -> Network:

@@ -7,17 +7,23 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from osprey_env.core.agent import Agent, checked_agent
+from osprey_env.core.agent import Agent
 from osprey_env.core.rules import Rules
 from osprey_env.envs.learner_tables import LearnerTables
+from osprey_env.envs.opponents import seated
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
+from osprey_env.support.errors import OspreyError
+
+_FIXED = ("rules", "count", "seat", "reward", "on_illegal", "render_mode")
+_ONE_BY_ONE = "to treat games one by one, put Osprey-v0 in a DummyVecEnv"
 
 
 class OspreyVecEnv(VecEnv):
     """`count` games with one learner in each. The arguments are those of `Osprey-v0`.
 
     A list of rules is dealt out to the games in turn. A finished game's info holds `score`,
-    `forfeit`, `episode` and `terminal_observation`. `opponent` may be replaced at any time.
+    `forfeit`, `episode` and `terminal_observation`. `opponent` and `partner` may be replaced
+    at any time.
     """
 
     render_mode = None
@@ -28,8 +34,8 @@ class OspreyVecEnv(VecEnv):
         count: int = 256,
         seed: int | None = None,
         *,
-        opponent: Agent | None = None,
-        partner: Agent | None = None,
+        opponent: Agent | str | None = None,
+        partner: Agent | str | None = None,
         seat: int | None = None,
         reward: str = "margin",
         on_illegal: str = "forfeit",
@@ -45,8 +51,25 @@ class OspreyVecEnv(VecEnv):
         return self._tables.opponents[0]
 
     @opponent.setter
-    def opponent(self, agent: Agent) -> None:
-        self._tables.opponents[0] = checked_agent("opponent", agent)
+    def opponent(self, agent: Agent | str) -> None:
+        self._tables.opponents[0] = seated("opponent", agent)
+
+    @property
+    def partner(self) -> Agent | None:
+        return self._tables.partner
+
+    @partner.setter
+    def partner(self, agent: Agent | str | None) -> None:
+        self._tables.partner = None if agent is None else seated("partner", agent)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED and not (name == "render_mode" and value is None):
+            raise OspreyError(f"{name} cannot be changed; make another OspreyVecEnv")
+        super().__setattr__(name, value)
+
+    def set_options(self, options: list[dict] | dict | None = None) -> None:
+        if any(options) if isinstance(options, list) else options:
+            raise OspreyError(f"an OspreyVecEnv takes no options; {_ONE_BY_ONE}")
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """All games share the seed and differ by deck number, so that no two seeds share a deck."""
@@ -71,13 +94,16 @@ class OspreyVecEnv(VecEnv):
         return self._observe(), rewards.astype(np.float32), finished, infos
 
     def action_masks(self) -> np.ndarray:
+        if not len(self._masks):
+            raise OspreyError("call reset() first")
         return self._masks.copy()
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """The games share their attributes, so `indices` cannot narrow this."""
+        if len(set(self._get_indices(indices))) < self.num_envs:
+            raise OspreyError(f"the games of an OspreyVecEnv share {attr_name}; {_ONE_BY_ONE}")
         setattr(self, attr_name, value)
 
     def env_method(
@@ -85,7 +111,7 @@ class OspreyVecEnv(VecEnv):
     ) -> list[Any]:
         if method_name != "action_masks":
             raise AttributeError(f"the games of an OspreyVecEnv have no method {method_name!r}")
-        masks = self.action_masks()
+        masks = self.action_masks(*args, **kwargs)
         return list(masks if indices is None else masks[list(self._get_indices(indices))])
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:

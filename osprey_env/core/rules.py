@@ -129,10 +129,12 @@ def checked_rules(rules: Any) -> Rules:
     return rules
 
 
-def rules_from(rules: Rules | None, settings: Mapping[str, Any]) -> Rules:
-    """From a `Rules`, or from the arguments of one."""
+def rules_from(rules: Rules | Mapping[str, Any] | None, settings: Mapping[str, Any]) -> Rules:
+    """From a `Rules`, or from its arguments, which a stored spec holds as a dict."""
     if rules is not None and settings:
         raise OspreyError(f"give rules or {next(iter(settings))}, not both")
+    if isinstance(rules, Mapping):
+        return rules_from(None, rules)
     for name in settings:
         one_of("a setting", name, SETTINGS)
     return Rules(**settings) if rules is None else checked_rules(rules)

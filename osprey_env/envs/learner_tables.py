@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osprey_env.core.agent import Agent, RandomAgent, checked_agent, choose_codes
+from osprey_env.core.agent import Agent, RandomAgent, choose_codes
 from osprey_env.core.observation import ACTION_COUNT, Observation
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
 from osprey_env.core.tables import FORFEIT, NO_ACTION, Outcomes, Tables
-from osprey_env.envs.episodes import forfeits_on_illegal, warn_of_forfeit
+from osprey_env.envs.episodes import IllegalActions
+from osprey_env.envs.opponents import seated
 from osprey_env.support.checks import whole_number, whole_numbers
 from osprey_env.support.errors import OspreyError
 
@@ -36,18 +37,16 @@ class LearnerTables:
         self,
         rules: Rules | Sequence[Rules],
         count: int,
-        opponent: Agent | None,
-        partner: Agent | None,
+        opponent: Agent | str | None,
+        partner: Agent | str | None,
         seat: int | None,
         reward: str,
         on_illegal: str,
     ) -> None:
-        self.opponents = [
-            checked_agent("opponent", RandomAgent() if opponent is None else opponent)
-        ]
+        self.opponents = [RandomAgent() if opponent is None else seated("opponent", opponent)]
         self.odds = np.ones(1)
-        self.partner = None if partner is None else checked_agent("partner", partner)
-        self._forfeits = forfeits_on_illegal(on_illegal)
+        self.partner = None if partner is None else seated("partner", partner)
+        self._illegal_actions = IllegalActions(on_illegal)
         self._tables = Tables(rules, count, reward=reward, autoreset=False)
         self._players = self._tables.by_table("players")
         self._sides = self._tables.by_table("sides")
@@ -83,12 +82,15 @@ class LearnerTables:
     def seed(self, seed: int | None, first_deck: int = 0) -> None:
         """Games started from now on take this seed's decks in order, each of them once."""
         self._tables.reseed(seed)
+        self._is_seeded = seed is not None
         self.next_deck = whole_number("first_deck", first_deck, 0, MAX_DECK_NUMBER)
         self._rng = np.random.default_rng(seed_for(seed, f"other seats from deck {first_deck}"))
 
     def restart(self, tables: np.ndarray | None = None) -> None:
         """Start new games, everywhere by default, and play up to the learners' first turns."""
         tables = self._everywhere if tables is None else tables
+        if not self._is_seeded:  # So that copies of an environment differ.
+            self.seed(None)
         self._tables.restart(tables, self.next_deck + np.arange(len(tables)))
         self.next_deck += len(tables)
         self._has_started = True
@@ -115,9 +117,9 @@ class LearnerTables:
             is_refused = forfeited & ((actions < 0) | (actions >= ACTION_COUNT))
             table = int((is_refused if is_refused.any() else forfeited).argmax())
             refusal = tables.refusal(table, int(actions[table]))
-            if is_refused.any() or not self._forfeits:
+            if is_refused.any():
                 raise refusal
-            warn_of_forfeit(refusal)
+            self._illegal_actions.judge(refusal)
             lost = np.flatnonzero(forfeited)
             rewards += self._learners_share(tables.play_codes(lost, np.full_like(lost, FORFEIT)))
         rewards += self._learners_share(tables.step(np.where(is_legal, actions, NO_ACTION)))

@@ -8,18 +8,17 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
-from osprey_env.core.game import Game
 from osprey_env.core.observation import ACTION_COUNT
 from osprey_env.core.rules import Rules, rules_from
-from osprey_env.envs.episodes import METADATA, Episodes
+from osprey_env.envs.episodes import METADATA, Episodes, OneGame
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space, state_space
-from osprey_env.support.checks import one_of
+from osprey_env.support.checks import one_of, yes_or_no
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 Seen = dict[str, np.ndarray]
 
 
-class _Seats:
+class _Seats(OneGame):
     """What both environments have. Seat s is the agent `player_s`."""
 
     metadata = METADATA | {"name": "osprey_v0", "is_parallelizable": False}
@@ -32,21 +31,18 @@ class _Seats:
         reward: str = "margin",
         on_illegal: str | None = None,
         render_mode: str | None = None,
+        info_mask: bool = True,
         **settings: Any,
     ) -> None:
-        self.rules, self.render_mode = rules_from(rules, settings), render_mode
-        self._episodes = Episodes(self.rules, reward, on_illegal or self._ON_ILLEGAL, render_mode)
+        on_illegal = self._ON_ILLEGAL if on_illegal is None else on_illegal
+        self._episodes = Episodes(rules_from(rules, settings), reward, on_illegal, render_mode)
+        self._has_info_mask = yes_or_no("info_mask", info_mask)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self.agents: list[str] = []
         self._seat_of = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.observation_spaces: Any = {agent: observation_space() for agent in self._seat_of}
         self.action_spaces: Any = {agent: CardSpace() for agent in self._seat_of}
         self.state_space = state_space()
-
-    @property
-    def game(self) -> Game:
-        """The live game, hidden cards included. Read it; move only through `step`."""
-        return self._episodes.game
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
@@ -57,13 +53,14 @@ class _Seats:
     def state(self) -> np.ndarray:
         return self.game.full_state()
 
-    def render(self) -> Any:
-        if self.render_mode is None:
-            warnings.warn("render() needs the environment to have a render_mode", stacklevel=2)
-        return self._episodes.render()
-
     def close(self) -> None:
         pass
+
+    def _info(self, seat: int, mask: np.ndarray, is_over: bool) -> dict[str, Any]:
+        info = self._episodes.info(seat, mask, is_over=is_over)
+        if not self._has_info_mask:
+            del info["action_mask"]
+        return info
 
 
 class OspreyEnv(_Seats, AECEnv):
@@ -138,13 +135,14 @@ class OspreyEnv(_Seats, AECEnv):
     def _select_mover(self) -> None:
         game = self._episodes.game
         self.agent_selection, self._has_stepped = self.possible_agents[game.seat], True
-        mover = self.agent_selection
-        self.infos[mover] = {**self.infos[mover], "action_mask": game.action_mask()}
-        if self.render_mode == "human":
+        if self._has_info_mask:
+            mover = self.agent_selection
+            self.infos[mover] = {**self.infos[mover], "action_mask": game.action_mask()}
+        if self._episodes.render_mode == "human":
             self.render()
 
     def _waiting_info(self, seat: int, is_over: bool = False) -> dict[str, Any]:
-        return self._episodes.info(seat, np.zeros(ACTION_COUNT, np.int8), is_over=is_over)
+        return self._info(seat, np.zeros(ACTION_COUNT, np.int8), is_over)
 
 
 class RawOspreyEnv(OspreyEnv):
@@ -180,6 +178,9 @@ class ParallelOspreyEnv(_Seats, ParallelEnv):
         if self.render_mode == "human":
             self.render()
         seen = {agent: as_dict(self.game.observe(seat)) for agent, seat in self._seat_of.items()}
-        masks = [each["action_mask"].copy() for each in seen.values()]
-        infos = (self._episodes.info(*pair, is_over=not self.agents) for pair in enumerate(masks))
+        masks = [each["action_mask"] for each in seen.values()]
+        if not self._has_info_mask:  # TorchRL draws an action for every seat, so each needs one.
+            for mask in masks:
+                mask[0] |= not mask.any()
+        infos = (self._info(seat, mask.copy(), not self.agents) for seat, mask in enumerate(masks))
         return seen, dict(zip(seen, infos, strict=True))

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from osprey_env.core.agent import Agent, RandomAgent, checked_agent
-from osprey_env.core.game import Game
+from osprey_env.core.agent import Agent, RandomAgent
 from osprey_env.core.rules import Rules, rules_from
 from osprey_env.core.seeds import seed_for
-from osprey_env.envs.episodes import METADATA, Episodes
+from osprey_env.envs.episodes import METADATA, Episodes, OneGame, checked_options
 from osprey_env.envs.learner_tables import LearnerTables
+from osprey_env.envs.opponents import seated
 from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError
@@ -21,7 +21,7 @@ from osprey_env.support.errors import OspreyError
 Seen = dict[str, np.ndarray]
 
 
-class OspreyGymEnv(gymnasium.Env):
+class OspreyGymEnv(OneGame, gymnasium.Env):
     """`opponent` plays the other seats, uniformly by default; `partner` plays the learner's side.
 
     With no `seat`, the learner's is drawn for each game.
@@ -31,36 +31,31 @@ class OspreyGymEnv(gymnasium.Env):
 
     def __init__(
         self,
-        rules: Rules | None = None,
+        rules: Rules | Mapping[str, Any] | None = None,
         *,
-        opponent: Agent | None = None,
-        partner: Agent | None = None,
+        opponent: Agent | str | None = None,
+        partner: Agent | str | None = None,
         seat: int | None = None,
         reward: str = "margin",
         on_illegal: str = "forfeit",
         render_mode: str | None = None,
         **settings: Any,
     ) -> None:
-        self.rules, self.render_mode = rules_from(rules, settings), render_mode
-        self._episodes = Episodes(self.rules, reward, on_illegal, render_mode)
-        self.opponent = RandomAgent() if opponent is None else checked_agent("opponent", opponent)
-        self.partner = None if partner is None else checked_agent("partner", partner)
+        self._episodes = Episodes(rules_from(rules, settings), reward, on_illegal, render_mode)
+        self.opponent = RandomAgent() if opponent is None else seated("opponent", opponent)
+        self.partner = None if partner is None else seated("partner", partner)
         last_seat = self.rules.players - 1
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
         self.observation_space, self.action_space = observation_space(), CardSpace()
         self._others_rng = np.random.default_rng()
-
-    @property
-    def game(self) -> Game:
-        """The live game, hidden cards included. Read it; move only through `step`."""
-        return self._episodes.game
 
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Seen, dict[str, Any]]:
         self._episodes.start(seed, options)
         super().reset(seed=None if seed is None else int(seed))
-        if seed is not None:  # A generator shows its seed, so the other seats' is hashed.
+        if seed is not None or self._episodes.seed is None:
+            # A generator shows its seed, so the other seats' is hashed.
             self._others_rng = np.random.default_rng(seed_for(seed, "other seats"))
         drawn = int(self.np_random.integers(self.rules.players))
         self.seat = drawn if self._fixed_seat is None else self._fixed_seat
@@ -74,9 +69,6 @@ class OspreyGymEnv(gymnasium.Env):
 
     def action_masks(self) -> np.ndarray:
         return self.game.action_mask() == 1
-
-    def render(self) -> Any:
-        return self._episodes.render()
 
     def _play_others(self) -> float:
         game, side_of, reward = self.game, self.rules.side_of, 0.0
@@ -107,10 +99,10 @@ class OspreyVectorEnv(VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        rules: Rules | None = None,
+        rules: Rules | Mapping[str, Any] | None = None,
         *,
-        opponent: Agent | None = None,
-        partner: Agent | None = None,
+        opponent: Agent | str | None = None,
+        partner: Agent | str | None = None,
         seat: int | None = None,
         reward: str = "margin",
         on_illegal: str = "forfeit",
@@ -123,7 +115,7 @@ class OspreyVectorEnv(VectorEnv):
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         mode = AutoresetMode(one_of("autoreset_mode", mode, ("SameStep", "NextStep")))
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
-        self.rules = rules_from(rules, settings)
+        self._rules = rules_from(rules, settings)
         self._tables = LearnerTables(
             self.rules, num_envs, opponent, partner, seat, reward, on_illegal
         )
@@ -132,11 +124,15 @@ class OspreyVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
+    @property
+    def rules(self) -> Rules:
+        return self._rules
+
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Seen, dict[str, Any]]:
         """All games share the seed, and take its decks in order."""
-        if (options or {}).keys() & {"deck", "dealer", "reset_mask"}:
+        if checked_options(options).keys() & {"deck", "dealer", "reset_mask"}:
             raise OspreyError('these options need make_vec(..., vectorization_mode="sync")')
         if seed is not None:
             self._tables.seed(seed)

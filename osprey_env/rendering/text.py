@@ -9,6 +9,16 @@ from osprey_env.rendering.scene import headline, seats_of
 
 _CARDS_IN_A_ROW = 13
 _RED, _BLACK, _PLAIN = "\x1b[31;107m", "\x1b[30;107m", "\x1b[0m"
+_PLAIN_MARKS = str.maketrans(dict(zip("♣♦♥♠╭╮╰╯─│▶▒±", [*"cdhs++++-|>#", "+/-"], strict=True)))
+
+
+def fitted(text: str, encoding: str | None) -> str:
+    """Text with stand-ins for what an encoding lacks, so that cards stay readable."""
+    try:
+        text.encode(encoding or "utf-8")
+    except UnicodeError:
+        return text.translate(_PLAIN_MARKS).encode("ascii", "replace").decode()
+    return text
 
 
 def draw_text(

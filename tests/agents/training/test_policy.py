@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import gymnasium
 import numpy as np
 import pytest
@@ -139,6 +141,26 @@ def test_the_vec_env_keeps_sb3s_contract():
     assert not {row.tobytes() for row in first} & {
         row.tobytes() for row in env.reset()["observation"]
     }
+
+
+def test_the_vec_env_obeys_or_refuses_what_it_inherits():
+    env = agents.OspreyVecEnv(Rules(4, 2), 2, seed=0)
+    for refused in (
+        lambda: env.set_options({"dealer": 1}),
+        lambda: env.set_options([{}, {"dealer": 1}]),
+        lambda: env.set_attr("opponent", "expert", indices=[0]),
+        lambda: env.set_attr("seat", 1),
+        lambda: env.set_attr("render_mode", "ansi"),
+        env.action_masks,
+    ):
+        with pytest.raises(OspreyError):
+            refused()
+    env.set_options([{}, {}])
+    asked = []
+    partner = SimpleNamespace(act=lambda view, rng: asked.append(view) or view.legal_moves()[0])
+    env.set_attr("partner", partner, indices=[0, 1])
+    env.step(env.reset()["action_mask"].argmax(1))
+    assert asked
 
 
 def test_shaping_adds_up_to_the_win():

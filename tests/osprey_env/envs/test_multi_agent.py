@@ -160,6 +160,17 @@ def test_resets_follow_the_seed_and_take_a_deck():
     )
 
 
+@pytest.mark.parametrize("make", [osprey_v0.env, osprey_v0.parallel_env])
+@pytest.mark.parametrize("rules", [Rules(), Rules(4, 2, rounds=2)], ids=str)
+def test_whole_games_play_through_torchrl(make, rules):
+    games = make(rules, on_illegal="raise", reward="points", info_mask=False)
+    env = pytest.importorskip("torchrl.envs").PettingZooWrapper(games, use_mask=True, seed=0)
+    steps = env.rollout(1000)
+    paid = [steps["next", group, "reward"].sum(0).flatten() for group in env.group_map]
+    assert games.game.is_over and steps["next", "done"][-1]
+    assert np.concatenate(paid).tolist()[: rules.sides] == list(games.game.points)
+
+
 def test_masked_samples_are_legal_and_uniform():
     space, mask = osprey_v0.env().action_space("player_0"), np.zeros(52, np.int8)
     space.seed(0)

@@ -1,5 +1,8 @@
+import functools
+import io
 import pickle
 import random
+import sys
 
 import gymnasium
 import numpy as np
@@ -130,9 +133,86 @@ def test_a_vector_env_forfeits_only_the_offending_game_or_raises():
     assert np.array_equal(strict.action_masks(), masks)
 
 
-def test_a_name_for_an_opponent_shows_how_to_load_it():
-    with pytest.raises(OspreyError, match=r"agents.load\('expert'\)"):
-        make(opponent="expert")
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("exprt", "did you mean 'expert'"), ("py:mine.py:act", r"pass agents.load\('py:mine.py:act'")],
+)
+def test_only_a_built_in_agent_can_be_named(name, cause):
+    with pytest.raises(OspreyError, match=cause):
+        make(opponent=name)
+
+
+@pytest.mark.parametrize("count", [None, 3])
+def test_a_spec_with_rules_and_agents_survives_json(count):
+    def first_steps(env):
+        seen, steps = env.reset(seed=3)[0], []
+        for _ in range(8):
+            seen = env.step(seen["action_mask"].argmax(axis=-1))[0]
+            steps.append(seen["observation"].tobytes())
+        return steps
+
+    names = {"opponent": "search:worlds=2", "partner": "greedy"}
+    objects = {role: agents.load(name) for role, name in names.items()}
+    make_env = make if count is None else functools.partial(make_vec, count)
+    stored = make_env(rules=Rules(4, 2, target=3), **names).spec.to_json()
+    rebuild = gymnasium.make if count is None else gymnasium.make_vec
+    rebuilt = rebuild(gymnasium.envs.registration.EnvSpec.from_json(stored))
+    assert first_steps(rebuilt) == first_steps(make_env(rules=Rules(4, 2, target=3), **objects))
+
+
+@pytest.mark.parametrize("was_reset", [False, True])
+@pytest.mark.parametrize(
+    "make_env",
+    [
+        osprey_v0.env,
+        osprey_v0.parallel_env,
+        make,
+        lambda: make_vec(1),
+        lambda: agents.OspreyVecEnv(Rules(), 1),
+    ],
+)
+def test_copies_of_an_env_that_was_never_seeded_deal_different_cards(make_env, was_reset):
+    def deal(env):
+        env.reset()
+        return (env._tables._tables.game(0) if hasattr(env, "_tables") else env.game).hands
+
+    env = make_env()
+    if was_reset:
+        env.reset()
+    copies = [pickle.loads(pickle.dumps(env)) for _ in range(8)]
+    assert len({deal(each) for each in copies * 2}) == 16
+
+
+@pytest.mark.parametrize("count", [None, 2])
+def test_a_learner_without_masks_is_told_of_them_once(count):
+    env = make() if count is None else make_vec(count)
+    with pytest.warns(UserWarning, match="MaskablePPO") as warned:
+        for seed in range(5):
+            assert np.all(env.step(env.reset(seed=seed)[0]["action_mask"].argmin(-1))[4]["forfeit"])
+    assert len(warned) == 1
+
+
+def test_observation_wrappers_work_on_a_vector_env_that_restarts_in_the_next_step():
+    env = gymnasium.wrappers.vector.FlattenObservation(make_vec(2, autoreset_mode="NextStep"))
+    assert env.reset(seed=0)[0].shape == (2, 646)
+
+
+@pytest.mark.parametrize("make_env", [make, osprey_v0.env, osprey_v0.parallel_env])
+def test_an_attribute_is_obeyed_or_refused(make_env):
+    env = make_env()
+    env.reset()
+    env.render_mode = "ansi"
+    assert "Table" in env.render()
+    with pytest.raises(OspreyError):
+        env.render_mode = "oils"
+    with pytest.raises(AttributeError):
+        env.rules = Rules(3)
+
+
+def test_rendering_for_a_person_fits_a_windows_code_page(monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True))
+    make(render_mode="human").reset(options={"deck": range(52)})
+    assert b"|  c| |  d| |  h| |  s|" in sys.stdout.buffer.getvalue()
 
 
 def test_record_video_writes_a_film(tmp_path):
