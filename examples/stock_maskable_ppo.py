@@ -10,5 +10,5 @@ model = MaskablePPO("MultiInputPolicy", env, n_steps=512, n_epochs=2, gamma=1, s
 model.learn(1024)
 model.save("model.zip")
 
-results = agents.tournament({"mine": "sb3:model.zip", "random": "random"}, decks=200)
+results = agents.tournament({"mine": "sb3:model.zip", "random": "random"}, decks=200, seed=99)
 print(f"Score against random: {results['mine'].score:.3f}")

@@ -48,5 +48,7 @@ def policy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
     return np.where(masks, chooser(torch.tensor(observations).float()), -np.inf).argmax(axis=1)
 
 
-results = agents.tournament({"mine": agents.from_policy(policy), "random": "random"}, decks=200)
+results = agents.tournament(
+    {"mine": agents.from_policy(policy), "random": "random"}, decks=200, seed=99
+)
 print(f"Score against random: {results['mine'].score:.3f}")

@@ -7,7 +7,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import agents
+from agents.arena.plan import Plan
 from agents.cli.main import main
+from osprey_env.envs.episodes import Episodes
+from osprey_env.envs.learner_tables import LearnerTables
 
 os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile(
@@ -70,3 +73,20 @@ def browser():
         pytest.skip("the browser tests need Chromium on the PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def fresh_decks_only(monkeypatch):
+    """Fail if a tournament is played on a seed that an environment was given before it."""
+    trained_on, plan = set(), Plan.__post_init__
+
+    def noting(method):
+        return lambda self, seed=None, *rest: trained_on.add(seed) or method(self, seed, *rest)
+
+    def checking(self):
+        assert self.seed not in trained_on, "this evaluates on the decks of training"
+        plan(self)
+
+    monkeypatch.setattr(Episodes, "start", noting(Episodes.start))
+    monkeypatch.setattr(LearnerTables, "seed", noting(LearnerTables.seed))
+    monkeypatch.setattr(Plan, "__post_init__", checking)

@@ -18,7 +18,9 @@ def test_the_torchrl_wrapper_plays_a_whole_game():
 
 
 @pytest.mark.parametrize("path", EXAMPLES.values(), ids=EXAMPLES)
-def test_an_example_runs_and_its_agent_plays_whole_games(path, tmp_path, monkeypatch):
+def test_an_example_runs_and_its_agent_plays_whole_games(
+    path, tmp_path, monkeypatch, fresh_decks_only
+):
     if path.stem in NEEDS:
         pytest.importorskip(NEEDS[path.stem])
     monkeypatch.chdir(tmp_path)

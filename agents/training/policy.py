@@ -1,6 +1,7 @@
 """The move scorer as a MaskablePPO policy. Saved SB3 models name this module, so it cannot move."""
 
 import itertools
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3.common.torch_layers import CombinedExtractor
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 from torch.utils.checkpoint import checkpoint
@@ -21,9 +22,18 @@ from osprey_env.core.agent import Agent
 from osprey_env.core.observation import ACTION_COUNT
 from osprey_env.core.views import Views
 from osprey_env.features.move_features import FEATURE_COUNT, describe_moves
+from osprey_env.support.checks import real_number, whole_number
+from osprey_env.support.errors import OspreyError, brief
 
 _CHUNK = 32_768  # Moves whose features are in memory at once.
 _TINY = 1e-30
+# SB3's settings that have no place in a move scorer, with the values that ask for nothing.
+_FIXED: dict[str, tuple[Any, ...]] = {
+    "activation_fn": (nn.ReLU,),
+    "features_extractor_class": (CombinedExtractor, FlattenExtractor),
+    "features_extractor_kwargs": (None, {}),
+    "share_features_extractor": (True,),
+}
 
 
 class _Scored(NamedTuple):
@@ -54,10 +64,30 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         estimate_gain: float = 5.0,
         **kwargs: Any,
     ) -> None:
+        if not isinstance(net_arch, list | tuple) or not net_arch:
+            raise OspreyError(f"net_arch must list the hidden widths, not {brief(net_arch)}")
+        widths = [whole_number("a layer's width", width, 1, 2**20) for width in net_arch]
+        unused = [name for name, ok in _FIXED.items() if name in kwargs and kwargs[name] not in ok]
         if isinstance(observation_space, spaces.Dict):
             kwargs.setdefault("features_extractor_class", CombinedExtractor)
-        super().__init__(observation_space, action_space, lr_schedule, list(net_arch), **kwargs)
-        self.estimate_gain = estimate_gain
+        kwargs.setdefault("activation_fn", nn.ReLU)
+        super().__init__(observation_space, action_space, lr_schedule, widths, **kwargs)
+        self.estimate_gain = real_number("estimate_gain", estimate_gain, -1e6, 1e6)
+        self._unused = unused
+
+    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
+        self._unused = []  # Models were once saved with such settings, and they must still open.
+        return super().load_state_dict(*arguments, **options)
+
+    def set_training_mode(self, mode: bool) -> None:
+        # SB3 tells a policy nothing of its algorithm, but that is the caller.
+        algorithm = sys._getframe(1).f_locals.get("self") if mode else None  # noqa: SLF001
+        if getattr(algorithm, "clip_range_vf", None) is not None:
+            raise OspreyError(
+                "MoveScorerPolicy cannot train with clip_range_vf, because it fits the value of "
+                "the action taken, and SB3 would clip that to the value of the position"
+            )
+        super().set_training_mode(mode)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"estimate_gain": self.estimate_gain}
@@ -65,9 +95,8 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         widths = itertools.pairwise([FEATURE_COUNT, *self.net_arch, 2])
         *hidden, last = (nn.Linear(inputs, outputs) for inputs, outputs in widths)
-        for layer in hidden:
-            self.init_weights(layer, gain=1.0)
-        self.init_weights(last, gain=0.01)
+        for layer in (*hidden, last) if self.ortho_init else ():
+            self.init_weights(layer, gain=0.01 if layer is last else 1.0)
         activated = (part for layer in hidden for part in (layer, nn.ReLU(inplace=True)))
         self.scorer = nn.Sequential(*activated, last)
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
@@ -76,8 +105,8 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Any, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """Masks are not needed: the observation says which actions are legal."""
-        scored = self._score(obs)
+        """The observation says which actions are legal, and masks can narrow them."""
+        scored = self._score(obs, action_masks)
         if deterministic:
             actions = scored.probabilities.argmax(1, keepdim=True)
         else:
@@ -91,7 +120,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         self, obs: Any, actions: torch.Tensor, action_masks: Any = None
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         """The values are the estimates of the actions taken, which the returns then correct."""
-        scored, taken = self._score(obs), actions.long().view(-1, 1)
+        scored, taken = self._score(obs, action_masks), actions.long().view(-1, 1)
         probabilities = scored.probabilities + _TINY
         logs = probabilities.log()
         estimates = scored.weighted_estimates.gather(1, taken) / probabilities.detach().gather(
@@ -103,7 +132,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         return self._score(obs).values
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
-        logits = (self._score(obs).probabilities + _TINY).log()
+        logits = (self._score(obs, action_masks).probabilities + _TINY).log()
         distribution = self.action_dist.proba_distribution(logits)
         distribution.apply_masking(action_masks)
         return distribution
@@ -112,10 +141,18 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         """A frozen copy that plays its favourite moves, as an opponent or an entrant."""
         return network_of(self).agent()
 
-    def _score(self, obs: Any) -> _Scored:
+    def _score(self, obs: Any, masks: Any = None) -> _Scored:
+        if self._unused:
+            raise OspreyError(f"MoveScorerPolicy cannot take another {self._unused[0]}")
         rows = obs["observation"] if isinstance(obs, dict) else obs
         views = Views.decode(rows.cpu().numpy()).states
         moves, owners, actions = open_moves(views)
+        if masks is not None:
+            allowed = torch.as_tensor(masks).cpu().numpy().reshape(len(views), -1) != 0
+            kept, movers = allowed[owners, actions], np.count_nonzero(np.bincount(owners))
+            moves, owners, actions = moves[kept], owners[kept], actions[kept]
+            if np.count_nonzero(np.bincount(owners)) < movers:
+                raise OspreyError("an action mask rules out every legal action")
         outputs = self._outputs(views, moves, owners)
         estimates = outputs[:, ESTIMATE]
         logits = outputs[:, PREFERENCE] + self.estimate_gain * estimates.detach()

@@ -4,9 +4,10 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
+from gymnasium import wrappers
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.vec_env import SubprocVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFrameStack, VecNormalize
 
 import agents
 from agents.training import policy as scorer
@@ -128,6 +129,105 @@ def test_a_model_without_masks_plays_its_favourite_legal_action(algorithm, tmp_p
     expected = agents.from_policy(lambda _, masks: (masks * (liking + 1)).argmax(1))
     loaded = agents.load(f"sb3:{tmp_path / 'model.zip'}")
     assert loaded.act_batch(views, range(48)) == expected.act_batch(views, range(48))
+
+
+def trained_behind(wrapper, tmp_path, vec_wrapper=lambda env: env):
+    env = vec_wrapper(DummyVecEnv([lambda: wrapper(gymnasium.make("osprey_env:Osprey-v0"))]))
+    kind = "MultiInputPolicy" if env.observation_space.shape is None else "MlpPolicy"
+    model = MaskablePPO(kind, env, n_steps=16, batch_size=16, n_epochs=1, seed=0).learn(16)
+    model.save(tmp_path / "model.zip")
+    return model, f"sb3:{tmp_path / 'model.zip'}"
+
+
+def as_floats(env):
+    return wrappers.DtypeObservation(wrappers.FlattenObservation(env), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "vec_wrapper"),
+    [
+        (wrappers.FlattenObservation, lambda env: env),
+        (lambda env: wrappers.FilterObservation(env, ["observation"]), lambda env: env),
+        (as_floats, lambda env: VecNormalize(env, norm_obs=False)),
+    ],
+)
+def test_a_model_from_behind_a_plain_wrapper_plays_as_it_was_trained(
+    wrapper, vec_wrapper, tmp_path
+):
+    model, source = trained_behind(wrapper, tmp_path, vec_wrapper)
+    env, loaded = wrapper(gymnasium.make("osprey_env:Osprey-v0")), agents.load(source)
+    (seen, info), is_over = env.reset(seed=1), False
+    while not is_over:
+        game = env.unwrapped.game
+        expected = loaded.act(game.view(), np.random.default_rng(0))
+        action = model.predict(seen, action_masks=info["action_mask"], deterministic=True)[0]
+        assert action in game.spell(expected)
+        seen, _, is_over, _, info = env.step(action)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("wrapper", "vec_wrapper", "named"),
+    [
+        (lambda env: env, VecNormalize, "VecNormalize"),
+        (as_floats, VecNormalize, "VecNormalize"),
+        (lambda env: env, lambda env: VecFrameStack(env, 2), "VecFrameStack"),
+        (
+            lambda env: wrappers.NormalizeObservation(as_floats(env)),
+            lambda env: env,
+            "NormalizeObs",
+        ),
+        (
+            lambda env: wrappers.RescaleObservation(as_floats(env), 0, 1),
+            lambda env: env,
+            "RescaleObs",
+        ),
+    ],
+)
+def test_a_model_from_behind_any_other_wrapper_is_refused_by_name(
+    wrapper, vec_wrapper, named, tmp_path
+):
+    with pytest.raises(OspreyError, match=f"{named}.*from_policy"):
+        agents.load(trained_behind(wrapper, tmp_path, vec_wrapper)[1])
+
+
+def test_a_mask_that_is_narrower_than_the_legal_one_is_obeyed(policy):
+    view = next(game.view() for game in positions(Rules(), 0) if game.action_mask().sum() > 2)
+    seen, (first, second, *_) = tensors([view] * 200), np.flatnonzero(view.observe().action_mask)
+    free = policy.get_distribution(seen).distribution.probs[0].double()
+    masks = np.tile(np.isin(range(52), [first, second]), (200, 1))
+    actions, _, log_chances = policy(seen, action_masks=masks)
+    assert set(actions.tolist()) <= {first, second}
+    assert torch.allclose(
+        log_chances.exp().double(), free[actions] / (free[first] + free[second]), atol=1e-4
+    )
+    assert torch.equal(policy.evaluate_actions(seen, actions, torch.tensor(masks))[1], log_chances)
+    with pytest.raises(OspreyError, match="every legal action"):
+        policy(seen, action_masks=np.zeros_like(masks))
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"clip_range_vf": 0.2}, "clip_range_vf"),
+        ({"policy_kwargs": {"activation_fn": torch.nn.Tanh}}, "activation_fn"),
+        ({"policy_kwargs": {"share_features_extractor": False}}, "share_features_extractor"),
+        ({"policy_kwargs": {"net_arch": {"pi": [8], "vf": [8]}}}, "net_arch"),
+    ],
+)
+def test_a_setting_that_the_move_scorer_cannot_obey_is_refused(options, named):
+    with pytest.raises(OspreyError, match=named):
+        MaskablePPO(
+            agents.MoveScorerPolicy, agents.OspreyVecEnv(Rules(), 2), n_steps=32, **options
+        ).learn(64)
+
+
+def test_a_model_that_was_saved_with_such_a_setting_still_opens(tmp_path):
+    options = {"policy_kwargs": {"activation_fn": torch.nn.Tanh}}
+    MaskablePPO(agents.MoveScorerPolicy, agents.OspreyVecEnv(Rules(), 2), **options).save(
+        tmp_path / "m.zip"
+    )
+    assert not agents.tournament([f"sb3:{tmp_path / 'm.zip'}", "random"], decks=2).faults
 
 
 def test_the_vec_env_keeps_sb3s_contract():
