@@ -4,14 +4,17 @@ import dataclasses
 import io
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import filelock
 
 from osprey_env.core.game import Game
 from osprey_env.core.move import Move
 from osprey_env.core.notation import distinct_ids, names_of
 from osprey_env.core.rules import Rules, rules_from
+from osprey_env.support.checks import checked_path, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
     check_header,
@@ -54,7 +57,7 @@ class Record:
             game.all_moves,
             game.forfeiter is not None,
             game.points,
-            None if names is None else _checked_names(list(names), game.rules),
+            None if names is None else _checked_names(names, game.rules),
         )
 
     def positions(self) -> Iterator[Game]:
@@ -86,20 +89,42 @@ class Record:
 
 
 def write_records(
-    path: str | os.PathLike[str], games: Iterable[Game | Record], *, append: bool = False
+    path: str | os.PathLike[str],
+    games: Iterable[Game | Record] | Game | Record,
+    *,
+    append: bool = False,
 ) -> None:
     """Write all the games, or none. Without `append`, they replace what the file held."""
-    path = Path(path)
-    lines = (line_of(game if isinstance(game, Record) else Record.of(game)) for game in games)
-    if append and path.exists():
-        _append(path, b"".join(lines))
+    path = checked_path("the records' file", path)
+    lines = map(line_of, as_records(games))
+    if not yes_or_no("append", append):
+        with replacing(path) as file:
+            file.writelines(lines)
         return
-    with replacing(path) as file:
-        file.writelines(lines)
+    content = b"".join(lines)
+    with reading(path, "write"):
+        lock = filelock.FileLock(path.resolve().with_name(f".{path.name}.lock"))
+        if not path.resolve().parent.is_dir():
+            raise OspreyError("its folder does not exist")
+        lock.acquire()
+    try:
+        _append(path, content)
+    finally:
+        lock.release()
+
+
+def as_records(games: Any) -> Iterator[Record]:
+    """From a game or a record, or from many."""
+    try:
+        each = iter(games)
+    except TypeError:
+        each = iter([games])
+    return (game if isinstance(game, Record) else Record.of(game) for game in each)
 
 
 def _append(path: Path, lines: bytes) -> None:
-    next(read_records(path), None)  # Refuses a file of something else.
+    if path.exists():
+        next(read_records(path), None)  # Refuses a file of something else.
     with reading(path, "write"), path.open("a+b", buffering=0) as file:
         file.seek(0)
         if encoding_of(file.read(2)) == "utf-16":
@@ -114,7 +139,7 @@ def _append(path: Path, lines: bytes) -> None:
 
 def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
     """Each record in turn, once it is known to replay. Blank lines are skipped."""
-    with reading(path), Path(path).open("rb") as raw:
+    with reading(path), checked_path("the records' file", path).open("rb") as raw:
         file = io.TextIOWrapper(raw, encoding_of(raw.peek(2)), errors="replace")
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
             try:
@@ -165,7 +190,12 @@ def _record_from(data: Any) -> Record:
     return record
 
 
-def _checked_names(names: list[Any], rules: Rules) -> tuple[str, ...]:
-    if len(names) != rules.players or not all(isinstance(name, str) for name in names):
+def _checked_names(names: Any, rules: Rules) -> tuple[str, ...]:
+    is_list = isinstance(names, Collection) and getattr(names, "ndim", 1) == 1
+    if (
+        not is_list
+        or len(names) != rules.players
+        or not all(isinstance(name, str) for name in names)
+    ):
         raise OspreyError(f"names must be {rules.players} strings, one a seat, not {brief(names)}")
     return tuple(names)

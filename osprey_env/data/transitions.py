@@ -8,7 +8,7 @@ import numpy as np
 
 from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE, Observation
 from osprey_env.core.rules import reward_number
-from osprey_env.data.records import Record, read_records
+from osprey_env.data.records import Record, as_records, read_records
 
 
 class Transitions(NamedTuple):
@@ -30,7 +30,9 @@ def records_to_arrays(
     reward_number(reward)
     if isinstance(records, str | os.PathLike):
         records = read_records(records)
-    games = [_transitions(record, number, reward) for number, record in enumerate(records)]
+    games = [
+        _transitions(record, number, reward) for number, record in enumerate(as_records(records))
+    ]
     return Transitions(*map(np.concatenate, zip(_blank(0), *games, strict=True)))
 
 

@@ -1,4 +1,7 @@
 import json
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -89,3 +92,24 @@ def test_a_name_that_is_not_unicode_survives(tmp_path):
     record = Record.of(Game(seed=0), ["a\udcff", "b"])
     write_records(tmp_path / "games.jsonl", [record])
     assert list(read_records(tmp_path / "games.jsonl")) == [record]
+
+
+def test_one_game_needs_no_list(games, tmp_path):
+    write_records(tmp_path / "games.jsonl", games[0])
+    assert list(read_records(tmp_path / "games.jsonl")) == [Record.of(games[0])]
+
+
+def test_writers_that_append_to_a_new_file_at_once_keep_every_game(games, tmp_path):
+    path, together = tmp_path / "games.jsonl", threading.Barrier(4)
+
+    def when_all_have_begun(game):
+        together.wait()
+        yield from [game] * 5
+
+    with ThreadPoolExecutor(4) as pool:
+        list(
+            pool.map(
+                lambda game: write_records(path, when_all_have_begun(game), append=True), games[:4]
+            )
+        )
+    assert Counter(read_records(path)) == {Record.of(game): 5 for game in games[:4]}
