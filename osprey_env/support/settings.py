@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from osprey_env.support.errors import OspreyError, brief, hint
-from osprey_env.support.files import encoding_of, parse, parse_json, read_bytes, too_deep
+from osprey_env.support.files import encoding_of, parse, parse_json, read_bytes
 
 MAX_SETTINGS_BYTES = 1_000_000
+MAX_DOTS = 2000
 _EITHER_OR = (("steps", "minutes"), ("rounds", "target"))
 
 Kind = TypeVar("Kind")
@@ -57,8 +58,10 @@ def validated(kind: type[Kind], data: Any) -> Kind:
 
 
 def _parse_toml(text: str) -> dict[str, Any]:
-    if any(line.count(".") > 1000 for line in text.splitlines()):
-        raise too_deep()  # Dotted keys take quadratic time and memory.
+    # A dotted key takes time and memory by the square of its length, and no setting has one.
+    lines = (line for line in text.split("\n") if not line.lstrip().startswith("#"))
+    if sum(line.count(".") for line in lines) > MAX_DOTS:
+        raise OspreyError(f"it has more than the limit of {MAX_DOTS:,} dots, which nest its keys")
     return parse(tomllib.loads, "TOML", text)
 
 
