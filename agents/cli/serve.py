@@ -58,6 +58,7 @@ def run(arguments: Sequence[str]) -> None:
         listener = socket.create_server(
             address, family=socket.AF_INET6 if is_v6 else socket.AF_INET
         )
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
     host = f"[{options.host}]" if is_v6 else options.host
     print(f"Osprey is at http://{host}:{listener.getsockname()[1]}/ until Ctrl-C.", flush=True)
     config = uvicorn.Config(make_app(lobby, options.host), log_level="warning")

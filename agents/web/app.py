@@ -1,6 +1,7 @@
 """The routes that the page calls."""
 
 import contextlib
+import mimetypes
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,12 @@ from osprey_env.data.records import line_of
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, one_line
 
+_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".html": "text/html",
+}
 _RULES: dict[str, Any] = {name: (field.type, field.default) for name, field in SETTINGS.items()}
 NewGame: Any = create_model(
     "NewGame",
@@ -37,6 +44,8 @@ class Turn(BaseModel, extra="forbid", strict=True):
 
 
 def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
+    for suffix, kind in _TYPES.items():  # Windows takes these from a registry that may be wrong.
+        mimetypes.add_type(kind, suffix)
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, host=host)
     app.include_router(_game_routes(lobby), prefix="/api/games")

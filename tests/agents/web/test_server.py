@@ -1,4 +1,6 @@
+import mimetypes
 import re
+import socket
 
 import pytest
 
@@ -115,3 +117,18 @@ def test_a_full_server_keeps_live_games_and_reuses_idle_ones(client, lobby, monk
     assert client.post("/api/games", json={"agents": ["ppo"]}).status_code == 429
     lobby.live_game(idle.split("/")[-1]).last_used -= 2 * lobbies.IDLE_SECONDS
     assert [client.get(path).status_code for path in (start(client), live, idle)] == [200, 200, 404]
+
+
+def test_scripts_are_served_as_scripts_whatever_the_system_calls_them(lobby):
+    mimetypes.add_type("text/plain", ".js")
+    client = TestClient(make_app(lobby), base_url="http://127.0.0.1:8000")
+    assert client.get("/main.js").headers["content-type"].startswith("text/javascript")
+
+
+def test_connections_send_small_answers_at_once(osprey, monkeypatch):
+    def accept_one(server, listeners):
+        with socket.create_connection(listeners[0].getsockname()), listeners[0].accept()[0] as near:
+            print(near.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY) != 0)
+
+    monkeypatch.setattr("uvicorn.Server.run", accept_one)
+    assert osprey("serve", "greedy", "--port", 0).out.endswith("True\n")
