@@ -26,7 +26,8 @@ from osprey_env.support.files import (
 )
 
 AGENT_VERSION = 1
-MAX_FILE_BYTES = 256_000_000
+# A state holds the largest network, its optimiser and five past selves.
+MAX_FILE_BYTES = {"agent": 256_000_000, "training-state": 1_000_000_000}
 MAX_HEADER_BYTES = 10_000_000
 _LENGTH_BYTES = 8
 
@@ -76,7 +77,7 @@ def write_tensors(path: Path, description: Mapping[str, Any], tensors: Tensors) 
 
 
 def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Tensors]:
-    content = read_bytes(path, MAX_FILE_BYTES)
+    content = read_bytes(path, MAX_FILE_BYTES[kind])
     if content.startswith(b"PK\3\4"):
         raise OspreyError(f"it is a zip file; if it is an SB3 model that you trust, use sb3:{path}")
     length = int.from_bytes(content[:_LENGTH_BYTES], "little")
