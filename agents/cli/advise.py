@@ -11,6 +11,7 @@ from agents.cli import flags, terminal
 from agents.interactive.advice import advise, mean_advice, or_none
 from agents.interactive.position import Position
 from agents.players.loading import load
+from osprey_env.core.agent import blaming
 from osprey_env.core.rules import RuleSettings
 from osprey_env.core.seeds import seed_for
 from osprey_env.support.files import reading
@@ -49,8 +50,10 @@ def run(arguments: Sequence[str]) -> None:
         position = Position(**typed)
     rng, unlisted = np.random.default_rng(seed_for(options.seed, "advice")), position.unlisted
     views = [position.view(rng) for _ in range(_GUESSES if unlisted else 1)]
-    adviser = load(options.adviser)
-    advice = mean_advice([advise(adviser, view, rng) for view in views])
+    with terminal.results_only():
+        adviser = load(options.adviser)
+        with blaming(f"{options.adviser} gave no advice"):
+            advice = mean_advice([advise(adviser, view, rng) for view in views])
     if options.json:
         moves = [{"move": str(move), "estimate": or_none(x)} for move, x in advice.ranking]
         print(json.dumps({"moves": moves, "unit": advice.unit, "unlisted": unlisted}))

@@ -1,8 +1,6 @@
 """osprey evaluate"""
 
-import contextlib
 import dataclasses
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,7 +40,7 @@ def run(arguments: Sequence[str]) -> None:
     rules, entrants = options.rules(), _entrants(options)
     options.prepare(options.out)
     settings = flags.only(tournament, typed | {"entrants": entrants, "rules": rules})
-    with terminal.progress_bar() as bar, contextlib.redirect_stdout(sys.stderr):
+    with terminal.results_only(), terminal.progress_bar() as bar:
         task = bar.add_task("", total=None, note="starting")
 
         def show_progress(played: int, planned: int) -> None:

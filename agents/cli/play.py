@@ -9,7 +9,7 @@ from pathlib import Path
 from agents.cli import flags, terminal
 from agents.interactive.sitting import Sitting, fill_seats
 from agents.players.loading import load
-from osprey_env.core.agent import Agent
+from osprey_env.core.agent import Agent, blaming
 from osprey_env.core.move import Move
 from osprey_env.core.notation import cards
 from osprey_env.core.rules import RuleSettings
@@ -80,11 +80,12 @@ def _persons_turn(sitting: Sitting, adviser: Agent) -> list[str]:
         answer = _ask()
         if answer in ("q", "quit", "exit"):
             return []
-        if answer in ("h", "hint"):
-            terminal.print_advice(sitting.hint(adviser), most=5)
-            continue
         try:
-            return sitting.play(_read_move(answer, moves))
+            if answer not in ("h", "hint"):
+                return sitting.play(_read_move(answer, moves))
+            with blaming("The adviser gave no advice"):
+                advice = sitting.hint(adviser)
+            terminal.print_advice(advice, most=5)
         except OspreyError as error:
             print(f"{error}. {_HELP}")
 

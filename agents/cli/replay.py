@@ -36,7 +36,9 @@ class Options:
 
 
 def run(arguments: Sequence[str]) -> None:
-    options, _ = flags.parse(Options, "replay", arguments)
+    options, typed = flags.parse(Options, "replay", arguments)
+    if "seconds" in typed and not options.gif:
+        raise OspreyError("--seconds is the pace of an animation, so it needs --gif")
     record = saved_game(options.file, options.game, options.deck, options.seats)
     if options.gif:
         flags.prepare_outputs([options.gif], [options.file])

@@ -1,9 +1,12 @@
 """Tables and progress bars. Names are printed as text, never as markup."""
 
+import atexit
+import contextlib
 import functools
 import math
+import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box, progress
 from rich.console import Console
@@ -51,6 +54,29 @@ def print_advice(advice: Advice, most: int | None = None) -> None:
 
 def span(low: float, high: float) -> str:
     return f"{low:.3f} to {high:.3f}"
+
+
+@contextlib.contextmanager
+def results_only() -> Iterator[None]:
+    """While agents run, all that they print goes to standard error, from native code too."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+        atexit.register(_divert_for_good)  # The last to be registered is the first to run.
+
+
+def _divert_for_good() -> None:
+    """Exit handlers, and the buffers of C libraries, write after the results."""
+    with contextlib.suppress(OSError, ValueError):
+        sys.stdout.flush()
+        os.dup2(2, 1)
 
 
 def progress_bar() -> progress.Progress:

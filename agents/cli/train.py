@@ -46,9 +46,10 @@ class Options(flags.ScaleOptions, RunOptions):
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "train", arguments)
     out, command = folder_for(options), flags.command_line("train", arguments)
-    if options.seeds:
-        begun = min((path.parent for path in out.glob("seed-*/run.json")), default=out)
-        _train_seeds(options, merged_config(options, typed, begun), out, command)
+    if options.seeds or (options.resume and _seeds_in(out)):
+        begun = [path.parent for path in sorted(out.glob("seed-*/run.json"))]
+        config = merged_config(options, typed, begun[0] if begun else out)
+        _train_seeds(options, config, _chosen_seeds(options, typed, config, out), out, command)
         return
     config = merged_config(options, typed, out)
     if options.workers != 1 or options.cluster:
@@ -89,7 +90,7 @@ def merged_config(
 @contextlib.contextmanager
 def watching(out: Path) -> Iterator[Watcher]:
     """A progress bar; or, where standard error is no terminal, a line at each checkpoint."""
-    with terminal.progress_bar() as bar:
+    with terminal.results_only(), terminal.progress_bar() as bar:
         task, told = bar.add_task("", total=1, note="starting"), [0]
 
         def watch(progress: Progress, share_done: float) -> None:
@@ -107,18 +108,35 @@ def watching(out: Path) -> Iterator[Watcher]:
             raise KeyboardInterrupt(f"go on with --resume --out {shlex.quote(str(out))}") from None
 
 
-def _train_seeds(options: Options, config: TrainConfig, out: Path, command: str) -> None:
+def _seeds_in(out: Path) -> list[int]:
+    names = (path.name.removeprefix("seed-") for path in out.glob("seed-*"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
+def _chosen_seeds(
+    options: Options, typed: dict[str, Any], config: TrainConfig, out: Path
+) -> Sequence[int]:
+    """One number N means N seeds: those that a resumed study has, and then the next ones."""
+    if len(options.seeds) > 1:
+        if "seed" in typed:
+            raise OspreyError("give --seed and a number of --seeds, or list the seeds, not both")
+        return options.seeds
+    known = _seeds_in(out) if options.resume and "seed" not in typed else []
+    count = whole_number("the number of seeds", [*options.seeds, len(known)][0], 1, MAX_SEEDS)
+    first_new = known[-1] + 1 if known else config.seed
+    return [*known, *range(first_new, first_new + count)][:count]
+
+
+def _train_seeds(
+    options: Options, config: TrainConfig, seeds: Sequence[int], out: Path, command: str
+) -> None:
     from agents.training.experiments import scoring_decks, train_seeds  # noqa: PLC0415
 
-    seeds: Sequence[int] = options.seeds
-    if len(seeds) == 1:
-        count = whole_number("the number of seeds", seeds[0], 1, MAX_SEEDS)
-        seeds = range(config.seed, config.seed + count)
     scale: dict[str, Any] = {"workers": options.workers, "cluster": options.cluster}
     trainings = train_seeds(
         config, seeds, out, resume=bool(options.resume), command=command, **scale
     )
-    with terminal.progress_bar() as bar:
+    with terminal.results_only(), terminal.progress_bar() as bar:
         task = bar.add_task("", total=len(seeds), note=f"training {len(seeds)} seeds")
         scores = list(bar.track(trainings, len(seeds), task_id=task))
     decks = scoring_decks(config.all_rules()[0])

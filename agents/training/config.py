@@ -1,7 +1,13 @@
 """The settings of a training run. Each is a flag of `osprey train` and a key of its TOML file."""
 
 import dataclasses
+import functools
+import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from agents import run_files
 from agents.players.networks.forward_pass import MAX_WIDTH
@@ -15,6 +21,7 @@ from osprey_env.support.settings import parse_options, validated
 SELF = "self"
 MAX_ROLLOUT = 2**20
 MAX_OPPONENTS = 64
+_NUMPY = np.generic | np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,32 +62,35 @@ class TrainConfig(RuleSettings):
     """The weight of the critic's loss."""
 
     def __post_init__(self) -> None:
-        for name in ("mix", "opponents", "layers"):
-            if not isinstance(getattr(self, name), list | tuple):
-                raise OspreyError(f"{name} must be a list, not {brief(getattr(self, name))}")
-            object.__setattr__(self, name, tuple(getattr(self, name)))
+        """Check each setting, and keep it as a plain Python value, which a run's files can hold."""
+
+        def settle(name: str, check: Callable[..., Any], *limits: Any) -> None:
+            if getattr(self, name) is not None or getattr(TrainConfig, name) is not None:
+                object.__setattr__(self, name, check(name, getattr(self, name), *limits))
+
+        settle("mix", _each, 0, MAX_ROLLOUT, _text)
+        for name in SETTINGS:
+            settle(name, lambda _, value: value.tolist() if isinstance(value, _NUMPY) else value)
         if self.steps is not None and self.minutes is not None:
             raise OspreyError("give steps or minutes, not both")
-        if self.steps is not None:
-            whole_number("steps", self.steps, 1, 10**12 - MAX_ROLLOUT)
-        if self.minutes is not None:
-            real_number("minutes", self.minutes, 1e-4, 1e6)
-        whole_number("seed", self.seed, 0, MAX_SEED)
-        whole_number("the number of opponents", len(self.opponents), 1, MAX_OPPONENTS)
-        one_of("policy", self.policy, ("scorer", "mlp"))
-        whole_number("the number of layers", len(self.layers), 1, 8)
-        for width in self.layers:
-            whole_number("a layer's width", width, 1, MAX_WIDTH)
-        whole_number("tables", self.tables, len(self.all_rules()), MAX_ROLLOUT)
-        whole_number("rollout_steps", self.rollout_steps, 1, MAX_ROLLOUT // self.tables)
-        whole_number("batch_size", self.batch_size, 2, MAX_ROLLOUT)
+        settle("steps", whole_number, 1, 10**12 - MAX_ROLLOUT)
+        settle("minutes", real_number, 1e-4, 1e6)
+        settle("seed", whole_number, 0, MAX_SEED)
+        settle("opponents", _each, 1, MAX_OPPONENTS, _text)
+        settle("init", _text)
+        settle("policy", one_of, ("scorer", "mlp"))
+        settle("layers", _each, 1, 8, functools.partial(whole_number, low=1, high=MAX_WIDTH))
+        settle("device", lambda _, device: str(device))
+        settle("tables", whole_number, len(self.all_rules()), MAX_ROLLOUT)
+        settle("rollout_steps", whole_number, 1, MAX_ROLLOUT // self.tables)
+        settle("batch_size", whole_number, 2, MAX_ROLLOUT)
         if self.rollout % self.batch_size == 1:
             raise OspreyError("tables times rollout_steps leaves a last batch of one step")
-        whole_number("epochs", self.epochs, 1, 1000)
-        real_number("learning_rate", self.learning_rate, 0, 1e30)
-        real_number("gae_lambda", self.gae_lambda, 0, 1)
-        real_number("entropy", self.entropy, 0, 1000)
-        real_number("value_weight", self.value_weight, 0, 1000)
+        settle("epochs", whole_number, 1, 1000)
+        settle("learning_rate", real_number, 0, 1e30)
+        settle("gae_lambda", real_number, 0, 1)
+        settle("entropy", real_number, 0, 1000)
+        settle("value_weight", real_number, 0, 1000)
 
     @property
     def rollout(self) -> int:
@@ -95,6 +105,22 @@ class TrainConfig(RuleSettings):
     def _rules_with(self, entry: str) -> Rules:
         text = f"players={entry}" if entry[:1].isdigit() else entry
         return self.rules(**parse_options("an entry of the mix", text, SETTINGS))
+
+
+def _each(
+    name: str, values: Any, fewest: int, most: int, check: Callable[..., Any]
+) -> tuple[Any, ...]:
+    if not isinstance(values, list | tuple):
+        raise OspreyError(f"{name} must be a list, not {brief(values)}")
+    whole_number(f"the number of {name}", len(values), fewest, most)
+    return tuple(check(f"each of {name}", value) for value in values)
+
+
+def _text(name: str, value: Any) -> str:
+    """A name or a path. In a mix, a bare number is that of the players."""
+    if isinstance(value, str | os.PathLike | int | np.integer):
+        return str(value)
+    raise OspreyError(f"{name} must be a name or a path, not {brief(value)}")
 
 
 def read_config(folder: Path) -> TrainConfig:

@@ -25,9 +25,10 @@ from agents.training.learners.sb3 import make_model, one_torch_thread
 from agents.training.policy import adopt_network, network_of
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
 from agents.training.snapshot import restore_state, save_state
-from osprey_env.core.agent import Agent
+from osprey_env.core.agent import Agent, Blamed
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import seed_for
+from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 DECKS_PER_START = 2**40
@@ -50,7 +51,9 @@ def train(
 
     `watcher(progress, share_done)` is called after each update. See `docs/training.md`.
     """
-    path = Path(out)
+    if not isinstance(config, TrainConfig):
+        raise OspreyError(f"config must be a TrainConfig, not {brief(config)}")
+    path = checked_path("out", out)
     if resume:
         config = _resumed(read_config(path), config)
     else:
@@ -70,11 +73,17 @@ class Trainer:
         init = None
         if config.init is not None and not (path / run_folder.STATE).exists():
             init = load_network(config.init, config.all_rules()[0])
+            for name, own in (("policy", init.kind), ("layers", init.hidden_widths)):
+                if getattr(config, name) not in (own, getattr(TrainConfig, name)):
+                    raise OspreyError(f"{config.init} has {name} {own}, which cannot be changed")
             config = dataclasses.replace(config, policy=init.kind, layers=init.hidden_widths)
         self.config, self.progress = config, Progress()
         self.folder = run_folder.RunFolder(path, config)
         fixed = named([source for source in config.opponents if source != SELF])
-        agents = {name: load(str(source)) for name, source in fixed.items()}
+        agents = {
+            name: Blamed(load(str(source)), f"the opponent {name} failed")
+            for name, source in fixed.items()
+        }
         self.league = League(agents, has_self=SELF in config.opponents)
         self.env = LeagueEnv(config.all_rules(), config.tables, self.league)
         self.model = make_model(config, self.env, self._learning_rate)

@@ -55,6 +55,17 @@ class RandomAgent(BatchAgent):
         return codes
 
 
+class Blamed(BatchAgent):
+    """Plays as its agent does, and turns any fault of that agent into one line."""
+
+    def __init__(self, agent: Agent, culprit: str) -> None:
+        self._agent, self._culprit = agent, culprit
+
+    def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        with blaming(self._culprit):
+            return checked_codes(self._agent, views, keys)
+
+
 def choose_codes(agent: Agent, views: Views, seeds: np.ndarray) -> np.ndarray:
     """The agent's move in each view, as the engine's codes, by the fastest way that it has."""
     seeds = whole_numbers("seeds", seeds, len(views))

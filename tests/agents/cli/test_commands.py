@@ -37,6 +37,34 @@ def test_the_front_door_prints_json_alone_and_needs_no_torch(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate greedy py:noisy.py:act --decks 1",
+        "advise --hand As --table 5s --adviser py:noisy.py:act",
+        "exploit py:noisy.py:act --steps 1 --tables 2 --rollout-steps 2 --decks 1",
+    ],
+    ids=lambda command: command.split()[0],
+)
+def test_nothing_that_an_agent_writes_gets_into_the_json(command, tmp_path):
+    (tmp_path / "noisy.py").write_text(
+        "import atexit, os, sys\natexit.register(print, 'bye')\nos.system('echo child')\n"
+        "def act(view, rng):\n    print('plain'); print('real', file=sys.__stdout__)\n"
+        "    os.write(1, b'raw'); return view.legal_moves()[0]\n"
+    )
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run(
+        [*OSPREY, *command.split(), "--json"],
+        cwd=tmp_path,
+        env=variables,
+        capture_output=True,
+        check=True,
+    )
+    assert json.loads(done.stdout) and all(
+        word in done.stderr for word in (b"raw", b"real", b"bye")
+    )
+
+
+@pytest.mark.parametrize(
     ("command", "cause"),
     [
         ("evalute", "did you mean 'evaluate'"),
@@ -52,6 +80,8 @@ def test_the_front_door_prints_json_alone_and_needs_no_torch(tmp_path):
         ("evaluate greedy random expert --until-decided", "needs 2 entrants"),
         ("evaluate greedy random --out r --csv r", "also uses it"),
         ("evaluate greedy random --schedule gantlet", "did you mean 'gauntlet'"),
+        ("evaluate greedy random --level 0.05", "unless the entrants play until decided"),
+        ("replay games.jsonl --seconds 2", "needs --gif"),
         ("report absent.sqlite", "absent.sqlite"),
         ("play greedy greedy", "name one agent"),
         ("play --seat 2", "seat must be"),

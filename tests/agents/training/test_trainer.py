@@ -1,5 +1,7 @@
 import dataclasses
+import itertools
 import json
+import re
 import resource
 import shutil
 import signal
@@ -12,9 +14,13 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import agents
-from agents.players.networks.agent_file import read_tensors
+from agents.arena.running.executors import Pool
+from agents.players.networks.agent_file import MAX_FILE_BYTES, read_tensors
+from agents.players.networks.forward_pass import MAX_WIDTH
 from agents.run_files import checkpoints_of
 from agents.training.config import read_config
+from agents.training.experiments import train_seeds
+from agents.training.league import MAX_PAST_SELVES
 from agents.training.trainer import Trainer
 from osprey_env import OspreyError, Rules, Tables
 from tests.helpers import OSPREY, SAMPLES, wait_for
@@ -116,6 +122,8 @@ def test_nothing_is_overwritten_and_bad_settings_leave_nothing(refusal, trained_
     assert "did you mean 'steps'" in refusal("train", "--config", "bad.toml")
     assert "did you mean 'greedy'" in refusal("train", "--opponents", "gredy")
     assert "not both" in refusal("train", "--steps", 5, "--minutes", 1)
+    assert "cannot be changed" in refusal("train", "--init", "ppo", "--layers", 5)
+    assert "not both" in refusal("train", "--seed", 1, "--seeds", 2, 3)
     assert "no weights" in refusal("train", "--init", "expert")
     assert "cannot be used" in refusal("train", "--device", "abacus")
     assert "cannot become 3" in refusal("train", "--resume", trained_run, "--players", 3)
@@ -223,3 +231,63 @@ def test_a_best_response_exploits_greedy(osprey, quick_checks):
     assert (
         0.58 < found["score_low"] < found["score"] < found["score_high"] and found["decks"] == 2000
     )
+
+
+def test_numpy_numbers_and_paths_are_settings_like_any_other(tmp_path, quick_checks):
+    changes = {"seed": np.int64(1), "players": np.int8(3), "entropy": np.float32(0.5), "mix": [2]}
+    changes |= {
+        "opponents": [SAMPLES / "run-1"],
+        "layers": [np.int64(4)],
+        "device": torch.device("cpu"),
+    }
+    config = dataclasses.replace(TINY, **changes)
+    agents.train(config, tmp_path / "run")
+    assert read_config(tmp_path / "run") == config
+
+
+@pytest.mark.parametrize("fault", ["sys.exit()", "1 / 0", "None"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["train", *TINY_FLAGS, "--opponents"],
+        ["exploit", *TINY_FLAGS],
+        ["advise", "--hand", "As 2s 3s 4s", "--adviser"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_an_agent_that_fails_stops_a_command_in_one_line(command, fault, refusal, tmp_path):
+    (tmp_path / "bad.py").write_text(f"import sys\ndef act(view, rng):\n    return {fault}\n")
+    assert "py:bad.py:act" in refusal(*command, "py:bad.py:act")
+
+
+@pytest.mark.parametrize(
+    ("again", "seeds"), [([], [9, 10]), (["--seeds", 2], [9, 10]), (["--seeds", 3], [9, 10, 11])]
+)
+def test_a_resumed_study_keeps_its_seeds(again, seeds, osprey, tmp_path, quick_checks):
+    osprey("train", "--seed", 9, "--seeds", 2, "--steps", 512, "--out", "runs", *TINY_FLAGS)
+    shutil.rmtree(tmp_path / "runs" / "seed-9")
+    (tmp_path / "runs" / "seed-9").mkdir()  # As if only the other worker had begun.
+    out = osprey("train", "--resume", "runs", *again, "--steps", 1024).out
+    assert re.findall(r"seed (\d+)", out) == list(map(str, seeds))
+    assert [progress_of(tmp_path / f"runs/seed-{seed}")["steps"] for seed in seeds] == [1024] * len(
+        seeds
+    )
+
+
+def test_a_job_that_a_cluster_runs_again_goes_on_in_its_own_folder(
+    tmp_path, quick_checks, monkeypatch
+):
+    monkeypatch.setattr(
+        Pool, "map", lambda _, work, jobs: [(work(job), work(job))[1] for job in jobs]
+    )
+    assert len(list(train_seeds(TINY, [1, 2], tmp_path))) == 2
+    assert progress_of(tmp_path / "seed-1")["starts"] == 2
+
+
+def test_the_largest_run_within_the_limits_can_be_resumed():
+    def size(inputs, outputs):
+        widths = itertools.pairwise([inputs, *[MAX_WIDTH] * 8, outputs])
+        return sum(4 * (before + 1) * after for before, after in widths)
+
+    policy, critic = size(646, 52), size(646, 1)
+    assert MAX_FILE_BYTES["training-state"] > 3 * (policy + critic) + MAX_PAST_SELVES * policy > 3e8
