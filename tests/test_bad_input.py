@@ -8,7 +8,7 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
@@ -23,6 +23,7 @@ from osprey_env import (
     Game,
     Move,
     OspreyError,
+    Record,
     Rules,
     Tables,
     Views,
@@ -32,7 +33,9 @@ from osprey_env import (
     legal_moves,
     osprey_v0,
     read_records,
+    records_to_arrays,
     split_observation,
+    write_records,
 )
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.support.settings import read_settings, validated
@@ -94,6 +97,32 @@ ENTRIES = {
     "Tables.play": lambda a, b: Tables(Rules(), 2).play(a, b),
     "Tables.game": lambda a, b: Tables(Rules(), 2).game(a),
     "env.reset": lambda a, b: osprey_v0.raw_env().reset(a, {"deck": b}),
+    "env options": lambda a, b: osprey_v0.raw_env(a, info_mask=True).reset(options=b),
+    "env arguments": lambda a, b: osprey_v0.env(render_mode=a, on_illegal=b),
+    "OspreyVecEnv": lambda a, b: agents.OspreyVecEnv(Rules(), 1, opponent=a, seat=b),
+    "Tables autoreset": lambda a, b: Tables(Rules(), 1, autoreset=a),
+    "Record.of": lambda a, b: Record.of(Game(), a),
+    "write_records": lambda a, b: write_records("games", a, append=bool(b is None)),
+    "write_records path": lambda a, b: write_records(a, Game(), append=b),
+    "read_records": lambda a, b: list(read_records(a)),
+    "records_to_arrays": lambda a, b: records_to_arrays(a),
+    "advise": lambda a, b: agents.advise(agents.load("greedy"), Game().view(), a),
+    "tournament": lambda a, b: agents.tournament(a, b),
+    "tournament options": lambda a, b: agents.tournament(["random"] * 2, decks=1, out=a, level=b),
+    "tournament more": lambda a, b: agents.tournament(
+        ["random"] * 2, decks=1, schedule=a, progress=b
+    ),
+    "until_decided": lambda a, b: agents.tournament(["random"] * 2, decks=1, until_decided=a),
+    "checkpoints": lambda a, b: agents.checkpoints(a),
+    "open_results": lambda a, b: agents.open_results(a),
+    "write_report": agents.write_report,
+    "train": agents.train,
+    "mean_interval": agents.statistics.mean_interval,
+    "head_to_head": lambda a, b: agents.statistics.head_to_head(a),
+    "bradley_terry": lambda a, b: agents.statistics.bradley_terry([[0, 1], [1, 0]], a),
+    "nash_average": lambda a, b: agents.statistics.nash_average(a),
+    "weigh": lambda a, b: agents.statistics.weigh(agents.statistics.Evidence(), a),
+    "verdict": lambda a, b: agents.statistics.verdict(agents.statistics.Evidence(a)),
     "load": lambda a, b: agents.load(a),
     "load options": lambda a, b: agents.load(
         f"ismcts:exploration={a if isinstance(a, str | float) else 1}"
@@ -117,7 +146,9 @@ def working_or_refusing():
 @pytest.mark.parametrize("entry", ENTRIES)
 @settings(max_examples=60)
 @given(first=JUNK, second=JUNK)
-def test_every_entry_to_the_kernels(entry, first, second):
+def test_every_public_entry(entry, first, second, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assume(not (isinstance(first, str) and {*first} & {*"/~"}))  # Stay in that folder.
     with working_or_refusing():
         ENTRIES[entry](first, second)
 
@@ -219,6 +250,14 @@ def test_settings_of_any_type(kind, data):
             made.view(np.random.default_rng(0))
 
 
+@settings(max_examples=200)
+@given(name=st.sampled_from(agents.TrainConfig.__match_args__), value=JUNK)
+def test_a_config_that_is_accepted_can_be_stored(name, value):
+    with working_or_refusing():
+        config = agents.TrainConfig(**{name: value})
+        assert validated(agents.TrainConfig, json.loads(json.dumps(vars(config)))) == config
+
+
 @given(data=st.data())
 def test_records_with_fields_of_any_type(data, tmp_path):
     record = json.loads((SAMPLES / "records-1.jsonl").read_text().splitlines()[0])
@@ -239,7 +278,8 @@ PAST_A_LIMIT = {
     "advise huge": "limit of 1,000,000 bytes",
     "advise deep.json": "nested deeper",
     "advise deep.toml": "nested deeper",
-    "advise dotted.toml": "nested deeper",
+    "advise dotted.toml": "limit of 2,000 dots",
+    "advise many.toml": "limit of 2,000 dots",
     "train --config deep.toml": "nested deeper",
     "replay huge": "limit of 4,000,000 characters",
     "replay deep.json": "nested deeper",
@@ -258,6 +298,7 @@ def test_input_past_a_limit_is_refused_under_a_2_gb_cap(tmp_path):
     (tmp_path / "deep.json").write_text("[" * 400_000)
     (tmp_path / "deep.toml").write_text("a = " + "[" * 400_000)
     (tmp_path / "dotted.toml").write_text("a." * 400_000 + "a = 1")
+    (tmp_path / "many.toml").write_text("".join(f"k{n}{'.a' * 999}=1\n" for n in range(490)))
     code = f"""
 from agents.cli.main import main
 from osprey_env import OspreyError, Rules, Tables
