@@ -1,11 +1,8 @@
 """Many games at once."""
 
 import functools
-import itertools
-import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -26,12 +23,12 @@ from osprey_env.features.race import lead_values
 from osprey_env.jit.compiler import Function
 from osprey_env.support.checks import one_of, whole_number, whole_numbers, yes_or_no
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
+from osprey_env.support.threads import MAX_THREADS, share
 
 __all__ = ["FORFEIT", "NO_ACTION", "Outcomes", "Tables"]
 
 OPEN_FIELDS = ("players", "sides", "dealer", "forfeiter", "round", "turn")
 MAX_TABLES = 10_000_000
-MAX_THREADS = 256
 
 
 class Observations(NamedTuple):
@@ -125,7 +122,7 @@ class Tables:
         seats = np.full(len(self), NOBODY) if seats is None else self._checked_seats(seats)
         rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
         masks = np.empty((len(self), PACK_SIZE), np.int8)
-        self._share(batch.observe, self._states, self._slots, rows, masks, seats)
+        share(self._threads, batch.observe, self._states, self._slots, rows, masks, seats)
         return Observations(rows, masks, seats)
 
     @_exclusive
@@ -145,7 +142,7 @@ class Tables:
         def draw(numbers: range, *arrays: np.ndarray) -> None:
             batch.random_actions(key, numbers.start, *arrays)
 
-        self._share(draw, range(len(self)), self._slots, actions)
+        share(self._threads, draw, range(len(self)), self._slots, actions)
         return actions
 
     @_exclusive
@@ -235,20 +232,8 @@ class Tables:
     def _advance(self, choices: np.ndarray, *, are_moves: bool) -> Outcomes:
         rewards, finished = np.zeros((len(self), self._players)), np.zeros(len(self), bool)
         advance = functools.partial(batch.advance, self._shared, are_moves)
-        self._share(advance, self._states, self._slots, choices, rewards, finished)
+        share(self._threads, advance, self._states, self._slots, choices, rewards, finished)
         return Outcomes(rewards, finished)
-
-    def _share(self, work: Callable[..., None], *by_table: Any) -> None:
-        """Call `work(*by_table)`. Each thread, this one included, gets an equal run of tables."""
-        if self._threads == 1:
-            work(*by_table)
-            return
-        edges = [len(self) * thread // self._threads for thread in range(self._threads + 1)]
-        own, *others = ([each[a:b] for each in by_table] for a, b in itertools.pairwise(edges))
-        jobs = [_helpers(len(others), os.getpid()).submit(work, *part) for part in others]
-        work(*own)
-        for job in jobs:
-            job.result()
 
     def _checked_tables(self, tables: Any) -> np.ndarray:
         chosen = whole_numbers("tables", tables)
@@ -279,9 +264,3 @@ def _check_range(name: str, values: np.ndarray, limit: int | np.ndarray) -> None
     outside = values.view(np.uint64) >= limit  # That makes negative numbers huge.
     if outside.any():
         raise OspreyError(f"there is no {name} {values[outside][0]}")
-
-
-@functools.cache
-def _helpers(count: int, process: int) -> ThreadPoolExecutor:
-    """Keyed by process, because a fork inherits the pool but not its threads."""
-    return ThreadPoolExecutor(count, thread_name_prefix="osprey")
