@@ -6,6 +6,7 @@ from osprey_env import osprey_v0
 from osprey_env.core.agent import Agent
 from osprey_env.core.game import Game, View
 from osprey_env.core.move import Move, legal_moves
+from osprey_env.core.move_batch import MoveBatch, feature_names
 from osprey_env.core.notation import card, card_name, cards
 from osprey_env.core.observation import split_observation
 from osprey_env.core.rules import Rules
@@ -20,6 +21,7 @@ __all__ = [
     "Game",
     "IllegalMove",
     "Move",
+    "MoveBatch",
     "OspreyError",
     "Record",
     "Rules",
@@ -29,6 +31,7 @@ __all__ = [
     "card",
     "card_name",
     "cards",
+    "feature_names",
     "legal_moves",
     "osprey_v0",
     "read_records",

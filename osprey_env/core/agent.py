@@ -8,7 +8,6 @@ import numpy as np
 
 from osprey_env.core.game import View
 from osprey_env.core.move import Move, code_of, move_from
-from osprey_env.core.public_state import copy_states
 from osprey_env.core.seeds import draw_key
 from osprey_env.core.views import Views
 from osprey_env.engine import batch
@@ -117,4 +116,4 @@ def views_to_move(view: View) -> Views:
         raise OspreyError(f"an agent needs a View, as from game.view(), not {brief(view)}")
     if view.is_over or view.seat != view.to_move:
         raise OspreyError(f"seat {view.seat} has no move: it is not its turn")
-    return Views(copy_states(view._state))
+    return Views.of([view])

@@ -10,17 +10,18 @@ from osprey_env.core import placement
 from osprey_env.core.move import Move, code_of, move_from, refuse_action, refuse_move
 from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
 from osprey_env.core.observation import Observation, observation_of
-from osprey_env.core.public_state import PublicState, copy_states
+from osprey_env.core.prose import tell_view
+from osprey_env.core.public_state import Past, PublicState, copy_states
 from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.core.tally import ItemScore, Tally, score_sheet
-from osprey_env.engine import batch, course, single
+from osprey_env.engine import course, single
 from osprey_env.engine.actions import action_towards
 from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
 from osprey_env.engine.encoding import FULL_STATE_HIGH, encode_everything
 from osprey_env.engine.sampling import WAYS_SHAPE
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
-from osprey_env.engine.state import NOBODY, STATE
+from osprey_env.engine.state import NO_MOVE, STATE
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError
 
@@ -35,7 +36,7 @@ class Game(PublicState):
     dealt by seat 0.
     """
 
-    __slots__ = ("_decks", "_moves", "_past_moves", "_players", "_seat", "just_scored")
+    __slots__ = ("_decks", "_moves", "_players", "_seat", "just_scored")
     _seat: int
 
     def __init__(
@@ -50,7 +51,7 @@ class Game(PublicState):
         state = blank_states(checked_rules(rules))
         number = whole_number("deck_number", deck_number, 0, MAX_DECK_NUMBER)
         single.start(state, key_of(seed), number)
-        self._adopt(state)
+        self._adopt(state, ())
         self._decks: tuple[bytes, ...] = (self._deck(),)
         if deck is not None or dealer is not None:
             state["dealer"] = self._checked_seat("dealer", 0 if dealer is None else dealer)
@@ -80,7 +81,7 @@ class Game(PublicState):
         placement.place_cards(state, game.rules, hands, table, piles, pack, dealer)
         placement.set_last_capturer(state, last_capturer)
         placement.set_points(state, game.rules, round, points)
-        return cls._resume(state)
+        return cls._resume(state, (b"",) * game.round)
 
     @property
     def seat(self) -> int:
@@ -90,19 +91,6 @@ class Game(PublicState):
     @property
     def hands(self) -> tuple[tuple[int, ...], ...]:
         return tuple(ids_in(hand) for hand in self._by_seat("hands"))
-
-    @property
-    def scores(self) -> tuple[float, ...]:
-        """Each side's share of the win; all 0 until the game is over."""
-        shares = np.zeros((1, self.rules.sides))
-        batch.shares_of_win(self._state, shares)
-        return tuple(shares[0].tolist())
-
-    @property
-    def forfeiter(self) -> int | None:
-        """The side that forfeited the game, if one did."""
-        side = self._state["forfeiter"].item()
-        return None if side == NOBODY else side
 
     @property
     def tallies(self) -> tuple[Tally, ...]:
@@ -125,13 +113,13 @@ class Game(PublicState):
     @property
     def all_moves(self) -> tuple[Move, ...]:
         """The moves of every round, for a game that has its `decks`."""
-        return tuple(map(move_from, itertools.chain(*self._past_moves, self._moves)))
+        return (*itertools.chain(*self.earlier_rounds), *self.history)
 
     def view(self, seat: int | None = None) -> "View":
         """What a seat knows; by default, the seat to move."""
         state = np.empty(1, STATE)
         single.take_view(self._state, self._seat_or_mover(seat), state)
-        return View(state)
+        return View(state, self._past)
 
     def play(self, move: Move) -> None:
         """Make a whole move, in place of any half-made one."""
@@ -185,7 +173,7 @@ class Game(PublicState):
     def full_state(self) -> np.ndarray:
         """The round with its hidden cards, as flat int8, for centralised critics."""
         row = np.empty(len(FULL_STATE_HIGH), np.int8)
-        encode_everything(self._state[0], row)
+        encode_everything(self._state[0], 0, row)
         return row
 
     def rewards(self, reward: str = "margin") -> np.ndarray:
@@ -207,8 +195,9 @@ class Game(PublicState):
         self._decks = (*self._decks[:-1], self._deck())
 
     def clone(self) -> "Game":
-        twin = self._resume(copy_states(self._state))
-        twin._decks, twin._past_moves = self._decks, self._past_moves
+        twin = object.__new__(type(self))
+        twin._adopt(copy_states(self._state), self._past)
+        twin._decks = self._decks
         twin._moves, twin.just_scored = self._moves.copy(), self.just_scored
         return twin
 
@@ -219,28 +208,28 @@ class Game(PublicState):
         return f"<Game of {self.rules}: {stage}, points {self.points}>"
 
     @classmethod
-    def _resume(cls, state: np.ndarray) -> "Game":
+    def _resume(cls, state: np.ndarray, past: Past) -> "Game":
         """A game that owns `state`, and does not know how it began."""
         game = object.__new__(cls)
-        game._adopt(state)
+        game._adopt(state, past)
+        game._moves = [code for code in state["history"][0].tolist() if code != NO_MOVE]
         return game
 
-    def _adopt(self, state: np.ndarray) -> None:
-        self._state = state
+    def _adopt(self, state: np.ndarray, past: Past) -> None:
+        self._state, self._past = state, past
         self._seat = state["seat"].item()
         self._players: int = state["players"].item()
         self.just_scored = False  # Whether the last move, action or forfeit ended a round.
-        # What a record needs. Clones share the tuples, so that cloning stays quick in a long game.
+        # Clones share the tuples, so that cloning stays quick in a long game.
         self._decks = ()  # One for each round begun, if the first is known.
-        self._past_moves: tuple[tuple[int, ...], ...] = ()  # By round.
-        self._moves: list[int] = []
+        self._moves: list[int] = []  # The state forgets them as soon as the round ends.
 
     def _note(self, outcome: int, code: int) -> None:
         self._moves.append(code)
         self.just_scored = outcome == SCORED
-        if self.just_scored and self._decks and not self.is_over:
-            self._decks += (self._deck(),)
-            self._past_moves, self._moves = (*self._past_moves, tuple(self._moves)), []
+        if self.just_scored and not self.is_over:
+            self._decks += (self._deck(),) if self._decks else ()
+            self._past, self._moves = (*self._past, np.array(self._moves).tobytes()), []
 
     def _deck(self) -> bytes:
         return self._state["deck"][0].tobytes()
@@ -259,9 +248,10 @@ class View(PublicState):
 
     __slots__ = ()
 
-    def __init__(self, state: np.ndarray) -> None:
+    def __init__(self, state: np.ndarray, past: Past = ()) -> None:
         """Views come from `Game.view`."""
-        object.__setattr__(self, "_state", state)
+        _set_state(self, state)
+        _set_past(self, past)
 
     @property
     def seat(self) -> int:
@@ -284,23 +274,34 @@ class View(PublicState):
     def observe(self) -> Observation:
         return observation_of(self._state, self.seat)
 
+    def text(self) -> str:
+        """All that the seat knows, and its numbered moves, as plain lines for a prompt."""
+        return tell_view(self, self.seat, self.to_move, self.hand)
+
     def sample(self, rng: np.random.Generator) -> Game:
         """A game drawn uniformly from the deals that fit this view."""
         state = np.empty(1, STATE)
         single.sample(self._state, np.empty(WAYS_SHAPE), draw_key(rng), state)
-        return Game._resume(state)
+        return Game._resume(state, self._past)
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("a View cannot be changed")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, View) and self._state.tobytes() == other._state.tobytes()
+        return isinstance(other, View) and self._key() == other._key()
 
     def __hash__(self) -> int:
-        return hash(self._state.tobytes())
+        return hash(self._key())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return View, (self._state,)
+        return View, (self._state, self._past)
 
     def __repr__(self) -> str:
         return f"<View of seat {self.seat}: [{names_of(self.hand)}] on [{names_of(self.table)}]>"
+
+    def _key(self) -> tuple[bytes, Past]:
+        return self._state.tobytes(), self._past
+
+
+# The slots' own setters, which are the quickest way past `View.__setattr__`.
+_set_state, _set_past = (vars(PublicState)[name].__set__ for name in ("_state", "_past"))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -38,12 +39,13 @@ class Move:
 
     @classmethod
     def parse(cls, text: str) -> "Move":
-        """The inverse of `str`: `lay Jd`, or `10s takes 7d 2h As`."""
-        words = text.replace(",", " ").lower().split() if isinstance(text, str) else []
+        """The inverse of `str`: `lay Jd`, or `10s takes 7d 2h As`, also as a sentence."""
+        words = re.findall(r"[^\s,.!+&*`'\"]+", text.lower()) if isinstance(text, str) else []
+        words = [word for word in words if word not in ("and", "the")]
         match words:
             case ["lay", played]:
                 return cls(played)
-            case [played, "takes", first, *others]:
+            case [played, "takes" | "take" | "captures", first, *others]:
                 return cls(played, [first, *others])
         raise IllegalMove(f"{brief(text)} is not a move like 'lay Jd' or '10s takes 7d 2h As'")
 

@@ -1,21 +1,27 @@
 """What every seat can see."""
 
+from typing import TypeAlias
+
 import numpy as np
 
 from osprey_env.core.move import Move, code_of, move_from, moves_in
 from osprey_env.core.notation import ids_in
 from osprey_env.core.rules import Rules, rules_of
+from osprey_env.engine import batch
 from osprey_env.engine.cards import CLUBS, SUITS
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import table_after
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
 
+Past: TypeAlias = tuple[bytes, ...]  # For each earlier round, its moves' codes as int64.
+
 
 class PublicState:
     """What every seat can see, in a `Game` and in a `View` alike."""
 
-    __slots__ = ("_state",)
+    __slots__ = ("_past", "_state")
     _state: np.ndarray  # Of one engine state.
+    _past: Past
 
     @property
     def rules(self) -> Rules:
@@ -60,6 +66,11 @@ class PublicState:
         return self._state["round"].item()
 
     @property
+    def turn(self) -> int:
+        """How many moves have been made in this round."""
+        return self._state["turn"].item()
+
+    @property
     def points(self) -> tuple[int, ...]:
         """Each side's points from the rounds scored so far."""
         return tuple(self._state["points"][0, : self._state["sides"].item()].tolist())
@@ -69,6 +80,25 @@ class PublicState:
         """This round's moves in order. The seat after the dealer made the first."""
         codes = self._state["history"][0].tolist()
         return tuple(move_from(code) for code in codes if code != NO_MOVE)
+
+    @property
+    def earlier_rounds(self) -> tuple[tuple[Move, ...], ...]:
+        """The `history` of each round before this one. Those before a set position are empty."""
+        rounds = (np.frombuffer(codes, np.int64).tolist() for codes in self._past)
+        return tuple(tuple(map(move_from, codes)) for codes in rounds)
+
+    @property
+    def scores(self) -> tuple[float, ...]:
+        """Each side's share of the win; all 0 until the game is over."""
+        shares = np.zeros((1, self.rules.sides))
+        batch.shares_of_win(self._state, shares)
+        return tuple(shares[0].tolist())
+
+    @property
+    def forfeiter(self) -> int | None:
+        """The side that forfeited the game, if one did."""
+        side = self._state["forfeiter"].item()
+        return None if side == NOBODY else side
 
     @property
     def is_over(self) -> bool:

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from osprey_env.engine.scoring import ITEMS, MAX_POINTS, ROUND_POINTS
-from osprey_env.engine.state import MAX_PLAYERS, MAX_ROUNDS, MIN_PLAYERS, STATE, TURNS
+from osprey_env.engine.state import (
+    HAND_SIZE,
+    MAX_PLAYERS,
+    MAX_ROUNDS,
+    MIN_PLAYERS,
+    STATE,
+    TABLE_SIZE,
+    TURNS,
+)
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.settings import overridden
@@ -115,10 +123,41 @@ class Rules(RuleSettings):
     def seating(self) -> str:
         return f"{self.players} players" + (f" in {self.teams} teams" if self.teams else "")
 
+    def explain(self) -> str:
+        """How to play under these rules, in one paragraph."""
+        laying = {
+            "forced": "Only if none of your cards can capture do you lay one on the table.",
+            "played": "A card that can capture must do so. Any other is laid on the table.",
+            "optional": "You may always lay a card on the table instead.",
+        }
+        teams = f" Seat s plays for team s mod {self.teams}, and partners pool their captures."
+        ending = f"After round {self.rounds}, the most points wins. Sides that tie share the win."
+        if self.target:
+            ending = f"A side wins by ending a round alone in the lead on {self.target} or more."
+        return (
+            f"Osprey is a fishing card game, here for {self.seating}.{teams * bool(self.teams)} "
+            "A card is written as its rank and suit, so 10d is the ten of diamonds. "
+            f"A round starts with {TABLE_SIZE} cards on the table, and each player is dealt "
+            f"{HAND_SIZE} at a time until the pack of 52 is used up. Each turn plays one card. "
+            "An ace counts 1. A number card captures one group of number cards on the table that "
+            "adds up to its value; one equal card is such a group. A jack, queen or king captures "
+            f"one card of its own rank. {laying[self.capture]} The played card and its captures go "
+            "to your pile. Whoever captures last in a round also takes what is left on the table. "
+            f"Then {_explain_items()}. {ending}"
+        )
+
     def __str__(self) -> str:
         rounds = "1 round" if self.rounds == 1 else f"{self.rounds} rounds"
         length = f"to {self.target} points" if self.target else rounds
         return f"{self.seating}, {self.capture} capture, {length}"
+
+
+def _explain_items() -> str:
+    told = []
+    for name, item in ITEMS.items():
+        tie = f" ({item.points_in_a_tie} each in a tie)" if item.cards.bit_count() > 1 else ""
+        told.append(f"{'having the most ' * bool(tie)}{name} scores {item.points}{tie}")
+    return f"{', '.join(told[:-1])} and {told[-1]}"
 
 
 def checked_rules(rules: Any) -> Rules:

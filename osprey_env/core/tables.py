@@ -9,16 +9,18 @@ import numpy as np
 
 from osprey_env.core.game import Game
 from osprey_env.core.move import Move, code_of, refuse_action, refuse_move
+from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.public_state import copy_states
 from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.core.views import Views
-from osprey_env.engine import batch
+from osprey_env.engine import batch, listing
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import ALL_FINE, FORFEIT, SHARED, SLOT
 from osprey_env.engine.cards import PACK_SIZE
-from osprey_env.engine.encoding import OBSERVATION_SIZE
-from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
+from osprey_env.engine.encoding import FULL_STATE_HIGH, OBSERVATION_SIZE
+from osprey_env.engine.history import HISTORY_HIGH, encode_histories
+from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, TURNS
 from osprey_env.features.race import lead_values
 from osprey_env.jit.compiler import Function
 from osprey_env.support.checks import one_of, whole_number, whole_numbers, yes_or_no
@@ -29,6 +31,7 @@ __all__ = ["FORFEIT", "NO_ACTION", "Outcomes", "Tables"]
 
 OPEN_FIELDS = ("players", "sides", "dealer", "forfeiter", "round", "turn")
 MAX_TABLES = 10_000_000
+_NO_PAST = np.fromiter([()], object)
 
 
 class Observations(NamedTuple):
@@ -59,6 +62,8 @@ class Tables:
     Table i starts on deck number i. With `autoreset`, a finished game is replaced in the same
     step by deck number i + count, and so on. A list of rules is dealt out to the tables in turn.
     The number of `threads` changes no result. Calls from several threads take turns.
+
+    With `skip_forced`, each table plays on through the turns that have only one legal move.
     """
 
     def __init__(
@@ -70,16 +75,21 @@ class Tables:
         reward: str = "margin",
         autoreset: bool = True,
         threads: int = 1,
+        skip_forced: bool = False,
     ) -> None:
         count = whole_number("the number of tables", count, 1, MAX_TABLES)
         self._lock = threading.RLock()
         self._threads = min(whole_number("threads", threads, 1, MAX_THREADS), count)
         stride = count if yes_or_no("autoreset", autoreset) else 0
-        self._shared = np.array([(key_of(seed), stride, reward_number(reward))], SHARED)
+        skips = yes_or_no("skip_forced", skip_forced)
+        self._shared = np.array([(key_of(seed), stride, reward_number(reward), skips)], SHARED)
         self._states = _blank_tables(rules, count)
         self._slots = np.zeros(count, SLOT)
         self._players = int(self._states["players"].max())
         self._sides = int(self._states["sides"].max())
+        # Each game's `Past`, which the engine's state has no room for.
+        self._pasts = np.empty(count, object) if self._states["rounds"].max() > 1 else None
+        self._last_rounds = np.empty((0 if self._pasts is None else count, TURNS), np.int64)
         self.restart(np.arange(count), np.arange(count))
 
     def __len__(self) -> int:
@@ -119,11 +129,43 @@ class Tables:
     @_exclusive
     def observe(self, seats: Any = None) -> Observations:
         """What each table's seat to move sees, or the seats that you name: one, or one a table."""
-        seats = np.full(len(self), NOBODY) if seats is None else self._checked_seats(seats)
+        seats = self._checked_seats(seats)
         rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
         masks = np.empty((len(self), PACK_SIZE), np.int8)
         share(self._threads, batch.observe, self._states, self._slots, rows, masks, seats)
         return Observations(rows, masks, seats)
+
+    @_exclusive
+    def full_state(self, seats: Any = None) -> np.ndarray:
+        """int8 [tables, 1010], hidden cards included, for critics. Seats are as in `observe`."""
+        rows = np.empty((len(self), len(FULL_STATE_HIGH)), np.int8)
+        share(
+            self._threads, batch.observe_everything, self._states, self._checked_seats(seats), rows
+        )
+        return rows
+
+    @_exclusive
+    def history(self, seats: Any = None) -> np.ndarray:
+        """int8 [tables, 104, 3]: this round's moves as tokens. Seats are as in `observe`."""
+        tokens = np.empty((len(self), *HISTORY_HIGH.shape), np.int8)
+        share(self._threads, encode_histories, self._states, self._checked_seats(seats), tokens)
+        return tokens
+
+    def legal_moves(self) -> MoveBatch:
+        """The moves of each table's seat to move, as flat arrays."""
+        return MoveBatch(self.views(np.arange(len(self))).states, self._threads)
+
+    @_exclusive
+    def choose(self, indices: Any) -> Outcomes:
+        """At each table, make the legal move of that number; -1 leaves a table alone."""
+        indices, codes = whole_numbers("indices", indices, len(self)), np.empty(len(self), np.int64)
+        table = listing.find_moves(self._states, indices, codes)
+        if table != ALL_FINE:
+            count = len(self.game(table).legal_moves())
+            raise IllegalMove(
+                f"table {table} has no move {indices[table]}: it has {count}, from 0 on"
+            )
+        return self._advance(codes, are_moves=True)
 
     @_exclusive
     def step(self, actions: Any) -> Outcomes:
@@ -151,7 +193,7 @@ class Tables:
         chosen = self._checked_tables(tables)
         states = np.empty(len(chosen), STATE)
         batch.take_views(self._states, chosen, states)
-        return Views(states)
+        return Views(states, None if self._pasts is None else self._pasts[chosen])
 
     def play(self, tables: Any, moves: Sequence[Move]) -> Outcomes:
         """Make a whole move at each of these tables."""
@@ -167,13 +209,15 @@ class Tables:
         chosen = self._checked_tables(tables)
         numbers = whole_numbers("deck_numbers", deck_numbers, len(chosen))
         _check_range("deck number", numbers, MAX_DECK_NUMBER + 1)
-        batch.restart(self._states, self._slots, self._shared["key"].item(), chosen, numbers)
+        batch.restart(self._shared, self._states, self._slots, chosen, numbers)
+        self._forget(chosen)
 
     @_exclusive
     def game(self, table: int) -> Game:
         """A copy of one table's game."""
         table = whole_number("table", table, 0, len(self) - 1)
-        return Game._resume(copy_states(self._states[table : table + 1]))
+        past = () if self._pasts is None else self._pasts[table]
+        return Game._resume(copy_states(self._states[table : table + 1]), past)
 
     # The array-level API, for the packages above `core`. It is not public. A move is its code.
 
@@ -209,7 +253,7 @@ class Tables:
 
     @_exclusive
     def run_kernel(self, kernel: Callable[..., None], *arguments: Any) -> None:
-        """Call `kernel(states, *arguments)`, which may make legal moves. It pays no reward."""
+        """Let `kernel(states, *arguments)` make legal moves. No reward or past round is kept."""
         kernel(self._states, *arguments)
         batch.refresh(self._states, self._slots)
 
@@ -231,9 +275,19 @@ class Tables:
 
     def _advance(self, choices: np.ndarray, *, are_moves: bool) -> Outcomes:
         rewards, finished = np.zeros((len(self), self._players)), np.zeros(len(self), bool)
+        is_new_round = np.zeros(len(self._last_rounds), bool)
         advance = functools.partial(batch.advance, self._shared, are_moves)
-        share(self._threads, advance, self._states, self._slots, choices, rewards, finished)
+        outputs = rewards, finished, is_new_round, self._last_rounds
+        share(self._threads, advance, self._states, self._slots, choices, *outputs)
+        if self._pasts is not None:
+            for table in np.flatnonzero(is_new_round).tolist():
+                self._pasts[table] += (self._last_rounds[table].tobytes(),)
+            self._forget(np.flatnonzero(finished & ~self.is_over))
         return Outcomes(rewards, finished)
+
+    def _forget(self, tables: np.ndarray) -> None:
+        if self._pasts is not None:
+            self._pasts[tables] = _NO_PAST
 
     def _checked_tables(self, tables: Any) -> np.ndarray:
         chosen = whole_numbers("tables", tables)
@@ -241,6 +295,8 @@ class Tables:
         return chosen
 
     def _checked_seats(self, seats: Any) -> np.ndarray:
+        if seats is None:
+            return np.full(len(self), NOBODY)
         if isinstance(seats, int | np.integer):
             seats = np.full(len(self), whole_number("seat", seats, 0, self._players - 1))
         seats = whole_numbers("seats", seats, len(self)).copy()

@@ -7,6 +7,7 @@ import numpy as np
 
 from osprey_env.core.game import View
 from osprey_env.core.move import refuse_action, refuse_move
+from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.observation import Observation
 from osprey_env.core.public_state import copy_states
 from osprey_env.core.rules import RULE_FIELDS, Rules, blank_states
@@ -14,6 +15,7 @@ from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import PACK_SIZE
 from osprey_env.engine.encoding import OBSERVATION_SIZE
+from osprey_env.engine.history import HISTORY_HIGH, encode_histories
 from osprey_env.engine.state import NO_MOVE, STATE
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
@@ -24,15 +26,17 @@ class Views(Sequence[View]):
     `states` holds them as the engine's records, for kernels to read.
     """
 
-    def __init__(self, states: np.ndarray) -> None:
+    def __init__(self, states: np.ndarray, pasts: np.ndarray | None = None) -> None:
         """Views come from `Tables.views`, or from `Views.of`."""
         self.states = states
+        self._pasts = pasts  # Each view's `Past`, or None if all are in their first round.
 
     @classmethod
     def of(cls, views: Sequence[View]) -> "Views":
         if not isinstance(views, Sequence) or not all(isinstance(view, View) for view in views):
             raise OspreyError(f"expected a list of views, not {brief(views)}")
-        return cls(np.frombuffer(bytearray().join(v._state.tobytes() for v in views), STATE))
+        states = np.frombuffer(bytearray().join(view._state.tobytes() for view in views), STATE)
+        return cls(states, np.fromiter((view._past for view in views), object, len(views)))
 
     @classmethod
     def decode(cls, rows: np.ndarray) -> "Views":
@@ -51,6 +55,20 @@ class Views(Sequence[View]):
         masks = np.empty((len(self), PACK_SIZE), np.int8)
         batch.observe_views(self.states, rows, masks)
         return Observation(rows, masks)
+
+    def legal_moves(self) -> MoveBatch:
+        """The moves of every view, as flat arrays."""
+        return MoveBatch(self.states)
+
+    def history(self) -> np.ndarray:
+        """int8 [views, 104, 3]: this round's moves as tokens, from each view's seat."""
+        tokens = np.empty((len(self), *HISTORY_HIGH.shape), np.int8)
+        encode_histories(self.states, self.states["viewer"].astype(np.int64), tokens)
+        return tokens
+
+    def take(self, rows: np.ndarray) -> "Views":
+        pasts = None if self._pasts is None else self._pasts[rows]
+        return Views(gather_states(self.states, rows), pasts)
 
     def are_under(self, rules: Rules) -> np.ndarray:
         """Whether each view is of a game with these rules."""
@@ -77,13 +95,13 @@ class Views(Sequence[View]):
         if row != ALL_FINE:
             refusal = refuse_action(states[row : row + 1], int(actions[row]))
             raise IllegalMove(f"action for row {row}: {refusal}")
-        return codes, Views(gather_states(states, np.flatnonzero(codes == NO_MOVE)))
+        return codes, Views(states, self._pasts).take(np.flatnonzero(codes == NO_MOVE))
 
     def __len__(self) -> int:
         return len(self.states)
 
     def __iter__(self) -> Iterator[View]:
-        return (View(copy_states(self.states[row : row + 1])) for row in range(len(self)))
+        return map(self._view, range(len(self)))
 
     @overload
     def __getitem__(self, index: int) -> View: ...
@@ -92,8 +110,12 @@ class Views(Sequence[View]):
     def __getitem__(self, index: int | slice) -> "View | Views":
         chosen = range(len(self))[index]
         if isinstance(chosen, int):
-            return View(copy_states(self.states[chosen : chosen + 1]))
-        return Views(gather_states(self.states, np.arange(chosen.start, chosen.stop, chosen.step)))
+            return self._view(chosen)
+        return self.take(np.arange(chosen.start, chosen.stop, chosen.step))
+
+    def _view(self, row: int) -> View:
+        past = () if self._pasts is None else self._pasts[row]
+        return View(copy_states(self.states[row : row + 1]), past)
 
 
 def gather_states(states: np.ndarray, indices: np.ndarray) -> np.ndarray:

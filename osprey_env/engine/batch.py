@@ -5,8 +5,15 @@ import numpy as np
 from osprey_env.engine.actions import NO_ACTION, legal_actions, name_card
 from osprey_env.engine.cards import PACK_SIZE, nth, only
 from osprey_env.engine.chance import derive, pick
-from osprey_env.engine.course import forfeit, play, start_game
-from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode
+from osprey_env.engine.course import (
+    forfeit,
+    next_round,
+    play,
+    play_in_round,
+    skip_forced_moves,
+    start_game,
+)
+from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode, encode_everything
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
 from osprey_env.engine.scoring import item_points, pay, share_of_win
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, conceal
@@ -21,7 +28,7 @@ FORFEIT = -2  # In place of a move.
 SLOT = np.dtype([("legal", np.int64), ("deck_number", np.int64)])
 
 # What all the tables share. A finished table goes on `deck_stride` decks later, if that is not 0.
-SHARED = np.dtype([("key", np.int64), ("deck_stride", np.int64), ("reward", np.int64)])
+SHARED = np.dtype([(name, np.int64) for name in ("key", "deck_stride", "reward", "skips_forced")])
 
 
 _CACHE_LINE, _AHEAD = 64, 6
@@ -36,17 +43,23 @@ def _fetch_ahead(array: np.ndarray, index: int, length: int) -> None:
 
 
 @inline
-def _start(state: State, slot: State, key: int, deck_number: int) -> None:
-    start_game(state, derive(key, deck_number))
+def _start(state: State, slot: State, shared: State, deck_number: int) -> None:
+    start_game(state, derive(shared.key, deck_number))
+    if shared.skips_forced:
+        skip_forced_moves(state, False)
     slot.deck_number, slot.legal = deck_number, legal_actions(state)
 
 
 @kernel
 def restart(
-    states: np.ndarray, slots: np.ndarray, key: int, tables: np.ndarray, deck_numbers: np.ndarray
+    shared: np.ndarray,
+    states: np.ndarray,
+    slots: np.ndarray,
+    tables: np.ndarray,
+    deck_numbers: np.ndarray,
 ) -> None:
     for index, table in enumerate(tables):
-        _start(states[table], slots[table], key, deck_numbers[index])
+        _start(states[table], slots[table], shared[0], deck_numbers[index])
 
 
 @kernel
@@ -87,8 +100,14 @@ def advance(
     choices: np.ndarray,
     rewards: np.ndarray,
     finished: np.ndarray,
+    is_new_round: np.ndarray,
+    last_rounds: np.ndarray,
 ) -> None:
-    """Take a legal action or whole move at each table. `rewards` and `finished` start as 0."""
+    """Take a legal action or whole move at each table. The outputs start as 0.
+
+    Where a game goes on to a new round, `last_rounds` gets the moves of the one that ended.
+    """
+    settings = shared[0]
     for table, choice in enumerate(choices):
         _fetch_ahead(states, table, _BUSY_BYTES)
         state, slot = states[table], slots[table]
@@ -99,13 +118,36 @@ def advance(
             scored = True
         else:
             move = choice if are_moves else name_card(state, choice)
-            scored = move != NO_MOVE and play(state, move)
-        slot.legal = legal_actions(state)
+            scored = move != NO_MOVE and play_in_round(state, move)
+            if settings.skips_forced and not scored:
+                scored = skip_forced_moves(state, True)
         if scored:
-            pay(state, shared[0].reward, rewards[table])
+            pay(state, settings.reward, rewards[table])
             finished[table] = state.is_over
-            if state.is_over and shared[0].deck_stride:
-                _start(state, slot, shared[0].key, slot.deck_number + shared[0].deck_stride)
+            if not state.is_over:
+                is_new_round[table] = True
+                _go_on(state, settings, last_rounds[table])
+            elif settings.deck_stride:
+                _start(state, slot, settings, slot.deck_number + settings.deck_stride)
+        slot.legal = legal_actions(state)
+
+
+@kernel
+def _go_on(state: State, shared: State, last_round: np.ndarray) -> None:
+    for turn, move in enumerate(state.history):
+        last_round[turn] = move
+    next_round(state)
+    if shared.skips_forced:
+        skip_forced_moves(state, False)
+
+
+@kernel
+def observe_everything(states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> None:
+    """A seat of NOBODY stands for the seat to move."""
+    for table, state in enumerate(states):
+        encode_everything(
+            state, state.seat if seats[table] == NOBODY else seats[table], rows[table]
+        )
 
 
 @kernel

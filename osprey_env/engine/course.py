@@ -1,11 +1,15 @@
 """The course of a game: dealing, turns and the end of a round (rules 3 to 7, 11 and 13)."""
 
+import numpy as np
+
 from osprey_env.engine.cards import PACK_SIZE, only
 from osprey_env.engine.chance import derive, pick, shuffle
 from osprey_env.engine.moves import (
+    MAX_MOVES,
     captured_by,
     capturers_of,
     capturers_through,
+    list_moves,
     played_by,
     table_after,
     won_by,
@@ -17,12 +21,14 @@ from osprey_env.engine.state import (
     NO_MOVE,
     NOBODY,
     TABLE_SIZE,
+    TURNS,
     State,
     seat_after,
     side_of,
     side_pile,
 )
 from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import scratch
 
 _DEALER_LOT = -1  # The child of a game's key that picks the dealer; child r shuffles round r.
 
@@ -169,14 +175,29 @@ def play_in_round(state: State, move: int) -> bool:
 
 
 @inline
+def next_round(state: State) -> None:
+    state.round += 1
+    state.dealer = seat_after(state, state.dealer)
+    start_round(state)
+
+
+@inline
 def play(state: State, move: int) -> bool:
-    """The same, and start the next round if there is one."""
+    """`play_in_round`, and start the next round if there is one."""
     ended_round = play_in_round(state, move)
     if ended_round and not state.is_over:
-        state.round += 1
-        state.dealer = seat_after(state, state.dealer)
-        start_round(state)
+        next_round(state)
     return ended_round
+
+
+@kernel
+def skip_forced_moves(state: State, to_the_end: bool) -> bool:
+    """Play on while a turn has one move. Return whether that ended the round, if it may."""
+    moves = scratch(MAX_MOVES, np.int64)
+    while (to_the_end or state.turn < TURNS - 1) and list_moves(state, moves) == 1:
+        if play_in_round(state, moves[0]):
+            return True
+    return False
 
 
 @kernel

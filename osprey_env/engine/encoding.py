@@ -56,7 +56,7 @@ OBSERVATION_HIGH = np.concatenate(
     [np.broadcast_to(np.int8(high), shape).ravel() for _, shape, high in FIELDS]  # type: ignore[arg-type]
 )
 
-# The state for centralised critics: seat 0's observation, then what it hides.
+# The state for centralised critics: one seat's observation, then what it hides.
 SECRETS = np.dtype(
     [
         ("hands", np.int8, (MAX_PLAYERS, PACK_SIZE)),
@@ -118,13 +118,13 @@ def encode(state: State, viewer: int, row: np.ndarray) -> None:
 
 
 @kernel
-def encode_everything(state: State, row: np.ndarray) -> None:
+def encode_everything(state: State, viewer: int, row: np.ndarray) -> None:
     """Write the whole round, hidden cards included, into a row as long as FULL_STATE_HIGH."""
-    encode(state, 0, row)
+    encode(state, viewer, row)
     secrets = as_record(row[OBSERVATION_SIZE:], SECRETS)
     clear(secrets)
     for seat in range(state.players):
-        write_cards(secrets.hands[seat], state.hands[seat])
+        write_cards(secrets.hands[_counted_from(viewer, seat, state)], state.hands[seat])
     write_cards(secrets.named, state.named)
     for place in range(state.pack):
         secrets.places[state.deck[PACK_SIZE - state.pack + place]] = place + 1

@@ -104,6 +104,7 @@ FEATURES = np.dtype(
     ]
 )
 FEATURE_COUNT = FEATURES.itemsize // 4
+POSITION_COUNT = dict(FEATURES.fields or {})["won"][1] // 4  # Those that come first.
 
 
 @inline

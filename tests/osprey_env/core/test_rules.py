@@ -235,3 +235,22 @@ def test_a_position_plays_on_like_the_game_that_it_came_from():
 def test_an_impossible_position_is_named(hands, table, cause):
     with pytest.raises(OspreyError, match=cause):
         Game.from_position(Rules(), hands, table)
+
+
+@pytest.mark.parametrize(
+    ("text", "move"),
+    [
+        ("Lay Jd.", "lay Jd"),
+        ("9h takes 6c and 3s", "9h takes 6c 3s"),
+        ('**"10♠ captures the 7d, 2h and As!"**', "10s takes 7d 2h As"),
+    ],
+)
+def test_a_move_is_read_as_a_sentence(text, move):
+    assert str(Move.parse(text)) == move
+
+
+def test_rules_explain_each_of_their_settings():
+    every = [*EVERY_RULE, Rules(rounds=3), Rules(target=11)]
+    assert len({rules.explain() for rules in every}) == len(every)
+    assert "the most cards scores 2 (1 each in a tie)" in Rules().explain()
+    assert "\n" not in Rules(4, 2).explain()

@@ -6,12 +6,17 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from osprey_env import Game, Rules, View, Views, split_observation
+from osprey_env import Game, Move, Rules, View, Views, split_observation
+from osprey_env.core.layout import Layout
 from tests.helpers import EVERY_RULE, EVERY_TABLE, after, positions, with_hidden_cards_swapped
 
 
 def all_that_is_given(game, seat):
-    return pickle.dumps(game.view(seat)), *(array.tobytes() for array in game.observe(seat))
+    view = game.view(seat)
+    views = Views.of([view])
+    page = Layout("moves", history=True).observe(views, np.zeros(1, int))
+    arrays = *game.observe(seat), views.legal_moves().features(), *page.values()
+    return pickle.dumps(view), view.text(), *(array.tobytes() for array in arrays)
 
 
 def leaks(rules, given):
@@ -138,3 +143,29 @@ def test_a_sample_does_not_know_the_next_round():
     for world in worlds:
         world.play(world.legal_moves()[0])
     assert len({world.hands for world in worlds}) == 3
+
+
+def test_the_text_of_a_view():
+    game = Game(Rules(4, 2, rounds=2), deck=range(52), dealer=3)
+    game.play(Move.parse("lay Ac"))
+    game.play(Move.parse("Ad takes Ac"))
+    lines = game.view().text().splitlines()
+    assert lines[:5] == [
+        "You are seat 2 of 4, in a team with seat 0.",
+        "Round 1 of 2. Seat 3 is the dealer.",
+        "Cards not dealt yet: 32",
+        "Your hand: Ah 2h 3h 4h",
+        "On the table: 5c 5d 5h 5s",
+    ]
+    assert lines[5].startswith("Cards that you have not seen: As 2c 2d 2s 3c")
+    assert lines[6:] == [
+        "Seat 0: points 0; cards in hand 3; cannot hold the ranks 5 10; captured nothing",
+        "Seat 1: points 0; cards in hand 3; captured Ac Ad",
+        "Seat 2 (you): points 0; cards in hand 4; captured nothing",
+        "Seat 3: points 0; cards in hand 4; captured nothing",
+        "Seat 1 captured last.",
+        "Moves of round 1: seat 0: lay Ac; seat 1: Ad takes Ac",
+        "Your moves:",
+        *(f"{number}. lay {card}" for number, card in enumerate(["Ah", "2h", "3h", "4h"], 1)),
+    ]
+    assert game.view(0).text().endswith("Seat 2 is to move.")

@@ -1,0 +1,76 @@
+"""What a policy is shown, and what its actions mean."""
+
+import dataclasses
+from typing import TypeAlias
+
+import numpy as np
+
+from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_HIGH
+from osprey_env.core.views import Views
+from osprey_env.engine import listing
+from osprey_env.engine.history import HISTORY_HIGH
+from osprey_env.features.pages import FEATURE_BOUND, PAGE_SIZE, describe_pages
+from osprey_env.support.checks import one_of, yes_or_no
+from osprey_env.support.errors import IllegalMove, brief
+
+Seen: TypeAlias = dict[str, np.ndarray]
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """An action is a card, or a place on a page of the legal moves. `docs/environment.md` has both.
+
+    Whoever asks the policy keeps each game's page, which starts at 0 in every turn.
+    """
+
+    actions: str = "cards"
+    history: bool = False
+
+    def __post_init__(self) -> None:
+        one_of("actions", self.actions, ("cards", "moves"))
+        yes_or_no("history", self.history)
+
+    @property
+    def has_pages(self) -> bool:
+        return self.actions == "moves"
+
+    @property
+    def action_count(self) -> int:
+        return listing.PLACES if self.has_pages else ACTION_COUNT
+
+    def bounds(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The lowest and the highest values of each part of an observation."""
+        highs = {
+            "observation": OBSERVATION_HIGH,
+            "action_mask": np.ones(self.action_count, np.int8),
+        }
+        highs |= {"history": HISTORY_HIGH} if self.history else {}
+        bounds = {name: (np.zeros_like(high), high) for name, high in highs.items()}
+        if self.has_pages:
+            high = np.full(PAGE_SIZE, FEATURE_BOUND, np.float32)
+            bounds["observation"] = -high, high
+        return bounds
+
+    def observe(self, views: Views, pages: np.ndarray) -> Seen:
+        """Each part, with a row for each view."""
+        if self.has_pages:
+            rows = np.empty((len(views), PAGE_SIZE), np.float32)
+            masks = np.empty((len(views), listing.PLACES), np.int8)
+            describe_pages(views.states, pages, rows, masks)
+        else:
+            rows, masks = views.observe()
+        seen = {"observation": rows, "action_mask": masks}
+        return seen | {"history": views.history()} if self.history else seen
+
+
+def read_places(views: Views, pages: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """For each view: the code of the move in that place, NO_MOVE to turn the page, or FORFEIT."""
+    codes = np.empty(len(views), np.int64)
+    listing.read_places(views.states, pages, places, codes)
+    return codes
+
+
+def refuse_place(place: object) -> IllegalMove:
+    if type(place) is int and 0 <= place < listing.PLACES:
+        return IllegalMove(f"place {place} of the list of moves is empty")
+    return IllegalMove(f"an action is a place from 0 to {listing.PLACES - 1}, not {brief(place)}")

@@ -1,0 +1,106 @@
+"""The legal moves of many games, as flat arrays for a network."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from osprey_env.core.move import Move, move_from
+from osprey_env.core.notation import RANK_NAMES
+from osprey_env.core.rules import Rules, checked_rules
+from osprey_env.engine import listing
+from osprey_env.engine.cards import PACK_SIZE, RANKS
+from osprey_env.engine.moves import MAX_MOVES
+from osprey_env.features.move_features import FEATURE_COUNT, FEATURES, describe_moves
+from osprey_env.support.errors import OspreyError, brief
+from osprey_env.support.threads import share
+
+_USUAL_MOVES = 4  # Room for each game, to begin with.
+
+
+class MoveBatch:
+    """A row for each legal move. Game i owns the rows `offsets[i]:offsets[i + 1]`.
+
+    They are in the order of `legal_moves()`, and a finished game has none. A batch is made from
+    views, so it holds no hidden card, and it stays as it is when the games go on.
+    """
+
+    def __init__(self, views: np.ndarray, threads: int = 1) -> None:
+        """Batches come from `Tables.legal_moves` and `Views.legal_moves`."""
+        self._views, self._threads = views, threads
+        codes = np.empty(MAX_MOVES + _USUAL_MOVES * len(views), np.int64)
+        offsets, done = np.zeros(len(views) + 1, np.int64), 0
+        while (done := done + listing.list_all(views[done:], codes, offsets[done:])) < len(views):
+            codes = np.concatenate([codes, np.empty_like(codes)])
+        self.offsets, self.codes = _read_only(offsets), _read_only(codes[: offsets[-1]])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int) -> Move:
+        return move_from(self.codes.item(operator.index(row)))
+
+    @functools.cached_property
+    def owners(self) -> np.ndarray:
+        """The game of each row."""
+        counts = self.offsets[1:] - self.offsets[:-1]
+        return _read_only(np.arange(len(counts)).repeat(counts))
+
+    @property
+    def cards(self) -> np.ndarray:
+        """The id of each row's played card."""
+        return self.codes >> PACK_SIZE
+
+    @property
+    def captured(self) -> np.ndarray:
+        """int8 [rows, 52]: 1 for each card that the move captures."""
+        flags = np.empty((len(self), PACK_SIZE), np.int8)
+        listing.write_captured(self.codes, flags)
+        return flags
+
+    def features(self) -> np.ndarray:
+        """float32 [rows, features], with the columns of `feature_names`."""
+        rows = np.empty((len(self), FEATURE_COUNT), np.float32)
+        describe = functools.partial(describe_moves, self._views)
+        share(self._threads, describe, self.codes, self.owners, rows)
+        return rows
+
+    def best(self, scores: Any) -> np.ndarray:
+        """From a score for each row, each game's first best move for `Tables.choose`; or -1."""
+        numbers = np.empty(len(self._views), np.int64)
+        listing.find_best(self.checked(scores), self.offsets, numbers)
+        return numbers
+
+    def checked(self, scores: Any) -> np.ndarray:
+        try:
+            is_tensor = hasattr(scores, "detach")
+            values = np.array(
+                scores.detach().cpu().double().numpy() if is_tensor else scores, float
+            )
+        except (TypeError, ValueError, OverflowError):
+            raise OspreyError(f"scores must be numbers, not {brief(scores)}") from None
+        if values.shape not in ((len(self),), (len(self), 1)):
+            raise OspreyError(
+                f"{len(self)} moves need as many scores, not the shape {values.shape}"
+            )
+        if np.isnan(values).any():
+            raise OspreyError(f"the score of row {np.isnan(values).argmax()} is NaN")
+        return values.ravel()
+
+
+def feature_names(rules: Rules | None = None) -> list[str]:
+    """The name of each column of `MoveBatch.features`. `docs/features.md` says what each means."""
+    checked_rules(rules)
+    names = []
+    for name in FEATURES.names or ():
+        kind = FEATURES[name]
+        parts = kind.names or (RANK_NAMES if kind.shape == (RANKS,) else range(sum(kind.shape)))
+        names += [f"{name}.{part}" for part in parts] or [name]
+    return names
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Kernels check no bounds, so what they index by must not be edited."""
+    array.flags.writeable = False
+    return array
