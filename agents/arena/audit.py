@@ -10,6 +10,7 @@ from agents.arena.results.store import Store
 from agents.arena.results.totals import Totals
 from agents.arena.running.referee import Referee
 from agents.arena.running.runner import Runner
+from osprey_env.core.game import View
 from osprey_env.core.move import code_of, move_from
 from osprey_env.core.seeds import derive_keys
 from osprey_env.core.tables import FORFEIT
@@ -29,6 +30,7 @@ class _Turns(NamedTuple):
     seeds: np.ndarray
     codes: np.ndarray
     games: np.ndarray
+    endings: dict[int, list[View]]  # By game: each seat's last view.
 
 
 def audit(store: Store, totals: Totals, runner: Runner) -> None:
@@ -84,7 +86,8 @@ def _turns_of(
 ) -> _Turns:
     plan, views, rows = store.plan, [], []
     turns_left = _ROUNDS * plan.rules.turns
-    for number in games:
+    endings = {}
+    for number in dict.fromkeys(games):
         if turns_left <= 0:
             break
         record, numbers = store.record(number), np.array([number])
@@ -95,10 +98,14 @@ def _turns_of(
             if lineup[plan.rules.side_of(game.seat)] == entrant:
                 views.append(game.view())
                 rows.append((seed, code, number))
-            if code != FORFEIT:
+            if code == FORFEIT:
+                game.forfeit()
+            else:
                 game.play(move_from(code))
         turns_left -= len(codes)
-    return _Turns(Views.of(views), *np.array(rows, np.int64).reshape(-1, 3).T.copy())
+        endings[number] = [game.view(seat) for seat in range(plan.rules.players)]
+    seeds, stored, numbers = np.array(rows, np.int64).reshape(-1, 3).T.copy()
+    return _Turns(Views.of(views), seeds, stored, numbers, endings)
 
 
 def _ask(referee: Referee, turns: _Turns, batch: int) -> np.ndarray:
@@ -106,8 +113,10 @@ def _ask(referee: Referee, turns: _Turns, batch: int) -> np.ndarray:
     codes = turns.codes.copy()
     for start in range(0, len(codes), batch):
         part = slice(start, start + batch)
-        answers, faults = referee.ask(turns.views[part], turns.seeds[part])
+        answers, faults = referee.ask(turns.views[part], turns.seeds[part], turns.games[part])
         late = [row for row, fault in faults.items() if fault.kind == "timeout"]
         answers[late] = codes[part][late]
         codes[part] = answers
+    for game, views in turns.endings.items() if referee.remembers else ():
+        referee.end_game(game, views)
     return codes

@@ -53,6 +53,7 @@ def run(arguments: Sequence[str]) -> None:
     try:
         _play(sitting, adviser)
     finally:
+        sitting.leave()
         if options.out:
             write_records(options.out, [sitting.record()], append=True)
             print(f"Saved the game in {options.out}.")

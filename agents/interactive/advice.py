@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.players.choices import choices_in_chunks
+from agents.players.external.scorer_agent import FunctionScorer
 from agents.players.value_agent import ValueAgent
-from osprey_env.core.agent import Agent, checked_agent, checked_codes, views_to_move
+from osprey_env.core.agent import Agent, checked_agent, views_to_move
 from osprey_env.core.game import View
 from osprey_env.core.move import Move, move_from
+from osprey_env.core.players import Players
 from osprey_env.core.seeds import derive_keys, draw_key
 from osprey_env.core.views import Views
 
@@ -36,7 +38,17 @@ def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
         )
         return Advice(list(zip(map(move_from, moves), figures, strict=True)), agent.unit)
     seeds = derive_keys(draw_key(rng), np.arange(_ASKINGS))
-    chosen = [*map(move_from, checked_codes(agent, Views.of([view] * _ASKINGS), seeds).tolist())]
+    if isinstance(agent, FunctionScorer):
+        batch = views.legal_moves()
+        return _ranked(
+            {batch[row]: x for row, x in enumerate(agent.scores(batch, seeds).tolist())}, "score"
+        )
+    # An agent that remembers gets a new player for each asking, who has only the view to go on.
+    copies = Views.of([view] * _ASKINGS)
+    codes = Players().codes(agent, range(_ASKINGS), copies[:], seeds)
+    for _, refusal in copies.refusals(codes):
+        raise refusal
+    chosen = [move_from(code) for code in codes.tolist()]
     return _ranked(
         {move: chosen.count(move) / _ASKINGS for move in view.legal_moves()}, "share of picks"
     )

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.interactive.advice import Advice, advise
-from osprey_env.core.agent import Agent
+from osprey_env.core.agent import Agent, warning_of
 from osprey_env.core.game import Game
 from osprey_env.core.move import Move
+from osprey_env.core.players import Players
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.data.records import Record
@@ -41,7 +42,7 @@ class Sitting:
             f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names)
         ]
         self.commentary: list[str] = []
-        self.turns = 0
+        self.turns, self._players = 0, Players()
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
         self._hint_seed = seed_for(seed, "hints")
 
@@ -58,12 +59,20 @@ class Sitting:
         agent, name = self.agents[self.game.seat], self.names[self.game.seat]
         assert agent is not None
         try:
-            return self.play(agent.act(self.game.view(), self._rng))
+            view = self.game.view()
+            move = self._players.of(agent, 0, view).act(view, self._rng)
+            lines = play_and_tell(self.game, move, self.names)
         except (Exception, SystemExit) as error:
             self.game.forfeit()
             # The cause may name the agent's cards, which is harmless only because the game is over.
             cause = f"{name} forfeits: {one_line(error, with_type=True)}"
-            return self._say([cause, tell_result(self.game, self.names)])
+            lines = [cause, tell_result(self.game, self.names)]
+        return self._say(lines)
+
+    def leave(self) -> None:
+        """Tell the agents' players that the game has ended, or is left unfinished."""
+        with warning_of("an agent's end_game failed"):
+            self._players.end(0, self.game.view)
 
     def hint(self, adviser: Agent) -> Advice:
         """For the seat to move. Asking changes nothing in the game."""
@@ -77,4 +86,6 @@ class Sitting:
     def _say(self, lines: list[str]) -> list[str]:
         self.turns += 1
         self.commentary += lines
+        if self.game.is_over:
+            self.leave()
         return lines

@@ -47,9 +47,9 @@ def load(source: str | os.PathLike[str]) -> Agent:
     if name == "py":
         return load_code(rest)
     if name == "sb3":
-        from agents.players.external.sb3_model import Sb3Agent  # noqa: PLC0415 (imports torch)
+        from agents.players.external.sb3_model import load_model  # noqa: PLC0415 (imports torch)
 
-        return Sb3Agent(Path(rest).expanduser())
+        return load_model(Path(rest).expanduser())
     if not source or not os.path.exists(os.path.expanduser(source)):
         known = ", ".join(BUILT_IN)
         raise OspreyError(

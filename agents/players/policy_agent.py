@@ -1,46 +1,86 @@
 """An agent from any function of observations and masks."""
 
+import inspect
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from osprey_env.core.agent import Agent, BatchAgent
+from osprey_env.core.layout import Layout, Seen, read_places, refuse_place
+from osprey_env.core.seeds import derive_keys
+from osprey_env.core.tables import FORFEIT
 from osprey_env.core.views import NO_MOVE, Views
 from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
-Policy = Callable[[np.ndarray, np.ndarray], Any]
 
+def from_policy(
+    policy: Callable[..., Any], *, actions: str = "cards", history: bool = False
+) -> Agent:
+    """Make an agent of `policy(observations, masks) -> actions`, with a row for each game.
 
-def from_policy(policy: Policy) -> Agent:
-    """Make an agent of `policy(observations, masks) -> actions`.
-
-    Both arguments are int8 arrays with a row for each game. Where an action leaves a capture half
-    made, the policy is asked again, as an environment would ask it.
+    It is shown what an environment with these `actions` and `history` would show, and is asked
+    again where an action leaves a move unsettled. The history is a third argument. If the policy
+    has a parameter `seeds`, that gets an integer for each row, from which to draw.
     """
-    if not callable(policy):
-        raise OspreyError(f"a policy must be a function, not {brief(policy)}")
-    return PolicyAgent(policy)
+    return _FunctionAgent(policy, Layout(actions, history))
 
 
 class PolicyAgent(BatchAgent):
-    """An agent that names cards, one action at a time."""
+    """An agent that makes a move one action at a time."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    layout = Layout()
 
-    def actions(self, observations: np.ndarray, masks: np.ndarray) -> Any:
-        return self._policy(observations, masks)
+    def actions(self, seen: Seen, seeds: np.ndarray) -> Any:
+        raise NotImplementedError
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes, pending = np.empty(len(views), np.int64), np.arange(len(views))
-        while len(views):
-            chosen = self.actions(*views.observe())
-            actions = whole_numbers("the policy's actions", chosen, len(views))
+        for step in itertools.count():
+            if not len(pending):
+                break
+            pages = np.full(len(pending), step)
+            chosen = self.actions(
+                self.layout.observe(views, pages), derive_keys(keys[pending], step)
+            )
+            actions = whole_numbers("the policy's actions", chosen, len(pending))
             try:
-                codes[pending], views = views.name_cards(actions)
+                codes[pending], views = self._take(views, pages, actions)
             except IllegalMove as refusal:
                 raise IllegalMove(f"the policy's {refusal}") from None
             pending = pending[codes[pending] == NO_MOVE]
         return codes
+
+    def _take(
+        self, views: Views, pages: np.ndarray, actions: np.ndarray
+    ) -> tuple[np.ndarray, Views]:
+        """Each move's code or NO_MOVE, and the views whose moves are not settled."""
+        if not self.layout.has_pages:
+            return views.name_cards(actions)
+        codes = read_places(views, pages, actions)
+        for row in np.flatnonzero(codes == FORFEIT):
+            raise IllegalMove(f"action for row {row}: {refuse_place(actions.item(row))}")
+        return codes, views.take(np.flatnonzero(codes == NO_MOVE))
+
+
+class _FunctionAgent(PolicyAgent):
+    def __init__(self, policy: Callable[..., Any], layout: Layout) -> None:
+        self._policy, self._takes_seeds, self.layout = (
+            policy,
+            takes_seeds("a policy", policy),
+            layout,
+        )
+
+    def actions(self, seen: Seen, seeds: np.ndarray) -> Any:
+        return self._policy(*seen.values(), **{"seeds": seeds} if self._takes_seeds else {})
+
+
+def takes_seeds(role: str, function: Any) -> bool:
+    if not callable(function):
+        raise OspreyError(f"{role} must be a function, not {brief(function)}")
+    try:
+        return "seeds" in inspect.signature(getattr(function, "forward", function)).parameters
+    except ValueError:  # A built-in function may not tell.
+        return False

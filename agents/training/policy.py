@@ -66,6 +66,10 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
     ) -> None:
         if not isinstance(net_arch, list | tuple) or not net_arch:
             raise OspreyError(f"net_arch must list the hidden widths, not {brief(net_arch)}")
+        if action_space != spaces.Discrete(ACTION_COUNT):
+            raise OspreyError('MoveScorerPolicy needs actions="cards"; use a stock policy')
+        if isinstance(observation_space, spaces.Dict) and "history" in observation_space.spaces:
+            raise OspreyError("MoveScorerPolicy does not read the history; use a stock policy")
         widths = [whole_number("a layer's width", width, 1, 2**20) for width in net_arch]
         unused = [name for name, ok in _FIXED.items() if name in kwargs and kwargs[name] not in ok]
         if isinstance(observation_space, spaces.Dict):

@@ -25,7 +25,8 @@ from agents.training.learners.sb3 import make_model, one_torch_thread
 from agents.training.policy import adopt_network, network_of
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
 from agents.training.snapshot import restore_state, save_state
-from osprey_env.core.agent import Agent, Blamed
+from osprey_env.core.agent import Agent
+from osprey_env.core.players import blamed
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.support.checks import checked_path
@@ -81,7 +82,7 @@ class Trainer:
         self.folder = run_folder.RunFolder(path, config)
         fixed = named([source for source in config.opponents if source != SELF])
         agents = {
-            name: Blamed(load(str(source)), f"the opponent {name} failed")
+            name: blamed(load(str(source)), f"the opponent {name} failed")
             for name, source in fixed.items()
         }
         self.league = League(agents, has_self=SELF in config.opponents)

@@ -8,13 +8,14 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from osprey_env.core.agent import Agent
+from osprey_env.core.layout import Layout
 from osprey_env.core.rules import Rules
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.opponents import seated
-from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
+from osprey_env.envs.spaces import action_space, observation_space
 from osprey_env.support.errors import OspreyError
 
-_FIXED = ("rules", "count", "seat", "reward", "on_illegal", "render_mode")
+_FIXED = ("rules", "count", "seat", "reward", "on_illegal", "actions", "history", "render_mode")
 _ONE_BY_ONE = "to treat games one by one, put Osprey-v0 in a DummyVecEnv"
 
 
@@ -39,9 +40,14 @@ class OspreyVecEnv(VecEnv):
         seat: int | None = None,
         reward: str = "margin",
         on_illegal: str = "forfeit",
+        actions: str = "cards",
+        history: bool = False,
     ) -> None:
-        self._tables = LearnerTables(rules, count, opponent, partner, seat, reward, on_illegal)
-        super().__init__(len(self._tables), observation_space(), CardSpace())
+        layout = Layout(actions, history)
+        self._tables = LearnerTables(
+            rules, count, layout, opponent, partner, seat, reward, on_illegal
+        )
+        super().__init__(len(self._tables), observation_space(layout), action_space(layout))
         self.seed(seed)
         self._masks = np.zeros(0, bool)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
@@ -122,21 +128,19 @@ class OspreyVecEnv(VecEnv):
 
     def _observe(self) -> dict[str, np.ndarray]:
         seen = self._tables.observe()
-        self._masks = seen.action_mask == 1
-        return as_dict(seen)
+        self._masks = seen["action_mask"] == 1
+        return seen
 
     def _finish(
         self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
     ) -> None:
-        (observations, masks), scores = self._tables.observe(), self._tables.scores
-        for game, observation, mask in zip(
-            games.tolist(), observations[games], masks[games], strict=True
-        ):
+        last, scores = self._tables.observe(games), self._tables.scores
+        for row, game in enumerate(games.tolist()):
             infos[game] = {
                 "score": scores.item(game),
                 "forfeit": forfeited.item(game),
                 "episode": {"r": self._returns.item(game), "l": self._lengths.item(game)},
-                "terminal_observation": {"observation": observation, "action_mask": mask},
+                "terminal_observation": {name: rows[row] for name, rows in last.items()},
                 "TimeLimit.truncated": False,
             }
         self._returns[games], self._lengths[games] = 0, 0

@@ -90,10 +90,13 @@ class Lobby:
 
     def end_game(self, key: str) -> None:
         with self._lock:
-            self._games.pop(key, None)
+            live = self._games.pop(key, None)
+        if live:
+            with live.lock:
+                live.sitting.leave()
 
     def _drop_a_game(self) -> None:
         spare = [key for key, live in self._games.items() if live.is_spare]
         if not spare:
             raise Refusal(429, f"the server is at its limit of {MAX_GAMES} games in play")
-        del self._games[min(spare, key=lambda key: self._games[key].last_used)]
+        self._games.pop(min(spare, key=lambda key: self._games[key].last_used)).sitting.leave()

@@ -1,6 +1,7 @@
 """What an agent is, and how callers ask one for moves."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar, Protocol, runtime_checkable
 
@@ -17,7 +18,11 @@ from osprey_env.support.errors import IllegalMove, OspreyError, brief, one_line
 
 @runtime_checkable
 class Agent(Protocol):
-    """A player. It keeps no state, and takes all its randomness from `rng`.
+    """A player. It takes all its randomness from `rng`.
+
+    One object is asked about many games in turn, so it must keep no state. To remember, it has
+    `new_game(rules, seat)`, which returns a player with `act` for that seat of one game. If that
+    player has `end_game(view)`, it is shown the game's end.
 
     It may also have `act_batch(views, seeds)`, which returns a move for each of `Views`. Move i
     must depend on `views[i]` and the integer `seeds[i]` alone.
@@ -52,17 +57,6 @@ class RandomAgent(BatchAgent):
         codes = np.empty(len(views), np.int64)
         batch.random_moves(views.states, keys, codes)
         return codes
-
-
-class Blamed(BatchAgent):
-    """Plays as its agent does, and turns any fault of that agent into one line."""
-
-    def __init__(self, agent: Agent, culprit: str) -> None:
-        self._agent, self._culprit = agent, culprit
-
-    def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
-        with blaming(self._culprit):
-            return checked_codes(self._agent, views, keys)
 
 
 def choose_codes(agent: Agent, views: Views, seeds: np.ndarray) -> np.ndarray:
@@ -102,11 +96,24 @@ def blaming(culprit: str) -> Iterator[None]:
         raise OspreyError(f"{culprit}: {cause}") from None
 
 
+@contextlib.contextmanager
+def warning_of(culprit: str) -> Iterator[None]:
+    """`blaming`, for a fault that comes too late to change a game."""
+    try:
+        with blaming(culprit):
+            yield
+    except OspreyError as error:
+        warnings.warn(str(error), stacklevel=3)
+
+
 def checked_agent(name: str, agent: Any) -> Agent:
     if isinstance(agent, str):
         raise OspreyError(f"{name} must be an agent, not a name: pass agents.load({agent!r})")
-    if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
-        raise OspreyError(f"{name} must be an object with act(view, rng), not {brief(agent)}")
+    methods = (getattr(agent, method, None) for method in ("act", "new_game"))
+    if isinstance(agent, type) or not any(map(callable, methods)):
+        fault = f"{name} must be an object with act(view, rng), not {brief(agent)}"
+        advice = "; for a function of (observations, masks), use agents.from_policy"
+        raise OspreyError(fault + advice * (callable(agent) and not isinstance(agent, type)))
     return agent
 
 

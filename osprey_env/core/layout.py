@@ -59,8 +59,10 @@ class Layout:
             describe_pages(views.states, pages, rows, masks)
         else:
             rows, masks = views.observe()
-        seen = {"observation": rows, "action_mask": masks}
-        return seen | {"history": views.history()} if self.history else seen
+        seen: Seen = {"observation": rows, "action_mask": masks}
+        if self.history:
+            seen["history"] = views.history()
+        return seen
 
 
 def read_places(views: Views, pages: np.ndarray, places: np.ndarray) -> np.ndarray:

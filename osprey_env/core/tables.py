@@ -187,13 +187,10 @@ class Tables:
         share(self._threads, draw, range(len(self)), self._slots, actions)
         return actions
 
-    @_exclusive
     def views(self, tables: Any) -> Views:
         """The view of the seat to move at each of these tables, for an agent's `act_batch`."""
         chosen = self._checked_tables(tables)
-        states = np.empty(len(chosen), STATE)
-        batch.take_views(self._states, chosen, states)
-        return Views(states, None if self._pasts is None else self._pasts[chosen])
+        return self.views_of(chosen, np.full(len(chosen), NOBODY))
 
     def play(self, tables: Any, moves: Sequence[Move]) -> Outcomes:
         """Make a whole move at each of these tables."""
@@ -228,6 +225,13 @@ class Tables:
     def reseed(self, seed: int | None) -> None:
         """Games started from now on take this seed's decks."""
         self._shared["key"] = key_of(seed)
+
+    @_exclusive
+    def views_of(self, tables: np.ndarray, seats: np.ndarray) -> Views:
+        """The view of a given seat at each of these tables."""
+        states = np.empty(len(tables), STATE)
+        batch.take_views(self._states, tables, seats, states)
+        return Views(states, None if self._pasts is None else self._pasts[tables])
 
     def allows(self, actions: np.ndarray) -> np.ndarray:
         """Whether each table's action is legal."""

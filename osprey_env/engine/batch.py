@@ -171,10 +171,13 @@ def random_actions(key: int, first_table: int, slots: np.ndarray, actions: np.nd
 
 
 @kernel
-def take_views(states: np.ndarray, tables: np.ndarray, views: np.ndarray) -> None:
-    """Conceal each of `tables` for its seat to move."""
+def take_views(
+    states: np.ndarray, tables: np.ndarray, seats: np.ndarray, views: np.ndarray
+) -> None:
+    """A seat of NOBODY stands for the seat to move."""
     for index, table in enumerate(tables):
-        conceal(states[table], states[table].seat, views[index])
+        state = states[table]
+        conceal(state, state.seat if seats[index] == NOBODY else seats[index], views[index])
 
 
 @kernel
@@ -218,7 +221,7 @@ def random_playouts(states: np.ndarray, key: int) -> int:
 @kernel
 def observe_views(views: np.ndarray, rows: np.ndarray, masks: np.ndarray) -> None:
     for index, view in enumerate(views):
-        encode(view, view.seat, rows[index])
+        encode(view, view.viewer, rows[index])
         write_cards(masks[index], legal_actions(view))
 
 

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.game import Game
-from osprey_env.core.observation import ACTION_COUNT
+from osprey_env.core.layout import Layout, Seen, read_places, refuse_place
+from osprey_env.core.move import move_from
 from osprey_env.core.rules import Rules, reward_number
+from osprey_env.core.tables import FORFEIT
+from osprey_env.core.views import NO_MOVE, Views
 from osprey_env.rendering.text import draw_text, fitted
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
@@ -72,9 +75,12 @@ class Episodes:
     Until there is a seed, each game has a fresh one, so that copies of an environment differ.
     """
 
-    def __init__(self, rules: Rules, reward: str, on_illegal: str, render_mode: str | None) -> None:
+    def __init__(
+        self, rules: Rules, layout: Layout, reward: str, on_illegal: str, render_mode: str | None
+    ) -> None:
         reward_number(reward)
-        self.rules, self._reward = rules, reward
+        self.rules, self.layout, self._reward = rules, layout, reward
+        self._is_plain, self._page = layout == Layout(), np.zeros(1, np.int64)
         self.set_render_mode(render_mode)
         self._illegal_actions = IllegalActions(on_illegal)
         self.seed: int | None = None
@@ -95,19 +101,52 @@ class Episodes:
         seed, number = (self.seed, self._next_deck) if seed is None else (seed, 0)
         deck, dealer = map(checked_options(options).get, ("deck", "dealer"))
         self._game = Game(self.rules, seed, deck=deck, dealer=dealer, deck_number=number)
-        self.seed, self._next_deck = seed, number + 1
+        self.seed, self._next_deck, self._page[0] = seed, number + 1, 0
+
+    def observe(self, seat: int) -> Seen:
+        if self._is_plain:
+            observation, mask = self.game.observe(seat)
+            return {"observation": observation, "action_mask": mask}
+        seen = self.layout.observe(Views.of([self.game.view(seat)]), self._page)
+        return {name: rows[0] for name, rows in seen.items()}
+
+    def action_mask(self) -> np.ndarray:
+        """Of the seat to move."""
+        if self.layout.has_pages:
+            return self.observe(self.game.seat)["action_mask"]
+        return self.game.action_mask()
 
     def act(self, action: Any) -> np.ndarray | None:
         """Take the action. Return each seat's reward if that ended a round."""
         game = self.game
         try:
-            game.step(action)
+            if not self.layout.has_pages:
+                game.step(action)
+            elif not self._take_place(_plain(action)):
+                return None
         except IllegalMove as refusal:
-            if game.is_over or not _is_card(action):
+            if game.is_over or not self._is_action(_plain(action)):
                 raise
             self._illegal_actions.judge(refusal)
             game.forfeit()
         return self.rewards()
+
+    def _take_place(self, place: Any) -> bool:
+        """Return whether that made a move, as against turning the page."""
+        if self.game.is_over:
+            raise IllegalMove("the game is over")
+        places = np.array([place if self._is_action(place) else -1])
+        code = read_places(Views.of([self.game.view()]), self._page, places).item()
+        if code == FORFEIT:
+            raise refuse_place(place)
+        self._page[0] = self._page[0] + 1 if code == NO_MOVE else 0
+        if code != NO_MOVE:
+            self.game.play(move_from(code))
+        return code != NO_MOVE
+
+    def _is_action(self, action: Any) -> bool:
+        """Whether it is in the action space. Anything else is a bug, not a choice."""
+        return type(action) is int and 0 <= action < self.layout.action_count
 
     def rewards(self) -> np.ndarray | None:
         return self.game.rewards(self._reward) if self.game.just_scored else None
@@ -129,11 +168,9 @@ class Episodes:
         return draw_text(self.game) if self.render_mode == "ansi" else None
 
 
-def _is_card(action: Any) -> bool:
-    """Whether the action is in the action space. Anything else is a bug, not a choice."""
+def _plain(action: Any) -> Any:
     is_numpy = isinstance(action, np.generic | np.ndarray) and action.size == 1
-    number = action.item() if is_numpy else action
-    return type(number) is int and 0 <= number < ACTION_COUNT
+    return action.item() if is_numpy else action
 
 
 def checked_options(options: Any) -> Mapping[str, Any]:

@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osprey_env.core.agent import Agent, RandomAgent, choose_codes
-from osprey_env.core.observation import ACTION_COUNT, Observation
+from osprey_env.core.agent import Agent, RandomAgent
+from osprey_env.core.layout import Layout, Seen, read_places, refuse_place
+from osprey_env.core.players import Players
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
 from osprey_env.core.tables import FORFEIT, NO_ACTION, Outcomes, Tables
+from osprey_env.core.views import NO_MOVE
 from osprey_env.envs.episodes import IllegalActions
 from osprey_env.envs.opponents import seated
 from osprey_env.support.checks import whole_number, whole_numbers
-from osprey_env.support.errors import OspreyError
+from osprey_env.support.errors import IllegalMove, OspreyError
 
 _PARTNER = -1
 
@@ -37,6 +39,7 @@ class LearnerTables:
         self,
         rules: Rules | Sequence[Rules],
         count: int,
+        layout: Layout,
         opponent: Agent | str | None,
         partner: Agent | str | None,
         seat: int | None,
@@ -44,7 +47,7 @@ class LearnerTables:
         on_illegal: str,
     ) -> None:
         self.opponents = [RandomAgent() if opponent is None else seated("opponent", opponent)]
-        self.odds = np.ones(1)
+        self.odds, self._layout = np.ones(1), layout
         self.partner = None if partner is None else seated("partner", partner)
         self._illegal_actions = IllegalActions(on_illegal)
         self._tables = Tables(rules, count, reward=reward, autoreset=False)
@@ -56,7 +59,8 @@ class LearnerTables:
         self._everywhere = np.arange(count)
         self.seats = np.zeros(count, np.int64)
         self.opponent_at = np.zeros(count, np.int64)
-        self._has_started = False
+        self._pages = np.zeros(count, np.int64)
+        self._others, self._has_started = Players(), False
         self.seed(None)
 
     def __len__(self) -> int:
@@ -89,42 +93,67 @@ class LearnerTables:
     def restart(self, tables: np.ndarray | None = None) -> None:
         """Start new games, everywhere by default, and play up to the learners' first turns."""
         tables = self._everywhere if tables is None else tables
+        self._others.end_at(self._tables, tables)
         if not self._is_seeded:  # So that copies of an environment differ.
             self.seed(None)
         self._tables.restart(tables, self.next_deck + np.arange(len(tables)))
         self.next_deck += len(tables)
         self._has_started = True
         seat = self._rng.integers(self._players[tables]) if self._seat is None else self._seat
-        self.seats[tables] = seat
+        self.seats[tables], self._pages[tables] = seat, 0
         bounds = np.cumsum(self.odds)
         lots = self._rng.random(len(tables)) * bounds[-1]
         self.opponent_at[tables] = bounds.searchsorted(lots, side="right")
         self._play_others(np.zeros(len(self)))
 
-    def observe(self) -> Observation:
-        observations, masks, _ = self._tables.observe(self.seats)
-        return Observation(observations, masks)
+    def observe(self, where: np.ndarray | None = None) -> Seen:
+        """What the learners see: everywhere, or only at these tables."""
+        if self._layout == Layout() and where is None:
+            observations, masks, _ = self._tables.observe(self.seats)
+            return {"observation": observations, "action_mask": masks}
+        where = self._everywhere if where is None else where
+        return self._layout.observe(
+            self._tables.views_of(where, self.seats[where]), self._pages[where]
+        )
 
     def step(self, actions: Any) -> Turns:
-        """Name a card in each game that is not over. Finished games wait for `restart`."""
+        """Take an action in each game that is not over. Finished games wait for `restart`."""
         actions = whole_numbers("actions", actions, len(self))
         if not self._has_started:
             raise OspreyError("call reset() first")
         tables, was_playing = self._tables, ~self.is_over
-        is_legal = tables.allows(actions)
-        forfeited, rewards = was_playing & ~is_legal, np.zeros(len(self))
-        if forfeited.any():
-            is_refused = forfeited & ((actions < 0) | (actions >= ACTION_COUNT))
-            table = int((is_refused if is_refused.any() else forfeited).argmax())
-            refusal = tables.refusal(table, int(actions[table]))
-            if is_refused.any():
+        if self._layout.has_pages:
+            codes = read_places(tables.views(self._everywhere), self._pages, actions)
+            forfeited = self._judged(actions, was_playing & (codes == FORFEIT))
+            self._pages = np.where(codes == NO_MOVE, self._pages + 1, 0)
+            moving = np.flatnonzero(was_playing & (codes != NO_MOVE))
+            rewards = self._learners_share(tables.play_codes(moving, codes[moving]))
+        else:
+            is_legal = tables.allows(actions)
+            forfeited = self._judged(actions, was_playing & ~is_legal)
+            rewards = self._learners_share(tables.step(np.where(is_legal, actions, NO_ACTION)))
+            if len(lost := np.flatnonzero(forfeited)):
+                rewards += self._learners_share(
+                    tables.play_codes(lost, np.full_like(lost, FORFEIT))
+                )
+        self._play_others(rewards)
+        finished = was_playing & tables.is_over
+        self._others.end_at(tables, np.flatnonzero(finished))
+        return Turns(rewards, finished, forfeited)
+
+    def _judged(self, actions: np.ndarray, is_illegal: np.ndarray) -> np.ndarray:
+        """Return which games are forfeited, or refuse the whole step."""
+        if is_illegal.any():
+            is_outside = is_illegal & ((actions < 0) | (actions >= self._layout.action_count))
+            table = int((is_outside if is_outside.any() else is_illegal).argmax())
+            if self._layout.has_pages:
+                refusal = IllegalMove(f"table {table}: {refuse_place(actions.item(table))}")
+            else:
+                refusal = self._tables.refusal(table, actions.item(table))
+            if is_outside.any():
                 raise refusal
             self._illegal_actions.judge(refusal)
-            lost = np.flatnonzero(forfeited)
-            rewards += self._learners_share(tables.play_codes(lost, np.full_like(lost, FORFEIT)))
-        rewards += self._learners_share(tables.step(np.where(is_legal, actions, NO_ACTION)))
-        self._play_others(rewards)
-        return Turns(rewards, was_playing & self._tables.is_over, forfeited)
+        return is_illegal
 
     def _play_others(self, rewards: np.ndarray) -> None:
         tables = self._tables
@@ -142,7 +171,8 @@ class LearnerTables:
                 agent = self.partner if holder == _PARTNER else self.opponents[holder]
                 assert agent is not None
                 held = holders == holder
-                codes[held] = choose_codes(agent, tables.views(waiting[held]), seeds[held])
+                where = waiting[held]
+                codes[held] = self._others.codes(agent, where, tables.views(where), seeds[held])
             rewards += self._learners_share(tables.play_codes(waiting, codes))
 
     def _learners_share(self, outcomes: Outcomes) -> np.ndarray:

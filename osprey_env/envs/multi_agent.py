@@ -8,14 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
-from osprey_env.core.observation import ACTION_COUNT
+from osprey_env.core.layout import Layout, Seen
 from osprey_env.core.rules import Rules, rules_from
 from osprey_env.envs.episodes import METADATA, Episodes, OneGame
-from osprey_env.envs.spaces import CardSpace, as_dict, observation_space, state_space
+from osprey_env.envs.spaces import action_space, observation_space, state_space
 from osprey_env.support.checks import one_of, yes_or_no
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
-
-Seen = dict[str, np.ndarray]
 
 
 class _Seats(OneGame):
@@ -31,17 +29,21 @@ class _Seats(OneGame):
         reward: str = "margin",
         on_illegal: str | None = None,
         render_mode: str | None = None,
+        actions: str = "cards",
+        history: bool = False,
         info_mask: bool = True,
         **settings: Any,
     ) -> None:
         on_illegal = self._ON_ILLEGAL if on_illegal is None else on_illegal
-        self._episodes = Episodes(rules_from(rules, settings), reward, on_illegal, render_mode)
+        rules, layout = rules_from(rules, settings), Layout(actions, history)
+        self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
+        self._action_count = layout.action_count
         self._has_info_mask = yes_or_no("info_mask", info_mask)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self.agents: list[str] = []
         self._seat_of = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self.observation_spaces: Any = {agent: observation_space() for agent in self._seat_of}
-        self.action_spaces: Any = {agent: CardSpace() for agent in self._seat_of}
+        self.observation_spaces: Any = {agent: observation_space(layout) for agent in self._seat_of}
+        self.action_spaces: Any = {agent: action_space(layout) for agent in self._seat_of}
         self.state_space = state_space()
 
     def observation_space(self, agent: str) -> spaces.Space:
@@ -78,10 +80,9 @@ class OspreyEnv(_Seats, AECEnv):
         self._select_mover()
 
     def observe(self, agent: str) -> Seen:
-        game = self._episodes.game
         if agent not in self._seat_of:
             one_of("agent", agent, self.possible_agents)
-        return as_dict(game.observe(self._seat_of[agent]))
+        return self._episodes.observe(self._seat_of[agent])
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents and self.game.is_over:
@@ -137,12 +138,12 @@ class OspreyEnv(_Seats, AECEnv):
         self.agent_selection, self._has_stepped = self.possible_agents[game.seat], True
         if self._has_info_mask:
             mover = self.agent_selection
-            self.infos[mover] = {**self.infos[mover], "action_mask": game.action_mask()}
+            self.infos[mover] = {**self.infos[mover], "action_mask": self._episodes.action_mask()}
         if self._episodes.render_mode == "human":
             self.render()
 
     def _waiting_info(self, seat: int, is_over: bool = False) -> dict[str, Any]:
-        return self._info(seat, np.zeros(ACTION_COUNT, np.int8), is_over)
+        return self._info(seat, np.zeros(self._action_count, np.int8), is_over)
 
 
 class RawOspreyEnv(OspreyEnv):
@@ -177,7 +178,7 @@ class ParallelOspreyEnv(_Seats, ParallelEnv):
     def _look(self) -> tuple[dict[str, Seen], dict[str, dict[str, Any]]]:
         if self.render_mode == "human":
             self.render()
-        seen = {agent: as_dict(self.game.observe(seat)) for agent, seat in self._seat_of.items()}
+        seen = {agent: self._episodes.observe(seat) for agent, seat in self._seat_of.items()}
         masks = [each["action_mask"] for each in seen.values()]
         if not self._has_info_mask:  # TorchRL draws an action for every seat, so each needs one.
             for mask in masks:

@@ -9,16 +9,16 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from osprey_env.core.agent import Agent, RandomAgent
+from osprey_env.core.layout import Layout, Seen
+from osprey_env.core.players import Players
 from osprey_env.core.rules import Rules, rules_from
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import METADATA, Episodes, OneGame, checked_options
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.opponents import seated
-from osprey_env.envs.spaces import CardSpace, as_dict, observation_space
+from osprey_env.envs.spaces import action_space, observation_space
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError
-
-Seen = dict[str, np.ndarray]
 
 
 class OspreyGymEnv(OneGame, gymnasium.Env):
@@ -39,19 +39,23 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
         reward: str = "margin",
         on_illegal: str = "forfeit",
         render_mode: str | None = None,
+        actions: str = "cards",
+        history: bool = False,
         **settings: Any,
     ) -> None:
-        self._episodes = Episodes(rules_from(rules, settings), reward, on_illegal, render_mode)
+        rules, layout = rules_from(rules, settings), Layout(actions, history)
+        self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
         self.opponent = RandomAgent() if opponent is None else seated("opponent", opponent)
         self.partner = None if partner is None else seated("partner", partner)
         last_seat = self.rules.players - 1
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
-        self.observation_space, self.action_space = observation_space(), CardSpace()
-        self._others_rng = np.random.default_rng()
+        self.observation_space, self.action_space = observation_space(layout), action_space(layout)
+        self._others, self._others_rng = Players(), np.random.default_rng()
 
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Seen, dict[str, Any]]:
+        self._others.end(0, lambda seat: self.game.view(seat))
         self._episodes.start(seed, options)
         super().reset(seed=None if seed is None else int(seed))
         if seed is not None or self._episodes.seed is None:
@@ -68,15 +72,18 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
         return seen, reward, self.game.is_over, False, info
 
     def action_masks(self) -> np.ndarray:
-        return self.game.action_mask() == 1
+        return self._episodes.action_mask() == 1
 
     def _play_others(self) -> float:
         game, side_of, reward = self.game, self.rules.side_of, 0.0
         while game.seat != self.seat and not game.is_over:
             is_partner = side_of(game.seat) == side_of(self.seat)
             agent = self.partner if is_partner and self.partner is not None else self.opponent
-            game.play(agent.act(game.view(), self._others_rng))
+            view = game.view()
+            game.play(self._others.of(agent, 0, view).act(view, self._others_rng))
             reward += self._own(self._episodes.rewards())
+        if game.is_over:
+            self._others.end(0, game.view)
         return reward
 
     def _own(self, paid: np.ndarray | None) -> float:
@@ -85,9 +92,9 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
     def _look(self) -> tuple[Seen, dict[str, Any]]:
         if self.render_mode == "human":
             self.render()
-        seen = self.game.observe(self.seat)
-        info = self._episodes.info(self.seat, seen.action_mask.copy(), is_over=self.game.is_over)
-        return as_dict(seen), info | {"seat": self.seat}
+        seen = self._episodes.observe(self.seat)
+        info = self._episodes.info(self.seat, seen["action_mask"].copy(), is_over=self.game.is_over)
+        return seen, info | {"seat": self.seat}
 
 
 class OspreyVectorEnv(VectorEnv):
@@ -108,6 +115,8 @@ class OspreyVectorEnv(VectorEnv):
         on_illegal: str = "forfeit",
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         render_mode: None = None,
+        actions: str = "cards",
+        history: bool = False,
         **settings: Any,
     ) -> None:
         if render_mode is not None:
@@ -115,12 +124,13 @@ class OspreyVectorEnv(VectorEnv):
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         mode = AutoresetMode(one_of("autoreset_mode", mode, ("SameStep", "NextStep")))
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
-        self._rules = rules_from(rules, settings)
+        self._rules, layout = rules_from(rules, settings), Layout(actions, history)
         self._tables = LearnerTables(
-            self.rules, num_envs, opponent, partner, seat, reward, on_illegal
+            self.rules, num_envs, layout, opponent, partner, seat, reward, on_illegal
         )
         self.num_envs = len(self._tables)
-        self.single_observation_space, self.single_action_space = observation_space(), CardSpace()
+        self.single_observation_space = observation_space(layout)
+        self.single_action_space = action_space(layout)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -153,18 +163,18 @@ class OspreyVectorEnv(VectorEnv):
         return seen, rewards, finished, np.zeros_like(finished), info | ending
 
     def action_masks(self) -> np.ndarray:
-        return self._tables.observe().action_mask == 1
+        return self._tables.observe()["action_mask"] == 1
 
     def _look(self, forfeited: np.ndarray, scores: np.ndarray) -> tuple[Seen, dict[str, Any]]:
         seen = self._tables.observe()
         info = {
-            "action_mask": seen.action_mask,
+            "action_mask": seen["action_mask"],
             "forfeit": forfeited,
             "score": scores,
             "seat": self._tables.seats,
         }
         everywhere = {f"_{key}": np.ones(self.num_envs, bool) for key in info}
-        return as_dict(seen), {key: value.copy() for key, value in info.items()} | everywhere
+        return seen, {key: value.copy() for key, value in info.items()} | everywhere
 
     def _ending(
         self, finished: np.ndarray, forfeited: np.ndarray, scores: np.ndarray

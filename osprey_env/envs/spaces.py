@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from osprey_env.core.observation import ACTION_COUNT, FULL_STATE_HIGH, OBSERVATION_HIGH, Observation
+from osprey_env.core.layout import Layout
+from osprey_env.core.observation import ACTION_COUNT, FULL_STATE_HIGH
 
 
 class CardSpace(spaces.Discrete):
@@ -22,19 +23,16 @@ class CardSpace(spaces.Discrete):
         return super().sample(mask) if probability is None else super().sample(mask, probability)
 
 
-def observation_space() -> spaces.Dict:
+def action_space(layout: Layout) -> spaces.Discrete:
+    return spaces.Discrete(layout.action_count) if layout.has_pages else CardSpace()
+
+
+def observation_space(layout: Layout) -> spaces.Dict:
+    bounds = layout.bounds().items()
     return spaces.Dict(
-        {"observation": _box(OBSERVATION_HIGH), "action_mask": _box(np.ones(ACTION_COUNT, np.int8))}
+        {name: spaces.Box(low, high, dtype=high.dtype) for name, (low, high) in bounds}
     )
 
 
 def state_space() -> spaces.Box:
-    return _box(FULL_STATE_HIGH)
-
-
-def as_dict(seen: Observation) -> dict[str, np.ndarray]:
-    return {"observation": seen.observation, "action_mask": seen.action_mask}
-
-
-def _box(high: np.ndarray) -> spaces.Box:
-    return spaces.Box(np.zeros_like(high), high, dtype=np.int8)
+    return spaces.Box(np.zeros_like(FULL_STATE_HIGH), FULL_STATE_HIGH, dtype=np.int8)

@@ -78,15 +78,17 @@ def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
     return {**{key: value for key, value in settings.items() if key not in dropped}, **changes}
 
 
-def parse_options(owner: str, text: str, known: Collection[str]) -> dict[str, Any]:
-    """`players=4,capture=played` as a dict. Values that read as numbers become numbers."""
+def parse_options(owner: str, text: str, known: Collection[str] | None = None) -> dict[str, Any]:
+    """`players=4,capture=played` as a dict. Numbers, `true` and `false` become what they say."""
     options: dict[str, Any] = {}
     for option in filter(str.strip, text.split(",")):
-        name, _, value = (part.strip() for part in option.partition("="))
-        if name not in known or name in options:
-            takes = f"takes {', '.join(known)}, once each" if known else "takes no options"
+        name, has_value, value = (part.strip() for part in option.partition("="))
+        if known is not None and name not in known:
+            takes = f"takes {', '.join(known)}" if known else "takes no options"
             raise OspreyError(f"{owner} {takes}, not {brief(name)}{hint(name, known)}")
-        options[name] = value
+        if name in options or not has_value:
+            raise OspreyError(f"{owner} needs one value for {brief(name)}, as in key=value")
+        options[name] = {"true": True, "false": False}.get(value.lower(), value)
         for number in (float, int):
             with contextlib.suppress(ValueError):
                 options[name] = number(value)

@@ -14,6 +14,7 @@ from agents.arena.running.referee import packed
 from agents.arena.running.runner import Runner
 from agents.players.loading import load
 from osprey_env.core.agent import Agent
+from osprey_env.core.players import remembers
 
 _JOB_SECONDS = 1.0
 _MAX_GAMES = 8192  # In one job, so that each of two entrants is asked for 4,096 moves at once.
@@ -49,7 +50,7 @@ def play_jobs(
 
 
 def is_quick(agent: Agent) -> bool:
-    return getattr(agent, "is_quick", hasattr(agent, "act_batch"))
+    return getattr(agent, "is_quick", hasattr(agent, "act_batch")) and not remembers(agent)
 
 
 def _play(source: Runner | bytes, keep_choices: bool, games: range) -> tuple[list[Block], float]:

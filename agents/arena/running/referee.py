@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
@@ -11,9 +12,10 @@ import numpy as np
 from numba.core import event
 
 from agents.arena.running.child import Child
-from osprey_env.core.agent import Agent, checked_codes, choose_codes
+from osprey_env.core.agent import Agent, checked_codes, choose_codes, warning_of
 from osprey_env.core.game import View
 from osprey_env.core.move import code_of
+from osprey_env.core.players import Players, remembers
 from osprey_env.core.tables import FORFEIT
 from osprey_env.core.views import Views
 from osprey_env.support.errors import IllegalMove, OspreyError, one_line
@@ -30,17 +32,35 @@ class Answers(NamedTuple):
 
 
 class Referee:
-    """Asks one entrant, in this process."""
+    """Asks one entrant, in this process. `games` tells apart the games that views are of."""
 
     def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+        self._agent, self._players = agent, Players()
+        self.remembers = remembers(agent)
 
-    def ask(self, views: Views, seeds: np.ndarray) -> Answers:
-        if hasattr(self._agent, "act_batch"):
+    def ask(self, views: Views, seeds: np.ndarray, games: np.ndarray) -> Answers:
+        if hasattr(self._agent, "act_batch") and not self.remembers:
             codes = _attempt(checked_codes, self._agent, views, seeds)
             if not isinstance(codes, Fault):
                 return Answers(codes, {})
-        return _judged(views, _one_by_one(self._agent, views, seeds))
+        return _judged(views, self.one_by_one(views, seeds, games))
+
+    def one_by_one(
+        self, views: Views, seeds: np.ndarray, games: np.ndarray
+    ) -> Iterator[int | Fault]:
+        def ask(view: View, seed: int, game: int) -> int:
+            if hasattr(self._agent, "act_batch") and not self.remembers:
+                return choose_codes(self._agent, Views.of([view]), np.array([seed])).item()
+            player = self._players.of(self._agent, game, view)
+            return code_of(player.act(view, np.random.default_rng(seed)))
+
+        turns = zip(views, seeds.tolist(), games.tolist(), strict=True)
+        return (_attempt(ask, *turn) for turn in turns)
+
+    def end_game(self, game: int, views: list[View]) -> None:
+        """`views` has one for each seat, and each player gets its own."""
+        with warning_of("an entrant's end_game failed"):
+            self._players.end(game, views.__getitem__)
 
     def close(self) -> None:
         pass
@@ -57,12 +77,12 @@ class TimedReferee(Referee):
         self._seconds = seconds
         self._child: Child | None = None
 
-    def ask(self, views: Views, seeds: np.ndarray) -> Answers:
+    def ask(self, views: Views, seeds: np.ndarray, games: np.ndarray) -> Answers:
         answers: list[int | Fault] = []
         while len(answers) < len(views):
             try:
                 pipe = self._pipe()
-                pipe.send((views[len(answers) :], seeds[len(answers) :]))
+                pipe.send(("ask", [each[len(answers) :] for each in (views, seeds, games)]))
                 while len(answers) < len(views):
                     answers.append(self._answer(pipe))
             except TimeoutError:
@@ -72,6 +92,15 @@ class TimedReferee(Referee):
                 answers.append(Fault("raised", "its process died"))
                 self.close()
         return _judged(views, answers)
+
+    def end_game(self, game: int, views: list[View]) -> None:
+        try:
+            if self._child:
+                self._child.pipe.send(("end", (game, views)))
+                self._answer(self._child.pipe)
+        except (TimeoutError, EOFError, ConnectionError):
+            warnings.warn("an entrant's end_game did not return in time", stacklevel=1)
+            self.close()
 
     def close(self) -> None:
         if self._child:
@@ -124,22 +153,19 @@ class _CompilerWatch(event.Listener):
 
 
 def _answer_in_child(pipe: Connection, given: Agent | bytes) -> None:
-    agent = cloudpickle.loads(given) if isinstance(given, bytes) else given
+    referee = Referee(cloudpickle.loads(given) if isinstance(given, bytes) else given)
     event.register("numba:compiler_lock", _CompilerWatch(pipe))
     pipe.send(_READY)
     while True:
-        for answer in _one_by_one(agent, *pipe.recv()):
+        task, arguments = pipe.recv()
+        answers: Iterable[Any] = [None]
+        if task == "ask":
+            answers = referee.one_by_one(*arguments)
+        else:
+            referee.end_game(*arguments)
+        for answer in answers:
             sys.stdout.flush()
             pipe.send(answer)
-
-
-def _one_by_one(agent: Agent, views: Views, seeds: np.ndarray) -> Iterator[int | Fault]:
-    def ask(view: View, seed: int) -> int:
-        if hasattr(agent, "act_batch"):
-            return choose_codes(agent, Views.of([view]), np.array([seed])).item()
-        return code_of(agent.act(view, np.random.default_rng(seed)))
-
-    return (_attempt(ask, *pair) for pair in zip(views, seeds.tolist(), strict=True))
 
 
 def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:

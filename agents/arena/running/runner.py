@@ -11,6 +11,7 @@ from agents.arena.running.block import Block, outcome_type
 from agents.arena.running.referee import Fault, Referee, TimedReferee
 from agents.players.compiled import CompiledAgents
 from osprey_env.core.agent import Agent
+from osprey_env.core.game import Game
 from osprey_env.core.seeds import derive_keys, key_of
 from osprey_env.core.tables import FORFEIT, Tables
 
@@ -22,6 +23,7 @@ class Runner:
         self.plan, seconds = plan, plan.move_timeout
         self.referees = [TimedReferee(a, seconds) if seconds else Referee(a) for a in agents]
         self._compiled = CompiledAgents([None] * len(agents) if seconds else agents, plan.rules)
+        self._remembers = np.array([each.remembers for each in self.referees])
         self.is_compiled = self._compiled.can_play.all()
 
     def close(self) -> None:
@@ -34,22 +36,40 @@ class Runner:
 
     def play(self, games: range, keep_choices: bool) -> list[Block]:
         """`games` must be whole blocks."""
-        rules, numbers = self.plan.rules, np.arange(games.start, games.stop)
+        numbers = np.arange(games.start, games.stop)
+        # A timed entrant that is killed loses the memory of all its games, so it has only one.
+        is_serial = self.plan.move_timeout and self._remembers.any()
+        faults: dict[int, tuple[int, Fault]] = {}  # By game, with the entrant.
+        parts = [
+            self._play(part, keep_choices, faults)
+            for part in np.split(numbers, len(games) if is_serial else 1)
+        ]
+        outcomes, turns = (
+            np.concatenate([part for part, _ in parts]),
+            max(len(part) for _, part in parts),
+        )
+        choices = np.hstack([np.pad(part, ((0, turns - len(part)), (0, 0))) for _, part in parts])
+        return list(self._blocks(games, outcomes, choices if keep_choices else None, faults))
+
+    def _play(
+        self, numbers: np.ndarray, keep_choices: bool, faults: dict[int, tuple[int, Fault]]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The games' outcomes, and their choices by turn."""
+        rules = self.plan.rules
         (decks, lineups), streams = self.plan.schedule.games(numbers), self.streams(numbers)
-        tables = Tables(rules, len(games), self.plan.seed, autoreset=False)
-        tables.restart(np.arange(len(games)), decks)
+        tables = Tables(rules, len(numbers), self.plan.seed, autoreset=False)
+        tables.restart(np.arange(len(numbers)), decks)
         is_compiled = self._compiled.can_play[lineups].all(axis=1)
 
-        outcomes = np.zeros(len(games), outcome_type(rules))
+        outcomes = np.zeros(len(numbers), outcome_type(rules))
         outcomes["dealer"] = tables.by_table("dealer")
         sources = np.zeros(outcomes["sources"].shape, np.int64)
-        rounds: list[np.ndarray] = []
-        faults: dict[int, tuple[int, Fault]] = {}  # By table, with the entrant.
+        rounds = [np.empty((0, len(numbers)), "<u2")]
         for first_turn in itertools.count(0, rules.turns):
             is_playing = ~tables.is_over
             if not is_playing.any():
                 break
-            choices = np.zeros((rules.turns, len(games)), "<u2")
+            choices = np.zeros((rules.turns, len(numbers)), "<u2")
             if len(where := np.flatnonzero(is_playing & is_compiled)):
                 self._compiled.play_round(tables, where, lineups, streams, choices)
             where = np.flatnonzero(is_playing & ~is_compiled)
@@ -57,7 +77,7 @@ class Runner:
                 if not len(where):
                     break
                 seeds = derive_keys(streams[where], first_turn + turn)
-                codes = self._ask(tables, where, lineups, seeds, faults)
+                codes = self._ask(tables, where, lineups, seeds, numbers, faults)
                 if keep_choices:
                     choices[turn] += tables.move_numbers(where, codes)
                 tables.play_codes(where, codes)
@@ -68,7 +88,14 @@ class Runner:
         outcomes["scores"], outcomes["points"] = tables.scores, tables.points
         outcomes["sources"], outcomes["forfeiter"] = sources, tables.by_table("forfeiter")
         outcomes["moves"] = tables.by_table("round") * rules.turns + tables.by_table("turn")
-        return list(self._blocks(games, outcomes, np.vstack(rounds) if rounds else None, faults))
+        for table in np.flatnonzero(self._remembers[lineups].any(axis=1)).tolist():
+            self.end_game(int(numbers[table]), tables.game(table), lineups[table])
+        return outcomes, np.vstack(rounds)
+
+    def end_game(self, number: int, game: Game, lineup: np.ndarray) -> None:
+        views = [game.view(seat) for seat in range(self.plan.rules.players)]
+        for entrant in filter(self._remembers.__getitem__, set(lineup.tolist())):
+            self.referees[entrant].end_game(number, views)
 
     def _ask(
         self,
@@ -76,14 +103,16 @@ class Runner:
         where: np.ndarray,
         lineups: np.ndarray,
         seeds: np.ndarray,
+        numbers: np.ndarray,
         faults: dict[int, tuple[int, Fault]],
     ) -> np.ndarray:
         movers = lineups[where, tables.seats[where] % self.plan.rules.sides]
         codes = np.empty(len(where), np.int64)
         for entrant in set(movers.tolist()):
             own = np.flatnonzero(movers == entrant)
-            codes[own], found = self.referees[entrant].ask(tables.views(where[own]), seeds[own])
-            faults |= {where[own[row]].item(): (entrant, fault) for row, fault in found.items()}
+            views, games = tables.views(where[own]), numbers[where[own]]
+            codes[own], found = self.referees[entrant].ask(views, seeds[own], games)
+            faults |= {games.item(row): (entrant, fault) for row, fault in found.items()}
         return codes
 
     def _blocks(
@@ -97,8 +126,8 @@ class Runner:
             part = slice(start, start + self.plan.block_size)
             own = outcomes[part]
             counted: dict[tuple[int, str], dict[str, Any]] = {}
-            for table in (start + np.flatnonzero(own["forfeiter"] >= 0)).tolist():
-                entrant, (kind, message) = faults[table]
+            for index in np.flatnonzero(own["forfeiter"] >= 0).tolist():
+                entrant, (kind, message) = faults[games[start + index]]
                 fresh = {"entrant": entrant, "kind": kind, "count": 0, "example": message}
                 counted.setdefault((entrant, kind), fresh)["count"] += 1
             moves = None if choices is None else choices[: own["moves"].max() + 1, part]

@@ -1,49 +1,98 @@
 """An agent from a person's own Python code."""
 
 import contextlib
+import functools
 import hashlib
 import importlib
 import importlib.util
 import inspect
 import os
+import re
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
-from osprey_env.core.agent import Agent, blaming
+from osprey_env.core.agent import Agent, blaming, checked_agent
+from osprey_env.core.game import View
+from osprey_env.core.move import Move
+from osprey_env.core.players import remembers
 from osprey_env.support.errors import OspreyError, brief, hint
+from osprey_env.support.settings import parse_options
 
+_WRAPPERS = "agents.from_policy takes one of (observations, masks), and from_scorer one of features"
 # For each folder: the modules that were there before its first agent, and when the last was loaded.
 _LAST_IMPORTS: dict[Path, tuple[set[str], float]] = {}
 
 
 def load_code(target: str) -> Agent:
-    """`module:Name` or `file.py:Name`: a class, an agent, or a function of `(view, rng)`."""
-    where, _, name = target.rpartition(":")
-    if not where or not name:
-        raise OspreyError(f"py:{target} must be py:module:Name or py:file.py:Name")
+    """An agent, a function of `(view, rng)`, or a class or function that makes one of those."""
+    with loading(target) as (found, arguments):
+        if isinstance(found, type) or _is_factory(found, arguments):
+            found, arguments = found(**arguments), {}
+        return _as_agent(found, arguments)
+
+
+@contextlib.contextmanager
+def loading(target: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """What `module:Name` or `file.py:Name` names, and the arguments of a further `:a=1,b=text`."""
+    match = re.fullmatch(r"(.+?):(\w+)(?::(\s*\w+\s*=.*))?", target)
+    if not match:
+        raise OspreyError(
+            f"py:{target} must be py:module:Name or py:file.py:Name, and then any :key=value"
+        )
+    where, name, options = match.groups("")
     with blaming(f"cannot load py:{target}"):
         module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
         if not hasattr(module, name):
             raise OspreyError(f"{where} has no {brief(name)}{hint(name, dir(module))}")
-        found = getattr(module, name)
-        return _as_agent(found() if isinstance(found, type) else found)
+        yield getattr(module, name), parse_options(name, options)
 
 
-def _as_agent(found: Any) -> Agent:
-    if callable(getattr(found, "act", None)):
-        return found
+def _is_factory(found: Any, arguments: dict[str, Any]) -> bool:
+    if not inspect.isfunction(found):
+        return False
+    names = list(inspect.signature(found).parameters)
+    takes_a_view = names[:1] == ["view"] or found.__code__.co_flags & inspect.CO_VARARGS
+    return not takes_a_view and _fits(found, **arguments)
+
+
+def _fits(function: Any, /, *arguments: Any, **options: Any) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **options)
+    except TypeError:
+        return False
+    return True
+
+
+def _as_agent(found: Any, arguments: dict[str, Any]) -> Agent:
+    if hasattr(found, "act") or remembers(found):
+        if arguments:
+            raise OspreyError("it is an agent already, so it takes no arguments")
+        return checked_agent("it", found)
     if not callable(found):
         raise OspreyError(f"{brief(found)} is not a function, and has no act(view, rng)")
+    names = " ".join(list(inspect.signature(getattr(found, "forward", found)).parameters)[:2])
+    if "mask" in names or not _fits(found, "view", "rng", **arguments):
+        wanted = ", ".join(["view", "rng", *arguments])
+        raise OspreyError(f"the function must take ({wanted}); {_WRAPPERS}")
+    return SimpleNamespace(act=functools.partial(_call, found, arguments))
+
+
+def _call(function: Any, arguments: dict[str, Any], view: View, rng: np.random.Generator) -> Move:
     try:
-        inspect.signature(found).bind("view", "rng")
-    except TypeError:
-        raise OspreyError("the function must take (view, rng)") from None
-    return SimpleNamespace(act=found)
+        return function(view, rng, **arguments)
+    except AttributeError as error:
+        if isinstance(error.obj, View | np.random.Generator) and hasattr(
+            np.ndarray, error.name or ""
+        ):
+            raise OspreyError(f"{error}: the function is given (view, rng); {_WRAPPERS}") from None
+        raise
 
 
 def _import_module(name: str) -> ModuleType:

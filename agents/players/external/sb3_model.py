@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -13,81 +14,115 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from agents.players.policy_agent import PolicyAgent
 from osprey_env.core.agent import blaming
 from osprey_env.core.game import Game
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE
+from osprey_env.core.layout import Layout, Seen
+from osprey_env.core.move_batch import feature_names
+from osprey_env.core.rules import Rules
 from osprey_env.core.views import Views
 from osprey_env.support.errors import OspreyError
 
 _ADVICE = "give agents.from_policy a function that changes observations in the same way"
-_SIZES = {"action_mask": ACTION_COUNT, "observation": OBSERVATION_SIZE}  # In a `Dict`'s order.
+_ONE_HOT = [at for at, name in enumerate(feature_names()) if name.startswith("cards_kept")]
 
 
-class Sb3Agent(PolicyAgent):
-    """Names the legal card that a saved MaskablePPO, PPO, A2C or DQN policy likes best.
+def load_model(path: Path) -> Any:
+    """A MaskablePPO, RecurrentPPO, PPO, A2C or DQN model, which takes its favourite legal action.
 
     It may have been trained behind a wrapper that flattens observations, or picks from them.
     """
+    if not path.is_file():
+        raise OspreyError(f"there is no file {path}")
+    with blaming(f"cannot play {path}"):
+        # Unlike a model's own `load`, this leaves the global random generators unseeded.
+        data, weights, _ = load_from_zip_file(path, device="cpu")
+        if not data:
+            raise OspreyError("it is no SB3 model")
+        inputs = _Inputs(data["observation_space"], data["action_space"])
+        inputs.check_unchanged(data.get("_last_obs"), data.get("_last_original_obs") is not None)
+        with torch.random.fork_rng(devices=[]):  # Making a network draws its first weights.
+            make, options = data["policy_class"], data["policy_kwargs"]
+            policy = make(data["observation_space"], data["action_space"], lambda _: 0, **options)
+        policy.load_state_dict(weights["policy"])
+        policy.set_training_mode(False)
+        _Player(policy, inputs).act(Game(seed=0).view(), np.random.default_rng(0))
+    agent: Any = (_Recurrent if hasattr(policy, "lstm_actor") else _Player)(policy, inputs)
+    agent.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
+    return agent
 
-    def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise OspreyError(f"there is no file {path}")
-        with blaming(f"cannot play {path}"):
-            # Unlike a model's own `load`, this leaves the global random generators unseeded.
-            data, weights, _ = load_from_zip_file(path, device="cpu")
-            if not data or data["action_space"] != spaces.Discrete(ACTION_COUNT):
-                raise OspreyError("it is no SB3 model of Osprey")
-            self._space = data["observation_space"]
-            self._parts = _parts_of(self._space)
-            self._check_untransformed(data)
-            with torch.random.fork_rng(devices=[]):  # Making a network draws its first weights.
-                options = data["policy_kwargs"]
-                self._model = data["policy_class"](
-                    self._space, data["action_space"], lambda _: 0, **options
-                )
-            self._model.load_state_dict(weights["policy"])
-            self._model.set_training_mode(False)
-            self.act(Game(seed=0).view(), np.random.default_rng(0))
-        self.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
 
-    def actions(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        whole = {"observation": observations, "action_mask": masks}
-        seen: Any = {part: whole[part] for part in self._parts}
-        if not isinstance(self._space, spaces.Dict):
-            seen = np.hstack(list(seen.values())).reshape(len(masks), *self._space.shape)
-        tensors, _ = self._model.obs_to_tensor(seen)
-        with torch.no_grad():
-            if hasattr(self._model, "q_net"):
-                liking = self._model.q_net(tensors)
-            else:
-                liking = self._model.get_distribution(tensors).distribution.logits
-        return np.where(masks == 1, np.nan_to_num(liking.numpy()), -np.inf).argmax(axis=1)
+class _Inputs:
+    """Which layout a model was trained on, and which parts of its observation it takes."""
 
-    def _check_untransformed(self, data: dict[str, Any]) -> None:
+    def __init__(self, space: spaces.Space, action_space: spaces.Space) -> None:
+        layouts = itertools.starmap(Layout, itertools.product(("cards", "moves"), (False, True)))
+        fitting = [each for each in layouts if action_space == spaces.Discrete(each.action_count)]
+        if not fitting:
+            raise OspreyError("it is no SB3 model of Osprey")
+        self._space = space
+        for layout in fitting:
+            sizes = {name: high.size for name, (_, high) in sorted(layout.bounds().items())}
+            for parts in [space] if isinstance(space, spaces.Dict) else (["observation"], sizes):
+                self.layout, self._sizes = layout, {name: sizes.get(name, 0) for name in parts}
+                if spaces.flatdim(space) == sum(self._sizes.values()):
+                    return
+        raise OspreyError(
+            "its observations have another shape than Osprey's, as behind VecFrameStack, "
+            f"FrameStackObservation or TimeAwareObservation; {_ADVICE}"
+        )
+
+    def arranged(self, seen: Seen) -> Any:
+        if isinstance(self._space, spaces.Dict):
+            return {name: seen[name] for name in self._sizes}
+        flat = np.hstack([seen[name].reshape(len(seen[name]), -1) for name in self._sizes])
+        return flat.reshape(len(flat), *self._space.shape or ())
+
+    def check_unchanged(self, last: Any, had_vec_normalize: bool) -> None:
         """A model keeps the last observations that it was trained on, as it was given them."""
-        if (last := data.get("_last_obs")) is None:
+        if last is None:
             return
-        rows = last.get("observation") if isinstance(last, dict) else last
-        if rows is None:
-            return
-        rows = rows.reshape(len(rows), -1)[:, -OBSERVATION_SIZE:]
+        if not isinstance(last, dict):
+            columns = np.split(last.reshape(len(last), -1), np.cumsum([*self._sizes.values()]), 1)
+            last = dict(zip(self._sizes, columns, strict=False))
+        if not all(self._is_plain(name, rows) for name, rows in last.items()):
+            others = "a wrapper such as NormalizeObservation or RescaleObservation"
+            wrapper = "VecNormalize" if had_vec_normalize else others
+            raise OspreyError(f"it was trained behind {wrapper}; {_ADVICE}")
+
+    def _is_plain(self, name: str, rows: np.ndarray) -> bool:
+        if name == "observation" and self.layout.has_pages:
+            return bool((np.sort(rows[:, _ONE_HOT]) == np.eye(len(_ONE_HOT))[-1]).all())
         with contextlib.suppress(OspreyError):
-            if np.array_equal(rows, rows.round()) and Views.decode(rows):
-                return
-        wrapper = "a wrapper such as NormalizeObservation or RescaleObservation"
-        if data.get("_last_original_obs") is not None:
-            wrapper = "VecNormalize"
-        raise OspreyError(f"it was trained behind {wrapper}; {_ADVICE}")
+            is_whole = np.array_equal(rows, rows.round())
+            return is_whole and (name != "observation" or bool(Views.decode(rows)))
+        return False
 
 
-def _parts_of(space: spaces.Space) -> list[str]:
-    """The parts of Osprey's observation that a model takes, in order."""
-    if isinstance(space, spaces.Dict):
-        if all(part.shape == (_SIZES.get(name),) for name, part in space.items()):
-            return list(space)
-    elif isinstance(space, spaces.Box):
-        for parts in (["observation"], list(_SIZES)):
-            if spaces.flatdim(space) == sum(map(_SIZES.__getitem__, parts)):
-                return parts
-    raise OspreyError(
-        "its observations have another shape than Osprey's, as behind VecFrameStack, "
-        f"FrameStackObservation or TimeAwareObservation; {_ADVICE}"
-    )
+class _Player(PolicyAgent):
+    """With a recurrent policy, it plays one seat of one game, and keeps that policy's state."""
+
+    def __init__(self, policy: Any, inputs: _Inputs) -> None:
+        self._policy, self._inputs, self.layout = policy, inputs, inputs.layout
+        self._state = None
+        if shape := getattr(policy, "lstm_hidden_state_shape", None):
+            self._state = torch.zeros(shape), torch.zeros(shape)
+
+    @torch.no_grad()
+    def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
+        tensors, _ = self._policy.obs_to_tensor(self._inputs.arranged(seen))
+        if hasattr(self._policy, "q_net"):
+            liking = self._policy.q_net(tensors)
+        elif self._state:
+            chances, self._state = self._policy.get_distribution(
+                tensors, self._state, torch.zeros(1)
+            )
+            liking = chances.distribution.logits
+        else:
+            liking = self._policy.get_distribution(tensors).distribution.logits
+        return np.where(seen["action_mask"], np.nan_to_num(liking.numpy()), -np.inf).argmax(axis=1)
+
+
+class _Recurrent:
+    def __init__(self, policy: Any, inputs: _Inputs) -> None:
+        self._policy, self._inputs = policy, inputs
+
+    def new_game(self, rules: Rules, seat: int) -> _Player:
+        return _Player(self._policy, self._inputs)

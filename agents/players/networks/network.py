@@ -11,6 +11,7 @@ from agents.players.choices import Choices
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.policy_agent import PolicyAgent
 from agents.players.value_agent import ValueAgent
+from osprey_env.core.layout import Seen
 from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE
 from osprey_env.core.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNT
@@ -84,8 +85,9 @@ class ScorerAgent(_Trained, ValueAgent):
 class MlpAgent(_Trained, PolicyAgent):
     """Names the legal card that the plain network prefers."""
 
-    def actions(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        signal = np.hstack([masks, observations]).astype(np.float32)
+    def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
+        masks = seen["action_mask"]
+        signal = np.hstack([masks, seen["observation"]]).astype(np.float32)
         for weight, bias in self._network.layers:
             logits = signal @ weight.T + bias
             signal = np.maximum(logits, 0)

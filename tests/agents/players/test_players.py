@@ -5,9 +5,17 @@ import numpy as np
 import pytest
 
 import agents
-from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, Views, cards
+from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, Views, cards, feature_names
 from tests import referee
-from tests.helpers import CAPTURES, EVERY_AGENT, EVERY_RULE, after, fullest_table, positions
+from tests.helpers import (
+    CAPTURES,
+    EVERY_AGENT,
+    EVERY_RULE,
+    after,
+    any_action,
+    fullest_table,
+    positions,
+)
 
 
 def rng(seed=0):
@@ -143,3 +151,98 @@ def test_an_agent_refuses_a_view_that_has_no_move():
     for given in (game.view(1 - game.seat), after(Rules(), 0, None).view(), game):
         with pytest.raises(OspreyError):
             agents.load("expert").act(given, rng())
+
+
+def test_a_scorer_plays_its_highest_move_and_advises_by_its_scores():
+    column = feature_names().index("won.cards")
+    agent = agents.from_scorer(lambda features: features[:, column])
+    views = [game.view() for game in positions(Rules(capture="optional"), 0)]
+    expected = [max(view.legal_moves(), key=lambda move: len(move.captured)) for view in views]
+    assert agent.act_batch(Views.of(views), range(48)) == expected
+    view = next(view for view, move in zip(views, expected, strict=True) if len(move.captured) == 2)
+    assert agents.advise(agent, view, rng()).ranking[0] == (
+        agent.act(view, rng()),
+        pytest.approx(1.2),
+    )
+
+
+@pytest.mark.parametrize(
+    ("scorer", "cause"),
+    [
+        (lambda rows: rows[:, 0] * np.nan, "is NaN"),
+        (lambda rows: rows, "shape"),
+        (lambda rows: None, "shape"),
+    ],
+)
+def test_a_scorer_that_answers_wrongly_is_named(scorer, cause):
+    with pytest.raises(OspreyError, match=cause):
+        agents.from_scorer(scorer).act(Game(seed=0).view(), rng())
+
+
+def sampling_policy(observations, masks, seeds):
+    return [any_action(mask, rng(seed)) for mask, seed in zip(masks, seeds, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        agents.from_policy(sampling_policy),
+        agents.from_policy(sampling_policy, actions="moves"),
+        agents.from_scorer(lambda features, seeds: seeds / 2**63),
+    ],
+)
+def test_seeds_let_a_sampling_agent_repeat_itself_in_any_batch(agent):
+    view = Game.from_position(Rules(), ["8d 3d Kd Kh", "Jc Jd Jh"], "8h 5s 3h 2d Ah").view()
+    moves = agent.act_batch(Views.of([view] * 200), range(200))
+    assert set(moves) == set(view.legal_moves())
+    assert agent.act_batch(Views.of([view] * 9), range(50, 59)) == moves[50:59]
+
+
+OWN_CODE = """
+import agents
+
+def nth(view, rng, n=0):
+    return view.legal_moves()[n]
+
+class Nth:
+    def __init__(self, n=0, path="", fast=True):
+        assert (path, fast) in (("", True), ("C:/a b/best.pt", False))
+        self.act = lambda view, rng: nth(view, rng, n)
+
+def make(n):
+    return agents.from_policy(lambda _, masks: masks.sum(1) - 1 if n else 0, actions="moves")
+
+def policy(observations, masks):
+    return masks.argmax(1)
+
+def terse(o, m):
+    return m.argmax(1)
+"""
+
+
+@pytest.mark.parametrize(
+    "name", ["nth:n=-1", "Nth:n=-1,path=C:/a b/best.pt,fast=False", "make:n=-1"]
+)
+def test_arguments_reach_a_function_a_class_or_a_factory(name, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_CODE)
+    view = Game(Rules(capture="optional"), 0).view()
+    assert (
+        agents.load(f"py:{tmp_path / 'own.py'}:{name}").act(view, rng()) == view.legal_moves()[-1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("policy", "from_policy"),
+        ("terse", "from_policy"),
+        ("nth:m=1", r"\(view, rng, m\)"),
+        ("Nth:m=1", "'m'"),
+    ],
+)
+def test_code_that_is_entered_wrongly_is_told_how(name, cause, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_CODE)
+    with pytest.raises(OspreyError, match=cause):
+        agents.load(f"py:{tmp_path / 'own.py'}:{name}").act(Game(seed=0).view(), rng())
+    with pytest.raises(OspreyError, match="from_policy"):
+        agents.tournament([sampling_policy, "greedy"])

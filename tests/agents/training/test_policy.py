@@ -191,6 +191,25 @@ def test_a_model_from_behind_any_other_wrapper_is_refused_by_name(
         agents.load(trained_behind(wrapper, tmp_path, vec_wrapper)[1])
 
 
+@pytest.mark.parametrize("wrapper", [lambda env: env, wrappers.FlattenObservation])
+@pytest.mark.parametrize("layout", [{"actions": "moves"}, {"history": True}], ids=str)
+def test_a_model_plays_in_the_layout_that_it_was_trained_on(layout, wrapper, tmp_path):
+    def wrapped(_):
+        return wrapper(gymnasium.make("osprey_env:Osprey-v0", capture="optional", **layout))
+
+    model, source = trained_behind(wrapped, tmp_path)
+    env, loaded = wrapped(None), agents.load(source)
+    (seen, info), game = env.reset(seed=1), env.unwrapped.game
+    while not game.is_over:
+        made, move = len(game.history), loaded.act(game.view(), np.random.default_rng(0))
+        while len(game.history) == made:
+            action = model.predict(seen, action_masks=info["action_mask"], deterministic=True)[0]
+            seen, _, _, _, info = env.step(action)
+        assert game.history[made] == move
+    with pytest.raises(OspreyError, match="VecNormalize"):
+        agents.load(trained_behind(wrapped, tmp_path, VecNormalize)[1])
+
+
 def test_a_mask_that_is_narrower_than_the_legal_one_is_obeyed(policy):
     view = next(game.view() for game in positions(Rules(), 0) if game.action_mask().sum() > 2)
     seen, (first, second, *_) = tensors([view] * 200), np.flatnonzero(view.observe().action_mask)

@@ -1,0 +1,37 @@
+"""An agent from any function of moves' features."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from agents.players.policy_agent import takes_seeds
+from osprey_env.core.agent import Agent, BatchAgent
+from osprey_env.core.move_batch import MoveBatch
+from osprey_env.core.seeds import derive_keys
+from osprey_env.core.views import Views
+
+
+def from_scorer(scorer: Callable[..., Any]) -> Agent:
+    """Make an agent of `scorer(features) -> scores`. It plays the first move of highest score.
+
+    The features are those of `MoveBatch`, with a row for each legal move of many games. If the
+    scorer has a parameter `seeds`, that gets an integer for each row, from which to draw.
+    """
+    return FunctionScorer(scorer)
+
+
+class FunctionScorer(BatchAgent):
+    def __init__(self, scorer: Callable[..., Any]) -> None:
+        self._scorer, self._takes_seeds = scorer, takes_seeds("a scorer", scorer)
+
+    def scores(self, moves: MoveBatch, keys: np.ndarray) -> np.ndarray:
+        options = {}
+        if self._takes_seeds:
+            numbers = np.arange(len(moves)) - moves.offsets[moves.owners]
+            options["seeds"] = derive_keys(keys[moves.owners], numbers)
+        return moves.checked(self._scorer(moves.features(), **options))
+
+    def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
+        moves = views.legal_moves()
+        return moves.codes[moves.offsets[:-1] + moves.best(self.scores(moves, keys))]
