@@ -10,9 +10,8 @@ from collections.abc import Iterator, Sequence
 from agents.arena.plan import Plan
 from agents.arena.running.block import Block
 from agents.arena.running.executors import Pool
-from agents.arena.running.referee import packed
+from agents.arena.running.referee import packed, received, to_send
 from agents.arena.running.runner import Runner
-from agents.players.loading import load
 from osprey_env.core.agent import Agent
 from osprey_env.core.players import remembers
 
@@ -60,14 +59,13 @@ def _play(source: Runner | bytes, keep_choices: bool, games: range) -> tuple[lis
 
 
 def _packed(plan: Plan, agents: Sequence[Agent]) -> bytes:
-    """Workers load `py:` code for themselves, and again for each tournament, as it may change."""
-    sources = [entrant.source or "" for entrant in plan.entrants]
-    sent = [s if s.startswith("py:") else agent for s, agent in zip(sources, agents, strict=True)]
-    return packed((uuid.uuid4(), plan, sent))
+    """No two tournaments have the same bytes, so workers load `py:` code anew for each."""
+    sent = map(to_send, agents, (entrant.source for entrant in plan.entrants))
+    return packed((uuid.uuid4(), plan, list(sent)))
 
 
 @functools.lru_cache(maxsize=1)
 def _unpacked(source: bytes, thread: int) -> Runner:
     """Keyed by thread, because two threads cannot share a timed entrant's process."""
     _, plan, sent = pickle.loads(source)
-    return Runner(plan, [load(each) if isinstance(each, str) else each for each in sent])
+    return Runner(plan, [received(each) for each in sent])

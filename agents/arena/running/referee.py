@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection
@@ -12,6 +13,7 @@ import numpy as np
 from numba.core import event
 
 from agents.arena.running.child import Child
+from agents.players.loading import load
 from osprey_env.core.agent import Agent, checked_codes, choose_codes, warning_of
 from osprey_env.core.game import View
 from osprey_env.core.move import code_of
@@ -69,12 +71,13 @@ class Referee:
 class TimedReferee(Referee):
     """Asks for one move at a time, in a process that is killed and replaced when time is up.
 
-    That process is a fork where the system has them, so the agent need not be pickled.
+    That process is a fork where the system has them, so the agent need not be pickled. A fork
+    has none of its parent's threads, so `py:` code, given as `source`, is loaded again in it.
     """
 
-    def __init__(self, agent: Agent, seconds: float) -> None:
+    def __init__(self, agent: Agent, source: str | None, seconds: float) -> None:
         super().__init__(agent)
-        self._seconds = seconds
+        self._sent, self._seconds = to_send(agent, source), seconds
         self._child: Child | None = None
 
     def ask(self, views: Views, seeds: np.ndarray, games: np.ndarray) -> Answers:
@@ -86,7 +89,9 @@ class TimedReferee(Referee):
                 while len(answers) < len(views):
                     answers.append(self._answer(pipe))
             except TimeoutError:
-                answers.append(Fault("timeout", f"no move within {self._seconds:g} s"))
+                answers.append(
+                    Fault("timeout", f"no move within {self._seconds:g} s{self._advice()}")
+                )
                 self.close()
             except (EOFError, ConnectionError):
                 answers.append(Fault("raised", "its process died"))
@@ -107,12 +112,17 @@ class TimedReferee(Referee):
             self._child.kill()
         self._child = None
 
+    def _advice(self) -> str:
+        others = [each for each in threading.enumerate() if not each.daemon][1:]
+        has_lost_threads = others and not isinstance(self._sent, str)
+        return "; if it needs threads of its own, enter it as py: code" if has_lost_threads else ""
+
     def _pipe(self) -> Connection:
         if self._child is None:
             if "fork" in multiprocessing.get_all_start_methods():
-                self._child = Child("fork", _answer_in_child, self._agent)
+                self._child = Child("fork", _answer_in_child, self._sent)
             else:
-                self._child = Child("spawn", _answer_in_child, packed(self._agent))
+                self._child = Child("spawn", _answer_in_child, packed(self._sent))
             self._child.pipe.recv()
         return self._child.pipe
 
@@ -124,6 +134,15 @@ class TimedReferee(Referee):
                 raise TimeoutError
             message = pipe.recv()
         return message
+
+
+def to_send(agent: Agent, source: str | None) -> Agent | str:
+    """Another process loads `py:` code for itself, since it may hold what cannot be sent."""
+    return source if source and source.startswith("py:") else agent
+
+
+def received(sent: Agent | str) -> Agent:
+    return load(sent) if isinstance(sent, str) else sent
 
 
 def packed(value: Any) -> bytes:
@@ -152,8 +171,8 @@ class _CompilerWatch(event.Listener):
             self._pipe.send(_READY)
 
 
-def _answer_in_child(pipe: Connection, given: Agent | bytes) -> None:
-    referee = Referee(cloudpickle.loads(given) if isinstance(given, bytes) else given)
+def _answer_in_child(pipe: Connection, given: Agent | str | bytes) -> None:
+    referee = Referee(received(cloudpickle.loads(given) if isinstance(given, bytes) else given))
     event.register("numba:compiler_lock", _CompilerWatch(pipe))
     pipe.send(_READY)
     while True:

@@ -21,7 +21,10 @@ class Runner:
 
     def __init__(self, plan: Plan, agents: Sequence[Agent]) -> None:
         self.plan, seconds = plan, plan.move_timeout
-        self.referees = [TimedReferee(a, seconds) if seconds else Referee(a) for a in agents]
+        self.referees = [
+            TimedReferee(agent, entrant.source, seconds) if seconds else Referee(agent)
+            for agent, entrant in zip(agents, plan.entrants, strict=True)
+        ]
         self._compiled = CompiledAgents([None] * len(agents) if seconds else agents, plan.rules)
         self._remembers = np.array([each.remembers for each in self.referees])
         self.is_compiled = self._compiled.can_play.all()

@@ -62,10 +62,13 @@ def test_a_worker_has_one_blas_thread(monkeypatch):
     assert os.environ["OPENBLAS_NUM_THREADS"] == "2" and "OMP_NUM_THREADS" not in os.environ
 
 
-@pytest.mark.parametrize("flags", [["--workers", "2"], ["--move-timeout", "9000"]])
+@pytest.mark.parametrize(
+    "flags",
+    [["--workers", "2"], ["--move-timeout", "9000"], ["--workers", "2", "--move-timeout", "9000"]],
+)
 def test_children_end_with_a_parent_that_is_killed(flags, tmp_path):
     (tmp_path / "stuck.py").write_text(
-        "def act(view, rng):\n    open('begun', 'w').close()\n    while True: pass\n"
+        "def act(view, rng):\n    open('begun', 'w').close()\n    sum(range(10**15))\n"
     )
     command = [*OSPREY, "evaluate", "py:stuck.py:act", "greedy", *flags]
     with subprocess.Popen(command, cwd=tmp_path) as parent:

@@ -401,3 +401,16 @@ def test_the_report_opens_in_a_browser_without_the_network(browser, trained_run,
         row.name for row in results.standings
     ]
     assert page.locator(".chart [id^=LineCollection] path").count() == len(results.names) - 1
+
+
+def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path):
+    (tmp_path / "pooled.py").write_text(
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "class Pooled:\n    def __init__(self):\n"
+        "        self.pool = ThreadPoolExecutor(1); self.pool.submit(int).result()\n"
+        "    def act(self, view, rng):\n        return self.pool.submit(view.legal_moves).result()[0]\n"
+    )
+    source = f"py:{tmp_path / 'pooled.py'}:Pooled"
+    assert not agents.tournament([source, "random"], decks=2, move_timeout=5).faults
+    (fault,) = agents.tournament([agents.load(source), "random"], decks=1, move_timeout=0.3).faults
+    assert "enter it as py: code" in fault["example"]
