@@ -15,21 +15,23 @@ from agents.arena.running.runner import Runner
 from osprey_env.core.agent import Agent
 from osprey_env.core.players import remembers
 
-_JOB_SECONDS = 1.0
+_JOB_SECONDS, _BATCHED_JOB_SECONDS = 1.0, 10.0  # An agent with `act_batch` wants large batches.
 _MAX_GAMES = 8192  # In one job, so that each of two entrants is asked for 4,096 moves at once.
 _MAX_ROUNDS = 2**19  # In one job, whose moves take 100 bytes a round.
-_MAX_GROWTH = 8
+_MAX_GROWTH = 128
 
 
 def play_jobs(
     runner: Runner, agents: Sequence[Agent], pool: Pool, first_game: int, keep_choices: bool
 ) -> Iterator[list[Block]]:
-    """The blocks of each job, in order. Jobs grow to a second's work, which changes no game."""
+    """The blocks of each job, in order. Jobs are sized by their time, which changes no game."""
     plan = runner.plan
     most = min(_MAX_GAMES, _MAX_ROUNDS // plan.rules.usual_rounds)
-    # An agent with `act_batch` wants large batches from the start, however long they take.
-    wants_batches = not plan.move_timeout and all(map(is_quick, agents))
-    least = size = most if wants_batches and not runner.is_compiled else plan.block_size
+    size, seconds_wanted = plan.block_size, _JOB_SECONDS
+    if not (plan.move_timeout or runner.is_compiled) and all(map(_takes_batches, agents)):
+        seconds_wanted = _BATCHED_JOB_SECONDS
+        if not keep_choices and plan.level is None:  # Nothing is lost by not starting small.
+            size = most
 
     def jobs() -> Iterator[range]:
         start = first_game
@@ -44,11 +46,12 @@ def play_jobs(
     work = functools.partial(_play, source, keep_choices)
     for blocks, seconds in pool.map(work, jobs()):
         played = sum(len(block.outcomes) for block in blocks)
-        size = max(least, int(min(played * min(_JOB_SECONDS / seconds, _MAX_GROWTH), most)))
+        growth = min(seconds_wanted / seconds, _MAX_GROWTH if plan.level is None else 2)
+        size = int(min(played * growth, most))
         yield blocks
 
 
-def is_quick(agent: Agent) -> bool:
+def _takes_batches(agent: Agent) -> bool:
     return getattr(agent, "is_quick", hasattr(agent, "act_batch")) and not remembers(agent)
 
 

@@ -414,3 +414,15 @@ def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path):
     assert not agents.tournament([source, "random"], decks=2, move_timeout=5).faults
     (fault,) = agents.tournament([agents.load(source), "random"], decks=1, move_timeout=0.3).faults
     assert "enter it as py: code" in fault["example"]
+
+
+def test_jobs_start_small_where_games_are_stored_or_a_test_may_stop_them(tmp_path):
+    told, asked, agent = [], [], Wrapped("expert")
+    agents.tournament(
+        [agent, "random"], out=tmp_path / "r", progress=lambda games, _: told.append(games)
+    )
+    assert told[:2] == [0, 16]
+    act_batch = agent.act_batch
+    agent.act_batch = lambda views, seeds: asked.append(len(views)) or act_batch(views, seeds)
+    results = agents.tournament([agent, "random"], until_decided=True)
+    assert 0 < sum(asked) < 3 * 24 * results.games
