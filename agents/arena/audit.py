@@ -37,24 +37,23 @@ def audit(store: Store, totals: Totals, runner: Runner) -> None:
     """Ask each entrant for some of its stored moves again, and refuse if it has changed."""
     for entrant, games in enumerate(_sample(store, totals)):
         name = store.plan.entrants[entrant].name
-        # Whether a move comes in time can depend on the machine.
-        turns = _turns_of(entrant, games, store, runner, (entrant, "timeout") not in totals.faults)
-        first = _ask(runner.referees[entrant], turns, _ROUNDS * store.plan.rules.turns)
-        if np.array_equal(first, turns.codes):
+        turns, referee = _turns_of(entrant, games, store, runner), runner.referees[entrant]
+        first = _ask(referee, turns, _ROUNDS * store.plan.rules.turns)
+        if not (differs := first != turns.codes).any():
             continue
         # A network's rounding can depend on the batch, so these come in other sizes.
-        others = (_ask(runner.referees[entrant], turns, 3**n) for n in range(_SECOND_OPINIONS))
-        if all(np.array_equal(first, again) for again in others):
-            game = turns.games[(first != turns.codes).argmax()]
+        others = (_ask(referee, turns, 3**power) for power in range(_SECOND_OPINIONS))
+        was_move = turns.codes != FORFEIT
+        if not all(np.array_equal(first, again) for again in others):
+            doubt = "does not repeat its moves, so it may not be the agent that played them"
+        elif was_move.any() and not (differs & was_move).any():  # A fault can come by chance.
+            doubt = "no longer forfeits where it did, and those forfeits still count"
+        else:
             raise OspreyError(
-                f"{store.path} holds games of another {name}: it now plays game {game} "
-                "differently. Store the new games in another file"
+                f"{store.path} holds games of another {name}: it now plays game "
+                f"{turns.games[differs.argmax()]} differently. Store new games in another file"
             )
-        warnings.warn(
-            f"{name} does not repeat its moves, so its stored games are reused without proof "
-            "that it is the same agent",
-            stacklevel=3,
-        )
+        warnings.warn(f"stored games are reused, but {name} {doubt}", stacklevel=3)
     logging.getLogger("osprey").warning(
         "Reusing %s games from %s.", f"{totals.games:,}", store.path
     )
@@ -81,9 +80,7 @@ def _sample(store: Store, totals: Totals) -> list[list[int]]:
     return sample
 
 
-def _turns_of(
-    entrant: int, games: list[int], store: Store, runner: Runner, count_forfeits: bool
-) -> _Turns:
+def _turns_of(entrant: int, games: list[int], store: Store, runner: Runner) -> _Turns:
     plan, views, rows = store.plan, [], []
     turns_left = _ROUNDS * plan.rules.turns
     endings = {}
@@ -91,7 +88,7 @@ def _turns_of(
         if turns_left <= 0:
             break
         record, numbers = store.record(number), np.array([number])
-        codes = [*map(code_of, record.moves)] + [FORFEIT] * (record.forfeit and count_forfeits)
+        codes = [*map(code_of, record.moves)] + [FORFEIT] * record.forfeit
         seeds = derive_keys(runner.streams(numbers), np.arange(len(codes)))
         (lineup,), game = plan.schedule.games(numbers)[1], store.deal(number)
         for code, seed in zip(codes[:turns_left], seeds, strict=False):

@@ -123,7 +123,8 @@ def _import_from(folder: Path) -> None:
     _LAST_IMPORTS[folder] = older, time.time()
     paths = {name: _file_in(folder, name) for name in sys.modules.keys() - older}
     own = {name: path for name, path in paths.items() if path}
-    if any(path.stat().st_mtime > since for path in own.values()):
+    stats = [path.stat() for path in own.values()]
+    if any(max(stat.st_mtime, stat.st_ctime) > since for stat in stats):  # `mv` keeps the mtime.
         for name, path in own.items():
             del sys.modules[name]
             with contextlib.suppress(OSError):

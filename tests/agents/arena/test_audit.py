@@ -1,6 +1,7 @@
 """Stored games are reused only for the agents that played them."""
 
 import random
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -44,14 +45,22 @@ def test_an_edited_file_is_refused_unless_its_moves_are_the_same(play, timeout, 
     assert play(f"py:{path}:act", move_timeout=timeout).as_dict() == first.as_dict()
 
 
-def test_an_agent_whose_rare_crash_was_mended_is_refused(play):
+def test_an_agent_whose_rare_crash_is_gone_resumes_with_a_warning(play):
     def fragile(view, rng):
         assert view.hand[:3] != (0, 1, 2)
         return view.legal_moves()[0]
 
     assert 0 < play(SimpleNamespace(act=fragile), decks=1000)["mine"].forfeits < 20
-    with pytest.raises(OspreyError, match="games of another mine"):
+    with pytest.warns(UserWarning, match="those forfeits still count"):
         play(SimpleNamespace(act=lambda view, rng: view.legal_moves()[0]), decks=1000)
+
+
+def test_an_agent_that_never_moved_in_time_and_now_does_is_refused(play):
+    play(SimpleNamespace(act=lambda view, rng: time.sleep(9)), decks=1, move_timeout=0.3)
+    with pytest.raises(OspreyError, match="games of another mine"):
+        play(
+            SimpleNamespace(act=lambda view, rng: view.legal_moves()[0]), decks=1, move_timeout=0.3
+        )
 
 
 def test_an_agent_that_does_not_repeat_itself_resumes_with_a_warning(play):
