@@ -285,7 +285,8 @@ PAST_A_LIMIT = {
     "advise huge": "limit of 1,000,000 bytes",
     "advise deep.json": "nested deeper",
     "advise deep.toml": "nested deeper",
-    "advise dotted.toml": "limit of 2,000 dots",
+    "advise dotted.toml": "nested deeper",
+    "advise hidden.toml": "nested deeper",
     "advise many.toml": "limit of 2,000 dots",
     "train --config deep.toml": "nested deeper",
     "replay huge": "limit of 4,000,000 characters",
@@ -305,7 +306,8 @@ def test_input_past_a_limit_is_refused_under_a_2_gb_cap(tmp_path):
     (tmp_path / "deep.json").write_text("[" * 400_000)
     (tmp_path / "deep.toml").write_text("a = " + "[" * 400_000)
     (tmp_path / "dotted.toml").write_text("a." * 400_000 + "a = 1")
-    (tmp_path / "many.toml").write_text("".join(f"k{n}{'.a' * 999}=1\n" for n in range(490)))
+    (tmp_path / "many.toml").write_text("".join(f"k{n}{'.a' * 30}=1\n" for n in range(9000)))
+    (tmp_path / "hidden.toml").write_text("x=['''\n#''',{a" + '."a"' * 99_000 + "=1}]")
     code = f"""
 from agents.cli.main import main
 from osprey_env import OspreyError, Rules, Tables

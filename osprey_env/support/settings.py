@@ -3,16 +3,26 @@
 import contextlib
 import dataclasses
 import functools
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from osprey_env.support.errors import OspreyError, brief, hint
-from osprey_env.support.files import encoding_of, parse, parse_json, read_bytes
+from osprey_env.support.files import (
+    MAX_NESTING,
+    encoding_of,
+    parse,
+    parse_json,
+    read_bytes,
+    too_deep,
+)
 
 MAX_SETTINGS_BYTES = 1_000_000
 MAX_DOTS = 2000
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_NESTING}}}")
 _EITHER_OR = (("steps", "minutes"), ("rounds", "target"))
 
 Kind = TypeVar("Kind")
@@ -59,6 +69,8 @@ def validated(kind: type[Kind], data: Any) -> Kind:
 
 def _parse_toml(text: str) -> dict[str, Any]:
     # A dotted key takes time and memory by the square of its length, and no setting has one.
+    if _LONG_KEY.search(text):
+        raise too_deep()
     lines = (line for line in text.split("\n") if not line.lstrip().startswith("#"))
     if sum(line.count(".") for line in lines) > MAX_DOTS:
         raise OspreyError(f"it has more than the limit of {MAX_DOTS:,} dots, which nest its keys")
