@@ -77,12 +77,14 @@ class _Inputs:
 
     def check_unchanged(self, last: Any, had_vec_normalize: bool) -> None:
         """A model keeps the last observations that it was trained on, as it was given them."""
-        if last is None:
-            return
-        if not isinstance(last, dict):
+        if last is not None and not isinstance(last, dict):
             columns = np.split(last.reshape(len(last), -1), np.cumsum([*self._sizes.values()]), 1)
             last = dict(zip(self._sizes, columns, strict=False))
-        if not all(self._is_plain(name, rows) for name, rows in last.items()):
+        if last is None:  # It has not trained, or not since it was loaded.
+            is_plain = not had_vec_normalize
+        else:
+            is_plain = all(self._is_plain(name, rows) for name, rows in last.items())
+        if not is_plain:
             others = "a wrapper such as NormalizeObservation or RescaleObservation"
             wrapper = "VecNormalize" if had_vec_normalize else others
             raise OspreyError(f"it was trained behind {wrapper}; {_ADVICE}")

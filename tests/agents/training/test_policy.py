@@ -210,6 +210,15 @@ def test_a_model_plays_in_the_layout_that_it_was_trained_on(layout, wrapper, tmp
         agents.load(trained_behind(wrapped, tmp_path, VecNormalize)[1])
 
 
+def test_a_normalised_model_is_still_refused_after_it_is_loaded_and_saved(tmp_path):
+    trained_behind(lambda env: env, tmp_path, VecNormalize)
+    MaskablePPO.load(tmp_path / "model.zip", agents.OspreyVecEnv(Rules(), 1)).save(
+        tmp_path / "again.zip"
+    )
+    with pytest.raises(OspreyError, match="VecNormalize"):
+        agents.load(f"sb3:{tmp_path / 'again.zip'}")
+
+
 def test_a_mask_that_is_narrower_than_the_legal_one_is_obeyed(policy):
     view = next(game.view() for game in positions(Rules(), 0) if game.action_mask().sum() > 2)
     seen, (first, second, *_) = tensors([view] * 200), np.flatnonzero(view.observe().action_mask)
