@@ -10,8 +10,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 from osprey_env.core.agent import Agent
 from osprey_env.core.layout import Layout
 from osprey_env.core.rules import Rules
-from osprey_env.envs.learner_tables import LearnerTables
-from osprey_env.envs.opponents import seated
+from osprey_env.envs.learner_tables import LearnerTables, ManyGames
 from osprey_env.envs.spaces import action_space, observation_space
 from osprey_env.support.errors import OspreyError
 
@@ -19,7 +18,7 @@ _FIXED = ("rules", "count", "seat", "reward", "on_illegal", "actions", "history"
 _ONE_BY_ONE = "to treat games one by one, put Osprey-v0 in a DummyVecEnv"
 
 
-class OspreyVecEnv(VecEnv):
+class OspreyVecEnv(ManyGames, VecEnv):
     """`count` games with one learner in each. The arguments are those of `Osprey-v0`.
 
     A list of rules is dealt out to the games in turn. A finished game's info holds `score`,
@@ -51,27 +50,6 @@ class OspreyVecEnv(VecEnv):
         self.seed(seed)
         self._masks = np.zeros(0, bool)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
-
-    @property
-    def opponent(self) -> Agent:
-        return self._tables.opponents[0]
-
-    @opponent.setter
-    def opponent(self, agent: Agent | str) -> None:
-        self._tables.opponents[0] = seated("opponent", agent)
-
-    @property
-    def partner(self) -> Agent | None:
-        return self._tables.partner
-
-    @partner.setter
-    def partner(self, agent: Agent | str | None) -> None:
-        self._tables.partner = None if agent is None else seated("partner", agent)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _FIXED and not (name == "render_mode" and value is None):
-            raise OspreyError(f"{name} cannot be changed; make another OspreyVecEnv")
-        super().__setattr__(name, value)
 
     def set_options(self, options: list[dict] | dict | None = None) -> None:
         if any(options) if isinstance(options, list) else options:
@@ -108,6 +86,8 @@ class OspreyVecEnv(VecEnv):
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if attr_name in _FIXED:
+            raise OspreyError(f"{attr_name} cannot be changed; make another OspreyVecEnv")
         if len(set(self._get_indices(indices))) < self.num_envs:
             raise OspreyError(f"the games of an OspreyVecEnv share {attr_name}; {_ONE_BY_ONE}")
         setattr(self, attr_name, value)

@@ -177,3 +177,25 @@ class LearnerTables:
 
     def _learners_share(self, outcomes: Outcomes) -> np.ndarray:
         return outcomes.rewards[self._everywhere, self.seats]
+
+
+class ManyGames:
+    """What a vector environment shows of its `LearnerTables`. Both may be replaced at any time."""
+
+    _tables: LearnerTables
+
+    @property
+    def opponent(self) -> Agent:
+        return self._tables.opponents[0]
+
+    @opponent.setter
+    def opponent(self, agent: Agent | str) -> None:
+        self._tables.opponents[0] = seated("opponent", agent)
+
+    @property
+    def partner(self) -> Agent | None:
+        return self._tables.partner
+
+    @partner.setter
+    def partner(self, agent: Agent | str | None) -> None:
+        self._tables.partner = None if agent is None else seated("partner", agent)

@@ -14,7 +14,7 @@ from osprey_env.core.players import Players
 from osprey_env.core.rules import Rules, rules_from
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import METADATA, Episodes, OneGame, checked_options
-from osprey_env.envs.learner_tables import LearnerTables
+from osprey_env.envs.learner_tables import LearnerTables, ManyGames
 from osprey_env.envs.opponents import seated
 from osprey_env.envs.spaces import action_space, observation_space
 from osprey_env.support.checks import one_of, whole_number
@@ -45,8 +45,8 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
     ) -> None:
         rules, layout = rules_from(rules, settings), Layout(actions, history)
         self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
-        self.opponent = RandomAgent() if opponent is None else seated("opponent", opponent)
-        self.partner = None if partner is None else seated("partner", partner)
+        self.opponent: Any = RandomAgent() if opponent is None else opponent
+        self.partner: Any = partner
         last_seat = self.rules.players - 1
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
         self.observation_space, self.action_space = observation_space(layout), action_space(layout)
@@ -62,7 +62,7 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
             # A generator shows its seed, so the other seats' is hashed.
             self._others_rng = np.random.default_rng(seed_for(seed, "other seats"))
         drawn = int(self.np_random.integers(self.rules.players))
-        self.seat = drawn if self._fixed_seat is None else self._fixed_seat
+        self._seat = drawn if self._fixed_seat is None else self._fixed_seat
         self._play_others()
         return self._look()
 
@@ -70,6 +70,15 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
         reward = self._own(self._episodes.act(action)) + self._play_others()
         seen, info = self._look()
         return seen, reward, self.game.is_over, False, info
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_agent = name == "opponent" or (name == "partner" and value is not None)
+        super().__setattr__(name, seated(name, value) if is_agent else value)
+
+    @property
+    def seat(self) -> int:
+        """The learner's, in this game."""
+        return self._seat
 
     def action_masks(self) -> np.ndarray:
         return self._episodes.action_mask() == 1
@@ -97,7 +106,7 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
         return seen, info | {"seat": self.seat}
 
 
-class OspreyVectorEnv(VectorEnv):
+class OspreyVectorEnv(ManyGames, VectorEnv):
     """`OspreyGymEnv` many times over, on compiled tables.
 
     By default a finished game restarts in the same step, so that no mask is ever empty.

@@ -26,7 +26,7 @@ def brief(value: object) -> str:
 def one_line(error: BaseException, *, with_type: bool = False) -> str:
     """Someone else's exception as part of a message."""
     text = " ".join(printable(str(error)[:400].replace("\n", " ")).split())
-    return f"{type(error).__name__}: {text}" if with_type or not text else text
+    return ": ".join(filter(None, [type(error).__name__ * (with_type or not text), text]))
 
 
 def printable(text: str) -> str:

@@ -408,7 +408,8 @@ def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path):
         "from concurrent.futures import ThreadPoolExecutor\n"
         "class Pooled:\n    def __init__(self):\n"
         "        self.pool = ThreadPoolExecutor(1); self.pool.submit(int).result()\n"
-        "    def act(self, view, rng):\n        return self.pool.submit(view.legal_moves).result()[0]\n"
+        "    def act(self, view, rng):\n"
+        "        return self.pool.submit(view.legal_moves).result()[0]\n"
     )
     source = f"py:{tmp_path / 'pooled.py'}:Pooled"
     assert not agents.tournament([source, "random"], decks=2, move_timeout=5).faults

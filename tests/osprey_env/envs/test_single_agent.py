@@ -246,3 +246,13 @@ def test_no_env_or_player_touches_a_global_generator():
     for env in (osprey_v0.env(), osprey_v0.parallel_env(), agents.OspreyVecEnv(Rules(), 2, seed=1)):
         env.reset()
     assert global_states() == before
+
+
+@pytest.mark.parametrize("count", [None, 2])
+def test_the_opponent_can_be_replaced(count):
+    env, spy = make(seat=0) if count is None else make_vec(count, seat=0), Spy()
+    for opponent in ("expert", spy):
+        env.opponent = opponent
+        env.step(env.reset(seed=0)[0]["action_mask"].argmax(-1))
+        env.step(env.action_masks().argmax(-1))
+    assert spy.seats == {1}
