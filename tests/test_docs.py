@@ -69,6 +69,19 @@ def test_the_table_of_the_observation_is_the_codes():
     ]
 
 
+def test_the_list_of_features_is_the_codes():
+    suffixes = {
+        "1": [""],
+        "loot": [".cards", ".clubs", ".two_of_clubs", ".ten_of_diamonds"],
+        "ranks": [f".{rank}" for rank in ["A", *range(2, 11), "J", "Q", "K"]],
+        "race": [".lead", ".chance", ".settled"],
+        "count": [".0", ".1", ".2", ".3"],
+    }
+    rows = re.findall(r"^\| `(\w+)` \| (\w+) \|", (DOCS / "features.md").read_text(), re.M)
+    written = [name + suffix for name, columns in rows for suffix in suffixes[columns]]
+    assert written == osprey_env.feature_names()
+
+
 def test_the_table_of_cycles_is_the_codes():
     page = (DOCS / "tournaments.md").read_text()
     for row, entrants in (("two entrants", [2] * 5), ("one entrant a side", range(2, 7))):
