@@ -17,7 +17,7 @@ from agents.arena.results.saved_games import saved_games
 from agents.interactive.position import Position
 from agents.training.config import read_config
 from agents.training.policy import MoveScorerPolicy
-from agents.training.snapshot import restore_state
+from agents.training.saved_state import restore_state
 from agents.training.trainer import Trainer
 from osprey_env import (
     Game,

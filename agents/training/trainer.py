@@ -24,7 +24,7 @@ from agents.training.league import League, LeagueEnv
 from agents.training.learners.sb3 import make_model, one_torch_thread
 from agents.training.policy import adopt_network, network_of
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
-from agents.training.snapshot import restore_state, save_state
+from agents.training.saved_state import restore_state, save_state
 from osprey_env.core.agent import Agent
 from osprey_env.core.players import blamed
 from osprey_env.core.rules import Rules
