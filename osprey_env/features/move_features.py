@@ -171,10 +171,11 @@ def _describe_counter(hand: int, table: int, pool: int, held: int, chance: float
 
 
 @inline
-def _describe_captures(hand: int, table: int, pool: int, held: int, out: Any) -> None:
+def _describe_captures(
+    hand: int, table: int, capturers: int, pool: int, held: int, out: Any
+) -> None:
     groups, replies = scratch(RANKS, np.int64), scratch(PACK_SIZE, np.int64)
     find_best_groups(table, PRIZES, groups)
-    capturers = capturers_of(table)
     _add_loot(out.follow_up, prize_cards(best_capture(hand & capturers, groups)), 1.0)
     out.follow_up_choice = 0.5 * size(hand & capturers)
 
@@ -198,10 +199,10 @@ def _describe_captures(hand: int, table: int, pool: int, held: int, out: Any) ->
 
 
 @inline
-def _describe_lays(hand: int, table: int, pool: int, held: int, out: Any) -> None:
-    capturers, feeders = capturers_of(table), 0
+def _describe_lays(hand: int, capturers: int, pool: int, held: int, out: Any) -> None:
     if not hand:
         return
+    feeders = 0
     for club in each(whole_ranks(pool & ~capturers) & CLUBS):
         feeders |= of_rank(rank_of(club)) if hand & capturers_through(club, capturers) else 0
     out.must_feed = chance_of_none(~feeders, pool, held)
@@ -219,11 +220,11 @@ def describe_move(view: State, move: int, shared: np.ndarray, row: np.ndarray) -
     copy(out, as_record(shared, FEATURES))
     hand, table = view.hands[view.seat] ^ only(played_by(move)), table_after(view.table, move)
     pool, held = next_hand(view)
-    unseen = unseen_by(view, view.seat)
-    out.capturer_share = 2 * size(unseen & capturers_of(table)) / max(size(unseen), 1)
+    unseen, capturers = unseen_by(view, view.seat), capturers_of(table)
+    out.capturer_share = 2 * size(unseen & capturers) / max(size(unseen), 1)
     _describe_cards(view, move, hand, table, pool, out)
-    _describe_captures(hand, table, pool, held, out)
-    _describe_lays(hand, table, pool, held, out)
+    _describe_captures(hand, table, capturers, pool, held, out)
+    _describe_lays(hand, capturers, pool, held, out)
     describe_race(view, move, table, out)
 
 
