@@ -59,9 +59,13 @@ class MoveBatch:
         listing.write_captured(self.codes, flags)
         return flags
 
-    def features(self) -> np.ndarray:
-        """float32 [rows, features], with the columns of `feature_names`."""
-        rows = np.empty((len(self), FEATURE_COUNT), np.float32)
+    def features(self, out: np.ndarray | None = None) -> np.ndarray:
+        """float32 [rows, features], with the columns of `feature_names`, or `out` so filled."""
+        shape = len(self), FEATURE_COUNT
+        rows = np.empty(shape, np.float32) if out is None else out
+        fits = isinstance(rows, np.ndarray) and (rows.shape, rows.dtype) == (shape, np.float32)
+        if not fits or not rows.flags.carray:
+            raise OspreyError(f"out must be a writable, contiguous float32 array of shape {shape}")
         describe = functools.partial(describe_moves, self._views)
         share(self._threads, describe, self.codes, self.owners, rows)
         return rows
