@@ -1,4 +1,4 @@
-"""Whole rounds in compiled code, for the built-in agents that do not search.
+"""Many built-in agents at once in compiled code, for those that do not search.
 
 They make the same moves here as through `choose`, from the same keys, and see only a view.
 """
@@ -17,11 +17,12 @@ from osprey_env.core.agent import RandomAgent
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import MAX_KEY
 from osprey_env.core.tables import Tables
+from osprey_env.core.views import Views
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.state import STATE, State, conceal, side_of
-from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import scratch
 
 _UNIFORM, _GREEDY, _EXPERT, _NETWORK, _OTHER = range(5)
@@ -45,8 +46,9 @@ class _Networks(NamedTuple):
 
 
 class CompiledAgents:
-    def __init__(self, agents: Sequence[Any], rules: Rules) -> None:
-        self._kinds = np.array([_KINDS.get(type(agent), _OTHER) for agent in agents])
+    def __init__(self, agents: Sequence[Any], rules: Rules, *more_rules: Rules) -> None:
+        kinds = _KINDS | {Ppo: _OTHER} if more_rules else _KINDS  # Its network goes by the rules.
+        self._kinds = np.array([kinds.get(type(agent), _OTHER) for agent in agents])
         self.can_play = self._kinds != _OTHER  # By agent.
         self._networks = None  # Then the kernel is compiled without them, in far less time.
         if _NETWORK in self._kinds:
@@ -60,6 +62,12 @@ class CompiledAgents:
                 np.array([np.resize(each.widths, depths.max()) for each in packs]),
                 depths,
             )
+
+    def choose(self, views: Views, agents: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """The code of a move for each view, by the agent of that number."""
+        codes = np.empty(len(views), np.int64)
+        _choose_all(views.states, agents, keys, self._kinds, self._networks, codes)
+        return codes
 
     def play_round(
         self,
@@ -77,7 +85,7 @@ class CompiledAgents:
         tables.run_kernel(_play_round, where, lineups, keys, numbers, self._kinds, self._networks)
 
 
-@inline
+@kernel
 def _choose(view: State, moves: np.ndarray, key: int, kind: int, agent: int, networks: Any) -> int:
     if kind == _UNIFORM:
         return moves[pick(derive(key, 0), len(moves))]
@@ -91,6 +99,21 @@ def _choose(view: State, moves: np.ndarray, key: int, kind: int, agent: int, net
         network = Packed(networks.numbers[networks.starts[agent] :], widths)
         score_moves(network, view, moves, values, scratch(MAX_MOVES, np.float64))
     return moves[best_of(values, derive(key, TIE_BREAK))]
+
+
+@kernel
+def _choose_all(
+    views: np.ndarray,
+    agents: np.ndarray,
+    keys: np.ndarray,
+    kinds: np.ndarray,
+    networks: Any,
+    codes: np.ndarray,
+) -> None:
+    room = scratch(MAX_MOVES, np.int64)
+    for row, agent in enumerate(agents):
+        moves = room[: list_moves(views[row], room)]
+        codes[row] = _choose(views[row], moves, keys[row], kinds[agent], agent, networks)
 
 
 @kernel
