@@ -10,5 +10,5 @@ from .players.loading import load as load
 from .players.policy_agent import from_policy as from_policy
 from .training.config import TrainConfig as TrainConfig
 from .training.policy import MoveScorerPolicy as MoveScorerPolicy
-from .training.trainer import train as train
+from .training.run import train as train
 from .training.vec_env import OspreyVecEnv as OspreyVecEnv

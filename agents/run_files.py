@@ -7,7 +7,7 @@ from typing import Any
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import check_header, parse_json, read_bytes, reading
 
-RUN_VERSION = 1
+RUN_VERSION = 2  # Version 1 has no `algorithm`, because it was always SB3.
 DESCRIPTION = "run.json"
 FINAL_AGENT = "agent.safetensors"
 BEST_AGENT = "best.safetensors"

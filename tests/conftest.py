@@ -61,7 +61,11 @@ def refusal(osprey):
 @pytest.fixture(scope="session")
 def trained_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "run"
-    agents.train(agents.TrainConfig(steps=140_000, seed=1), folder, command="osprey train")
+    agents.train(
+        agents.TrainConfig(steps=140_000, seed=1, checkpoint_steps=40_000),
+        folder,
+        command="osprey train",
+    )
     return folder
 
 

@@ -17,8 +17,9 @@ from agents.arena.results.saved_games import saved_games
 from agents.interactive.position import Position
 from agents.training.config import read_config
 from agents.training.policy import MoveScorerPolicy
-from agents.training.saved_state import restore_state
-from agents.training.trainer import Trainer
+from agents.training.saved_state import read_state
+from agents.training.team import Team
+from agents.training.trainer import Briefing, Trainer
 from osprey_env import (
     Game,
     Move,
@@ -182,12 +183,9 @@ def test_damaged_observations(policy, changes):
 
 
 def resumed(path):
-    trainer = Trainer(read_config(path.parent), path.parent)
-    restore_state(path, trainer.model, trainer.league)
-    policy, league = trainer.model.policy, trainer.league.members
-    moments = [each for state in policy.optimizer.state.values() for each in sorted(state.items())]
-    tensors = [(name, tensor.tolist()) for name, tensor in (*policy.state_dict().items(), *moments)]
-    return tensors, [member.network and member.network.digest for member in league]
+    trainer = Trainer(Briefing(read_config(path.parent), saved=read_state(path)), Team())
+    tensors = {name: tensor.tolist() for name, tensor in trainer.learner.state_dict().items()}
+    return tensors, [member.network and member.network.digest for member in trainer.league.members]
 
 
 def games_of(records):

@@ -18,7 +18,7 @@ from agents.players.networks.agent_file import read_tensors, write_tensors
 from agents.training.config import read_config
 from osprey_env import OspreyError, Rules, Views, osprey_v0, read_records
 from osprey_env.core.notation import names_of
-from tests.helpers import EVERY_RULE, SAMPLES
+from tests.helpers import EVERY_RULE, ROOT, SAMPLES
 
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 
@@ -98,11 +98,19 @@ def test_agents_open_and_think_as_they_did(name):
     assert opinions(SAMPLES / name) == pytest.approx(EXPECTED[name], abs=2e-4)
 
 
-def test_a_run_resumes(tmp_path):
-    folder = shutil.copytree(SAMPLES / "run-1", tmp_path / "run")
+def test_a_module_opens_and_plays_as_it_did():
+    source = f"{SAMPLES}/agent-2-module.safetensors@py:{ROOT}/examples/own_network.py:Net:width=4"
+    moves = agents.load(source).act_batch(Views.of(stored_views()[:40]), range(40))
+    assert list(map(str, moves)) == expected("agent-2-module")
+
+
+@pytest.mark.parametrize(("name", "algorithm"), [("run-1", "sb3"), ("run-2", "move-ppo")])
+def test_a_run_resumes(name, algorithm, tmp_path):
+    folder = shutil.copytree(SAMPLES / name, tmp_path / "run")
     config = read_config(folder)
     agents.train(dataclasses.replace(config, steps=config.steps + 1), folder, resume=True)
-    assert len(agents.checkpoints(folder)) == len(agents.checkpoints(SAMPLES / "run-1")) + 1
+    assert len(agents.checkpoints(folder)) == len(agents.checkpoints(SAMPLES / name)) + 1
+    assert read_config(folder).algorithm == algorithm
 
 
 def test_an_unfinished_run_goes_on_to_its_end(osprey):

@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from agents.arena.audit import audit
 from agents.arena.plan import MAX_BLOCK, Entrant, Plan, check_entrant_count
@@ -14,7 +15,7 @@ from agents.arena.running.block import Block
 from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import play_jobs
 from agents.arena.running.runner import Runner
-from agents.players.loading import load
+from agents.players.loading import load, split_code
 from agents.run_files import checkpoints_of, steps_of
 from osprey_env.core.agent import Agent, BatchAgent, checked_agent
 from osprey_env.core.rules import Rules, checked_rules
@@ -74,12 +75,14 @@ def tournament(
     return Results(totals)
 
 
-def checkpoints(run: str | os.PathLike[str]) -> dict[str, Path]:
-    """All the checkpoints of a run, as entrants."""
-    found = checkpoints_of(checked_path("the run", run))
+def checkpoints(run: str | os.PathLike[str]) -> dict[str, Any]:
+    """All the checkpoints of a run, as entrants. A `@py:` after the run goes after each of them."""
+    folder, code = split_code(str(checked_path("the run", run)))
+    found = checkpoints_of(Path(folder))
     if not found:
-        raise OspreyError(f"{run} is not a run folder with checkpoints")
-    return {f"{os.fspath(run)}@{steps_of(path)}": path for path in found}
+        raise OspreyError(f"{folder} is not a run folder with checkpoints")
+    name = folder if code else os.fspath(run)
+    return {f"{name}@{steps_of(path)}": f"{path}@{code}" if code else path for path in found}
 
 
 def named(sources: Sequence[Source]) -> dict[str, Source]:
@@ -106,7 +109,8 @@ def _enter(
     entrants, agents = [], []
     for name, source in (given if isinstance(given, Mapping) else named(given)).items():
         if isinstance(source, str | os.PathLike):
-            agent, text, steps = load(source), os.fspath(source), steps_of(Path(source))
+            agent, text = load(source), os.fspath(source)
+            steps = steps_of(Path(split_code(text)[0]))
         else:
             agent, text, steps = checked_agent(f"entrant {brief(name)}", source), None, None
         digest = getattr(agent, "weights_hash", None)

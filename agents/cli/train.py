@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import shlex
 import statistics
 import sys
@@ -12,7 +13,7 @@ from typing import Any
 
 from agents.arena.statistics import mean_interval
 from agents.cli import flags, terminal
-from agents.training.config import TrainConfig, read_config
+from agents.training.config import TrainConfig, is_code, read_config
 from agents.training.progress import YARDSTICKS, Progress, Watcher
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError
@@ -46,20 +47,36 @@ class Options(flags.ScaleOptions, RunOptions):
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "train", arguments)
     out, command = folder_for(options), flags.command_line("train", arguments)
+    is_torchrun = "TORCHELASTIC_RUN_ID" in os.environ
+    if is_torchrun and (options.seeds or options.workers != 1):
+        raise OspreyError("torchrun starts the workers of one run, so drop --workers and --seeds")
     if options.seeds or (options.resume and _seeds_in(out)):
         begun = [path.parent for path in sorted(out.glob("seed-*/run.json"))]
         config = merged_config(options, typed, begun[0] if begun else out)
         _train_seeds(options, config, _chosen_seeds(options, typed, config, out), out, command)
         return
-    config = merged_config(options, typed, out)
-    if options.workers != 1 or options.cluster:
-        raise OspreyError("one training uses one core; --workers and --cluster go with --seeds")
+    if options.cluster:
+        raise OspreyError("--cluster goes with --seeds; for one run on many machines, use torchrun")
+    is_follower = is_torchrun and os.environ["RANK"] != "0"  # The leader sends it the settings.
+    config = TrainConfig() if is_follower else merged_config(options, typed, out)
 
-    from agents.training.trainer import train  # noqa: PLC0415 (imports torch)
+    from agents.training.run import train  # noqa: PLC0415 (imports torch)
 
+    workers = "torchrun" if is_torchrun else options.workers
+    if is_follower:
+        train(config, out, workers=workers)
+        return
     with watching(out) as watcher:
-        train(config, out, resume=bool(options.resume), command=command, watcher=watcher)
-    print(f"Saved the run in {out}. To compare it: osprey evaluate {shlex.quote(str(out))} expert")
+        train(
+            config,
+            out,
+            resume=bool(options.resume),
+            workers=workers,
+            command=command,
+            watcher=watcher,
+        )
+    source = shlex.quote(f"{out}@{config.policy}" if is_code(config.policy) else str(out))
+    print(f"Saved the run in {out}. To compare it: osprey evaluate {source} expert")
 
 
 def folder_for(options: RunOptions) -> Path:
@@ -77,12 +94,18 @@ def merged_config(
 ) -> TrainConfig:
     """The resumed run's settings, then the file's, then the flags."""
     settings = dataclasses.asdict(read_config(stored)) if options.resume else defaults
+    unnamed = {
+        name: settings[name] for name in ("policy", "algorithm") if is_code(settings.get(name))
+    }
     if options.config:
         with reading(options.config):
             written = read_settings(options.config)
         if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
             written["mix"] = [str(entry) for entry in written["mix"]]
         settings = overridden(settings, written)
+        unnamed = {name: code for name, code in unnamed.items() if name not in written}
+    for name in sorted(unnamed.keys() - typed):
+        raise OspreyError(f"the run uses code; if you trust that, add --{name} {unnamed[name]}")
     settings = overridden(settings, flags.only(TrainConfig, typed))
     return validated(TrainConfig, settings) if options.config else TrainConfig(**settings)
 
@@ -102,10 +125,14 @@ def watching(out: Path) -> Iterator[Watcher]:
                 told.append(len(progress.checks))
                 print(f"{share_done:4.0%} {note}", file=sys.stderr)
 
+        going_on = f"go on with --resume --out {shlex.quote(str(out))}"
         try:
             yield watch
         except KeyboardInterrupt:
-            raise KeyboardInterrupt(f"go on with --resume --out {shlex.quote(str(out))}") from None
+            raise KeyboardInterrupt(going_on) from None
+        except SystemExit as stop:  # On SIGTERM, or from a person's own code.
+            print(f"osprey: stopped; {going_on}", file=sys.stderr)
+            raise SystemExit(stop.code or 1) from None
 
 
 def _seeds_in(out: Path) -> list[int]:

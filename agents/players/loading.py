@@ -9,7 +9,6 @@ from typing import Any
 from agents.players.baselines import Expert, Greedy
 from agents.players.external.python_code import load_code
 from agents.players.networks.agent_file import read_network
-from agents.players.networks.network import Network
 from agents.players.networks.shipped import Ppo
 from agents.players.search.champion import Champion
 from agents.players.search.ismcts import Ismcts
@@ -35,10 +34,10 @@ def load(source: str | os.PathLike[str]) -> Agent:
     """A built-in agent, a run folder, an agent file, `py:module:Name` or `sb3:model.zip`.
 
     Options follow a name, as in `search:worlds=256`. Built-in names win; `./` forces a path.
+    A network of one's own follows its path, as in `runs/first@py:net.py:Net`.
     """
     if isinstance(source, os.PathLike):
-        path = Path(os.path.expanduser(source))
-        return read_network(agent_of_run(path) if os.path.isdir(path) else path).agent()
+        return _stored(os.fspath(source))
     if not isinstance(source, str):
         raise OspreyError(f"an agent is loaded from a name or a path, not {brief(source)}")
     name, _, rest = source.partition(":")
@@ -50,13 +49,25 @@ def load(source: str | os.PathLike[str]) -> Agent:
         from agents.players.external.sb3_model import load_model  # noqa: PLC0415 (imports torch)
 
         return load_model(Path(rest).expanduser())
-    if not source or not os.path.exists(os.path.expanduser(source)):
+    path, code = split_code(source)
+    if not path or not os.path.exists(os.path.expanduser(path)):
         known = ", ".join(BUILT_IN)
         raise OspreyError(
-            f"there is no agent, run folder or file {brief(source)} (built in: {known})"
+            f"there is no agent, run folder or file {brief(path)} (built in: {known})"
             f"{hint(name, BUILT_IN)}"
         )
-    return load(Path(source))
+    return _stored(path, code)
+
+
+def split_code(source: str) -> tuple[str, str | None]:
+    """`runs/first@py:net.py:Net` as a path and its network's code."""
+    path, mark, code = source.partition("@py:")
+    return (path, f"py:{code}") if mark and not os.path.exists(source) else (source, None)
+
+
+def _stored(where: str, code: str | None = None) -> Agent:
+    path = Path(os.path.expanduser(where))
+    return read_network(agent_of_run(path) if os.path.isdir(path) else path, code).agent()
 
 
 def load_built_in(source: str) -> Agent:
@@ -70,7 +81,7 @@ def load_built_in(source: str) -> Agent:
     return maker(**parse_options(name, options, [field.name for field in fields]))
 
 
-def load_network(source: str, rules: Rules) -> Network:
+def load_network(source: str, rules: Rules) -> Any:
     """The weights with which an agent plays under these rules."""
     agent = load(source)
     if not hasattr(agent, "network_for"):

@@ -11,7 +11,7 @@ import numpy as np
 
 from agents import run_files
 from agents.players.networks.forward_pass import MAX_WIDTH
-from osprey_env.core.rules import SETTINGS, Rules, RuleSettings
+from osprey_env.core.rules import REWARDS, SETTINGS, Rules, RuleSettings
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
@@ -29,7 +29,7 @@ class TrainConfig(RuleSettings):
     mix: tuple[str, ...] = ()
     """Train under several rules, such as 2 3 4,teams=2. Each changes the rules' flags."""
     steps: int | None = None
-    """How many learner steps to train for. The same seed and steps give the same weights."""
+    """How many choices to learn from, or actions for sb3. With a seed, it settles the weights."""
     minutes: float | None = None
     """How long to train for. With neither this nor steps, one minute."""
     seed: int = 0
@@ -39,17 +39,17 @@ class TrainConfig(RuleSettings):
     init: str | None = None
     """Start from this network: ppo, a run folder or an agent file. It sets policy and layers."""
     policy: str = "scorer"
-    """scorer, which scores moves, or mlp, the plain network."""
+    """scorer, which scores moves; py:net.py:Net, your own torch module; or mlp, on cards."""
     layers: tuple[int, ...] = (64, 64)
     """The widths of the hidden layers."""
     device: str = "cpu"
     """Where the network trains: cpu, or cuda for a GPU."""
     tables: int = 256
-    """Games played at once."""
+    """Games played at once, by each worker."""
     rollout_steps: int = 32
-    """Steps at each table between updates."""
+    """Steps between updates, for each table."""
     batch_size: int = 1024
-    """Steps in one gradient."""
+    """Steps in one gradient, from each worker."""
     epochs: int = 1
     """Passes over each rollout."""
     learning_rate: float = 2e-3
@@ -60,6 +60,12 @@ class TrainConfig(RuleSettings):
     """The weight of the entropy bonus."""
     value_weight: float = 30.0
     """The weight of the critic's loss."""
+    algorithm: str | None = None
+    """move-ppo, which is the default; sb3, the default for mlp; or py:learner.py:Learner."""
+    reward: str = "win"
+    """What the learner is paid: win, margin or points."""
+    checkpoint_steps: int | None = None
+    """Steps between checkpoints. By default they start close together and spread out."""
 
     def __post_init__(self) -> None:
         """Check each setting, and keep it as a plain Python value, which a run's files can hold."""
@@ -78,7 +84,7 @@ class TrainConfig(RuleSettings):
         settle("seed", whole_number, 0, MAX_SEED)
         settle("opponents", _each, 1, MAX_OPPONENTS, _text)
         settle("init", _text)
-        settle("policy", one_of, ("scorer", "mlp"))
+        settle("policy", _own_or_one_of, ("scorer", "mlp"))
         settle("layers", _each, 1, 8, functools.partial(whole_number, low=1, high=MAX_WIDTH))
         settle("device", lambda _, device: str(device))
         settle("tables", whole_number, len(self.all_rules()), MAX_ROLLOUT)
@@ -91,6 +97,17 @@ class TrainConfig(RuleSettings):
         settle("gae_lambda", real_number, 0, 1)
         settle("entropy", real_number, 0, 1000)
         settle("value_weight", real_number, 0, 1000)
+        settle("algorithm", _own_or_one_of, ("move-ppo", "sb3"))
+        settle("reward", one_of, REWARDS)
+        settle("checkpoint_steps", whole_number, 1, 10**12)
+        if self.policy == "mlp" and self.algorithm not in (None, "sb3"):
+            raise OspreyError(f"the policy mlp names cards, so it needs sb3, not {self.algorithm}")
+        if is_code(self.policy) and self.algorithm == "sb3":
+            raise OspreyError(
+                "a policy of your own needs the algorithm move-ppo, or one of your own"
+            )
+        if is_code(self.policy) and self.layers != TrainConfig.layers:
+            raise OspreyError("a policy of your own takes no layers; pass py:net.py:Net:width=128")
 
     @property
     def rollout(self) -> int:
@@ -105,6 +122,14 @@ class TrainConfig(RuleSettings):
     def _rules_with(self, entry: str) -> Rules:
         text = f"players={entry}" if entry[:1].isdigit() else entry
         return self.rules(**parse_options("an entry of the mix", text, SETTINGS))
+
+
+def is_code(name: str | None) -> bool:
+    return isinstance(name, str) and name.startswith("py:")
+
+
+def _own_or_one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    return value if is_code(value) else one_of(name, value, (*choices, "py:FILE:NAME"))
 
 
 def _each(
@@ -126,4 +151,5 @@ def _text(name: str, value: Any) -> str:
 def read_config(folder: Path) -> TrainConfig:
     description = run_files.read_description(folder)
     with reading(folder / run_files.DESCRIPTION):
-        return validated(TrainConfig, description.get("config"))
+        config = validated(TrainConfig, description.get("config"))
+    return dataclasses.replace(config, algorithm="sb3") if description["version"] == 1 else config

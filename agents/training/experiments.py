@@ -11,8 +11,8 @@ from agents.arena.statistics import Estimate
 from agents.arena.tournament import Source, tournament
 from agents.training.config import TrainConfig
 from agents.training.progress import YARDSTICKS, Watcher
+from agents.training.run import train
 from agents.training.run_folder import check_unused
-from agents.training.trainer import train
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.support.errors import OspreyError
@@ -70,6 +70,7 @@ def exploit(
     resume: bool,
     command: str,
     watcher: Watcher,
+    workers: int,
 ) -> tuple[Estimate, int]:
     """Train against `target` alone. Return the score of one side of the result, and the decks."""
     opponent = f"./{target}" if target == "self" else target
@@ -77,7 +78,7 @@ def exploit(
         if getattr(config, name) not in (getattr(TrainConfig, name), (opponent,)):
             raise OspreyError(f"a best response has one opponent and one game: drop {name}")
     config = dataclasses.replace(config, opponents=(opponent,))
-    response = train(config, out, resume=resume, command=command, watcher=watcher)
+    response = train(config, out, resume=resume, workers=workers, command=command, watcher=watcher)
     entrants: list[Source] = [response, target]
     results = tournament(entrants, config.rules(), decks=decks, seed=_TEST_SEED, schedule="solo")
     for fault in results.faults:  # Its forfeits would pass for the response's skill.

@@ -1,6 +1,5 @@
 """The move scorer as a MaskablePPO policy. Saved SB3 models name this module, so it cannot move."""
 
-import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,8 +15,8 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
-from agents.players.networks.network import Layer, Network
 from agents.players.networks.open_moves import open_moves
+from agents.training.modules import network_of, scorer_layers
 from osprey_env.core.agent import Agent
 from osprey_env.core.observation import ACTION_COUNT
 from osprey_env.core.views import Views
@@ -97,12 +96,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         return super()._get_constructor_parameters() | {"estimate_gain": self.estimate_gain}
 
     def _build(self, lr_schedule: Schedule) -> None:
-        widths = itertools.pairwise([FEATURE_COUNT, *self.net_arch, 2])
-        *hidden, last = (nn.Linear(inputs, outputs) for inputs, outputs in widths)
-        for layer in (*hidden, last) if self.ortho_init else ():
-            self.init_weights(layer, gain=0.01 if layer is last else 1.0)
-        activated = (part for layer in hidden for part in (layer, nn.ReLU(inplace=True)))
-        self.scorer = nn.Sequential(*activated, last)
+        self.scorer = scorer_layers(list(self.net_arch), orthogonal=self.ortho_init)  # type: ignore[arg-type]
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 
@@ -143,7 +137,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
 
     def agent(self) -> Agent:
         """A frozen copy that plays its favourite moves, as an opponent or an entrant."""
-        return network_of(self).agent()
+        return network_of("scorer", self.scorer, self.estimate_gain).agent()
 
     def _score(self, obs: Any, masks: Any = None) -> _Scored:
         if self._unused:
@@ -182,36 +176,3 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
             return run(slice(None))
         parts = (slice(start, start + _CHUNK) for start in range(0, len(moves), _CHUNK))
         return torch.cat([checkpoint(run, part, use_reentrant=False) for part in parts])
-
-
-def network_of(policy: MaskableActorCriticPolicy) -> Network:
-    """The part of a move scorer, or of the stock ReLU policy, that chooses."""
-    layers = [
-        Layer(*(tensor.detach().cpu().numpy().copy() for tensor in (linear.weight, linear.bias)))
-        for linear in _linears(policy)
-    ]
-    if not isinstance(policy, MoveScorerPolicy):
-        return Network("mlp", tuple(layers))
-    for numbers in layers[-1]:
-        numbers[PREFERENCE] += policy.estimate_gain * numbers[ESTIMATE]
-    return Network("scorer", tuple(layers))
-
-
-def adopt_network(policy: MaskableActorCriticPolicy, network: Network) -> None:
-    """The inverse of `network_of`, for a policy of the same kind and widths."""
-    with torch.no_grad():
-        linears = _linears(policy)
-        for linear, (weight, bias) in zip(linears, network.layers, strict=True):
-            linear.weight.copy_(torch.tensor(weight))
-            linear.bias.copy_(torch.tensor(bias))
-        if isinstance(policy, MoveScorerPolicy):
-            for numbers in linears[-1].parameters():
-                numbers[PREFERENCE] -= policy.estimate_gain * numbers[ESTIMATE]
-
-
-def _linears(policy: MaskableActorCriticPolicy) -> list[nn.Linear]:
-    if isinstance(policy, MoveScorerPolicy):
-        parts = list(policy.scorer)
-    else:
-        parts = [*policy.mlp_extractor.policy_net, policy.action_net]
-    return [part for part in parts if isinstance(part, nn.Linear)]

@@ -4,9 +4,11 @@ import dataclasses
 from collections.abc import Callable
 
 from agents.arena.statistics import Estimate
+from agents.training.config import TrainConfig
 
 YARDSTICKS = ("greedy", "expert")
-_FIRST_CHECK, _STEADY_GAP, _GAPS_IN_A_DOUBLING = 32_768, 262_144, 10
+_GAPS, _SB3_GAPS = (2**17, 2**20), (2**15, 2**18)  # The first, and the steady one.
+_GAPS_IN_A_DOUBLING = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,17 +29,19 @@ class Check:
 class Progress:
     steps: int = 0
     seconds: float = 0.0
-    starts: int = 0  # Each start draws on a range of deck numbers of its own.
+    starts: int = 0  # Each start deals decks of its own.
     checks: list[Check] = dataclasses.field(default_factory=list)
 
     @property
     def last_checked(self) -> int:
         return self.checks[-1].steps if self.checks else 0
 
-    @property
-    def is_check_due(self) -> bool:
-        """Checks start close together and spread out, so that a run of any length has few."""
-        early_gap = min(max(self.last_checked, _FIRST_CHECK), _STEADY_GAP)
+    def is_check_due(self, config: TrainConfig) -> bool:
+        """By default checks start close together and spread out, so that any run has few."""
+        if every := config.checkpoint_steps:
+            return self.steps // every > self.last_checked // every
+        first, steady = _SB3_GAPS if config.algorithm == "sb3" else _GAPS
+        early_gap = min(max(self.last_checked, first), steady)
         return self.steps - self.last_checked >= max(early_gap, self.steps // _GAPS_IN_A_DOUBLING)
 
 

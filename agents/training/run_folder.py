@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import filelock
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -16,9 +17,11 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from agents import run_files
 from agents.players.networks.agent_file import save_network
-from agents.players.networks.network import Network
 from agents.training.config import TrainConfig
-from agents.training.progress import Progress
+from agents.training.curve import draw_curve
+from agents.training.league import League
+from agents.training.progress import YARDSTICKS, Progress
+from agents.training.saved_state import save_state
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading, write_json
 
@@ -42,8 +45,8 @@ def check_unused(folder: Path) -> None:
 
 
 class RunFolder:
-    def __init__(self, path: Path, config: TrainConfig) -> None:
-        self.path, self._config = path, config
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self._log_path = (
             path / "tensorboard" / f"events.out.tfevents.{time.time_ns()}.{uuid.uuid4().hex[:8]}"
         )
@@ -65,12 +68,13 @@ class RunFolder:
         finally:
             lock.release()
 
-    def describe(self, command: str | None) -> None:
+    def describe(self, config: TrainConfig, command: str | None, workers: int) -> None:
         """Write the config, and add this start's command and versions to those of earlier ones."""
-        path = self.path / run_files.DESCRIPTION
-        start = {"command": command, "versions": _versions()}
+        path, self._config = self.path / run_files.DESCRIPTION, config
+        start = {"command": command, "workers": workers, "versions": _versions()}
         if path.exists():
             description = run_files.read_description(self.path)
+            description["version"] = run_files.RUN_VERSION
             description["resumed"] = [*description.get("resumed", []), start]
         else:
             description = header("run", run_files.RUN_VERSION) | start
@@ -79,22 +83,41 @@ class RunFolder:
             (self.path / run_files.CHECKPOINTS).mkdir(exist_ok=True)
             self._log_path.parent.mkdir(exist_ok=True)
 
-    def rewind_to(self, steps: int) -> None:
+    def rewind_to(self, steps: int, *, is_finished: bool) -> None:
         """Drop what a killed start wrote after its last saved state."""
         for path in run_files.checkpoints_of(self.path):
             if (run_files.steps_of(path) or 0) > steps:
                 path.unlink()
+        if not is_finished:
+            (self.path / run_files.FINAL_AGENT).unlink(missing_ok=True)
         self._log(Event(file_version="brain.Event:2"))
         self._log(Event(step=steps + 1, session_log=SessionLog(status=SessionLog.START)))
 
-    def save_agent(self, path: Path, network: Network, steps: int) -> None:
-        save_network(path, network, list(dict.fromkeys(self._config.all_rules())), steps)
+    def save_checkpoint(self, network: Any, progress: Progress) -> None:
+        """After the start, or just after a check."""
+        self._save_agent(run_files.checkpoint_path(self.path, progress.steps), network, progress)
+        if checks := progress.checks:
+            if checks[-1].merit == max(check.merit for check in checks):
+                self._save_agent(self.path / run_files.BEST_AGENT, network, progress)
+            scores = {f"score/{name}": getattr(checks[-1], name).value for name in YARDSTICKS}
+            self.log(progress.steps, scores)
 
-    def save_progress(self, progress: Progress) -> None:
+    def save_state(self, learner: Mapping[str, Any], league: League, progress: Progress) -> None:
+        save_state(self.path / STATE, learner, league, progress)
         write_json(self.path / PROGRESS, header("progress", 1) | dataclasses.asdict(progress))
 
+    def finish(self, network: Any, progress: Progress) -> None:
+        self._save_agent(self.path / run_files.FINAL_AGENT, network, progress)
+        rules = self._config.all_rules()[0]
+        draw_curve(self.path / CURVE, progress.checks, 1 / rules.sides, str(rules))
+
+    def _save_agent(self, path: Path, network: Any, progress: Progress) -> None:
+        save_network(path, network, list(dict.fromkeys(self._config.all_rules())), progress.steps)
+
     def log(self, steps: int, scalars: Mapping[str, float]) -> None:
-        values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+        values = [
+            Summary.Value(tag=tag, simple_value=float(value)) for tag, value in scalars.items()
+        ]
         self._log(Event(step=steps, summary=Summary(value=values)))
 
     def _log(self, event: Event) -> None:

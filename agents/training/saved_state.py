@@ -1,79 +1,83 @@
 """All that a run needs in order to go on, as one file that is replaced whole."""
 
 import dataclasses
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from sb3_contrib import MaskablePPO
 
-from agents.players.networks.agent_file import (
-    Tensors,
-    network_from,
-    read_tensors,
-    tensors_of,
-    write_tensors,
-)
-from agents.training.league import League, Member
+from agents.players.external.torch_module import arrays_of
+from agents.players.networks.agent_file import Tensors, read_tensors, write_tensors
+from agents.training.league import League
 from agents.training.progress import Progress
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading
 from osprey_env.support.settings import validated
 
-STATE_VERSION = 1
+STATE_VERSION = 2  # Version 1 is that of the SB3 learner, and reads the same.
 
 
 @dataclasses.dataclass(frozen=True)
-class _Seat:
+class SavedMember:
     name: str
     edge: float
     policy: str | None  # Of a past self.
 
 
-def save_state(path: Path, model: MaskablePPO, league: League, progress: Progress) -> None:
-    tensors = {f"policy/{name}": value for name, value in model.policy.state_dict().items()}
-    for number, moments in model.policy.optimizer.state_dict()["state"].items():
-        tensors |= {f"optimiser/{number}/{name}": value for name, value in moments.items()}
-    arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-    seats = []
+@dataclasses.dataclass(frozen=True)
+class SavedState:
+    path: Path
+    progress: Progress
+    league: list[SavedMember]
+    tensors: Tensors  # The learner's, and under `league/` those of the past selves.
+
+
+def save_state(path: Path, learner: Mapping[str, Any], league: League, progress: Progress) -> None:
+    arrays, members = arrays_of(learner), []
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise FloatingPointError
     for place, member in enumerate(league.members):
-        seats.append(
-            vars(_Seat(member.name, member.edge, member.network.kind if member.network else None))
+        members.append(
+            vars(SavedMember(member.name, member.edge, member.network and member.network.kind))
         )
         if member.network:
-            arrays |= tensors_of(member.network, f"league/{place}/")
-    description = {"progress": dataclasses.asdict(progress), "league": seats}
+            arrays |= prefixed(f"league/{place}/", member.network.tensors())
+    description = {"progress": dataclasses.asdict(progress), "league": members}
     write_tensors(path, header("training-state", STATE_VERSION) | description, arrays)
 
 
-def restore_state(path: Path, model: MaskablePPO, league: League) -> Progress:
-    """`model` and `league` must be fresh ones, made from the run's config."""
+def read_state(path: Path) -> SavedState:
     with reading(path):
         description, arrays = read_tensors(path, "training-state", STATE_VERSION)
         progress = validated(Progress, description.get("progress"))
-        try:
-            _restore_model(model, arrays)
-            for place, seat in enumerate(validated(list[_Seat], description.get("league"))):
-                if seat.policy:
-                    network = network_from(seat.policy, arrays, f"league/{place}/")
-                    league.members.append(Member(seat.name, network.agent(), network))
-                league.members[place].edge = seat.edge
-        except (RuntimeError, IndexError):
-            raise OspreyError("it does not fit the run's config") from None
-    model.num_timesteps = progress.steps
-    return progress
+        return SavedState(
+            path, progress, validated(list[SavedMember], description.get("league")), arrays
+        )
 
 
-def _restore_model(model: MaskablePPO, arrays: Tensors) -> None:
-    def under(prefix: str) -> dict[str, Any]:
-        names = (name for name in arrays if name.startswith(prefix))
-        return {name.removeprefix(prefix): torch.tensor(arrays[name]) for name in names}
+def prefixed(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
+    return {prefix + name: tensor for name, tensor in tensors.items()}
 
-    model.policy.load_state_dict(under("policy/"))
-    optimiser = model.policy.optimizer.state_dict()
-    for number, weights in enumerate(model.policy.parameters() if under("optimiser/") else ()):
-        moments = optimiser["state"][number] = under(f"optimiser/{number}/")
+
+def under(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
+    """The inverse of `prefixed`."""
+    return {name[len(prefix) :]: each for name, each in tensors.items() if name.startswith(prefix)}
+
+
+def adam_moments(adam: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
+    states = adam.state_dict()["state"].items()
+    return {f"optimiser/{at}/{name}": each for at, own in states for name, each in own.items()}
+
+
+def restore_adam_moments(adam: torch.optim.Optimizer, tensors: Mapping[str, torch.Tensor]) -> None:
+    state = adam.state_dict()
+    for number, weights in enumerate(
+        adam.param_groups[0]["params"] if under("optimiser/", tensors) else ()
+    ):
+        moments = state["state"][number] = under(f"optimiser/{number}/", tensors)
         shapes = {name: moment.shape for name, moment in moments.items()}
         if shapes != {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}:
             raise OspreyError("it is damaged: it lacks a part of the optimiser")
-    model.policy.optimizer.load_state_dict(optimiser)
+    adam.load_state_dict(state)

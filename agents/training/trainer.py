@@ -1,240 +1,271 @@
-"""One training run, from its first rollout to its final agent."""
+"""The loop of a run, which every worker runs in step: updates, checks and the league."""
 
 import contextlib
-import dataclasses
-import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import torch
+from numba.core import event
 
-from agents import run_files
 from agents.arena.statistics import Estimate
 from agents.arena.tournament import named, tournament
-from agents.players.loading import load, load_network
-from agents.players.networks.network import Network
-from agents.training import run_folder
-from agents.training.config import SELF, TrainConfig, read_config
-from agents.training.curve import draw_curve
-from agents.training.league import League, LeagueEnv
-from agents.training.learners.sb3 import make_model, one_torch_thread
-from agents.training.policy import adopt_network, network_of
+from agents.players.external.python_code import loading
+from agents.players.external.torch_module import ModuleNetwork
+from agents.players.loading import load, split_code
+from agents.players.networks.agent_file import network_from
+from agents.training.config import SELF, TrainConfig
+from agents.training.league import League, Member
+from agents.training.learners.move_ppo import MovePpo
+from agents.training.learners.protocol import Learner, Setup
+from agents.training.modules import agent_on, frozen, new_module, one_thread
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
-from agents.training.saved_state import restore_state, save_state
+from agents.training.saved_state import SavedState, prefixed, under
+from agents.training.team import Team, WorkerLost
 from osprey_env.core.agent import Agent
 from osprey_env.core.players import blamed
-from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import seed_for
-from osprey_env.support.checks import checked_path
-from osprey_env.support.errors import IllegalMove, OspreyError, brief
+from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError
+from osprey_env.support.files import reading
 
-DECKS_PER_START = 2**40
+if TYPE_CHECKING:  # Only the leader needs its libraries.
+    from agents.training.run_folder import RunFolder
+
 _CHECK_GAMES = 2000  # Of one round each, against each yardstick.
 _SAVE_SECONDS = 10
-_RESUMABLE_CHANGES = ("steps", "minutes", "device", "learning_rate")
 _LOG_STEPS = 32_768
 _LAST_RATE = 0.05  # Of the first learning rate.
+_SIGNALS: dict[int, Any] = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+}
 
 
-def train(
-    config: TrainConfig,
-    out: str | os.PathLike[str],
-    *,
-    resume: bool = False,
-    command: str | None = None,
-    watcher: Watcher | None = None,
-) -> Agent:
-    """Train into the run folder `out`, and return the final agent.
+class Briefing(NamedTuple):
+    """What the leader reads from files, and sends to the other workers."""
 
-    `watcher(progress, share_done)` is called after each update. See `docs/training.md`.
-    """
-    if not isinstance(config, TrainConfig):
-        raise OspreyError(f"config must be a TrainConfig, not {brief(config)}")
-    path = checked_path("out", out)
-    if resume:
-        config = _resumed(read_config(path), config)
-    else:
-        run_folder.check_unused(path)
-    with one_torch_thread():
-        trainer = Trainer(config, path)
-        with trainer.folder.held():
-            if not resume:
-                run_folder.check_unused(path)
-            trainer.start(command)
-            return trainer.run(watcher or (lambda *_: None))
+    config: TrainConfig
+    init: Any = None  # The network to start from.
+    saved: SavedState | None = None
 
 
 class Trainer:
-    def __init__(self, config: TrainConfig, path: Path) -> None:
-        """Touches no file, so that bad settings leave nothing behind."""
-        init = None
-        if config.init is not None and not (path / run_folder.STATE).exists():
-            init = load_network(config.init, config.all_rules()[0])
-            for name, own in (("policy", init.kind), ("layers", init.hidden_widths)):
-                if getattr(config, name) not in (own, getattr(TrainConfig, name)):
-                    raise OspreyError(f"{config.init} has {name} {own}, which cannot be changed")
-            config = dataclasses.replace(config, policy=init.kind, layers=init.hidden_widths)
-        self.config, self.progress = config, Progress()
-        self.folder = run_folder.RunFolder(path, config)
+    def __init__(self, briefing: Briefing, team: Team) -> None:
+        config, init, saved = briefing
+        self.config, self._team = config, team
+        self.progress = saved.progress if saved else Progress()
+        self._folder: RunFolder | None = None
+        if config.device == "cuda" and torch.cuda.is_available():
+            torch.cuda.set_device(team.rank % team.local_size % torch.cuda.device_count())
         fixed = named([source for source in config.opponents if source != SELF])
-        agents = {
-            name: blamed(load(str(source)), f"the opponent {name} failed")
-            for name, source in fixed.items()
-        }
+        agents = {name: _opponent(name, str(source)) for name, source in fixed.items()}
         self.league = League(agents, has_self=SELF in config.opponents)
-        self.env = LeagueEnv(config.all_rules(), config.tables, self.league)
-        self.model = make_model(config, self.env, self._learning_rate)
-        if init:
-            adopt_network(self.model.policy, init)
 
-    def start(self, command: str | None) -> None:
-        state = self.folder.path / run_folder.STATE
-        if state.exists():
-            self.progress = restore_state(state, self.model, self.league)
-        elif run_files.checkpoints_of(self.folder.path):
-            raise OspreyError(f"{state} is missing; --init can start a new run from a checkpoint")
-        self.folder.describe(command)
-        self.folder.rewind_to(self.progress.steps)
-        start = self.progress.starts
-        self.env.deal_from(seed_for(self.config.seed, "training"), start * DECKS_PER_START)
-        self.model.set_random_seed(seed_for(self.config.seed, f"start {start}") % 2**31)
+        module, start = new_module(config, init), self.progress.starts
+        seed = seed_for(config.seed, f"start {start}, worker {team.rank}")
+        torch.manual_seed(seed)
+        self.learner = _learner(Setup(config, module, seed, self.league, team, start, init))
         self.progress.starts += 1
-        self._save()
-        if not self.progress.steps:  # So that the folder loads as an agent from the first moment.
-            self._save_agent(run_files.checkpoint_path(self.folder.path, 0))
-        if self._share_done() < 1:
-            (self.folder.path / run_files.FINAL_AGENT).unlink(missing_ok=True)
+        if saved:
+            self._restore(saved, module)
 
-    def run(self, watcher: Watcher) -> Agent:
-        self._compile()
-        clock = saved_at = time.monotonic()
-        with _deferred_interrupt() as interrupted:
-            while self._share_done() < 1 or not self.progress.steps:
-                self._update()
-                if self.progress.is_check_due:
+    def run(self, folder: "RunFolder | None", watcher: Watcher | None) -> Agent:
+        """Only the leader has a folder."""
+        self._folder, watch = folder, watcher or (lambda *_: None)
+        try:
+            if folder:
+                folder.rewind_to(self.progress.steps, is_finished=self._share_done() >= 1)
+                self._save()
+                if not self.progress.steps:  # So that the folder loads as an agent from the start.
+                    folder.save_checkpoint(self._network(), self.progress)
+            with (
+                _deferred_signals() as signals,
+                event.install_listener("numba:compiler_lock", _Clock()) as clock,
+            ):
+                self._train(signals, clock, watch)
+                if self.progress.last_checked < self.progress.steps:
                     self._check()
-                before, clock = clock, time.monotonic()
-                self.progress.seconds += clock - before
-                if interrupted.is_set() or clock - saved_at > _SAVE_SECONDS:
-                    self._save()
-                    saved_at = clock
-                if interrupted.is_set():
-                    raise KeyboardInterrupt
-                watcher(self.progress, min(self._share_done(), 1))
-            self._finish()
-        watcher(self.progress, 1)
+                self._save()
+                if folder:
+                    folder.finish(self._network(), self.progress)
+        except FloatingPointError:
+            raise OspreyError(
+                f"training stopped on a NaN after step {self.progress.steps:,}, and keeps the last "
+                "good checkpoint. Try a lower --learning-rate"
+            ) from None
+        except WorkerLost as loss:
+            with contextlib.suppress(FloatingPointError):
+                self._save()
+            raise OspreyError(
+                f"{loss}; --resume goes on from step {self.progress.steps:,}"
+            ) from None
+        watch(self.progress, 1)
         return self._network().agent()
 
-    def _finish(self) -> None:
-        path, rules = self.folder.path, self.config.all_rules()[0]
-        if self.progress.last_checked < self.progress.steps:
-            self._check()
-        self._save()
-        self._save_agent(path / run_files.FINAL_AGENT)
-        draw_curve(path / run_folder.CURVE, self.progress.checks, 1 / rules.sides, str(rules))
+    def _train(self, signals: list[int], clock: "_Clock", watch: Watcher) -> None:
+        progress, saved_at = self.progress, self.progress.seconds
+        while self._share_done() < 1 or not progress.steps:
+            figures = self._update()
+            # All must agree on when to stop, so they go by the leader's clock.
+            own = [
+                figures.pop("steps"),
+                clock.lap() * (self._team.rank == 0),
+                *(each in signals for each in _SIGNALS),
+            ]
+            steps, seconds, *stops = self._team.sum(np.array(own, float)).tolist()
+            before = progress.steps
+            progress.steps, progress.seconds = before + int(steps), progress.seconds + seconds
+            if self._folder and before // _LOG_STEPS < progress.steps // _LOG_STEPS:
+                self._folder.log(progress.steps, prefixed("train/", figures))
+            if is_check_due := progress.is_check_due(self.config):
+                self._check()
+            if is_check_due or any(stops) or progress.seconds - saved_at > _SAVE_SECONDS:
+                self._save()
+                saved_at = progress.seconds
+            if any(stops):
+                raise KeyboardInterrupt if stops[0] else SystemExit(128 + signal.SIGTERM)
+            watch(progress, min(self._share_done(), 1))
 
-    def _compile(self) -> None:
-        """Run every kernel once on throwaway games, so that `minutes` are spent on training."""
-        agent, env = self._network().agent(), LeagueEnv([Rules()], 2, League({}, has_self=True))
-        env.seat_league(agent)
-        env.reset()
-        seen = env.step(env.action_masks().argmax(axis=1))[0]
-        assert isinstance(seen, dict)
-        self.model.predict(seen, deterministic=True)
-        tournament([agent, *YARDSTICKS], decks=1)
-
-    def _update(self) -> None:
-        """One rollout, and the gradient steps on it."""
-        self.env.seat_league(self._network().agent())
-        try:
-            self.model.learn(self.config.rollout, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-        except IllegalMove:
-            self._check_finite()
-            raise
-        except FloatingPointError:
-            raise self._diverged() from None
-        self._check_finite()
-        before, self.progress.steps = self.progress.steps, self.model.num_timesteps
-        if before // _LOG_STEPS < self.progress.steps // _LOG_STEPS:
-            self.folder.log(self.progress.steps, self.model.logger.name_to_value)
-
-    def _check_finite(self) -> None:
-        buffer = self.model.rollout_buffer
-        weights = all(tensor.isfinite().all() for tensor in self.model.policy.parameters())
-        if not (weights and np.isfinite(buffer.values).all()):
-            raise self._diverged()
-
-    def _diverged(self) -> OspreyError:
-        return OspreyError(
-            f"training stopped on a NaN after step {self.progress.steps:,}; "
-            f"{self.folder.path} keeps the last good checkpoint. Try a lower --learning-rate"
-        )
+    def _update(self) -> dict[str, Any]:
+        rate = self.config.learning_rate * (1 - (1 - _LAST_RATE) * min(self._share_done(), 1))
+        figures = self.learner.update(rate)
+        steps = figures.get("steps") if isinstance(figures, Mapping) else None
+        whole_number("the steps that a learner's update returns", steps, 1, 10**12)
+        if self._team.size > 1 and not self._team.has_averaged:
+            raise OspreyError("this learner never calls setup.average, so it cannot use workers")
+        return {"learning_rate": rate, **figures}
 
     def _check(self) -> None:
-        """Save a checkpoint, score it, and add it to the league."""
-        progress, network, path = self.progress, self._network(), self.folder.path
-        scores = {name: self._score(network.agent(), name) for name in YARDSTICKS}
-        check = Check(progress.steps, progress.seconds, **scores)
-        self._save_agent(run_files.checkpoint_path(path, progress.steps))
-        if all(check.merit >= earlier.merit for earlier in progress.checks):
-            self._save_agent(path / run_files.BEST_AGENT)
-        progress.checks.append(check)
-        self.folder.log(progress.steps, {f"score/{name}": s.value for name, s in scores.items()})
-        self.league.admit(f"self@{progress.steps}", network)
-        self._save()
+        """Score the learner, save it as a checkpoint, and add it to the league."""
+        network, progress = self._network(), self.progress
+        member = self._past_self(f"self@{progress.steps}", network)
+        scores = np.zeros((len(YARDSTICKS), len(Estimate._fields)))
+        for place in range(self._team.rank, len(YARDSTICKS), self._team.size):
+            scores[place] = self._score(member.agent, YARDSTICKS[place])
+        estimates = map(Estimate._make, self._team.sum(scores).tolist())
+        progress.checks.append(Check(progress.steps, progress.seconds, *estimates))
+        self.league.admit(member)
+        if self._folder:
+            self._folder.save_checkpoint(network, progress)
 
     def _score(self, agent: Agent, yardstick: str) -> Estimate:
         """Under the first rules, on decks that neither training nor any plain seed deals."""
         rules, seed = self.config.all_rules()[0], seed_for(self.config.seed, "validation")
         decks = max(_CHECK_GAMES // (rules.sides * rules.usual_rounds), 2)
-        return tournament([agent, yardstick], rules, decks=decks, seed=seed).score_of(0)
+        results = tournament([agent, yardstick], rules, decks=decks, seed=seed)
+        for fault in results.faults:
+            raise OspreyError(f"the learner's policy cannot play: {fault['example']}")
+        return results.score_of(0)
 
-    def _save_agent(self, path: Path) -> None:
-        self.folder.save_agent(path, self._network(), self.progress.steps)
+    def _past_self(self, name: str, network: Any) -> Member:
+        return Member(name, agent_on(self.config.device, network), network)
 
     def _save(self) -> None:
-        save_state(self.folder.path / run_folder.STATE, self.model, self.league, self.progress)
-        self.folder.save_progress(self.progress)
+        if self._folder:
+            self._folder.save_state(self.learner.state_dict(), self.league, self.progress)
 
-    def _network(self) -> Network:
-        return network_of(self.model.policy)
+    def _restore(self, saved: SavedState, module: torch.nn.Module) -> None:
+        own = {name: each for name, each in saved.tensors.items() if not name.startswith("league/")}
+        with reading(saved.path):
+            try:
+                self.learner.load_state_dict(
+                    {name: torch.tensor(each) for name, each in own.items()}
+                )
+                for place, member in enumerate(saved.league):
+                    tensors = under(f"league/{place}/", saved.tensors)
+                    if member.policy == "module":
+                        network: Any = ModuleNetwork.restored(self.config.policy, module, tensors)
+                    else:
+                        network = member.policy and network_from(member.policy, tensors)
+                    self.league.members += (
+                        [self._past_self(member.name, network)] if network else []
+                    )
+                    self.league.members[place].edge = member.edge
+            except (RuntimeError, LookupError):
+                raise OspreyError("it does not fit the run's config") from None
+
+    def _network(self) -> Any:
+        return frozen(self.config, self.learner.policy())
 
     def _share_done(self) -> float:
         return self.config.share_done(self.progress.steps, self.progress.seconds)
 
-    def _learning_rate(self) -> float:
-        return self.config.learning_rate * (1 - (1 - _LAST_RATE) * min(self._share_done(), 1))
+
+def _opponent(name: str, source: str) -> Agent:
+    agent = load(source)
+    is_foreign = source.startswith(("py:", "sb3:")) or split_code(source)[1]
+    return blamed(agent, f"the opponent {name} failed") if is_foreign else agent
 
 
-def _resumed(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
-    if asked.init is not None:  # It set these when the run began.
-        asked = dataclasses.replace(asked, policy=stored.policy, layers=stored.layers)
-    for name, old in dataclasses.asdict(stored).items():
-        new = getattr(asked, name)
-        if name not in _RESUMABLE_CHANGES and new != old:
-            raise OspreyError(f"the run has {name} {brief(old)}, which cannot become {brief(new)}")
-    return asked
+def _learner(setup: Setup) -> Learner:
+    algorithm = setup.config.algorithm or ""
+    if algorithm == "move-ppo":
+        return MovePpo(setup)
+    if algorithm == "sb3":
+        from agents.training.learners.sb3 import Sb3Learner  # noqa: PLC0415 (slow to import)
+
+        return Sb3Learner(setup)
+    with loading(algorithm.removeprefix("py:")) as (make, arguments):
+        learner = make(setup, **arguments)
+        for method in ("update", "policy", "state_dict", "load_state_dict"):
+            if not callable(getattr(learner, method, None)):
+                raise OspreyError(f"a learner needs a method {method}")
+    return learner
+
+
+class _Clock(event.Listener):
+    """Counts the time that passes while Numba is not compiling."""
+
+    def __init__(self) -> None:
+        self._seconds, self._since, self._depth = 0.0, time.monotonic(), 0
+
+    def lap(self) -> float:
+        """The seconds since the last lap."""
+        self._count()
+        seconds, self._seconds = self._seconds, 0.0
+        return seconds
+
+    def on_start(self, _: Any) -> None:
+        self._count()
+        self._depth += 1
+
+    def on_end(self, _: Any) -> None:
+        self._count()
+        self._depth -= 1
+
+    def _count(self) -> None:
+        before, self._since = self._since, time.monotonic()
+        self._seconds += 0 if self._depth else self._since - before
 
 
 @contextlib.contextmanager
-def _deferred_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C only sets the event, so that no update is left half made."""
-    interrupted = threading.Event()
+def _deferred_signals() -> Iterator[list[int]]:
+    """The first Ctrl-C or SIGTERM is only listed, so that no update is left half made."""
+    received: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield interrupted
-        return
+    usual = {
+        each: _SIGNALS[each]
+        for each in _SIGNALS
+        if is_main and signal.getsignal(each) == _SIGNALS[each]
+    }
 
-    def defer(*_: Any) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+    def defer(number: Any, _: Any) -> None:
+        received.append(number)
+        signal.signal(number, usual[number])
 
-    signal.signal(signal.SIGINT, defer)
+    for number in usual:
+        signal.signal(number, defer)
     try:
-        yield interrupted
+        yield received
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
+def follow(team: Team) -> Agent:
+    with one_thread():
+        return Trainer(team.from_leader(None), team).run(None, None)

@@ -13,6 +13,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents.arena.results.export import command_for
 from agents.arena.results.summary import Results
+from agents.players.loading import split_code
 from osprey_env.core.notation import NAMES, face_of
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
@@ -78,7 +79,7 @@ def _charts(results: Results) -> dict[Path, str]:
     by_run: dict[Path, list[tuple[float, ...]]] = {}
     for entrant in results.plan.entrants:
         if entrant.steps is not None and entrant.source:
-            row, run = results[entrant.name], Path(entrant.source).parent.parent
+            row, run = results[entrant.name], Path(split_code(entrant.source)[0]).parent.parent
             point = entrant.steps, row.rating, row.rating_high - row.rating
             by_run.setdefault(run, []).append(point)
     return {run: _chart(sorted(points)) for run, points in by_run.items() if len(points) > 1}

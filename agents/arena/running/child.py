@@ -38,18 +38,24 @@ class Child:
 def _settings_to_inherit() -> Iterator[None]:
     """BLAS reads its thread count on import. A Dask worker is a daemon, which may have no child."""
     parent = multiprocessing.current_process()
-    was_daemon, counts = parent.daemon, {name: os.environ.get(name) for name in _THREAD_COUNTS}
-    parent.daemon = False
-    os.environ.update(dict.fromkeys(counts, "1"))
+    was_daemon, parent.daemon = parent.daemon, False
+    try:
+        with environment(**dict.fromkeys(_THREAD_COUNTS, "1")):
+            yield
+    finally:
+        parent.daemon = was_daemon
+
+
+@contextlib.contextmanager
+def environment(**variables: str) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
     try:
         yield
     finally:
-        parent.daemon = was_daemon
-        for name, count in counts.items():
-            if count is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = count
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _run(serve: Callable[..., None], pipe: Connection, *arguments: Any) -> None:

@@ -15,7 +15,7 @@ import safetensors.numpy
 from agents.players.networks.network import Layer, Network
 from osprey_env.core.rules import Rules
 from osprey_env.features.move_features import FEATURES_VERSION
-from osprey_env.support.errors import OspreyError, brief
+from osprey_env.support.errors import OspreyError, brief, printable
 from osprey_env.support.files import (
     check_header,
     header,
@@ -25,7 +25,7 @@ from osprey_env.support.files import (
     write_bytes,
 )
 
-AGENT_VERSION = 1
+AGENT_VERSION = 2
 # A state holds the largest network, its optimiser and five past selves.
 MAX_FILE_BYTES = {"agent": 256_000_000, "training-state": 1_000_000_000}
 MAX_HEADER_BYTES = 10_000_000
@@ -34,37 +34,43 @@ _LENGTH_BYTES = 8
 Tensors = dict[str, np.ndarray]
 
 
-def save_network(path: Path, network: Network, trained_on: Sequence[Rules], steps: int) -> None:
-    description = {
+def save_network(path: Path, network: Any, trained_on: Sequence[Rules], steps: int) -> None:
+    """`network` is a `Network` or a `ModuleNetwork`. Only the latter needs version 2."""
+    description = header("agent", 1) | {
         "policy": network.kind,
         "features": FEATURES_VERSION,
         "rules": [dataclasses.asdict(rules) for rules in trained_on],
         "steps": steps,
     }
-    write_tensors(path, header("agent", AGENT_VERSION) | description, tensors_of(network))
+    if not isinstance(network, Network):
+        description |= {"version": AGENT_VERSION, "code": network.code}
+    write_tensors(path, description, network.tensors())
 
 
-def read_network(path: Path) -> Network:
+def read_network(path: Path, code: str | None = None) -> Any:
+    """A person's own module needs its `code`. What the file names is shown, and never run."""
     with reading(path):
         description, tensors = read_tensors(path, "agent", AGENT_VERSION)
         if description.get("features") != FEATURES_VERSION:
             version = brief(description.get("features"))
             raise OspreyError(f"it has features version {version}, from a newer Osprey")
-        return network_from(description.get("policy"), tensors)
+        if description.get("policy") != "module":
+            if code is not None:
+                raise OspreyError(f"it has Osprey's own layers, which take no {code}")
+            return network_from(description.get("policy"), tensors)
+        if code is None:
+            named = printable(str(description.get("code"))[:200])
+            raise OspreyError(f"it needs the code of its network; if you trust that, add @{named}")
+
+        from agents.players.external import torch_module  # noqa: PLC0415 (imports torch)
+
+        return torch_module.ModuleNetwork.restored(code, torch_module.make_module(code), tensors)
 
 
-def tensors_of(network: Network, prefix: str = "") -> Tensors:
-    return {
-        f"{prefix}{number}.{name}": array
-        for number, layer in enumerate(network.layers)
-        for name, array in layer._asdict().items()
-    }
-
-
-def network_from(kind: Any, tensors: Tensors, prefix: str = "") -> Network:
+def network_from(kind: Any, tensors: Tensors) -> Network:
     layers = []
     for number in itertools.count():
-        names = [f"{prefix}{number}.{name}" for name in Layer._fields]
+        names = [f"{number}.{name}" for name in Layer._fields]
         if not all(name in tensors for name in names):
             break
         layers.append(Layer(*(tensors[name] for name in names)))
@@ -72,8 +78,11 @@ def network_from(kind: Any, tensors: Tensors, prefix: str = "") -> Network:
 
 
 def write_tensors(path: Path, description: Mapping[str, Any], tensors: Tensors) -> None:
-    text = json.dumps({**description, "checksum": _checksum(tensors)})
-    write_bytes(path, safetensors.numpy.save(tensors, {"osprey": text}))
+    text = json.dumps({**description, "checksum": checksum(tensors)})
+    content = safetensors.numpy.save(tensors, {"osprey": text})
+    if len(content) > (limit := MAX_FILE_BYTES[description["format"].removeprefix("osprey-")]):
+        raise OspreyError(f"cannot write {path}: it would pass the limit of {limit:,} bytes")
+    write_bytes(path, content)
 
 
 def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Tensors]:
@@ -92,10 +101,10 @@ def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Te
         raise damaged from None
     description = parse_json(text)
     check_header(description, kind, newest)
-    if description.get("checksum") != _checksum(tensors):
+    if description.get("checksum") != checksum(tensors):
         raise OspreyError("it is damaged: its numbers do not match their checksum")
     return description, tensors
 
 
-def _checksum(tensors: Tensors) -> str:
+def checksum(tensors: Tensors) -> str:
     return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()

@@ -60,6 +60,13 @@ class Network:
     def packed(self) -> Packed:
         return pack(self.layers)
 
+    def tensors(self) -> dict[str, np.ndarray]:
+        return {
+            f"{number}.{name}": array
+            for number, layer in enumerate(self.layers)
+            for name, array in layer._asdict().items()
+        }
+
     def agent(self) -> "ScorerAgent | MlpAgent":
         return ScorerAgent(self) if self.kind == "scorer" else MlpAgent(self)
 

@@ -1,52 +1,100 @@
-"""From a run's settings to its MaskablePPO."""
+"""Stable-Baselines3's MaskablePPO as a learner. One seat of each table learns."""
 
-import contextlib
 import warnings
-from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from agents.players.external.torch_module import ESTIMATE_GAIN
+from agents.players.networks.network import Network
 from agents.training.config import TrainConfig
+from agents.training.league import REWARD_SCALES, League
+from agents.training.learners.protocol import Setup
+from agents.training.modules import adopt, network_of
 from agents.training.policy import MoveScorerPolicy
+from agents.training.saved_state import adam_moments, prefixed, restore_adam_moments, under
+from agents.training.vec_env import OspreyVecEnv
+from osprey_env.core.agent import Agent
 from osprey_env.core.seeds import seed_for
-from osprey_env.support.errors import OspreyError, brief, one_line
+from osprey_env.support.errors import IllegalMove
 
-_ESTIMATE_GAIN = 50.0
+DECKS_PER_START = 2**40
 
 
-def make_model(config: TrainConfig, env: VecEnv, learning_rate: Callable[[], float]) -> MaskablePPO:
-    options: dict[str, Any] = {
-        "net_arch": list(config.layers),
-        "activation_fn": torch.nn.ReLU,
-        "optimizer_kwargs": {"eps": 1e-5, "fused": True},
-    }
-    if config.policy == "scorer":
-        options["estimate_gain"] = _ESTIMATE_GAIN
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "You have specified a mini-batch size")
-        model = MaskablePPO(
-            MoveScorerPolicy if config.policy == "scorer" else "MultiInputPolicy",
-            env,
-            learning_rate=lambda _: learning_rate(),
-            n_steps=config.rollout_steps,
-            batch_size=config.batch_size,
-            n_epochs=config.epochs,
-            gamma=1,
-            gae_lambda=config.gae_lambda,
-            ent_coef=config.entropy,
-            vf_coef=config.value_weight,
-            policy_kwargs=options,
-            seed=seed_for(config.seed, "weights") % 2**31,
-            device=_checked_device(config.device),
-        )
-    model.set_logger(Logger(None, []))
-    if config.policy == "mlp":
-        model.policy.action_net.register_forward_hook(_check_logits)
-    return model
+class Sb3Learner:
+    def __init__(self, setup: Setup) -> None:
+        config = self._config = setup.config
+        self._env = LeagueEnv(config, setup.league)
+        options: dict[str, Any] = {
+            "net_arch": list(config.layers),
+            "activation_fn": torch.nn.ReLU,
+            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+        }
+        if config.policy == "scorer":
+            options["estimate_gain"] = ESTIMATE_GAIN
+        self._learning_rate = config.learning_rate
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "You have specified a mini-batch size")
+            self._model = MaskablePPO(
+                MoveScorerPolicy if config.policy == "scorer" else "MultiInputPolicy",
+                self._env,
+                learning_rate=lambda _: self._learning_rate,
+                n_steps=config.rollout_steps,
+                batch_size=config.batch_size,
+                n_epochs=config.epochs,
+                gamma=1,
+                gae_lambda=config.gae_lambda,
+                ent_coef=config.entropy,
+                vf_coef=config.value_weight,
+                policy_kwargs=options,
+                seed=seed_for(config.seed, "weights") % 2**31,
+                device=config.device,
+            )
+        self._model.set_logger(Logger(None, []))
+        policy: Any = self._model.policy
+        if config.policy == "mlp":
+            policy.action_net.register_forward_hook(_check_logits)
+            self._layers = [*policy.mlp_extractor.policy_net, policy.action_net]
+        else:
+            self._layers = list(policy.scorer)
+        if setup.init:
+            adopt(setup.init, self._layers)
+        self._env.deal_from(seed_for(config.seed, "training"), setup.start * DECKS_PER_START)
+        self._model.set_random_seed(seed_for(config.seed, f"start {setup.start}") % 2**31)
+
+    def update(self, learning_rate: float) -> dict[str, float]:
+        self._learning_rate, rollout = learning_rate, self._config.rollout
+        self._env.seat_league(self.policy().agent())
+        try:
+            self._model.learn(rollout, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        except IllegalMove:
+            self._check_finite()
+            raise
+        self._check_finite()
+        figures = self._model.logger.name_to_value.items()
+        return {name.removeprefix("train/"): figure for name, figure in figures} | {
+            "steps": rollout
+        }
+
+    def policy(self) -> Network:
+        return network_of(self._config.policy, self._layers)
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        policy = self._model.policy
+        return prefixed("policy/", policy.state_dict()) | adam_moments(policy.optimizer)
+
+    def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
+        self._model.policy.load_state_dict(under("policy/", tensors))
+        restore_adam_moments(self._model.policy.optimizer, tensors)
+
+    def _check_finite(self) -> None:
+        weights = all(tensor.isfinite().all() for tensor in self._model.policy.parameters())
+        if not (weights and np.isfinite(self._model.rollout_buffer.values).all()):
+            raise FloatingPointError
 
 
 def _check_logits(layer: Any, inputs: Any, logits: torch.Tensor) -> None:
@@ -54,21 +102,34 @@ def _check_logits(layer: Any, inputs: Any, logits: torch.Tensor) -> None:
         raise FloatingPointError
 
 
-def _checked_device(name: str) -> torch.device:
-    if name.startswith("cuda") and not torch.cuda.is_available():
-        raise OspreyError(f"device {name} needs both a GPU and a CUDA build of torch")
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise OspreyError(f"device {brief(name)} cannot be used: {one_line(error)}") from None
+class LeagueEnv(OspreyVecEnv):
+    """Games against the league. A win comes with potential-based shaping on the lead in points."""
 
+    def __init__(self, config: TrainConfig, league: League) -> None:
+        super().__init__(
+            config.all_rules(), config.tables, reward=config.reward, on_illegal="raise"
+        )
+        self._league, self._reward = league, config.reward
+        self._potentials = np.zeros(config.tables)
 
-@contextlib.contextmanager
-def one_torch_thread() -> Iterator[None]:
-    """More threads slow so small a network down, and would change its sums."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+    def deal_from(self, seed: int, first_deck: int) -> None:
+        self._tables.seed(seed, first_deck)
+
+    def seat_league(self, learner: Agent) -> None:
+        self._tables.opponents = [learner, *(member.agent for member in self._league.members)]
+        self._tables.odds = self._league.odds()
+        self._tables.partner = learner if self._tables.has_partners else None
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, finished, infos = super().step_wait()
+        if self._reward == "win":
+            before, self._potentials = self._potentials, self._tables.lead_values
+            rewards += np.float32(self._potentials - before)
+        return observations, rewards * REWARD_SCALES[self._reward], finished, infos
+
+    def _finish(
+        self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
+    ) -> None:
+        tables = self._tables
+        self._league.note(tables.opponent_at[games], (tables.scores - tables.par)[games])
+        super()._finish(games, forfeited, infos)

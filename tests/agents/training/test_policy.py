@@ -11,7 +11,9 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFram
 
 import agents
 from agents.training import policy as scorer
-from agents.training.league import MAX_PAST_SELVES, League, LeagueEnv
+from agents.training.league import MAX_PAST_SELVES, League, Member
+from agents.training.learners.sb3 import LeagueEnv
+from agents.training.modules import adopt
 from osprey_env import OspreyError, Rules, Views
 from tests.helpers import fullest_table, positions
 
@@ -22,7 +24,7 @@ def policy():
     made = agents.MoveScorerPolicy(
         env.observation_space, env.action_space, lambda _: 0, (128, 128), 50
     )
-    scorer.adopt_network(made, agents.load("ppo").network_for(Rules(3)))
+    adopt(agents.load("ppo").network_for(Rules(3)), made.scorer)
     return made
 
 
@@ -292,7 +294,7 @@ def test_the_vec_env_obeys_or_refuses_what_it_inherits():
 
 
 def test_shaping_adds_up_to_the_win():
-    env = LeagueEnv([Rules(3, rounds=3)], 16, League({}, has_self=True))
+    env = LeagueEnv(agents.TrainConfig(players=3, rounds=3, tables=16), League({}, has_self=True))
     env.seat_league(agents.load("greedy"))
     seen, totals, was_shaped, games = env.reset(), np.zeros(16), False, 0
     for _ in range(120):
@@ -308,13 +310,13 @@ def test_shaping_adds_up_to_the_win():
 def test_the_league_favours_those_that_trouble_the_learner_and_drops_the_most_beaten():
     league = League({name: agents.load(name) for name in ("random", "champion")}, has_self=True)
     league.note(np.array([1, 2] * 500), np.array([0.4, -0.1] * 500))
-    own, easy, hard = league.draw_up(agents.load("ppo"))[1]
+    own, easy, hard = league.odds()
     assert hard > 2 * easy and own == pytest.approx(easy + hard)
     network = agents.load("ppo").network_for(Rules())
     for number in range(MAX_PAST_SELVES):
-        league.admit(f"past {number}", network)
+        league.admit(Member(f"past {number}", network.agent(), network))
     league.members[3].edge = 0.2
-    league.admit("new", network)
+    league.admit(Member("new", network.agent(), network))
     assert [member.name for member in league.members[:5]] == [
         "random",
         "champion",

@@ -5,7 +5,6 @@ import re
 import resource
 import shutil
 import signal
-import subprocess
 
 import numpy as np
 import pytest
@@ -15,31 +14,22 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import agents
 from agents.arena.running.executors import Pool
-from agents.players.networks.agent_file import MAX_FILE_BYTES, read_tensors
+from agents.players.networks.agent_file import MAX_FILE_BYTES
 from agents.players.networks.forward_pass import MAX_WIDTH
 from agents.run_files import checkpoints_of
 from agents.training.config import read_config
 from agents.training.experiments import train_seeds
 from agents.training.league import MAX_PAST_SELVES
-from agents.training.trainer import Trainer
+from agents.training.saved_state import save_state
+from agents.training.team import Team
+from agents.training.trainer import Briefing, Trainer
 from osprey_env import OspreyError, Rules, Tables
-from tests.helpers import OSPREY, SAMPLES, wait_for
+from osprey_env.core.rules import REWARDS
+from tests.agents.training.runs import TINY, TINY_FLAGS, progress_of, state_of, wait_until_past
+from tests.helpers import OSPREY, SAMPLES
 
-TINY = agents.TrainConfig(steps=1024, tables=32, rollout_steps=16, batch_size=256)
-TINY_FLAGS = ["--tables", "32", "--rollout-steps", "16", "--batch-size", "256"]
-
-
-@pytest.fixture
-def quick_checks(monkeypatch):
-    monkeypatch.setattr("agents.training.trainer._CHECK_GAMES", 20)
-
-
-def progress_of(folder):
-    return json.loads((folder / "progress.json").read_text())
-
-
-def state_of(folder):
-    return read_tensors(folder / "state.safetensors", "training-state", 1)
+MIX = ("2", "4,teams=2", "3,rounds=2")
+both_learners = pytest.mark.parametrize("algorithm", ["move-ppo", "sb3"])
 
 
 def test_a_short_training_beats_greedy(trained_run):
@@ -75,7 +65,7 @@ def test_a_run_folder_holds_everything(trained_run):
 
 
 @pytest.mark.parametrize(
-    "changes", [{"mix": ("2", "4,teams=2", "3,rounds=2")}, {"policy": "mlp"}], ids=str
+    "changes", [{"mix": MIX}, {"mix": MIX, "algorithm": "sb3"}, {"policy": "mlp"}], ids=str
 )
 def test_the_same_seed_and_steps_give_the_same_weights(changes, tmp_path, quick_checks):
     configs = [dataclasses.replace(TINY, seed=seed, **changes) for seed in (1, 1, 2)]
@@ -85,8 +75,27 @@ def test_the_same_seed_and_steps_give_the_same_weights(changes, tmp_path, quick_
     assert first == again != other
 
 
-def test_init_starts_from_an_agent(tmp_path, quick_checks):
-    config = dataclasses.replace(TINY, init="ppo", learning_rate=0, opponents=("random",))
+def test_the_sb3_learner_beats_greedy(tmp_path, quick_checks):
+    agent = agents.train(agents.TrainConfig(steps=100_000, algorithm="sb3"), tmp_path / "run")
+    assert agents.tournament([agent, "greedy"], decks=2000).score_of(0).low > 0.6
+
+
+@both_learners
+def test_each_reward_trains_other_weights(algorithm, tmp_path, quick_checks):
+    configs = [dataclasses.replace(TINY, algorithm=algorithm, reward=each) for each in REWARDS]
+    assert len({agents.train(each, tmp_path / each.reward).weights_hash for each in configs}) == 3
+
+
+def test_checkpoints_come_as_often_as_asked(tmp_path, quick_checks):
+    agents.train(dataclasses.replace(TINY, steps=3072, checkpoint_steps=1000), tmp_path / "run")
+    assert list(agents.checkpoints(tmp_path / "run")) == [f"run@{n * 1024}" for n in range(4)]
+
+
+@both_learners
+def test_init_starts_from_an_agent(algorithm, tmp_path, quick_checks):
+    config = dataclasses.replace(
+        TINY, init="ppo", learning_rate=0, opponents=("random",), algorithm=algorithm
+    )
     layers = agents.train(config, tmp_path / "run").network_for(Rules()).layers
     for mine, shipped in zip(layers, agents.load("ppo").network_for(Rules()).layers, strict=True):
         assert np.allclose(mine.weight, shipped.weight, atol=1e-5)
@@ -109,7 +118,13 @@ def test_flags_override_the_file(osprey, tmp_path, quick_checks):
     )
     assert code == 0 and "steps/s" in err and "against greedy" in err and "run" in out
     expected = dataclasses.replace(
-        TINY, steps=512, seed=3, rounds=1, mix=("2", "4,teams=2"), gae_lambda=1
+        TINY,
+        steps=512,
+        seed=3,
+        rounds=1,
+        mix=("2", "4,teams=2"),
+        gae_lambda=1,
+        algorithm="move-ppo",
     )
     assert read_config(tmp_path / "run") == expected
 
@@ -130,7 +145,10 @@ def test_nothing_is_overwritten_and_bad_settings_leave_nothing(refusal, trained_
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.toml", "notes.txt"]
 
 
-def test_resuming_restores_everything_and_replays_no_deck(tmp_path, monkeypatch, quick_checks):
+@both_learners
+def test_resuming_restores_everything_and_replays_no_deck(
+    algorithm, tmp_path, monkeypatch, quick_checks
+):
     dealt, restart = [], Tables.restart
 
     def noting(tables, where, decks):
@@ -139,51 +157,45 @@ def test_resuming_restores_everything_and_replays_no_deck(tmp_path, monkeypatch,
         restart(tables, where, decks)
 
     monkeypatch.setattr(Tables, "restart", noting)
-    folder, longer = tmp_path / "run", dataclasses.replace(TINY, steps=2048)
-    agents.train(TINY, folder)
-    (before, tensors), trainer = state_of(folder), Trainer(longer, folder)
-    trainer.start(None)  # Restores the state, and saves it again.
-    after, same_tensors = state_of(folder)
-    assert any(name.startswith("optimiser/") for name in tensors) and len(before["league"]) == 3
-    assert tensors.keys() == same_tensors.keys() and after["league"] == before["league"]
-    assert all(np.array_equal(tensors[name], same_tensors[name]) for name in tensors)
-    assert trainer._learning_rate() == pytest.approx(TINY.learning_rate * 0.525)
-    agents.train(longer, folder, resume=True)
+    folder, config = tmp_path / "run", dataclasses.replace(TINY, algorithm=algorithm)
+    agents.train(config, folder)
+    saved = state_of(folder)
+    trainer = Trainer(Briefing(config, saved=saved), Team())
+    save_state(
+        tmp_path / "state.safetensors",
+        trainer.learner.state_dict(),
+        trainer.league,
+        trainer.progress,
+    )
+    again = state_of(tmp_path)
+    assert any(name.startswith("optimiser/") for name in saved.tensors) and len(saved.league) == 3
+    assert saved.league == again.league
+    np.testing.assert_equal(saved.tensors, again.tensors)
+
+    monkeypatch.setattr("agents.training.trainer._LOG_STEPS", 512)
+    agents.train(dataclasses.replace(config, steps=2048), folder, resume=True)
+    rates = EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("train/learning_rate")
+    assert rates[0].value == pytest.approx(TINY.learning_rate * 0.525)
     assert [check["steps"] for check in progress_of(folder)["checks"]] == [1024, 2048]
     assert len(dealt) == len(set(dealt)) > 100
 
 
-def test_a_run_survives_ctrl_c_a_kill_and_a_full_disk(
-    osprey, refusal, tmp_path, quick_checks, request
+def test_a_run_survives_ctrl_c_sigterm_a_kill_and_a_full_disk(
+    osprey, refusal, start, tmp_path, quick_checks
 ):
-    folder = tmp_path / "run"
-
-    def start(*flags, **options):
-        command = [*OSPREY, "train", "--out", "run", *flags]
-        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
-        request.addfinalizer(process.kill)
-        return process
-
-    def has_trained_past(steps):
-        return (folder / "progress.json").exists() and progress_of(folder)["steps"] > steps
+    folder, train = tmp_path / "run", [*OSPREY, "train", "--out", "run"]
+    steps, flags = 0, ["--steps", 10**8]
+    for stop, code in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
+        process = start(*train, *flags)
+        wait_until_past(folder, steps)
+        assert "another process" in refusal("train", "--resume", "run")
+        process.send_signal(stop)
+        assert ("--resume" in process.communicate()[1], process.returncode) == (code > 0, code)
+        assert agents.load(folder).weights_hash
+        steps, flags = state_of(folder).progress.steps, ["--resume"]
 
     process = start(
-        "--steps", "100000000", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
-    wait_for(lambda: has_trained_past(0))
-    assert "another process" in refusal("train", "--resume", "run")
-    process.send_signal(signal.SIGINT)
-    assert "--resume" in process.communicate()[1] and process.returncode == 130
-
-    steps, process = progress_of(folder)["steps"], start("--resume")
-    wait_for(lambda: has_trained_past(steps))
-    process.kill()
-    process.communicate()
-    assert agents.load(folder).weights_hash
-
-    steps = state_of(folder)[0]["progress"]["steps"]
-    process = start(
-        "--resume", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2)
+        *train, *flags, before=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2)
     )
     err = process.communicate()[1]
     assert process.returncode == 1 and "cannot write" in err and "Traceback" not in err
@@ -196,9 +208,9 @@ def test_a_run_survives_ctrl_c_a_kill_and_a_full_disk(
     assert not list(folder.rglob("*.tmp"))
 
 
-@pytest.mark.parametrize("policy", ["scorer", "mlp"])
-def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(policy, tmp_path, quick_checks):
-    config = dataclasses.replace(TINY, policy=policy)
+@pytest.mark.parametrize("changes", [{}, {"algorithm": "sb3"}, {"policy": "mlp"}], ids=str)
+def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(changes, tmp_path, quick_checks):
+    config = dataclasses.replace(TINY, **changes)
     good = agents.train(config, tmp_path / "run").weights_hash
     with pytest.raises(OspreyError, match="NaN"):
         agents.train(
@@ -239,6 +251,7 @@ def test_numpy_numbers_and_paths_are_settings_like_any_other(tmp_path, quick_che
         "opponents": [SAMPLES / "run-1"],
         "layers": [np.int64(4)],
         "device": torch.device("cpu"),
+        "algorithm": "sb3",
     }
     config = dataclasses.replace(TINY, **changes)
     agents.train(config, tmp_path / "run")

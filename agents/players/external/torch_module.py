@@ -1,0 +1,88 @@
+"""A torch module from move features to a preference and an estimate, as an agent."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from agents.players.external.python_code import loading
+from agents.players.external.scorer_agent import from_scorer
+from agents.players.networks.agent_file import Tensors, checksum
+from osprey_env.core.agent import Agent
+from osprey_env.features.move_features import FEATURE_COUNT
+from osprey_env.support.errors import OspreyError, brief, one_line
+
+# A move's logit is its preference plus this times its estimate, so the critic steers play at once.
+ESTIMATE_GAIN = 50.0
+
+
+def outputs_of(module: nn.Module, features: torch.Tensor) -> torch.Tensor:
+    """[rows, 2], whether the module returns that or its two columns."""
+    outputs = module(features)
+    if isinstance(outputs, tuple | list):
+        outputs = torch.stack([column.flatten() for column in outputs], dim=1)
+    if outputs.shape != (len(features), 2):
+        wanted = (len(features), 2)
+        raise OspreyError(f"a policy's outputs must be of {wanted}, not {tuple(outputs.shape)}")
+    return outputs.float()
+
+
+def make_module(code: str) -> nn.Module:
+    """Run the code that `py:file.py:Name` names."""
+    with loading(code.removeprefix("py:")) as (make, arguments):
+        module = make(**arguments)
+        if not isinstance(module, nn.Module):
+            raise OspreyError(f"a policy must be a torch module, not {brief(module)}")
+        outputs_of(module.eval(), torch.zeros(3, FEATURE_COUNT))
+        if {weights.dtype for weights in module.parameters()} != {torch.float32}:
+            raise OspreyError("a policy must have parameters, and all must be float32")
+    return module
+
+
+def scoring_agent(module: nn.Module) -> Agent:
+    """It plays its favourite move, on the module's device."""
+    device = next(module.eval().parameters()).device
+
+    @torch.no_grad()
+    def logits(features: np.ndarray) -> torch.Tensor:
+        preferences, estimates = outputs_of(module, torch.from_numpy(features).to(device)).T
+        return preferences + ESTIMATE_GAIN * estimates
+
+    return from_scorer(logits)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ModuleNetwork:
+    """What `Network` is for Osprey's own layers. A file holds its tensors and names its `code`."""
+
+    code: str
+    module: nn.Module
+    kind = "module"
+
+    @classmethod
+    def restored(cls, code: str, blank: nn.Module, tensors: Tensors) -> "ModuleNetwork":
+        module = copy.deepcopy(blank)
+        try:
+            module.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+        except RuntimeError as error:
+            raise OspreyError(f"its weights do not fit {code}: {one_line(error)}") from None
+        return cls(code, module)
+
+    def tensors(self) -> Tensors:
+        return arrays_of(self.module.state_dict())
+
+    def agent(self) -> Any:
+        agent: Any = scoring_agent(self.module)
+        agent.weights_hash, agent.network_for = checksum(self.tensors()), lambda _: self
+        return agent
+
+
+def arrays_of(tensors: Mapping[str, Any]) -> Tensors:
+    return {
+        name: np.array(torch.as_tensor(each).detach().cpu().numpy(), order="C")
+        for name, each in tensors.items()
+    }

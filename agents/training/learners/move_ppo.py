@@ -1,0 +1,95 @@
+"""PPO on moves. Every seat that the learner holds learns, from the turns that offer a choice."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from agents.training.learners.passes import AutogradPasses, DensePasses
+from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
+from agents.training.learners.protocol import Setup
+from agents.training.learners.rollout import Rollout, gathered, rows_of
+from agents.training.saved_state import adam_moments, prefixed, restore_adam_moments, under
+
+_MAX_GRADIENT_NORM = 0.5
+
+
+class MovePpo:
+    def __init__(self, setup: Setup) -> None:
+        self._config, self._module, self._average = setup.config, setup.module, setup.average
+        self._games, self._rng = setup.games(), np.random.default_rng(setup.seed)
+        self._rollout = Rollout(*self._games.shape)
+        self._weights = _flattened(self._module)
+        self._optimiser = torch.optim.Adam([self._weights], eps=1e-5, fused=True)
+        is_dense = self._config.policy == "scorer" and self._weights.is_cpu
+        self._passes = (DensePasses if is_dense else AutogradPasses)(self._module)
+
+    @np.errstate(all="ignore")  # A NaN is looked for at the end.
+    def update(self, learning_rate: float) -> dict[str, float]:
+        config, figures = self._config, np.zeros(len(FIGURES))
+
+        self._module.eval()
+        while self._rollout.closed < config.rollout:
+            self._play_a_turn()
+        choices = self._rollout.take(config.rollout, config.gae_lambda)
+
+        self._module.train()
+        self._optimiser.param_groups[0]["lr"] = learning_rate
+        cuts = range(config.batch_size, len(choices), config.batch_size)
+        for _ in range(config.epochs):
+            for batch in np.split(gathered(choices, self._rng.permutation(len(choices))), cuts):
+                self._learn_from(batch, figures)
+        self._rollout.drop_taken()
+
+        figures /= config.epochs * (len(cuts) + 1)
+        if not (np.isfinite(figures).all() and self._weights.isfinite().all()):
+            raise FloatingPointError
+        return dict(zip(FIGURES, figures.tolist(), strict=True), steps=len(choices))
+
+    @torch.no_grad()
+    def _play_a_turn(self) -> None:
+        choices, features = self._rollout.open(self._games.turns())
+        if len(choices):
+            outputs, lots = self._passes.forward(features), self._rng.random(len(choices))
+            draw_moves(outputs, lots, np.empty((2, len(outputs))), choices)
+        self._rollout.pay(*self._games.step(choices["taken"]))
+
+    def _learn_from(self, choices: np.ndarray, figures: np.ndarray) -> None:
+        advantages = choices["target"] - choices["value"]
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        outputs = self._passes.forward(self._rollout.features.take(rows_of(choices), axis=0))
+
+        weights = self._config.entropy, self._config.value_weight
+        slopes, room = np.empty_like(outputs), np.empty((2, len(outputs)))
+        loss_gradient(outputs, choices, advantages, *weights, room, slopes, figures)
+        self._passes.backward(slopes)
+
+        gradient = self._weights.grad
+        self._average(gradient)
+        gradient *= (_MAX_GRADIENT_NORM / (gradient.norm() + 1e-6)).clamp(max=1)
+        self._optimiser.step()
+
+    def policy(self) -> torch.nn.Module:
+        return self._module
+
+    def state_dict(self) -> dict[str, torch.Tensor]:
+        return prefixed("policy/", self._module.state_dict()) | adam_moments(self._optimiser)
+
+    def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
+        self._module.load_state_dict(under("policy/", tensors))
+        restore_adam_moments(self._optimiser, tensors)
+
+
+def _flattened(module: torch.nn.Module) -> Any:
+    """One tensor that holds all the weights that learn, and one for their gradients.
+
+    Averaging, clipping and Adam then take one call each.
+    """
+    parts = [part for part in module.parameters() if part.requires_grad]
+    weights = torch.nn.utils.parameters_to_vector(parts).detach()
+    weights.grad, sizes = torch.zeros_like(weights), [part.numel() for part in parts]
+    for part, own, slopes in zip(
+        parts, weights.split(sizes), weights.grad.split(sizes), strict=True
+    ):
+        part.data, part.grad = own.view_as(part), slopes.view_as(part)
+    return weights

@@ -1,0 +1,113 @@
+"""Between a learner's torch module and the frozen network that a run stores and plays with."""
+
+import contextlib
+import copy
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import threadpoolctl
+import torch
+from torch import nn
+
+from agents.players.external.torch_module import (
+    ESTIMATE_GAIN,
+    ModuleNetwork,
+    arrays_of,
+    make_module,
+    scoring_agent,
+)
+from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
+from agents.players.networks.network import Layer, Network
+from agents.training.config import TrainConfig, is_code
+from osprey_env.core.agent import Agent
+from osprey_env.core.seeds import seed_for
+from osprey_env.features.move_features import FEATURE_COUNT
+from osprey_env.support.errors import OspreyError, brief, one_line
+
+
+def scorer_layers(widths: Sequence[int], *, orthogonal: bool = True) -> nn.Sequential:
+    pairs = itertools.pairwise([FEATURE_COUNT, *widths, 2])
+    *hidden, last = layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairs]
+    for layer in layers if orthogonal else ():
+        nn.init.orthogonal_(layer.weight, gain=0.01 if layer is last else 1.0)
+        nn.init.zeros_(layer.bias)
+    return nn.Sequential(
+        *(part for layer in hidden for part in (layer, nn.ReLU(inplace=True))), last
+    )
+
+
+def network_of(
+    kind: str, parts: Iterable[nn.Module], estimate_gain: float = ESTIMATE_GAIN
+) -> Network:
+    """A stored scorer's preference is the whole logit, so it takes in the estimate's share."""
+    linears = (part for part in parts if isinstance(part, nn.Linear))
+    layers = tuple(Layer(**arrays_of(linear.state_dict())) for linear in linears)
+    for numbers in layers[-1] if kind == "scorer" else ():
+        numbers[PREFERENCE] += estimate_gain * numbers[ESTIMATE]
+    return Network(kind, layers)
+
+
+@torch.no_grad()
+def adopt(
+    network: Network, parts: Iterable[nn.Module], estimate_gain: float = ESTIMATE_GAIN
+) -> None:
+    """The inverse of `network_of`, for layers of the same widths."""
+    linears = [part for part in parts if isinstance(part, nn.Linear)]
+    for linear, (weight, bias) in zip(linears, network.layers, strict=True):
+        linear.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
+    for numbers in linears[-1].parameters() if network.kind == "scorer" else ():
+        numbers[PREFERENCE] -= estimate_gain * numbers[ESTIMATE]
+
+
+def new_module(config: TrainConfig, init: Any) -> nn.Module:
+    """With the same first weights on every worker."""
+    torch.manual_seed(seed_for(config.seed, "weights") % 2**31)
+    module = make_module(config.policy) if is_code(config.policy) else scorer_layers(config.layers)
+    if isinstance(init, ModuleNetwork):
+        module.load_state_dict(init.module.state_dict())
+    elif init and init.kind == "scorer":
+        adopt(init, module.children())
+    return module.to(checked_device(config.device))
+
+
+def frozen(config: TrainConfig, policy: Any) -> Any:
+    """From what a learner's `policy` returned."""
+    if isinstance(policy, Network):
+        return policy
+    if not all(weights.isfinite().all() for weights in policy.parameters()):
+        raise FloatingPointError
+    if is_code(config.policy):
+        return ModuleNetwork(config.policy, copy.deepcopy(policy))
+    return network_of("scorer", policy.children())
+
+
+def agent_on(device: str, network: Any) -> Agent:
+    """A large scorer plays far faster on the GPU than in its own kernel."""
+    if device == "cpu" or network.kind != "scorer":
+        return network.agent()
+    with torch.random.fork_rng(devices=[]):
+        module = scorer_layers(network.hidden_widths, orthogonal=False)
+    adopt(network, module)
+    return scoring_agent(module.to(device))
+
+
+def checked_device(name: str) -> torch.device:
+    if name.startswith("cuda") and not torch.cuda.is_available():
+        raise OspreyError(f"device {name} needs both a GPU and a CUDA build of torch")
+    try:
+        return torch.zeros(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise OspreyError(f"device {brief(name)} cannot be used: {one_line(error)}") from None
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """More threads slow so small a network down, and would change its sums."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpoolctl.threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,104 @@
+"""Starting or resuming a training run."""
+
+import contextlib
+import dataclasses
+import os
+from pathlib import Path
+from typing import Any
+
+from agents import run_files
+from agents.players.loading import load_network, split_code
+from agents.training import run_folder
+from agents.training.config import TrainConfig, is_code, read_config
+from agents.training.modules import one_thread
+from agents.training.progress import Watcher
+from agents.training.saved_state import SavedState, read_state
+from agents.training.team import TORCHRUN, joined
+from agents.training.trainer import Briefing, Trainer, follow
+from osprey_env.core.agent import Agent
+from osprey_env.support.checks import checked_path, yes_or_no
+from osprey_env.support.errors import OspreyError, brief
+
+_RESUMABLE_CHANGES = ("steps", "minutes", "device", "learning_rate", "checkpoint_steps")
+
+
+def train(
+    config: TrainConfig,
+    out: str | os.PathLike[str],
+    *,
+    resume: bool = False,
+    workers: int | str = 1,
+    command: str | None = None,
+    watcher: Watcher | None = None,
+) -> Agent:
+    """Train into the run folder `out`, and return the final agent.
+
+    `workers` is a number of local processes, or "torchrun" to join those that it started.
+    `watcher(progress, share_done)` is called after each update. See `docs/training.md`.
+    """
+    if not isinstance(config, TrainConfig):
+        raise OspreyError(f"config must be a TrainConfig, not {brief(config)}")
+    path = checked_path("out", out)
+    with contextlib.ExitStack() as stack:
+        if workers == TORCHRUN and int(os.environ.get("RANK", 0)):
+            return follow(stack.enter_context(joined(workers, follow)))
+        saved, folder = None, run_folder.RunFolder(path)
+        if yes_or_no("resume", resume):
+            config = _resumed(read_config(path), config)
+            stack.enter_context(folder.held())
+            saved = _saved_state(path)
+        else:
+            run_folder.check_unused(path)
+        config, init = _settled(config, needs_init=saved is None)
+        if config.algorithm == "sb3" and workers != 1:
+            raise OspreyError(
+                "the algorithm sb3 uses one core; --workers needs move-ppo or --seeds"
+            )
+
+        stack.enter_context(one_thread())
+        team = stack.enter_context(joined(workers, follow))
+        trainer = Trainer(team.from_leader(Briefing(config, init, saved)), team)
+        if not resume:  # Only now, so that bad settings leave nothing behind.
+            stack.enter_context(folder.held())
+            run_folder.check_unused(path)
+        folder.describe(config, command, team.size)
+        return trainer.run(folder, watcher)
+
+
+def _saved_state(path: Path) -> SavedState | None:
+    state = path / run_folder.STATE
+    if not state.exists() and run_files.checkpoints_of(path):
+        raise OspreyError(f"{state} is missing; --init can start a new run from a checkpoint")
+    return read_state(state) if state.exists() else None
+
+
+def _settled(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, Any]:
+    """The config with nothing left open, and the network to start from."""
+    init = None
+    if config.init is not None and needs_init:
+        is_named = not is_code(config.policy) or split_code(config.init)[1]
+        init = load_network(
+            config.init + ("" if is_named else f"@{config.policy}"), config.all_rules()[0]
+        )
+        own = (
+            {"policy": init.code}
+            if init.kind == "module"
+            else {"policy": init.kind, "layers": init.hidden_widths}
+        )
+        for name, value in own.items():
+            if getattr(config, name) not in (value, getattr(TrainConfig, name)):
+                raise OspreyError(f"{config.init} has {name} {value}, which cannot be changed")
+        config = dataclasses.replace(config, **own)
+    algorithm = config.algorithm or ("sb3" if config.policy == "mlp" else "move-ppo")
+    return dataclasses.replace(config, algorithm=algorithm), init
+
+
+def _resumed(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
+    if asked.init is not None:  # It set these when the run began.
+        asked = dataclasses.replace(asked, policy=stored.policy, layers=stored.layers)
+    asked = dataclasses.replace(asked, algorithm=asked.algorithm or stored.algorithm)
+    for name, old in dataclasses.asdict(stored).items():
+        new = getattr(asked, name)
+        if name not in _RESUMABLE_CHANGES and new != old:
+            raise OspreyError(f"the run has {name} {brief(old)}, which cannot become {brief(new)}")
+    return asked

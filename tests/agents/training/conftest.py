@@ -1,0 +1,26 @@
+import signal
+import subprocess
+
+import pytest
+
+
+@pytest.fixture
+def quick_checks(monkeypatch):
+    monkeypatch.setattr("agents.training.trainer._CHECK_GAMES", 20)
+
+
+@pytest.fixture
+def start(tmp_path, request):
+    """Start a command that does not outlive the test."""
+
+    def hearing_ctrl_c():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    def started(*command, before=hearing_ctrl_c, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        words = list(map(str, command))
+        process = subprocess.Popen(words, cwd=tmp_path, preexec_fn=before, **pipes, **options)
+        request.addfinalizer(process.kill)
+        return process
+
+    return started

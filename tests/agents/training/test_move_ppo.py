@@ -1,0 +1,203 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+import agents
+from agents.players.external.torch_module import ESTIMATE_GAIN
+from agents.training.league import League
+from agents.training.league_games import LeagueGames, Turns
+from agents.training.learners.passes import AutogradPasses, DensePasses
+from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
+from agents.training.learners.rollout import CHOICE, Rollout, rows_of
+from agents.training.modules import agent_on, scorer_layers
+from osprey_env import IllegalMove, Rules, Tables, Views
+from osprey_env.features.move_features import FEATURE_COUNT
+from tests.helpers import positions
+
+
+def choose(rollout, seat, value, rewards=(0, 0, 0), *, ends=False):
+    """A turn at one table of three seats. Returns its moves' features."""
+    moves = Tables(Rules(3), 1, seed=round(value * 100)).legal_moves()
+    rollout.open(Turns(np.array([0]), np.array([seat]), moves))[0]["value"] = value
+    rollout.pay(np.array([rewards], float), np.array([ends]))
+    return moves.features()
+
+
+def test_returns_at_three_seats_over_two_rounds():
+    rollout = Rollout(1, 3)
+    choose(rollout, 0, 0.3)
+    choose(rollout, 1, 0.4)
+    choose(rollout, 2, 0.2, (0.1, -0.1, 0))  # The first round ends.
+    choose(rollout, 1, 0.6)
+    choose(rollout, 0, 0.5)
+    choose(rollout, 1, 0.8, (-0.1, 1.1, 0), ends=True)
+    choose(rollout, 2, 0.9, (5, 5, 5))  # The next game.
+    assert rollout.closed == 6
+    assert rollout.take(6, 0.5)["target"] == pytest.approx(
+        [
+            0.3,  # 0.1 + (0.5 - 0.1) / 2
+            0.675,  # -0.1 + (0.6 + 0.95) / 2
+            0,  # Seat 2 never chose again.
+            0.95,  # (0.8 + 1.1) / 2
+            -0.1,
+            1.1,
+        ]
+    )
+
+
+def test_choices_that_are_left_over_keep_their_rewards_and_features():
+    rollout = Rollout(1, 3)
+    choose(rollout, 0, 0.3)
+    waiting = choose(rollout, 1, 0.4, (0.1, 0.2, 0))
+    spare = choose(rollout, 0, 0.5)
+    last = choose(rollout, 0, 0.7, (0.3, 0, 0))
+    assert rollout.take(1, 0.5)["target"] == pytest.approx([0.7])  # 0.1 + (0.5 + 0.7) / 2
+    rollout.drop_taken()
+    rollout.pay(np.array([[0, 1.0, 0]]), np.array([True]))
+    choices = rollout.take(3, 0.5)
+    assert choices["target"] == pytest.approx([1.2, 0.7, 0.3])
+    assert np.array_equal(rollout.features[rows_of(choices)], np.vstack([waiting, spare, last]))
+
+
+def choices_with(**columns):
+    choices = np.zeros(len(columns["rows"]), CHOICE)
+    for name, column in columns.items():
+        choices[name] = column
+    return choices
+
+
+def loss_of(outputs, choices, advantages, entropy_weight, value_weight):
+    gradient, room, figures = np.empty_like(outputs), np.empty((2, len(outputs))), np.zeros(5)
+    weights = entropy_weight, value_weight
+    loss_gradient(outputs, choices, np.array(advantages), *weights, room, gradient, figures)
+    return gradient, dict(zip(FIGURES, figures, strict=True))
+
+
+def test_the_loss_of_two_choices():
+    """Their chances are 1/4, 3/4 and 1/2, 1/2. The ratios are 3/2, which is clipped, and 1."""
+    outputs = np.array([[0, 0], [math.log(3), 0], [0, 0.5], [0, 0.5]], np.float32)
+    choices = choices_with(rows=[2, 2], taken=[1, 0], log_chance=math.log(0.5), target=[1, 0])
+    gradient, figures = loss_of(outputs, choices, [1.0, -2.0], 0.0, 3.0)
+    assert figures == pytest.approx(
+        {
+            "policy_gradient_loss": (-1.2 + 2) / 2,
+            "value_loss": (1 + 0.25) / 2,
+            "entropy": (math.log(4) - 0.75 * math.log(3) + math.log(2)) / 2,
+            "approx_kl": (0.5 - math.log(1.5)) / 2,
+            "clip_fraction": 0.5,
+        }
+    )
+    assert gradient == pytest.approx(np.array([[0, 0], [0, -3], [0.5, 1.5], [-0.5, 0]]))
+
+
+def test_the_gradient_of_the_loss_agrees_with_autograd():
+    rng = np.random.default_rng(0)
+    rows, (targets, advantages) = rng.integers(1, 7, 200), rng.normal(size=(2, 200))
+    old_logs = np.log(1 / rows) + rng.normal(0, 0.3, 200)
+    choices = choices_with(rows=rows, taken=rng.integers(rows), log_chance=old_logs, target=targets)
+    outputs = rng.normal(0, (0.5, 0.01), (rows.sum(), 2)).astype(np.float32)
+
+    leaf, loss = torch.tensor(outputs, requires_grad=True), 0
+    for own, choice, advantage in zip(leaf.split(rows.tolist()), choices, advantages, strict=True):
+        policy = torch.distributions.Categorical(
+            logits=own[:, 0] + ESTIMATE_GAIN * own[:, 1].detach()
+        )
+        ratio = (policy.logits[choice["taken"]] - choice["log_chance"]).exp()
+        loss += -torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage)
+        loss += 3 * (own[choice["taken"], 1] - choice["target"]) ** 2 - 0.4 * policy.entropy()
+    (loss / len(rows)).backward()
+
+    gradient, figures = loss_of(outputs, choices, advantages, 0.4, 3.0)
+    assert 0.2 < figures["clip_fraction"] < 0.9
+    assert gradient == pytest.approx(leaf.grad.numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize("widths", [(5,), (64, 33, 7)])
+def test_the_dense_passes_agree_with_autograd(widths):
+    torch.manual_seed(0)
+    module = scorer_layers(widths, orthogonal=False)
+    features, slopes = torch.randn(50, FEATURE_COUNT).numpy(), torch.randn(50, 2).numpy()
+    found = []
+    for kind in (AutogradPasses, DensePasses):
+        for part in module.parameters():
+            part.grad = torch.ones_like(part)
+        passes = kind(module)
+        outputs = passes.forward(features)
+        passes.backward(slopes)
+        found.append(np.concatenate([outputs, *(part.grad for part in module.parameters())], None))
+    assert found[0] == pytest.approx(found[1], abs=1e-4)
+
+
+def test_moves_are_drawn_by_their_chances():
+    one = [[0, 0], [math.log(3) - ESTIMATE_GAIN * 0.2, 0.2], [-1000, 0]]
+    outputs, choices = np.array(one * 4, np.float32), choices_with(rows=[3] * 4)
+    draw_moves(outputs, np.array([0, 0.24, 0.26, 1]), np.empty((2, 12)), choices)
+    assert choices["taken"].tolist() == [0, 0, 1, 1]
+    assert np.exp(choices["log_chance"]) == pytest.approx([0.25, 0.25, 0.75, 0.75], abs=1e-5)
+    assert choices["value"] == pytest.approx([0.15] * 4, abs=1e-5)
+
+
+def games_with(opponents=None, **settings):
+    league = League(opponents or {}, has_self=not opponents)
+    return LeagueGames(agents.TrainConfig(tables=16, **settings), league, 0)
+
+
+def test_every_seat_chooses_and_its_rewards_add_up_to_its_share_of_the_win():
+    games, totals, seats, ended, was_shaped = (
+        games_with(players=3, rounds=3),
+        np.zeros((16, 3)),
+        set(),
+        0,
+        False,
+    )
+    while ended < 40:
+        turns = games.turns()
+        assert np.diff(turns.moves.offsets).min() > 1
+        seats |= set(turns.seats)
+        rewards, finished = games.step(np.zeros_like(turns.seats))
+        totals += rewards
+        was_shaped |= rewards[~finished].any()
+        for shares in totals[finished].round(6):
+            assert sorted(shares) in ([0, 0, 1], [0, 0.5, 0.5], [0.333333] * 3)
+        totals[finished], ended = 0, ended + finished.sum()
+    assert was_shaped and seats == {0, 1, 2}
+
+
+def test_the_learner_holds_one_side_against_a_member_of_the_league():
+    games, seats, held = (
+        games_with({"greedy": agents.load("greedy")}, players=4, teams=2),
+        [set() for _ in range(16)],
+        set(),
+    )
+    for _ in range(100):
+        turns = games.turns()
+        for table, seat in zip(turns.tables, turns.seats, strict=True):
+            seats[table].add(seat)
+        for table in np.flatnonzero(games.step(np.zeros_like(turns.seats)).finished):
+            held.add(tuple(sorted(seats[table])))
+            seats[table].clear()
+    assert held == {(0, 2), (1, 3)}
+
+
+def test_a_number_past_a_turns_moves_is_refused():
+    games = games_with()
+    with pytest.raises(IllegalMove, match="out of range"):
+        games.step(np.diff(games.turns().moves.offsets))
+
+
+def test_a_past_self_on_a_torch_device_plays_like_its_kernel():
+    network = agents.load("ppo").network_for(Rules())
+    views = Views.of([game.view() for game in positions(Rules(), 0)])
+    moves = views.legal_moves()
+    on_device, compiled = (
+        [
+            moves.features()[list(moves).index(move, first)].tolist()
+            for first, move in zip(
+                moves.offsets, agent.act_batch(views, range(len(views))), strict=False
+            )
+        ]
+        for agent in (agent_on("cpu:0", network), network.agent())
+    )
+    assert on_device == compiled  # Moves that tie have the same features.
