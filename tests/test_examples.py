@@ -1,15 +1,24 @@
 import runpy
 
+import numpy as np
 import pytest
 
+import agents
+from osprey_env import Game, Rules, Tables
 from tests.helpers import ROOT
-
-NEEDS = {"with_torchrl": "torchrl", "with_tianshou": "tianshou"}
-BEATS_RANDOM = {"own_agent", "sampled_search", "self_play"}
-
 
 EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
 WRAPPER = EXAMPLES.pop("pettingzoo_in_torchrl")
+NEEDS = {"with_torchrl": "torchrl", "with_tianshou": "tianshou"}
+BUDGETS = {
+    "centralised_critic": "100000 --decks 500",
+    "ppo_on_moves": "60000 --decks 500",
+    "remembering_agent": "--decks 300",
+    "stock_maskable_ppo": "50000 --decks 500",
+    "text_agent": "--decks 300",
+    "with_tianshou": "20000 --decks 1000",
+    "with_torchrl": "40000 --decks 500",
+}
 
 
 def test_the_torchrl_wrapper_plays_a_whole_game():
@@ -17,13 +26,67 @@ def test_the_torchrl_wrapper_plays_a_whole_game():
     assert runpy.run_path(str(WRAPPER))["games"].game.is_over
 
 
-@pytest.mark.parametrize("path", EXAMPLES.values(), ids=EXAMPLES)
-def test_an_example_runs_and_its_agent_plays_whole_games(
-    path, tmp_path, monkeypatch, fresh_decks_only
-):
-    if path.stem in NEEDS:
-        pytest.importorskip(NEEDS[path.stem])
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_clearly_beats_random(name, tmp_path, monkeypatch, fresh_decks_only):
+    if name in NEEDS:
+        pytest.importorskip(NEEDS[name])
+    played, tournament = [], agents.tournament
+
+    def noting(*arguments, **options):
+        played.append(tournament(*arguments, **options))
+        return played[-1]
+
     monkeypatch.chdir(tmp_path)
-    results = runpy.run_path(str(path), run_name="__main__")["results"]
-    assert not results.faults
-    assert results.score_of(0).value > (0.55 if path.stem in BEATS_RANDOM else 0.3)
+    monkeypatch.setattr(agents, "tournament", noting)
+    monkeypatch.setattr("sys.argv", [name, *BUDGETS.get(name, "").split()])
+    runpy.run_path(str(EXAMPLES[name]), run_name="__main__")
+    (against_random,) = (results for results in played if results.names[1] == "random")
+    assert against_random.score_of(0).low > 0.53
+    assert not any(results.faults for results in played)
+
+
+def test_the_docs_list_every_example():
+    page = (ROOT / "docs" / "examples.md").read_text()
+    assert all(f"`{path.name}`" in page for path in [*EXAMPLES.values(), WRAPPER])
+
+
+def test_the_card_counter_keeps_count_over_several_rounds():
+    rules, rng = Rules(players=3, rounds=2), np.random.default_rng(0)
+    agent, game = (
+        runpy.run_path(str(EXAMPLES["remembering_agent"]))["CardCounter"](),
+        Game(rules, 0),
+    )
+    players = [agent.new_game(rules, seat) for seat in range(rules.players)]
+    while not game.is_over:
+        view, player = game.view(), players[game.seat]
+        game.play(player.act(view, rng))
+        assert player.unseen == set(range(52)).difference(view.hand, view.table, *view.piles)
+
+
+@pytest.mark.parametrize(
+    ("answers", "bad"),
+    [
+        (["2"], 0),
+        (["{move}"], 0),
+        (["Not 1, I think.\n**2. {move}.**\n"], 0),
+        (["0", "2"], 1),
+        (["99", "2"], 1),
+        (["", "2"], 1),
+        (["lay Zz", "2"], 1),
+        (["Kc takes 2c", "2"], 1),
+        (["pass", "I resign"], 2),
+    ],
+)
+def test_the_text_agent_reads_an_answer_or_asks_again(answers, bad):
+    view, prompts = Tables(Rules(), 1, 0, skip_forced=True).game(0).view(), []
+    moves = view.legal_moves()
+
+    def ask(prompt):
+        prompts.append(prompt)
+        return answers[len(prompts) - 1].format(move=moves[1])
+
+    agent = runpy.run_path(str(EXAMPLES["text_agent"]))["TextAgent"](ask)
+    move = agent.act(view, np.random.default_rng(0))
+    assert move in moves if bad == 2 else move == moves[1]
+    assert agent.bad_answers == bad and len(prompts) == len(answers)
+    assert view.text() in prompts[0] and (not bad or repr(answers[0]) in prompts[1])
