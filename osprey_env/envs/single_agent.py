@@ -133,6 +133,7 @@ class OspreyVectorEnv(ManyGames, VectorEnv):
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         mode = AutoresetMode(one_of("autoreset_mode", mode, ("SameStep", "NextStep")))
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
+        self.autoreset_mode = mode  # TorchRL reads it here.
         self._rules, layout = rules_from(rules, settings), Layout(actions, history)
         self._tables = LearnerTables(
             self.rules, num_envs, layout, opponent, partner, seat, reward, on_illegal
