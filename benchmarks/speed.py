@@ -103,7 +103,19 @@ def races(
             "Stock MaskablePPO, idle env",
             1.2,
             training("stock_steps"),
-            {"train.py": training("learner_steps")},
+            {"--algorithm sb3": training("steps_a_second", algorithm="sb3")},
+        ),
+        (
+            "--algorithm sb3, choices",
+            6,
+            training("sb3_choices"),
+            {"move-ppo": training("steps_a_second")},
+        ),
+        (
+            "move-ppo, 1 worker",
+            1.7,
+            training("steps_a_second"),
+            {"move-ppo, 2 workers": training("steps_a_second", 2, workers=2)},
         ),
         (
             "RLCard uno tournament",
@@ -115,16 +127,29 @@ def races(
     ]
 
 
+def share_of_time_to_goal() -> float:
+    runs = [
+        [
+            training("cpu_seconds_to_goal", seed=seed, algorithm=each)()
+            for each in ("move-ppo", "sb3")
+        ]
+        for seed in (11, 12, 13)
+    ]
+    print("CPU seconds by seed, for move-ppo and sb3:", runs, file=sys.stderr)
+    ours, theirs = map(statistics.median, zip(*runs, strict=True))
+    return ours / theirs
+
+
 def costs() -> list[tuple[str, float, Measure]]:
     """Each cost, and what it must stay under."""
     return [
+        ("CPU time to 0.555 against expert, as a share of sb3's", 0.2, share_of_time_to_goal),
         (
-            "CPU seconds of training to 0.66 against greedy",
-            20,
-            lambda: statistics.median(
-                training("cpu_seconds_to_goal", seed=seed)() for seed in (11, 12, 13)
-            ),
+            "Score of ppo against ten minutes on two cores",
+            0.5,
+            lambda: 1 - training("ten_minutes_against_ppo", 2)(),
         ),
+        ("Megabytes for make run", 1500, training("megabytes_of_make_run", 2)),
         (
             "Seconds to import and move, cache warm",
             1.5,
@@ -165,7 +190,7 @@ def main(peers_python: str, *words: str) -> None:
         if is_wanted(title):
             spent = cost()
             print(
-                f"| {title} | {spent:,.1f} | {limit:,}{'' if spent < limit else ', MISSED'} |",
+                f"| {title} | {spent:.4g} | {limit:,}{'' if spent < limit else ', MISSED'} |",
                 flush=True,
             )
     sizes = {"Osprey": f"{OBSERVATION_SIZE} int8"} | peer("observation_sizes")()

@@ -1,22 +1,30 @@
-"""How fast training runs and learns, beside stock MaskablePPO."""
+"""How fast training runs and learns."""
 
+import contextlib
+import dataclasses
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
+import psutil
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 import agents
-from agents.run_files import checkpoints_of, steps_of
+from agents.run_files import checkpoints_of
+from agents.training.learners.sb3 import LeagueEnv
+from agents.training.progress import Progress
 from benchmarks.timing import run_named
 from osprey_env import Rules
 
-STEPS = 2**19
-GOAL, GOAL_DECKS, GOAL_SEED = 0.66, 20_000, 2026
+STEPS, SECONDS = 2**18, 10
+GOAL, DECKS, SEED = 0.555, 20_000, 2026
 
 
 class IdleEnv(agents.OspreyVecEnv):
@@ -46,38 +54,79 @@ def stock_steps() -> float:
     model.set_logger(Logger(None, []))
     model.learn(config.rollout)
     start = time.perf_counter()
-    model.learn(STEPS // 2)
+    model.learn(STEPS)
     return model.num_timesteps / (time.perf_counter() - start)
 
 
-def learner_steps() -> float:
+def steps_a_second(**settings: Any) -> float:
     """What `train.py` shows: with the league, the checkpoints and their scoring."""
-    rates = []
+    workers, told = settings.pop("workers", 1), []
     with tempfile.TemporaryDirectory() as folder:
-        config = agents.TrainConfig(steps=STEPS)
-        agents.train(
-            config,
-            folder,
-            watcher=lambda progress, _: rates.append(progress.steps / progress.seconds),
-        )
-    return rates[-1]
+        config = agents.TrainConfig(minutes=SECONDS / 60, **settings)
+        agents.train(config, folder, workers=workers, watcher=lambda now, _: told.append(now))
+    return told[-1].steps / told[-1].seconds
 
 
-def cpu_seconds_to_goal(seed: int) -> float:
-    """Of the whole process, imports included, up to the first checkpoint that reaches the goal."""
-    spent: dict[int, float] = {}
+def sb3_choices() -> float:
+    """Its steps a second, less those that offer one action only."""
+    shares, step_wait = [], LeagueEnv.step_wait
+
+    def counting(env: LeagueEnv) -> Any:
+        outcome: Any = step_wait(env)
+        shares.append((outcome[0]["action_mask"].sum(1) > 1).mean())
+        return outcome
+
+    with mock.patch.object(LeagueEnv, "step_wait", counting):
+        return steps_a_second(algorithm="sb3") * float(np.mean(shares))
+
+
+def score(agent: Any, opponent: str) -> float:
+    return agents.tournament([agent, opponent], decks=DECKS, seed=SEED).score_of(0).value
+
+
+def cpu_seconds_to_goal(seed: int, algorithm: str) -> float:
+    """From the start of `train` to the first checkpoint that reaches GOAL against expert."""
+    gap = 2**18 if algorithm == "sb3" else 2**17  # About as many choices.
+    config = agents.TrainConfig(
+        steps=16 * gap, checkpoint_steps=gap, algorithm=algorithm, seed=seed
+    )
     with tempfile.TemporaryDirectory() as folder:
-        config = agents.TrainConfig(steps=STEPS, seed=seed)
-        agents.train(
-            config,
-            folder,
-            watcher=lambda progress, _: spent.update({progress.steps: time.process_time()}),
-        )
-        for path in checkpoints_of(Path(folder)):
-            results = agents.tournament([path, "greedy"], decks=GOAL_DECKS, seed=GOAL_SEED)
-            if results.score_of(0).value >= GOAL:
-                return spent[steps_of(path) or 0]
+        warm_up = dataclasses.replace(config, steps=2 * config.rollout, checkpoint_steps=1)
+        agents.train(warm_up, Path(folder, "warm-up"))
+        run, start = Path(folder, "run"), [time.process_time()]
+
+        def watch(progress: Progress, _: float) -> None:
+            if progress.steps == progress.last_checked:
+                spent = time.process_time() - start[0]
+                if score(checkpoints_of(run)[-1], "expert") >= GOAL:
+                    raise StopIteration(spent)
+                start[0] = time.process_time() - spent
+
+        try:
+            agents.train(config, run, watcher=watch)
+        except StopIteration as reached:
+            return reached.value
     return float("inf")
+
+
+def ten_minutes_against_ppo() -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        config = agents.TrainConfig(minutes=10, seed=1, layers=(128, 128), tables=1024)
+        return score(agents.train(config, folder, workers=2), "ppo")
+
+
+def megabytes_of_make_run() -> float:
+    """The peak of all its processes' resident memory together, sampled ten times a second."""
+    peak = 0
+    with tempfile.TemporaryDirectory() as folder:
+        make = psutil.Popen(["make", "run", f"RUN={folder}"], stdout=subprocess.DEVNULL)
+        while make.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(each.memory_info().rss for each in make.children(True)))
+            time.sleep(0.1)
+    if make.returncode:
+        sys.exit("make run failed")
+    return peak / 1e6
 
 
 if __name__ == "__main__":
