@@ -2,12 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --quiet --disable-pip-version-check
 RUN := runs/$(shell date +%Y-%m-%d-%H%M%S)
+WORKERS ?= $(shell cores=$$(OMP_NUM_THREADS= nproc 2>/dev/null || getconf _NPROCESSORS_ONLN); echo $$((cores < 4 ? cores : 4)))
 
 .PHONY: run install dev test test-bounds lint bench ladder agents pictures dist-check test-oldest
 
-## Train for a minute, then play the baselines.
+## Train for a minute on up to four cores, then play the baselines.
 run: install
-	$(BIN)/python train.py --minutes 1 --out $(RUN)
+	$(BIN)/python train.py --minutes 1 --workers $(WORKERS) --out $(RUN)
 	$(BIN)/python evaluate.py $(RUN) random greedy expert --schedule gauntlet --decks 5000
 
 install: .venv/installed
@@ -20,7 +21,7 @@ test: dev
 test-bounds: dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/osprey_env/core/test_rules.py tests/osprey_env/core/test_view.py \
 		tests/osprey_env/core/test_tables.py tests/osprey_env/features tests/agents/players/test_players.py \
-		tests/test_bad_input.py \
+		tests/agents/training/test_move_ppo.py tests/test_bad_input.py \
 		-k "not rung and not beats and not gb_cap"
 
 lint: dev

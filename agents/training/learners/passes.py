@@ -31,7 +31,7 @@ class DensePasses:
     """For linear layers with ReLU between them, on the CPU, where autograd is slower."""
 
     def __init__(self, module: nn.Module) -> None:
-        arrays = [(part.detach().numpy(), part.grad.numpy()) for part in module.parameters()]  # type: ignore[union-attr]
+        arrays = [(part.detach().numpy(), part.grad.numpy()) for part in module.parameters()]
         self._weights, self._weight_slopes = zip(*arrays[::2], strict=True)
         self._biases, self._bias_slopes = zip(*arrays[1::2], strict=True)
 
