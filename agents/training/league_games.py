@@ -56,7 +56,7 @@ class LeagueGames:
         self._is_shaped = config.reward == "win" and any(r.most_rounds > 1 for r in self._rules)
         self._potentials = np.zeros(self.shape)
         self._members: list[Member] = []
-        self._is_live, self._next_deck = np.ones(config.tables, bool), 0
+        self._is_live, self._next_deck = np.ones(config.tables, bool), config.tables
         self._restart(np.arange(config.tables))
 
     def turns(self) -> Turns:

@@ -4,21 +4,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.optim.swa_utils import AveragedModel
 
 from agents.training.learners.passes import AutogradPasses, DensePasses
 from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
 from agents.training.learners.protocol import Setup
 from agents.training.learners.rollout import Rollout, gathered, rows_of
-from agents.training.saved_state import adam_moments, prefixed, restore_adam_moments, under
+from agents.training.saved_state import adam_moments, restore_adam_moments
 
 _MAX_GRADIENT_NORM = 0.5
 
 
 class MovePpo:
     def __init__(self, setup: Setup) -> None:
-        self._config, self._module, self._average = setup.config, setup.module, setup.average
+        self._config, self._module, self._setup = setup.config, setup.module, setup
         self._games, self._rng = setup.games(), np.random.default_rng(setup.seed)
         self._rollout = Rollout(*self._games.shape)
+        self._averaged = AveragedModel(self._module, avg_fn=_moving_average)
         self._weights = _flattened(self._module)
         self._optimiser = torch.optim.Adam([self._weights], eps=1e-5, fused=True)
         is_dense = self._config.policy == "scorer" and self._weights.is_cpu
@@ -44,6 +46,7 @@ class MovePpo:
         figures /= config.epochs * (len(cuts) + 1)
         if not (np.isfinite(figures).all() and self._weights.isfinite().all()):
             raise FloatingPointError
+        self._averaged.update_parameters(self._module)
         return dict(zip(FIGURES, figures.tolist(), strict=True), steps=len(choices))
 
     @torch.no_grad()
@@ -65,19 +68,28 @@ class MovePpo:
         self._passes.backward(slopes)
 
         gradient = self._weights.grad
-        self._average(gradient)
+        self._setup.average(gradient)
         gradient *= (_MAX_GRADIENT_NORM / (gradient.norm() + 1e-6)).clamp(max=1)
         self._optimiser.step()
 
     def policy(self) -> torch.nn.Module:
-        return self._module
+        return self._averaged.module
 
     def state_dict(self) -> dict[str, torch.Tensor]:
-        return prefixed("policy/", self._module.state_dict()) | adam_moments(self._optimiser)
+        return self._networks().state_dict() | adam_moments(self._optimiser)
 
     def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
-        self._module.load_state_dict(under("policy/", tensors))
+        networks = self._networks()
+        networks.load_state_dict({name: tensors[name] for name in networks.state_dict()})
         restore_adam_moments(self._optimiser, tensors)
+
+    def _networks(self) -> torch.nn.Module:
+        return torch.nn.ModuleDict({"policy": self._module, "averaged": self._averaged})
+
+
+def _moving_average(mean: torch.Tensor, weights: torch.Tensor, updates: Any) -> torch.Tensor:
+    """Over about ten updates, and fewer at first. It plays better than the latest weights."""
+    return mean.lerp(weights, max(0.1, 4 / (int(updates) + 4)))
 
 
 def _flattened(module: torch.nn.Module) -> Any:

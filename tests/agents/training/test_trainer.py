@@ -16,7 +16,7 @@ import agents
 from agents.arena.running.executors import Pool
 from agents.players.networks.agent_file import MAX_FILE_BYTES
 from agents.players.networks.forward_pass import MAX_WIDTH
-from agents.run_files import checkpoints_of
+from agents.run_files import checkpoints_of, steps_of
 from agents.training.config import read_config
 from agents.training.experiments import train_seeds
 from agents.training.league import MAX_PAST_SELVES
@@ -88,7 +88,7 @@ def test_each_reward_trains_other_weights(algorithm, tmp_path, quick_checks):
 
 def test_checkpoints_come_as_often_as_asked(tmp_path, quick_checks):
     agents.train(dataclasses.replace(TINY, steps=3072, checkpoint_steps=1000), tmp_path / "run")
-    assert list(agents.checkpoints(tmp_path / "run")) == [f"run@{n * 1024}" for n in range(4)]
+    assert list(map(steps_of, checkpoints_of(tmp_path / "run"))) == [0, 1024, 2048, 3072]
 
 
 @both_learners
@@ -159,8 +159,9 @@ def test_resuming_restores_everything_and_replays_no_deck(
     monkeypatch.setattr(Tables, "restart", noting)
     folder, config = tmp_path / "run", dataclasses.replace(TINY, algorithm=algorithm)
     agents.train(config, folder)
-    saved = state_of(folder)
+    saved, count = state_of(folder), len(dealt)
     trainer = Trainer(Briefing(config, saved=saved), Team())
+    del dealt[count:]  # This start is not saved, so the next one deals the same.
     save_state(
         tmp_path / "state.safetensors",
         trainer.learner.state_dict(),
