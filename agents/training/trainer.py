@@ -2,9 +2,7 @@
 
 import contextlib
 import signal
-import threading
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +15,7 @@ from agents.players.external.python_code import loading
 from agents.players.external.torch_module import ModuleNetwork
 from agents.players.loading import load, split_code
 from agents.players.networks.agent_file import network_from
+from agents.training.clock import Clock
 from agents.training.config import SELF, TrainConfig
 from agents.training.league import League, Member
 from agents.training.learners.move_ppo import MovePpo
@@ -24,6 +23,7 @@ from agents.training.learners.protocol import Learner, Setup
 from agents.training.modules import agent_on, frozen, new_module, one_thread
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
 from agents.training.saved_state import SavedState, prefixed, under
+from agents.training.signals import STOP_SIGNALS, deferred_signals
 from agents.training.team import Team, WorkerLost
 from osprey_env.core.agent import Agent
 from osprey_env.core.players import blamed
@@ -39,10 +39,6 @@ _CHECK_GAMES = 2000  # Of one round each, against each yardstick.
 _SAVE_SECONDS = 10
 _LOG_STEPS = 32_768
 _LAST_RATE = 0.05  # Of the first learning rate.
-_SIGNALS: dict[int, Any] = {
-    signal.SIGINT: signal.default_int_handler,
-    signal.SIGTERM: signal.SIG_DFL,
-}
 
 
 class Briefing(NamedTuple):
@@ -83,8 +79,8 @@ class Trainer:
                 if not self.progress.steps:  # So that the folder loads as an agent from the start.
                     folder.save_checkpoint(self._network(), self.progress)
             with (
-                _deferred_signals() as signals,
-                event.install_listener("numba:compiler_lock", _Clock()) as clock,
+                deferred_signals() as signals,
+                event.install_listener("numba:compiler_lock", Clock()) as clock,
             ):
                 self._train(signals, clock, watch)
                 if self.progress.last_checked < self.progress.steps:
@@ -106,7 +102,7 @@ class Trainer:
         watch(self.progress, 1)
         return self._network().agent()
 
-    def _train(self, signals: list[int], clock: "_Clock", watch: Watcher) -> None:
+    def _train(self, signals: list[int], clock: Clock, watch: Watcher) -> None:
         progress, saved_at = self.progress, self.progress.seconds
         while self._share_done() < 1 or not progress.steps:
             figures = self._update()
@@ -114,7 +110,7 @@ class Trainer:
             own = [
                 figures.pop("steps"),
                 clock.lap() * (self._team.rank == 0),
-                *(each in signals for each in _SIGNALS),
+                *(each in signals for each in STOP_SIGNALS),
             ]
             steps, seconds, *stops = self._team.sum(np.array(own, float)).tolist()
             before = progress.steps
@@ -215,55 +211,6 @@ def _learner(setup: Setup) -> Learner:
             if not callable(getattr(learner, method, None)):
                 raise OspreyError(f"a learner needs a method {method}")
     return learner
-
-
-class _Clock(event.Listener):
-    """Counts the time that passes while Numba is not compiling."""
-
-    def __init__(self) -> None:
-        self._seconds, self._since, self._depth = 0.0, time.monotonic(), 0
-
-    def lap(self) -> float:
-        """The seconds since the last lap."""
-        self._count()
-        seconds, self._seconds = self._seconds, 0.0
-        return seconds
-
-    def on_start(self, _: Any) -> None:
-        self._count()
-        self._depth += 1
-
-    def on_end(self, _: Any) -> None:
-        self._count()
-        self._depth -= 1
-
-    def _count(self) -> None:
-        before, self._since = self._since, time.monotonic()
-        self._seconds += 0 if self._depth else self._since - before
-
-
-@contextlib.contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """The first Ctrl-C or SIGTERM is only listed, so that no update is left half made."""
-    received: list[int] = []
-    is_main = threading.current_thread() is threading.main_thread()
-    usual = {
-        each: _SIGNALS[each]
-        for each in _SIGNALS
-        if is_main and signal.getsignal(each) == _SIGNALS[each]
-    }
-
-    def defer(number: Any, _: Any) -> None:
-        received.append(number)
-        signal.signal(number, usual[number])
-
-    for number in usual:
-        signal.signal(number, defer)
-    try:
-        yield received
-    finally:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
 
 
 def follow(team: Team) -> Agent:

@@ -1,0 +1,31 @@
+"""The time that a run has trained for."""
+
+import time
+from typing import Any
+
+from numba.core import event
+
+
+class Clock(event.Listener):
+    """Counts the time that passes while Numba is not compiling."""
+
+    def __init__(self) -> None:
+        self._seconds, self._since, self._depth = 0.0, time.monotonic(), 0
+
+    def lap(self) -> float:
+        """The seconds since the last lap."""
+        self._count()
+        seconds, self._seconds = self._seconds, 0.0
+        return seconds
+
+    def on_start(self, _: Any) -> None:
+        self._count()
+        self._depth += 1
+
+    def on_end(self, _: Any) -> None:
+        self._count()
+        self._depth -= 1
+
+    def _count(self) -> None:
+        before, self._since = self._since, time.monotonic()
+        self._seconds += 0 if self._depth else self._since - before

@@ -1,0 +1,36 @@
+"""Stopping a run between updates."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+STOP_SIGNALS: dict[int, Any] = {
+    signal.SIGINT: signal.default_int_handler,
+    signal.SIGTERM: signal.SIG_DFL,
+}
+
+
+@contextlib.contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """The first Ctrl-C or SIGTERM is only listed, so that no update is left half made."""
+    received: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    usual = {
+        each: STOP_SIGNALS[each]
+        for each in STOP_SIGNALS
+        if is_main and signal.getsignal(each) == STOP_SIGNALS[each]
+    }
+
+    def defer(number: Any, _: Any) -> None:
+        received.append(number)
+        signal.signal(number, usual[number])
+
+    for number in usual:
+        signal.signal(number, defer)
+    try:
+        yield received
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
