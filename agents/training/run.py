@@ -76,15 +76,13 @@ def _settled(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, Any
     """The config with nothing left open, and the network to start from."""
     init = None
     if config.init is not None and needs_init:
-        is_named = not is_code(config.policy) or split_code(config.init)[1]
-        init = load_network(
-            config.init + ("" if is_named else f"@{config.policy}"), config.all_rules()[0]
-        )
-        own = (
-            {"policy": init.code}
-            if init.kind == "module"
-            else {"policy": init.kind, "layers": init.hidden_widths}
-        )
+        lacks_code = is_code(config.policy) and not split_code(config.init)[1]
+        source = f"{config.init}@{config.policy}" if lacks_code else config.init
+        init = load_network(source, config.all_rules()[0])
+        if init.kind == "module":
+            own = {"policy": init.code}
+        else:
+            own = {"policy": init.kind, "layers": init.hidden_widths}
         for name, value in own.items():
             if getattr(config, name) not in (value, getattr(TrainConfig, name)):
                 raise OspreyError(f"{config.init} has {name} {value}, which cannot be changed")

@@ -39,9 +39,8 @@ def save_state(path: Path, learner: Mapping[str, Any], league: League, progress:
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise FloatingPointError
     for place, member in enumerate(league.members):
-        members.append(
-            vars(SavedMember(member.name, member.edge, member.network and member.network.kind))
-        )
+        kind = member.network and member.network.kind
+        members.append(vars(SavedMember(member.name, member.edge, kind)))
         if member.network:
             arrays |= prefixed(f"league/{place}/", member.network.tensors())
     description = {"progress": dataclasses.asdict(progress), "league": members}
@@ -52,9 +51,8 @@ def read_state(path: Path) -> SavedState:
     with reading(path):
         description, arrays = read_tensors(path, "training-state", STATE_VERSION)
         progress = validated(Progress, description.get("progress"))
-        return SavedState(
-            path, progress, validated(list[SavedMember], description.get("league")), arrays
-        )
+        league = validated(list[SavedMember], description.get("league"))
+    return SavedState(path, progress, league, arrays)
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,9 +71,9 @@ def adam_moments(adam: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
 
 def restore_adam_moments(adam: torch.optim.Optimizer, tensors: Mapping[str, torch.Tensor]) -> None:
     state = adam.state_dict()
-    for number, weights in enumerate(
-        adam.param_groups[0]["params"] if under("optimiser/", tensors) else ()
-    ):
+    if not under("optimiser/", tensors):  # It was saved before the first update.
+        return
+    for number, weights in enumerate(adam.param_groups[0]["params"]):
         moments = state["state"][number] = under(f"optimiser/{number}/", tensors)
         shapes = {name: moment.shape for name, moment in moments.items()}
         if shapes != {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}:

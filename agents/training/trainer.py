@@ -107,11 +107,8 @@ class Trainer:
         while self._share_done() < 1 or not progress.steps:
             figures = self._update()
             # All must agree on when to stop, so they go by the leader's clock.
-            own = [
-                figures.pop("steps"),
-                clock.lap() * (self._team.rank == 0),
-                *(each in signals for each in STOP_SIGNALS),
-            ]
+            lap = clock.lap() if self._team.rank == 0 else 0
+            own = [figures.pop("steps"), lap, *(each in signals for each in STOP_SIGNALS)]
             steps, seconds, *stops = self._team.sum(np.array(own, float)).tolist()
             before = progress.steps
             progress.steps, progress.seconds = before + int(steps), progress.seconds + seconds
@@ -168,18 +165,15 @@ class Trainer:
         own = {name: each for name, each in saved.tensors.items() if not name.startswith("league/")}
         with reading(saved.path):
             try:
-                self.learner.load_state_dict(
-                    {name: torch.tensor(each) for name, each in own.items()}
-                )
+                self.learner.load_state_dict({name: torch.tensor(own[name]) for name in own})
                 for place, member in enumerate(saved.league):
                     tensors = under(f"league/{place}/", saved.tensors)
                     if member.policy == "module":
                         network: Any = ModuleNetwork.restored(self.config.policy, module, tensors)
                     else:
                         network = member.policy and network_from(member.policy, tensors)
-                    self.league.members += (
-                        [self._past_self(member.name, network)] if network else []
-                    )
+                    if network:
+                        self.league.members.append(self._past_self(member.name, network))
                     self.league.members[place].edge = member.edge
             except (RuntimeError, LookupError):
                 raise OspreyError("it does not fit the run's config") from None

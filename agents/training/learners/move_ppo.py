@@ -100,8 +100,7 @@ def _flattened(module: torch.nn.Module) -> Any:
     parts = [part for part in module.parameters() if part.requires_grad]
     weights = torch.nn.utils.parameters_to_vector(parts).detach()
     weights.grad, sizes = torch.zeros_like(weights), [part.numel() for part in parts]
-    for part, own, slopes in zip(
-        parts, weights.split(sizes), weights.grad.split(sizes), strict=True
-    ):
+    pieces = zip(parts, weights.split(sizes), weights.grad.split(sizes), strict=True)
+    for part, own, slopes in pieces:
         part.data, part.grad = own.view_as(part), slopes.view_as(part)
     return weights

@@ -75,10 +75,8 @@ class Sb3Learner:
             self._check_finite()
             raise
         self._check_finite()
-        figures = self._model.logger.name_to_value.items()
-        return {name.removeprefix("train/"): figure for name, figure in figures} | {
-            "steps": rollout
-        }
+        logged = self._model.logger.name_to_value
+        return {"steps": rollout, **under("train/", logged)}
 
     def policy(self) -> Network:
         return network_of(self._config.policy, self._layers)
