@@ -42,7 +42,7 @@ def read_answer(answer: str, moves: list[Move]) -> Move | None:
     line = answer.strip().rpartition("\n")[2].strip(" *`.")
     numbered = {str(number): move for number, move in enumerate(moves, 1)}  # As in `view.text()`.
     with contextlib.suppress(OspreyError):
-        move = numbered.get(line) or Move.parse(re.sub(r"^\d+[.)]", "", line))
+        move = numbered.get(line) or Move.parse(line)
         if move in moves:
             return move
     return None

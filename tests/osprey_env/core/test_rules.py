@@ -241,6 +241,7 @@ def test_an_impossible_position_is_named(hands, table, cause):
     ("text", "move"),
     [
         ("Lay Jd.", "lay Jd"),
+        ("2. lay Jd", "lay Jd"),
         ("9h takes 6c and 3s", "9h takes 6c 3s"),
         ('**"10♠ captures the 7d, 2h and As!"**', "10s takes 7d 2h As"),
     ],
