@@ -60,7 +60,8 @@ class PolicyAgent(BatchAgent):
         if not self.layout.has_pages:
             return views.name_cards(actions)
         codes = read_places(views, pages, actions)
-        for row in np.flatnonzero(codes == FORFEIT):
+        if FORFEIT in codes:
+            row = codes.tolist().index(FORFEIT)
             raise IllegalMove(f"action for row {row}: {refuse_place(actions.item(row))}")
         return codes, views.take(np.flatnonzero(codes == NO_MOVE))
 

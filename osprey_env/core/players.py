@@ -31,11 +31,7 @@ class Players:
         for seat, maker, player in self._games.get(game, ()):
             if seat == view.seat and maker is agent:
                 return player
-        player = agent.new_game(view.rules, view.seat)
-        if not callable(getattr(player, "act", None)):
-            raise OspreyError(
-                f"new_game must return a player with act(view, rng), not {brief(player)}"
-            )
+        player = _new_player(agent, view.rules, view.seat)
         self._games.setdefault(game, []).append((view.seat, agent, player))
         return player
 
@@ -62,6 +58,13 @@ class Players:
                 self.end(table, tables.game(table).view)
 
 
+def _new_player(agent: Any, rules: Rules, seat: int) -> Agent:
+    player = agent.new_game(rules, seat)
+    if not callable(getattr(player, "act", None)):
+        raise OspreyError(f"new_game must return a player with act(view, rng), not {brief(player)}")
+    return player
+
+
 def blamed(agent: Agent, culprit: str) -> Any:
     """An agent that plays as this one does, and turns any fault of its into one line."""
     return (_BlamedMaker if remembers(agent) else _BlamedPlayer)(agent, culprit)
@@ -74,7 +77,7 @@ class _BlamedMaker:
 
     def new_game(self, rules: Rules, seat: int) -> Agent:
         with blaming(self.culprit):
-            return _BlamedPlayer(self.agent.new_game(rules, seat), self.culprit)
+            return _BlamedPlayer(_new_player(self.agent, rules, seat), self.culprit)
 
 
 @dataclasses.dataclass
