@@ -75,7 +75,8 @@ def run(arguments: Sequence[str]) -> None:
             command=command,
             watcher=watcher,
         )
-    source = shlex.quote(f"{out}@{config.policy}" if is_code(config.policy) else str(out))
+    policy = read_config(out).policy
+    source = shlex.quote(f"{out}@{policy}" if is_code(policy) else str(out))
     print(f"Saved the run in {out}. To compare it: osprey evaluate {source} expert")
 
 
@@ -94,18 +95,17 @@ def merged_config(
 ) -> TrainConfig:
     """The resumed run's settings, then the file's, then the flags."""
     settings = dataclasses.asdict(read_config(stored)) if options.resume else defaults
-    unnamed = {
-        name: settings[name] for name in ("policy", "algorithm") if is_code(settings.get(name))
-    }
+    unnamed = {name for name in ("policy", "algorithm", "init") if "py:" in str(settings.get(name))}
     if options.config:
         with reading(options.config):
             written = read_settings(options.config)
         if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
             written["mix"] = [str(entry) for entry in written["mix"]]
         settings = overridden(settings, written)
-        unnamed = {name: code for name, code in unnamed.items() if name not in written}
-    for name in sorted(unnamed.keys() - typed):
-        raise OspreyError(f"the run uses code; if you trust that, add --{name} {unnamed[name]}")
+        unnamed -= written.keys()
+    if unnamed := unnamed - typed.keys():
+        naming = " ".join(f"--{name} {shlex.quote(settings[name])}" for name in sorted(unnamed))
+        raise OspreyError(f"the run uses code; if you trust that, add {naming}")
     settings = overridden(settings, flags.only(TrainConfig, typed))
     return validated(TrainConfig, settings) if options.config else TrainConfig(**settings)
 

@@ -13,7 +13,7 @@ from osprey_env.core.players import Players, remembers
 from osprey_env.core.seeds import derive_keys, draw_key, seed_for
 from osprey_env.core.tables import Outcomes, Tables
 from osprey_env.support.checks import whole_numbers
-from osprey_env.support.errors import IllegalMove
+from osprey_env.support.errors import IllegalMove, OspreyError
 
 _MAX_THREADS = 8
 _IDLE_SHARE = 1 / 8  # Of the tables. Finished games are replaced together, which costs less.
@@ -56,6 +56,7 @@ class LeagueGames:
         self._is_shaped = config.reward == "win" and any(r.most_rounds > 1 for r in self._rules)
         self._potentials = np.zeros(self.shape)
         self._members: list[Member] = []
+        self._turns: Turns | None = None
         self._is_live, self._next_deck = np.ones(config.tables, bool), config.tables
         self._restart(np.arange(config.tables))
 
@@ -73,12 +74,14 @@ class LeagueGames:
 
         Rewards are by table and seat. A finished game is soon replaced.
         """
-        moves = self._turns.moves
-        numbers = whole_numbers("the moves' numbers", numbers, len(self._turns.tables))
+        if self._turns is None:
+            raise OspreyError("call turns before each step")
+        own_tables, _, moves = self._turns
+        numbers = whole_numbers("the moves' numbers", numbers, len(own_tables))
         rows = moves.offsets[:-1] + numbers
         if ((numbers < 0) | (rows >= moves.offsets[1:])).any():
             raise IllegalMove("a move's number is out of range")
-        tables = np.concatenate([self._turns.tables, self._others])
+        tables, self._turns = np.concatenate([own_tables, self._others]), None
         codes = np.concatenate([moves.codes[rows], self._league_moves(self._others)])
         rewards, finished = self._tables.play_codes(tables, codes)
         self._is_live &= ~finished

@@ -29,9 +29,10 @@ from osprey_env.support.errors import OspreyError, brief, one_line
 def scorer_layers(widths: Sequence[int], *, orthogonal: bool = True) -> nn.Sequential:
     pairs = itertools.pairwise([FEATURE_COUNT, *widths, 2])
     *hidden, last = layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairs]
-    for layer in layers if orthogonal else ():
-        nn.init.orthogonal_(layer.weight, gain=0.01 if layer is last else 1.0)
-        nn.init.zeros_(layer.bias)
+    if orthogonal:
+        for layer in layers:
+            nn.init.orthogonal_(layer.weight, gain=0.01 if layer is last else 1.0)
+            nn.init.zeros_(layer.bias)
     return nn.Sequential(
         *(part for layer in hidden for part in (layer, nn.ReLU(inplace=True))), last
     )
@@ -43,8 +44,9 @@ def network_of(
     """A stored scorer's preference is the whole logit, so it takes in the estimate's share."""
     linears = (part for part in parts if isinstance(part, nn.Linear))
     layers = tuple(Layer(**arrays_of(linear.state_dict())) for linear in linears)
-    for numbers in layers[-1] if kind == "scorer" else ():
-        numbers[PREFERENCE] += estimate_gain * numbers[ESTIMATE]
+    if kind == "scorer":
+        for numbers in layers[-1]:
+            numbers[PREFERENCE] += estimate_gain * numbers[ESTIMATE]
     return Network(kind, layers)
 
 
@@ -56,8 +58,9 @@ def adopt(
     linears = [part for part in parts if isinstance(part, nn.Linear)]
     for linear, (weight, bias) in zip(linears, network.layers, strict=True):
         linear.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-    for numbers in linears[-1].parameters() if network.kind == "scorer" else ():
-        numbers[PREFERENCE] -= estimate_gain * numbers[ESTIMATE]
+    if network.kind == "scorer":
+        for numbers in linears[-1].parameters():
+            numbers[PREFERENCE] -= estimate_gain * numbers[ESTIMATE]
 
 
 def new_module(config: TrainConfig, init: Any) -> nn.Module:
@@ -68,7 +71,7 @@ def new_module(config: TrainConfig, init: Any) -> nn.Module:
         module.load_state_dict(init.module.state_dict())
     elif init and init.kind == "scorer":
         adopt(init, module.children())
-    return module.to(checked_device(config.device))
+    return module.to(checked_device(config.device)).train()
 
 
 def frozen(config: TrainConfig, policy: Any) -> Any:
@@ -96,9 +99,10 @@ def checked_device(name: str) -> torch.device:
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise OspreyError(f"device {name} needs both a GPU and a CUDA build of torch")
     try:
-        return torch.zeros(1, device=name).device
+        torch.zeros(1, device=name).item()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise OspreyError(f"device {brief(name)} cannot be used: {one_line(error)}") from None
+    return torch.device(name)
 
 
 @contextlib.contextmanager

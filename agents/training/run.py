@@ -38,7 +38,7 @@ def train(
     """
     if not isinstance(config, TrainConfig):
         raise OspreyError(f"config must be a TrainConfig, not {brief(config)}")
-    path = checked_path("out", out)
+    path, config = checked_path("out", out), _with_code_as_policy(config)
     with contextlib.ExitStack() as stack:
         if workers == TORCHRUN and int(os.environ.get("RANK", 0)):
             return follow(stack.enter_context(joined(workers, follow)))
@@ -72,12 +72,20 @@ def _saved_state(path: Path) -> SavedState | None:
     return read_state(state) if state.exists() else None
 
 
+def _with_code_as_policy(config: TrainConfig) -> TrainConfig:
+    """`init=run@py:net.py:Net` stands for `init=run` with that policy."""
+    path, code = split_code(config.init or "")
+    if code and config.policy not in (code, TrainConfig.policy):
+        raise OspreyError(f"init names {code}, but the policy is {config.policy}")
+    return dataclasses.replace(config, init=path, policy=code) if code else config
+
+
 def _settled(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, Any]:
     """The config with nothing left open, and the network to start from."""
     init = None
     if config.init is not None and needs_init:
-        lacks_code = is_code(config.policy) and not split_code(config.init)[1]
-        source = f"{config.init}@{config.policy}" if lacks_code else config.init
+        needs_code = is_code(config.policy) and Path(config.init).expanduser().exists()
+        source = f"{config.init}@{config.policy}" if needs_code else config.init
         init = load_network(source, config.all_rules()[0])
         if init.kind == "module":
             own = {"policy": init.code}
@@ -92,11 +100,18 @@ def _settled(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, Any
 
 
 def _resumed(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
-    if asked.init is not None:  # It set these when the run began.
-        asked = dataclasses.replace(asked, policy=stored.policy, layers=stored.layers)
-    asked = dataclasses.replace(asked, algorithm=asked.algorithm or stored.algorithm)
+    if asked.init is not None and not is_code(stored.policy):  # It set these when the run began.
+        unset = (
+            name
+            for name in ("policy", "layers")
+            if getattr(asked, name) == getattr(TrainConfig, name)
+        )
+        asked = dataclasses.replace(asked, **{name: getattr(stored, name) for name in unset})
+    if asked.algorithm is None and not is_code(stored.algorithm):
+        asked = dataclasses.replace(asked, algorithm=stored.algorithm)
     for name, old in dataclasses.asdict(stored).items():
         new = getattr(asked, name)
-        if name not in _RESUMABLE_CHANGES and new != old:
+        is_moved_code = is_code(old) and is_code(new)
+        if new != old and name not in _RESUMABLE_CHANGES and not is_moved_code:
             raise OspreyError(f"the run has {name} {brief(old)}, which cannot become {brief(new)}")
     return asked

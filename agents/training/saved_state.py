@@ -35,8 +35,10 @@ class SavedState:
 
 
 def save_state(path: Path, learner: Mapping[str, Any], league: League, progress: Progress) -> None:
+    if not isinstance(learner, Mapping) or not all(map(torch.is_tensor, learner.values())):
+        raise OspreyError("a learner's state_dict must be one flat dict of tensors")
     arrays, members = arrays_of(learner), []
-    if not all(np.isfinite(array).all() for array in arrays.values()):
+    if any(np.isnan(array).any() for array in arrays.values()):
         raise FloatingPointError
     for place, member in enumerate(league.members):
         kind = member.network and member.network.kind

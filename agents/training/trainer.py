@@ -3,7 +3,7 @@
 import contextlib
 import signal
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsFloat
 
 import numpy as np
 import torch
@@ -29,7 +29,7 @@ from osprey_env.core.agent import Agent
 from osprey_env.core.players import blamed
 from osprey_env.core.seeds import seed_for
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import OspreyError
+from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import reading
 
 if TYPE_CHECKING:  # Only the leader needs its libraries.
@@ -128,12 +128,14 @@ class Trainer:
         figures = self.learner.update(rate)
         steps = figures.get("steps") if isinstance(figures, Mapping) else None
         whole_number("the steps that a learner's update returns", steps, 1, 10**12)
-        if self._team.size > 1 and not self._team.has_averaged:
-            raise OspreyError("this learner never calls setup.average, so it cannot use workers")
+        if not all(isinstance(each, SupportsFloat) for each in figures.values()):
+            raise OspreyError(f"a learner's figures must be numbers, not {brief(figures)}")
         return {"learning_rate": rate, **figures}
 
     def _check(self) -> None:
         """Score the learner, save it as a checkpoint, and add it to the league."""
+        if self._team.size > 1 and not self._team.has_averaged:
+            raise OspreyError("with workers, a learner must call setup.average before a checkpoint")
         network, progress = self._network(), self.progress
         member = self._past_self(f"self@{progress.steps}", network)
         scores = np.zeros((len(YARDSTICKS), len(Estimate._fields)))
@@ -150,8 +152,8 @@ class Trainer:
         rules, seed = self.config.all_rules()[0], seed_for(self.config.seed, "validation")
         decks = max(_CHECK_GAMES // (rules.sides * rules.usual_rounds), 2)
         results = tournament([agent, yardstick], rules, decks=decks, seed=seed)
-        for fault in results.faults:
-            raise OspreyError(f"the learner's policy cannot play: {fault['example']}")
+        if results.faults:
+            raise OspreyError(f"the learner's policy cannot play: {results.faults[0]['example']}")
         return results.score_of(0)
 
     def _past_self(self, name: str, network: Any) -> Member:
@@ -204,6 +206,8 @@ def _learner(setup: Setup) -> Learner:
         for method in ("update", "policy", "state_dict", "load_state_dict"):
             if not callable(getattr(learner, method, None)):
                 raise OspreyError(f"a learner needs a method {method}")
+        if repr(learner.policy()) != repr(setup.module):  # An agent file could not rebuild it.
+            raise OspreyError("a learner's policy must be setup.module, or a copy of it")
     return learner
 
 

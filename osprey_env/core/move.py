@@ -39,7 +39,7 @@ class Move:
 
     @classmethod
     def parse(cls, text: str) -> "Move":
-        """The inverse of `str`: `lay Jd`, or `10s takes 7d 2h As`, also as a sentence or list item."""
+        """The inverse of `str`: `lay Jd`, or `10s takes 7d 2h As`, also as a sentence."""
         unnumbered = re.sub(r"^\s*\d+[.)]", "", text) if isinstance(text, str) else ""
         words = re.findall(r"[^\s,.!+&*`'\"]+", unnumbered.lower())
         words = [word for word in words if word not in ("and", "the")]

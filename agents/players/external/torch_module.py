@@ -20,14 +20,14 @@ from osprey_env.support.errors import OspreyError, brief, one_line
 ESTIMATE_GAIN = 50.0
 
 
-def outputs_of(module: nn.Module, features: torch.Tensor) -> torch.Tensor:
-    """[rows, 2], whether the module returns that or its two columns."""
-    outputs = module(features)
+def _as_columns(module: nn.Module, inputs: Any, outputs: Any) -> torch.Tensor:
+    """A forward hook that gives [rows, 2], whether the module returns that or its two columns."""
     if isinstance(outputs, tuple | list):
         outputs = torch.stack([column.flatten() for column in outputs], dim=1)
-    if outputs.shape != (len(features), 2):
-        wanted = (len(features), 2)
-        raise OspreyError(f"a policy's outputs must be of {wanted}, not {tuple(outputs.shape)}")
+    wanted = (len(inputs[0]), 2)
+    found = tuple(outputs.shape) if torch.is_tensor(outputs) else f"a {type(outputs).__name__}"
+    if found != wanted:
+        raise OspreyError(f"a policy's outputs must be of {wanted}, not {found}")
     return outputs.float()
 
 
@@ -37,9 +37,11 @@ def make_module(code: str) -> nn.Module:
         module = make(**arguments)
         if not isinstance(module, nn.Module):
             raise OspreyError(f"a policy must be a torch module, not {brief(module)}")
-        outputs_of(module.eval(), torch.zeros(3, FEATURE_COUNT))
-        if {weights.dtype for weights in module.parameters()} != {torch.float32}:
-            raise OspreyError("a policy must have parameters, and all must be float32")
+        module.register_forward_hook(_as_columns)
+        with torch.no_grad():
+            module.eval()(torch.zeros(3, FEATURE_COUNT))
+        if {part.dtype for part in module.parameters() if part.requires_grad} != {torch.float32}:
+            raise OspreyError("a policy must have parameters that learn, and all must be float32")
     return module
 
 
@@ -49,7 +51,7 @@ def scoring_agent(module: nn.Module) -> Agent:
 
     @torch.no_grad()
     def logits(features: np.ndarray) -> torch.Tensor:
-        preferences, estimates = outputs_of(module, torch.from_numpy(features).to(device)).T
+        preferences, estimates = module(torch.from_numpy(features).to(device)).T
         return preferences + ESTIMATE_GAIN * estimates
 
     return from_scorer(logits)

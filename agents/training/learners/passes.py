@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from agents.players.external.torch_module import outputs_of
 from osprey_env.jit.compiler import vectorised
 
 
@@ -19,7 +18,7 @@ class AutogradPasses:
         self._module, self._device = module, next(module.parameters()).device
 
     def forward(self, features: np.ndarray) -> np.ndarray:
-        self._outputs = outputs_of(self._module, torch.from_numpy(features).to(self._device))
+        self._outputs = self._module(torch.from_numpy(features).to(self._device))
         return self._outputs.detach().cpu().contiguous().numpy()
 
     def backward(self, slopes: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""What a run asks of a learner, and what it gives one. `docs/training.md` describes both."""
+"""What a run asks of a learner, and what it gives one. See `docs/own-training.md`."""
 
 import dataclasses
 from collections.abc import Mapping

@@ -34,11 +34,15 @@ def test_code_runs_only_when_the_user_names_it(osprey, refusal, tmp_path, quick_
     code = shutil.copy(ROOT / "examples" / "own_network.py", tmp_path / "net.py")
     flags = ["--policy", "py:net.py:Net", "--steps", 512, *TINY_FLAGS]
     assert "run@py:net.py:Net" in osprey("train", "--out", "run", *flags).out
+    again = ["--init", "run@py:net.py:Net", "--out", "later", *flags[2:]]
+    assert "later@py:net.py:Net" in osprey("train", *again).out
+    assert osprey("train", "--resume", "later", "--policy", NET, "--steps", 1024).code == 0
     code.write_text("open('ran', 'w').close()")
     assert "@py:net.py:Net" in refusal("evaluate", "run", "greedy")
     assert "--policy py:net.py:Net" in refusal("train", "--resume", "run")
     assert "py:net.py:Net" in refusal("train", "--init", "run")
     assert "py:net.py:Net" in refusal("train", "--opponents", "run")
+    assert "cannot become" in refusal("train", "--resume", "later", "--policy", "scorer")
     assert not (tmp_path / "ran").exists()
 
 
@@ -48,6 +52,7 @@ def test_code_runs_only_when_the_user_names_it(osprey, refusal, tmp_path, quick_
         ("--policy", "5", "must be a torch module"),
         ("--policy", "nn.Linear(122, 1)", "must be of (3, 2), not (3, 1)"),
         ("--policy", "nn.Linear(7, 2)", "shapes cannot be multiplied"),
+        ("--policy", "nn.Linear(122, 2).requires_grad_(False)", "parameters that learn"),
         ("--algorithm", "5", "needs a method update"),
     ],
 )
@@ -62,3 +67,38 @@ def test_code_that_does_not_fit_a_file_is_refused():
         agents.load(f"{SAMPLES}/agent-2-module.safetensors@{NET}")
     with pytest.raises(OspreyError, match="own layers"):
         agents.load(f"{SAMPLES}/run-1@{NET}")
+
+
+AWKWARD = """
+import torch
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(122, 2)
+        self.register_buffer("floor", torch.tensor(-torch.inf))
+    def forward(self, features):
+        self.last = self.layer(features).maximum(self.floor) / 100
+        return self.last.unbind(1)
+"""
+
+
+def test_a_module_may_keep_outputs_return_a_pair_and_hold_an_infinity(tmp_path, quick_checks):
+    (tmp_path / "net.py").write_text(AWKWARD)
+    code = f"py:{tmp_path}/net.py:Net"
+    agent = agents.train(dataclasses.replace(TINY, policy=code), tmp_path / "run")
+    assert agents.load(f"{tmp_path}/run@{code}").weights_hash == agent.weights_hash
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ("state_dict = lambda self: {'adam': {}}", "flat dict"),
+        ("policy = lambda self: torch.nn.Tanh()", "must be setup.module"),
+        ("update = lambda self, rate: {'steps': 1, 'loss': 'low'}", "must be numbers"),
+        ("update = lambda self, rate: self.games.step([])", "call turns"),
+    ],
+)
+def test_a_learner_that_breaks_the_protocol_is_told_how(mistake, message, refusal, tmp_path):
+    example = (ROOT / "examples" / "own_learner.py").read_text()
+    (tmp_path / "own.py").write_text(f"{example}\nclass Wrong(DeepMonteCarlo):\n    {mistake}\n")
+    assert message in refusal("train", "--algorithm", "py:own.py:Wrong", *TINY_FLAGS)

@@ -140,6 +140,7 @@ def test_nothing_is_overwritten_and_bad_settings_leave_nothing(refusal, trained_
     assert "cannot be changed" in refusal("train", "--init", "ppo", "--layers", 5)
     assert "not both" in refusal("train", "--seed", 1, "--seeds", 2, 3)
     assert "no weights" in refusal("train", "--init", "expert")
+    assert "cannot be used" in refusal("train", "--device", "meta")
     assert "cannot be used" in refusal("train", "--device", "abacus")
     assert "cannot become 3" in refusal("train", "--resume", trained_run, "--players", 3)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["bad.toml", "notes.txt"]
