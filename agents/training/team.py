@@ -44,7 +44,7 @@ class Team:
     def average(self, tensor: torch.Tensor) -> None:
         self.has_averaged = True
         if self.size > 1:
-            self.sum(tensor).div_(self.size)
+            tensor.copy_(self.sum(tensor / self.size))  # It stays whole if a worker dies.
 
     def from_leader(self, value: Any) -> Any:
         if self.size == 1:

@@ -42,6 +42,7 @@ class MovePpo:
             for batch in np.split(gathered(choices, self._rng.permutation(len(choices))), cuts):
                 self._learn_from(batch, figures)
         self._rollout.drop_taken()
+        self._setup.average(self._weights)  # Local SGD: to average each gradient costs far more.
 
         figures /= config.epochs * (len(cuts) + 1)
         if not (np.isfinite(figures).all() and self._weights.isfinite().all()):
@@ -68,7 +69,6 @@ class MovePpo:
         self._passes.backward(slopes)
 
         gradient = self._weights.grad
-        self._setup.average(gradient)
         gradient *= (_MAX_GRADIENT_NORM / (gradient.norm() + 1e-6)).clamp(max=1)
         self._optimiser.step()
 
