@@ -15,7 +15,7 @@ IMAGES = Path(__file__).parent / "images"
 
 def learning_curve() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        agents.train(agents.TrainConfig(steps=2_000_000), folder)
+        agents.train(agents.TrainConfig(seed=1), folder)
         shutil.copy(Path(folder) / "curve.png", IMAGES / "curve.png")
 
 

@@ -49,7 +49,7 @@ class TrainConfig(RuleSettings):
     rollout_steps: int = 32
     """Steps between updates, for each table."""
     batch_size: int = 1024
-    """Steps in one gradient, from each worker."""
+    """Steps in one gradient."""
     epochs: int = 1
     """Passes over each rollout."""
     learning_rate: float = 2e-3
