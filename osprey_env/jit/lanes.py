@@ -1,57 +1,91 @@
-"""Float32 sums over LANES numbers at once. Numba's own loops would keep them in memory."""
+"""LANES float32 numbers as one value, in SIMD registers. Numba's loops keep them in memory."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 from osprey_env.jit.intrinsics import addresses
 
 LANES = 64
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_FLOAT, _WORD = ir.FloatType(), ir.IntType(64)
+_FLOATS = ir.VectorType(_FLOAT, LANES)
 _ZEROS = ir.Constant(_FLOATS, [0.0] * LANES)
-_WORD = ir.IntType(64)
 
 
-def _load(builder: Any, start: Any) -> Any:
-    return builder.load(builder.bitcast(start, _FLOATS.as_pointer()), align=4)
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("osprey_lanes")
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _on_values(operation: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda context, builder, signature, args: operation(builder, *args)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    (start,) = addresses(context, builder, signature, args)
+    return builder.bitcast(builder.gep(start, [args[1]]), _FLOATS.as_pointer())
 
 
 @intrinsic
-def nonzero_lanes(typing_context: Any, numbers: Any) -> Any:
-    """nonzero_lanes(numbers): a bit for each of the first LANES numbers that is not 0."""
+def load(typing_context: Any, numbers: Any, first: Any) -> Any:
+    """load(numbers, first): numbers[first : first + LANES], of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (start,) = addresses(context, builder, signature, args)
-        return builder.bitcast(builder.fcmp_ordered("!=", _load(builder, start), _ZEROS), _WORD)
+        return builder.load(_address(context, builder, signature, args), align=4)
 
-    return types.int64(numbers), emit
+    return _LANES(numbers, types.int64), emit
 
 
 @intrinsic
-def sum_rows(
-    typing_context: Any, outputs: Any, rows: Any, offsets: Any, gains: Any, count: Any
-) -> Any:
-    """sum_rows(outputs, rows, offsets, gains, count): over the first LANES of `outputs`,
-
-    outputs = max(0, the sum of gains[i] * rows[offsets[i]:] for i in range(count)).
-    """
+def store(typing_context: Any, numbers: Any, first: Any, lanes: Any) -> Any:
+    """store(numbers, first, lanes): the inverse of `load`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        outputs, rows, offsets, gains = addresses(context, builder, signature, args)
-        total = cgutils.alloca_once_value(builder, _ZEROS)
-        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES)
-        with cgutils.for_range(builder, args[-1]) as loop:
-            offset, gain = (builder.load(builder.gep(a, [loop.index])) for a in (offsets, gains))
-            first_lane = builder.insert_element(_ZEROS, gain, _WORD(0))
-            spread = builder.shuffle_vector(first_lane, _ZEROS, everywhere)
-            row = _load(builder, builder.gep(rows, [offset]))
-            term = builder.fmul(spread, row, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), term, flags=["contract"]), total)
-        sums = builder.load(total)
-        positive = builder.select(builder.fcmp_ordered(">", sums, _ZEROS), sums, _ZEROS)
-        builder.store(positive, builder.bitcast(outputs, _FLOATS.as_pointer()), align=4)
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
 
-    return types.void(outputs, rows, offsets, gains, types.int64), emit
+    return types.void(numbers, types.int64, _LANES), emit
+
+
+@intrinsic
+def add_scaled(typing_context: Any, total: Any, gain: Any, lanes: Any) -> Any:
+    """add_scaled(total, gain, lanes): total + gain * lanes."""
+
+    def emit(builder: Any, total: Any, gain: Any, lanes: Any) -> Any:
+        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES)
+        first_lane = builder.insert_element(_ZEROS, gain, _WORD(0))
+        spread = builder.shuffle_vector(first_lane, _ZEROS, everywhere)
+        term = builder.fmul(spread, lanes, flags=["contract"])
+        return builder.fadd(total, term, flags=["contract"])
+
+    return _LANES(_LANES, types.float32, _LANES), _on_values(emit)
+
+
+@intrinsic
+def where_positive(typing_context: Any, tested: Any, lanes: Any) -> Any:
+    """where_positive(tested, lanes): `lanes`, with 0 where `tested` is not above 0."""
+
+    def emit(builder: Any, tested: Any, lanes: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", tested, _ZEROS), lanes, _ZEROS)
+
+    return _LANES(_LANES, _LANES), _on_values(emit)
+
+
+@intrinsic
+def nonzero(typing_context: Any, lanes: Any) -> Any:
+    """nonzero(lanes): a bit for each lane that is not 0."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        return builder.bitcast(builder.fcmp_ordered("!=", lanes, _ZEROS), _WORD)
+
+    return types.int64(_LANES), _on_values(emit)
+
+
+@intrinsic
+def zeros(typing_context: Any) -> Any:
+    return _LANES(), _on_values(lambda builder: _ZEROS)

@@ -1,7 +1,8 @@
 """The move scorer's forward pass. Unlike a matrix library's, its sums never depend on the batch."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,10 @@ from osprey_env.engine.state import State
 from osprey_env.features.move_features import FEATURE_COUNT, describe_move, describe_position
 from osprey_env.jit.compiler import inline, kernel, vectorised
 from osprey_env.jit.intrinsics import each, scratch
-from osprey_env.jit.lanes import LANES, nonzero_lanes, sum_rows
+from osprey_env.jit.lanes import LANES, add_scaled, load, nonzero, store, where_positive
 
 MAX_WIDTH = 1024
 PREFERENCE, ESTIMATE = range(2)  # The outputs: a move's logit, and the reward expected after it.
-_INPUT_WIDTH = -(-FEATURE_COUNT // LANES) * LANES
-_MAX_ROWS = MAX_WIDTH + 1
 
 
 class Packed(NamedTuple):
@@ -32,31 +31,53 @@ class Packed(NamedTuple):
 
 def pack(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> Packed:
     """From (weight, bias) pairs, with weights by output and input."""
-    *hidden, (last_weight, last_bias) = layers
-    parts, widths = [], [_INPUT_WIDTH]
-    for weight, bias in hidden:
-        spare_inputs, spare_outputs = widths[-1] - weight.shape[1], -len(bias) % LANES
-        parts.append(np.pad(np.vstack([bias, weight.T]), ((0, spare_inputs), (0, spare_outputs))))
-        widths.append(len(bias) + spare_outputs)
-    parts += [np.pad(last_weight, ((0, 0), (0, widths[-1] - last_weight.shape[1]))), last_bias]
-    return Packed(np.concatenate(parts, axis=None), np.array(widths[1:], np.int64))
+    shapes = [weight.shape for weight, _ in layers]
+    widths = np.array([-(-outputs // LANES) * LANES for outputs, _ in shapes[:-1]])
+    count = np.dot([shapes[0][1] + 1, *widths + 1], [*widths, 2])
+    packed = Packed(_aligned_zeros(count), widths)
+    for place, numbers in zip(unpack(packed, shapes), itertools.chain(*layers), strict=True):
+        place[:] = numbers
+    return packed
+
+
+def unpack(packed: Packed, shapes: Sequence[tuple[int, ...]]) -> Iterator[np.ndarray]:
+    """Each layer's weight and bias as views of the packed numbers, given the weights' shapes."""
+    rest, rows = packed.numbers, shapes[0][1]
+    for width, (outputs, inputs) in zip(packed.widths, shapes, strict=False):
+        layer, rest = np.split(rest, [(rows + 1) * width])
+        layer, rows = layer.reshape(-1, width)[: inputs + 1, :outputs], width
+        yield from (layer[1:].T, layer[0])
+    yield from (rest[:-2].reshape(2, -1)[:, : shapes[-1][1]], rest[-2:])
+
+
+def _aligned_zeros(count: int) -> np.ndarray:
+    """Numbers that start on a cache line, so that no SIMD load straddles two."""
+    room = np.zeros(count + LANES, np.float32)
+    return room[-room.ctypes.data // room.itemsize % LANES :][:count]
 
 
 @inline
-def _apply_layer(layer: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    """A dense layer with ReLU, which skips the many inputs that are 0."""
-    offsets, gains = scratch(_MAX_ROWS, np.int64), scratch(_MAX_ROWS, np.float32)
-    offsets[0], gains[0], count = 0, 1, 1  # The biases.
-    for first in range(0, len(inputs), LANES):
-        for lane in each(nonzero_lanes(inputs[first:])):
-            offsets[count], gains[count] = (first + lane + 1) * len(outputs), inputs[first + lane]
-            count += 1
-    for first in range(0, len(outputs), LANES):
-        sum_rows(outputs[first:], layer[first:], offsets, gains, count)
+def add_rows(sums: Any, gains: np.ndarray, matrix: np.ndarray, start: int, width: int) -> Any:
+    """Add gains[i] times the lanes at matrix[start + i * width], but skip the many gains of 0."""
+    for first in range(0, len(gains), LANES):
+        overhang = max(first + LANES - len(gains), 0)  # There are at least LANES gains.
+        used = np.uint64(nonzero(load(gains, first - overhang))) >> np.uint64(overhang)
+        for lane in each(np.int64(used)):
+            row = load(matrix, start + (first + lane) * width)
+            sums = add_scaled(sums, gains[np.uint64(first + lane)], row)
+    return sums
+
+
+@inline
+def apply_layer(layer: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
+    """A dense layer with ReLU."""
+    for unit in range(0, len(outputs), LANES):
+        sums = add_rows(load(layer, unit), inputs, layer, len(outputs) + unit, len(outputs))
+        store(outputs, unit, where_positive(sums, sums))
 
 
 @vectorised
-def _read_out(layer: np.ndarray, hidden: np.ndarray, output: int) -> float:
+def read_out(layer: np.ndarray, hidden: np.ndarray, output: int) -> float:
     weights, total = layer[output * len(hidden) :], layer[2 * len(hidden) + output]
     for unit in range(len(hidden)):
         total += weights[unit] * hidden[unit]
@@ -67,19 +88,18 @@ def _read_out(layer: np.ndarray, hidden: np.ndarray, output: int) -> float:
 def score_moves(
     network: Packed, view: State, moves: np.ndarray, preferences: np.ndarray, estimates: np.ndarray
 ) -> None:
-    shared, features = scratch(FEATURE_COUNT, np.float32), scratch(_INPUT_WIDTH, np.float32)
+    shared, features = scratch(FEATURE_COUNT, np.float32), scratch(FEATURE_COUNT, np.float32)
     spare, other = scratch(MAX_WIDTH, np.float32), scratch(MAX_WIDTH, np.float32)
     describe_position(view, shared)
-    features[FEATURE_COUNT:] = 0
     for index, move in enumerate(moves):
         describe_move(view, move, shared, features)
         signal, layers = features, network.numbers
         for width in network.widths:
-            _apply_layer(layers, signal, spare[:width])
+            apply_layer(layers, signal, spare[:width])
             layers = layers[(len(signal) + 1) * width :]
             signal, spare, other = spare[:width], other, spare
-        preferences[index] = _read_out(layers, signal, PREFERENCE)
-        estimates[index] = _read_out(layers, signal, ESTIMATE)
+        preferences[index] = read_out(layers, signal, PREFERENCE)
+        estimates[index] = read_out(layers, signal, ESTIMATE)
 
 
 @kernel

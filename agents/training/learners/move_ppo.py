@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel
 
-from agents.training.learners.passes import AutogradPasses, DensePasses
+from agents.training.learners.passes import WIDEST_SPARSE, AutogradPasses, SparsePasses
 from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
 from agents.training.learners.protocol import Setup
 from agents.training.learners.rollout import Rollout, gathered, rows_of
@@ -21,10 +21,11 @@ class MovePpo:
         self._games, self._rng = setup.games(), np.random.default_rng(setup.seed)
         self._rollout = Rollout(*self._games.shape)
         self._averaged = AveragedModel(self._module, avg_fn=_moving_average)
-        self._weights = _flattened(self._module)
+        is_scorer = self._config.policy == "scorer" and self._config.device == "cpu"
+        is_sparse = is_scorer and max(self._config.layers) <= WIDEST_SPARSE
+        self._passes = (SparsePasses if is_sparse else AutogradPasses)(self._module)
+        self._weights = self._passes.weights
         self._optimiser = torch.optim.Adam([self._weights], eps=1e-5, fused=True)
-        is_dense = self._config.policy == "scorer" and self._weights.is_cpu
-        self._passes = (DensePasses if is_dense else AutogradPasses)(self._module)
 
     @np.errstate(all="ignore")  # A NaN is looked for at the end.
     def update(self, learning_rate: float) -> dict[str, float]:
@@ -52,16 +53,18 @@ class MovePpo:
 
     @torch.no_grad()
     def _play_a_turn(self) -> None:
-        choices, features = self._rollout.open(self._games.turns())
+        choices, rows = self._rollout.open(self._games.turns())
         if len(choices):
-            outputs, lots = self._passes.forward(features), self._rng.random(len(choices))
-            draw_moves(outputs, lots, np.empty((2, len(outputs))), choices)
+            outputs = self._passes.forward(self._rollout.features, rows)
+            draw_moves(
+                outputs, self._rng.random(len(choices)), np.empty((2, len(outputs))), choices
+            )
         self._rollout.pay(*self._games.step(choices["taken"]))
 
     def _learn_from(self, choices: np.ndarray, figures: np.ndarray) -> None:
         advantages = choices["target"] - choices["value"]
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-        outputs = self._passes.forward(self._rollout.features.take(rows_of(choices), axis=0))
+        outputs = self._passes.forward(self._rollout.features, rows_of(choices))
 
         weights = self._config.entropy, self._config.value_weight
         slopes, room = np.empty_like(outputs), np.empty((2, len(outputs)))
@@ -90,17 +93,3 @@ class MovePpo:
 def _moving_average(mean: torch.Tensor, weights: torch.Tensor, updates: Any) -> torch.Tensor:
     """Over about ten updates, and fewer at first. It plays better than the latest weights."""
     return mean.lerp(weights, max(0.1, 4 / (int(updates) + 4)))
-
-
-def _flattened(module: torch.nn.Module) -> Any:
-    """One tensor that holds all the weights that learn, and one for their gradients.
-
-    Averaging, clipping and Adam then take one call each.
-    """
-    parts = [part for part in module.parameters() if part.requires_grad]
-    weights = torch.nn.utils.parameters_to_vector(parts).detach()
-    weights.grad, sizes = torch.zeros_like(weights), [part.numel() for part in parts]
-    pieces = zip(parts, weights.split(sizes), weights.grad.split(sizes), strict=True)
-    for part, own, slopes in pieces:
-        part.data, part.grad = own.view_as(part), slopes.view_as(part)
-    return weights

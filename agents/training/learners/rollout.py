@@ -38,15 +38,15 @@ class Rollout:
         return self._count - int(np.count_nonzero(self._latest != _OPEN))
 
     def open(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
-        """Add a choice for each turn. Return their records, to fill in, and their features."""
+        """Add a choice for each turn. Return their records, to fill in, and their rows."""
         moves, first, first_row = turns.moves, self._count, self._rows
         self._count, self._rows = first + len(turns.tables), first_row + len(moves)
         self._choices = _with_room(self._choices, self._count)
         self.features = _with_room(self.features, self._rows)
         offsets = first_row + moves.offsets
         _open(self._choices, first, offsets, turns.tables, turns.seats, self._latest)
-        features = moves.features(self.features[first_row : self._rows])
-        return self._choices[first : self._count], features
+        moves.features(self.features[first_row : self._rows])
+        return self._choices[first : self._count], np.arange(first_row, self._rows)
 
     def pay(self, rewards: np.ndarray, finished: np.ndarray) -> None:
         _pay(self._choices, rewards, finished, self._latest)

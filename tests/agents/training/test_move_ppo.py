@@ -1,3 +1,4 @@
+import copy
 import math
 
 import numpy as np
@@ -8,7 +9,7 @@ import agents
 from agents.players.external.torch_module import ESTIMATE_GAIN
 from agents.training.league import League
 from agents.training.league_games import LeagueGames, Turns
-from agents.training.learners.passes import AutogradPasses, DensePasses
+from agents.training.learners.passes import WIDEST_SPARSE, AutogradPasses, SparsePasses
 from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
 from agents.training.learners.rollout import CHOICE, Rollout, rows_of
 from agents.training.modules import agent_on, scorer_layers
@@ -114,19 +115,21 @@ def test_the_gradient_of_the_loss_agrees_with_autograd():
     assert gradient == pytest.approx(leaf.grad.numpy(), abs=1e-6)
 
 
-@pytest.mark.parametrize("widths", [(5,), (64, 33, 7)])
-def test_the_dense_passes_agree_with_autograd(widths):
+@pytest.mark.parametrize("widths", [(5,), (64, 33, 7), (130, WIDEST_SPARSE)])
+def test_the_sparse_passes_agree_with_autograd(widths):
     torch.manual_seed(0)
-    module = scorer_layers(widths, orthogonal=False)
-    features, slopes = torch.randn(50, FEATURE_COUNT).numpy(), torch.randn(50, 2).numpy()
+    first = scorer_layers(widths, orthogonal=False)
+    features = (torch.randn(200, FEATURE_COUNT) * (torch.rand(200, FEATURE_COUNT) < 0.4)).numpy()
+    rows, slopes = torch.randperm(200)[:150].numpy(), torch.randn(150, 2).numpy()
     found = []
-    for kind in (AutogradPasses, DensePasses):
-        for part in module.parameters():
-            part.grad = torch.ones_like(part)
+    for kind, module in ((AutogradPasses, copy.deepcopy(first)), (SparsePasses, first)):
         passes = kind(module)
-        outputs = passes.forward(features)
-        passes.backward(slopes)
-        found.append(np.concatenate([outputs, *(part.grad for part in module.parameters())], None))
+        for _ in range(2):
+            outputs = passes.forward(features, rows)
+            passes.backward(slopes)
+        gradient = np.concatenate([part.grad for part in module.parameters()], None)
+        assert passes.weights.grad.norm() == pytest.approx(np.linalg.norm(gradient), rel=1e-4)
+        found.append(np.concatenate([outputs, gradient], None))
     assert found[0] == pytest.approx(found[1], abs=1e-4)
 
 
