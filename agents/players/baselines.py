@@ -4,7 +4,7 @@ import numpy as np
 
 from agents.players.choices import Choices, best_of, span
 from agents.players.value_agent import ValueAgent
-from osprey_env.engine.cards import PACK_SIZE, RANKS, only
+from osprey_env.engine.cards import CARD_IDS, RANKS, only
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import (
     MAX_MOVES,
@@ -62,7 +62,7 @@ def greedy_value(move: int) -> float:
 @inline
 def expected_reply(pool: int, held: int, capturers: int, groups: np.ndarray) -> float:
     """The mean worth of the best capture, over all hands of `held` cards from `pool`."""
-    replies = scratch(PACK_SIZE, np.int64)
+    replies = scratch(CARD_IDS, np.int64)
     mean, has_no_better = 0.0, 1.0
     for place in range(list_replies(pool & capturers, groups, replies)):
         is_best = has_no_better * held / (size(pool) - place)

@@ -17,7 +17,7 @@ from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.core.tally import ItemScore, Tally, score_sheet
 from osprey_env.engine import course, single
 from osprey_env.engine.actions import action_towards
-from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
+from osprey_env.engine.cards import ALL_CARDS, CARD_IDS
 from osprey_env.engine.encoding import FULL_STATE_HIGH, encode_everything
 from osprey_env.engine.sampling import WAYS_SHAPE
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
@@ -133,7 +133,7 @@ class Game(PublicState):
         """Name one card. Return the move if that settled it, or None if the seat must go on."""
         if type(action) is not int and isinstance(action, np.integer | np.ndarray):
             action = action.item() if action.size == 1 else action
-        if type(action) is int and 0 <= action < PACK_SIZE:
+        if type(action) is int and 0 <= action < CARD_IDS:
             outcome, self._seat, code = single.step(self._state, action)
             if outcome == HALF_MADE:
                 self.just_scored = False
@@ -166,7 +166,7 @@ class Game(PublicState):
 
     def action_mask(self) -> np.ndarray:
         """The mask of the seat to move."""
-        mask = np.empty(PACK_SIZE, np.int8)
+        mask = np.empty(CARD_IDS, np.int8)
         single.action_mask(self._state, mask)
         return mask
 

@@ -13,7 +13,7 @@ from osprey_env.core.rules import CAPTURES, rules_of
 from osprey_env.engine import moves as engine
 from osprey_env.engine import single
 from osprey_env.engine.actions import legal_actions
-from osprey_env.engine.cards import ALL_CARDS, FACE_CARDS, PACK_SIZE, total_value, value_of
+from osprey_env.engine.cards import ALL_CARDS, CARD_IDS, FACE_CARDS, SET_BITS, total_value, value_of
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
@@ -35,7 +35,7 @@ class Move:
             taken = sorted(distinct_ids("the capture", captured))
         except OspreyError as error:
             raise IllegalMove(str(error)) from None
-        _fill(self, played << PACK_SIZE | set_of(taken))
+        _fill(self, played << SET_BITS | set_of(taken))
 
     @classmethod
     def parse(cls, text: str) -> "Move":
@@ -87,7 +87,7 @@ def refuse_move(game: np.ndarray, code: int) -> IllegalMove:
     """Say why the engine refused this move."""
     if game[0]["is_over"]:
         return IllegalMove("the game is over")
-    if not 0 <= code >> PACK_SIZE < PACK_SIZE:
+    if not 0 <= code >> SET_BITS < CARD_IDS:
         return IllegalMove(f"{code} is not a move")
     move = move_from(code)
     return IllegalMove(f"{move} is illegal: {_fault(game, move)}")
@@ -98,7 +98,7 @@ def refuse_action(game: np.ndarray, action: object) -> IllegalMove:
     state = game[0]
     if state["is_over"]:
         return IllegalMove("the game is over")
-    if not isinstance(action, int) or isinstance(action, bool) or not 0 <= action < PACK_SIZE:
+    if not isinstance(action, int) or isinstance(action, bool) or not 0 <= action < CARD_IDS:
         return IllegalMove(f"an action is a card id from 0 to 51, not {brief(action)}")
     if state["named"]:
         named = ids_in(int(state["named"]))
@@ -132,7 +132,7 @@ def _listed(codes: np.ndarray, count: int) -> list[Move]:
 
 
 def _fill(move: Move, code: int) -> Move:
-    object.__setattr__(move, "card", code >> PACK_SIZE)
+    object.__setattr__(move, "card", code >> SET_BITS)
     object.__setattr__(move, "captured", ids_in(code & ALL_CARDS))
     object.__setattr__(move, "_code", code)
     return move

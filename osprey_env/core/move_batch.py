@@ -10,7 +10,7 @@ from osprey_env.core.move import Move, move_from
 from osprey_env.core.notation import RANK_NAMES
 from osprey_env.core.rules import Rules, checked_rules
 from osprey_env.engine import listing
-from osprey_env.engine.cards import PACK_SIZE, RANKS
+from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.features.move_features import FEATURE_COUNT, FEATURES, describe_moves
 from osprey_env.support.errors import OspreyError, brief
@@ -50,12 +50,12 @@ class MoveBatch:
     @property
     def cards(self) -> np.ndarray:
         """The id of each row's played card."""
-        return self.codes >> PACK_SIZE
+        return self.codes >> SET_BITS
 
     @property
     def captured(self) -> np.ndarray:
         """int8 [rows, 52]: 1 for each card that the move captures."""
-        flags = np.empty((len(self), PACK_SIZE), np.int8)
+        flags = np.empty((len(self), CARD_IDS), np.int8)
         listing.write_captured(self.codes, flags)
         return flags
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from osprey_env.engine.cards import PACK_SIZE, SUITS
+from osprey_env.engine.cards import CARD_IDS, SUITS
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 
@@ -36,7 +36,7 @@ def card(name: str) -> int:
 
 
 def card_name(card_id: int) -> str:
-    return NAMES[whole_number("a card id", card_id, 0, PACK_SIZE - 1)]
+    return NAMES[whole_number("a card id", card_id, 0, CARD_IDS - 1)]
 
 
 def cards(text: str) -> tuple[int, ...]:
@@ -63,7 +63,7 @@ def distinct_ids(where: str, given: Any) -> list[int]:
         if isinstance(item, str):
             card_id = card(item)
         else:
-            card_id = whole_number(f"a card id in {where}", item, 0, PACK_SIZE - 1)
+            card_id = whole_number(f"a card id in {where}", item, 0, CARD_IDS - 1)
         if card_id in ids:
             raise OspreyError(f"{NAMES[card_id]} is in {where} twice")
         ids.append(card_id)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from osprey_env.engine import encoding, single
-from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.cards import CARD_IDS
 from osprey_env.support.errors import OspreyError, brief
 
-ACTION_COUNT = PACK_SIZE
+ACTION_COUNT = CARD_IDS
 OBSERVATION_SIZE = encoding.OBSERVATION_SIZE
 OBSERVATION_HIGH, FULL_STATE_HIGH = encoding.OBSERVATION_HIGH, encoding.FULL_STATE_HIGH
 
@@ -19,7 +19,7 @@ class Observation(NamedTuple):
 
 
 def observation_of(game: np.ndarray, seat: int) -> Observation:
-    row, mask = np.empty(OBSERVATION_SIZE, np.int8), np.empty(PACK_SIZE, np.int8)
+    row, mask = np.empty(OBSERVATION_SIZE, np.int8), np.empty(CARD_IDS, np.int8)
     single.observe(game, seat, row, mask)
     return Observation(row, mask)
 

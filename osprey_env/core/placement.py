@@ -10,10 +10,10 @@ from osprey_env.core.move import code_of, moves_in
 from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
 from osprey_env.core.rules import Rules, blank_states
 from osprey_env.engine import single
-from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
+from osprey_env.engine.cards import ALL_CARDS
 from osprey_env.engine.moves import capturers_of
 from osprey_env.engine.scoring import ROUND_POINTS
-from osprey_env.engine.state import NOBODY
+from osprey_env.engine.state import DECK_END, NOBODY
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 
@@ -65,7 +65,7 @@ def place_cards(
     state["piles"][: rules.players] = list(captured.values())
     state["table"], state["capturers"] = places["the table"], capturers_of(places["the table"])
     state["pack"] = len(undealt)
-    state["deck"][PACK_SIZE - len(undealt) :] = undealt
+    state["deck"][DECK_END - len(undealt) :] = undealt
 
 
 def set_last_capturer(game: np.ndarray, seat: Any) -> None:

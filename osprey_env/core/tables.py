@@ -17,7 +17,7 @@ from osprey_env.core.views import Views
 from osprey_env.engine import batch, listing
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import ALL_FINE, FORFEIT, SHARED, SLOT
-from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.encoding import FULL_STATE_HIGH, OBSERVATION_SIZE
 from osprey_env.engine.history import HISTORY_HIGH, encode_histories
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, TURNS
@@ -131,7 +131,7 @@ class Tables:
         """What each table's seat to move sees, or the seats that you name: one, or one a table."""
         seats = self._checked_seats(seats)
         rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
-        masks = np.empty((len(self), PACK_SIZE), np.int8)
+        masks = np.empty((len(self), CARD_IDS), np.int8)
         share(self._threads, batch.observe, self._states, self._slots, rows, masks, seats)
         return Observations(rows, masks, seats)
 
@@ -235,8 +235,8 @@ class Tables:
 
     def allows(self, actions: np.ndarray) -> np.ndarray:
         """Whether each table's action is legal."""
-        is_card = (actions >= 0) & (actions < PACK_SIZE)
-        return is_card & (self._slots["legal"] >> actions % PACK_SIZE & 1 == 1)
+        is_card = (actions >= 0) & (actions < CARD_IDS)
+        return is_card & (self._slots["legal"] >> actions % CARD_IDS & 1 == 1)
 
     def refusal(self, table: int, action: int) -> IllegalMove:
         reason = refuse_action(self._states[table : table + 1], action)

@@ -13,7 +13,7 @@ from osprey_env.core.public_state import copy_states
 from osprey_env.core.rules import RULE_FIELDS, Rules, blank_states
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
-from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.engine.history import HISTORY_HIGH, encode_histories
 from osprey_env.engine.state import NO_MOVE, STATE
@@ -52,7 +52,7 @@ class Views(Sequence[View]):
     def observe(self) -> Observation:
         """The observations and the masks, one row for each view."""
         rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
-        masks = np.empty((len(self), PACK_SIZE), np.int8)
+        masks = np.empty((len(self), CARD_IDS), np.int8)
         batch.observe_views(self.states, rows, masks)
         return Observation(rows, masks)
 

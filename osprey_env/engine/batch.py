@@ -3,7 +3,7 @@
 import numpy as np
 
 from osprey_env.engine.actions import NO_ACTION, legal_actions, name_card
-from osprey_env.engine.cards import PACK_SIZE, nth, only
+from osprey_env.engine.cards import CARD_IDS, nth, only
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import (
     forfeit,
@@ -70,7 +70,7 @@ def refresh(states: np.ndarray, slots: np.ndarray) -> None:
 
 @inline
 def _holds(cards: int, action: int) -> bool:
-    return 0 <= action < PACK_SIZE and cards & only(action) != 0
+    return 0 <= action < CARD_IDS and cards & only(action) != 0
 
 
 @kernel

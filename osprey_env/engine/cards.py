@@ -3,12 +3,13 @@
 from osprey_env.jit.compiler import inline
 from osprey_env.jit.intrinsics import each, lowest
 
-PACK_SIZE = 52
+CARD_IDS = 52
+SET_BITS = CARD_IDS  # A move or a prize keeps its set of cards in this many low bits.
 RANKS = 13
 SUITS = 4
 HIGHEST_VALUE = 10
 
-ALL_CARDS = (1 << PACK_SIZE) - 1
+ALL_CARDS = (1 << CARD_IDS) - 1
 NUMBER_CARDS = (1 << SUITS * HIGHEST_VALUE) - 1
 FACE_CARDS = ALL_CARDS & ~NUMBER_CARDS
 ACES = 0b1111

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from osprey_env.engine.cards import PACK_SIZE, only
+from osprey_env.engine.cards import CARD_IDS, only
 from osprey_env.engine.chance import derive, pick, shuffle
 from osprey_env.engine.moves import (
     MAX_MOVES,
@@ -16,6 +16,7 @@ from osprey_env.engine.moves import (
 )
 from osprey_env.engine.scoring import ROUND_POINTS, is_last_round, round_points
 from osprey_env.engine.state import (
+    DECK_END,
     FORCED,
     HAND_SIZE,
     NO_MOVE,
@@ -36,7 +37,7 @@ _DEALER_LOT = -1  # The child of a game's key that picks the dealer; child r shu
 @inline
 def draw(state: State) -> int:
     """Take the top card of the pack, as a set."""
-    card = state.deck[PACK_SIZE - state.pack]
+    card = state.deck[DECK_END - state.pack]
     state.pack -= 1
     return only(card)
 
@@ -77,7 +78,7 @@ def open_round(state: State) -> None:
     clear_hands(state)
     state.piles[:] = 0
     state.history[:] = NO_MOVE
-    state.turn, state.pack, state.last_capturer = 0, PACK_SIZE, NOBODY
+    state.turn, state.pack, state.last_capturer = 0, CARD_IDS, NOBODY
     deal(state)
     state.table = 0
     for _ in range(TABLE_SIZE):
@@ -87,7 +88,7 @@ def open_round(state: State) -> None:
 
 @kernel
 def start_round(state: State) -> None:
-    for card in range(PACK_SIZE):
+    for card in range(CARD_IDS):
         state.deck[card] = card
     shuffle(state.deck, derive(state.key, state.round))
     open_round(state)

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from osprey_env.engine.cards import PACK_SIZE, RANKS, of_rank
+from osprey_env.engine.cards import CARD_IDS, RANKS, of_rank
 from osprey_env.engine.moves import capturers_of
 from osprey_env.engine.scoring import MAX_POINTS
 from osprey_env.engine.state import (
+    DECK_END,
     HAND_SIZE,
     MAX_PLAYERS,
     MAX_ROUNDS,
@@ -32,16 +33,16 @@ _UP_TO_MAX_POINTS = (MAX_POINTS // BASE, BASE - 1)
 
 # Name, shape and highest value. Every entry is at least 0.
 FIELDS: tuple[tuple[str, tuple[int, ...], int | tuple[int, int]], ...] = (
-    ("hand", (PACK_SIZE,), 1),
-    ("table", (PACK_SIZE,), 1),
-    ("named", (PACK_SIZE,), 1),
-    ("piles", (MAX_PLAYERS, PACK_SIZE), 1),
+    ("hand", (CARD_IDS,), 1),
+    ("table", (CARD_IDS,), 1),
+    ("named", (CARD_IDS,), 1),
+    ("piles", (MAX_PLAYERS, CARD_IDS), 1),
     ("barred", (MAX_PLAYERS, RANKS), 1),
     ("hand_sizes", (MAX_PLAYERS,), HAND_SIZE),
     ("to_move", (MAX_PLAYERS,), 1),
     ("dealer", (MAX_PLAYERS,), 1),
     ("last_capturer", (MAX_PLAYERS,), 1),
-    ("pack", (), PACK_SIZE - TABLE_SIZE - MIN_PLAYERS * HAND_SIZE),
+    ("pack", (), CARD_IDS - TABLE_SIZE - MIN_PLAYERS * HAND_SIZE),
     ("players", (), MAX_PLAYERS),
     ("sides", (), MAX_PLAYERS),
     ("capture", (OPTIONAL + 1,), 1),
@@ -59,13 +60,13 @@ OBSERVATION_HIGH = np.concatenate(
 # The state for centralised critics: one seat's observation, then what it hides.
 SECRETS = np.dtype(
     [
-        ("hands", np.int8, (MAX_PLAYERS, PACK_SIZE)),
-        ("named", np.int8, (PACK_SIZE,)),
-        ("places", np.int8, (PACK_SIZE,)),  # For each card, 1 at the top of the pack; 0 if dealt.
+        ("hands", np.int8, (MAX_PLAYERS, CARD_IDS)),
+        ("named", np.int8, (CARD_IDS,)),
+        ("places", np.int8, (CARD_IDS,)),  # For each card, 1 at the top of the pack; 0 if dealt.
     ]
 )
 FULL_STATE_HIGH = np.concatenate(
-    [OBSERVATION_HIGH, np.ones(SECRETS.itemsize - PACK_SIZE), np.full(PACK_SIZE, TURNS)]
+    [OBSERVATION_HIGH, np.ones(SECRETS.itemsize - CARD_IDS), np.full(CARD_IDS, TURNS)]
 ).astype(np.int8)
 
 
@@ -127,7 +128,7 @@ def encode_everything(state: State, viewer: int, row: np.ndarray) -> None:
         write_cards(secrets.hands[_counted_from(viewer, seat, state)], state.hands[seat])
     write_cards(secrets.named, state.named)
     for place in range(state.pack):
-        secrets.places[state.deck[PACK_SIZE - state.pack + place]] = place + 1
+        secrets.places[state.deck[DECK_END - state.pack + place]] = place + 1
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from osprey_env.engine.cards import PACK_SIZE
+from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.moves import captured_by, played_by
 from osprey_env.engine.state import MAX_PLAYERS, NO_MOVE, NOBODY, State, seat_after
 from osprey_env.jit.compiler import inline, kernel
@@ -11,7 +11,7 @@ from osprey_env.jit.intrinsics import as_record, clear, each
 PADDING, LAID, CAPTURING, CAPTURED = range(4)
 # A token is its event, its seat counted from the observer, and its card.
 HISTORY_HIGH = np.tile(
-    np.array([CAPTURED, MAX_PLAYERS - 1, PACK_SIZE - 1], np.int8), (2 * PACK_SIZE, 1)
+    np.array([CAPTURED, MAX_PLAYERS - 1, CARD_IDS - 1], np.int8), (2 * CARD_IDS, 1)
 )
 _HISTORY = np.dtype([("tokens", np.int8, HISTORY_HIGH.shape)])
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from osprey_env.engine.cards import (
     ALL_CARDS,
+    CARD_IDS,
     FACE_CARDS,
     HIGHEST_VALUE,
     NUMBER_CARDS,
-    PACK_SIZE,
     RANKS,
+    SET_BITS,
     SUITS,
     below,
     is_single,
@@ -38,12 +39,12 @@ LEGAL, NOT_HELD, NOT_ON_TABLE, NO_LAYING, NO_MATCH, FACE_IN_SUM, WRONG_SUM = ran
 
 @inline
 def move_of(card: int, captured: int) -> int:
-    return card << PACK_SIZE | captured
+    return card << SET_BITS | captured
 
 
 @inline
 def played_by(move: int) -> int:
-    return move >> PACK_SIZE
+    return move >> SET_BITS
 
 
 @inline
@@ -192,7 +193,7 @@ def fault_of(state: State, move: int) -> int:
 @kernel
 def is_legal(state: State, move: int) -> bool:
     """Safe for any int64."""
-    return 0 <= played_by(move) < PACK_SIZE and fault_of(state, move) == LEGAL
+    return 0 <= played_by(move) < CARD_IDS and fault_of(state, move) == LEGAL
 
 
 @inline

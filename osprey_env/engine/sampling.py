@@ -7,13 +7,13 @@ ways[i, places] counts the ways to fill exactly those places from the first i un
 
 import numpy as np
 
-from osprey_env.engine.cards import PACK_SIZE, only
+from osprey_env.engine.cards import CARD_IDS, only
 from osprey_env.engine.chance import derive, fraction, shuffle
-from osprey_env.engine.state import HAND_SIZE, MAX_PLAYERS, NOBODY, State, unseen_by
+from osprey_env.engine.state import DECK_END, HAND_SIZE, MAX_PLAYERS, NOBODY, State, unseen_by
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, each, highest, scratch, size
 
-WAYS_SHAPE = (PACK_SIZE + 1, HAND_SIZE ** (MAX_PLAYERS - 1))
+WAYS_SHAPE = (CARD_IDS + 1, HAND_SIZE ** (MAX_PLAYERS - 1))
 _SHUFFLE, _LATER_ROUNDS = -1, -2  # Children of a key; child c places card c.
 
 
@@ -79,7 +79,7 @@ def sample_world(view: State, ways: np.ndarray, key: int, world: State) -> None:
                     break
 
     # The rest are shuffled: the pack is the end of the deck, and the other hands come before it.
-    top = PACK_SIZE - size(free)
+    top = DECK_END - size(free)
     for place, card in enumerate(each(free)):
         world.deck[top + place] = card
     shuffle(world.deck[top:], derive(key, _SHUFFLE))

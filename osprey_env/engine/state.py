@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from osprey_env.engine.cards import ALL_CARDS, PACK_SIZE
+from osprey_env.engine.cards import ALL_CARDS, CARD_IDS
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy
 
@@ -13,7 +13,9 @@ MAX_PLAYERS = 6
 MAX_ROUNDS = 1000
 HAND_SIZE = 4
 TABLE_SIZE = 4
-TURNS = PACK_SIZE - TABLE_SIZE
+TURNS = CARD_IDS - TABLE_SIZE
+
+DECK_END = CARD_IDS  # A deck lies at the end of its array.
 
 FORCED, PLAYED, OPTIONAL = range(3)
 NOBODY = -1
@@ -48,7 +50,7 @@ STATE = np.dtype(
         ("barred", np.int64, (MAX_PLAYERS,)),  # Cards that each seat has shown it cannot hold.
         ("scored_piles", np.int64, (MAX_PLAYERS,)),  # By side, in the last round scored.
         ("key", np.int64),  # Shuffles every round of this game.
-        ("deck", np.int8, (PACK_SIZE,)),  # Top first.
+        ("deck", np.int8, (DECK_END,)),  # Top first.
         ("spare", np.int8, (4,)),
         ("history", np.int64, (TURNS,)),  # This round's moves; NO_MOVE where there is none.
     ],

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from osprey_env.engine.cards import (
+    CARD_IDS,
     CLUBS,
     FACE_CARDS,
-    PACK_SIZE,
     RANKS,
     TEN_OF_DIAMONDS,
     TWO_OF_CLUBS,
@@ -174,7 +174,7 @@ def _describe_counter(hand: int, table: int, pool: int, held: int, chance: float
 def _describe_captures(
     hand: int, table: int, capturers: int, pool: int, held: int, out: Any
 ) -> None:
-    groups, replies = scratch(RANKS, np.int64), scratch(PACK_SIZE, np.int64)
+    groups, replies = scratch(RANKS, np.int64), scratch(CARD_IDS, np.int64)
     find_best_groups(table, PRIZES, groups)
     _add_loot(out.follow_up, prize_cards(best_capture(hand & capturers, groups)), 1.0)
     out.follow_up_choice = 0.5 * size(hand & capturers)

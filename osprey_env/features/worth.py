@@ -6,16 +6,16 @@ A prize is a set of cards with its worth in the bits above, so prizes add and co
 
 import numpy as np
 
-from osprey_env.engine.cards import ALL_CARDS, BONUS_CARDS, CLUBS, PACK_SIZE, rank_of
+from osprey_env.engine.cards import ALL_CARDS, BONUS_CARDS, CARD_IDS, CLUBS, SET_BITS, rank_of
 from osprey_env.engine.course import leaders_share
 from osprey_env.engine.state import State, seat_after, unseen_by
 from osprey_env.jit.compiler import inline
 from osprey_env.jit.intrinsics import each, size
 
 CARD_WORTH, CLUB_WORTH, BONUS_WORTH = 5, 6, 25
-_CARDS = 1 << np.arange(PACK_SIZE)
+_CARDS = 1 << np.arange(CARD_IDS)
 _WORTHS = CARD_WORTH + CLUB_WORTH * (_CARDS & CLUBS > 0) + BONUS_WORTH * (_CARDS & BONUS_CARDS > 0)
-PRIZES = _WORTHS << PACK_SIZE | _CARDS  # By card.
+PRIZES = _WORTHS << SET_BITS | _CARDS  # By card.
 
 
 @inline
@@ -26,7 +26,7 @@ def worth(cards: int) -> int:
 
 @inline
 def prize_worth(prize: int) -> int:
-    return prize >> PACK_SIZE
+    return prize >> SET_BITS
 
 
 @inline
