@@ -21,7 +21,7 @@ from osprey_env.engine.cards import ALL_CARDS, CARD_IDS
 from osprey_env.engine.encoding import FULL_STATE_HIGH, encode_everything
 from osprey_env.engine.sampling import WAYS_SHAPE
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
-from osprey_env.engine.state import NO_MOVE, STATE
+from osprey_env.engine.state import STATE
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError
 
@@ -212,7 +212,7 @@ class Game(PublicState):
         """A game that owns `state`, and does not know how it began."""
         game = object.__new__(cls)
         game._adopt(state, past)
-        game._moves = [code for code in state["history"][0].tolist() if code != NO_MOVE]
+        game._moves = game._history_codes()
         return game
 
     def _adopt(self, state: np.ndarray, past: Past) -> None:

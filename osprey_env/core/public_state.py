@@ -7,11 +7,11 @@ import numpy as np
 from osprey_env.core.move import Move, code_of, move_from, moves_in
 from osprey_env.core.notation import ids_in
 from osprey_env.core.rules import Rules, rules_of
-from osprey_env.engine import batch
-from osprey_env.engine.cards import CLUBS, SUITS
+from osprey_env.engine import batch, single
+from osprey_env.engine.cards import CARD_IDS, CLUBS, SUITS
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import table_after
-from osprey_env.engine.state import NO_MOVE, NOBODY, STATE
+from osprey_env.engine.state import NOBODY, STATE
 
 Past: TypeAlias = tuple[bytes, ...]  # For each earlier round, its moves' codes as int64.
 
@@ -78,8 +78,7 @@ class PublicState:
     @property
     def history(self) -> tuple[Move, ...]:
         """This round's moves in order. The seat after the dealer made the first."""
-        codes = self._state["history"][0].tolist()
-        return tuple(move_from(code) for code in codes if code != NO_MOVE)
+        return tuple(map(move_from, self._history_codes()))
 
     @property
     def earlier_rounds(self) -> tuple[tuple[Move, ...], ...]:
@@ -113,6 +112,10 @@ class PublicState:
         state, code = self._state[0], code_of(move)
         taker = last_capturer_after(state, code)
         return ids_in(table_after(state["table"], code)), None if taker == NOBODY else taker
+
+    def _history_codes(self) -> list[int]:
+        codes = np.empty(CARD_IDS, np.int64)
+        return codes[: single.history(self._state, codes)].tolist()
 
     def _by_seat(self, field: str) -> list[int]:
         return self._state[field][0, : self._state["players"].item()].tolist()

@@ -14,6 +14,7 @@ from osprey_env.engine.course import (
     start_game,
 )
 from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode, encode_everything
+from osprey_env.engine.history import list_history
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
 from osprey_env.engine.scoring import item_points, pay, share_of_win
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, conceal
@@ -32,7 +33,7 @@ SHARED = np.dtype([(name, np.int64) for name in ("key", "deck_stride", "reward",
 
 
 _CACHE_LINE, _AHEAD = 64, 6
-_BUSY_BYTES = dict(STATE.fields or {})["scored_piles"][1]  # The part that every turn reads.
+_BUSY_BYTES = dict(STATE.fields or {})["deck"][1]  # The part that every turn reads.
 
 
 @inline
@@ -134,8 +135,7 @@ def advance(
 
 @kernel
 def _go_on(state: State, shared: State, last_round: np.ndarray) -> None:
-    for turn, move in enumerate(state.history):
-        last_round[turn] = move
+    list_history(state, last_round)
     next_round(state)
     if shared.skips_forced:
         skip_forced_moves(state, False)

@@ -4,6 +4,7 @@ import numpy as np
 
 from osprey_env.engine.cards import CARD_IDS, only
 from osprey_env.engine.chance import derive, pick, shuffle
+from osprey_env.engine.history import forget_moves, move_on, note_move
 from osprey_env.engine.moves import (
     MAX_MOVES,
     captured_by,
@@ -77,7 +78,7 @@ def open_round(state: State) -> None:
     """Start the round from `state.deck` as it lies."""
     clear_hands(state)
     state.piles[:] = 0
-    state.history[:] = NO_MOVE
+    forget_moves(state)
     state.turn, state.pack, state.last_capturer = 0, CARD_IDS, NOBODY
     deal(state)
     state.table = 0
@@ -123,7 +124,7 @@ def make_move(state: State, move: int) -> None:
             state.barred[seat] |= state.capturers
         state.table |= only(card)
         state.capturers |= capturers_through(card, state.capturers)
-    state.history[state.turn] = move
+    note_move(state, move)
     state.turn += 1
     state.named = 0
     state.seat = seat_after(state, seat)
@@ -137,9 +138,9 @@ def last_capturer_after(state: State, move: int) -> int:
 @inline
 def rewind_deal(state: State) -> None:
     """Take back this deal's moves, as far as the history goes. `last_capturer` stays."""
-    while state.turn % full_deal(state) and state.history[state.turn - 1] != NO_MOVE:
+    while state.turn % full_deal(state) and move_on(state, state.turn - 1) != NO_MOVE:
         state.turn -= 1
-        move, seat = state.history[state.turn], (state.seat - 1) % state.players
+        move, seat = move_on(state, state.turn), (state.seat - 1) % state.players
         state.seat, state.table = seat, table_after(state.table, move)
         state.hands[seat] |= only(played_by(move))
         state.hand_sizes[seat] += 1

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from osprey_env.engine.cards import CARD_IDS, RANKS, of_rank
+from osprey_env.engine.history import forget_moves
 from osprey_env.engine.moves import capturers_of
 from osprey_env.engine.scoring import MAX_POINTS
 from osprey_env.engine.state import (
@@ -16,7 +17,6 @@ from osprey_env.engine.state import (
     MAX_PLAYERS,
     MAX_ROUNDS,
     MIN_PLAYERS,
-    NO_MOVE,
     NOBODY,
     OPTIONAL,
     TABLE_SIZE,
@@ -152,7 +152,7 @@ def decode(row: np.ndarray, view: State) -> bool:
     """Make `view` the observer's view, as seat 0. Return whether kernels can safely use it."""
     seen: Any = as_record(row, OBSERVATION)
     clear(view)
-    view.history[:] = NO_MOVE
+    forget_moves(view)
     view.forfeiter = NOBODY
     view.hands[0], view.table = read_cards(seen.hand), read_cards(seen.table)
     view.capturers, view.named = capturers_of(view.table), read_cards(seen.named)

@@ -1,10 +1,14 @@
-"""A round's moves as a sequence of tokens, one for each card that was played or captured."""
+"""A round's moves: how a state keeps them, and as tokens for a network.
+
+`played` has each turn's card. The set captured_on[b] has the cards captured on a turn whose number,
+counted from 1, has the bit b. That takes a quarter of the room of a list of moves.
+"""
 
 import numpy as np
 
-from osprey_env.engine.cards import CARD_IDS
-from osprey_env.engine.moves import captured_by, played_by
-from osprey_env.engine.state import MAX_PLAYERS, NO_MOVE, NOBODY, State, seat_after
+from osprey_env.engine.cards import ALL_CARDS, CARD_IDS
+from osprey_env.engine.moves import captured_by, move_of, played_by
+from osprey_env.engine.state import MAX_PLAYERS, NO_MOVE, NOBODY, TURN_BITS, State, seat_after
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, each
 
@@ -14,6 +18,39 @@ HISTORY_HIGH = np.tile(
     np.array([CAPTURED, MAX_PLAYERS - 1, CARD_IDS - 1], np.int8), (2 * CARD_IDS, 1)
 )
 _HISTORY = np.dtype([("tokens", np.int8, HISTORY_HIGH.shape)])
+_UNKNOWN = -1
+
+
+@inline
+def forget_moves(state: State) -> None:
+    state.played[:] = _UNKNOWN
+    state.captured_on[:] = 0
+
+
+@inline
+def note_move(state: State, move: int) -> None:
+    state.played[state.turn] = played_by(move)
+    for bit in range(TURN_BITS):
+        state.captured_on[bit] |= captured_by(move) & -(state.turn + 1 >> bit & 1)
+
+
+@inline
+def move_on(state: State, turn: int) -> int:
+    """NO_MOVE for a turn to come, or for one before a position that was set up."""
+    captured = ALL_CARDS
+    for bit in range(TURN_BITS):
+        captured &= state.captured_on[bit] if turn + 1 >> bit & 1 else ~state.captured_on[bit]
+    return NO_MOVE if state.played[turn] == _UNKNOWN else move_of(state.played[turn], captured)
+
+
+@inline
+def list_history(state: State, moves: np.ndarray) -> int:
+    """Write the round's known moves, and return their number."""
+    count = 0
+    for turn in range(state.turn):
+        moves[count] = move_on(state, turn)
+        count += moves[count] != NO_MOVE
+    return count
 
 
 @inline
@@ -22,7 +59,8 @@ def _encode(state: State, viewer: int, rows: np.ndarray) -> None:
     clear(history)
     tokens, count = history.tokens, 0
     seat = (state.dealer + 1 - viewer + state.players) % state.players
-    for move in state.history[: state.turn]:
+    for turn in range(state.turn):
+        move = move_on(state, turn)
         if move != NO_MOVE:
             event = CAPTURING if captured_by(move) else LAID
             tokens[count, 0], tokens[count, 1], tokens[count, 2] = event, seat, played_by(move)

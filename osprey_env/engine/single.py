@@ -6,6 +6,7 @@ from osprey_env.engine import course, encoding, sampling
 from osprey_env.engine.actions import legal_actions, name_card
 from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive
+from osprey_env.engine.history import list_history
 from osprey_env.engine.moves import capturers_of, is_legal, list_moves, list_moves_of
 from osprey_env.engine.scoring import pay
 from osprey_env.engine.state import NO_MOVE, conceal
@@ -55,6 +56,11 @@ def legal_moves(game: np.ndarray, moves: np.ndarray) -> int:
 @atomic
 def legal_moves_of(hand: int, table: int, capture: int, moves: np.ndarray) -> int:
     return list_moves_of(hand, table, capturers_of(table), capture, moves, 0)
+
+
+@atomic
+def history(game: np.ndarray, moves: np.ndarray) -> int:
+    return list_history(game[0], moves)
 
 
 @atomic

@@ -21,6 +21,8 @@ FORCED, PLAYED, OPTIONAL = range(3)
 NOBODY = -1
 NO_MOVE = -1
 
+TURN_BITS = 6  # Enough to count a round's turns.
+
 # Fields that most turns touch come first, to share cache lines. The record has no padding, so
 # equal states have equal bytes.
 STATE = np.dtype(
@@ -48,11 +50,11 @@ STATE = np.dtype(
         ("hands", np.int64, (MAX_PLAYERS,)),
         ("piles", np.int64, (MAX_PLAYERS,)),
         ("barred", np.int64, (MAX_PLAYERS,)),  # Cards that each seat has shown it cannot hold.
+        ("captured_on", np.int64, (TURN_BITS,)),  # See `history.py`.
+        ("played", np.int8, (CARD_IDS,)),
+        ("deck", np.int8, (DECK_END,)),  # Top first.
         ("scored_piles", np.int64, (MAX_PLAYERS,)),  # By side, in the last round scored.
         ("key", np.int64),  # Shuffles every round of this game.
-        ("deck", np.int8, (DECK_END,)),  # Top first.
-        ("spare", np.int8, (4,)),
-        ("history", np.int64, (TURNS,)),  # This round's moves; NO_MOVE where there is none.
     ],
     align=True,
 )

@@ -13,6 +13,7 @@ from agents.players.search.rollouts import MAX_EFFORT, TREMBLE, is_deal_known
 from agents.players.search.solver import is_affordable, payoff, solve
 from osprey_env.engine.chance import derive, fraction
 from osprey_env.engine.course import full_deal, make_move, play_in_round, rewind_deal
+from osprey_env.engine.history import move_on
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
 from osprey_env.engine.state import STATE, State, side_of
@@ -111,7 +112,8 @@ def likelihood_of(network: Packed, world: State) -> float:
     past, likelihood = scratch(1, STATE)[0], 1.0
     copy(past, world)
     rewind_deal(past)
-    for move in world.history[past.turn : world.turn]:
+    for turn in range(past.turn, world.turn):
+        move = move_on(world, turn)
         if past.seat != world.seat and world.hand_sizes[past.seat]:
             likelihood *= _chance_of(network, past, move)
         make_move(past, move)
