@@ -18,8 +18,10 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import caching, serialize
+from numba.core.registry import CPUDispatcher
 
 from osprey_env.jit.fingerprint import digest, digest_of_folder, fingerprint
+from osprey_env.jit.parts import PartCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -51,9 +53,20 @@ def _compile(function: Any, nogil: bool = True, **options: Any) -> Any:
         closure = digest(tuple(cell.cell_contents for cell in function.__closure__))
         function.__qualname__ = f"{function.__name__}_{closure.hex()[:16]}"
     # Without the runtime (`_nrt`), passing an array costs no reference counting.
-    dispatcher = numba.njit(function, nogil=nogil, error_model="numpy", _nrt=False, **options)
-    dispatcher._cache = _Cache(dispatcher)
+    options |= {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    dispatcher = numba.njit(function, nogil=nogil, **options)
+    dispatcher.__class__, dispatcher._cache = _Kernel, _Cache(dispatcher)
+    dispatcher.part = numba.njit(
+        function, no_cpython_wrapper=True, pipeline_class=PartCompiler, **options
+    )
     return dispatcher
+
+
+class _Kernel(CPUDispatcher):
+    @property
+    def _numba_type_(self) -> Any:
+        """What another kernel calls."""
+        return self.part._numba_type_
 
 
 class _Cache(caching.NullCache):
