@@ -19,7 +19,8 @@ test: dev
 
 ## Kernels check no bounds, except in this pass.
 test-bounds: dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/osprey_env/core/test_rules.py tests/osprey_env/core/test_view.py \
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/test_conformance.py tests/osprey_env/core/test_variants.py \
+		tests/osprey_env/core/test_rules.py tests/osprey_env/core/test_view.py \
 		tests/osprey_env/core/test_tables.py tests/osprey_env/features tests/agents/players/test_players.py \
 		tests/agents/training/test_move_ppo.py tests/test_bad_input.py \
 		-k "not rung and not beats and not gb_cap"

@@ -10,8 +10,9 @@ import numpy as np
 import agents
 from benchmarks.timing import agent_iter_rate, rate, run_named
 from osprey_env import Game, Rules, Tables, osprey_v0
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE
+from osprey_env.core.observation import ACTION_COUNT
 from osprey_env.engine import batch
+from osprey_env.engine.encoding import OBSERVATION_SIZE
 
 
 def table_steps(count: int = 1024, threads: int = 1, steps: int = 50, **settings: Any) -> float:

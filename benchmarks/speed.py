@@ -14,7 +14,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from osprey_env.core.observation import OBSERVATION_SIZE
+from osprey_env.engine.encoding import OBSERVATION_SIZE
 
 REPEATS = 3
 FIRST_MOVE = "from osprey_env import Game; game = Game(); game.play(game.view().legal_moves()[0])"

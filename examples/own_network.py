@@ -10,15 +10,14 @@ import torch
 from torch import nn
 
 import agents
-from osprey_env import feature_names
 
 
 class Net(nn.Module):
     """From [moves, features] to a preference and an estimate of the reward, for each move."""
 
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, features: int, width: int = 64) -> None:
         super().__init__()
-        self.first = nn.Linear(len(feature_names()), width)
+        self.first = nn.Linear(features, width)
         self.block = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU())
         self.last = nn.Linear(width, 2)
         nn.init.normal_(self.last.weight, std=0.001)  # So that it tries every move at first.

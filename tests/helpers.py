@@ -1,4 +1,6 @@
+import contextlib
 import itertools
+import pickle
 import re
 import subprocess
 import sys
@@ -8,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from agents.players.loading import BUILT_IN
-from osprey_env import Game, Rules
+from osprey_env import Game, OspreyError, Rules, Views
+from osprey_env.core.layout import Layout
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -42,7 +45,7 @@ def after(rules, seed, moves):
 
 
 def fullest_table():
-    """Four tens facing every card from ace to nine: the most legal moves there can be."""
+    """Four tens facing every card from ace to nine: the most legal moves of classic Osprey."""
     rules = Rules(capture="optional")
     return Game.from_position(
         rules, [range(36, 40), range(40, 44)], [*range(36), *range(44, 52)], dealer=1
@@ -94,3 +97,61 @@ QUICK = {
     "champion": "champion:worlds=3",
 }
 EVERY_AGENT = [QUICK.get(name, name) for name in BUILT_IN]
+
+
+VARIANTS = ["osprey", "mini", "scopa", "scopone", "escoba", "pasur"]
+EVERY_VARIANT = [Rules(variant=name) for name in VARIANTS]
+
+
+def house_rules(seed):
+    """Rules with every setting drawn, and a pack of any size that covers the first deal."""
+    rng, variant = np.random.default_rng(seed), VARIANTS[seed % len(VARIANTS)]
+    known = 40 if variant in ("scopa", "scopone", "escoba") else 52
+    while True:
+        (players, teams), hand_size = any_of(TABLES, rng), int(rng.integers(1, 11))
+        pack = rng.permutation(known)[: any_of([known, *range(2, known, 3)], rng)]
+        length = any_of([{}, {"rounds": 2}, {"target": 3}], rng) if len(pack) > 10 else {}
+        sizes = {
+            "hand_size": hand_size,
+            "table_size": rng.integers(9),
+            "sweep": any_of([0, 1, 10], rng),
+        }
+        with contextlib.suppress(OspreyError):
+            return Rules(
+                players,
+                teams,
+                any_of(CAPTURES, rng),
+                variant=variant,
+                cards=pack,
+                **sizes,
+                **length,
+            )
+
+
+def pairs(moves):
+    return [(move.card, move.captured) for move in moves]
+
+
+def spellings(game, named=()):
+    """Each move that the masks lead to, with its actions."""
+    for action in np.flatnonzero(game.action_mask()).tolist():
+        trial = game.clone()
+        move = trial.step(action)
+        yield from [(move, [*named, action])] if move else spellings(trial, (*named, action))
+
+
+def all_that_is_given(game, seat):
+    view = game.view(seat)
+    views = Views.of([view])
+    page = Layout("moves", True, views.is_wide).observe(views, np.zeros(1, int))
+    arrays = *game.observe(seat), views.legal_moves().features(), *page.values()
+    return pickle.dumps(view), view.text(), *(array.tobytes() for array in arrays)
+
+
+def leaks(rules, seed=3):
+    """For each swap of hidden cards that was tried, whether it changed what the seat is given."""
+    rng = np.random.default_rng(0)
+    for game in itertools.islice(positions(rules, seed), rules.turns):
+        seat = int(rng.integers(rules.players))
+        if twin := with_hidden_cards_swapped(game, seat, rng):
+            yield all_that_is_given(game, seat) != all_that_is_given(twin, seat)

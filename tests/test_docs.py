@@ -10,12 +10,12 @@ import osprey_env
 from agents.arena.schedule import Schedule
 from agents.cli import flags
 from agents.interactive.position import Position
-from osprey_env.engine.encoding import FIELDS, OBSERVATION
+from osprey_env.engine.encoding import APPENDED_FIELDS, CLASSIC_FIELDS, WIDE_OBSERVATION
 from osprey_env.support.settings import read_settings, validated
 from tests.helpers import ROOT, code_blocks
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def pages_with(language):
@@ -61,11 +61,11 @@ def test_the_table_of_the_observation_is_the_codes():
     assert written == [
         (
             name,
-            str(OBSERVATION.fields[name][1]),
+            str(WIDE_OBSERVATION.fields[name][1]),
             " x ".join(map(str, shape or [1])),
             str(high).strip("()"),
         )
-        for name, shape, high in FIELDS
+        for name, (shape, high) in (CLASSIC_FIELDS | APPENDED_FIELDS).items()
     ]
 
 
@@ -76,10 +76,12 @@ def test_the_list_of_features_is_the_codes():
         "ranks": [f".{rank}" for rank in ["A", *range(2, 11), "J", "Q", "K"]],
         "race": [".lead", ".chance", ".settled"],
         "count": [".0", ".1", ".2", ".3"],
+        "suits": [".0", ".1", ".2", ".3"],
+        "places": [".won", ".table", ".hand"],
     }
     rows = re.findall(r"^\| `(\w+)` \| (\w+) \|", (DOCS / "features.md").read_text(), re.M)
     written = [name + suffix for name, columns in rows for suffix in suffixes[columns]]
-    assert written == osprey_env.feature_names()
+    assert written == osprey_env.feature_names(osprey_env.Rules(sweep=1))
 
 
 def test_the_table_of_cycles_is_the_codes():

@@ -10,12 +10,19 @@ from inspect import Parameter
 
 import pytest
 
+import agents
 from agents.cli import flags
+from osprey_env import Rules
 from tests.helpers import SAMPLES
 
 RELEASED = json.loads((SAMPLES / "interface-1.json").read_text())
 # None gives the released default wherever that gave a right answer. Other tests hold them to it.
-DEFAULTS_NOW_NONE = {"agents.statistics.mean_interval": ("low", "high")}
+DEFAULTS_NOW_NONE = {
+    "agents.statistics.mean_interval": ("low", "high"),
+    "agents.TrainConfig": ("players", "capture"),
+    "osprey_env.Rules": ("players", "capture"),
+    "osprey_env.legal_moves": ("capture",),
+}
 KINDS = {
     Parameter.POSITIONAL_OR_KEYWORD: "place",
     Parameter.KEYWORD_ONLY: "name",
@@ -77,6 +84,8 @@ def test_a_command_keeps_its_flags_and_their_defaults(command, osprey, capsys):
     assert released.keys() <= set(re.findall(r"--[\w-]+", capsys.readouterr().out))
     fields = dataclasses.fields(importlib.import_module(f"agents.cli.{command}").Options)
     defaults = {f"--{field.name.replace('_', '-')}": field.default for field in fields}
+    for name in DEFAULTS_NOW_NONE["osprey_env.Rules"]:
+        defaults[f"--{name}"] = defaults.get(f"--{name}") or getattr(Rules(), name)
     assert json.loads(json.dumps({flag: defaults[flag] for flag in released})) == released
 
 
@@ -95,3 +104,9 @@ def test_flags_are_read_in_each_of_their_spellings(command, expected):
     name, *words = command.split()
     options = importlib.import_module(f"agents.cli.{name}").Options
     assert flags.parse(options, name, words)[1] == expected
+
+
+def test_settings_that_are_not_given_read_as_they_did():
+    for settings in (Rules(), agents.TrainConfig(), agents.TrainConfig(mix=("3", "4"))):
+        assert (settings.players, settings.teams, settings.capture) == (2, None, "forced")
+    assert repr(Rules()) == "Rules(players=2, teams=None, capture='forced', rounds=1, target=None)"

@@ -32,6 +32,8 @@ class Options(RuleSettings):
     """The captured cards in quotes: yours, then each seat's after you."""
     pack: int | None = None
     """How many cards are not dealt yet; by default, the most that fit."""
+    sweeps: tuple[int, ...] = ()
+    """The sweeps in this round: your side's, then each side's after it."""
     adviser: str = "champion"
     """The agent to ask."""
     seed: int = 0

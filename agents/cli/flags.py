@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import inspect
+import itertools
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, NoReturn, TypeVar, get_args
 import docstring_parser
 
 from agents.cli.main import COMMANDS
+from osprey_env.core.notation import is_card
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import reading
 
@@ -48,12 +50,22 @@ def parse(
     # In `--mix=2 3`, both values are the flag's. Only the plain parser keeps `--`.
     lists = tuple(f"--{field.name}=" for field in fields if isinstance(field.default, tuple))
     words = [part for w in arguments for part in (w.split("=", 1) if w.startswith(lists) else [w])]
+    words = _with_pack_joined(words)
     read = parser.parse_known_args if "--" in words else parser.parse_known_intermixed_args
     given, unknown = read(words)
     for word in unknown:
         raise OspreyError(f"it takes no {brief(word)}{hint(word, flags) or '; see --help'}")
     typed = {key: tuple(each) if type(each) is list else each for key, each in vars(given).items()}
     return kind(**typed), typed
+
+
+def _with_pack_joined(words: list[str]) -> list[str]:
+    """The cards after `--cards` need no quotes, and an entrant's name can still follow them."""
+    if "--cards" not in words:
+        return words
+    start = words.index("--cards") + 1
+    pack = list(itertools.takewhile(lambda word: word.isdecimal() or is_card(word), words[start:]))
+    return [*words[:start], " ".join(pack), *words[start + len(pack) :]] if pack else words
 
 
 def _add(parser: _Parser, field: dataclasses.Field[Any], text: str) -> str:

@@ -49,7 +49,9 @@ def run(arguments: Sequence[str]) -> None:
     flags.prepare_outputs([options.out])
     if options.out:
         write_records(options.out, [], append=True)  # If this fails, let it be before the game.
-    print(f"Osprey: {rules}.\n{_HELP}\n")
+    print(f"{'Osprey: ' * rules.is_classic}{rules}.\n{_HELP}\n")
+    for line in sitting.commentary:
+        _say(line)
     try:
         _play(sitting, adviser)
     finally:

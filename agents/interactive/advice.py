@@ -10,7 +10,7 @@ import numpy as np
 from agents.players.choices import choices_in_chunks
 from agents.players.external.scorer_agent import FunctionScorer
 from agents.players.value_agent import ValueAgent
-from osprey_env.core.agent import Agent, checked_agent, views_to_move
+from osprey_env.core.agent import Agent, checked_agent, introduce, views_to_move
 from osprey_env.core.game import View
 from osprey_env.core.move import Move, move_from
 from osprey_env.core.players import Players
@@ -28,6 +28,7 @@ class Advice(NamedTuple):
 def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
     """Rank the legal moves. An agent that gives no estimates is asked many times instead."""
     agent, views = checked_agent("the adviser", agent), views_to_move(view)
+    introduce(agent, view.rules)
     if isinstance(agent, ValueAgent):
         ((_, choices),) = choices_in_chunks(views, np.array([draw_key(rng)]))
         agent.evaluate(choices._replace(asked=np.zeros(1, np.int64)))
@@ -39,7 +40,7 @@ def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
         return Advice(list(zip(map(move_from, moves), figures, strict=True)), agent.unit)
     seeds = derive_keys(draw_key(rng), np.arange(_ASKINGS))
     if isinstance(agent, FunctionScorer):
-        batch = views.legal_moves()
+        batch = agent.moves_of(views)
         return _ranked(
             {batch[row]: x for row, x in enumerate(agent.scores(batch, seeds).tolist())}, "score"
         )

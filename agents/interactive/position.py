@@ -6,8 +6,8 @@ import itertools
 import numpy as np
 
 from osprey_env.core.game import Game, View
-from osprey_env.core.notation import NAMES, distinct_ids, set_of
-from osprey_env.core.placement import all_placed, moments_of
+from osprey_env.core.notation import distinct_ids, set_of
+from osprey_env.core.placement import all_placed, can_open, moments_of
 from osprey_env.core.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
@@ -25,6 +25,7 @@ class Position(RuleSettings):
     last_capturer: int | None = None
     round: int = 0
     points: list[int] | None = None
+    sweeps: list[int] | None = None
 
     @property
     def unlisted(self) -> int:
@@ -34,18 +35,19 @@ class Position(RuleSettings):
     def view(self, rng: np.random.Generator) -> View:
         """A view that fits, with the unlisted captures drawn at random and shared out evenly."""
         (hand, table, *piles), (turn, unlisted) = self._places(), self._moment()
-        rest = sorted({*range(len(NAMES))}.difference(hand, table, *piles))
+        rules = self.rules()
+        rest = sorted({*rules.cards}.difference(hand, table, *piles))
         unseen = iter(rng.permutation(rest).tolist())
         for _ in range(unlisted // 2):
             min(piles, key=len).extend(itertools.islice(unseen, 2))
         max(piles, key=len).extend(itertools.islice(unseen, unlisted % 2))
-        sizes = moments_of(self.rules())[turn].hand_sizes
+        sizes = moments_of(rules)[turn].hand_sizes
         hands = [hand, *(list(itertools.islice(unseen, size)) for size in sizes[1:])]
-        known = {name: getattr(self, name) for name in ("last_capturer", "round", "points")}
-        dealer = (-1 - turn) % self.players
-        return Game.from_position(
-            self.rules(), hands, table, piles=piles, dealer=dealer, **known
-        ).view()
+        known = {
+            name: getattr(self, name) for name in ("last_capturer", "round", "points", "sweeps")
+        }
+        dealer = (-1 - turn) % rules.players
+        return Game.from_position(rules, hands, table, piles=piles, dealer=dealer, **known).view()
 
     def _places(self) -> list[list[int]]:
         """The hand, the table and each seat's pile."""
@@ -59,7 +61,7 @@ class Position(RuleSettings):
             where: distinct_ids(where, cards if isinstance(cards, str) else " ".join(cards))
             for where, cards in given.items()
         }
-        all_placed({where: set_of(cards) for where, cards in places.items()})
+        all_placed(self.rules(), {where: set_of(cards) for where, cards in places.items()})
         held, most = len(places["the hand"]), moments_of(self.rules())[0].hand_sizes[0]
         if not 1 <= held <= most:
             raise OspreyError(f"the hand must hold 1 to {most} cards, not {held}")
@@ -68,15 +70,17 @@ class Position(RuleSettings):
     def _moment(self) -> tuple[int, int]:
         """The earliest turn that fits, and how many captured cards it leaves unlisted."""
         hand, table, *piles = self._places()
-        listed = sum(map(len, piles))
-        for turn, (sizes, pack) in enumerate(moments_of(self.rules())):
-            captured = len(NAMES) - pack - sum(sizes) - len(table)
+        rules, listed = self.rules(), sum(map(len, piles))
+        for turn, (sizes, pack) in enumerate(moments_of(rules)):
+            captured = len(rules.cards) - pack - sum(sizes) - len(table)
             unlisted = captured - listed
-            fits_piles = unlisted >= 0 and captured != 1 and (turn > 0 or captured == 0)
+            fits_piles = unlisted >= 0 and captured != 1
+            if turn == 0 and not can_open(rules, table, captured):
+                continue
             if fits_piles and sizes[0] == len(hand) and self.pack in (None, pack):
                 return turn, unlisted
         in_pack = "" if self.pack is None else f" and {self.pack} in the pack"
         raise OspreyError(
-            f"no turn of {self.players} players has {len(hand)} cards in the hand, "
+            f"no turn of {rules.players} players has {len(hand)} cards in the hand, "
             f"{len(table)} on the table, {listed} in piles{in_pack}"
         )

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.interactive.advice import Advice, advise
-from osprey_env.core.agent import Agent, warning_of
+from osprey_env.core.agent import Agent, introduce, warning_of
 from osprey_env.core.game import Game
 from osprey_env.core.move import Move
 from osprey_env.core.players import Players
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.data.records import Record
-from osprey_env.rendering.commentary import play_and_tell, tell_result
+from osprey_env.rendering.commentary import play_and_tell, tell_opening, tell_result
 from osprey_env.support.errors import OspreyError, one_line
 
 PERSON = "You"
@@ -41,7 +41,9 @@ class Sitting:
         self.names = [
             f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names)
         ]
-        self.commentary: list[str] = []
+        self.commentary = tell_opening(self.game, self.names)
+        for agent in self.agents:
+            introduce(agent, rules)
         self.turns, self._players = 0, Players()
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
         self._hint_seed = seed_for(seed, "hints")

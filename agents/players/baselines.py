@@ -4,30 +4,30 @@ import numpy as np
 
 from agents.players.choices import Choices, best_of, span
 from agents.players.value_agent import ValueAgent
-from osprey_env.engine.cards import CARD_IDS, RANKS, only
+from osprey_env.engine.cards import RANKS, only
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import (
     MAX_MOVES,
     captured_by,
     capturers_of,
-    find_best_groups,
     list_moves,
     played_by,
     table_after,
-    won_by,
 )
 from osprey_env.engine.state import NOBODY, State, side_of
 from osprey_env.features.worth import (
-    CARD_WORTH,
-    PRIZES,
     best_capture,
-    list_replies,
+    expected_reply,
+    find_prizes,
+    gain_of,
     next_hand,
     prize_worth,
+    reprice,
+    scoring_of,
     worth,
 )
 from osprey_env.jit.compiler import inline, kernel
-from osprey_env.jit.intrinsics import scratch, size
+from osprey_env.jit.intrinsics import scratch
 
 REPLY_WEIGHT = 0.8
 FOLLOW_UP_WEIGHT = 0.4
@@ -39,7 +39,7 @@ class Greedy(ValueAgent):
     unit = "worth"
 
     def evaluate(self, choices: Choices) -> None:
-        greedy_values(choices.moves, choices.values)
+        evaluate_greedily(choices)
 
 
 class Expert(ValueAgent):
@@ -52,45 +52,39 @@ class Expert(ValueAgent):
 
 
 @inline
-def greedy_value(move: int) -> float:
-    """Any capture is above 0, and any lay below."""
-    return (
-        worth(won_by(move)) if captured_by(move) else -worth(only(played_by(move)))
-    ) / CARD_WORTH
+def _card_worth(view: State) -> float:
+    """Values are shown in these, of which five make a point."""
+    return scoring_of(view).point_worth / 5
 
 
 @inline
-def expected_reply(pool: int, held: int, capturers: int, groups: np.ndarray) -> float:
-    """The mean worth of the best capture, over all hands of `held` cards from `pool`."""
-    replies = scratch(CARD_IDS, np.int64)
-    mean, has_no_better = 0.0, 1.0
-    for place in range(list_replies(pool & capturers, groups, replies)):
-        is_best = has_no_better * held / (size(pool) - place)
-        mean += is_best * prize_worth(replies[place])
-        has_no_better -= is_best
-    return mean
+def greedy_value(view: State, move: int) -> float:
+    """Any capture is above 0, and any lay below."""
+    value = gain_of(view, move) if captured_by(move) else -worth(view, only(played_by(move)))
+    return value / _card_worth(view)
 
 
 @kernel
 def expert_value(view: State, move: int, pool: int, held: int) -> float:
     """`pool` and `held` are the view's `next_hand`."""
-    table, gain = table_after(view.table, move), worth(won_by(move))
+    table, gain = table_after(view.table, move), gain_of(view, move)
     if not held:  # The round's last card: the table goes to the last capturer's side.
-        taker = last_capturer_after(view, move)
+        taker, left = last_capturer_after(view, move), worth(view, table)
         is_ours = taker != NOBODY and side_of(view, taker) == side_of(view, view.seat)
-        return (gain + (worth(table) if is_ours else -worth(table))) / CARD_WORTH
-    groups, capturers = scratch(RANKS, np.int64), capturers_of(table)
-    find_best_groups(table, PRIZES, groups)
+        return (gain + (left if is_ours else -left)) / _card_worth(view)
+    groups, capturers = scratch(RANKS, np.int64), capturers_of(view, table)
+    find_prizes(view, table, 1, groups)
+    reply = expected_reply(view, pool, held, capturers, groups)
+    reprice(view, table, view.players, groups)
     hand = view.hands[view.seat] ^ only(played_by(move))
-    follow_up = prize_worth(best_capture(hand & capturers, groups))
-    reply = expected_reply(pool, held, capturers, groups)
-    return (gain - REPLY_WEIGHT * reply + FOLLOW_UP_WEIGHT * follow_up) / CARD_WORTH
+    follow_up = prize_worth(best_capture(view, hand & capturers, groups))
+    return (gain - REPLY_WEIGHT * reply + FOLLOW_UP_WEIGHT * follow_up) / _card_worth(view)
 
 
 @inline
-def greedy_values(moves: np.ndarray, values: np.ndarray) -> None:
+def greedy_values(view: State, moves: np.ndarray, values: np.ndarray) -> None:
     for index, move in enumerate(moves):
-        values[index] = greedy_value(move)
+        values[index] = greedy_value(view, move)
 
 
 @inline
@@ -104,7 +98,7 @@ def expert_values(view: State, moves: np.ndarray, values: np.ndarray) -> None:
 def greedy_move(state: State, key: int) -> int:
     moves, values = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
     count = list_moves(state, moves)
-    greedy_values(moves[:count], values)
+    greedy_values(state, moves[:count], values)
     return moves[best_of(values[:count], key)]
 
 
@@ -115,6 +109,13 @@ def expert_move(state: State, key: int) -> int:
     if count > 1:
         expert_values(state, moves[:count], values)
     return moves[best_of(values[:count], key)]
+
+
+@kernel
+def evaluate_greedily(choices: Choices) -> None:
+    for asked in choices.asked:
+        own = span(choices, asked)
+        greedy_values(choices.views[asked], choices.moves[own], choices.values[own])
 
 
 @kernel

@@ -10,9 +10,7 @@ from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.jit.compiler import inline, kernel
 
-_USUAL_MOVES = (
-    8  # LiveGame for each view. Where that is too little, the views come in several chunks.
-)
+_USUAL_MOVES = 8  # Room for each view. Where that is too little, the views come in several chunks.
 UNVALUED = -np.inf  # A move that a search passed over.
 TIE_BREAK = -1  # The child of a view's key that settles ties; agents use the others.
 

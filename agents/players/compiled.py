@@ -3,6 +3,7 @@
 They make the same moves here as through `choose`, from the same keys, and see only a view.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from agents.players.choices import TIE_BREAK, best_of
 from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.networks.network import ScorerAgent
 from agents.players.networks.shipped import Ppo
-from osprey_env.core.agent import RandomAgent
+from osprey_env.core.agent import RandomAgent, introduce
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import MAX_KEY
 from osprey_env.core.tables import Tables
@@ -43,6 +44,7 @@ class _Networks(NamedTuple):
     starts: np.ndarray
     widths: np.ndarray
     depths: np.ndarray
+    inputs: np.ndarray
 
 
 class CompiledAgents:
@@ -50,9 +52,11 @@ class CompiledAgents:
         kinds = _KINDS | {Ppo: _OTHER} if more_rules else _KINDS  # Its network goes by the rules.
         self._kinds = np.array([kinds.get(type(agent), _OTHER) for agent in agents])
         self.can_play = self._kinds != _OTHER  # By agent.
+        for agent, each in itertools.product(agents, (rules, *more_rules)):
+            introduce(agent, each)
         self._networks = None  # Then the kernel is compiled without them, in far less time.
         if _NETWORK in self._kinds:
-            none = Packed(np.empty(0, np.float32), np.empty(0, np.int64))
+            none = Packed(np.empty(0, np.float32), np.empty(0, np.int64), 0)
             pairs = zip(agents, self._kinds, strict=True)
             packs = [a.network_for(rules).packed if kind == _NETWORK else none for a, kind in pairs]
             depths = np.array([len(each.widths) for each in packs])
@@ -61,6 +65,7 @@ class CompiledAgents:
                 np.cumsum([0, *(len(each.numbers) for each in packs)]),
                 np.array([np.resize(each.widths, depths.max()) for each in packs]),
                 depths,
+                np.array([each.inputs for each in packs]),
             )
 
     def choose(self, views: Views, agents: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -91,12 +96,12 @@ def _choose(view: State, moves: np.ndarray, key: int, kind: int, agent: int, net
         return moves[pick(derive(key, 0), len(moves))]
     values = scratch(MAX_MOVES, np.float64)[: len(moves)]
     if kind == _GREEDY:
-        greedy_values(moves, values)
+        greedy_values(view, moves, values)
     elif kind == _EXPERT:
         expert_values(view, moves, values)
     elif networks is not None:
         widths = networks.widths[agent, : networks.depths[agent]]
-        network = Packed(networks.numbers[networks.starts[agent] :], widths)
+        network = Packed(networks.numbers[networks.starts[agent] :], widths, networks.inputs[agent])
         score_moves(network, view, moves, values, scratch(MAX_MOVES, np.float64))
     return moves[best_of(values, derive(key, TIE_BREAK))]
 

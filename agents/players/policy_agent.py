@@ -1,5 +1,6 @@
 """An agent from any function of observations and masks."""
 
+import dataclasses
 import inspect
 import itertools
 from collections.abc import Callable
@@ -38,13 +39,13 @@ class PolicyAgent(BatchAgent):
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes, pending = np.empty(len(views), np.int64), np.arange(len(views))
+        views = self.repertoire.fitted(views) if self.repertoire else views
+        layout = dataclasses.replace(self.layout, is_wide=views.is_wide)
         for step in itertools.count():
             if not len(pending):
                 break
             pages = np.full(len(pending), step)
-            chosen = self.actions(
-                self.layout.observe(views, pages), derive_keys(keys[pending], step)
-            )
+            chosen = self.actions(layout.observe(views, pages), derive_keys(keys[pending], step))
             actions = whole_numbers("the policy's actions", chosen, len(pending))
             try:
                 codes[pending], views = self._take(views, pages, actions)
@@ -81,7 +82,11 @@ class _FunctionAgent(PolicyAgent):
 def takes_seeds(role: str, function: Any) -> bool:
     if not callable(function):
         raise OspreyError(f"{role} must be a function, not {brief(function)}")
+    return takes(getattr(function, "forward", function), "seeds")
+
+
+def takes(function: Any, parameter: str) -> bool:
     try:
-        return "seeds" in inspect.signature(getattr(function, "forward", function)).parameters
+        return parameter in inspect.signature(function).parameters
     except ValueError:  # A built-in function may not tell.
         return False

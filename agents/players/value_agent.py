@@ -27,6 +27,7 @@ class ValueAgent(BatchAgent):
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes = np.empty(len(views), np.int64)
+        views = self.repertoire.fitted(views) if self.repertoire else views
         for part, choices in choices_in_chunks(views, keys):
             self.evaluate(choices)
             pick_best(choices, codes[part])

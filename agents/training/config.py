@@ -11,7 +11,9 @@ import numpy as np
 
 from agents import run_files
 from agents.players.networks.forward_pass import MAX_WIDTH
-from osprey_env.core.rules import REWARDS, SETTINGS, Rules, RuleSettings
+from osprey_env.core.notation import ids_in, names_of
+from osprey_env.core.packs import checked_pack
+from osprey_env.core.rules import CLASSIC, REWARDS, SETTINGS, Rules, RuleSettings, are_wide
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
@@ -27,7 +29,7 @@ _NUMPY = np.generic | np.ndarray
 @dataclasses.dataclass(frozen=True)
 class TrainConfig(RuleSettings):
     mix: tuple[str, ...] = ()
-    """Train under several rules, such as 2 3 4,teams=2. Each changes the rules' flags."""
+    """Train under several rules, such as 2 4,teams=2 scopa,3. Each changes the rules' flags."""
     steps: int | None = None
     """How many choices to learn from, or actions for sb3. With a seed, it settles the weights."""
     minutes: float | None = None
@@ -77,6 +79,10 @@ class TrainConfig(RuleSettings):
         settle("mix", _each, 0, MAX_ROLLOUT, _text)
         for name in SETTINGS:
             settle(name, lambda _, value: value.tolist() if isinstance(value, _NUMPY) else value)
+        settle("cards", lambda _, cards: names_of(ids_in(checked_pack(CLASSIC.preset, cards))))
+        if all(rules.variant == CLASSIC.variant for rules in self.all_rules()):
+            for name in ("players", "capture"):  # As a released program expects to read them.
+                object.__setattr__(self, name, getattr(self, name) or getattr(CLASSIC, name))
         if self.steps is not None and self.minutes is not None:
             raise OspreyError("give steps or minutes, not both")
         settle("steps", whole_number, 1, 10**12 - MAX_ROLLOUT)
@@ -113,6 +119,10 @@ class TrainConfig(RuleSettings):
     def rollout(self) -> int:
         return self.tables * self.rollout_steps
 
+    @property
+    def is_wide(self) -> bool:
+        return are_wide(self.all_rules())
+
     def all_rules(self) -> list[Rules]:
         return [self._rules_with(entry) for entry in self.mix] or [self.rules()]
 
@@ -120,8 +130,14 @@ class TrainConfig(RuleSettings):
         return steps / self.steps if self.steps else seconds / (60 * (self.minutes or 1))
 
     def _rules_with(self, entry: str) -> Rules:
-        text = f"players={entry}" if entry[:1].isdigit() else entry
-        return self.rules(**parse_options("an entry of the mix", text, SETTINGS))
+        """A bare number is that of the players, and a bare word is the variant."""
+        parts = (part.strip() for part in entry.split(","))
+        keyed = (
+            part if "=" in part else f"{'players' if part[0].isdigit() else 'variant'}={part}"
+            for part in parts
+            if part
+        )
+        return self.rules(**parse_options("an entry of the mix", ",".join(keyed), SETTINGS))
 
 
 def is_code(name: str | None) -> bool:

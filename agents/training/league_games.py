@@ -66,7 +66,7 @@ class LeagueGames:
         tables = np.flatnonzero(is_own & self._is_live)
         self._others = np.flatnonzero(~is_own & self._is_live)
         views = self._tables.views(tables)
-        self._turns = Turns(tables, seats[tables], MoveBatch(views.states, self._threads))
+        self._turns = Turns(tables, seats[tables], views.legal_moves(self._threads))
         return self._turns
 
     def step(self, numbers: np.ndarray) -> Outcomes:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -22,12 +23,16 @@ from agents.players.networks.network import Layer, Network
 from agents.training.config import TrainConfig, is_code
 from osprey_env.core.agent import Agent
 from osprey_env.core.seeds import seed_for
-from osprey_env.features.move_features import FEATURE_COUNT
+from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.errors import OspreyError, brief, one_line
 
+_FIRST_GAIN = 0.1  # Of a new first layer. Large random weights take long to unlearn.
 
-def scorer_layers(widths: Sequence[int], *, orthogonal: bool = True) -> nn.Sequential:
-    pairs = itertools.pairwise([FEATURE_COUNT, *widths, 2])
+
+def scorer_layers(
+    widths: Sequence[int], is_wide: bool, *, orthogonal: bool = True
+) -> nn.Sequential:
+    pairs = itertools.pairwise([FEATURE_COUNTS[is_wide], *widths, 2])
     *hidden, last = layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairs]
     if orthogonal:
         for layer in layers:
@@ -66,7 +71,11 @@ def adopt(
 def new_module(config: TrainConfig, init: Any) -> nn.Module:
     """With the same first weights on every worker."""
     torch.manual_seed(seed_for(config.seed, "weights") % 2**31)
-    module = make_module(config.policy) if is_code(config.policy) else scorer_layers(config.layers)
+    if is_code(config.policy):
+        module = make_module(config.policy, config.is_wide)
+    else:
+        module = scorer_layers(config.layers, config.is_wide)
+        module.get_parameter("0.weight").data *= _FIRST_GAIN
     if isinstance(init, ModuleNetwork):
         module.load_state_dict(init.module.state_dict())
     elif init and init.kind == "scorer":
@@ -76,13 +85,14 @@ def new_module(config: TrainConfig, init: Any) -> nn.Module:
 
 def frozen(config: TrainConfig, policy: Any) -> Any:
     """From what a learner's `policy` returned."""
-    if isinstance(policy, Network):
-        return policy
-    if not all(weights.isfinite().all() for weights in policy.parameters()):
-        raise FloatingPointError
-    if is_code(config.policy):
-        return ModuleNetwork(config.policy, copy.deepcopy(policy))
-    return network_of("scorer", policy.children())
+    trained_on = tuple(dict.fromkeys(config.all_rules()))
+    if not isinstance(policy, Network):
+        if not all(weights.isfinite().all() for weights in policy.parameters()):
+            raise FloatingPointError
+        if is_code(config.policy):
+            return ModuleNetwork(config.policy, copy.deepcopy(policy), config.is_wide, trained_on)
+        policy = network_of("scorer", policy.children())
+    return dataclasses.replace(policy, trained_on=trained_on)
 
 
 def agent_on(device: str, network: Any) -> Agent:
@@ -90,9 +100,9 @@ def agent_on(device: str, network: Any) -> Agent:
     if device == "cpu" or network.kind != "scorer":
         return network.agent()
     with torch.random.fork_rng(devices=[]):
-        module = scorer_layers(network.hidden_widths, orthogonal=False)
+        module = scorer_layers(network.hidden_widths, network.is_wide, orthogonal=False)
     adopt(network, module)
-    return scoring_agent(module.to(device))
+    return scoring_agent(module.to(device), network.agent().repertoire)
 
 
 def checked_device(name: str) -> torch.device:

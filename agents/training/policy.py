@@ -18,9 +18,9 @@ from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
 from agents.players.networks.open_moves import open_moves
 from agents.training.modules import network_of, scorer_layers
 from osprey_env.core.agent import Agent
-from osprey_env.core.observation import ACTION_COUNT
+from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.views import Views
-from osprey_env.features.move_features import FEATURE_COUNT, describe_moves
+from osprey_env.features.move_features import FEATURE_COUNTS, describe_moves
 from osprey_env.support.checks import real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
@@ -95,8 +95,14 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"estimate_gain": self.estimate_gain}
 
+    @property
+    def _is_wide(self) -> bool:
+        space = self.observation_space
+        rows = space["observation"] if isinstance(space, spaces.Dict) else space
+        return rows.shape == (OBSERVATION_SIZES[True],)
+
     def _build(self, lr_schedule: Schedule) -> None:
-        self.scorer = scorer_layers(list(self.net_arch), orthogonal=self.ortho_init)  # type: ignore[arg-type]
+        self.scorer = scorer_layers(list(self.net_arch), self._is_wide, orthogonal=self.ortho_init)  # type: ignore[arg-type]
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 
@@ -168,7 +174,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
 
     def _outputs(self, views: np.ndarray, moves: np.ndarray, owners: np.ndarray) -> torch.Tensor:
         def run(part: slice) -> torch.Tensor:
-            features = np.empty((len(moves[part]), FEATURE_COUNT), np.float32)
+            features = np.empty((len(moves[part]), FEATURE_COUNTS[self._is_wide]), np.float32)
             describe_moves(views, moves[part], owners[part], features)
             return self.scorer(torch.from_numpy(features).to(self.device))
 

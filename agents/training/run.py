@@ -87,6 +87,11 @@ def _settled(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, Any
         needs_code = is_code(config.policy) and Path(config.init).expanduser().exists()
         source = f"{config.init}@{config.policy}" if needs_code else config.init
         init = load_network(source, config.all_rules()[0])
+        if init.is_wide != config.is_wide:
+            if init.is_wide or init.kind == "module":
+                game = config.all_rules()[0].game_name
+                raise OspreyError(f"{config.init} has other inputs than a network for {game} needs")
+            init = init.widened()
         if init.kind == "module":
             own = {"policy": init.code}
         else:

@@ -112,7 +112,7 @@ class RunFolder:
         draw_curve(self.path / CURVE, progress.checks, 1 / rules.sides, str(rules))
 
     def _save_agent(self, path: Path, network: Any, progress: Progress) -> None:
-        save_network(path, network, list(dict.fromkeys(self._config.all_rules())), progress.steps)
+        save_network(path, network, progress.steps)
 
     def log(self, steps: int, scalars: Mapping[str, float]) -> None:
         values = [

@@ -12,7 +12,6 @@ from numba.core import event
 from agents.arena.statistics import Estimate
 from agents.arena.tournament import named, tournament
 from agents.players.external.python_code import loading
-from agents.players.external.torch_module import ModuleNetwork
 from agents.players.loading import load, split_code
 from agents.players.networks.agent_file import network_from
 from agents.training.clock import Clock
@@ -171,7 +170,7 @@ class Trainer:
                 for place, member in enumerate(saved.league):
                     tensors = under(f"league/{place}/", saved.tensors)
                     if member.policy == "module":
-                        network: Any = ModuleNetwork.restored(self.config.policy, module, tensors)
+                        network: Any = frozen(self.config, module).restored(tensors)
                     else:
                         network = member.policy and network_from(member.policy, tensors)
                     if network:

@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from osprey_env.core.agent import Agent
 from osprey_env.core.layout import Layout
-from osprey_env.core.rules import Rules
+from osprey_env.core.rules import Rules, are_wide
 from osprey_env.envs.learner_tables import LearnerTables, ManyGames
 from osprey_env.envs.spaces import action_space, observation_space
 from osprey_env.support.errors import OspreyError
@@ -42,7 +42,7 @@ class OspreyVecEnv(ManyGames, VecEnv):
         actions: str = "cards",
         history: bool = False,
     ) -> None:
-        layout = Layout(actions, history)
+        layout = Layout(actions, history, are_wide(rules))
         self._tables = LearnerTables(
             rules, count, layout, opponent, partner, seat, reward, on_illegal
         )

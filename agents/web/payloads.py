@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import dataclasses
 import itertools
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +11,7 @@ from agents.web.lobby import LiveGame
 from osprey_env.core.game import Game, View
 from osprey_env.core.move import Move
 from osprey_env.core.notation import NAMES
-from osprey_env.core.rules import SETTINGS, Rules
+from osprey_env.core.rules import ALLOWED, Rules
 from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import tell_record
 from osprey_env.rendering.scene import headline, seats_of
@@ -24,7 +23,7 @@ _ADVISED_MOVES = 12
 
 def of_form(rules: Rules) -> dict[str, Any]:
     """What the form for a new game offers, and the rules that it starts on."""
-    allowed = {name: field.metadata["allowed"] for name, field in SETTINGS.items()}
+    allowed = dict(ALLOWED)
     seatings = {}
     for players, teams in itertools.product(allowed.pop("players"), [0, *allowed.pop("teams")]):
         with contextlib.suppress(OspreyError):
@@ -34,7 +33,16 @@ def of_form(rules: Rules) -> dict[str, Any]:
         name: {"min": each[0], "max": each[-1]} if isinstance(each, range) else {"choices": each}
         for name, each in allowed.items()
     }
-    return {"rules": dataclasses.asdict(rules), "seatings": seatings, "settings": settings}
+    return {
+        "rules": _settings_of(rules),
+        "variants": {name: _settings_of(Rules(variant=name)) for name in allowed["variant"]},
+        "seatings": seatings,
+        "settings": settings | {"cards": {}},
+    }
+
+
+def _settings_of(rules: Rules) -> dict[str, Any]:
+    return vars(rules) | {"cards": rules.house_rules.get("cards")}
 
 
 def of_live_game(live: LiveGame) -> dict[str, Any]:
@@ -78,6 +86,7 @@ def _scene(
     ]
     return {
         "headline": headline(position),
+        "explanation": position.rules.explain(),
         "is_over": position.is_over,
         "table": [NAMES[card] for card in position.table],
         "seats": seats,

@@ -9,6 +9,7 @@ import numpy as np
 
 from osprey_env.core.game import View
 from osprey_env.core.move import Move, code_of, move_from
+from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import draw_key
 from osprey_env.core.views import Views
 from osprey_env.engine import batch
@@ -35,6 +36,7 @@ class BatchAgent:
     """An agent written once, for many views at a time."""
 
     is_quick: ClassVar[bool] = True  # Whether a move takes microseconds.
+    repertoire: Any = None  # Of a trained one.
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         """The code of a move for each view."""
@@ -115,6 +117,12 @@ def checked_agent(name: str, agent: Any) -> Agent:
         advice = "; for a function of (observations, masks), use agents.from_policy"
         raise OspreyError(fault + advice * (callable(agent) and not isinstance(agent, type)))
     return agent
+
+
+def introduce(agent: Any, rules: Rules) -> None:
+    """Before play begins, let a trained agent warn of these rules or refuse them."""
+    if hasattr(getattr(agent, "repertoire", None), "meet"):
+        agent.repertoire.meet(rules)
 
 
 def views_to_move(view: View) -> Views:

@@ -8,8 +8,8 @@ import numpy as np
 
 from osprey_env.core import placement
 from osprey_env.core.move import Move, code_of, move_from, refuse_action, refuse_move
-from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
-from osprey_env.core.observation import Observation, observation_of
+from osprey_env.core.notation import ids_in, names_of
+from osprey_env.core.observation import FULL_STATE_HIGHS, Observation, observation_of
 from osprey_env.core.prose import tell_view
 from osprey_env.core.public_state import Past, PublicState, copy_states
 from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
@@ -17,26 +17,27 @@ from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.core.tally import ItemScore, Tally, score_sheet
 from osprey_env.engine import course, single
 from osprey_env.engine.actions import action_towards
-from osprey_env.engine.cards import ALL_CARDS, CARD_IDS
-from osprey_env.engine.encoding import FULL_STATE_HIGH, encode_everything
-from osprey_env.engine.sampling import WAYS_SHAPE
+from osprey_env.engine.cards import CARD_IDS
+from osprey_env.engine.encoding import encode_everything
+from osprey_env.engine.sampling import room_for_ways
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
-from osprey_env.engine.state import STATE
+from osprey_env.engine.state import empty_states
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import IllegalMove, OspreyError
+from osprey_env.support.errors import IllegalMove
 
 Cards = Iterable[int | str]
+_NUMPY_NUMBERS = np.integer, np.ndarray
 
 
 class Game(PublicState):
     """A whole game, hidden cards included. Give an agent a `view`, never this.
 
     `seed` and `deck_number` settle the dealer and every round's deck, as they do in `Tables`.
-    `deck` (52 ids, top first) and `dealer` override them in the first round; a `deck` alone is
-    dealt by seat 0.
+    `deck` (the whole pack, top first) and `dealer` override them in the first round; a `deck`
+    alone is dealt by seat 0.
     """
 
-    __slots__ = ("_decks", "_moves", "_players", "_seat", "just_scored")
+    __slots__ = ("_decks", "_is_wide", "_moves", "_players", "_seat", "just_scored")
     _seat: int
 
     def __init__(
@@ -71,6 +72,7 @@ class Game(PublicState):
         round: int = 0,
         points: Sequence[int] | None = None,
         seed: int | None = None,
+        sweeps: Sequence[int] | None = None,
     ) -> "Game":
         """A game in mid-round, with no history. The hand sizes say whose turn it is.
 
@@ -81,6 +83,7 @@ class Game(PublicState):
         placement.place_cards(state, game.rules, hands, table, piles, pack, dealer)
         placement.set_last_capturer(state, last_capturer)
         placement.set_points(state, game.rules, round, points)
+        placement.set_sweeps(state, game.rules, sweeps)
         return cls._resume(state, (b"",) * game.round)
 
     @property
@@ -99,11 +102,10 @@ class Game(PublicState):
 
     @property
     def score_sheets(self) -> list[list[ItemScore]]:
-        """The same, item by item."""
+        """The same for any game, item by item."""
         if not self.just_scored or self.forfeiter is not None:
             return []
-        piles = self._state["scored_piles"][0, : self.rules.sides].copy()
-        return [score_sheet(piles, side) for side in range(len(piles))]
+        return [score_sheet(self._state, side) for side in range(self.rules.sides)]
 
     @property
     def decks(self) -> tuple[tuple[int, ...], ...]:
@@ -117,7 +119,7 @@ class Game(PublicState):
 
     def view(self, seat: int | None = None) -> "View":
         """What a seat knows; by default, the seat to move."""
-        state = np.empty(1, STATE)
+        state = empty_states(1)
         single.take_view(self._state, self._seat_or_mover(seat), state)
         return View(state, self._past)
 
@@ -131,7 +133,9 @@ class Game(PublicState):
 
     def step(self, action: int) -> Move | None:
         """Name one card. Return the move if that settled it, or None if the seat must go on."""
-        if type(action) is not int and isinstance(action, np.integer | np.ndarray):
+        if type(action) is np.int64:
+            action = int(action)
+        elif isinstance(action, _NUMPY_NUMBERS):
             action = action.item() if action.size == 1 else action
         if type(action) is int and 0 <= action < CARD_IDS:
             outcome, self._seat, code = single.step(self._state, action)
@@ -162,7 +166,7 @@ class Game(PublicState):
 
     def observe(self, seat: int | None = None) -> Observation:
         """A seat's observation and action mask; by default, those of the seat to move."""
-        return observation_of(self._state, self._seat_or_mover(seat))
+        return observation_of(self._state, self._seat_or_mover(seat), self._is_wide)
 
     def action_mask(self) -> np.ndarray:
         """The mask of the seat to move."""
@@ -172,7 +176,7 @@ class Game(PublicState):
 
     def full_state(self) -> np.ndarray:
         """The round with its hidden cards, as flat int8, for centralised critics."""
-        row = np.empty(len(FULL_STATE_HIGH), np.int8)
+        row = np.empty(len(FULL_STATE_HIGHS[self._is_wide]), np.int8)
         encode_everything(self._state[0], 0, row)
         return row
 
@@ -185,11 +189,8 @@ class Game(PublicState):
 
     def deal_again(self, deck: Any) -> None:
         """Replace the deck of a round in which nobody has moved."""
-        order = distinct_ids("the deck", deck)
-        if missing := ids_in(ALL_CARDS & ~set_of(order)):
-            lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
-            raise OspreyError(f"a deck must hold the 52 cards, and this one lacks {lacks}")
-        self._state["deck"][0] = order
+        order = placement.checked_deck(self.rules, deck)
+        self._state["deck"][0, -len(order) :] = order
         course.open_round(self._state[0])
         self._seat = self._state["seat"].item()
         self._decks = (*self._decks[:-1], self._deck())
@@ -219,6 +220,7 @@ class Game(PublicState):
         self._state, self._past = state, past
         self._seat = state["seat"].item()
         self._players: int = state["players"].item()
+        self._is_wide: bool = state["is_wide"].item()
         self.just_scored = False  # Whether the last move, action or forfeit ended a round.
         # Clones share the tuples, so that cloning stays quick in a long game.
         self._decks = ()  # One for each round begun, if the first is known.
@@ -232,7 +234,7 @@ class Game(PublicState):
             self._past, self._moves = (*self._past, np.array(self._moves).tobytes()), []
 
     def _deck(self) -> bytes:
-        return self._state["deck"][0].tobytes()
+        return self._state["deck"][0, -self._state["cards"].item().bit_count() :].tobytes()
 
     def _seat_or_mover(self, seat: int | None) -> int:
         if type(seat) is int and 0 <= seat < self._players:
@@ -272,7 +274,7 @@ class View(PublicState):
         return ids_in(self._state["named"].item())
 
     def observe(self) -> Observation:
-        return observation_of(self._state, self.seat)
+        return observation_of(self._state, self.seat, self._state["is_wide"].item())
 
     def text(self) -> str:
         """All that the seat knows, and its numbered moves, as plain lines for a prompt."""
@@ -280,8 +282,8 @@ class View(PublicState):
 
     def sample(self, rng: np.random.Generator) -> Game:
         """A game drawn uniformly from the deals that fit this view."""
-        state = np.empty(1, STATE)
-        single.sample(self._state, np.empty(WAYS_SHAPE), draw_key(rng), state)
+        state = empty_states(1)
+        single.sample(self._state, room_for_ways(self._state), draw_key(rng), state)
         return Game._resume(state, self._past)
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:

@@ -5,11 +5,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_HIGH
+from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_HIGHS
 from osprey_env.core.views import Views
 from osprey_env.engine import listing
 from osprey_env.engine.history import HISTORY_HIGH
-from osprey_env.features.pages import FEATURE_BOUND, PAGE_SIZE, describe_pages
+from osprey_env.features.move_features import FEATURE_BOUND
+from osprey_env.features.pages import PAGE_SIZES, describe_pages
 from osprey_env.support.checks import one_of, yes_or_no
 from osprey_env.support.errors import IllegalMove, brief
 
@@ -25,6 +26,7 @@ class Layout:
 
     actions: str = "cards"
     history: bool = False
+    is_wide: bool = False
 
     def __post_init__(self) -> None:
         one_of("actions", self.actions, ("cards", "moves"))
@@ -35,30 +37,34 @@ class Layout:
         return self.actions == "moves"
 
     @property
+    def is_plain(self) -> bool:
+        return not (self.has_pages or self.history)
+
+    @property
     def action_count(self) -> int:
         return listing.PLACES if self.has_pages else ACTION_COUNT
 
     def bounds(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The lowest and the highest values of each part of an observation."""
         highs = {
-            "observation": OBSERVATION_HIGH,
+            "observation": OBSERVATION_HIGHS[self.is_wide],
             "action_mask": np.ones(self.action_count, np.int8),
         }
         highs |= {"history": HISTORY_HIGH} if self.history else {}
         bounds = {name: (np.zeros_like(high), high) for name, high in highs.items()}
         if self.has_pages:
-            high = np.full(PAGE_SIZE, FEATURE_BOUND, np.float32)
+            high = np.full(PAGE_SIZES[self.is_wide], FEATURE_BOUND, np.float32)
             bounds["observation"] = -high, high
         return bounds
 
     def observe(self, views: Views, pages: np.ndarray) -> Seen:
         """Each part, with a row for each view."""
         if self.has_pages:
-            rows = np.empty((len(views), PAGE_SIZE), np.float32)
+            rows = np.empty((len(views), PAGE_SIZES[self.is_wide]), np.float32)
             masks = np.empty((len(views), listing.PLACES), np.int8)
             describe_pages(views.states, pages, rows, masks)
         else:
-            rows, masks = views.observe()
+            rows, masks = views.with_width(self.is_wide).observe()
         seen: Seen = {"observation": rows, "action_mask": masks}
         if self.history:
             seen["history"] = views.history()

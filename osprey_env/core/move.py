@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.notation import NAMES, distinct_ids, ids_in, names_of, set_of
+from osprey_env.core.packs import check_in_pack
 from osprey_env.core.rules import CAPTURES, rules_of
 from osprey_env.engine import moves as engine
 from osprey_env.engine import single
 from osprey_env.engine.actions import legal_actions
 from osprey_env.engine.cards import ALL_CARDS, CARD_IDS, FACE_CARDS, SET_BITS, total_value, value_of
+from osprey_env.engine.state import STATE
+from osprey_env.engine.variants import VARIANTS
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
@@ -56,20 +59,34 @@ class Move:
         return f"{NAMES[self.card]} takes {names_of(reversed(self.captured))}"
 
 
-def legal_moves(hand: Iterable[int], table: Iterable[int], capture: str = "forced") -> list[Move]:
-    """The moves of any hand on any table."""
+def legal_moves(
+    hand: Iterable[int],
+    table: Iterable[int],
+    capture: str | None = None,
+    *,
+    variant: str = "osprey",
+) -> list[Move]:
+    """The moves of any hand on any table. By default, `capture` is the variant's."""
     held, lying = set_of(distinct_ids("the hand", hand)), set_of(distinct_ids("the table", table))
     if held & lying:
         raise OspreyError(f"{names_of(ids_in(held & lying))} is in the hand and on the table")
+    preset = VARIANTS[one_of("variant", variant, VARIANTS)]
+    for where, cards in (("the hand", held), ("the table", lying)):
+        check_in_pack(preset, preset.known_cards, where, cards)
+    capture = one_of("capture", preset.capture if capture is None else capture, CAPTURES)
+    game = np.zeros(1, STATE)
+    game["variant"], game["capture"] = [*VARIANTS].index(variant), [*CAPTURES].index(capture)
+    game["hands"][0, 0] = held
+    single.lay_out(game, lying)
     codes = np.empty(engine.MAX_MOVES_OF_CARD * held.bit_count(), np.int64)
-    setting = list(CAPTURES).index(one_of("capture", capture, CAPTURES))
-    return _listed(codes, single.legal_moves_of(held, lying, setting, codes))
+    return sorted(map(move_from, codes[: engine.list_moves(game[0], codes)].tolist()))
 
 
-def moves_in(game: np.ndarray) -> list[Move]:
+def moves_in(game: np.ndarray, room: int = 16) -> list[Move]:
     """The legal moves in an array of one engine state."""
-    codes = np.empty(engine.MAX_MOVES, np.int64)
-    return _listed(codes, single.legal_moves(game, codes))
+    codes = np.empty(room, np.int64)
+    count = single.legal_moves(game, codes)
+    return [*map(move_from, codes.tolist()[:count])] if count <= room else moves_in(game, count)
 
 
 @functools.lru_cache(maxsize=1 << 15)
@@ -111,24 +128,29 @@ def refuse_action(game: np.ndarray, action: object) -> IllegalMove:
 
 def _fault(game: np.ndarray, move: Move) -> str:
     state, name, captured = game[0], NAMES[move.card], set_of(move.captured)
-    fault = engine.fault_of(state, move._code)
-    if fault == engine.NO_LAYING:
+    rules, fault = rules_of(game), engine.fault_of(state, move._code)
+    try:
+        rules.check_in_pack("it", {move.card, *move.captured})
+    except OspreyError as error:
+        return str(error)
+    if fault in (engine.NO_LAYING, engine.EQUAL_FIRST):
         captures = [other for other in moves_in(game) if other.captured]
         example = min(captures, key=lambda other: other.card != move.card)
-        return f'under capture="{rules_of(state).capture}" {name} cannot be laid, because {example}'
+        if fault == engine.EQUAL_FIRST:
+            return f"an equal card comes before a sum, as in {example}"
+        return f'under capture="{rules.capture}" {name} cannot be laid, because {example}'
     absent, faces = (names_of(ids_in(captured & c)) for c in (~int(state["table"]), FACE_CARDS))
-    total, value = total_value(captured), value_of(move.card)
+    clearable = names_of(ids_in(engine.clearable(state, state["table"]))) or "nothing"
+    value, total, found = value_of(move.card), rules.preset.total, total_value(captured)
+    wanted = f"needs {total - value} to make {total}" if total else f"counts {value}"
     return {
         engine.NOT_HELD: f"seat {state['seat']} does not hold {name}",
         engine.NOT_ON_TABLE: f"the table does not hold {absent}",
         engine.NO_MATCH: f"{name} takes exactly one card of its own rank",
         engine.FACE_IN_SUM: f"{faces} cannot be part of a sum",
-        engine.WRONG_SUM: f"the captured cards add up to {total}, and {name} counts {value}",
+        engine.WRONG_SUM: f"the captured cards add up to {found}, and {name} {wanted}",
+        engine.NOT_ALL: f"{name} takes all the number cards and its own rank, here {clearable}",
     }[fault]
-
-
-def _listed(codes: np.ndarray, count: int) -> list[Move]:
-    return [move_from(code) for code in sorted(codes[:count].tolist())]
 
 
 def _fill(move: Move, code: int) -> Move:

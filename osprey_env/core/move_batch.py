@@ -2,17 +2,25 @@
 
 import functools
 import operator
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from osprey_env.core.move import Move, move_from
 from osprey_env.core.notation import RANK_NAMES
-from osprey_env.core.rules import Rules, checked_rules
+from osprey_env.core.rules import Rules, are_wide, listed_rules
 from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
 from osprey_env.engine.moves import MAX_MOVES
-from osprey_env.features.move_features import FEATURE_COUNT, FEATURES, describe_moves
+from osprey_env.features.move_features import (
+    FEATURE_COUNTS,
+    FEATURES,
+    WIDE_FEATURES,
+    describe_moves,
+)
+from osprey_env.features.worth import LOOT_SETS
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.threads import share
 
@@ -26,9 +34,9 @@ class MoveBatch:
     views, so it holds no hidden card, and it stays as it is when the games go on.
     """
 
-    def __init__(self, views: np.ndarray, threads: int = 1) -> None:
+    def __init__(self, views: np.ndarray, is_wide: bool, threads: int = 1) -> None:
         """Batches come from `Tables.legal_moves` and `Views.legal_moves`."""
-        self._views, self._threads = views, threads
+        self._views, self._is_wide, self._threads = views, is_wide, threads
         codes = np.empty(MAX_MOVES + _USUAL_MOVES * len(views), np.int64)
         offsets, done = np.zeros(len(views) + 1, np.int64), 0
         while (done := done + listing.list_all(views[done:], codes, offsets[done:])) < len(views):
@@ -61,7 +69,7 @@ class MoveBatch:
 
     def features(self, out: np.ndarray | None = None) -> np.ndarray:
         """float32 [rows, features], with the columns of `feature_names`, or `out` so filled."""
-        shape = len(self), FEATURE_COUNT
+        shape = len(self), FEATURE_COUNTS[self._is_wide]
         rows = np.empty(shape, np.float32) if out is None else out
         fits = isinstance(rows, np.ndarray) and (rows.shape, rows.dtype) == (shape, np.float32)
         if not fits or not rows.flags.carray:
@@ -93,15 +101,16 @@ class MoveBatch:
         return values.ravel()
 
 
-def feature_names(rules: Rules | None = None) -> list[str]:
+def feature_names(rules: Rules | Sequence[Rules] | None = None) -> list[str]:
     """The name of each column of `MoveBatch.features`. `docs/features.md` says what each means."""
-    checked_rules(rules)
-    names = []
-    for name in FEATURES.names or ():
-        kind = FEATURES[name]
+    fields, names = WIDE_FEATURES if are_wide(rules) else FEATURES, []
+    for name in fields.names or ():
+        kind = fields[name]
         parts = kind.names or (RANK_NAMES if kind.shape == (RANKS,) else range(sum(kind.shape)))
         names += [f"{name}.{part}" for part in parts] or [name]
-    return names
+    own_words = dict(zip(LOOT_SETS, listed_rules(rules)[0].preset.scoring.loot, strict=True))
+    pattern = rf"\b({'|'.join(LOOT_SETS)})(?=$|_race)"
+    return [re.sub(pattern, lambda found: own_words[found[0]], name) for name in names]
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

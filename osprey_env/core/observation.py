@@ -1,4 +1,7 @@
-"""What a seat knows, as arrays for a network."""
+"""What a seat knows, as arrays for a network.
+
+Every game but the classic one has wide observations and features, which append to the classic ones.
+"""
 
 from typing import NamedTuple
 
@@ -9,8 +12,10 @@ from osprey_env.engine.cards import CARD_IDS
 from osprey_env.support.errors import OspreyError, brief
 
 ACTION_COUNT = CARD_IDS
-OBSERVATION_SIZE = encoding.OBSERVATION_SIZE
-OBSERVATION_HIGH, FULL_STATE_HIGH = encoding.OBSERVATION_HIGH, encoding.FULL_STATE_HIGH
+# These three are by whether they are wide.
+OBSERVATION_HIGHS = encoding.OBSERVATION_HIGH, encoding.WIDE_OBSERVATION_HIGH
+FULL_STATE_HIGHS = encoding.FULL_STATE_HIGH, encoding.WIDE_FULL_STATE_HIGH
+OBSERVATION_SIZES = tuple(map(len, OBSERVATION_HIGHS))
 
 
 class Observation(NamedTuple):
@@ -18,17 +23,25 @@ class Observation(NamedTuple):
     action_mask: np.ndarray
 
 
-def observation_of(game: np.ndarray, seat: int) -> Observation:
-    row, mask = np.empty(OBSERVATION_SIZE, np.int8), np.empty(CARD_IDS, np.int8)
+def observation_of(game: np.ndarray, seat: int, is_wide: bool) -> Observation:
+    row, mask = np.empty(OBSERVATION_SIZES[is_wide], np.int8), np.empty(CARD_IDS, np.int8)
     single.observe(game, seat, row, mask)
-    return Observation(row, mask)
+    return tuple.__new__(Observation, (row, mask))  # Twice as quick as its own constructor.
+
+
+def is_wide_observation(observation: np.ndarray) -> bool:
+    """Of one observation, or of a batch."""
+    shape = observation.shape if isinstance(observation, np.ndarray) else ()
+    if not shape or shape[-1] not in OBSERVATION_SIZES:
+        sizes = " or ".join(map(str, OBSERVATION_SIZES))
+        raise OspreyError(
+            f"an observation is an array of {sizes}, not {brief(shape or observation)}"
+        )
+    return shape[-1] != OBSERVATION_SIZES[0]
 
 
 def split_observation(observation: np.ndarray) -> dict[str, np.ndarray]:
     """An observation, or a batch of them, as its named fields."""
-    if not isinstance(observation, np.ndarray) or observation.shape[-1:] != (OBSERVATION_SIZE,):
-        raise OspreyError(
-            f"an observation is an array of {OBSERVATION_SIZE}, not {brief(observation)}"
-        )
-    fields = observation.astype(np.int8, order="C").view(encoding.OBSERVATION)[..., 0]
-    return {name: fields[name] for name, _, _ in encoding.FIELDS}
+    kind = encoding.WIDE_OBSERVATION if is_wide_observation(observation) else encoding.OBSERVATION
+    fields = observation.astype(np.int8, order="C").view(kind)[..., 0]
+    return {name: fields[name] for name in kind.names or ()}

@@ -8,12 +8,11 @@ import numpy as np
 
 from osprey_env.core.move import code_of, moves_in
 from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
+from osprey_env.core.packs import check_fit, is_fit
 from osprey_env.core.rules import Rules, blank_states
 from osprey_env.engine import single
-from osprey_env.engine.cards import ALL_CARDS
-from osprey_env.engine.moves import capturers_of
-from osprey_env.engine.scoring import ROUND_POINTS
-from osprey_env.engine.state import DECK_END, NOBODY
+from osprey_env.engine.course import opening_sweeps
+from osprey_env.engine.state import DECK_END, NOBODY, side_pile
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 
@@ -37,6 +36,25 @@ def moments_of(rules: Rules) -> list[Moment]:
     return moments
 
 
+def checked_deck(rules: Rules, deck: Any) -> list[int]:
+    order = distinct_ids("the deck", deck)
+    rules.check_in_pack("the deck", order)
+    if missing := sorted({*rules.cards} - {*order}):
+        lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
+        count = len(rules.cards)
+        raise OspreyError(f"a deck must hold the {count} cards, and this one lacks {lacks}")
+    check_fit(rules.preset, set_of(order[rules.players * rules.hand_size :][: rules.table_size]))
+    return order
+
+
+def can_open(rules: Rules, table: Sequence[int], captured: int) -> bool:
+    """Whether a round's first move can be made on this table, with so many cards in piles."""
+    if captured:
+        return not table and bool(rules.preset.opening_sweeps)
+    is_taken = opening_sweeps(blank_states(rules)[0], set_of(table))
+    return is_fit(rules.preset, set_of(table)) and not is_taken
+
+
 def place_cards(
     game: np.ndarray, rules: Rules, hands: Any, table: Any, piles: Any, pack: Any, dealer: int
 ) -> None:
@@ -46,11 +64,12 @@ def place_cards(
     captured = _one_set_each("pile", [()] * rules.players if piles is None else piles, rules)
     places = {**held, **captured, "the table": set_of(distinct_ids("the table", table))}
     if pack is None:
-        placed = all_placed(places)
-        undealt = [card for card in state["deck"].tolist() if not placed >> card & 1]
+        placed, deck = all_placed(rules, places), state["deck"][-len(rules.cards) :].tolist()
+        undealt = [card for card in deck if not placed >> card & 1]
     else:
         undealt = distinct_ids("the pack", pack)
-        if missing := ALL_CARDS & ~all_placed({**places, "the pack": set_of(undealt)}):
+        placed = all_placed(rules, {**places, "the pack": set_of(undealt)})
+        if missing := set_of(rules.cards) & ~placed:
             raise OspreyError(f"the position lacks {names_of(ids_in(missing))}")
     for where, pile in captured.items():
         if pile.bit_count() == 1:
@@ -58,12 +77,16 @@ def place_cards(
 
     sizes = [hand.bit_count() for hand in held.values()]
     turn = _turn_of(rules, sizes, len(undealt), dealer)
+    if turn == 0:
+        check_fit(rules.preset, places["the table"])
+        if opening_sweeps(state, places["the table"]):
+            raise OspreyError("the dealer captures that table before the first move")
     state["dealer"], state["turn"] = dealer, turn
     state["seat"] = (dealer + 1 + turn) % rules.players
     state["hands"][: rules.players] = list(held.values())
     state["hand_sizes"][: rules.players] = sizes
     state["piles"][: rules.players] = list(captured.values())
-    state["table"], state["capturers"] = places["the table"], capturers_of(places["the table"])
+    single.lay_out(game, places["the table"])
     state["pack"] = len(undealt)
     state["deck"][DECK_END - len(undealt) :] = undealt
 
@@ -87,7 +110,17 @@ def set_points(game: np.ndarray, rules: Rules, round_number: Any, points: Any) -
     if points is not None:
         for side, won in enumerate(_one_each("points", points, rules.sides, "side")):
             name = f"the points of side {side} after {played} rounds"
-            game["points"][0, side] = whole_number(name, won, 0, ROUND_POINTS * played)
+            game["points"][0, side] = whole_number(name, won, 0, rules.most_round_points * played)
+
+
+def set_sweeps(game: np.ndarray, rules: Rules, sweeps: Any) -> None:
+    game["sweeps"] = 0
+    for side, made in enumerate(
+        () if sweeps is None else _one_each("sweeps", sweeps, rules.sides, "side")
+    ):
+        pile = side_pile(game[0], side)
+        most = (pile.bit_count() + bool(rules.preset.opening_sweeps)) // 2 if rules.sweep else 0
+        game["sweeps"][0, side] = whole_number(f"the sweeps of side {side}", made, 0, most)
 
 
 def _one_each(name: str, given: Any, count: int, owner: str) -> Sequence[Any]:
@@ -103,9 +136,10 @@ def _one_set_each(kind: str, given: Any, rules: Rules) -> dict[str, int]:
     return {where: set_of(distinct_ids(where, cards)) for where, cards in named.items()}
 
 
-def all_placed(places: dict[str, int]) -> int:
+def all_placed(rules: Rules, places: dict[str, int]) -> int:
     placed = 0
     for where, cards in places.items():
+        rules.check_in_pack(where, ids_in(cards))
         if placed & cards:
             twice = ids_in(placed & cards)[0]
             first = next(name for name, others in places.items() if others >> twice & 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from osprey_env.core.notation import NAMES, RANK_NAMES, names_of
+from osprey_env.core.notation import RANK_NAMES, names_of
 from osprey_env.core.public_state import PublicState
 
 
@@ -14,13 +14,14 @@ def tell_view(view: PublicState, own: int, to_move: int, hand: Sequence[int]) ->
     length = f"in a game to {rules.target} points" if rules.target else f"of {rules.rounds}"
     seen = {*hand, *view.table}.union(*view.piles)
     lines = [
+        *([] if rules.is_classic else [f"The game is {rules.game_name}."]),
         f"You are seat {own} of {rules.players}"
         + (f", in a team with {' and '.join(partners)}." if partners else "."),
         f"Round {view.round + 1} {length}. Seat {view.dealer} is the dealer.",
         f"Cards not dealt yet: {view.pack_size}",
         f"Your hand: {_cards(hand)}",
         f"On the table: {_cards(view.table)}",
-        f"Cards that you have not seen: {_cards(c for c in range(len(NAMES)) if c not in seen)}",
+        f"Cards that you have not seen: {_cards(c for c in rules.cards if c not in seen)}",
         *(_tell_seat(view, seat, own) for seat in range(rules.players)),
     ]
     if view.last_capturer is not None:
@@ -43,6 +44,7 @@ def _tell_seat(view: PublicState, seat: int, own: int) -> str:
     barred = " ".join(RANK_NAMES[rank] for rank in view.barred_ranks[seat])
     facts = [
         f"points {view.points[view.rules.side_of(seat)]}",
+        *([f"sweeps {view.sweeps[view.rules.side_of(seat)]}"] if view.rules.sweep else []),
         f"cards in hand {view.hand_sizes[seat]}",
         *([f"cannot hold the ranks {barred}"] if barred and view.hand_sizes[seat] else []),
         f"captured {_cards(view.piles[seat])}",

@@ -8,10 +8,10 @@ from osprey_env.core.move import Move, code_of, move_from, moves_in
 from osprey_env.core.notation import ids_in
 from osprey_env.core.rules import Rules, rules_of
 from osprey_env.engine import batch, single
-from osprey_env.engine.cards import CARD_IDS, CLUBS, SUITS
+from osprey_env.engine.cards import CLUBS, SUITS
 from osprey_env.engine.course import last_capturer_after
-from osprey_env.engine.moves import table_after
-from osprey_env.engine.state import NOBODY, STATE
+from osprey_env.engine.moves import is_sweep, table_after
+from osprey_env.engine.state import MAX_TURNS, NOBODY, STATE
 
 Past: TypeAlias = tuple[bytes, ...]  # For each earlier round, its moves' codes as int64.
 
@@ -25,7 +25,7 @@ class PublicState:
 
     @property
     def rules(self) -> Rules:
-        return rules_of(self._state[0])
+        return rules_of(self._state)
 
     @property
     def table(self) -> tuple[int, ...]:
@@ -76,6 +76,11 @@ class PublicState:
         return tuple(self._state["points"][0, : self._state["sides"].item()].tolist())
 
     @property
+    def sweeps(self) -> tuple[int, ...]:
+        """Each side's sweeps in this round, of those that score."""
+        return tuple(self._state["sweeps"][0, : self._state["sides"].item()].tolist())
+
+    @property
     def history(self) -> tuple[Move, ...]:
         """This round's moves in order. The seat after the dealer made the first."""
         return tuple(map(move_from, self._history_codes()))
@@ -107,6 +112,10 @@ class PublicState:
         """The moves of the seat to move, sorted by card; none in another seat's view."""
         return moves_in(self._state)
 
+    def is_sweep(self, move: Move) -> bool:
+        """Whether a legal move scores for emptying the table."""
+        return is_sweep(self._state[0], code_of(move))
+
     def leftovers_after(self, move: Move) -> tuple[tuple[int, ...], int | None]:
         """The table that a legal move leaves, and the seat that takes it if the round ends."""
         state, code = self._state[0], code_of(move)
@@ -114,7 +123,7 @@ class PublicState:
         return ids_in(table_after(state["table"], code)), None if taker == NOBODY else taker
 
     def _history_codes(self) -> list[int]:
-        codes = np.empty(CARD_IDS, np.int64)
+        codes = np.empty(MAX_TURNS, np.int64)
         return codes[: single.history(self._state, codes)].tolist()
 
     def _by_seat(self, field: str) -> list[int]:

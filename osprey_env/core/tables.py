@@ -10,17 +10,24 @@ import numpy as np
 from osprey_env.core.game import Game
 from osprey_env.core.move import Move, code_of, refuse_action, refuse_move
 from osprey_env.core.move_batch import MoveBatch
+from osprey_env.core.observation import FULL_STATE_HIGHS, OBSERVATION_SIZES
 from osprey_env.core.public_state import copy_states
-from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
+from osprey_env.core.rules import (
+    Rules,
+    are_wide,
+    blank_states,
+    listed_rules,
+    reward_number,
+    rules_of,
+)
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.core.views import Views
 from osprey_env.engine import batch, listing
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import ALL_FINE, FORFEIT, SHARED, SLOT
 from osprey_env.engine.cards import CARD_IDS
-from osprey_env.engine.encoding import FULL_STATE_HIGH, OBSERVATION_SIZE
 from osprey_env.engine.history import HISTORY_HIGH, encode_histories
-from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, TURNS
+from osprey_env.engine.state import MAX_TURNS, NO_MOVE, NOBODY, STATE, empty_states
 from osprey_env.features.race import lead_values
 from osprey_env.jit.compiler import Function
 from osprey_env.support.checks import one_of, whole_number, whole_numbers, yes_or_no
@@ -83,13 +90,13 @@ class Tables:
         stride = count if yes_or_no("autoreset", autoreset) else 0
         skips = yes_or_no("skip_forced", skip_forced)
         self._shared = np.array([(key_of(seed), stride, reward_number(reward), skips)], SHARED)
-        self._states = _blank_tables(rules, count)
+        self._states, self.is_wide = _blank_tables(rules, count), are_wide(rules)
         self._slots = np.zeros(count, SLOT)
         self._players = int(self._states["players"].max())
         self._sides = int(self._states["sides"].max())
         # Each game's `Past`, which the engine's state has no room for.
         self._pasts = np.empty(count, object) if self._states["rounds"].max() > 1 else None
-        self._last_rounds = np.empty((0 if self._pasts is None else count, TURNS), np.int64)
+        self._last_rounds = np.empty((0 if self._pasts is None else count, MAX_TURNS), np.int64)
         self.restart(np.arange(count), np.arange(count))
 
     def __len__(self) -> int:
@@ -130,15 +137,15 @@ class Tables:
     def observe(self, seats: Any = None) -> Observations:
         """What each table's seat to move sees, or the seats that you name: one, or one a table."""
         seats = self._checked_seats(seats)
-        rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
+        rows = np.empty((len(self), OBSERVATION_SIZES[self.is_wide]), np.int8)
         masks = np.empty((len(self), CARD_IDS), np.int8)
         share(self._threads, batch.observe, self._states, self._slots, rows, masks, seats)
         return Observations(rows, masks, seats)
 
     @_exclusive
     def full_state(self, seats: Any = None) -> np.ndarray:
-        """int8 [tables, 1010], hidden cards included, for critics. Seats are as in `observe`."""
-        rows = np.empty((len(self), len(FULL_STATE_HIGH)), np.int8)
+        """int8 rows with the hidden cards, for critics. Seats are as in `observe`."""
+        rows = np.empty((len(self), len(FULL_STATE_HIGHS[self.is_wide])), np.int8)
         share(
             self._threads, batch.observe_everything, self._states, self._checked_seats(seats), rows
         )
@@ -153,7 +160,7 @@ class Tables:
 
     def legal_moves(self) -> MoveBatch:
         """The moves of each table's seat to move, as flat arrays."""
-        return MoveBatch(self.views(np.arange(len(self))).states, self._threads)
+        return self.views(np.arange(len(self))).legal_moves(self._threads)
 
     @_exclusive
     def choose(self, indices: Any) -> Outcomes:
@@ -229,9 +236,9 @@ class Tables:
     @_exclusive
     def views_of(self, tables: np.ndarray, seats: np.ndarray) -> Views:
         """The view of a given seat at each of these tables."""
-        states = np.empty(len(tables), STATE)
+        states = empty_states(len(tables))
         batch.take_views(self._states, tables, seats, states)
-        return Views(states, None if self._pasts is None else self._pasts[tables])
+        return Views(states, None if self._pasts is None else self._pasts[tables], self.is_wide)
 
     def allows(self, actions: np.ndarray) -> np.ndarray:
         """Whether each table's action is legal."""
@@ -256,7 +263,7 @@ class Tables:
         return self._advance(choices, are_moves=True)
 
     @_exclusive
-    def run_kernel(self, kernel: Callable[..., None], *arguments: Any) -> None:
+    def run_kernel(self, kernel: Callable[..., Any], *arguments: Any) -> None:
         """Let `kernel(states, *arguments)` make legal moves. No reward or past round is kept."""
         kernel(self._states, *arguments)
         batch.refresh(self._states, self._slots)
@@ -268,8 +275,9 @@ class Tables:
         return numbers
 
     def add_item_points(self, tables: np.ndarray, points: np.ndarray) -> None:
-        """Add the last scored round of these tables to `points`, by table, side and item."""
-        batch.add_point_sources(self._states, tables, points)
+        """Add the last scored round to `points`, by table, side and item, under shared rules."""
+        items = np.array(list(rules_of(self._states).items), np.int64)
+        batch.add_point_sources(self._states, tables, items, points)
 
     def lead_values(self, seats: np.ndarray) -> np.ndarray:
         """Roughly what each seat's lead in points adds to its chance of the win."""
@@ -284,8 +292,9 @@ class Tables:
         outputs = rewards, finished, is_new_round, self._last_rounds
         share(self._threads, advance, self._states, self._slots, choices, *outputs)
         if self._pasts is not None:
+            turns = self._states["turns"]
             for table in np.flatnonzero(is_new_round).tolist():
-                self._pasts[table] += (self._last_rounds[table].tobytes(),)
+                self._pasts[table] += (self._last_rounds[table, : turns[table]].tobytes(),)
             self._forget(np.flatnonzero(finished & ~self.is_over))
         return Outcomes(rewards, finished)
 
@@ -309,10 +318,9 @@ class Tables:
 
 
 def _blank_tables(rules: Rules | Sequence[Rules], count: int) -> np.ndarray:
-    listed = rules if isinstance(rules, list | tuple) and rules else [rules]
-    blanks = np.concatenate([blank_states(checked_rules(each)) for each in listed])
+    blanks = np.concatenate([blank_states(each) for each in listed_rules(rules)])
     try:
-        states = np.empty(count, STATE)
+        states = empty_states(count)
     except MemoryError:
         size = count * STATE.itemsize / 1e9
         raise OspreyError(f"{count:,} tables need {size:.1f} GB, which is not free") from None

@@ -5,20 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from osprey_env.core.notation import card
-from osprey_env.engine.scoring import ITEMS, item_points
+from osprey_env.core.rules import rules_of
+from osprey_env.engine.scoring import holding, item_points
+from osprey_env.engine.variants import MOST, OSPREY, PRIME
+from osprey_env.support.errors import OspreyError
 
 
 class ItemScore(NamedTuple):
     """One line of a side's score sheet."""
 
     name: str
-    held: int  # How many of the item's cards the side has.
+    held: int  # How many of the item's cards the side has; or its prime, or its sweeps.
     points: int
     is_tied: bool
+    is_contested: bool  # Whether only the best holding scores.
 
 
 class Tally(NamedTuple):
-    """How one side scored a round."""
+    """How one side scored a round of Osprey."""
 
     cards: int
     clubs: int
@@ -28,6 +32,8 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, sheet: list[ItemScore]) -> "Tally":
+        if [item.name for item in sheet] != list(OSPREY.scoring.items):
+            raise OspreyError("tallies hold Osprey's four items only; use score_sheets here")
         cards, clubs, *bonuses = sheet
         held = tuple(card(bonus.name) for bonus in bonuses if bonus.held)
         return cls(cards.held, clubs.held, held, cards.points, clubs.points)
@@ -37,9 +43,11 @@ class Tally(NamedTuple):
         return self.points_for_cards + self.points_for_clubs + len(self.bonus_cards)
 
 
-def score_sheet(piles: np.ndarray, side: int) -> list[ItemScore]:
+def score_sheet(game: np.ndarray, side: int) -> list[ItemScore]:
+    """For the last round scored."""
     sheet = []
-    for number, (name, item) in enumerate(ITEMS.items()):
-        held, points = int(piles[side] & item.cards).bit_count(), item_points(piles, side, number)
-        sheet.append(ItemScore(name, held, points, 0 < points < item.points))
+    for number, (name, item) in rules_of(game).items.items():
+        held, points = (each(game[0], side, number) for each in (holding, item_points))
+        is_contested = item.way in (MOST, PRIME)
+        sheet.append(ItemScore(name, held, points, 0 < points < item.points, is_contested))
     return sheet

@@ -8,15 +8,14 @@ import numpy as np
 from osprey_env.core.game import View
 from osprey_env.core.move import refuse_action, refuse_move
 from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.observation import Observation
+from osprey_env.core.observation import OBSERVATION_SIZES, Observation, is_wide_observation
 from osprey_env.core.public_state import copy_states
-from osprey_env.core.rules import RULE_FIELDS, Rules, blank_states
+from osprey_env.core.rules import GAME_BYTES, RULES_BYTES, Rules, blank_states
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import CARD_IDS
-from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.engine.history import HISTORY_HIGH, encode_histories
-from osprey_env.engine.state import NO_MOVE, STATE
+from osprey_env.engine.state import NO_MOVE, STATE, empty_states
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
@@ -26,10 +25,14 @@ class Views(Sequence[View]):
     `states` holds them as the engine's records, for kernels to read.
     """
 
-    def __init__(self, states: np.ndarray, pasts: np.ndarray | None = None) -> None:
+    def __init__(
+        self, states: np.ndarray, pasts: np.ndarray | None = None, is_wide: bool | None = None
+    ) -> None:
         """Views come from `Tables.views`, or from `Views.of`."""
         self.states = states
         self._pasts = pasts  # Each view's `Past`, or None if all are in their first round.
+        # Views from tables with several rules are as wide as all those tables are.
+        self.is_wide = bool(states["is_wide"].any()) if is_wide is None else is_wide
 
     @classmethod
     def of(cls, views: Sequence[View]) -> "Views":
@@ -41,24 +44,24 @@ class Views(Sequence[View]):
     @classmethod
     def decode(cls, rows: np.ndarray) -> "Views":
         """The inverse of `observe`, with no history, and with each observer as seat 0."""
-        if rows.ndim != 2 or rows.shape[1] != OBSERVATION_SIZE:
-            raise OspreyError(f"observations need {OBSERVATION_SIZE} columns, not {rows.shape}")
-        states = np.empty(len(rows), STATE)
+        states, is_wide = empty_states(len(rows)), is_wide_observation(rows)
+        if rows.ndim != 2:
+            raise OspreyError(f"observations need a row each, not the shape {rows.shape}")
         row = batch.decode_observations(np.require(rows, np.int8, ["C", "W"]), states)
         if row != ALL_FINE:
             raise OspreyError(f"row {row} is not an Osprey observation; it must not be normalised")
-        return cls(states)
+        return cls(states, is_wide=is_wide)
 
     def observe(self) -> Observation:
         """The observations and the masks, one row for each view."""
-        rows = np.empty((len(self), OBSERVATION_SIZE), np.int8)
+        rows = np.empty((len(self), OBSERVATION_SIZES[self.is_wide]), np.int8)
         masks = np.empty((len(self), CARD_IDS), np.int8)
         batch.observe_views(self.states, rows, masks)
         return Observation(rows, masks)
 
-    def legal_moves(self) -> MoveBatch:
+    def legal_moves(self, threads: int = 1) -> MoveBatch:
         """The moves of every view, as flat arrays."""
-        return MoveBatch(self.states)
+        return MoveBatch(self.states, self.is_wide, threads)
 
     def history(self) -> np.ndarray:
         """int8 [views, 104, 3]: this round's moves as tokens, from each view's seat."""
@@ -68,12 +71,18 @@ class Views(Sequence[View]):
 
     def take(self, rows: np.ndarray) -> "Views":
         pasts = None if self._pasts is None else self._pasts[rows]
-        return Views(gather_states(self.states, rows), pasts)
+        return Views(gather_states(self.states, rows), pasts, self.is_wide)
+
+    def with_width(self, is_wide: bool) -> "Views":
+        return Views(self.states, self._pasts, is_wide)
 
     def are_under(self, rules: Rules) -> np.ndarray:
         """Whether each view is of a game with these rules."""
-        blank = blank_states(rules)
-        return np.all([self.states[field] == blank[field] for field in RULE_FIELDS], axis=0)
+        return _starts(self.states, RULES_BYTES) == _starts(blank_states(rules), RULES_BYTES)
+
+    def are_of_game(self, rules: Rules) -> np.ndarray:
+        """Whether each view is of a game with this variant and these house rules."""
+        return _starts(self.states, GAME_BYTES) == _starts(blank_states(rules), GAME_BYTES)
 
     def check_to_move(self) -> None:
         states = self.states
@@ -95,7 +104,9 @@ class Views(Sequence[View]):
         if row != ALL_FINE:
             refusal = refuse_action(states[row : row + 1], int(actions[row]))
             raise IllegalMove(f"action for row {row}: {refusal}")
-        return codes, Views(states, self._pasts).take(np.flatnonzero(codes == NO_MOVE))
+        return codes, Views(states, self._pasts, self.is_wide).take(
+            np.flatnonzero(codes == NO_MOVE)
+        )
 
     def __len__(self) -> int:
         return len(self.states)
@@ -118,7 +129,12 @@ class Views(Sequence[View]):
         return View(copy_states(self.states[row : row + 1]), past)
 
 
+def _starts(states: np.ndarray, length: int) -> np.ndarray:
+    """The first bytes of each state."""
+    return np.ndarray(len(states), f"S{length}", states, strides=states.strides)
+
+
 def gather_states(states: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    copies = np.empty(len(indices), STATE)
+    copies = empty_states(len(indices))
     batch.gather(states, indices, copies)
     return copies

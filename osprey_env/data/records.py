@@ -13,7 +13,7 @@ import filelock
 from osprey_env.core.game import Game
 from osprey_env.core.move import Move
 from osprey_env.core.notation import distinct_ids, names_of
-from osprey_env.core.rules import Rules, rules_from
+from osprey_env.core.rules import Rules, rules_from, version_for
 from osprey_env.support.checks import checked_path, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
@@ -26,7 +26,7 @@ from osprey_env.support.files import (
 )
 from osprey_env.support.settings import validated
 
-RECORD_VERSION = 1
+RECORD_VERSION = 2
 MAX_LINE = 4_000_000  # Characters; a game of 1,000 rounds takes about one million.
 
 
@@ -167,7 +167,7 @@ class _Line:
 
 
 def line_of(record: Record) -> bytes:
-    line = header("record", RECORD_VERSION) | {"rules": vars(record.rules)}
+    line = header("record", version_for(record.rules)) | {"rules": record.rules.stored()}
     line |= {name: getattr(record, name) for name in ("names", "points", "forfeit", "dealer")}
     line |= {"decks": [*map(names_of, record.decks)], "moves": [*map(str, record.moves)]}
     return json.dumps(line).encode() + b"\n"

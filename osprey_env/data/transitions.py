@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE, Observation
+from osprey_env.core.game import View
+from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.rules import reward_number
+from osprey_env.core.views import Views
 from osprey_env.data.records import Record, as_records, read_records
 
 
@@ -30,14 +32,14 @@ def records_to_arrays(
     reward_number(reward)
     if isinstance(records, str | os.PathLike):
         records = read_records(records)
-    games = [
-        _transitions(record, number, reward) for number, record in enumerate(as_records(records))
-    ]
-    return Transitions(*map(np.concatenate, zip(_blank(0), *games, strict=True)))
+    listed = list(as_records(records))
+    is_wide = not all(record.rules.is_classic for record in listed)
+    games = [_transitions(record, number, reward, is_wide) for number, record in enumerate(listed)]
+    return Transitions(*map(np.concatenate, zip(_blank(0, is_wide), *games, strict=True)))
 
 
-def _transitions(record: Record, number: int, reward: str) -> Transitions:
-    rows: list[tuple[Observation, int, int]] = []
+def _transitions(record: Record, number: int, reward: str, is_wide: bool) -> Transitions:
+    rows: list[tuple[View, int, int]] = []
     earnings = []
     latest: dict[int, int] = {}  # Each seat's last row so far.
     for index, game in enumerate(record.positions()):
@@ -48,12 +50,12 @@ def _transitions(record: Record, number: int, reward: str) -> Transitions:
             trial = game.clone()
             for action in game.spell(record.moves[index]):
                 latest[game.seat] = len(rows)
-                rows.append((trial.observe(), action, game.seat))
+                rows.append((trial.view(), action, game.seat))
                 trial.step(action)
 
-    steps = _blank(len(rows))
-    for row, (seen, action, seat) in enumerate(rows):
-        steps.observations[row], steps.masks[row] = seen
+    steps, views = _blank(len(rows), is_wide), Views.of([view for view, _, _ in rows])
+    steps.observations[:], steps.masks[:] = views.with_width(is_wide).observe()
+    for row, (_, action, seat) in enumerate(rows):
         steps.actions[row], steps.seats[row] = action, seat
     for row, paid in earnings:
         steps.rewards[row] += paid
@@ -61,9 +63,9 @@ def _transitions(record: Record, number: int, reward: str) -> Transitions:
     return steps
 
 
-def _blank(rows: int) -> Transitions:
+def _blank(rows: int, is_wide: bool) -> Transitions:
     return Transitions(
-        np.zeros((rows, OBSERVATION_SIZE), np.int8),
+        np.zeros((rows, OBSERVATION_SIZES[is_wide]), np.int8),
         np.zeros((rows, ACTION_COUNT), np.int8),
         *(np.zeros(rows, kind) for kind in (np.int64, np.float64, bool, np.int64, np.int64)),
     )

@@ -4,26 +4,19 @@ The seat names the card that it plays, then the cards that it captures, highest 
 move is left. Naming the played card again lays it, where it could also capture.
 """
 
-from osprey_env.engine.cards import (
-    FACE_CARDS,
-    below,
-    is_single,
-    of_rank,
-    only,
-    rank_of,
-    total_value,
-    up_to_value,
-    value_of,
-)
+from osprey_env.engine.cards import below, is_single, only, total_value, up_to_value, value_of
 from osprey_env.engine.moves import (
     captured_by,
-    capturers_through,
+    clearable,
+    matches_of,
     may_lay,
+    may_take_sum,
     move_of,
     playable_cards,
     played_by,
+    wanted_by,
 )
-from osprey_env.engine.state import NO_MOVE, State
+from osprey_env.engine.state import NO_MOVE, State, variant_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import each, highest, lowest
 
@@ -33,21 +26,22 @@ NO_ACTION = -1
 @inline
 def highest_of_groups(cards: int, value: int) -> int:
     """Each card that is the highest of some group, among `cards`, that adds up to `value`."""
-    highest_cards = sums = 0
+    highest_cards, sums = 0, 1  # A bit for each sum that lower cards make.
     for card in each(cards & up_to_value(value)):
-        through = capturers_through(card, sums)
-        highest_cards |= only(card) if through & of_rank(value - 1) else 0
-        sums |= through
+        highest_cards |= (sums >> value - value_of(card) & 1) << card
+        sums |= sums << value_of(card)
     return highest_cards
 
 
 @inline
-def next_captured(card: int, table: int, picked: int) -> int:
+def next_captured(state: State, card: int, picked: int) -> int:
     """The cards that can be named after `card` and `picked`; none if the group is whole."""
-    if only(card) & FACE_CARDS:
-        return 0 if picked else table & of_rank(rank_of(card))
-    lower = table & below(lowest(picked)) if picked else table
-    return highest_of_groups(lower, value_of(card) - total_value(picked))
+    lower = state.table & below(lowest(picked)) if picked else state.table
+    if only(card) & variant_of(state).clearers:
+        return only(highest(clearable(state, lower))) if clearable(state, lower) else 0
+    if not may_take_sum(state, card):
+        return 0 if picked else matches_of(state, card, state.table)
+    return highest_of_groups(lower, wanted_by(state, card) - total_value(picked))
 
 
 @inline
@@ -59,7 +53,7 @@ def legal_actions(state: State) -> int:
     if not state.named:
         return playable_cards(hand, state.capturers, state.capture)
     card, picked = lowest(state.named & hand), state.named & state.table
-    actions = next_captured(card, state.table, picked)
+    actions = next_captured(state, card, picked)
     if not picked and may_lay(card, state.capturers, state.capture):
         actions |= only(card)
     return actions
@@ -75,10 +69,10 @@ def name_card(state: State, action: int) -> int:
     picked = state.named & state.table
     if not picked and may_lay(card, state.capturers, state.capture):
         return NO_MOVE
-    options = next_captured(card, state.table, picked)
+    options = next_captured(state, card, picked)
     while options and is_single(options):
         picked |= options
-        options = next_captured(card, state.table, picked)
+        options = next_captured(state, card, picked)
     return NO_MOVE if options else move_of(card, picked)
 
 

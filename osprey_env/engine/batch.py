@@ -17,7 +17,7 @@ from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode, encode_
 from osprey_env.engine.history import list_history
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
 from osprey_env.engine.scoring import item_points, pay, share_of_win
-from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, conceal
+from osprey_env.engine.state import NO_MOVE, NOBODY, State, conceal, start_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, prefetch, scratch, size, write_cards
 
@@ -33,7 +33,7 @@ SHARED = np.dtype([(name, np.int64) for name in ("key", "deck_stride", "reward",
 
 
 _CACHE_LINE, _AHEAD = 64, 6
-_BUSY_BYTES = dict(STATE.fields or {})["deck"][1]  # The part that every turn reads.
+_SEEN_BYTES, _BUSY_BYTES = start_of("captured_on"), start_of("deck")  # To observe, and to move.
 
 
 @inline
@@ -156,7 +156,7 @@ def observe(
 ) -> None:
     """A seat of NOBODY is replaced by the seat to move."""
     for table, state in enumerate(states):
-        _fetch_ahead(states, table, _BUSY_BYTES)
+        _fetch_ahead(states, table, _SEEN_BYTES)
         _fetch_ahead(rows, table, OBSERVATION_SIZE)
         seat = seats[table] = state.seat if seats[table] == NOBODY else seats[table]
         encode(state, seat, rows[table])
@@ -256,10 +256,11 @@ def rank_moves(
 
 
 @kernel
-def add_point_sources(states: np.ndarray, tables: np.ndarray, sources: np.ndarray) -> None:
-    """Add what each side's points in the round just scored were for, at each of `tables`."""
+def add_point_sources(
+    states: np.ndarray, tables: np.ndarray, items: np.ndarray, sources: np.ndarray
+) -> None:
+    """Add each side's points for these `items` in the round just scored, at each of `tables`."""
     for table in tables:
-        piles = states[table].scored_piles[: states[table].sides]
-        for side in range(len(piles)):
-            for item in range(sources.shape[2]):
-                sources[table, side, item] += item_points(piles, side, item)
+        for side in range(states[table].sides):
+            for column, item in enumerate(items):
+                sources[table, side, column] += item_points(states[table], side, item)

@@ -14,11 +14,13 @@ NUMBER_CARDS = (1 << SUITS * HIGHEST_VALUE) - 1
 FACE_CARDS = ALL_CARDS & ~NUMBER_CARDS
 ACES = 0b1111
 CLUBS = ALL_CARDS // ACES
+DIAMONDS = CLUBS << 1
+SIXES, SEVENS, TENS = (ACES << SUITS * rank for rank in (5, 6, 9))
+JACKS, QUEENS, KINGS = (ACES << SUITS * rank for rank in (10, 11, 12))
 TWO_OF_CLUBS = 1 << 4
-TEN_OF_DIAMONDS = 1 << 37
-BONUS_CARDS = TWO_OF_CLUBS | TEN_OF_DIAMONDS
+SEVEN_OF_DIAMONDS, TEN_OF_DIAMONDS = SEVENS & DIAMONDS, TENS & DIAMONDS
 
-_BRANCHLESS = 3  # Enough for a hand. The processor cannot foresee how long a loop over one is.
+_BRANCHLESS = 3  # Enough for most hands. The processor cannot foresee how long a loop over one is.
 
 
 @inline

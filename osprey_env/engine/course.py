@@ -2,37 +2,41 @@
 
 import numpy as np
 
-from osprey_env.engine.cards import CARD_IDS, only
+from osprey_env.engine.cards import below, only, total_value, whole_ranks
 from osprey_env.engine.chance import derive, pick, shuffle
 from osprey_env.engine.history import forget_moves, move_on, note_move
 from osprey_env.engine.moves import (
     MAX_MOVES,
+    add_to_table,
     captured_by,
-    capturers_of,
-    capturers_through,
+    is_sweep,
     list_moves,
     played_by,
+    set_table,
     table_after,
     won_by,
 )
-from osprey_env.engine.scoring import ROUND_POINTS, is_last_round, round_points
+from osprey_env.engine.scoring import is_last_round, items_total, round_points
 from osprey_env.engine.state import (
     DECK_END,
     FORCED,
-    HAND_SIZE,
     NO_MOVE,
     NOBODY,
-    TABLE_SIZE,
-    TURNS,
     State,
+    full_deal,
     seat_after,
+    settle_rules,
     side_of,
     side_pile,
+    variant_of,
 )
+from osprey_env.engine.variants import Limit, tabulate
 from osprey_env.jit.compiler import inline, kernel
-from osprey_env.jit.intrinsics import scratch
+from osprey_env.jit.intrinsics import each, scratch, size
 
 _DEALER_LOT = -1  # The child of a game's key that picks the dealer; child r shuffles round r.
+_DEAL_AGAIN = 0  # The child of a shuffle's key that the shuffle does not use.
+_TABLE_LIMITS = tabulate(Limit._fields, lambda variant: variant.table_limits.values())
 
 
 @inline
@@ -41,12 +45,6 @@ def draw(state: State) -> int:
     card = state.deck[DECK_END - state.pack]
     state.pack -= 1
     return only(card)
-
-
-@inline
-def full_deal(state: State) -> int:
-    """How many cards a deal hands out, if the pack has that many."""
-    return HAND_SIZE * state.players
 
 
 @inline
@@ -73,31 +71,69 @@ def clear_hands(state: State) -> None:
     state.named = 0
 
 
+@inline
+def is_fit(state: State, table: int) -> bool:
+    """Whether a round may open on this table."""
+    for limit in _TABLE_LIMITS[state.variant]:  # noqa: SIM110 (Kernels have no generators.)
+        if size(table & limit.cards) > limit.most:
+            return False
+    return True
+
+
+@inline
+def opening_sweeps(state: State, table: int) -> int:
+    """As how many sweeps the dealer takes this first table; 0 if it stays."""
+    for sweeps in range(1, variant_of(state).opening_sweeps + 1):
+        if total_value(table) == sweeps * variant_of(state).total:
+            return sweeps
+    return 0
+
+
 @kernel
-def open_round(state: State) -> None:
-    """Start the round from `state.deck` as it lies."""
+def open_round(state: State) -> bool:
+    """Start the round from `state.deck` as it lies. Return whether its table is fit."""
     clear_hands(state)
     state.piles[:] = 0
+    state.sweeps[:] = 0
     forget_moves(state)
-    state.turn, state.pack, state.last_capturer = 0, CARD_IDS, NOBODY
+    state.turn, state.pack, state.last_capturer = 0, size(state.cards), NOBODY
     deal(state)
-    state.table = 0
-    for _ in range(TABLE_SIZE):
-        state.table |= draw(state)
-    state.capturers = capturers_of(state.table)
+    table = 0
+    for _ in range(state.table_size):
+        table |= draw(state)
+    sweeps = opening_sweeps(state, table)
+    if sweeps:
+        state.piles[state.dealer], state.last_capturer, table = table, state.dealer, 0
+        state.sweeps[side_of(state, state.dealer)] = sweeps if state.sweep else 0
+    set_table(state, table)
+    return is_fit(state, table)
+
+
+@inline
+def _sort_pack(cards: int, deck: np.ndarray) -> None:
+    if cards == below(len(deck)):  # A whole pack is laid out many cards at a time.
+        for place in range(len(deck)):
+            deck[place] = place
+    else:
+        for place, card in enumerate(each(cards)):
+            deck[place] = card
 
 
 @kernel
 def start_round(state: State) -> None:
-    for card in range(CARD_IDS):
-        state.deck[card] = card
-    shuffle(state.deck, derive(state.key, state.round))
-    open_round(state)
+    deck, key = state.deck[DECK_END - size(state.cards) :], derive(state.key, state.round)
+    while True:
+        _sort_pack(state.cards, deck)
+        shuffle(deck, key)
+        if open_round(state):
+            return
+        key = derive(key, _DEAL_AGAIN)
 
 
 @kernel
 def start_game(state: State, key: int) -> None:
     """Start afresh under the rules that `state` holds. `key` settles every deck, and rule 3."""
+    settle_rules(state)
     state.key = key
     state.dealer = pick(derive(key, _DEALER_LOT), state.players)
     state.round, state.is_over = 0, False
@@ -105,6 +141,7 @@ def start_game(state: State, key: int) -> None:
     state.points[:] = 0
     state.scored_points[:] = 0
     state.scored_piles[:] = 0
+    state.scored_sweeps[:] = 0
     start_round(state)
 
 
@@ -114,17 +151,17 @@ def make_move(state: State, move: int) -> None:
     seat, card, captured = state.seat, played_by(move), captured_by(move)
     state.hands[seat] ^= only(card)
     state.hand_sizes[seat] -= 1
+    note_move(state, move)
     if captured:
+        if is_sweep(state, move):
+            state.sweeps[side_of(state, seat)] += 1
         state.piles[seat] |= captured | only(card)
         state.last_capturer = seat
-        state.table ^= captured
-        state.capturers = capturers_of(state.table)
+        set_table(state, state.table ^ captured)
     else:
         if state.capture == FORCED:
-            state.barred[seat] |= state.capturers
-        state.table |= only(card)
-        state.capturers |= capturers_through(card, state.capturers)
-    note_move(state, move)
+            state.barred[seat] |= state.capturers & whole_ranks(state.cards)
+        add_to_table(state, card)
     state.turn += 1
     state.named = 0
     state.seat = seat_after(state, seat)
@@ -145,8 +182,9 @@ def rewind_deal(state: State) -> None:
         state.hands[seat] |= only(played_by(move))
         state.hand_sizes[seat] += 1
         state.piles[seat] ^= won_by(move)
+        state.sweeps[side_of(state, seat)] -= is_sweep(state, move)
     state.barred[:] = 0
-    state.capturers = capturers_of(state.table)
+    set_table(state, state.table)
 
 
 @kernel
@@ -154,11 +192,12 @@ def score_round(state: State) -> None:
     """Rule 13, then the points, and whether the game ends with them."""
     if state.last_capturer != NOBODY:
         state.piles[state.last_capturer] |= state.table
-        state.table = state.capturers = 0
+        set_table(state, 0)
     for side in range(state.sides):
         state.scored_piles[side] = side_pile(state, side)
+        state.scored_sweeps[side] = state.sweeps[side]
     for side in range(state.sides):
-        state.scored_points[side] = round_points(state.scored_piles[: state.sides], side)
+        state.scored_points[side] = round_points(state, side)
         state.points[side] += state.scored_points[side]
     state.is_over = is_last_round(state)
 
@@ -196,7 +235,7 @@ def play(state: State, move: int) -> bool:
 def skip_forced_moves(state: State, to_the_end: bool) -> bool:
     """Play on while a turn has one move. Return whether that ended the round, if it may."""
     moves = scratch(MAX_MOVES, np.int64)
-    while (to_the_end or state.turn < TURNS - 1) and list_moves(state, moves) == 1:
+    while (to_the_end or state.turn < state.turns - 1) and list_moves(state, moves) == 1:
         if play_in_round(state, moves[0]):
             return True
     return False
@@ -204,12 +243,13 @@ def skip_forced_moves(state: State, to_the_end: bool) -> bool:
 
 @kernel
 def forfeit(state: State) -> None:
-    """End the game against the side to move: the others get all points of every round left."""
-    rounds_left = 1 if state.target else state.rounds - state.round
+    """End the game against the side to move: the others win every item of every round left."""
+    award = items_total(state) * (1 if state.target else state.rounds - state.round)
     state.forfeiter = side_of(state, state.seat)
     for side in range(state.sides):
-        state.scored_points[side] = 0 if side == state.forfeiter else ROUND_POINTS * rounds_left
+        state.scored_points[side] = 0 if side == state.forfeiter else award
         state.points[side] += state.scored_points[side]
     state.scored_piles[:] = 0
+    state.scored_sweeps[:] = 0
     state.named = 0
     state.is_over = True

@@ -3,76 +3,117 @@
 Seats are counted from the observer: 0 is the observer, 1 the seat after it. Sides are likewise.
 """
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from osprey_env.engine.cards import CARD_IDS, RANKS, of_rank
 from osprey_env.engine.history import forget_moves
-from osprey_env.engine.moves import capturers_of
-from osprey_env.engine.scoring import MAX_POINTS
+from osprey_env.engine.moves import set_table
+from osprey_env.engine.scoring import MAX_TARGET
 from osprey_env.engine.state import (
+    CLASSIC_GAME,
     DECK_END,
-    HAND_SIZE,
+    MAX_HAND_SIZE,
     MAX_PLAYERS,
     MAX_ROUNDS,
+    MAX_SWEEP,
+    MAX_TABLE_SIZE,
+    MAX_TURNS,
     MIN_PLAYERS,
     NOBODY,
     OPTIONAL,
-    TABLE_SIZE,
-    TURNS,
     State,
+    full_deal,
     seat_after,
+    settle_rules,
+    variant_of,
 )
+from osprey_env.engine.variants import OSPREY, VARIANTS
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, read_cards, size, write_cards, write_ranks
 
-BASE = 100  # A number that can pass 127 takes two entries: hundreds, then the rest.
-_UP_TO_MAX_ROUNDS = (MAX_ROUNDS // BASE, BASE - 1)
-_UP_TO_MAX_POINTS = (MAX_POINTS // BASE, BASE - 1)
+BASE = 100  # A number that can pass 127 takes two entries: its hundreds, and what is left over.
+_CLASSIC_TURNS = CARD_IDS - OSPREY.table_size
+_VARIANT_COUNT = len(VARIANTS)
+_BYTE = 127
 
-# Name, shape and highest value. Every entry is at least 0.
-FIELDS: tuple[tuple[str, tuple[int, ...], int | tuple[int, int]], ...] = (
-    ("hand", (CARD_IDS,), 1),
-    ("table", (CARD_IDS,), 1),
-    ("named", (CARD_IDS,), 1),
-    ("piles", (MAX_PLAYERS, CARD_IDS), 1),
-    ("barred", (MAX_PLAYERS, RANKS), 1),
-    ("hand_sizes", (MAX_PLAYERS,), HAND_SIZE),
-    ("to_move", (MAX_PLAYERS,), 1),
-    ("dealer", (MAX_PLAYERS,), 1),
-    ("last_capturer", (MAX_PLAYERS,), 1),
-    ("pack", (), CARD_IDS - TABLE_SIZE - MIN_PLAYERS * HAND_SIZE),
-    ("players", (), MAX_PLAYERS),
-    ("sides", (), MAX_PLAYERS),
-    ("capture", (OPTIONAL + 1,), 1),
-    ("rounds", (2,), _UP_TO_MAX_ROUNDS),
-    ("target", (2,), _UP_TO_MAX_POINTS),
-    ("round", (2,), _UP_TO_MAX_ROUNDS),
-    ("points", (MAX_PLAYERS, 2), _UP_TO_MAX_POINTS),
+Fields: TypeAlias = dict[str, tuple[tuple[int, ...], Any]]  # Each one's shape and highest value.
+
+
+def _up_to(most: int) -> tuple[int, int]:
+    return most // BASE, BASE - 1
+
+
+def _fields(hand_size: int, pack: int, points: int) -> Fields:
+    return {
+        "hand": ((CARD_IDS,), 1),
+        "table": ((CARD_IDS,), 1),
+        "named": ((CARD_IDS,), 1),
+        "piles": ((MAX_PLAYERS, CARD_IDS), 1),
+        "barred": ((MAX_PLAYERS, RANKS), 1),
+        "hand_sizes": ((MAX_PLAYERS,), hand_size),
+        "to_move": ((MAX_PLAYERS,), 1),
+        "dealer": ((MAX_PLAYERS,), 1),
+        "last_capturer": ((MAX_PLAYERS,), 1),
+        "pack": ((), pack),
+        "players": ((), MAX_PLAYERS),
+        "sides": ((), MAX_PLAYERS),
+        "capture": ((OPTIONAL + 1,), 1),
+        "rounds": ((2,), _up_to(MAX_ROUNDS)),
+        "target": ((2,), _up_to(MAX_TARGET)),
+        "round": ((2,), _up_to(MAX_ROUNDS)),
+        "points": ((MAX_PLAYERS, 2), _up_to(points)),
+    }
+
+
+def _secret_fields(places: int) -> Fields:
+    """What an observation hides. `places` has, for each card, 1 at the top of the pack; or 0."""
+    flags = {"hands": ((MAX_PLAYERS, CARD_IDS), 1), "named": ((CARD_IDS,), 1)}
+    return {**flags, "places": ((CARD_IDS,), places)}
+
+
+def _record_of(fields: Fields) -> np.dtype:
+    return np.dtype([(name, np.int8, shape) for name, (shape, _) in fields.items()])
+
+
+def _highs_of(*parts: Fields) -> np.ndarray:
+    fields = (field for part in parts for field in part.values())
+    return np.concatenate([np.broadcast_to(np.int8(high), shape) for shape, high in fields], None)
+
+
+CLASSIC_FIELDS = _fields(
+    OSPREY.hand_size, _CLASSIC_TURNS - MIN_PLAYERS * OSPREY.hand_size, MAX_TARGET
 )
-OBSERVATION = np.dtype([(name, np.int8, shape) for name, shape, _ in FIELDS])
+_GENERAL = _fields(MAX_HAND_SIZE, MAX_TURNS - MIN_PLAYERS, BASE**2 - 1)
+APPENDED_FIELDS: Fields = {  # For every game but the classic one.
+    "cards": ((CARD_IDS,), 1),
+    "variant": ((), _BYTE),
+    "hand_size": ((), MAX_HAND_SIZE),
+    "table_size": ((), MAX_TABLE_SIZE),
+    "sweep": ((), MAX_SWEEP),
+    "sweeps": ((MAX_PLAYERS,), MAX_TURNS),
+    "ten_thousands": ((MAX_PLAYERS,), _BYTE),  # Of each side's points.
+}
+OBSERVATION, APPENDED, SECRETS = map(
+    _record_of, (CLASSIC_FIELDS, APPENDED_FIELDS, _secret_fields(0))
+)
+WIDE_OBSERVATION = _record_of(_GENERAL | APPENDED_FIELDS)
 OBSERVATION_SIZE = OBSERVATION.itemsize
-OBSERVATION_HIGH = np.concatenate(
-    [np.broadcast_to(np.int8(high), shape).ravel() for _, shape, high in FIELDS]  # type: ignore[arg-type]
-)
+_FULL_STATE_SIZE = OBSERVATION_SIZE + SECRETS.itemsize
 
-# The state for centralised critics: one seat's observation, then what it hides.
-SECRETS = np.dtype(
-    [
-        ("hands", np.int8, (MAX_PLAYERS, CARD_IDS)),
-        ("named", np.int8, (CARD_IDS,)),
-        ("places", np.int8, (CARD_IDS,)),  # For each card, 1 at the top of the pack; 0 if dealt.
-    ]
+# Every entry is at least 0.
+OBSERVATION_HIGH, WIDE_OBSERVATION_HIGH = (
+    _highs_of(CLASSIC_FIELDS),
+    _highs_of(_GENERAL, APPENDED_FIELDS),
 )
-FULL_STATE_HIGH = np.concatenate(
-    [OBSERVATION_HIGH, np.ones(SECRETS.itemsize - CARD_IDS), np.full(CARD_IDS, TURNS)]
-).astype(np.int8)
+FULL_STATE_HIGH = _highs_of(CLASSIC_FIELDS, _secret_fields(_CLASSIC_TURNS))
+WIDE_FULL_STATE_HIGH = _highs_of(_GENERAL, _secret_fields(MAX_TURNS), APPENDED_FIELDS)
 
 
 @inline
 def _write_number(entries: np.ndarray, number: int) -> None:
-    entries[0], entries[1] = number // BASE, number % BASE
+    entries[0], entries[1] = number // BASE % BASE, number % BASE
 
 
 @inline
@@ -85,9 +126,25 @@ def _counted_from(viewer: int, seat: int, state: State) -> int:
     return seat - viewer + (state.players if seat < viewer else 0)
 
 
+@kernel
+def _append(state: State, viewer: int, entries: np.ndarray) -> None:
+    seen = as_record(entries, APPENDED)
+    clear(seen)
+    write_cards(seen.cards, state.cards)
+    seen.variant, seen.sweep = state.variant, state.sweep
+    seen.hand_size, seen.table_size = state.hand_size, state.table_size
+    side = viewer % state.sides
+    for place in range(state.sides):
+        seen.sweeps[place] = state.sweeps[side]
+        seen.ten_thousands[place] = state.points[side] // BASE**2 if state.round else 0
+        side = side + 1 if side + 1 < state.sides else 0
+
+
 @inline
 def encode(state: State, viewer: int, row: np.ndarray) -> None:
-    """Write what `viewer` knows into a row of OBSERVATION_SIZE."""
+    """Write what `viewer` knows into a row as long as OBSERVATION or WIDE_OBSERVATION."""
+    if len(row) > OBSERVATION_SIZE:
+        _append(state, viewer, row[OBSERVATION_SIZE:])
     seen = as_record(row, OBSERVATION)
     clear(seen)
     write_cards(seen.hand, state.hands[viewer])
@@ -120,8 +177,10 @@ def encode(state: State, viewer: int, row: np.ndarray) -> None:
 
 @kernel
 def encode_everything(state: State, viewer: int, row: np.ndarray) -> None:
-    """Write the whole round, hidden cards included, into a row as long as FULL_STATE_HIGH."""
-    encode(state, viewer, row)
+    """Write the whole round, hidden cards included, for centralised critics."""
+    encode(state, viewer, row[:OBSERVATION_SIZE])
+    if len(row) > _FULL_STATE_SIZE:
+        _append(state, viewer, row[_FULL_STATE_SIZE:])
     secrets = as_record(row[OBSERVATION_SIZE:], SECRETS)
     clear(secrets)
     for seat in range(state.players):
@@ -141,10 +200,25 @@ def _marked(flags: np.ndarray) -> int:
 
 @inline
 def _is_within_bounds(row: np.ndarray) -> bool:
-    outside = False
-    for index in range(OBSERVATION_SIZE):
-        outside |= (row[index] < 0) | (row[index] > OBSERVATION_HIGH[index])
+    outside, highs = (
+        False,
+        WIDE_OBSERVATION_HIGH if len(row) > OBSERVATION_SIZE else OBSERVATION_HIGH,
+    )
+    for index in range(len(row)):
+        outside |= (row[index] < 0) | (row[index] > highs[index])
     return not outside
+
+
+@inline
+def _decode_game(row: np.ndarray, view: State) -> None:
+    view.cards, view.variant, view.hand_size, view.table_size, view.sweep = CLASSIC_GAME
+    if len(row) > OBSERVATION_SIZE:
+        seen: Any = as_record(row[OBSERVATION_SIZE:], APPENDED)
+        view.cards, view.variant, view.sweep = read_cards(seen.cards), seen.variant, seen.sweep
+        view.hand_size, view.table_size = seen.hand_size, seen.table_size
+        for side in range(MAX_PLAYERS):
+            view.sweeps[side] = seen.sweeps[side]
+            view.points[side] = seen.ten_thousands[side] * BASE**2
 
 
 @kernel
@@ -153,9 +227,13 @@ def decode(row: np.ndarray, view: State) -> bool:
     seen: Any = as_record(row, OBSERVATION)
     clear(view)
     forget_moves(view)
-    view.forfeiter = NOBODY
-    view.hands[0], view.table = read_cards(seen.hand), read_cards(seen.table)
-    view.capturers, view.named = capturers_of(view.table), read_cards(seen.named)
+    _decode_game(row, view)
+    view.players, view.sides, view.forfeiter = seen.players, seen.sides, NOBODY
+    if not (_is_within_bounds(row) and view.variant < _VARIANT_COUNT and full_deal(view)):
+        return False
+    settle_rules(view)
+    view.hands[0], view.named = read_cards(seen.hand), read_cards(seen.named)
+    set_table(view, read_cards(seen.table))
 
     in_hands = 0
     for seat in range(MAX_PLAYERS):
@@ -163,24 +241,24 @@ def decode(row: np.ndarray, view: State) -> bool:
         for rank in range(RANKS):
             view.barred[seat] |= of_rank(rank) if seen.barred[seat, rank] else 0
         view.hand_sizes[seat] = seen.hand_sizes[seat]
-        view.points[seat] = _read_number(seen.points[seat])
+        view.points[seat] += _read_number(seen.points[seat])
         in_hands += seen.hand_sizes[seat]
     view.is_over = _marked(seen.to_move) == NOBODY
     view.seat = max(_marked(seen.to_move), 0)
     view.dealer, view.last_capturer = _marked(seen.dealer), _marked(seen.last_capturer)
 
-    view.pack, view.players, view.sides = seen.pack, seen.players, seen.sides
-    view.turn = TURNS - view.pack - in_hands
+    view.pack, view.turn = seen.pack, view.turns - seen.pack - in_hands
     view.capture, view.target = _marked(seen.capture), _read_number(seen.target)
     view.rounds = MAX_ROUNDS if view.target else _read_number(seen.rounds)
     view.round = _read_number(seen.round)
     return (
-        _is_within_bounds(row)
-        and view.round < view.rounds
+        view.round < view.rounds
         and MIN_PLAYERS <= view.sides <= view.players <= MAX_PLAYERS
         and max(view.seat, view.dealer, view.last_capturer) < view.players
         and min(view.dealer, view.capture, view.turn) >= 0
-        and view.turn + size(view.hands[0]) <= TURNS
-        and size(view.hands[0]) == view.hand_sizes[0] <= HAND_SIZE
+        and view.turn + size(view.hands[0]) <= view.turns
+        and size(view.hands[0]) == view.hand_sizes[0] <= view.hand_size
         and view.hands[0] & view.table == 0
+        and (view.hands[0] | view.table) & ~view.cards == 0
+        and view.cards & ~variant_of(view).known_cards == 0
     )

@@ -8,7 +8,15 @@ import numpy as np
 
 from osprey_env.engine.cards import ALL_CARDS, CARD_IDS
 from osprey_env.engine.moves import captured_by, move_of, played_by
-from osprey_env.engine.state import MAX_PLAYERS, NO_MOVE, NOBODY, TURN_BITS, State, seat_after
+from osprey_env.engine.state import (
+    MAX_PLAYERS,
+    MAX_TURNS,
+    NO_MOVE,
+    NOBODY,
+    TURN_BITS,
+    State,
+    seat_after,
+)
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, each
 
@@ -19,6 +27,7 @@ HISTORY_HIGH = np.tile(
 )
 _HISTORY = np.dtype([("tokens", np.int8, HISTORY_HIGH.shape)])
 _UNKNOWN = -1
+_MARKS = -(np.arange(1, MAX_TURNS + 1)[:, None] >> np.arange(TURN_BITS) & 1)  # All ones, or 0.
 
 
 @inline
@@ -30,8 +39,10 @@ def forget_moves(state: State) -> None:
 @inline
 def note_move(state: State, move: int) -> None:
     state.played[state.turn] = played_by(move)
-    for bit in range(TURN_BITS):
-        state.captured_on[bit] |= captured_by(move) & -(state.turn + 1 >> bit & 1)
+    if captured_by(move):
+        marks = _MARKS[np.uint8(state.turn)]
+        for bit in range(TURN_BITS):
+            state.captured_on[bit] |= captured_by(move) & marks[bit]
 
 
 @inline
@@ -39,7 +50,7 @@ def move_on(state: State, turn: int) -> int:
     """NO_MOVE for a turn to come, or for one before a position that was set up."""
     captured = ALL_CARDS
     for bit in range(TURN_BITS):
-        captured &= state.captured_on[bit] if turn + 1 >> bit & 1 else ~state.captured_on[bit]
+        captured &= ~(state.captured_on[bit] ^ _MARKS[turn, bit])
     return NO_MOVE if state.played[turn] == _UNKNOWN else move_of(state.played[turn], captured)
 
 

@@ -3,38 +3,58 @@
 A move is one int64: the played card's id above the set of cards that it captures.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from osprey_env.engine.cards import (
+    ACES,
     ALL_CARDS,
     CARD_IDS,
     FACE_CARDS,
-    HIGHEST_VALUE,
     NUMBER_CARDS,
-    RANKS,
     SET_BITS,
     SUITS,
     below,
     is_single,
     nth,
-    of_rank,
     only,
-    rank_of,
     total_value,
     up_to_value,
     value_of,
     whole_ranks,
 )
 from osprey_env.engine.chance import pick
-from osprey_env.engine.state import FORCED, HAND_SIZE, OPTIONAL, State
+from osprey_env.engine.state import FORCED, OPTIONAL, State, variant_of
+from osprey_env.engine.variants import Variant, tabulate
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import each, highest, lowest, scratch, size
 
-# A ten has 1,698 groups among the 36 lower cards; it may also take another ten, or be laid.
-MAX_MOVES_OF_CARD = 1702
-MAX_MOVES = HAND_SIZE * MAX_MOVES_OF_CARD
+# In Escoba an ace has 6,405 groups among the other 39 cards, and it may be laid. The most moves of
+# any hand are in Osprey: those of four tens, four nines and two eights, facing all the other cards.
+MAX_MOVES_OF_CARD = 6406
+MAX_MOVES = 11_904
 
 LEGAL, NOT_HELD, NOT_ON_TABLE, NO_LAYING, NO_MATCH, FACE_IN_SUM, WRONG_SUM = range(7)
+EQUAL_FIRST, NOT_ALL = range(7, 9)
+
+
+def _cards_of(variant: Variant) -> Iterator[tuple[int, int, int]]:
+    """For each card: the sum that it wants, the cards that it takes singly, and its own takers."""
+    for card in range(CARD_IDS):
+        value, is_number = card // SUITS + 1, NUMBER_CARDS >> card & 1
+        wanted = variant.total - value if variant.total and is_number else value
+        matches = ACES << SUITS * (wanted - 1)
+        yield wanted, matches, matches | variant.clearers * is_number
+
+
+_CARDS = tabulate(("wanted", "matches", "takers"), _cards_of)
+
+
+@inline
+def _card_of(state: State, card: int) -> Any:
+    return _CARDS[state.variant, np.uint64(card)]
 
 
 @inline
@@ -64,47 +84,90 @@ def table_after(table: int, move: int) -> int:
 
 
 @inline
-def _raised(cards: int, card: int) -> int:
-    """The number cards, each raised by the value of `card`. A shift of four bits adds 1."""
-    return (cards & NUMBER_CARDS) << SUITS * value_of(card) & NUMBER_CARDS
+def is_sweep(state: State, move: int) -> bool:
+    """Whether a legal move leaves the table empty, and scores for that."""
+    return (
+        state.turn < state.sweep_turns
+        and not table_after(state.table, move)
+        and not only(played_by(move)) & variant_of(state).clearers
+    )
 
 
 @inline
-def capturers_through(card: int, capturers: int) -> int:
-    """The cards that could take a group with `card` in it, given those that can without it."""
-    return _raised(capturers, card) | of_rank(rank_of(card))
+def wanted_by(state: State, card: int) -> int:
+    """What a number card's group adds up to."""
+    return _card_of(state, card).wanted
 
 
 @inline
-def capturers_of(table: int) -> int:
+def matches_of(state: State, card: int, table: int) -> int:
+    """The cards that are each a whole group for `card`."""
+    return table & _card_of(state, card).matches
+
+
+@inline
+def clearable(state: State, table: int) -> int:
+    """What one of the variant's `clearers` takes."""
+    return table & (NUMBER_CARDS | variant_of(state).clearers)
+
+
+@inline
+def _joined(state: State, card: int, capturers: int) -> int:
+    """The cards that can take one of the `capturers`' groups once `card` joins it.
+
+    A shift of four bits changes a value by 1. Under a total above 11 the set goes on past the tens,
+    with values that no card of the pack has.
+    """
+    total = variant_of(state).total
+    if total:
+        return (capturers & up_to_value(total - 1)) >> SUITS * value_of(card)
+    return (capturers & NUMBER_CARDS) << SUITS * value_of(card) & NUMBER_CARDS
+
+
+@inline
+def capturers_through(state: State, card: int, capturers: int) -> int:
+    """The cards that could take a group with `card` in it, given those that can without it.
+
+    That leaves aside whether an equal card would have to be taken first.
+    """
+    return _joined(state, card, capturers) | _card_of(state, card).takers
+
+
+@inline
+def _find_capturers(state: State, table: int) -> tuple[int, int]:
+    capturers, of_sums = whole_ranks(table & FACE_CARDS), 0
+    for card in each(table & NUMBER_CARDS):
+        of_sums |= _joined(state, card, capturers)
+        capturers |= of_sums | _card_of(state, card).takers
+    return capturers, of_sums
+
+
+@inline
+def capturers_of(state: State, table: int) -> int:
     """Every card that could capture on this table."""
-    capturers = whole_ranks(table & FACE_CARDS)
-    for card in each(table & NUMBER_CARDS):
-        capturers |= capturers_through(card, capturers)
-    return capturers
+    return _find_capturers(state, table)[0]
 
 
 @inline
-def capturers_of_sums(table: int) -> int:
-    """Every card that could capture two or more cards on this table."""
-    capturers = sums = 0
-    for card in each(table & NUMBER_CARDS):
-        sums |= _raised(capturers, card)
-        capturers |= capturers_through(card, capturers)
-    return sums
+def set_table(state: State, table: int) -> None:
+    state.table, (state.capturers, state.sum_capturers) = table, _find_capturers(state, table)
 
 
 @inline
-def find_best_groups(table: int, weights: np.ndarray, groups: np.ndarray) -> None:
-    """For each rank, write the most weight that it can capture, or 0. Weights are above 0."""
-    for rank in range(RANKS):
-        groups[rank] = 0
-    for card in each(table):
-        weight, value = weights[card], value_of(card)
-        for rank in range(HIGHEST_VALUE - 1, value - 1, -1):
-            rest = groups[rank - value]
-            groups[rank] = max(groups[rank], rest + weight if rest else 0)
-        groups[rank_of(card)] = max(groups[rank_of(card)], weight)
+def add_to_table(state: State, card: int) -> None:
+    of_sums, through = (
+        _joined(state, card, state.capturers),
+        capturers_through(state, card, state.capturers),
+    )
+    state.table |= only(card)
+    state.capturers |= through
+    state.sum_capturers |= of_sums
+
+
+@inline
+def may_take_sum(state: State, card: int) -> bool:
+    must_match = variant_of(state).equal_first and matches_of(state, card, state.table) != 0
+    return state.sum_capturers & only(card) != 0 and not must_match
 
 
 @inline
@@ -119,19 +182,20 @@ def may_lay(card: int, capturers: int, capture: int) -> bool:
 
 
 @inline
-def list_captures(card: int, table: int, sums: int, moves: np.ndarray, count: int) -> int:
-    """Append each capture by `card` to moves[:count], and return the new count.
-
-    `sums` is the table's `capturers_of_sums`.
-    """
-    for equal in each(table & of_rank(rank_of(card))):
-        moves[count] = move_of(card, only(equal))
+def list_captures(state: State, card: int, moves: np.ndarray, count: int) -> int:
+    """Append each capture by `card`, which has one, to moves[:count], and return the new count."""
+    table = state.table
+    if only(card) & variant_of(state).clearers:
+        moves[count] = move_of(card, clearable(state, table))
+        return count + 1
+    for match in each(matches_of(state, card, table)):
+        moves[count] = move_of(card, only(match))
         count += 1
-    if not sums & only(card):
+    if not may_take_sum(state, card):
         return count
 
     # Depth-first over the sums, highest card first. The group itself is the stack.
-    group, missing = 0, value_of(card)
+    group, missing = 0, wanted_by(state, card)
     untried = table & up_to_value(missing - 1)
     while untried or group:
         if not untried:
@@ -150,26 +214,33 @@ def list_captures(card: int, table: int, sums: int, moves: np.ndarray, count: in
     return count
 
 
-@inline
-def list_moves_of(
-    hand: int, table: int, capturers: int, capture: int, moves: np.ndarray, count: int
-) -> int:
-    """Append each legal move to moves[:count], and return the new count."""
-    sums = capturers_of_sums(table)
-    for card in each(playable_cards(hand, capturers, capture)):
-        if may_lay(card, capturers, capture):
-            moves[count] = move_of(card, 0)
-            count += 1
-        if capturers & only(card):
-            count = list_captures(card, table, sums, moves, count)
-    return count
-
-
 @kernel
 def list_moves(state: State, moves: np.ndarray) -> int:
     """Write the moves of the seat to move, at most MAX_MOVES, and return their number."""
-    hand = state.hands[state.seat]
-    return list_moves_of(hand, state.table, state.capturers, state.capture, moves, 0)
+    capturers, count = state.capturers, 0
+    for card in each(playable_cards(state.hands[state.seat], capturers, state.capture)):
+        if may_lay(card, capturers, state.capture):
+            moves[count] = move_of(card, 0)
+            count += 1
+        if capturers & only(card):
+            count = list_captures(state, card, moves, count)
+    return count
+
+
+@inline
+def _fault_of_capture(state: State, card: int, captured: int) -> int:
+    matches = matches_of(state, card, state.table)
+    if only(card) & variant_of(state).clearers:
+        return LEGAL if captured == clearable(state, state.table) else NOT_ALL
+    if is_single(captured) and captured & matches:
+        return LEGAL
+    if only(card) & FACE_CARDS:
+        return NO_MATCH
+    if captured & FACE_CARDS:
+        return FACE_IN_SUM
+    if total_value(captured) != wanted_by(state, card):
+        return WRONG_SUM
+    return EQUAL_FIRST if matches and variant_of(state).equal_first else LEGAL
 
 
 @inline
@@ -180,14 +251,10 @@ def fault_of(state: State, move: int) -> int:
         return NOT_HELD
     if captured & ~state.table:
         return NOT_ON_TABLE
-    if not captured:
-        is_playable = playable_cards(hand, state.capturers, state.capture) & only(card)
-        return LEGAL if is_playable and may_lay(card, state.capturers, state.capture) else NO_LAYING
-    if only(card) & FACE_CARDS:
-        return LEGAL if is_single(captured) and captured & of_rank(rank_of(card)) else NO_MATCH
-    if captured & FACE_CARDS:
-        return FACE_IN_SUM
-    return LEGAL if total_value(captured) == value_of(card) else WRONG_SUM
+    if captured:
+        return _fault_of_capture(state, card, captured)
+    is_playable = playable_cards(hand, state.capturers, state.capture) & only(card)
+    return LEGAL if is_playable and may_lay(card, state.capturers, state.capture) else NO_LAYING
 
 
 @kernel
@@ -206,10 +273,9 @@ def random_move(state: State, key: int) -> int:
     if (
         state.capture == FORCED
         and is_single(hand & state.capturers)
-        and not capturers_of_sums(state.table) & only(card)
+        and not only(card) & (state.sum_capturers | variant_of(state).clearers)
     ):
-        equals = state.table & of_rank(rank_of(card))  # The usual capture, which needs no list.
-        return move_of(card, only(nth(equals, pick(key, size(equals)))))
+        matches = matches_of(state, card, state.table)  # The usual capture, which needs no list.
+        return move_of(card, only(nth(matches, pick(key, size(matches)))))
     moves = scratch(MAX_MOVES, np.int64)
-    count = list_moves_of(hand, state.table, state.capturers, state.capture, moves, 0)
-    return moves[pick(key, count)]
+    return moves[pick(key, list_moves(state, moves))]

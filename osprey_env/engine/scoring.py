@@ -1,63 +1,81 @@
 """Points, winners and rewards (rules 14 to 20)."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from osprey_env.engine.cards import ALL_CARDS, CLUBS, TEN_OF_DIAMONDS, TWO_OF_CLUBS, is_single
-from osprey_env.engine.state import MAX_ROUNDS, State, side_of
+from osprey_env.engine.cards import ACES, SUITS
+from osprey_env.engine.state import State, side_of
+from osprey_env.engine.variants import EACH, PRIME, SWEEPS, VARIANTS, Item, items_of, tabulate
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import size
 
 MARGIN, POINTS, WIN = range(3)
+MAX_TARGET = 5000
+USUAL_SWEEPS = 2  # In a round.
 
+ITEMS = tabulate(Item._fields, lambda variant: items_of(variant).values())
+_ITEM_COUNTS = np.array([len(items_of(variant)) for variant in VARIANTS.values()])
+_ITEMS_TOTALS = np.array([variant.scoring.total for variant in VARIANTS.values()])
 
-class Item(NamedTuple):
-    """What a side scores for having the most of a set of cards, alone or in a tie."""
-
-    cards: int
-    points: int
-    points_in_a_tie: int = 0
-
-
-# Rules 15 to 17.
-ITEMS = {
-    "cards": Item(ALL_CARDS, 2, 1),
-    "clubs": Item(CLUBS, 1),
-    "2c": Item(TWO_OF_CLUBS, 1),
-    "10d": Item(TEN_OF_DIAMONDS, 1),
-}
-_ITEMS = tuple(ITEMS.values())
-ROUND_POINTS = sum(item.points for item in _ITEMS)
-MAX_POINTS = MAX_ROUNDS * ROUND_POINTS
+# What each card counts in a prime, best first. Any other counts 10.
+_PRIME_VALUES = ((7, 21), (6, 18), (1, 16), (5, 15), (4, 14), (3, 13), (2, 12))
 
 
 @inline
-def most_among_others(piles: np.ndarray, side: int, kind: int) -> int:
-    """The most cards of the set `kind` in any other side's pile."""
-    most = 0
-    for other in range(len(piles)):
-        if other != side:
-            most = max(most, size(piles[other] & kind))
-    return most
+def items_total(state: State) -> int:
+    return _ITEMS_TOTALS[state.variant]
 
 
 @inline
-def item_points(piles: np.ndarray, side: int, number: int) -> int:
-    """A side's points for one of ITEMS, given every side's pile. None of its cards scores none."""
-    item = _ITEMS[number]
-    own = size(piles[side] & item.cards)
-    if not own or is_single(item.cards):
+def usual_points(state: State) -> int:
+    """Roughly what all the sides score in a round."""
+    return items_total(state) + USUAL_SWEEPS * state.sweep
+
+
+@inline
+def suits_in(cards: int) -> int:
+    """The ace of each suit that the set has."""
+    for half in (32, 16, 8, 4):
+        cards |= cards >> half
+    return cards & ACES
+
+
+@inline
+def prime_sum(cards: int) -> int:
+    """What the best card of each suit counts, in all."""
+    total, suits = 0, suits_in(cards)
+    for value, counts in _PRIME_VALUES:
+        found = cards >> SUITS * (value - 1) & suits
+        total, suits = total + counts * size(found), suits ^ found
+    return total + 10 * size(suits)
+
+
+@inline
+def holding(state: State, side: int, number: int) -> int:
+    """What a side had of an item in the last round scored: cards, a prime or sweeps."""
+    item, pile = ITEMS[state.variant, number], state.scored_piles[side]
+    if item.way == PRIME:
+        return prime_sum(pile) if suits_in(pile) == ACES else 0
+    return state.scored_sweeps[side] if item.way == SWEEPS else size(pile & item.cards)
+
+
+@inline
+def item_points(state: State, side: int, number: int) -> int:
+    """Rules 15 to 17: a side's points for one of ITEMS in the last round scored."""
+    item, own, best_rival = ITEMS[state.variant, number], holding(state, side, number), 0
+    if item.way == SWEEPS:
+        return own * state.sweep
+    if item.way == EACH or not own:
         return own * item.points
-    most = most_among_others(piles, side, item.cards)
-    return item.points if own > most else item.points_in_a_tie if own == most else 0
+    for other in range(state.sides):
+        best_rival = max(best_rival, holding(state, other, number) if other != side else 0)
+    return item.points if own > best_rival else item.points_in_a_tie if own == best_rival else 0
 
 
 @inline
-def round_points(piles: np.ndarray, side: int) -> int:
+def round_points(state: State, side: int) -> int:
     points = 0
-    for number in range(len(_ITEMS)):
-        points += item_points(piles, side, number)
+    for number in range(_ITEM_COUNTS[state.variant] - (state.sweep == 0)):  # Sweeps are the last.
+        points += item_points(state, side, number)
     return points
 
 
@@ -87,7 +105,7 @@ def rounds_to_come(state: State) -> float:
     if not state.target:
         return at_most
     missing = state.target - best_points(state)[0]
-    return min(max(missing * state.sides / ROUND_POINTS - 1, 0.0), at_most)
+    return min(max(missing * state.sides / usual_points(state) - 1, 0.0), at_most)
 
 
 @kernel

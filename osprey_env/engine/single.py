@@ -7,11 +7,12 @@ from osprey_env.engine.actions import legal_actions, name_card
 from osprey_env.engine.cards import only
 from osprey_env.engine.chance import derive
 from osprey_env.engine.history import list_history
-from osprey_env.engine.moves import capturers_of, is_legal, list_moves, list_moves_of
+from osprey_env.engine.listing import list_sorted
+from osprey_env.engine.moves import MAX_MOVES, is_legal, set_table
 from osprey_env.engine.scoring import pay
 from osprey_env.engine.state import NO_MOVE, conceal
 from osprey_env.jit.compiler import atomic
-from osprey_env.jit.intrinsics import write_cards
+from osprey_env.jit.intrinsics import scratch, write_cards
 
 REFUSED, HALF_MADE, MOVED, SCORED = range(4)
 
@@ -48,14 +49,18 @@ def rewards(game: np.ndarray, reward: int, paid: np.ndarray) -> None:
 
 
 @atomic
-def legal_moves(game: np.ndarray, moves: np.ndarray) -> int:
-    """None once the game is over, or in the view of a seat that is not to move."""
-    return 0 if game[0].is_over else list_moves(game[0], moves)
+def legal_moves(game: np.ndarray, found: np.ndarray) -> int:
+    """Write as many of the sorted moves as fit, and return how many there are."""
+    moves = scratch(MAX_MOVES, np.int64)
+    count = list_sorted(game[0], moves)
+    for index in range(min(count, len(found))):
+        found[index] = moves[index]
+    return count
 
 
 @atomic
-def legal_moves_of(hand: int, table: int, capture: int, moves: np.ndarray) -> int:
-    return list_moves_of(hand, table, capturers_of(table), capture, moves, 0)
+def lay_out(game: np.ndarray, table: int) -> None:
+    set_table(game[0], table)
 
 
 @atomic

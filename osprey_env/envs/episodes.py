@@ -1,5 +1,6 @@
 """What the single-game environments share: dealing, forfeits, rewards and rendering."""
 
+import functools
 import sys
 import warnings
 from collections.abc import Mapping
@@ -80,27 +81,26 @@ class Episodes:
     ) -> None:
         reward_number(reward)
         self.rules, self.layout, self._reward = rules, layout, reward
-        self._is_plain, self._page = layout == Layout(), np.zeros(1, np.int64)
+        self._is_plain, self._page = layout.is_plain, np.zeros(1, np.int64)
+        self._has_pages = layout.has_pages
         self.set_render_mode(render_mode)
         self._illegal_actions = IllegalActions(on_illegal)
         self.seed: int | None = None
         self._next_deck = 0
-        self._game: Game | None = None
 
     def set_render_mode(self, mode: str | None) -> None:
         modes = METADATA["render_modes"]
         self.render_mode = None if mode is None else one_of("render_mode", mode, modes)
 
-    @property
+    @functools.cached_property
     def game(self) -> Game:
-        if self._game is None:
-            raise OspreyError("call reset() first")
-        return self._game
+        """`start` puts a plain attribute in its place, which is quicker to read."""
+        raise OspreyError("call reset() first")
 
     def start(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         seed, number = (self.seed, self._next_deck) if seed is None else (seed, 0)
         deck, dealer = map(checked_options(options).get, ("deck", "dealer"))
-        self._game = Game(self.rules, seed, deck=deck, dealer=dealer, deck_number=number)
+        self.game = Game(self.rules, seed, deck=deck, dealer=dealer, deck_number=number)
         self.seed, self._next_deck, self._page[0] = seed, number + 1, 0
 
     def observe(self, seat: int) -> Seen:
@@ -112,7 +112,7 @@ class Episodes:
 
     def action_mask(self) -> np.ndarray:
         """Of the seat to move."""
-        if self.layout.has_pages:
+        if self._has_pages:
             return self.observe(self.game.seat)["action_mask"]
         return self.game.action_mask()
 
@@ -120,7 +120,7 @@ class Episodes:
         """Take the action. Return each seat's reward if that ended a round."""
         game = self.game
         try:
-            if not self.layout.has_pages:
+            if not self._has_pages:
                 game.step(action)
             elif not self._take_place(_plain(action)):
                 return None
@@ -129,7 +129,7 @@ class Episodes:
                 raise
             self._illegal_actions.judge(refusal)
             game.forfeit()
-        return self.rewards()
+        return self.rewards() if game.just_scored else None
 
     def _take_place(self, place: Any) -> bool:
         """Return whether that made a move, as against turning the page."""

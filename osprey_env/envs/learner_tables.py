@@ -108,7 +108,7 @@ class LearnerTables:
 
     def observe(self, where: np.ndarray | None = None) -> Seen:
         """What the learners see: everywhere, or only at these tables."""
-        if self._layout == Layout() and where is None:
+        if self._layout.is_plain and where is None:
             observations, masks, _ = self._tables.observe(self.seats)
             return {"observation": observations, "action_mask": masks}
         where = self._everywhere if where is None else where

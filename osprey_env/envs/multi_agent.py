@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from osprey_env.core.layout import Layout, Seen
-from osprey_env.core.rules import Rules, rules_from
+from osprey_env.core.rules import Rules, are_wide, rules_from
 from osprey_env.envs.episodes import METADATA, Episodes, OneGame
 from osprey_env.envs.spaces import action_space, observation_space, state_space
 from osprey_env.support.checks import one_of, yes_or_no
@@ -35,7 +35,8 @@ class _Seats(OneGame):
         **settings: Any,
     ) -> None:
         on_illegal = self._ON_ILLEGAL if on_illegal is None else on_illegal
-        rules, layout = rules_from(rules, settings), Layout(actions, history)
+        rules = rules_from(rules, settings)
+        layout = Layout(actions, history, are_wide(rules))
         self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
         self._action_count = layout.action_count
         self._has_info_mask = yes_or_no("info_mask", info_mask)
@@ -44,7 +45,7 @@ class _Seats(OneGame):
         self._seat_of = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.observation_spaces: Any = {agent: observation_space(layout) for agent in self._seat_of}
         self.action_spaces: Any = {agent: action_space(layout) for agent in self._seat_of}
-        self.state_space = state_space()
+        self.state_space = state_space(layout)
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
@@ -87,7 +88,10 @@ class OspreyEnv(_Seats, AECEnv):
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents and self.game.is_over:
             raise OspreyError("the game is over and every agent has left; call reset()")
-        return super().last(observe)
+        agent = self.agent_selection
+        seen = self.observe(agent) if observe else None
+        reward, info = self._cumulative_rewards[agent], self.infos[agent]
+        return seen, reward, self.terminations[agent], self.truncations[agent], info
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         for _ in range(max_iter):
@@ -99,13 +103,12 @@ class OspreyEnv(_Seats, AECEnv):
                 raise OspreyError("call step() or reset() in each pass of an agent_iter loop")
 
     def step(self, action: Any) -> None:
-        seat = self._episodes.game.seat
         if not self.agents or self.terminations[self.agent_selection]:
             self._leave(action)
             return
         paid, mover = self._episodes.act(action), self.agent_selection
         self._cumulative_rewards[mover] = 0.0
-        self.infos = {**self.infos, mover: self._waiting_info(seat)}
+        self.infos = {**self.infos, mover: self._waiting_info(self._seat_of[mover])}
         if paid is not None:
             self._pay(paid)
         elif self._was_paid:
@@ -114,7 +117,7 @@ class OspreyEnv(_Seats, AECEnv):
 
     def _leave(self, action: Any) -> None:
         self._has_stepped = True
-        if not self.agents:
+        if not self.agents and self.game.is_over:
             warnings.warn("step() after the game's end does nothing; call reset()", stacklevel=3)
             return
         if action is not None:
@@ -134,10 +137,9 @@ class OspreyEnv(_Seats, AECEnv):
             }
 
     def _select_mover(self) -> None:
-        game = self._episodes.game
-        self.agent_selection, self._has_stepped = self.possible_agents[game.seat], True
+        mover = self.agent_selection = self.possible_agents[self._episodes.game.seat]
+        self._has_stepped = True
         if self._has_info_mask:
-            mover = self.agent_selection
             self.infos[mover] = {**self.infos[mover], "action_mask": self._episodes.action_mask()}
         if self._episodes.render_mode == "human":
             self.render()

@@ -11,7 +11,7 @@ from gymnasium.vector.utils import batch_space
 from osprey_env.core.agent import Agent, RandomAgent
 from osprey_env.core.layout import Layout, Seen
 from osprey_env.core.players import Players
-from osprey_env.core.rules import Rules, rules_from
+from osprey_env.core.rules import Rules, are_wide, rules_from
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import METADATA, Episodes, OneGame, checked_options
 from osprey_env.envs.learner_tables import LearnerTables, ManyGames
@@ -43,7 +43,8 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
         history: bool = False,
         **settings: Any,
     ) -> None:
-        rules, layout = rules_from(rules, settings), Layout(actions, history)
+        rules = rules_from(rules, settings)
+        layout = Layout(actions, history, are_wide(rules))
         self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
         self.opponent: Any = RandomAgent() if opponent is None else opponent
         self.partner: Any = partner
@@ -134,7 +135,8 @@ class OspreyVectorEnv(ManyGames, VectorEnv):
         mode = AutoresetMode(one_of("autoreset_mode", mode, ("SameStep", "NextStep")))
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
         self.autoreset_mode = mode  # TorchRL reads it here.
-        self._rules, layout = rules_from(rules, settings), Layout(actions, history)
+        self._rules = rules_from(rules, settings)
+        layout = Layout(actions, history, are_wide(self._rules))
         self._tables = LearnerTables(
             self.rules, num_envs, layout, opponent, partner, seat, reward, on_illegal
         )

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from osprey_env.core.layout import Layout
-from osprey_env.core.observation import ACTION_COUNT, FULL_STATE_HIGH
+from osprey_env.core.observation import ACTION_COUNT, FULL_STATE_HIGHS
 
 
 class CardSpace(spaces.Discrete):
@@ -34,5 +34,6 @@ def observation_space(layout: Layout) -> spaces.Dict:
     )
 
 
-def state_space() -> spaces.Box:
-    return spaces.Box(np.zeros_like(FULL_STATE_HIGH), FULL_STATE_HIGH, dtype=np.int8)
+def state_space(layout: Layout) -> spaces.Box:
+    high = FULL_STATE_HIGHS[layout.is_wide]
+    return spaces.Box(np.zeros_like(high), high, dtype=np.int8)

@@ -1,6 +1,6 @@
 """What the move scorer is told about a move: the position that it leaves, as the mover sees it.
 
-Stored agents were trained on exactly these numbers, so any change needs a new FEATURES_VERSION.
+Stored agents were trained on exactly these numbers, so they never change. New ones are appended.
 Nothing here reads another seat's hand or the pack, so a whole game may stand in for a view.
 """
 
@@ -13,40 +13,42 @@ from osprey_env.engine.cards import (
     CLUBS,
     FACE_CARDS,
     RANKS,
-    TEN_OF_DIAMONDS,
-    TWO_OF_CLUBS,
     of_rank,
     only,
     rank_of,
     whole_ranks,
 )
-from osprey_env.engine.course import full_deal, last_capturer_after
-from osprey_env.engine.moves import (
-    capturers_of,
-    capturers_through,
-    find_best_groups,
-    played_by,
-    table_after,
-    won_by,
-)
+from osprey_env.engine.course import last_capturer_after
+from osprey_env.engine.moves import capturers_of, capturers_through, played_by, table_after, won_by
 from osprey_env.engine.scoring import rounds_to_come
-from osprey_env.engine.state import NOBODY, OPTIONAL, PLAYED, State, side_of, unseen_by
+from osprey_env.engine.state import (
+    NOBODY,
+    OPTIONAL,
+    PLAYED,
+    State,
+    full_deal,
+    side_of,
+    unseen_by,
+    variant_of,
+)
 from osprey_env.features.race import describe_race, lead_value
+from osprey_env.features.wide_features import APPENDED, describe_widely
 from osprey_env.features.worth import (
-    PRIZES,
+    LOOT_SETS,
     best_capture,
     chance_of_none,
+    find_prizes,
     list_replies,
     next_hand,
     prize_cards,
     prize_worth,
+    reprice,
+    scoring_of,
 )
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, copy, each, scratch, size
 
-FEATURES_VERSION = 1
-
-_LOOT = [("cards", "f4"), ("clubs", "f4"), ("two_of_clubs", "f4"), ("ten_of_diamonds", "f4")]
+_LOOT = [(name, "f4") for name in ("cards", *LOOT_SETS)]
 _RACE = [("lead", "f4"), ("chance", "f4"), ("settled", "f4")]
 FEATURES = np.dtype(
     [
@@ -60,7 +62,7 @@ FEATURES = np.dtype(
         ("is_last_deal", "f4"),
         ("is_next_to_last_deal", "f4"),
         ("lateness", "f4"),  # 0 for the leader, 1 for the dealer.
-        ("cards_kept", "f4", (4,)),  # One-hot.
+        ("cards_kept", "f4", (4,)),  # One-hot; the last is for three or more.
         ("patience", "f4"),  # 0 in the last round, and nearer 1 the more are to come.
         ("points_lead", "f4"),
         ("unseen", _LOOT),
@@ -94,7 +96,7 @@ FEATURES = np.dtype(
         ("riskiest_lay", "f4"),
         # The race for points.
         ("cards_race", _RACE),
-        ("clubs_race", _RACE),
+        ("suit_race", _RACE),
         ("own_bonuses", "f4"),
         ("rival_bonuses", "f4"),
         ("prospect_lead", "f4"),
@@ -103,16 +105,20 @@ FEATURES = np.dtype(
         ("lead_if_next_sweeps", "f4"),
     ]
 )
-FEATURE_COUNT = FEATURES.itemsize // 4
+WIDE_FEATURES = np.dtype(FEATURES.descr + APPENDED.descr)
+FEATURE_COUNT, WIDE_FEATURE_COUNT = FEATURES.itemsize // 4, WIDE_FEATURES.itemsize // 4
+FEATURE_COUNTS = FEATURE_COUNT, WIDE_FEATURE_COUNT  # By whether they are wide.
+FEATURE_BOUND = 64  # No feature is further from 0.
 POSITION_COUNT = dict(FEATURES.fields or {})["won"][1] // 4  # Those that come first.
 
 
 @inline
-def _add_loot(loot: Any, cards: int, chance: float) -> None:
+def _add_loot(view: State, loot: Any, cards: int, chance: float) -> None:
+    scoring = scoring_of(view)
     loot.cards += chance * 0.4 * min(size(cards), 12)
-    loot.clubs += chance * 0.7 * min(size(cards & CLUBS), 6)
-    loot.two_of_clubs += chance * (cards & TWO_OF_CLUBS != 0)
-    loot.ten_of_diamonds += chance * (cards & TEN_OF_DIAMONDS != 0)
+    loot.suit += chance * 0.7 * min(size(cards & scoring.suit), 6)
+    loot.first_bonus += chance * size(cards & scoring.first_bonus)
+    loot.second_bonus += chance * size(cards & scoring.second_bonus)
 
 
 @inline
@@ -126,23 +132,24 @@ def describe_position(view: State, row: np.ndarray) -> None:
     shared.pack, shared.is_last_deal = view.pack / 32, view.pack == 0
     shared.is_next_to_last_deal = 0 < view.pack <= full_deal(view)
     shared.lateness = (view.seat - view.dealer - 1) % view.players / (view.players - 1)
-    shared.cards_kept[view.hand_sizes[view.seat] - 1] = 1
+    shared.cards_kept[min(view.hand_sizes[view.seat], 4) - 1] = 1
 
     shared.patience = rounds_to_come(view) / (rounds_to_come(view) + 1)
     shared.points_lead = 4 * lead_value(view, side_of(view, view.seat))
 
     unseen = unseen_by(view, view.seat)
-    _add_loot(shared.unseen, unseen, 1.0)
-    shared.unseen.cards, shared.unseen.clubs = size(unseen) / 32, size(unseen & CLUBS) / 8
+    _add_loot(view, shared.unseen, unseen, 1.0)
+    shared.unseen.cards = size(unseen) / 32
+    shared.unseen.suit = size(unseen & scoring_of(view).suit) / 8
     for rank in range(RANKS):
         shared.unseen_ranks[rank] = size(unseen & of_rank(rank)) / 3
 
 
 @inline
 def _describe_cards(view: State, move: int, hand: int, table: int, pool: int, out: Any) -> None:
-    _add_loot(out.won, won_by(move), 1.0)
-    _add_loot(out.table, table, 1.0)
-    _add_loot(out.hand, hand, 1.0)
+    _add_loot(view, out.won, won_by(move), 1.0)
+    _add_loot(view, out.table, table, 1.0)
+    _add_loot(view, out.hand, hand, 1.0)
     for card in each(table):
         out.table_ranks[rank_of(card)] += 0.7
     for card in each(hand):
@@ -157,75 +164,93 @@ def _describe_cards(view: State, move: int, hand: int, table: int, pool: int, ou
 
 
 @inline
-def _describe_counter(hand: int, table: int, pool: int, held: int, chance: float, out: Any) -> None:
+def _describe_counter(
+    view: State, hand: int, table: int, pool: int, held: int, chance: float, out: Any
+) -> None:
     """What follows a reply that leaves this table, with `held` of `pool` in the next hand."""
-    capturers = capturers_of(table)
+    capturers = capturers_of(view, table)
     if hand & capturers:
         groups = scratch(RANKS, np.int64)
-        find_best_groups(table, PRIZES, groups)
-        counter = prize_cards(best_capture(hand & capturers, groups))
-        _add_loot(out.counter, counter, 2 * chance)
+        find_prizes(view, table, view.players, groups)
+        counter = prize_cards(best_capture(view, hand & capturers, groups))
+        _add_loot(view, out.counter, counter, 2 * chance)
         out.counter_chance += 2 * chance
-        capturers = capturers_of(table & ~counter)
+        capturers = capturers_of(view, table & ~counter)
     out.second_reply_chance += chance * (1 - chance_of_none(capturers, pool, held))
 
 
 @inline
 def _describe_captures(
-    hand: int, table: int, capturers: int, pool: int, held: int, out: Any
+    view: State, hand: int, table: int, capturers: int, pool: int, held: int, out: Any
 ) -> None:
     groups, replies = scratch(RANKS, np.int64), scratch(CARD_IDS, np.int64)
-    find_best_groups(table, PRIZES, groups)
-    _add_loot(out.follow_up, prize_cards(best_capture(hand & capturers, groups)), 1.0)
-    out.follow_up_choice = 0.5 * size(hand & capturers)
+    find_prizes(view, table, 1, groups)
 
     # Replies that take the same group lead to the same table, so their chances are pooled.
     has_no_better, pooled = 1.0, 0.0
-    count = list_replies(pool & capturers, groups, replies) if held else 0
+    count = list_replies(view, pool & capturers, groups, replies) if held else 0
     for place in range(count):
         is_best = has_no_better * held / (size(pool) - place)
         has_no_better -= is_best
         pooled += is_best
         taken = prize_cards(replies[place])
-        _add_loot(out.reply, taken, is_best)
+        _add_loot(view, out.reply, taken, is_best)
         if pooled and (place + 1 == count or replies[place + 1] & table != taken & table):
-            _describe_counter(hand, table & ~taken, pool & ~taken, held - 1, pooled, out)
+            _describe_counter(view, hand, table & ~taken, pool & ~taken, held - 1, pooled, out)
             pooled = 0.0
     out.reply_chance = 1 - has_no_better
     each_is_held = held / max(size(pool), 1)
     out.reply_choice = 0.5 * each_is_held * count
     for card in each(pool & capturers):
-        out.threats[rank_of(card)] += each_is_held * prize_worth(groups[rank_of(card)]) / 8
+        threat = out.threats[rank_of(card)] + each_is_held * prize_worth(groups[rank_of(card)]) / 8
+        out.threats[rank_of(card)] = min(threat, FEATURE_BOUND)
+
+    reprice(view, table, view.players, groups)
+    _add_loot(view, out.follow_up, prize_cards(best_capture(view, hand & capturers, groups)), 1.0)
+    out.follow_up_choice = 0.5 * size(hand & capturers)
 
 
 @inline
-def _describe_lays(hand: int, capturers: int, pool: int, held: int, out: Any) -> None:
+def _takers(view: State, card: int, table: int, capturers: int) -> int:
+    """The cards that could capture this one, if it were laid."""
+    takers = capturers_through(view, card, capturers)
+    if variant_of(view).equal_first:
+        takers &= ~whole_ranks(table) | of_rank(rank_of(card))
+    return takers
+
+
+@inline
+def _describe_lays(
+    view: State, hand: int, table: int, capturers: int, pool: int, held: int, out: Any
+) -> None:
     if not hand:
         return
     feeders = 0
     for club in each(whole_ranks(pool & ~capturers) & CLUBS):
-        feeders |= of_rank(rank_of(club)) if hand & capturers_through(club, capturers) else 0
+        feeders |= of_rank(rank_of(club)) if hand & _takers(view, club, table, capturers) else 0
     out.must_feed = chance_of_none(~feeders, pool, held)
     out.may_feed = 1 - chance_of_none(feeders, pool, held)
     out.safest_lay = 1
     for card in each(hand):
-        risk = 1 - chance_of_none(capturers_through(card, capturers), pool, held - 1)
+        risk = 1 - chance_of_none(_takers(view, card, table, capturers), pool, held - 1)
         out.safest_lay, out.riskiest_lay = min(out.safest_lay, risk), max(out.riskiest_lay, risk)
 
 
 @kernel
 def describe_move(view: State, move: int, shared: np.ndarray, row: np.ndarray) -> None:
-    """Fill a row of FEATURE_COUNT, given the row that `describe_position` filled."""
+    """Fill a row of either of the FEATURE_COUNTS, given the row that `describe_position` filled."""
     out = as_record(row, FEATURES)
     copy(out, as_record(shared, FEATURES))
     hand, table = view.hands[view.seat] ^ only(played_by(move)), table_after(view.table, move)
     pool, held = next_hand(view)
-    unseen, capturers = unseen_by(view, view.seat), capturers_of(table)
+    unseen, capturers = unseen_by(view, view.seat), capturers_of(view, table)
     out.capturer_share = 2 * size(unseen & capturers) / max(size(unseen), 1)
     _describe_cards(view, move, hand, table, pool, out)
-    _describe_captures(hand, table, capturers, pool, held, out)
-    _describe_lays(hand, capturers, pool, held, out)
+    _describe_captures(view, hand, table, capturers, pool, held, out)
+    _describe_lays(view, hand, table, capturers, pool, held, out)
     describe_race(view, move, table, out)
+    if len(row) > FEATURE_COUNT:
+        describe_widely(view, move, row[FEATURE_COUNT:])
 
 
 @kernel

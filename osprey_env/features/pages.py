@@ -6,23 +6,18 @@ from osprey_env.engine.listing import PLACES, list_page
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.features.move_features import (
     FEATURE_COUNT,
+    FEATURE_COUNTS,
     POSITION_COUNT,
+    WIDE_FEATURE_COUNT,
     describe_move,
     describe_position,
 )
 from osprey_env.jit.compiler import kernel
-from osprey_env.jit.intrinsics import as_record, clear, scratch
+from osprey_env.jit.intrinsics import scratch
 
-_MOVE_COUNT = FEATURE_COUNT - POSITION_COUNT
-PAGE = np.dtype(
-    [
-        ("position", np.float32, (POSITION_COUNT,)),
-        ("moves", np.float32, (PLACES, _MOVE_COUNT)),
-        ("later_pages", np.float32),  # Their number n, as n / (n + 1).
-    ]
-)
-PAGE_SIZE = PAGE.itemsize // 4
-FEATURE_BOUND = 64  # No feature is further from 0. A threat comes nearest.
+# The position's features, the other features of the move in each place, and then n / (n + 1) for
+# n later pages.
+PAGE_SIZES = [POSITION_COUNT + PLACES * (count - POSITION_COUNT) + 1 for count in FEATURE_COUNTS]
 
 
 @kernel
@@ -31,10 +26,12 @@ def describe_pages(
 ) -> None:
     """A seat that is not to move gets zeros."""
     moves = scratch(MAX_MOVES, np.int64)
-    shared, own = scratch(FEATURE_COUNT, np.float32), scratch(FEATURE_COUNT, np.float32)
+    by_move = (rows.shape[1] - POSITION_COUNT - 1) // PLACES
+    shared = scratch(FEATURE_COUNT, np.float32)
+    own = scratch(WIDE_FEATURE_COUNT, np.float32)[: POSITION_COUNT + by_move]
     for index, view in enumerate(views):
-        page = as_record(rows[index], PAGE)
-        clear(page)
+        row = rows[index]
+        row[:] = 0
         start, listed, later = list_page(view, pages[index], moves)
         for place in range(PLACES):
             masks[index, place] = place < listed or later > 0
@@ -42,10 +39,11 @@ def describe_pages(
             continue
         describe_position(view, shared)
         for feature in range(POSITION_COUNT):
-            page.position[feature] = shared[feature]
+            row[feature] = shared[feature]
         for place in range(listed):
             describe_move(view, moves[start + place], shared, own)
-            for feature in range(_MOVE_COUNT):
-                page.moves[place, feature] = own[POSITION_COUNT + feature]
+            entries = row[POSITION_COUNT + place * by_move :]
+            for feature in range(by_move):
+                entries[feature] = own[POSITION_COUNT + feature]
         later_pages = (later + PLACES - 3) // (PLACES - 1)
-        page.later_pages = later_pages / (later_pages + 1)
+        row[-1] = later_pages / (later_pages + 1)

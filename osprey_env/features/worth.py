@@ -1,27 +1,84 @@
 """What cards are worth to the baselines, and the best captures on a table.
 
-Worth is counted in fifths, so that it is whole: 1 a card, 1.2 more for a club, 5 more for a bonus.
-A prize is a set of cards with its worth in the bits above, so prizes add and compare as numbers.
+Worth is a whole number, from the variant's `worths`. A prize is a set of cards with its worth in
+the bits above, so prizes add and compare as numbers.
 """
+
+import math
+from typing import Any
 
 import numpy as np
 
-from osprey_env.engine.cards import ALL_CARDS, BONUS_CARDS, CARD_IDS, CLUBS, SET_BITS, rank_of
+from osprey_env.engine.cards import (
+    ALL_CARDS,
+    CARD_IDS,
+    CLUBS,
+    FACE_CARDS,
+    HIGHEST_VALUE,
+    NUMBER_CARDS,
+    RANKS,
+    SET_BITS,
+    of_rank,
+    rank_of,
+    value_of,
+)
 from osprey_env.engine.course import leaders_share
-from osprey_env.engine.state import State, seat_after, unseen_by
-from osprey_env.jit.compiler import inline
-from osprey_env.jit.intrinsics import each, size
+from osprey_env.engine.moves import clearable, is_sweep, won_by
+from osprey_env.engine.state import MAX_HAND_SIZE, State, seat_after, unseen_by, variant_of
+from osprey_env.engine.variants import VARIANTS, Variant, tabulate
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import each, scratch, size
 
-CARD_WORTH, CLUB_WORTH, BONUS_WORTH = 5, 6, 25
-_CARDS = 1 << np.arange(CARD_IDS)
-_WORTHS = CARD_WORTH + CLUB_WORTH * (_CARDS & CLUBS > 0) + BONUS_WORTH * (_CARDS & BONUS_CARDS > 0)
-PRIZES = _WORTHS << SET_BITS | _CARDS  # By card.
+LOOT_SETS = "suit", "first_bonus", "second_bonus"
+_SCORINGS = tabulate(
+    (*LOOT_SETS, "point_worth"), lambda it: [[*it.scoring.loot.values(), it.scoring.point_worth]]
+)
+_WORTHS = tabulate(("cards", "worth"), lambda variant: variant.scoring.worths.items())
+_LARGEST_SUM = 14
+_SUMS_ROOM = HIGHEST_VALUE + _LARGEST_SUM + 1
+_LANES = 8  # Prizes that are compared at once.
+_REPLIES_ROOM = CARD_IDS + _LANES
+
+
+def _prizes_of(variant: Variant) -> list[int]:
+    worths = variant.scoring.worths.items()
+    own = (sum(part for cards, part in worths if cards >> card & 1) for card in range(CARD_IDS))
+    return [worth << SET_BITS | 1 << card for card, worth in enumerate(own)]
+
+
+_PRIZES = np.array([_prizes_of(variant) for variant in VARIANTS.values()])
+# By n and k: the ways to draw k of n cards in order.
+_DRAWS = np.array(
+    [[math.perm(n, k) for k in range(MAX_HAND_SIZE + 1)] for n in range(CARD_IDS + 1)], float
+)
 
 
 @inline
-def worth(cards: int) -> int:
-    extras = CLUB_WORTH * size(cards & CLUBS) + BONUS_WORTH * size(cards & BONUS_CARDS)
-    return CARD_WORTH * size(cards) + extras
+def scoring_of(state: State) -> Any:
+    return _SCORINGS[state.variant, 0]
+
+
+@inline
+def worth(state: State, cards: int) -> int:
+    total = 0
+    for layer in range(_WORTHS.shape[1]):
+        total += _WORTHS[state.variant, layer].worth * size(
+            cards & _WORTHS[state.variant, layer].cards
+        )
+    return total
+
+
+@inline
+def sweep_worth(state: State, turns_ahead: int) -> int:
+    """Of a sweep that many turns from now."""
+    scores = state.turn + turns_ahead < state.sweep_turns
+    return state.sweep * scoring_of(state).point_worth if scores else 0
+
+
+@inline
+def gain_of(state: State, move: int) -> int:
+    """The worth of what a legal move wins."""
+    return worth(state, won_by(move)) + (sweep_worth(state, 0) if is_sweep(state, move) else 0)
 
 
 @inline
@@ -35,17 +92,78 @@ def prize_cards(prize: int) -> int:
 
 
 @inline
-def best_capture_by(card: int, groups: np.ndarray) -> int:
-    """The prize of a card that can capture, with the card itself."""
-    return groups[rank_of(card)] + PRIZES[card]
+def _find_best_sums(prizes: np.ndarray, cards: int, largest: int, best: np.ndarray) -> None:
+    """Write the best prize of each sum s at best[HIGHEST_VALUE + s], and 0 everywhere else."""
+    best[:] = 0
+    for card in each(cards):
+        prize, value = prizes[card], value_of(card)
+        for place in range(HIGHEST_VALUE + largest, HIGHEST_VALUE, -1):
+            rest = best[np.uint64(place - value)]
+            best[place] = max(best[place], rest + prize if rest else 0)
+        best[HIGHEST_VALUE + value] = max(best[HIGHEST_VALUE + value], prize)
+
+
+@kernel
+def find_best_groups(state: State, table: int, groups: np.ndarray) -> None:
+    """For each rank, write the best prize that it can capture, or 0."""
+    variant, prizes, best = variant_of(state), _PRIZES[state.variant], scratch(_SUMS_ROOM, np.int64)
+    if variant.total:
+        _find_best_sums(prizes, table & NUMBER_CARDS, _LARGEST_SUM, best)
+    else:
+        _find_best_sums(prizes, table & NUMBER_CARDS, HIGHEST_VALUE, best)
+    for rank in range(RANKS):
+        wanted = variant.total - rank - 1 if variant.total else rank + 1
+        groups[rank] = best[HIGHEST_VALUE + wanted] if rank < HIGHEST_VALUE else 0
+
+    singles = table if variant.equal_first else table & FACE_CARDS
+    for card in each(singles & NUMBER_CARDS):
+        groups[rank_of(card)] = 0
+    for card in each(singles):
+        groups[rank_of(card)] = max(groups[rank_of(card)], prizes[card])
+    for clearer in each(variant.clearers):
+        groups[rank_of(clearer)] = worth(state, clearable(state, table)) << SET_BITS | clearable(
+            state, table
+        )
 
 
 @inline
-def best_capture(capturers: int, groups: np.ndarray) -> int:
+def sweepers_of(state: State, table: int, groups: np.ndarray) -> int:
+    """The cards that would sweep this table. Any that can has all of it as its best prize."""
+    sweepers = 0
+    for rank in range(RANKS):
+        sweepers |= of_rank(rank) if prize_cards(groups[rank]) == table else 0
+    return sweepers & ~variant_of(state).clearers if table else 0
+
+
+@inline
+def best_capture_by(state: State, card: int, groups: np.ndarray) -> int:
+    """The prize of a card that can capture, with the card itself."""
+    return groups[rank_of(card)] + _PRIZES[state.variant, card]
+
+
+@inline
+def find_prizes(state: State, table: int, turns_ahead: int, groups: np.ndarray) -> None:
+    """`find_best_groups`, with what a sweep that many turns from now adds."""
+    find_best_groups(state, table, groups)
+    bonus = sweep_worth(state, turns_ahead)
+    if bonus:
+        for club in each(sweepers_of(state, table, groups) & CLUBS):
+            groups[rank_of(club)] += bonus << SET_BITS
+
+
+@inline
+def reprice(state: State, table: int, turns_ahead: int, groups: np.ndarray) -> None:
+    """Turn the next seat's prizes into those of a later turn, at which a sweep may not score."""
+    if sweep_worth(state, 1) != sweep_worth(state, turns_ahead):
+        find_best_groups(state, table, groups)
+
+
+@inline
+def best_capture(state: State, capturers: int, groups: np.ndarray) -> int:
     """The best prize of any of these cards, all of which can capture; 0 if there are none."""
     best = 0
     for card in each(capturers):
-        best = max(best, best_capture_by(card, groups))
+        best = max(best, best_capture_by(state, card, groups))
     return best
 
 
@@ -60,24 +178,39 @@ def next_hand(view: State) -> tuple[int, int]:
 
 
 @inline
-def list_replies(capturers: int, groups: np.ndarray, replies: np.ndarray) -> int:
-    """Write the prize of each of these cards, best first, and return their number."""
-    count = 0
-    for card in each(capturers):
-        prize, place = best_capture_by(card, groups), count
-        while place and replies[place - 1] < prize:
-            replies[place] = replies[place - 1]
-            place -= 1
-        replies[place] = prize
-        count += 1
+def list_replies(state: State, capturers: int, groups: np.ndarray, replies: np.ndarray) -> int:
+    """Write the prize of each of these cards, best first, and return their number.
+
+    Each one's place is the number of better ones. To count those is faster than to sort.
+    """
+    prizes, count = scratch(_REPLIES_ROOM, np.int64), size(capturers)
+    for place, card in enumerate(each(capturers)):
+        prizes[place] = best_capture_by(state, card, groups)
+    for lane in range(_LANES):
+        prizes[count + lane] = 0
+    for prize in prizes[:count]:
+        better = 0
+        for first in range(0, count, _LANES):
+            for lane in range(_LANES):
+                better += prizes[np.uint64(first + lane)] > prize
+        replies[np.uint64(better)] = prize
     return count
+
+
+@inline
+def expected_reply(state: State, pool: int, held: int, capturers: int, groups: np.ndarray) -> float:
+    """The mean worth of the best capture, over all hands of `held` cards from `pool`."""
+    replies = scratch(CARD_IDS, np.int64)
+    mean, has_no_better = 0.0, 1.0
+    for place in range(list_replies(state, pool & capturers, groups, replies)):
+        is_best = has_no_better * held / (size(pool) - place)
+        mean += is_best * prize_worth(replies[place])
+        has_no_better -= is_best
+    return mean
 
 
 @inline
 def chance_of_none(cards: int, pool: int, held: int) -> float:
     """The chance that `held` cards drawn from the set `pool` miss all of `cards`."""
-    ways, all_ways = 1, 1
-    for drawn in range(min(held, size(pool))):
-        ways *= max(size(pool & ~cards) - drawn, 0)
-        all_ways *= size(pool) - drawn
-    return ways / all_ways
+    drawn = max(min(held, size(pool)), 0)
+    return _DRAWS[size(pool & ~cards), drawn] / _DRAWS[size(pool), drawn]

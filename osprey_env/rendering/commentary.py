@@ -22,7 +22,7 @@ def tell_record(record: Record) -> Iterator[tuple[Game, list[str]]]:
     names = record.names or [f"seat {seat}" for seat in range(record.rules.players)]
     before = None
     for made, game in enumerate(record.positions()):
-        lines = [f"{record.rules}."]
+        lines = [f"{record.rules}.", *tell_opening(game, names)]
         if before is not None:
             lines = _tell_move(before, record.moves[made - 1], game, names)
         if game.forfeiter is not None:
@@ -32,7 +32,7 @@ def tell_record(record: Record) -> Iterator[tuple[Game, list[str]]]:
 
 
 def _tell_move(before: View, move: Move, game: Game, names: Sequence[str]) -> list[str]:
-    lines = [f"{printable(names[before.seat])}: {move}"]
+    lines = [f"{printable(names[before.seat])}: {move}" + ", a sweep" * before.is_sweep(move)]
     if not game.score_sheets:
         return lines + (["New cards are dealt."] if game.pack_size < before.pack_size else [])
     left, taker = before.leftovers_after(move)
@@ -44,7 +44,16 @@ def _tell_move(before: View, move: Move, game: Game, names: Sequence[str]) -> li
         f"{_side_name(game, side, names)}: {_tell_sheet(sheet)}"
         for side, sheet in enumerate(game.score_sheets)
     ]
-    return [*lines, tell_result(game, names)]
+    return [*lines, tell_result(game, names), *tell_opening(game, names)]
+
+
+def tell_opening(game: Game, names: Sequence[str]) -> list[str]:
+    """What has happened in a round before its first move."""
+    if game.turn or not (taken := game.piles[game.dealer]):
+        return []
+    sweeps = game.sweeps[game.rules.side_of(game.dealer)]
+    scored = ["", ", a sweep", f", {sweeps} sweeps"][min(sweeps, 2)]
+    return [f"{printable(names[game.dealer])} dealt and took the table: {names_of(taken)}{scored}."]
 
 
 def tell_result(game: Game, names: Sequence[str]) -> str:
@@ -63,10 +72,13 @@ def _side_name(game: Game, side: int, names: Sequence[str]) -> str:
 
 def _tell_sheet(sheet: list[ItemScore]) -> str:
     parts, points = [], sum(item.points for item in sheet)
-    for name, held, won, is_tied in sheet:
-        if name not in NAMES:
-            why = f" ({'tied for ' * is_tied}most, +{won})" if won else ""
-            parts.append(f"{held} {name.removesuffix('s' * (held == 1))}{why}")
+    for name, held, won, is_tied, is_contested in sheet:
+        count = f"{held} {name.removesuffix('s' * (held == 1))}"
+        if name == "prime":
+            count = f"a prime of {held}" if held else "no prime"
+        if is_contested:
+            best = "best" if name == "prime" else "most"
+            parts.append(count + f" ({'tied for ' * is_tied}{best}, +{won})" * bool(won))
         elif held:
-            parts.append(f"{name} (+{won})")
-    return f"{', '.join(parts)}: {points} point{'' if points == 1 else 's'}"
+            parts.append(f"{name if name in NAMES else count} (+{won})")
+    return f"{', '.join(parts) or 'nothing'}: {points} point{'' if points == 1 else 's'}"

@@ -26,6 +26,7 @@ def seats_of(position: Game | View, names: Sequence[str] | None = None) -> list[
         notes = [
             *([f"team {rules.side_of(seat)}"] if rules.teams else []),
             f"pile {len(position.piles[seat])}",
+            *([f"sweeps {position.sweeps[rules.side_of(seat)]}"] if rules.sweep else []),
             f"points {position.points[rules.side_of(seat)]}",
             *(["dealer"] if seat == position.dealer else []),
         ]
@@ -40,4 +41,5 @@ def headline(position: Game | View) -> str:
         return f"Game over: {' to '.join(map(str, position.points))}"
     length = f"to {rules.target} points" if rules.target else f"of {rules.rounds}"
     last = f"; last move: {position.history[-1]}" if position.history else ""
-    return f"Round {position.round + 1} {length}, {position.pack_size} in the pack{last}"
+    game = "" if rules.is_classic else f"{rules.preset.title}. "
+    return f"{game}Round {position.round + 1} {length}, {position.pack_size} in the pack{last}"

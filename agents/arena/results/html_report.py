@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import matplotlib
@@ -14,6 +15,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator
 from agents.arena.results.export import command_for
 from agents.arena.results.summary import Results
 from agents.players.loading import split_code
+from osprey_env.core.explanation import label_of
 from osprey_env.core.notation import NAMES, face_of
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
@@ -56,14 +58,14 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
         matrix=[[_cell(results.head_to_head[row, column]) for column in order] for row in order],
         most_points=max(sum(filter(None, row.values())) for row in results.point_sources.values())
         or 1,
-        items=[_label(item) for item in results.rules.score_items],
+        items=[_label(*item) for item in results.rules.items.values()],
         charts=_charts(results),
     )
     write_bytes(checked_path("the report's file", path), page.encode(errors="backslashreplace"))
 
 
-def _label(item: str) -> str:
-    return "".join(face_of(NAMES.index(item))) if item in NAMES else f"Most {item}"
+def _label(name: str, item: Any) -> str:
+    return "".join(face_of(NAMES.index(name))) if name in NAMES else label_of(name, item)
 
 
 def _cell(share: float) -> dict[str, str]:

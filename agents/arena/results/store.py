@@ -17,13 +17,15 @@ from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.game import Game
+from osprey_env.core.notation import names_of
+from osprey_env.core.rules import version_for
 from osprey_env.data.records import Record
 from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import check_header, header, parse_json, reading
 from osprey_env.support.settings import validated
 
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 _SQLITE_MARK = b"SQLite format 3\0"
 _SCHEMA = (
     "CREATE TABLE tournament (description TEXT NOT NULL)",
@@ -135,8 +137,8 @@ class Store:
         if not self._db.execute("SELECT name FROM sqlite_master").fetchone():
             for statement in _SCHEMA:
                 self._db.execute(statement)
-            description = {"plan": dataclasses.asdict(plan)}
-            text = json.dumps(header("results", RESULTS_VERSION) | description)
+            description = {"plan": dataclasses.asdict(plan) | {"rules": plan.rules.stored()}}
+            text = json.dumps(header("results", version_for(plan.rules)) | description)
             self._db.execute("INSERT INTO tournament VALUES (?)", (text,))
         self._db.execute("COMMIT")
 
@@ -188,7 +190,8 @@ def _check_same(stored: Plan, asked: Plan) -> None:
             "entrants": [entrant.name for entrant in plan.entrants],
             **{f"weights of {entrant.name}": entrant.weights_hash for entrant in plan.entrants},
             **{f"source of {entrant.name}": entrant.source for entrant in plan.entrants},
-            **dataclasses.asdict(plan.rules),
+            "variant": plan.rules.variant,
+            **vars(plan.rules) | {"cards": names_of(plan.rules.cards)},
             "schedule": plan.kind,
             **{name: getattr(plan, name) for name in ("decks", "seed", "level", "move_timeout")},
         }

@@ -8,10 +8,9 @@ import numpy as np
 
 from agents.arena.results.totals import Totals
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
+from osprey_env.core.rules import version_for
 from osprey_env.support.checks import whole_number
 from osprey_env.support.files import header
-
-SUMMARY_VERSION = 1
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,8 +130,8 @@ class Results:
         matrix = np.where(np.isnan(self.head_to_head), None, self.head_to_head)  # type: ignore[call-overload]
         return {
             "standings": [dataclasses.asdict(standing) for standing in self.standings],
-            **header("summary", SUMMARY_VERSION),
-            "rules": dataclasses.asdict(self.rules),
+            **header("summary", version_for(self.rules)),
+            "rules": self.rules.stored(),
             "schedule": self.plan.kind,
             "seed": self.plan.seed,
             "decks": self.decks,

@@ -15,12 +15,12 @@ class Block(NamedTuple):
 
 
 def outcome_type(rules: Rules) -> np.dtype:
-    sides = rules.sides
+    sides, points = rules.sides, "<i2" if rules.most_points < 2**15 else "<i4"
     return np.dtype(
         [
             ("scores", "<f8", (sides,)),
-            ("points", "<i2", (sides,)),
-            ("sources", "<i2", (sides, len(rules.score_items))),
+            ("points", points, (sides,)),
+            ("sources", points, (sides, len(rules.score_items))),
             ("moves", "<i4"),
             ("dealer", "i1"),  # Of the first round.
             ("forfeiter", "i1"),

@@ -12,6 +12,7 @@ from gymnasium import spaces
 from stable_baselines3.common.save_util import load_from_zip_file
 
 from agents.players.policy_agent import PolicyAgent
+from agents.players.repertoire import Repertoire
 from osprey_env.core.agent import blaming
 from osprey_env.core.game import Game
 from osprey_env.core.layout import Layout, Seen
@@ -53,7 +54,9 @@ class _Inputs:
     """Which layout a model was trained on, and which parts of its observation it takes."""
 
     def __init__(self, space: spaces.Space, action_space: spaces.Space) -> None:
-        layouts = itertools.starmap(Layout, itertools.product(("cards", "moves"), (False, True)))
+        layouts = itertools.starmap(
+            Layout, itertools.product(("cards", "moves"), *[(False, True)] * 2)
+        )
         fitting = [each for each in layouts if action_space == spaces.Discrete(each.action_count)]
         if not fitting:
             raise OspreyError("it is no SB3 model of Osprey")
@@ -63,6 +66,7 @@ class _Inputs:
             for parts in [space] if isinstance(space, spaces.Dict) else (["observation"], sizes):
                 self.layout, self._sizes = layout, {name: sizes.get(name, 0) for name in parts}
                 if spaces.flatdim(space) == sum(self._sizes.values()):
+                    self.repertoire = Repertoire((), layout.is_wide, not layout.has_pages)
                     return
         raise OspreyError(
             "its observations have another shape than Osprey's, as behind VecFrameStack, "
@@ -103,7 +107,7 @@ class _Player(PolicyAgent):
 
     def __init__(self, policy: Any, inputs: _Inputs) -> None:
         self._policy, self._inputs, self.layout = policy, inputs, inputs.layout
-        self._state = None
+        self._state, self.repertoire = None, inputs.repertoire
         if shape := getattr(policy, "lstm_hidden_state_shape", None):
             self._state = torch.zeros(shape), torch.zeros(shape)
 
@@ -124,7 +128,7 @@ class _Player(PolicyAgent):
 
 class _Recurrent:
     def __init__(self, policy: Any, inputs: _Inputs) -> None:
-        self._policy, self._inputs = policy, inputs
+        self._policy, self._inputs, self.repertoire = policy, inputs, inputs.repertoire
 
     def new_game(self, rules: Rules, seat: int) -> _Player:
         return _Player(self._policy, self._inputs)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from agents.players.policy_agent import takes_seeds
+from agents.players.repertoire import Repertoire
 from osprey_env.core.agent import Agent, BatchAgent
 from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.seeds import derive_keys
@@ -22,8 +23,12 @@ def from_scorer(scorer: Callable[..., Any]) -> Agent:
 
 
 class FunctionScorer(BatchAgent):
-    def __init__(self, scorer: Callable[..., Any]) -> None:
+    def __init__(self, scorer: Callable[..., Any], repertoire: Repertoire | None = None) -> None:
+        self.repertoire = repertoire
         self._scorer, self._takes_seeds = scorer, takes_seeds("a scorer", scorer)
+
+    def moves_of(self, views: Views) -> MoveBatch:
+        return (self.repertoire.fitted(views) if self.repertoire else views).legal_moves()
 
     def scores(self, moves: MoveBatch, keys: np.ndarray) -> np.ndarray:
         options = {}
@@ -33,5 +38,5 @@ class FunctionScorer(BatchAgent):
         return moves.checked(self._scorer(moves.features(), **options))
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
-        moves = views.legal_moves()
+        moves = self.moves_of(views)
         return moves.codes[moves.offsets[:-1] + moves.best(self.scores(moves, keys))]

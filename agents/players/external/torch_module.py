@@ -10,10 +10,13 @@ import torch
 from torch import nn
 
 from agents.players.external.python_code import loading
-from agents.players.external.scorer_agent import from_scorer
+from agents.players.external.scorer_agent import FunctionScorer
 from agents.players.networks.agent_file import Tensors, checksum
-from osprey_env.core.agent import Agent
-from osprey_env.features.move_features import FEATURE_COUNT
+from agents.players.policy_agent import takes
+from agents.players.repertoire import Repertoire
+from osprey_env.core.agent import Agent, blaming
+from osprey_env.core.rules import Rules
+from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.errors import OspreyError, brief, one_line
 
 # A move's logit is its preference plus this times its estimate, so the critic steers play at once.
@@ -31,21 +34,22 @@ def _as_columns(module: nn.Module, inputs: Any, outputs: Any) -> torch.Tensor:
     return outputs.float()
 
 
-def make_module(code: str) -> nn.Module:
-    """Run the code that `py:file.py:Name` names."""
+def make_module(code: str, is_wide: bool) -> nn.Module:
+    """Run the code that `py:file.py:Name` names. A parameter `features` gets their number."""
+    count = FEATURE_COUNTS[is_wide]
     with loading(code.removeprefix("py:")) as (make, arguments):
-        module = make(**arguments)
+        module = make(**({"features": count} if takes(make, "features") else {}) | arguments)
         if not isinstance(module, nn.Module):
             raise OspreyError(f"a policy must be a torch module, not {brief(module)}")
         module.register_forward_hook(_as_columns)
-        with torch.no_grad():
-            module.eval()(torch.zeros(3, FEATURE_COUNT))
+        with torch.no_grad(), blaming(f"it fails on this game's {count} features"):
+            module.eval()(torch.zeros(3, count))
         if {part.dtype for part in module.parameters() if part.requires_grad} != {torch.float32}:
             raise OspreyError("a policy must have parameters that learn, and all must be float32")
     return module
 
 
-def scoring_agent(module: nn.Module) -> Agent:
+def scoring_agent(module: nn.Module, repertoire: Repertoire) -> Agent:
     """It plays its favourite move, on the module's device."""
     device = next(module.eval().parameters()).device
 
@@ -54,7 +58,7 @@ def scoring_agent(module: nn.Module) -> Agent:
         preferences, estimates = module(torch.from_numpy(features).to(device)).T
         return preferences + ESTIMATE_GAIN * estimates
 
-    return from_scorer(logits)
+    return FunctionScorer(logits, repertoire)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -63,22 +67,24 @@ class ModuleNetwork:
 
     code: str
     module: nn.Module
+    is_wide: bool
+    trained_on: tuple[Rules, ...] = ()
     kind = "module"
 
-    @classmethod
-    def restored(cls, code: str, blank: nn.Module, tensors: Tensors) -> "ModuleNetwork":
-        module = copy.deepcopy(blank)
+    def restored(self, tensors: Tensors) -> "ModuleNetwork":
+        """A copy with these weights."""
+        module = copy.deepcopy(self.module)
         try:
             module.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
         except RuntimeError as error:
-            raise OspreyError(f"its weights do not fit {code}: {one_line(error)}") from None
-        return cls(code, module)
+            raise OspreyError(f"its weights do not fit {self.code}: {one_line(error)}") from None
+        return dataclasses.replace(self, module=module)
 
     def tensors(self) -> Tensors:
         return arrays_of(self.module.state_dict())
 
     def agent(self) -> Any:
-        agent: Any = scoring_agent(self.module)
+        agent: Any = scoring_agent(self.module, Repertoire(self.trained_on, self.is_wide))
         agent.weights_hash, agent.network_for = checksum(self.tensors()), lambda _: self
         return agent
 

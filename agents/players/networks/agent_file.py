@@ -1,10 +1,9 @@
 """Networks on disk: safetensors, with a JSON description and a checksum."""
 
-import dataclasses
 import hashlib
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from agents.players.networks.network import Layer, Network
-from osprey_env.core.rules import Rules
-from osprey_env.features.move_features import FEATURES_VERSION
+from osprey_env.core.rules import Rules, rules_from
 from osprey_env.support.errors import OspreyError, brief, printable
 from osprey_env.support.files import (
     check_header,
@@ -26,6 +24,7 @@ from osprey_env.support.files import (
 )
 
 AGENT_VERSION = 2
+_FEATURES_VERSIONS = 1, 2  # By whether they are wide.
 # A state holds the largest network, its optimiser and five past selves.
 MAX_FILE_BYTES = {"agent": 256_000_000, "training-state": 1_000_000_000}
 MAX_HEADER_BYTES = 10_000_000
@@ -34,12 +33,12 @@ _LENGTH_BYTES = 8
 Tensors = dict[str, np.ndarray]
 
 
-def save_network(path: Path, network: Any, trained_on: Sequence[Rules], steps: int) -> None:
+def save_network(path: Path, network: Any, steps: int) -> None:
     """`network` is a `Network` or a `ModuleNetwork`. Only the latter needs version 2."""
     description = header("agent", 1) | {
         "policy": network.kind,
-        "features": FEATURES_VERSION,
-        "rules": [dataclasses.asdict(rules) for rules in trained_on],
+        "features": _FEATURES_VERSIONS[network.is_wide],
+        "rules": [rules.stored() for rules in network.trained_on],
         "steps": steps,
     }
     if not isinstance(network, Network):
@@ -51,30 +50,39 @@ def read_network(path: Path, code: str | None = None) -> Any:
     """A person's own module needs its `code`. What the file names is shown, and never run."""
     with reading(path):
         description, tensors = read_tensors(path, "agent", AGENT_VERSION)
-        if description.get("features") != FEATURES_VERSION:
+        if description.get("features") not in _FEATURES_VERSIONS:
             version = brief(description.get("features"))
             raise OspreyError(f"it has features version {version}, from a newer Osprey")
+        trained_on = _rules_in(description.get("rules"))
         if description.get("policy") != "module":
             if code is not None:
                 raise OspreyError(f"it has Osprey's own layers, which take no {code}")
-            return network_from(description.get("policy"), tensors)
+            return network_from(description.get("policy"), tensors, trained_on)
         if code is None:
             named = printable(str(description.get("code"))[:200])
             raise OspreyError(f"it needs the code of its network; if you trust that, add @{named}")
 
         from agents.players.external import torch_module  # noqa: PLC0415 (imports torch)
 
-        return torch_module.ModuleNetwork.restored(code, torch_module.make_module(code), tensors)
+        is_wide = description["features"] == _FEATURES_VERSIONS[True]
+        blank = torch_module.make_module(code, is_wide)
+        return torch_module.ModuleNetwork(code, blank, is_wide, trained_on).restored(tensors)
 
 
-def network_from(kind: Any, tensors: Tensors) -> Network:
+def _rules_in(stored: Any) -> tuple[Rules, ...]:
+    if not isinstance(stored, list) or not all(isinstance(each, dict) for each in stored):
+        raise OspreyError("it is damaged: it does not list its rules")
+    return tuple(rules_from(each, {}) for each in stored)
+
+
+def network_from(kind: Any, tensors: Tensors, trained_on: tuple[Rules, ...] = ()) -> Network:
     layers = []
     for number in itertools.count():
         names = [f"{number}.{name}" for name in Layer._fields]
         if not all(name in tensors for name in names):
             break
         layers.append(Layer(*(tensors[name] for name in names)))
-    return Network(kind, tuple(layers))
+    return Network(kind, tuple(layers), trained_on)
 
 
 def write_tensors(path: Path, description: Mapping[str, Any], tensors: Tensors) -> None:

@@ -9,7 +9,12 @@ import numpy as np
 from agents.players.choices import Choices, span
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.engine.state import State
-from osprey_env.features.move_features import FEATURE_COUNT, describe_move, describe_position
+from osprey_env.features.move_features import (
+    FEATURE_COUNT,
+    WIDE_FEATURE_COUNT,
+    describe_move,
+    describe_position,
+)
 from osprey_env.jit.compiler import inline, kernel, vectorised
 from osprey_env.jit.intrinsics import each, scratch
 from osprey_env.jit.lanes import LANES, add_scaled, load, nonzero, store, where_positive
@@ -27,6 +32,7 @@ class Packed(NamedTuple):
 
     numbers: np.ndarray
     widths: np.ndarray  # Of the hidden layers.
+    inputs: int
 
 
 def pack(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> Packed:
@@ -34,7 +40,7 @@ def pack(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> Packed:
     shapes = [weight.shape for weight, _ in layers]
     widths = np.array([-(-outputs // LANES) * LANES for outputs, _ in shapes[:-1]])
     count = np.dot([shapes[0][1] + 1, *widths + 1], [*widths, 2])
-    packed = Packed(_aligned_zeros(count), widths)
+    packed = Packed(_aligned_zeros(count), widths, shapes[0][1])
     for place, numbers in zip(unpack(packed, shapes), itertools.chain(*layers), strict=True):
         place[:] = numbers
     return packed
@@ -42,7 +48,7 @@ def pack(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> Packed:
 
 def unpack(packed: Packed, shapes: Sequence[tuple[int, ...]]) -> Iterator[np.ndarray]:
     """Each layer's weight and bias as views of the packed numbers, given the weights' shapes."""
-    rest, rows = packed.numbers, shapes[0][1]
+    rest, rows = packed.numbers, packed.inputs
     for width, (outputs, inputs) in zip(packed.widths, shapes, strict=False):
         layer, rest = np.split(rest, [(rows + 1) * width])
         layer, rows = layer.reshape(-1, width)[: inputs + 1, :outputs], width
@@ -88,7 +94,8 @@ def read_out(layer: np.ndarray, hidden: np.ndarray, output: int) -> float:
 def score_moves(
     network: Packed, view: State, moves: np.ndarray, preferences: np.ndarray, estimates: np.ndarray
 ) -> None:
-    shared, features = scratch(FEATURE_COUNT, np.float32), scratch(FEATURE_COUNT, np.float32)
+    shared = scratch(FEATURE_COUNT, np.float32)
+    features = scratch(WIDE_FEATURE_COUNT, np.float32)[: network.inputs]
     spare, other = scratch(MAX_WIDTH, np.float32), scratch(MAX_WIDTH, np.float32)
     describe_position(view, shared)
     for index, move in enumerate(moves):

@@ -3,23 +3,27 @@
 import dataclasses
 import functools
 import hashlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.players.choices import Choices
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.policy_agent import PolicyAgent
+from agents.players.repertoire import Repertoire
 from agents.players.value_agent import ValueAgent
 from osprey_env.core.layout import Seen
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZE
+from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.rules import Rules
-from osprey_env.features.move_features import FEATURE_COUNT
+from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
 
-# The inputs and outputs of each kind of network.
-_ENDS = {"scorer": (FEATURE_COUNT, 2), "mlp": (ACTION_COUNT + OBSERVATION_SIZE, ACTION_COUNT)}
+# For each kind of network: its inputs, by whether they are wide, and its outputs.
+_ENDS = {
+    "scorer": (FEATURE_COUNTS, 2),
+    "mlp": ([ACTION_COUNT + size for size in OBSERVATION_SIZES], ACTION_COUNT),
+}
 
 
 class Layer(NamedTuple):
@@ -33,9 +37,11 @@ class Network:
 
     kind: str
     layers: tuple[Layer, ...]
+    trained_on: tuple[Rules, ...] = ()
 
     def __post_init__(self) -> None:
-        inputs, outputs = _ENDS[one_of("the kind of network", self.kind, _ENDS)]
+        widths, outputs = _ENDS[one_of("the kind of network", self.kind, _ENDS)]
+        inputs = widths[self.is_wide]
         for number, (weight, bias) in enumerate(self.layers):
             fits = bias.ndim == 1 and weight.shape == (len(bias), inputs)
             if not fits or not 0 < len(bias) <= MAX_WIDTH:
@@ -45,6 +51,18 @@ class Network:
             inputs = len(bias)
         if len(self.layers) < 2 or inputs != outputs:
             raise OspreyError(f"a {self.kind} needs a hidden layer and {outputs} outputs")
+
+    @property
+    def is_wide(self) -> bool:
+        return any(
+            weight.shape[1:] == (_ENDS[self.kind][0][True],) for weight, _ in self.layers[:1]
+        )
+
+    def widened(self) -> "Network":
+        """A network that takes the wide inputs, and plays as this one does."""
+        (weight, bias), *later = self.layers
+        first = np.pad(weight, ((0, 0), (0, _ENDS[self.kind][0][True] - weight.shape[1])))
+        return dataclasses.replace(self, layers=(Layer(first, bias), *later))
 
     @property
     def hidden_widths(self) -> tuple[int, ...]:
@@ -75,6 +93,9 @@ class _Trained:
     def __init__(self, network: Network) -> None:
         self._network = network
         self.weights_hash = network.digest
+        self.repertoire: Any = Repertoire(
+            network.trained_on, network.is_wide, network.kind == "mlp"
+        )
 
     def network_for(self, rules: Rules) -> Network:
         return self._network

@@ -9,8 +9,9 @@ from agents.players.choices import Choices
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network
+from agents.players.repertoire import Repertoire
 from agents.players.value_agent import ValueAgent
-from osprey_env.core.rules import Rules
+from osprey_env.core.rules import CLASSIC, Rules
 from osprey_env.core.views import Views
 
 WEIGHTS = Path(__file__).parent / "weights"
@@ -22,17 +23,19 @@ def _network(name: str) -> Network:
 
 
 class ShippedAgent(ValueAgent):
+    repertoire = Repertoire((CLASSIC,), is_wide=False, name="the network of ppo and champion")
+
     @property
     def weights_hash(self) -> str:
         digests = _network("duel").digest + _network("general").digest
         return hashlib.sha256(digests.encode()).hexdigest()
 
     def network_for(self, rules: Rules) -> Network:
-        return _network("duel" if rules == Rules() else "general")
+        return _network("duel" if rules == CLASSIC else "general")
 
     @staticmethod
     def _by_network(choices: Choices) -> Iterator[tuple[Choices, Packed]]:
-        is_duel = Views(choices.views).are_under(Rules())[choices.asked]
+        is_duel = Views(choices.views, is_wide=False).are_under(CLASSIC)[choices.asked]
         for name, serves in (("duel", is_duel), ("general", ~is_duel)):
             yield choices._replace(asked=choices.asked[serves]), _network(name).packed
 

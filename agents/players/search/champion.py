@@ -12,11 +12,11 @@ from agents.players.networks.shipped import ShippedAgent
 from agents.players.search.rollouts import MAX_EFFORT, TREMBLE, is_deal_known
 from agents.players.search.solver import is_affordable, payoff, solve
 from osprey_env.engine.chance import derive, fraction
-from osprey_env.engine.course import full_deal, make_move, play_in_round, rewind_deal
+from osprey_env.engine.course import make_move, play_in_round, rewind_deal
 from osprey_env.engine.history import move_on
 from osprey_env.engine.moves import MAX_MOVES, list_moves
-from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
-from osprey_env.engine.state import STATE, State, side_of
+from osprey_env.engine.sampling import count_ways, room_for_ways, sample_world
+from osprey_env.engine.state import STATE, State, full_deal, side_of
 from osprey_env.features.race import lead_value
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import copy, scratch
@@ -43,7 +43,7 @@ class Champion(ShippedAgent):
     def evaluate(self, choices: Choices) -> None:
         memo = np.empty(_MEMO_SIZE, _MEMO)
         for part, network in self._by_network(choices):
-            evaluate_as_champion(part, network, np.empty(WAYS_SHAPE), memo, self.worlds)
+            evaluate_as_champion(part, network, room_for_ways(choices.views), memo, self.worlds)
 
 
 @kernel

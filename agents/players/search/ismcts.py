@@ -14,7 +14,7 @@ from agents.players.value_agent import ValueAgent
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play_in_round
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves
-from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
+from osprey_env.engine.sampling import count_ways, room_for_ways, sample_world
 from osprey_env.engine.state import STATE, State, side_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import clear, scratch
@@ -50,7 +50,7 @@ class Ismcts(ValueAgent):
 
     def evaluate(self, choices: Choices) -> None:
         tree = np.empty(self.iterations + 1, NODE)
-        evaluate_by_ismcts(choices, np.empty(WAYS_SHAPE), tree, float(self.exploration))
+        evaluate_by_ismcts(choices, room_for_ways(choices.views), tree, float(self.exploration))
 
 
 @inline

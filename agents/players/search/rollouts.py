@@ -8,13 +8,12 @@ import numpy as np
 
 from agents.players.baselines import expert_move, expert_values, greedy_move
 from agents.players.choices import Choices, fill_from_shortlist, shortlist, span
-from agents.players.search.solver import is_affordable, payoff, solve
+from agents.players.search.solver import is_affordable, payoff, scaled_margin, solve
 from agents.players.value_agent import ValueAgent
 from osprey_env.engine.chance import derive
-from osprey_env.engine.course import full_deal, play_in_round
-from osprey_env.engine.sampling import WAYS_SHAPE, count_ways, sample_world
-from osprey_env.engine.scoring import margin
-from osprey_env.engine.state import STATE, State, side_of, unseen_by
+from osprey_env.engine.course import play_in_round
+from osprey_env.engine.sampling import count_ways, room_for_ways, sample_world
+from osprey_env.engine.state import STATE, State, full_deal, side_of, unseen_by
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch, size
 from osprey_env.support.checks import whole_number
@@ -37,7 +36,7 @@ class Search(ValueAgent):
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
 
     def evaluate(self, choices: Choices) -> None:
-        evaluate_by_rollouts(choices, np.empty(WAYS_SHAPE), self.worlds)
+        evaluate_by_rollouts(choices, room_for_ways(choices.views), self.worlds)
 
 
 @inline
@@ -61,7 +60,7 @@ def _play_out(state: State, side: int, key: int, is_near_end: bool) -> float:
         turn_key = derive(key, state.turn)
         move = expert_move(state, turn_key) if state.pack == pack else greedy_move(state, turn_key)
         if play_in_round(state, move):
-            lead = 0 if is_near_end else margin(state.scored_points[: state.sides], side)
+            lead = 0 if is_near_end else scaled_margin(state, side)
             return payoff(state, side) + _POINTS_WEIGHT * lead
 
 

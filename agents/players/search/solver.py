@@ -3,11 +3,11 @@
 import numpy as np
 
 from osprey_env.engine.course import play_in_round
-from osprey_env.engine.moves import MAX_MOVES, list_moves, won_by
+from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.scoring import margin, share_of_win
-from osprey_env.engine.state import HAND_SIZE, MAX_PLAYERS, STATE, State, side_of
-from osprey_env.features.race import lead_value
-from osprey_env.features.worth import worth
+from osprey_env.engine.state import MAX_PLAYERS, STATE, State, side_of
+from osprey_env.features.race import lead_value, point_scale
+from osprey_env.features.worth import gain_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch
 
@@ -15,7 +15,7 @@ MARGIN_WEIGHT = 0.002  # Points settle ties between moves that win equally often
 MAX_ORDERS = 576  # Of playing the cards left: as many as two full hands have.
 MAX_NODES = 6000
 
-_DEPTH = HAND_SIZE * MAX_PLAYERS + 1
+_DEPTH = MAX_PLAYERS + MAX_ORDERS.bit_length()  # Each card after a hand's first doubles the orders.
 _ROOM = MAX_NODES + MAX_MOVES
 _FRAME = np.dtype(
     [
@@ -29,13 +29,16 @@ _FRAME = np.dtype(
 
 
 @inline
+def scaled_margin(state: State, side: int) -> float:
+    return margin(state.scored_points[: state.sides], side) / point_scale(state)
+
+
+@inline
 def payoff(state: State, side: int) -> float:
     """A side's score once the round is scored, or a guess at it if the game goes on."""
     if not state.is_over:
         return 1 / state.sides + lead_value(state, side)
-    return share_of_win(state, side) + MARGIN_WEIGHT * margin(
-        state.scored_points[: state.sides], side
-    )
+    return share_of_win(state, side) + MARGIN_WEIGHT * scaled_margin(state, side)
 
 
 @inline
@@ -45,7 +48,7 @@ def is_affordable(state: State) -> bool:
     orders = 1
     for seat in range(state.players):
         for choices in range(2, state.hand_sizes[seat] + 1):
-            orders *= choices
+            orders = min(orders * choices, MAX_ORDERS + 1)
     return orders <= MAX_ORDERS
 
 
@@ -57,11 +60,11 @@ def _enter(state: State, frame: State, moves: np.ndarray, start: int) -> None:
 
 
 @inline
-def _take_in(frame: State, mover: int, hero: int, move: int, payoffs: np.ndarray) -> None:
+def _take_in(frame: State, mover: int, hero: int, gain: int, payoffs: np.ndarray) -> None:
     if payoffs[mover] > frame.payoffs[mover]:
         for side in range(MAX_PLAYERS):
             frame.payoffs[side] = payoffs[side]
-    temptation = (1 + worth(won_by(move))) ** 2
+    temptation = (1 + gain) ** 2
     frame.temptation += temptation
     frame.tempted_payoff += temptation * payoffs[hero]
 
@@ -98,5 +101,7 @@ def solve(start: State, hero: int, tremble: float) -> float:
                 return frame.payoffs[hero]
             depth -= 1
         mover, move = side_of(start, states[depth].seat), moves[frames[depth].next - 1]
-        _take_in(frames[depth], mover, hero, move, frames[depth + 1].payoffs)
+        _take_in(
+            frames[depth], mover, hero, gain_of(states[depth], move), frames[depth + 1].payoffs
+        )
     return np.nan

@@ -11,6 +11,7 @@ from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradi
 from agents.training.learners.protocol import Setup
 from agents.training.learners.rollout import Rollout, gathered, rows_of
 from agents.training.saved_state import adam_moments, restore_adam_moments
+from osprey_env.features.move_features import FEATURE_COUNTS
 
 _MAX_GRADIENT_NORM = 0.5
 
@@ -19,7 +20,7 @@ class MovePpo:
     def __init__(self, setup: Setup) -> None:
         self._config, self._module, self._setup = setup.config, setup.module, setup
         self._games, self._rng = setup.games(), np.random.default_rng(setup.seed)
-        self._rollout = Rollout(*self._games.shape)
+        self._rollout = Rollout(*self._games.shape, FEATURE_COUNTS[self._config.is_wide])
         self._averaged = AveragedModel(self._module, avg_fn=_moving_average)
         is_scorer = self._config.policy == "scorer" and self._config.device == "cpu"
         is_sparse = is_scorer and max(self._config.layers) <= WIDEST_SPARSE

@@ -3,7 +3,6 @@
 import numpy as np
 
 from agents.training.league_games import Turns
-from osprey_env.features.move_features import FEATURE_COUNT
 from osprey_env.jit.compiler import kernel
 
 _OPEN, _LAST = -1, -2  # In place of a next choice: it is not made yet, or the game has ended.
@@ -27,8 +26,8 @@ class Rollout:
     A seat's return goes on from its own next choice. Another seat's value knows another hand.
     """
 
-    def __init__(self, tables: int, seats: int) -> None:
-        self.features = np.empty((0, FEATURE_COUNT), np.float32)
+    def __init__(self, tables: int, seats: int, features: int) -> None:
+        self.features = np.empty((0, features), np.float32)
         self._choices = np.empty(0, CHOICE)
         self._rows = self._count = 0
         self._latest = np.full((tables, seats), _OPEN)  # Each seat's open choice, if it has one.

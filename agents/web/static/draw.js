@@ -58,6 +58,7 @@ export function drawScene(scene) {
   const felt = byId("felt");
   const count = scene.seats.length;
   byId("headline").replaceChildren(...withCards(scene.headline));
+  byId("explanation").replaceChildren(...withCards(scene.explanation));
   felt.dataset.players = count;
   felt.querySelectorAll(".seat").forEach((seat) => seat.remove());
   scene.seats.forEach((seat, number) => {

@@ -27,7 +27,7 @@ def choose(rollout, seat, value, rewards=(0, 0, 0), *, ends=False):
 
 
 def test_returns_at_three_seats_over_two_rounds():
-    rollout = Rollout(1, 3)
+    rollout = Rollout(1, 3, FEATURE_COUNT)
     choose(rollout, 0, 0.3)
     choose(rollout, 1, 0.4)
     choose(rollout, 2, 0.2, (0.1, -0.1, 0))  # The first round ends.
@@ -49,7 +49,7 @@ def test_returns_at_three_seats_over_two_rounds():
 
 
 def test_choices_that_are_left_over_keep_their_rewards_and_features():
-    rollout = Rollout(1, 3)
+    rollout = Rollout(1, 3, FEATURE_COUNT)
     choose(rollout, 0, 0.3)
     waiting = choose(rollout, 1, 0.4, (0.1, 0.2, 0))
     spare = choose(rollout, 0, 0.5)
@@ -118,7 +118,7 @@ def test_the_gradient_of_the_loss_agrees_with_autograd():
 @pytest.mark.parametrize("widths", [(5,), (64, 33, 7), (130, WIDEST_SPARSE)])
 def test_the_sparse_passes_agree_with_autograd(widths):
     torch.manual_seed(0)
-    first = scorer_layers(widths, orthogonal=False)
+    first = scorer_layers(widths, False, orthogonal=False)
     features = (torch.randn(200, FEATURE_COUNT) * (torch.rand(200, FEATURE_COUNT) < 0.4)).numpy()
     rows, slopes = torch.randperm(200)[:150].numpy(), torch.randn(150, 2).numpy()
     found = []

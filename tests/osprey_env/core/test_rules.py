@@ -1,43 +1,11 @@
-import dataclasses
-
 import numpy as np
 import pytest
 
-from osprey_env import Game, IllegalMove, Move, OspreyError, Record, Rules, card, cards, legal_moves
+from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, card, cards, legal_moves
+from osprey_env.core.rules import blank_states
 from osprey_env.engine.scoring import round_points
 from tests import referee
-from tests.helpers import EVERY_RULE, after, any_of, fullest_table, positions
-
-
-def pairs(moves):
-    return [(move.card, move.captured) for move in moves]
-
-
-def assert_agree(game, judge):
-    assert game.hands == tuple(tuple(sorted(hand)) for hand in judge.hands)
-    assert game.piles == tuple(tuple(sorted(pile)) for pile in judge.piles)
-    assert game.table == tuple(sorted(judge.table))
-    assert game.barred_ranks == tuple(tuple(sorted(ranks)) for ranks in judge.barred)
-    assert (game.pack_size, list(game.points)) == (len(judge.pack), judge.points)
-    assert pairs(game.history) == judge.history
-    for fact in ("seat", "dealer", "round", "last_capturer", "is_over"):
-        assert getattr(game, fact) == getattr(judge, fact), fact
-
-
-@pytest.mark.parametrize("length", [{"rounds": 3}, {"rounds": None, "target": 4}], ids=str)
-@pytest.mark.parametrize("rules", EVERY_RULE, ids=str)
-def test_the_engine_agrees_with_the_referee_move_by_move(rules, length):
-    rules = dataclasses.replace(rules, **length)
-    for seed in range(4):
-        record = Record.of(after(rules, seed, None))
-        game, judge = Game(rules, seed), referee.Referee(rules, record.decks, record.dealer)
-        for move in record.moves:
-            assert_agree(game, judge)
-            assert pairs(game.legal_moves()) == judge.moves()
-            game.play(move)
-            judge.play(move.card, move.captured)
-        assert_agree(game, judge)
-        assert judge.is_over and list(game.scores) == judge.scores()
+from tests.helpers import EVERY_RULE, after, any_of, fullest_table, pairs, positions, spellings
 
 
 def test_crowded_tables_agree_with_the_referee():
@@ -84,8 +52,9 @@ def test_worked_cases_of_scoring(sides, expected):
         pile += [clubs.pop() for _ in range(club_count - ("2c" in bonus))]
         pile += [others.pop() for _ in range(size - len(pile))]
         piles.append(pile)
-    sets = np.array([sum(1 << each for each in pile) for pile in piles])
-    assert [round_points(sets, side) for side in range(len(sides))] == expected
+    state = blank_states(Rules(len(sides)))[0]
+    state["scored_piles"][: len(sides)] = [sum(1 << each for each in pile) for pile in piles]
+    assert [round_points(state, side) for side in range(len(sides))] == expected
     assert referee.round_points(piles) == expected
 
 
@@ -110,21 +79,6 @@ def test_dealers_and_cards_are_uniform():
         counts[np.arange(52), list(game._decks[0])] += 1
     chi_square = ((counts - 6000 / 52) ** 2 / (6000 / 52)).sum()
     assert abs(chi_square - 52 * 51) < 4 * 74  # Its mean and standard deviation under uniformity.
-
-
-def spellings(game, named=()):
-    for action in np.flatnonzero(game.action_mask()).tolist():
-        trial = game.clone()
-        move = trial.step(action)
-        yield from [(move, [*named, action])] if move else spellings(trial, (*named, action))
-
-
-@pytest.mark.parametrize("rules", EVERY_RULE[:6], ids=str)
-def test_every_legal_move_has_exactly_one_spelling(rules):
-    for game in (game for seed in range(5) for game in positions(rules, seed)):
-        spelt = list(spellings(game))
-        assert sorted(move for move, _ in spelt) == game.legal_moves()
-        assert all(game.spell(move) == actions for move, actions in spelt)
 
 
 def test_the_fullest_table_has_6796_moves_of_at_most_seven_actions():

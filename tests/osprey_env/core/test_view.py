@@ -1,5 +1,4 @@
 import itertools
-import pickle
 from collections import Counter
 
 import numpy as np
@@ -7,31 +6,7 @@ import pytest
 from scipy import stats
 
 from osprey_env import Game, Move, Rules, View, Views, split_observation
-from osprey_env.core.layout import Layout
-from tests.helpers import EVERY_RULE, EVERY_TABLE, after, positions, with_hidden_cards_swapped
-
-
-def all_that_is_given(game, seat):
-    view = game.view(seat)
-    views = Views.of([view])
-    page = Layout("moves", history=True).observe(views, np.zeros(1, int))
-    arrays = *game.observe(seat), views.legal_moves().features(), *page.values()
-    return pickle.dumps(view), view.text(), *(array.tobytes() for array in arrays)
-
-
-def leaks(rules, given):
-    """For each swap of hidden cards that was tried, whether it changed what the seat is given."""
-    rng = np.random.default_rng(0)
-    for game in positions(rules, 3):
-        seat = int(rng.integers(rules.players))
-        if twin := with_hidden_cards_swapped(game, seat, rng):
-            yield given(game, seat) != given(twin, seat)
-
-
-@pytest.mark.parametrize("rules", EVERY_RULE, ids=str)
-def test_swapping_hidden_cards_changes_no_view_or_observation(rules):
-    changes = list(leaks(rules, all_that_is_given))
-    assert len(changes) > 25 and not any(changes)
+from tests.helpers import EVERY_TABLE, after, all_that_is_given, leaks, positions
 
 
 @pytest.mark.parametrize("secret", ["hands", "deck", "key"])
@@ -44,7 +19,7 @@ def test_that_check_catches_a_planted_leak(secret, monkeypatch):
         return View(state)
 
     monkeypatch.setattr(Game, "view", leaky_view)
-    assert any(leaks(Rules(3), all_that_is_given))
+    assert any(leaks(Rules(3)))
 
 
 def test_a_half_made_move_is_hidden_from_the_other_seats():
@@ -80,22 +55,6 @@ def test_the_observation_is_the_view_counted_from_the_observer(rules):
             assert decoded.legal_moves() == view.legal_moves()
 
 
-@pytest.mark.parametrize("rules", EVERY_RULE, ids=str)
-def test_a_sample_never_contradicts_its_view(rules):
-    rng = np.random.default_rng(0)
-    for game in positions(rules, 5):
-        view = game.view(int(rng.integers(rules.players)))
-        world = view.sample(rng)
-        assert world.view(view.seat) == view
-        assert tuple(map(len, world.hands)) == view.hand_sizes
-        for hand, barred in zip(world.hands, view.barred_ranks, strict=True):
-            assert not {card // 4 for card in hand} & set(barred)
-        pack = world._state["deck"][0, 52 - world.pack_size : 52].tolist()
-        assert sorted(itertools.chain(pack, world.table, *world.hands, *world.piles)) == list(
-            range(52)
-        )
-
-
 def deals_that_fit(view, unseen, seat=0):
     if seat == view.rules.players:
         return [()]
@@ -112,11 +71,18 @@ def deals_that_fit(view, unseen, seat=0):
 
 def constrained_cases():
     """Positions where several hands are constrained, and few enough deals fit to list them."""
-    for rules, moves in ((Rules(4), 40), (Rules(3), 33), (Rules(6), 42)):
+    for rules, moves in (
+        (Rules(4), 40),
+        (Rules(3), 33),
+        (Rules(6), 42),
+        (Rules(3, cards=range(0, 52, 2), hand_size=8, table_size=2), 9),
+        (Rules(3, capture="forced", variant="escoba"), 30),
+        (Rules(4, capture="forced", variant="pasur"), 40),
+    ):
         for seed in itertools.count():
             game = after(rules, seed, moves)
             view = game.view()
-            unseen = sorted({*range(52)} - {*itertools.chain(view.hand, view.table, *view.piles)})
+            unseen = sorted({*rules.cards} - {*itertools.chain(view.hand, view.table, *view.piles)})
             others = [seat for seat in range(rules.players) if seat != view.seat]
             bites = [any(c // 4 in view.barred_ranks[s] for c in unseen) for s in others]
             if sum(bites) >= 2 and 12 <= len(deals := deals_that_fit(view, unseen)) <= 200:

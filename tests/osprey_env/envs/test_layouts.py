@@ -33,7 +33,7 @@ def test_the_ecosystems_checkers_pass(layout):
 def on_the_fullest_table():
     env = osprey_v0.raw_env(capture="optional", actions="moves")
     env.reset()
-    env._episodes._game, env.agent_selection = fullest_table(), "player_0"
+    env._episodes.game, env.agent_selection = fullest_table(), "player_0"
     return env
 
 

@@ -1,0 +1,118 @@
+"""A game's rules in words."""
+
+from typing import TYPE_CHECKING
+
+from osprey_env.core.notation import NAMES, RANK_NAMES, ids_in, names_of
+from osprey_env.core.packs import fitness
+from osprey_env.engine.cards import FACE_CARDS, SUITS
+from osprey_env.engine.variants import EACH, MOST, PRIME, Item, Variant
+
+if TYPE_CHECKING:
+    from osprey_env.core.rules import Rules
+
+_FACES = dict(zip(RANK_NAMES[-3:], ("jack", "queen", "king"), strict=True))
+_LAYING = {
+    "forced": "Only if none of your cards can capture do you lay one on the table.",
+    "played": "A card that can capture must do so. Any other is laid on the table.",
+    "optional": "You may always lay a card on the table instead.",
+}
+_PRIME = (
+    "A prime adds up a side's best card of each suit, and needs all four: a 7 counts 21, a 6 18, "
+    "an ace 16, a 5 15, a 4 14, a 3 13, a 2 12, and any other 10."
+)
+
+
+def game_name(rules: "Rules") -> str:
+    told = {
+        "cards": f"{len(rules.cards)} cards",
+        "hand_size": f"hands of {rules.hand_size}",
+        "table_size": f"a table of {rules.table_size}",
+        "sweep": f"{rules.sweep} for a sweep",
+    }
+    changes = [told[name] for name in rules.house_rules]
+    return rules.preset.title + (f" with {_listed(changes, 'and')}" if changes else "")
+
+
+def explain(rules: "Rules") -> str:
+    variant, has_prime = rules.preset, any(it.way == PRIME for _, it in rules.items.values())
+    teams = f"Seat s plays for team s mod {rules.teams}, and partners pool their captures."
+    ending = f"After round {rules.rounds}, the most points wins. Sides that tie share the win."
+    if rules.target:
+        ending = f"A side wins by ending a round alone in the lead on {rules.target} or more."
+    items = [_item(rules, name, item) for name, item in rules.items.values()]
+    sentences = [
+        f"{variant.title} is a fishing card game, here for {rules.seating}.",
+        teams * bool(rules.teams),
+        "A card is written as its rank and suit, so 10d is the ten of diamonds.",
+        *_dealing(rules),
+        "Each turn plays one card. An ace counts 1.",
+        *_capturing(variant),
+        _LAYING[rules.capture],
+        "The played card and its captures go to your pile.",
+        "Whoever captures last in a round also takes what is left on the table.",
+        f"Then {_listed(items or ['nothing scores'], 'and')}.",
+        _PRIME * has_prime,
+        _sweeping(variant) * bool(rules.sweep),
+        ending,
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def label_of(name: str, item: Item) -> str:
+    """For a column of points."""
+    return {MOST: f"Most {name}", PRIME: f"Best {name}"}.get(item.way, name.capitalize())
+
+
+def _dealing(rules: "Rules") -> list[str]:
+    variant, count = rules.preset, len(rules.cards)
+    sums = [str(variant.total * (times + 1)) for times in range(variant.opening_sweeps)]
+    whole = {len(NAMES): "", len(NAMES) - FACE_CARDS.bit_count(): "The pack runs from ace to 10."}
+    is_whole = rules.cards == ids_in(variant.known_cards)
+    return [
+        whole[count] if is_whole else f"The pack is {names_of(rules.cards)}.",
+        f"A round starts with {rules.table_size} cards on the table, and each player is dealt "
+        f"{rules.hand_size} at a time until the pack of {count} is used up.",
+        f"{fitness(variant)}." * bool(variant.table_limits),
+        f"The dealer captures a first table that adds up to {' or '.join(sums)}, with a sweep for "
+        f"each {variant.total}." * bool(sums),
+    ]
+
+
+def _capturing(variant: Variant) -> list[str]:
+    group = "that adds up to its value; one equal card is such a group"
+    if variant.total:
+        group = f"with which it makes {variant.total}"
+    clearers = _faces(variant.clearers)
+    others = _faces(variant.known_cards & ~variant.clearers)
+    return [
+        f"A number card captures one group of number cards on the table {group}.",
+        "A card that finds an equal card may not take a sum." * variant.equal_first,
+        others and f"A {others} captures one card of its own rank.",
+        clearers and f"A {clearers} captures all the number cards, and its own rank too.",
+    ]
+
+
+def _sweeping(variant: Variant) -> str:
+    late = "the round's last card" if variant.sweeps_in_last_deal else "any card of the last deal"
+    clearer = f"a {_faces(variant.clearers)} or " * bool(variant.clearers)
+    return f"A sweep is a capture that empties the table, unless it is made by {clearer}{late}."
+
+
+def _item(rules: "Rules", name: str, item: Item) -> str:
+    if item.way == EACH:
+        return f"{name if name in NAMES else f'each {name[:-1]}'} scores {item.points}"
+    if item.way in (MOST, PRIME):
+        best = "most" if item.way == MOST else "best"
+        return (
+            f"having the {best} {name} scores {item.points} ({item.points_in_a_tie} each in a tie)"
+        )
+    return f"each sweep scores {rules.sweep}"
+
+
+def _faces(cards: int) -> str:
+    ranks = dict.fromkeys(RANK_NAMES[card // SUITS] for card in ids_in(cards & FACE_CARDS))
+    return _listed([_FACES[rank] for rank in ranks], "or")
+
+
+def _listed(words: list[str], last_joint: str) -> str:
+    return f" {last_joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,0 +1,160 @@
+"""The games of the family, as data. `docs/games/` has a page on each."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from osprey_env.engine.cards import (
+    ACES,
+    ALL_CARDS,
+    CLUBS,
+    DIAMONDS,
+    JACKS,
+    KINGS,
+    NUMBER_CARDS,
+    QUEENS,
+    SEVEN_OF_DIAMONDS,
+    SEVENS,
+    SIXES,
+    TEN_OF_DIAMONDS,
+    TENS,
+    TWO_OF_CLUBS,
+)
+
+MOST, EACH, PRIME, SWEEPS = range(4)
+
+
+class Item(NamedTuple):
+    """Points for the MOST of some cards, for EACH of them, for the best PRIME, or for SWEEPS."""
+
+    way: int
+    cards: int = 0
+    points: int = 0
+    points_in_a_tie: int = 0
+
+
+class Scoring(NamedTuple):
+    """What scores, and then what the baselines and the move features make of that."""
+
+    items: dict[str, Item]  # Sweeps come after these.
+    worths: dict[int, int]  # For each card of a set. Every card is worth more than 0.
+    point_worth: int
+    loot: dict[str, int]  # The suit that scores, and two sets of cards that count for more.
+
+    @property
+    def total(self) -> int:
+        """The points of all the items."""
+        items = self.items.values()
+        return sum(it.points * (it.cards.bit_count() if it.way == EACH else 1) for it in items)
+
+
+class Limit(NamedTuple):
+    cards: int
+    most: int
+
+
+class Variant(NamedTuple):
+    title: str
+    scoring: Scoring
+    known_cards: int  # All that a pack may hold.
+
+    # What `Rules` has unless it is told otherwise.
+    cards: int
+    hand_size: int
+    table_size: int = 4
+    capture: str = "played"
+    sweep: int = 0
+    players: int = 2
+    teams: int | None = None
+
+    total: int = 0  # What a card makes with its group, up to 15. With 0, it equals the group.
+    equal_first: bool = False  # Whether a card that finds its equal may take no sum.
+    clearers: int = 0  # Face cards that take all the number cards and each other, and never sweep.
+    sweeps_in_last_deal: bool = True
+    opening_sweeps: int = 0  # The dealer takes a first table of up to this many times `total`.
+    table_limits: dict[str, Limit] = {}  # noqa: RUF012 (A first table past one is dealt again.)
+
+
+_OSPREY_SCORING = Scoring(
+    {
+        "cards": Item(MOST, ALL_CARDS, 2, 1),
+        "clubs": Item(MOST, CLUBS, 1),
+        "2c": Item(EACH, TWO_OF_CLUBS, 1),
+        "10d": Item(EACH, TEN_OF_DIAMONDS, 1),
+    },
+    worths={ALL_CARDS: 5, CLUBS: 6, TWO_OF_CLUBS | TEN_OF_DIAMONDS: 25},
+    point_worth=25,
+    loot={"clubs": CLUBS, "two_of_clubs": TWO_OF_CLUBS, "ten_of_diamonds": TEN_OF_DIAMONDS},
+)
+_SCOPA_SCORING = Scoring(
+    {
+        "cards": Item(MOST, ALL_CARDS, 1),
+        "diamonds": Item(MOST, DIAMONDS, 1),
+        "7d": Item(EACH, SEVEN_OF_DIAMONDS, 1),
+        "prime": Item(PRIME, ALL_CARDS, 1),
+    },
+    worths={ALL_CARDS: 3, DIAMONDS: 6, SEVEN_OF_DIAMONDS: 25, SEVENS: 9, SIXES | ACES: 3},
+    point_worth=25,
+    loot={"diamonds": DIAMONDS, "seven_of_diamonds": SEVEN_OF_DIAMONDS, "sevens": SEVENS},
+)
+_PASUR_SCORING = Scoring(
+    {
+        "clubs": Item(MOST, CLUBS, 7),
+        "10d": Item(EACH, TEN_OF_DIAMONDS, 3),
+        "2c": Item(EACH, TWO_OF_CLUBS, 2),
+        "aces": Item(EACH, ACES, 1),
+        "jacks": Item(EACH, JACKS, 1),
+    },
+    worths={ALL_CARDS: 1, CLUBS: 12, TEN_OF_DIAMONDS: 30, TWO_OF_CLUBS: 20, ACES | JACKS: 10},
+    point_worth=10,
+    loot=_OSPREY_SCORING.loot,
+)
+
+OSPREY = Variant("Osprey", _OSPREY_SCORING, ALL_CARDS, ALL_CARDS, hand_size=4, capture="forced")
+_FORTY = Variant("", _SCOPA_SCORING, NUMBER_CARDS, NUMBER_CARDS, hand_size=3, sweep=1)
+_SCOPA = _FORTY._replace(title="Scopa", equal_first=True, table_limits={"tens": Limit(TENS, 2)})
+
+# Observations hold a variant's place here, so a new one goes last.
+VARIANTS = {
+    "osprey": OSPREY,
+    "mini": OSPREY._replace(
+        title="Mini",
+        cards=(CLUBS | DIAMONDS) % (1 << 20),
+        hand_size=2,
+        table_size=2,
+        capture="played",
+    ),
+    "scopa": _SCOPA,
+    "scopone": _SCOPA._replace(title="Scopone", hand_size=9, players=4, teams=2),
+    "escoba": _FORTY._replace(title="Escoba", total=15, opening_sweeps=2),
+    "pasur": Variant(
+        "Pasur",
+        _PASUR_SCORING,
+        ALL_CARDS,
+        ALL_CARDS,
+        hand_size=4,
+        sweep=5,
+        total=11,
+        clearers=JACKS,
+        sweeps_in_last_deal=False,
+        table_limits={
+            "jacks": Limit(JACKS, 0),
+            "queens": Limit(QUEENS, 2),
+            "kings": Limit(KINGS, 2),
+        },
+    ),
+}
+
+
+def items_of(variant: Variant) -> dict[str, Item]:
+    return variant.scoring.items | {"sweeps": Item(SWEEPS)}
+
+
+def tabulate(fields: Sequence[str], rows_of: Callable[[Variant], Any]) -> np.ndarray:
+    """For kernels: records of these fields, by variant and row. Short lists end in zeros."""
+    lists = [[*map(tuple, rows_of(variant))] for variant in VARIANTS.values()]
+    table = np.zeros((len(lists), max(map(len, lists))), [(name, np.int64) for name in fields])
+    for own, rows in zip(table, lists, strict=True):
+        own[: len(rows)] = rows
+    return table

@@ -1,0 +1,149 @@
+"""The features that every game but the classic one appends: its rules, sweeps and the prime."""
+
+from typing import Any
+
+import numpy as np
+
+from osprey_env.engine.cards import CLUBS, NUMBER_CARDS, RANKS, SUITS, only, total_value
+from osprey_env.engine.moves import capturers_of, is_sweep, played_by, table_after, won_by
+from osprey_env.engine.scoring import ITEMS, prime_sum, suits_in
+from osprey_env.engine.state import (
+    MAX_PLAYERS,
+    State,
+    seat_after,
+    side_of,
+    side_pile,
+    unseen_by,
+    variant_of,
+)
+from osprey_env.engine.variants import PRIME
+from osprey_env.features.race import (
+    find_piles_after,
+    point_scale,
+    prime_lead,
+    prime_race,
+    sure_points,
+)
+from osprey_env.features.worth import (
+    best_capture,
+    chance_of_none,
+    expected_reply,
+    find_prizes,
+    gain_of,
+    next_hand,
+    prize_worth,
+    reprice,
+    scoring_of,
+    sweep_worth,
+    sweepers_of,
+    worth,
+)
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import as_record, clear, scratch, size
+
+_PLACES = [("won", "f4"), ("table", "f4"), ("hand", "f4")]
+APPENDED = np.dtype(
+    [
+        # The rules.
+        ("total", "f4"),
+        ("equal_first", "f4"),
+        ("has_clearers", "f4"),
+        ("deal_size", "f4"),
+        ("hand_count", "f4"),
+        # Sweeps, in points. They count only where they would score.
+        ("next_sweep", "f4"),  # What one by the next seat would score.
+        ("sweep_made", "f4"),
+        ("sweep_risk", "f4"),  # What the next seat can expect from sweeping the table that is left.
+        ("sweep_ready", "f4"),  # If the table stays as it is.
+        ("sweep_lead", "f4"),
+        ("table_sum", "f4"),
+        # All that scores.
+        ("worth", _PLACES),
+        ("reply_worth", "f4"),
+        ("follow_up_worth", "f4"),
+        ("sure_points", _PLACES),
+        ("unseen_points", "f4"),
+        # The prime.
+        ("prime_gain", _PLACES),
+        ("prime_risk", "f4"),  # What the table would add to the next seat's.
+        ("prime_leads", "f4", (SUITS,)),
+        ("prime_chance", "f4"),
+        ("suits_missing", "f4"),
+    ]
+)
+_MOST = 8.0  # Larger amounts are cut to this.
+
+
+@inline
+def _describe_rules(view: State, out: Any) -> None:
+    variant = variant_of(view)
+    out.total, out.equal_first = variant.total / 15, variant.equal_first
+    out.has_clearers, out.deal_size = variant.clearers != 0, view.hand_size / 4
+    out.hand_count = (view.hand_sizes[view.seat] - 1) / 4
+
+
+@inline
+def _describe_captures(view: State, move: int, hand: int, table: int, out: Any) -> None:
+    groups, capturers = scratch(RANKS, np.int64), capturers_of(view, table)
+    pool, held = next_hand(view)
+    unit = scoring_of(view).point_worth * point_scale(view)
+    find_prizes(view, table, 1, groups)
+    sweepers = sweepers_of(view, table, groups)
+    out.next_sweep = sweep_worth(view, 1) / unit
+    out.sweep_made = sweep_worth(view, 0) / unit if is_sweep(view, move) else 0
+    out.sweep_risk = out.next_sweep * (1 - chance_of_none(sweepers, pool, held))
+    out.sweep_ready = sweep_worth(view, view.players) / unit if hand & sweepers else 0
+    out.table_sum = min(total_value(table & NUMBER_CARDS) / 15, _MOST)
+
+    out.worth.won = gain_of(view, move) / unit
+    out.worth.table, out.worth.hand = worth(view, table) / unit, worth(view, hand) / unit
+    out.reply_worth = expected_reply(view, pool, held, capturers, groups) / unit
+    reprice(view, table, view.players, groups)
+    out.follow_up_worth = prize_worth(best_capture(view, hand & capturers, groups)) / unit
+
+
+@inline
+def _has_prime(view: State) -> bool:
+    found = False
+    for item in ITEMS[view.variant]:
+        found |= item.way == PRIME
+    return found
+
+
+@inline
+def _prime_gain(pile: int, cards: int) -> float:
+    return (prime_sum(pile | cards) - prime_sum(pile)) / 20
+
+
+@inline
+def _describe_standing(view: State, move: int, hand: int, table: int, out: Any) -> None:
+    piles, sweeps = scratch(MAX_PLAYERS, np.int64)[: view.sides], scratch(MAX_PLAYERS, np.int64)
+    open_cards, side = find_piles_after(view, move, piles, sweeps), side_of(view, view.seat)
+    rival, scale, sure = 0, point_scale(view), out.sure_points
+    for other in range(view.sides):
+        rival = max(rival, sweeps[other] if other != side else 0)
+    out.sweep_lead = min(max((sweeps[side] - rival) * view.sweep / scale / 2, -_MOST), _MOST)
+    sure.won, sure.table = sure_points(view, won_by(move)) / scale, sure_points(view, table) / scale
+    sure.hand = sure_points(view, hand) / scale
+    out.unseen_points = sure_points(view, unseen_by(view, view.seat)) / scale
+    if not _has_prime(view):
+        return
+    out.prime_gain.won = _prime_gain(side_pile(view, side), won_by(move))
+    out.prime_gain.table = _prime_gain(piles[side], table)
+    out.prime_gain.hand = _prime_gain(piles[side], hand)
+    out.prime_risk = _prime_gain(piles[side_of(view, seat_after(view, view.seat))], table)
+    for suit in range(SUITS):
+        out.prime_leads[suit] = prime_lead(piles, side, CLUBS << suit) / 20
+    out.prime_chance = prime_race(piles, side, open_cards)
+    out.suits_missing = (SUITS - size(suits_in(piles[side]))) / 2
+
+
+@kernel
+def describe_widely(view: State, move: int, row: np.ndarray) -> None:
+    """Fill a row as long as APPENDED."""
+    out = as_record(row, APPENDED)
+    clear(out)
+    hand, table = view.hands[view.seat] ^ only(played_by(move)), table_after(view.table, move)
+    _describe_rules(view, out)
+    _describe_captures(view, move, hand, table, out)
+    _describe_standing(view, move, hand, table, out)

@@ -1,0 +1,167 @@
+"""Training, stored agents and the commands, in games other than the classic one."""
+
+import dataclasses
+import json
+import shlex
+import warnings
+
+import numpy as np
+import pytest
+from sb3_contrib import MaskablePPO
+
+import agents
+from agents.arena.results.export import command_for
+from osprey_env import Game, OspreyError, Rules, Views
+from tests.helpers import ROOT, SAMPLES, VARIANTS
+
+TINY = {"steps": 512, "tables": 16, "batch_size": 128, "layers": (8,)}
+SCOPA, PASUR = Rules(variant="scopa"), Rules(variant="pasur")
+NET = f"py:{ROOT}/examples/own_network.py:Net:width=4"
+pytestmark = pytest.mark.filterwarnings("error:.*was trained for")
+
+
+def act(agent, rules):
+    return agent.act(Game(rules, 0).view(), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"variant": name} for name in VARIANTS[1:]),
+        {"variant": "scopone", "algorithm": "sb3"},
+        {"variant": "pasur", "policy": "mlp", "rounds": 2},
+        {"variant": "escoba", "policy": NET, "layers": (64, 64)},
+        {"mix": ("2", "scopa,3", "scopone", "mini,cards=Ac Ad 2c 2d 3c 3d")},
+        {"mix": ("2", "escoba"), "algorithm": "sb3"},
+        {"hand_size": 1, "cards": range(12), "reward": "points"},
+    ],
+    ids=str,
+)
+def test_a_run_trains_resumes_and_plays_its_games_without_a_warning(settings, tmp_path):
+    config = agents.TrainConfig(**TINY | settings)
+    agents.train(config, tmp_path)
+    agents.train(dataclasses.replace(config, steps=1024), tmp_path, resume=True)
+    agent = agents.load(f"{tmp_path}@{NET}" if config.policy == NET else tmp_path)
+    for rules in config.all_rules():
+        assert not agents.tournament([agent, "greedy"], rules, decks=2).faults
+        assert act(agent, rules) in Game(rules, 0).legal_moves()
+    with pytest.warns(UserWarning, match="was trained for .*, not for Osprey with 3 for a sweep"):
+        act(agent, Rules(sweep=3))
+
+
+def test_each_entry_of_a_mix_has_its_own_variants_settings():
+    mix = agents.TrainConfig(mix=("3", "scopone", "Pasur, 4, teams=2", "variant=scopa,sweep=2"))
+    assert mix.all_rules() == [
+        Rules(3),
+        Rules(variant="scopone"),
+        Rules(4, 2, variant="pasur"),
+        Rules(variant="scopa", sweep=2),
+    ]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ppo",
+        "champion:worlds=2",
+        SAMPLES / "run-1",
+        f"sb3:{SAMPLES}/sb3-scorer.zip",
+        SAMPLES / "agent-1-mlp.safetensors",
+    ],
+    ids=lambda name: str(name)[-12:],
+)
+@pytest.mark.parametrize(
+    "meet",
+    [
+        lambda agent: act(agent, SCOPA),
+        lambda agent: agents.tournament([agent, "greedy"], SCOPA, decks=1),
+        lambda agent: agents.advise(agent, Game(SCOPA, 0).view(), np.random.default_rng(0)),
+        lambda agent: agents.OspreyVecEnv([Rules(), SCOPA], 16, 0, opponent=agent).reset(),
+    ],
+)
+def test_a_network_says_when_it_meets_another_game(name, meet):
+    news = "was trained for Osprey, not for Scopa"
+    cannot_play = str(name).endswith((".zip", "mlp.safetensors"))
+    with pytest.raises(OspreyError, match=news) if cannot_play else pytest.warns(match=news):
+        meet(agents.load(name))
+
+
+def test_a_classic_network_can_start_a_run_of_another_game_but_not_the_reverse(tmp_path):
+    settings = {"steps": 512, "tables": 16, "learning_rate": 0}
+    agent = agents.train(
+        agents.TrainConfig(variant="scopa", init="ppo", **settings), tmp_path / "a"
+    )
+    views = Views.of([Game(SCOPA, seed).view() for seed in range(30)])
+    with warnings.catch_warnings(action="ignore"):
+        assert agent.act_batch(views, range(30)) == agents.load("ppo").act_batch(views, range(30))
+    with pytest.raises(OspreyError, match="has other inputs than a network for Osprey needs"):
+        agents.train(agents.TrainConfig(init=tmp_path / "a", **settings), tmp_path / "b")
+
+
+@pytest.mark.parametrize(
+    ("policy", "actions"),
+    [
+        ("MultiInputPolicy", "cards"),
+        ("MultiInputPolicy", "moves"),
+        (agents.MoveScorerPolicy, "cards"),
+    ],
+)
+def test_an_sb3_model_of_another_game_enters_a_tournament(policy, actions, tmp_path):
+    env = agents.OspreyVecEnv(PASUR, 4, 0, actions=actions)
+    MaskablePPO(policy, env, n_steps=16, n_epochs=1).learn(64).save(tmp_path / "model.zip")
+    assert not agents.tournament([f"sb3:{tmp_path}/model.zip", "greedy"], PASUR, decks=2).faults
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--variant scopone",
+        "--variant scopone --players 4",
+        "--variant Scopone --players 6 --teams 2 --hand-size 6",
+        "--variant mini --cards Ac Ad 2c 2d 3c 3d 4c 4d --table-size 0",
+        "--cards '0,1,2,3,4,5,6,7,8,9,10,11' --sweep 2 --capture optional",
+    ],
+)
+def test_a_tournaments_command_gives_it_again(flags, osprey):
+    first = osprey(
+        "evaluate", *shlex.split(flags), "greedy", "random", "--decks=5", "--json", "--out=r"
+    )
+    results = agents.open_results("r")
+    assert Rules(**json.loads(first.out)["rules"]) == results.rules
+    assert osprey(*shlex.split(command_for(results.plan))[1:], "--json").out == first.out
+    assert "Game over" in osprey("replay", "r").out
+
+
+def test_each_game_has_its_own_sources_of_points(osprey, tmp_path):
+    found = json.loads(
+        osprey(
+            *["evaluate", "greedy", "random", "--variant", "pasur", "--json", "--report", "r.html"]
+        ).out
+    )
+    assert list(found["point_sources"]["greedy"]) == [
+        "clubs",
+        "10d",
+        "2c",
+        "aces",
+        "jacks",
+        "sweeps",
+    ]
+    assert sum(each["jacks"] for each in found["point_sources"].values()) == pytest.approx(4)
+    assert "Most clubs" in (page := (tmp_path / "r.html").read_text()) and "Sweeps" in page
+
+
+@pytest.mark.parametrize("variant", VARIANTS[1:])
+def test_a_person_plays_a_whole_game_and_replays_it(variant, osprey):
+    played = osprey("play", "--variant", variant, "--seed=1", "--out=g", typed="1\n" * 30)
+    assert played.code == 0 and played.out.splitlines()[-2] in osprey("replay", "g").out
+
+
+def test_advice_follows_the_game(osprey, refusal):
+    def best(flags):
+        return json.loads(osprey(*f"advise --adviser expert --json {flags}".split()).out)["moves"][
+            0
+        ]
+
+    assert best("--variant escoba --hand 6s Ac --table 6h 3h")["move"] == "6s takes 6h 3h"
+    assert best("--variant pasur --hand 4s Kc Kd Qc --table Jd 7c 5h 2d")["move"] == "4s takes 7c"
+    assert "jack, knight and king" in refusal(*["advise", "--variant", "scopa", "--hand", "Jd"])
