@@ -15,6 +15,7 @@ from functools import partial
 from typing import Any
 
 from osprey_env.engine.encoding import OBSERVATION_SIZE
+from osprey_env.engine.variants import VARIANTS
 
 REPEATS = 3
 FIRST_MOVE = "from osprey_env import Game; game = Game(); game.play(game.view().legal_moves()[0])"
@@ -68,11 +69,13 @@ def races(
     def best_of_batches() -> float:
         return max(peer("pgx_steps", count=count)() for count in (1024, 8192))
 
+    variants = {f"Tables, {name}": own("table_steps", variant=name) for name in list(VARIANTS)[1:]}
     crowded = {"Tables, optional, no captures": own("steps_without_captures")}
     threads = {"Tables, threads=2": own("table_steps", 2, count=250_000, steps=8, threads=2)}
     workers = {"Tournament, 2 workers": own("tournament_moves", 2, decks=1_000_000, workers=2)}
     return [
         ("Pgx leduc_holdem", 3, best_of_batches, at_tables("Tables", "table_steps") | crowded),
+        ("Tables, Osprey", 0.6, own("table_steps"), variants),
         ("Writing the output alone", None, own("output_only"), {"Tables": own("table_steps")}),
         ("Tables, 1 thread", 1.7, own("table_steps", count=250_000, steps=8), threads),
         (
@@ -133,7 +136,7 @@ def share_of_time_to_goal() -> float:
             training("cpu_seconds_to_goal", seed=seed, algorithm=each)()
             for each in ("move-ppo", "sb3")
         ]
-        for seed in (11, 12, 13)
+        for seed in (21, 22, 23)
     ]
     print("CPU seconds by seed, for move-ppo and sb3:", runs, file=sys.stderr)
     ours, theirs = map(statistics.median, zip(*runs, strict=True))

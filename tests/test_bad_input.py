@@ -323,4 +323,4 @@ for count in (10_000_001, 10_000_000):
     )
     for line, cause in zip(done.stderr.splitlines(), PAST_A_LIMIT.values(), strict=True):
         assert cause in line
-    assert "from 1 to 10,000,000" in done.stdout and "need 7.1 GB" in done.stdout
+    assert "from 1 to 10,000,000" in done.stdout and "need 4.9 GB" in done.stdout

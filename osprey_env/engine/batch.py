@@ -17,7 +17,7 @@ from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode, encode_
 from osprey_env.engine.history import list_history
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
 from osprey_env.engine.scoring import item_points, pay, share_of_win
-from osprey_env.engine.state import NO_MOVE, NOBODY, State, conceal, start_of
+from osprey_env.engine.state import NO_MOVE, NOBODY, State, conceal, sides_of, start_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, prefetch, scratch, size, write_cards
 
@@ -190,7 +190,7 @@ def gather(states: np.ndarray, tables: np.ndarray, copies: np.ndarray) -> None:
 @kernel
 def shares_of_win(states: np.ndarray, shares: np.ndarray) -> None:
     for table, state in enumerate(states):
-        for side in range(state.sides):
+        for side in sides_of(state):
             shares[table, side] = share_of_win(state, side)
 
 
@@ -261,6 +261,6 @@ def add_point_sources(
 ) -> None:
     """Add each side's points for these `items` in the round just scored, at each of `tables`."""
     for table in tables:
-        for side in range(states[table].sides):
+        for side in sides_of(states[table]):
             for column, item in enumerate(items):
                 sources[table, side, column] += item_points(states[table], side, item)

@@ -28,6 +28,7 @@ from osprey_env.engine.state import (
     settle_rules,
     side_of,
     side_pile,
+    sides_of,
     variant_of,
 )
 from osprey_env.engine.variants import Limit, tabulate
@@ -193,10 +194,10 @@ def score_round(state: State) -> None:
     if state.last_capturer != NOBODY:
         state.piles[state.last_capturer] |= state.table
         set_table(state, 0)
-    for side in range(state.sides):
+    for side in sides_of(state):
         state.scored_piles[side] = side_pile(state, side)
         state.scored_sweeps[side] = state.sweeps[side]
-    for side in range(state.sides):
+    for side in sides_of(state):
         state.scored_points[side] = round_points(state, side)
         state.points[side] += state.scored_points[side]
     state.is_over = is_last_round(state)
@@ -246,7 +247,7 @@ def forfeit(state: State) -> None:
     """End the game against the side to move: the others win every item of every round left."""
     award = items_total(state) * (1 if state.target else state.rounds - state.round)
     state.forfeiter = side_of(state, state.seat)
-    for side in range(state.sides):
+    for side in sides_of(state):
         state.scored_points[side] = 0 if side == state.forfeiter else award
         state.points[side] += state.scored_points[side]
     state.scored_piles[:] = 0

@@ -26,7 +26,9 @@ from osprey_env.engine.state import (
     State,
     full_deal,
     seat_after,
+    seats_of,
     settle_rules,
+    sides_of,
     variant_of,
 )
 from osprey_env.engine.variants import OSPREY, VARIANTS
@@ -134,7 +136,7 @@ def _append(state: State, viewer: int, entries: np.ndarray) -> None:
     seen.variant, seen.sweep = state.variant, state.sweep
     seen.hand_size, seen.table_size = state.hand_size, state.table_size
     side = viewer % state.sides
-    for place in range(state.sides):
+    for place in sides_of(state):
         seen.sweeps[place] = state.sweeps[side]
         seen.ten_thousands[place] = state.points[side] // BASE**2 if state.round else 0
         side = side + 1 if side + 1 < state.sides else 0
@@ -153,7 +155,7 @@ def encode(state: State, viewer: int, row: np.ndarray) -> None:
         write_cards(seen.named, state.named)
 
     seat = viewer
-    for place in range(state.players):
+    for place in seats_of(state):
         write_cards(seen.piles[place], state.piles[seat])
         write_ranks(seen.barred[place], state.barred[seat])
         seen.hand_sizes[place] = state.hand_sizes[seat]
@@ -171,7 +173,7 @@ def encode(state: State, viewer: int, row: np.ndarray) -> None:
         _write_number(seen.rounds, state.rounds)
     if state.round or state.is_over:
         _write_number(seen.round, state.round)
-        for place in range(state.sides):
+        for place in sides_of(state):
             _write_number(seen.points[place], state.points[(viewer + place) % state.sides])
 
 
@@ -183,7 +185,7 @@ def encode_everything(state: State, viewer: int, row: np.ndarray) -> None:
         _append(state, viewer, row[_FULL_STATE_SIZE:])
     secrets = as_record(row[OBSERVATION_SIZE:], SECRETS)
     clear(secrets)
-    for seat in range(state.players):
+    for seat in seats_of(state):
         write_cards(secrets.hands[_counted_from(viewer, seat, state)], state.hands[seat])
     write_cards(secrets.named, state.named)
     for place in range(state.pack):

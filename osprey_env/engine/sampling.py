@@ -9,7 +9,7 @@ import numpy as np
 
 from osprey_env.engine.cards import CARD_IDS, below, only
 from osprey_env.engine.chance import derive, fraction, shuffle
-from osprey_env.engine.state import DECK_END, MAX_PLAYERS, NOBODY, State, unseen_by
+from osprey_env.engine.state import DECK_END, MAX_PLAYERS, NOBODY, State, seats_of, unseen_by
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, each, highest, scratch, size
 
@@ -21,7 +21,7 @@ _SHUFFLE, _LATER_ROUNDS = -1, -2  # Children of a key; child c places card c.
 def _list_constrained(view: State, seats: np.ndarray) -> tuple[int, int, int]:
     """Write the constrained seats. Return their number, a digit's bits, and their `places`."""
     count = bits = places = 0
-    for seat in range(view.players):
+    for seat in seats_of(view):
         if seat != view.viewer and view.barred[seat] and view.hand_sizes[seat]:
             seats[count], bits = seat, max(bits, highest(view.hand_sizes[seat]) + 1)
             count += 1
@@ -92,7 +92,7 @@ def sample_world(view: State, ways: np.ndarray, key: int, world: State) -> None:
     for place, card in enumerate(each(free)):
         world.deck[top + place] = card
     shuffle(world.deck[top:], derive(key, _SHUFFLE))
-    for seat in range(view.players):
+    for seat in seats_of(view):
         for _ in range(view.hand_sizes[seat] - size(world.hands[seat])):
             world.hands[seat] |= only(world.deck[top])
             top += 1

@@ -3,8 +3,8 @@
 import numpy as np
 
 from osprey_env.engine.cards import ACES, SUITS
-from osprey_env.engine.state import State, side_of
-from osprey_env.engine.variants import EACH, PRIME, SWEEPS, VARIANTS, Item, items_of, tabulate
+from osprey_env.engine.state import MAX_PLAYERS, State, seats_of, side_of, sides_of
+from osprey_env.engine.variants import EACH, MOST, PRIME, SWEEPS, VARIANTS, items_of, tabulate_items
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import size
 
@@ -12,7 +12,7 @@ MARGIN, POINTS, WIN = range(3)
 MAX_TARGET = 5000
 USUAL_SWEEPS = 2  # In a round.
 
-ITEMS = tabulate(Item._fields, lambda variant: items_of(variant).values())
+ITEMS = tabulate_items(MOST, EACH, PRIME, SWEEPS)
 _ITEM_COUNTS = np.array([len(items_of(variant)) for variant in VARIANTS.values()])
 _ITEMS_TOTALS = np.array([variant.scoring.total for variant in VARIANTS.values()])
 
@@ -66,7 +66,7 @@ def item_points(state: State, side: int, number: int) -> int:
         return own * state.sweep
     if item.way == EACH or not own:
         return own * item.points
-    for other in range(state.sides):
+    for other in sides_of(state):
         best_rival = max(best_rival, holding(state, other, number) if other != side else 0)
     return item.points if own > best_rival else item.points_in_a_tie if own == best_rival else 0
 
@@ -83,7 +83,7 @@ def round_points(state: State, side: int) -> int:
 def best_points(state: State) -> tuple[int, int]:
     """The most points of any side that has not forfeited, and how many sides have them."""
     best, sharers = -1, 0
-    for side in range(state.sides):
+    for side in sides_of(state):
         if side != state.forfeiter:
             if state.points[side] > best:
                 best, sharers = state.points[side], 0
@@ -119,15 +119,15 @@ def share_of_win(state: State, side: int) -> float:
 def margin(points: np.ndarray, side: int) -> float:
     """A side's points minus the mean of the others'."""
     total = 0
-    for each_side in points:
-        total += each_side
+    for other in range(min(len(points), MAX_PLAYERS)):
+        total += points[other]
     return (points[side] * len(points) - total) / (len(points) - 1)
 
 
 @kernel
 def pay(state: State, reward: int, rewards: np.ndarray) -> None:
     """Write each seat's reward for the round that was just scored."""
-    for seat in range(state.players):
+    for seat in seats_of(state):
         side = side_of(state, seat)
         if reward == MARGIN:
             rewards[seat] = margin(state.scored_points[: state.sides], side)

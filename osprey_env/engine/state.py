@@ -119,6 +119,17 @@ def settle_rules(state: State) -> None:
 
 
 @inline
+def seats_of(state: State) -> range:
+    """The stated bound tells the compiler that a loop is too short to be worth SIMD."""
+    return range(min(state.players, MAX_PLAYERS))
+
+
+@inline
+def sides_of(state: State) -> range:
+    return range(min(state.sides, MAX_PLAYERS))
+
+
+@inline
 def seat_after(state: State, seat: int) -> int:
     return seat + 1 if seat + 1 < state.players else 0
 
@@ -126,14 +137,14 @@ def seat_after(state: State, seat: int) -> int:
 @inline
 def side_of(state: State, seat: int) -> int:
     """Rule 14."""
-    return seat % state.sides
+    return seat if seat < state.sides else seat % state.sides  # Division is slow.
 
 
 @inline
 def side_pile(state: State, side: int) -> int:
-    pile = 0
-    for seat in range(side, state.players, state.sides):
-        pile |= state.piles[seat]
+    pile = state.piles[side]
+    for partner in (side + state.sides, side + 2 * state.sides):
+        pile |= state.piles[partner] if partner < state.players else 0
     return pile
 
 

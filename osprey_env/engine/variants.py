@@ -158,3 +158,7 @@ def tabulate(fields: Sequence[str], rows_of: Callable[[Variant], Any]) -> np.nda
     for own, rows in zip(table, lists, strict=True):
         own[: len(rows)] = rows
     return table
+
+
+def tabulate_items(*ways: int) -> np.ndarray:
+    return tabulate(Item._fields, lambda it: [i for i in items_of(it).values() if i.way in ways])

@@ -202,8 +202,9 @@ def _describe_captures(
     each_is_held = held / max(size(pool), 1)
     out.reply_choice = 0.5 * each_is_held * count
     for card in each(pool & capturers):
-        threat = out.threats[rank_of(card)] + each_is_held * prize_worth(groups[rank_of(card)]) / 8
-        out.threats[rank_of(card)] = min(threat, FEATURE_BOUND)
+        out.threats[rank_of(card)] += each_is_held * prize_worth(groups[rank_of(card)]) / 8
+    for rank in range(RANKS if view.is_wide else 0):
+        out.threats[rank] = min(out.threats[rank], FEATURE_BOUND)
 
     reprice(view, table, view.players, groups)
     _add_loot(view, out.follow_up, prize_cards(best_capture(view, hand & capturers, groups)), 1.0)

@@ -6,19 +6,13 @@ import numpy as np
 
 from osprey_env.engine.cards import CLUBS, NUMBER_CARDS, RANKS, SUITS, only, total_value
 from osprey_env.engine.moves import capturers_of, is_sweep, played_by, table_after, won_by
-from osprey_env.engine.scoring import ITEMS, prime_sum, suits_in
-from osprey_env.engine.state import (
-    MAX_PLAYERS,
-    State,
-    seat_after,
-    side_of,
-    side_pile,
-    unseen_by,
-    variant_of,
-)
-from osprey_env.engine.variants import PRIME
+from osprey_env.engine.scoring import prime_sum, suits_in
+from osprey_env.engine.state import MAX_PLAYERS, State, sides_of, unseen_by, variant_of
 from osprey_env.features.race import (
+    NEXT,
+    OWN,
     find_piles_after,
+    has_prime,
     point_scale,
     prime_lead,
     prime_race,
@@ -103,39 +97,31 @@ def _describe_captures(view: State, move: int, hand: int, table: int, out: Any) 
 
 
 @inline
-def _has_prime(view: State) -> bool:
-    found = False
-    for item in ITEMS[view.variant]:
-        found |= item.way == PRIME
-    return found
-
-
-@inline
 def _prime_gain(pile: int, cards: int) -> float:
     return (prime_sum(pile | cards) - prime_sum(pile)) / 20
 
 
 @inline
 def _describe_standing(view: State, move: int, hand: int, table: int, out: Any) -> None:
-    piles, sweeps = scratch(MAX_PLAYERS, np.int64)[: view.sides], scratch(MAX_PLAYERS, np.int64)
-    open_cards, side = find_piles_after(view, move, piles, sweeps), side_of(view, view.seat)
+    piles, swept = scratch(MAX_PLAYERS, np.int64)[: view.sides], scratch(MAX_PLAYERS, np.int64)
+    open_cards = find_piles_after(view, move, piles, swept)
     rival, scale, sure = 0, point_scale(view), out.sure_points
-    for other in range(view.sides):
-        rival = max(rival, sweeps[other] if other != side else 0)
-    out.sweep_lead = min(max((sweeps[side] - rival) * view.sweep / scale / 2, -_MOST), _MOST)
+    for other in sides_of(view):
+        rival = max(rival, swept[other] if other != OWN else 0)
+    out.sweep_lead = min(max((swept[OWN] - rival) / scale / 2, -_MOST), _MOST)
     sure.won, sure.table = sure_points(view, won_by(move)) / scale, sure_points(view, table) / scale
     sure.hand = sure_points(view, hand) / scale
     out.unseen_points = sure_points(view, unseen_by(view, view.seat)) / scale
-    if not _has_prime(view):
+    if not has_prime(view):
         return
-    out.prime_gain.won = _prime_gain(side_pile(view, side), won_by(move))
-    out.prime_gain.table = _prime_gain(piles[side], table)
-    out.prime_gain.hand = _prime_gain(piles[side], hand)
-    out.prime_risk = _prime_gain(piles[side_of(view, seat_after(view, view.seat))], table)
+    out.prime_gain.won = _prime_gain(piles[OWN] ^ won_by(move), won_by(move))
+    out.prime_gain.table = _prime_gain(piles[OWN], table)
+    out.prime_gain.hand = _prime_gain(piles[OWN], hand)
+    out.prime_risk = _prime_gain(piles[NEXT], table)
     for suit in range(SUITS):
-        out.prime_leads[suit] = prime_lead(piles, side, CLUBS << suit) / 20
-    out.prime_chance = prime_race(piles, side, open_cards)
-    out.suits_missing = (SUITS - size(suits_in(piles[side]))) / 2
+        out.prime_leads[suit] = prime_lead(piles, OWN, CLUBS << suit) / 20
+    out.prime_chance = prime_race(piles, OWN, open_cards)
+    out.suits_missing = (SUITS - size(suits_in(piles[OWN]))) / 2
 
 
 @kernel

@@ -27,7 +27,7 @@ from osprey_env.engine.moves import clearable, is_sweep, won_by
 from osprey_env.engine.state import MAX_HAND_SIZE, State, seat_after, unseen_by, variant_of
 from osprey_env.engine.variants import VARIANTS, Variant, tabulate
 from osprey_env.jit.compiler import inline, kernel
-from osprey_env.jit.intrinsics import each, scratch, size
+from osprey_env.jit.intrinsics import COMPARED, count_above, each, scratch, size
 
 LOOT_SETS = "suit", "first_bonus", "second_bonus"
 _SCORINGS = tabulate(
@@ -36,8 +36,7 @@ _SCORINGS = tabulate(
 _WORTHS = tabulate(("cards", "worth"), lambda variant: variant.scoring.worths.items())
 _LARGEST_SUM = 14
 _SUMS_ROOM = HIGHEST_VALUE + _LARGEST_SUM + 1
-_LANES = 8  # Prizes that are compared at once.
-_REPLIES_ROOM = CARD_IDS + _LANES
+_REPLIES_ROOM = CARD_IDS + COMPARED
 
 
 def _prizes_of(variant: Variant) -> list[int]:
@@ -94,7 +93,8 @@ def prize_cards(prize: int) -> int:
 @inline
 def _find_best_sums(prizes: np.ndarray, cards: int, largest: int, best: np.ndarray) -> None:
     """Write the best prize of each sum s at best[HIGHEST_VALUE + s], and 0 everywhere else."""
-    best[:] = 0
+    for place in range(_SUMS_ROOM):
+        best[place] = 0
     for card in each(cards):
         prize, value = prizes[card], value_of(card)
         for place in range(HIGHEST_VALUE + largest, HIGHEST_VALUE, -1):
@@ -112,8 +112,8 @@ def find_best_groups(state: State, table: int, groups: np.ndarray) -> None:
     else:
         _find_best_sums(prizes, table & NUMBER_CARDS, HIGHEST_VALUE, best)
     for rank in range(RANKS):
-        wanted = variant.total - rank - 1 if variant.total else rank + 1
-        groups[rank] = best[HIGHEST_VALUE + wanted] if rank < HIGHEST_VALUE else 0
+        wanted = np.uint64(HIGHEST_VALUE + abs(variant.total - rank - 1))
+        groups[rank] = best[wanted] if rank < HIGHEST_VALUE else 0
 
     singles = table if variant.equal_first else table & FACE_CARDS
     for card in each(singles & NUMBER_CARDS):
@@ -186,13 +186,12 @@ def list_replies(state: State, capturers: int, groups: np.ndarray, replies: np.n
     prizes, count = scratch(_REPLIES_ROOM, np.int64), size(capturers)
     for place, card in enumerate(each(capturers)):
         prizes[place] = best_capture_by(state, card, groups)
-    for lane in range(_LANES):
-        prizes[count + lane] = 0
+    for lane in range(COMPARED):
+        prizes[np.uint64(count + lane)] = 0
     for prize in prizes[:count]:
-        better = 0
-        for first in range(0, count, _LANES):
-            for lane in range(_LANES):
-                better += prizes[np.uint64(first + lane)] > prize
+        better = count_above(prizes, 0, prize)
+        for first in range(COMPARED, min(count, CARD_IDS), COMPARED):
+            better += count_above(prizes, first, prize)
         replies[np.uint64(better)] = prize
     return count
 

@@ -11,6 +11,7 @@ from numba.np.arrayobj import populate_array
 
 _BIT, _BYTE, _LANE, _WORD = (ir.IntType(width) for width in (1, 8, 32, 64))
 _ZERO_IS_DEFINED = _BIT(0)
+COMPARED = 16
 
 
 @intrinsic
@@ -130,6 +131,22 @@ def read_cards(typing_context: Any, flags: Any) -> Any:
         return builder.zext(builder.bitcast(is_set, ir.IntType(52)), _WORD)
 
     return types.int64(flags), emit
+
+
+@intrinsic
+def count_above(typing_context: Any, numbers: Any, first: Any, bar: Any) -> Any:
+    """count_above(numbers, first, bar): of the COMPARED int64 from `first` on, how many pass it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zeros = _vector(_WORD, [0] * COMPARED)
+        (start,) = addresses(context, builder, signature, args)
+        source = builder.bitcast(builder.gep(start, [args[1]]), zeros.type.as_pointer())
+        first_lane = builder.insert_element(zeros, args[2], _WORD(0))
+        bars = builder.shuffle_vector(first_lane, zeros, _vector(_LANE, [0] * COMPARED))
+        above = builder.icmp_signed(">", builder.load(source, align=8), bars)
+        return builder.ctpop(builder.zext(builder.bitcast(above, ir.IntType(COMPARED)), _WORD))
+
+    return types.int64(numbers, types.int64, types.int64), emit
 
 
 @intrinsic(prefer_literal=True)

@@ -13,7 +13,7 @@ from agents.players.value_agent import ValueAgent
 from osprey_env.engine.chance import derive
 from osprey_env.engine.course import play_in_round
 from osprey_env.engine.sampling import count_ways, room_for_ways, sample_world
-from osprey_env.engine.state import STATE, State, full_deal, side_of, unseen_by
+from osprey_env.engine.state import STATE, State, full_deal, seats_of, side_of, unseen_by
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch, size
 from osprey_env.support.checks import whole_number
@@ -42,7 +42,7 @@ class Search(ValueAgent):
 @inline
 def is_deal_known(view: State) -> bool:
     """Whether one hand holds all the unseen cards, so that only one world fits."""
-    for seat in range(view.players):
+    for seat in seats_of(view):
         if seat != view.seat and view.hand_sizes[seat] == size(unseen_by(view, view.seat)):
             return True
     return False

@@ -5,7 +5,7 @@ import numpy as np
 from osprey_env.engine.course import play_in_round
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.scoring import margin, share_of_win
-from osprey_env.engine.state import MAX_PLAYERS, STATE, State, side_of
+from osprey_env.engine.state import MAX_PLAYERS, STATE, State, seats_of, side_of, sides_of
 from osprey_env.features.race import lead_value, point_scale
 from osprey_env.features.worth import gain_of
 from osprey_env.jit.compiler import inline, kernel
@@ -46,7 +46,7 @@ def is_affordable(state: State) -> bool:
     if state.pack:
         return False
     orders = 1
-    for seat in range(state.players):
+    for seat in seats_of(state):
         for choices in range(2, state.hand_sizes[seat] + 1):
             orders = min(orders * choices, MAX_ORDERS + 1)
     return orders <= MAX_ORDERS
@@ -91,7 +91,7 @@ def solve(start: State, hero: int, tremble: float) -> float:
                 _enter(state, frames[depth], moves, frame.stop)
                 nodes += frames[depth].stop - frame.stop
                 continue
-            for side in range(state.sides):
+            for side in sides_of(state):
                 frames[depth + 1].payoffs[side] = payoff(state, side)
         else:
             if side_of(start, states[depth].seat) != hero:

@@ -80,12 +80,19 @@ class MovePpo:
         return self._averaged.module
 
     def state_dict(self) -> dict[str, torch.Tensor]:
-        return self._networks().state_dict() | adam_moments(self._optimiser)
+        moments, places = adam_moments(self._optimiser), self._passes.places
+        ordered = {name: each[places] if each.ndim else each for name, each in moments.items()}
+        return self._networks().state_dict() | ordered
 
     def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
         networks = self._networks()
         networks.load_state_dict({name: tensors[name] for name in networks.state_dict()})
-        restore_adam_moments(self._optimiser, tensors)
+        laid_out = {
+            name: torch.zeros(self._weights.shape).index_put((self._passes.places,), each)
+            for name, each in tensors.items()
+            if name.startswith("optimiser/") and each.ndim
+        }
+        restore_adam_moments(self._optimiser, tensors | laid_out)
 
     def _networks(self) -> torch.nn.Module:
         return torch.nn.ModuleDict({"policy": self._module, "averaged": self._averaged})

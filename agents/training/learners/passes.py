@@ -3,7 +3,7 @@
 `forward` gives a preference and an estimate for each of the given rows of features. `backward`
 takes the loss's gradient by the last outputs, and writes that of `weights` into its `grad`.
 `weights` is one tensor, of which the module's parameters are views, so that averaging, clipping and
-Adam take one call each.
+Adam take one call each. `places` says where in it each of the parameters' numbers lies.
 """
 
 from collections.abc import Iterable
@@ -39,6 +39,7 @@ class AutogradPasses:
         self.weights: Any = nn.utils.parameters_to_vector(parts).detach()
         self.weights.grad = torch.zeros_like(self.weights)
         _rehouse(parts, self.weights.split(sizes), self.weights.grad.split(sizes))
+        self.places = torch.arange(sum(sizes))
 
     def forward(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
         inputs = torch.from_numpy(features.take(rows, axis=0))
@@ -61,6 +62,8 @@ class SparsePasses:
         self.weights.grad = torch.from_numpy(self._gradient.numbers)
         shapes = [weight.shape for weight, _ in layers]
         _rehouse(module.parameters(), *(map(torch.from_numpy, unpack(it, shapes)) for it in both))
+        numbered = self._network._replace(numbers=np.arange(len(self.weights)))
+        self.places = torch.from_numpy(np.concatenate([*unpack(numbered, shapes)], None))
         self._hidden = self._room_for(0)
 
     def forward(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -50,9 +50,8 @@ def hidden_cards_sent(client, lobby, players):
                     *view.table,
                 }
         seen = {*view.hand, *view.table, *(card for pile in view.piles for card in pile)}
-        sent += [
-            card for response in responses for card in named_in(response.text) if card not in seen
-        ]
+        texts = (response.text.replace(game.rules.explain(), "") for response in responses)
+        sent += [card for text in texts for card in named_in(text) if card not in seen]
         move = scene["moves"][0]["text"] if scene["moves"] else None
         responses = [client.post(f"{path}/turns", json={"turn": scene["turn"], "move": move})]
     assert client.get(f"{path}/record").json()["points"] == list(game.points)

@@ -76,10 +76,10 @@ def constrained_cases():
         (Rules(3), 33),
         (Rules(6), 42),
         (Rules(3, cards=range(0, 52, 2), hand_size=8, table_size=2), 9),
-        (Rules(3, capture="forced", variant="escoba"), 30),
+        (Rules(4, capture="forced", variant="escoba"), 28),
         (Rules(4, capture="forced", variant="pasur"), 40),
     ):
-        for seed in itertools.count():
+        for seed in range(3000):
             game = after(rules, seed, moves)
             view = game.view()
             unseen = sorted({*rules.cards} - {*itertools.chain(view.hand, view.table, *view.piles)})
@@ -88,6 +88,8 @@ def constrained_cases():
             if sum(bites) >= 2 and 12 <= len(deals := deals_that_fit(view, unseen)) <= 200:
                 yield game, deals
                 break
+        else:
+            pytest.fail(f"no such position under {rules}")
 
 
 def chance_under_uniformity(draw, deals):
