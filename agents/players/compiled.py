@@ -52,6 +52,7 @@ class CompiledAgents:
         kinds = _KINDS | {Ppo: _OTHER} if more_rules else _KINDS  # Its network goes by the rules.
         self._kinds = np.array([kinds.get(type(agent), _OTHER) for agent in agents])
         self.can_play = self._kinds != _OTHER  # By agent.
+        self.can_play_all = bool(self.can_play.all())
         for agent, each in itertools.product(agents, (rules, *more_rules)):
             introduce(agent, each)
         self._networks = None  # Then the kernel is compiled without them, in far less time.

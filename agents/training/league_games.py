@@ -10,7 +10,7 @@ from agents.training.config import TrainConfig
 from agents.training.league import REWARD_SCALES, League, Member
 from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.players import Players, remembers
-from osprey_env.core.seeds import derive_keys, draw_key, seed_for
+from osprey_env.core.seeds import MAX_KEY, seed_for
 from osprey_env.core.tables import Outcomes, Tables
 from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError
@@ -63,10 +63,10 @@ class LeagueGames:
     def turns(self) -> Turns:
         seats = self._tables.seats
         is_own = (self._opponents == 0) | (seats % self._sides == self._own_sides)
-        tables = np.flatnonzero(is_own & self._is_live)
-        self._others = np.flatnonzero(~is_own & self._is_live)
-        views = self._tables.views(tables)
-        self._turns = Turns(tables, seats[tables], views.legal_moves(self._threads))
+        tables = (is_own & self._is_live).nonzero()[0]
+        self._others, self._seats = (self._is_live > is_own).nonzero()[0], seats
+        views = self._tables.views_of(tables, own_seats := seats[tables])
+        self._turns = Turns(tables, own_seats, views.legal_moves(self._threads))
         return self._turns
 
     def step(self, numbers: np.ndarray) -> Outcomes:
@@ -99,20 +99,24 @@ class LeagueGames:
         return self._potentials - before
 
     def _league_moves(self, tables: np.ndarray) -> np.ndarray:
-        codes = np.empty(len(tables), np.int64)
         if not len(tables):
-            return codes
+            return tables
         if self._members != self._league.members:
             self._members = self._league.members.copy()
             self._compiled = CompiledAgents([each.agent for each in self._members], *self._rules)
-        members, keys = self._opponents[tables] - 1, derive_keys(draw_key(self._rng), tables)
-        is_compiled = self._compiled.can_play[members]
-        views = self._tables.views(tables[is_compiled])
-        codes[is_compiled] = self._compiled.choose(views, members[is_compiled], keys[is_compiled])
+        members, views = (
+            self._opponents[tables] - 1,
+            self._tables.views_of(tables, self._seats[tables]),
+        )
+        keys = self._rng.bit_generator.random_raw(len(tables)).view(np.int64) & MAX_KEY
+        if self._compiled.can_play_all:
+            return self._compiled.choose(views, members, keys)
+        codes, is_compiled = np.empty(len(tables), np.int64), self._compiled.can_play[members]
+        rows = np.flatnonzero(is_compiled)
+        codes[rows] = self._compiled.choose(views.take(rows), members[rows], keys[rows])
         for member in set(members[~is_compiled].tolist()):
-            agent, own = self._members[member].agent, members == member
-            views = self._tables.views(tables[own])
-            codes[own] = self._players.codes(agent, tables[own], views, keys[own])
+            agent, own = self._members[member].agent, np.flatnonzero(members == member)
+            codes[own] = self._players.codes(agent, tables[own], views.take(own), keys[own])
         return codes
 
     def _finish(self, tables: np.ndarray) -> None:

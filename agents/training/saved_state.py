@@ -64,20 +64,3 @@ def prefixed(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
 def under(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
     """The inverse of `prefixed`."""
     return {name[len(prefix) :]: each for name, each in tensors.items() if name.startswith(prefix)}
-
-
-def adam_moments(adam: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
-    states = adam.state_dict()["state"].items()
-    return {f"optimiser/{at}/{name}": each for at, own in states for name, each in own.items()}
-
-
-def restore_adam_moments(adam: torch.optim.Optimizer, tensors: Mapping[str, torch.Tensor]) -> None:
-    state = adam.state_dict()
-    if not under("optimiser/", tensors):  # It was saved before the first update.
-        return
-    for number, weights in enumerate(adam.param_groups[0]["params"]):
-        moments = state["state"][number] = under(f"optimiser/{number}/", tensors)
-        shapes = {name: moment.shape for name, moment in moments.items()}
-        if shapes != {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}:
-            raise OspreyError("it is damaged: it lacks a part of the optimiser")
-    adam.load_state_dict(state)

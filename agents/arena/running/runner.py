@@ -27,7 +27,7 @@ class Runner:
         ]
         self._compiled = CompiledAgents([None] * len(agents) if seconds else agents, plan.rules)
         self._remembers = np.array([each.remembers for each in self.referees])
-        self.is_compiled = self._compiled.can_play.all()
+        self.is_compiled = self._compiled.can_play_all
 
     def close(self) -> None:
         for referee in self.referees:

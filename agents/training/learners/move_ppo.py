@@ -1,19 +1,18 @@
 """PPO on moves. Every seat that the learner holds learns, from the turns that offer a choice."""
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel
 
+from agents.training.learners.adam import FlatAdam
 from agents.training.learners.passes import WIDEST_SPARSE, AutogradPasses, SparsePasses
 from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
 from agents.training.learners.protocol import Setup
 from agents.training.learners.rollout import Rollout, gathered, rows_of
-from agents.training.saved_state import adam_moments, restore_adam_moments
 from osprey_env.features.move_features import FEATURE_COUNTS
-
-_MAX_GRADIENT_NORM = 0.5
 
 
 class MovePpo:
@@ -26,7 +25,7 @@ class MovePpo:
         is_sparse = is_scorer and max(self._config.layers) <= WIDEST_SPARSE
         self._passes = (SparsePasses if is_sparse else AutogradPasses)(self._module)
         self._weights = self._passes.weights
-        self._optimiser = torch.optim.Adam([self._weights], eps=1e-5, fused=True)
+        self._optimiser = FlatAdam(self._weights, self._passes.places)
 
     @np.errstate(all="ignore")  # A NaN is looked for at the end.
     def update(self, learning_rate: float) -> dict[str, float]:
@@ -38,11 +37,11 @@ class MovePpo:
         choices = self._rollout.take(config.rollout, config.gae_lambda)
 
         self._module.train()
-        self._optimiser.param_groups[0]["lr"] = learning_rate
         cuts = range(config.batch_size, len(choices), config.batch_size)
         for _ in range(config.epochs):
             for batch in np.split(gathered(choices, self._rng.permutation(len(choices))), cuts):
-                self._learn_from(batch, figures)
+                self._find_gradient(batch, figures)
+                self._optimiser.step(learning_rate)
         self._rollout.drop_taken()
         self._setup.average(self._weights)  # Local SGD: to average each gradient costs far more.
 
@@ -62,9 +61,10 @@ class MovePpo:
             )
         self._rollout.pay(*self._games.step(choices["taken"]))
 
-    def _learn_from(self, choices: np.ndarray, figures: np.ndarray) -> None:
+    def _find_gradient(self, choices: np.ndarray, figures: np.ndarray) -> None:
         advantages = choices["target"] - choices["value"]
-        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        advantages -= advantages.sum() / len(choices)
+        advantages /= math.sqrt(advantages @ advantages / len(choices)) + 1e-8
         outputs = self._passes.forward(self._rollout.features, rows_of(choices))
 
         weights = self._config.entropy, self._config.value_weight
@@ -72,27 +72,16 @@ class MovePpo:
         loss_gradient(outputs, choices, advantages, *weights, room, slopes, figures)
         self._passes.backward(slopes)
 
-        gradient = self._weights.grad
-        gradient *= (_MAX_GRADIENT_NORM / (gradient.norm() + 1e-6)).clamp(max=1)
-        self._optimiser.step()
-
     def policy(self) -> torch.nn.Module:
         return self._averaged.module
 
     def state_dict(self) -> dict[str, torch.Tensor]:
-        moments, places = adam_moments(self._optimiser), self._passes.places
-        ordered = {name: each[places] if each.ndim else each for name, each in moments.items()}
-        return self._networks().state_dict() | ordered
+        return self._networks().state_dict() | self._optimiser.state_dict()
 
     def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
         networks = self._networks()
         networks.load_state_dict({name: tensors[name] for name in networks.state_dict()})
-        laid_out = {
-            name: torch.zeros(self._weights.shape).index_put((self._passes.places,), each)
-            for name, each in tensors.items()
-            if name.startswith("optimiser/") and each.ndim
-        }
-        restore_adam_moments(self._optimiser, tensors | laid_out)
+        self._optimiser.load_state_dict(tensors)
 
     def _networks(self) -> torch.nn.Module:
         return torch.nn.ModuleDict({"policy": self._module, "averaged": self._averaged})

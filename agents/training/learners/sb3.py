@@ -1,6 +1,7 @@
 """Stable-Baselines3's MaskablePPO as a learner. One seat of each table learns."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,11 @@ from agents.training.league import REWARD_SCALES, League
 from agents.training.learners.protocol import Setup
 from agents.training.modules import adopt, network_of
 from agents.training.policy import MoveScorerPolicy
-from agents.training.saved_state import adam_moments, prefixed, restore_adam_moments, under
+from agents.training.saved_state import prefixed, under
 from agents.training.vec_env import OspreyVecEnv
 from osprey_env.core.agent import Agent
 from osprey_env.core.seeds import seed_for
-from osprey_env.support.errors import IllegalMove
+from osprey_env.support.errors import IllegalMove, OspreyError
 
 DECKS_PER_START = 2**40
 
@@ -83,11 +84,11 @@ class Sb3Learner:
 
     def state_dict(self) -> dict[str, torch.Tensor]:
         policy = self._model.policy
-        return prefixed("policy/", policy.state_dict()) | adam_moments(policy.optimizer)
+        return prefixed("policy/", policy.state_dict()) | _adam_moments(policy.optimizer)
 
     def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
         self._model.policy.load_state_dict(under("policy/", tensors))
-        restore_adam_moments(self._model.policy.optimizer, tensors)
+        _restore_adam_moments(self._model.policy.optimizer, tensors)
 
     def _check_finite(self) -> None:
         weights = all(tensor.isfinite().all() for tensor in self._model.policy.parameters())
@@ -131,3 +132,20 @@ class LeagueEnv(OspreyVecEnv):
         tables = self._tables
         self._league.note(tables.opponent_at[games], (tables.scores - tables.par)[games])
         super()._finish(games, forfeited, infos)
+
+
+def _adam_moments(adam: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
+    states = adam.state_dict()["state"].items()
+    return {f"optimiser/{at}/{name}": each for at, own in states for name, each in own.items()}
+
+
+def _restore_adam_moments(adam: torch.optim.Optimizer, tensors: Mapping[str, torch.Tensor]) -> None:
+    state = adam.state_dict()
+    if not under("optimiser/", tensors):  # It was saved before the first update.
+        return
+    for number, weights in enumerate(adam.param_groups[0]["params"]):
+        moments = state["state"][number] = under(f"optimiser/{number}/", tensors)
+        shapes = {name: moment.shape for name, moment in moments.items()}
+        if shapes != {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}:
+            raise OspreyError("it is damaged: it lacks a part of the optimiser")
+    adam.load_state_dict(state)

@@ -9,6 +9,7 @@ import agents
 from agents.players.external.torch_module import ESTIMATE_GAIN
 from agents.training.league import League
 from agents.training.league_games import LeagueGames, Turns
+from agents.training.learners.adam import FlatAdam
 from agents.training.learners.passes import WIDEST_SPARSE, AutogradPasses, SparsePasses
 from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
 from agents.training.learners.rollout import CHOICE, Rollout, rows_of
@@ -204,3 +205,22 @@ def test_a_past_self_on_a_torch_device_plays_like_its_kernel():
         for agent in (agent_on("cpu:0", network), network.agent())
     )
     assert on_device == compiled  # Moves that tie have the same features.
+
+
+def test_the_flat_optimiser_agrees_with_torchs_and_resumes_under_another_layout():
+    torch.manual_seed(0)
+    theirs, ours, padded = torch.zeros(5), torch.zeros(5), torch.zeros(10)
+    reference, adam = torch.optim.Adam([theirs], 0.1, eps=1e-5), FlatAdam(ours, torch.arange(5))
+    for scale in (0.01, 3, 0.1):
+        theirs.grad = torch.randn(5) * scale
+        ours.grad, padded.grad = (
+            theirs.grad.clone(),
+            theirs.grad.repeat_interleave(2) * (torch.arange(10) % 2),
+        )
+        padded[1::2], resumed = ours, FlatAdam(padded, torch.arange(1, 10, 2))
+        resumed.load_state_dict(adam.state_dict())
+        torch.nn.utils.clip_grad_norm_(theirs, 0.5)
+        reference.step()
+        for each in (adam, resumed):
+            each.step(0.1)
+        assert torch.allclose(ours, theirs, atol=1e-5) and torch.allclose(ours, padded[1::2])
