@@ -62,6 +62,9 @@ PLAYTHROUGHS = {
     "two-players": Rules(),
     "five-players-optional": Rules(5, capture="optional", rounds=2),
     "teams-to-a-target": Rules(4, 2, "played", target=4),
+    "scopone": Rules(variant="scopone"),
+    "escoba-forced": Rules(3, capture="forced", variant="escoba", rounds=2),
+    "pasur-short": Rules(variant="pasur", cards=range(12, 48), hand_size=5),
 }
 
 
@@ -96,6 +99,20 @@ def opinions(source):
 @pytest.mark.parametrize("name", ["run-1", "agent-1-mlp.safetensors"])
 def test_agents_open_and_think_as_they_did(name):
     assert opinions(SAMPLES / name) == pytest.approx(EXPECTED[name], abs=2e-4)
+
+
+def test_the_files_of_another_game_open_whole():
+    assert of_another_game() == pytest.approx(expected("scopa-2"), abs=2e-4)
+
+
+def of_another_game():
+    (record,) = read_records(SAMPLES / "records-2.jsonl")
+    assert next(saved_games(SAMPLES / "results-2.sqlite")).rules == record.rules
+    agent, rng = agents.load(SAMPLES / "agent-1-wide.safetensors"), np.random.default_rng(0)
+    games = (game for game in record.positions() if not game.is_over)
+    sources = agents.open_results(SAMPLES / "results-2.sqlite").point_sources["expert"]
+    figures = [agents.advise(agent, game.view(), rng).ranking[0][1] for game in games]
+    return [*record.points, *sources.values(), *figures]
 
 
 def test_a_module_opens_and_plays_as_it_did():

@@ -84,7 +84,7 @@ GAME_BYTES, RULES_BYTES = start_of("rounds"), start_of("turns")  # With which a 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Rules(RuleSettings):
-    """Which game is played, by whom, and for how long. See `docs/rules.md` and `docs/games/`.
+    """Which game is played, by whom, and for how long. See `docs/rules.md` and `docs/games.md`.
 
     What is not given is filled in from the variant. `rounds` is 1 unless it or `target` is given.
     """
