@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.players.choices import Choices, best_of, span
-from agents.players.value_agent import ValueAgent
+from agents.players.value_agent import FixedValueAgent
 from osprey_env.engine.cards import RANKS, only
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import (
@@ -33,7 +33,7 @@ REPLY_WEIGHT = 0.8
 FOLLOW_UP_WEIGHT = 0.4
 
 
-class Greedy(ValueAgent):
+class Greedy(FixedValueAgent):
     """Takes the capture of greatest worth, or else lays the card of least."""
 
     unit = "worth"
@@ -42,7 +42,7 @@ class Greedy(ValueAgent):
         evaluate_greedily(choices)
 
 
-class Expert(ValueAgent):
+class Expert(FixedValueAgent):
     """Counts cards, and looks one move ahead."""
 
     unit = "net worth"

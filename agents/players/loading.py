@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from agents.players import mixed
 from agents.players.baselines import Expert, Greedy
 from agents.players.external.python_code import load_code
 from agents.players.networks.agent_file import read_network
@@ -35,11 +36,14 @@ def load(source: str | os.PathLike[str]) -> Agent:
 
     Options follow a name, as in `search:worlds=256`. Built-in names win; `./` forces a path.
     A network of one's own follows its path, as in `runs/first@py:net.py:Net`.
+    A last `@mixed` plays a network's mixed strategy in place of its favourite move.
     """
     if isinstance(source, os.PathLike):
         return _stored(os.fspath(source))
     if not isinstance(source, str):
         raise OspreyError(f"an agent is loaded from a name or a path, not {brief(source)}")
+    if (plain := source.removesuffix(mixed.SUFFIX)) != source and not os.path.exists(source):
+        return mixed.Mixed(load(plain), plain)
     name, _, rest = source.partition(":")
     if name in BUILT_IN:
         return load_built_in(source)
@@ -72,6 +76,8 @@ def _stored(where: str, code: str | None = None) -> Agent:
 
 def load_built_in(source: str) -> Agent:
     """Never a file or a person's code, because a name may come from a stored Gymnasium spec."""
+    if (plain := source.removesuffix(mixed.SUFFIX)) != source:
+        return mixed.Mixed(load_built_in(plain), plain)
     name, _, options = source.partition(":")
     if name not in BUILT_IN:
         advice = hint(name, BUILT_IN) or f"; for any other, pass agents.load({brief(source)})"

@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from agents.players.choices import UNVALUED, Choices, choices_in_chunks, pick_best
-from osprey_env.core.agent import BatchAgent
+from osprey_env.core.agent import BatchAgent, KnownPolicy
+from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.views import Views
 
 
@@ -32,3 +33,19 @@ class ValueAgent(BatchAgent):
             self.evaluate(choices)
             pick_best(choices, codes[part])
         return codes
+
+
+class FixedValueAgent(ValueAgent, KnownPolicy):
+    """One whose values depend on the view alone, so that only ties are left to chance."""
+
+    def values(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        views = self.repertoire.fitted(views) if self.repertoire else views
+        keys, values = np.zeros(len(views), np.int64), np.zeros(len(moves))
+        (asked,) = (np.diff(moves.offsets) > 1).nonzero()
+        self.evaluate(
+            Choices(views.states, keys, moves.codes.copy(), moves.offsets.copy(), asked, values)
+        )
+        return values
+
+    def chances(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        return moves.normalised(moves.below_best(self.values(views, moves)) == 0)

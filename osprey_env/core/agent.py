@@ -9,6 +9,7 @@ import numpy as np
 
 from osprey_env.core.game import View
 from osprey_env.core.move import Move, code_of, move_from
+from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import draw_key
 from osprey_env.core.views import Views
@@ -26,7 +27,8 @@ class Agent(Protocol):
     player has `end_game(view)`, it is shown the game's end.
 
     It may also have `act_batch(views, seeds)`, which returns a move for each of `Views`. Move i
-    must depend on `views[i]` and the integer `seeds[i]` alone.
+    must depend on `views[i]` and the integer `seeds[i]` alone. And it may have
+    `probabilities(view)`, which gives the chance that it makes each of `view.legal_moves()`.
     """
 
     def act(self, view: View, rng: np.random.Generator) -> Move: ...
@@ -52,8 +54,30 @@ class BatchAgent:
         return [move_from(code) for code in choose_codes(self, views, seeds).tolist()]
 
 
-class RandomAgent(BatchAgent):
+class KnownPolicy(BatchAgent):
+    """An agent that can tell how likely each of its moves is. By default it draws no lots."""
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether the order of the moves so far can change its play."""
+        return False
+
+    def chances(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        """One for each row of the views' legal moves."""
+        return 1.0 * (
+            moves.codes == self.choose(views, np.zeros(len(views), np.int64))[moves.owners]
+        )
+
+    def probabilities(self, view: View) -> np.ndarray:
+        views = views_to_move(view)
+        return self.chances(views, views.legal_moves())
+
+
+class RandomAgent(KnownPolicy):
     """Uniform over the legal moves."""
+
+    def chances(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        return moves.normalised(np.ones(len(moves)))
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes = np.empty(len(views), np.int64)

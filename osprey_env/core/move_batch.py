@@ -84,6 +84,14 @@ class MoveBatch:
         listing.find_best(self.checked(scores), self.offsets, numbers)
         return numbers
 
+    def normalised(self, weights: np.ndarray) -> np.ndarray:
+        """Each row's share of its game's weights."""
+        return weights / np.bincount(self.owners, weights)[self.owners]
+
+    def below_best(self, scores: np.ndarray) -> np.ndarray:
+        """Each row's score, less the highest of its game."""
+        return scores - scores[(self.offsets[:-1] + self.best(scores))[self.owners]]
+
     def checked(self, scores: Any) -> np.ndarray:
         try:
             is_tensor = hasattr(scores, "detach")

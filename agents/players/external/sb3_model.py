@@ -13,7 +13,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 
 from agents.players.policy_agent import PolicyAgent
 from agents.players.repertoire import Repertoire
-from osprey_env.core.agent import blaming
+from osprey_env.core.agent import KnownPolicy, blaming
 from osprey_env.core.game import Game
 from osprey_env.core.layout import Layout, Seen
 from osprey_env.core.move_batch import feature_names
@@ -45,7 +45,7 @@ def load_model(path: Path) -> Any:
         policy.load_state_dict(weights["policy"])
         policy.set_training_mode(False)
         _Player(policy, inputs).act(Game(seed=0).view(), np.random.default_rng(0))
-    agent: Any = (_Recurrent if hasattr(policy, "lstm_actor") else _Player)(policy, inputs)
+    agent: Any = (_Recurrent if hasattr(policy, "lstm_actor") else _Memoryless)(policy, inputs)
     agent.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
     return agent
 
@@ -124,6 +124,12 @@ class _Player(PolicyAgent):
         else:
             liking = self._policy.get_distribution(tensors).distribution.logits
         return np.where(seen["action_mask"], np.nan_to_num(liking.numpy()), -np.inf).argmax(axis=1)
+
+
+class _Memoryless(_Player, KnownPolicy):
+    @property
+    def reads_history(self) -> bool:
+        return self.layout.history
 
 
 class _Recurrent:

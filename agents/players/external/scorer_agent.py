@@ -7,7 +7,7 @@ import numpy as np
 
 from agents.players.policy_agent import takes_seeds
 from agents.players.repertoire import Repertoire
-from osprey_env.core.agent import Agent, BatchAgent
+from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy
 from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.seeds import derive_keys
 from osprey_env.core.views import Views
@@ -19,7 +19,7 @@ def from_scorer(scorer: Callable[..., Any]) -> Agent:
     The features are those of `MoveBatch`, with a row for each legal move of many games. If the
     scorer has a parameter `seeds`, that gets an integer for each row, from which to draw.
     """
-    return FunctionScorer(scorer)
+    return (FunctionScorer if takes_seeds("a scorer", scorer) else FixedScorer)(scorer)
 
 
 class FunctionScorer(BatchAgent):
@@ -40,3 +40,12 @@ class FunctionScorer(BatchAgent):
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         moves = self.moves_of(views)
         return moves.codes[moves.offsets[:-1] + moves.best(self.scores(moves, keys))]
+
+
+class FixedScorer(FunctionScorer, KnownPolicy):
+    """Its function takes no seeds, and so must draw no lots."""
+
+
+class LogitScorer(FixedScorer):
+    def logits(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        return self.scores(self.moves_of(views), np.zeros(len(views), np.int64))

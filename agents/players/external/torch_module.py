@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from agents.players.external.python_code import loading
-from agents.players.external.scorer_agent import FunctionScorer
+from agents.players.external.scorer_agent import LogitScorer
 from agents.players.networks.agent_file import Tensors, checksum
 from agents.players.policy_agent import takes
 from agents.players.repertoire import Repertoire
@@ -58,7 +58,7 @@ def scoring_agent(module: nn.Module, repertoire: Repertoire) -> Agent:
         preferences, estimates = module(torch.from_numpy(features).to(device)).T
         return preferences + ESTIMATE_GAIN * estimates
 
-    return FunctionScorer(logits, repertoire)
+    return LogitScorer(logits, repertoire)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -6,15 +6,20 @@ import hashlib
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from agents.players.choices import Choices
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
+from agents.players.networks.open_moves import next_actions
 from agents.players.policy_agent import PolicyAgent
 from agents.players.repertoire import Repertoire
-from agents.players.value_agent import ValueAgent
+from agents.players.value_agent import FixedValueAgent
+from osprey_env.core.agent import KnownPolicy
 from osprey_env.core.layout import Seen
+from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.rules import Rules
+from osprey_env.core.views import NO_MOVE, Views
 from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
@@ -101,22 +106,38 @@ class _Trained:
         return self._network
 
 
-class ScorerAgent(_Trained, ValueAgent):
+class ScorerAgent(_Trained, FixedValueAgent):
     """Plays the move that the move scorer prefers."""
 
     unit = "probability"
+    logits = FixedValueAgent.values
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_by_network(choices, self._network.packed)
 
 
-class MlpAgent(_Trained, PolicyAgent):
+class MlpAgent(_Trained, PolicyAgent, KnownPolicy):
     """Names the legal card that the plain network prefers."""
 
     def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
+        return self._action_logits(seen).argmax(axis=1)
+
+    def logits(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        """The logarithm of each move's chance, which is the product of its actions' chances."""
+        totals, rows = np.zeros(len(moves)), np.arange(len(moves))
+        spelling = self.repertoire.fitted(views).take(moves.owners.copy())
+        while len(rows):
+            logits = self._action_logits(spelling.observe()._asdict())
+            actions = next_actions(spelling.states, moves.codes[rows])
+            totals[rows] += special.log_softmax(logits, axis=1)[np.arange(len(rows)), actions]
+            codes, spelling = spelling.name_cards(actions)
+            rows = rows[codes == NO_MOVE]
+        return totals
+
+    def _action_logits(self, seen: Seen) -> np.ndarray:
         masks = seen["action_mask"]
         signal = np.hstack([masks, seen["observation"]]).astype(np.float32)
         for weight, bias in self._network.layers:
             logits = signal @ weight.T + bias
             signal = np.maximum(logits, 0)
-        return np.where(masks == 1, np.nan_to_num(logits), -np.inf).argmax(axis=1)
+        return np.where(masks == 1, np.nan_to_num(logits), -np.inf)

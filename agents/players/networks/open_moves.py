@@ -17,6 +17,13 @@ def open_moves(views: np.ndarray) -> tuple[np.ndarray, ...]:
     return tuple(np.concatenate(column) for column in zip(*chunks, strict=True))
 
 
+def next_actions(views: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """For each view, the next action of its move."""
+    actions, rows = np.empty_like(moves), np.arange(len(moves) + 1)
+    _keep_open_moves(views, moves.copy(), rows, np.empty_like(moves), actions)
+    return actions
+
+
 @kernel
 def _keep_open_moves(
     views: np.ndarray,

@@ -10,7 +10,7 @@ from agents.players.networks.agent_file import read_network
 from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network
 from agents.players.repertoire import Repertoire
-from agents.players.value_agent import ValueAgent
+from agents.players.value_agent import FixedValueAgent, ValueAgent
 from osprey_env.core.rules import CLASSIC, Rules
 from osprey_env.core.views import Views
 
@@ -40,10 +40,11 @@ class ShippedAgent(ValueAgent):
             yield choices._replace(asked=choices.asked[serves]), _network(name).packed
 
 
-class Ppo(ShippedAgent):
+class Ppo(ShippedAgent, FixedValueAgent):
     """The network alone."""
 
     unit = "probability"
+    logits = FixedValueAgent.values
 
     def evaluate(self, choices: Choices) -> None:
         for part, network in self._by_network(choices):

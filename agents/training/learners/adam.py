@@ -33,7 +33,7 @@ class FlatAdam:
     def step(self, learning_rate: float) -> None:
         gradient, (mean, square) = self._weights.grad, self._moments
         excess = gradient.dot(gradient).sqrt_().div_(MAX_GRADIENT_NORM).clamp_(min=1)
-        lists = [self._weights], [gradient], [mean], [square], [], [self._step]
+        lists: Any = [self._weights], [gradient], [mean], [square], [], [self._step]
         adam(*lists, fused=True, grad_scale=excess, lr=learning_rate, **_SETTINGS)
 
     def state_dict(self) -> dict[str, torch.Tensor]:
