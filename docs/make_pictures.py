@@ -1,4 +1,4 @@
-"""Make the README's pictures. It needs Chromium on the PATH."""
+"""Make the docs' pictures. It needs Chromium on the PATH."""
 
 import shutil
 import subprocess
@@ -13,10 +13,10 @@ import agents
 IMAGES = Path(__file__).parent / "images"
 
 
-def learning_curve() -> None:
+def learning_curve(name: str, variant: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        agents.train(agents.TrainConfig(seed=1), folder)
-        shutil.copy(Path(folder) / "curve.png", IMAGES / "curve.png")
+        agents.train(agents.TrainConfig(seed=1, variant=variant), folder)
+        shutil.copy(Path(folder) / "curve.png", IMAGES / name)
 
 
 def table() -> None:
@@ -62,4 +62,5 @@ def table() -> None:
 
 if __name__ == "__main__":
     table()
-    learning_curve()
+    learning_curve("curve.png", "osprey")
+    learning_curve("exploitability.png", "mini")

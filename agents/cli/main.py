@@ -13,7 +13,7 @@ COMMANDS = {
     "train": "Train an agent by self-play.",
     "evaluate": "Compare agents in a duplicate tournament.",
     "report": "Show or export a tournament's stored results.",
-    "exploit": "Train a best response to an agent, to see how exploitable it is.",
+    "exploit": "Train or compute a best response to an agent, to see how exploitable it is.",
     "play": "Play against agents in the terminal.",
     "advise": "Rank the legal moves of a position.",
     "replay": "Show a recorded game, in the terminal or as a GIF.",

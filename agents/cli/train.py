@@ -120,6 +120,8 @@ def watching(out: Path) -> Iterator[Watcher]:
             note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
             if progress.checks:
                 note += f", {progress.checks[-1].greedy.value:.3f} against greedy"
+                for name, figure in progress.checks[-1].exact.items():
+                    note += f", {name} exploitability {figure:.4f}"
             bar.update(task, completed=share_done, note=note)
             if bar.disable and told[-1] < len(progress.checks):
                 told.append(len(progress.checks))

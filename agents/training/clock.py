@@ -1,13 +1,15 @@
 """The time that a run has trained for."""
 
+import contextlib
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from numba.core import event
 
 
 class Clock(event.Listener):
-    """Counts the time that passes while Numba is not compiling."""
+    """Counts the time that passes while Numba is not compiling, and it is not paused."""
 
     def __init__(self) -> None:
         self._seconds, self._since, self._depth = 0.0, time.monotonic(), 0
@@ -17,6 +19,12 @@ class Clock(event.Listener):
         self._count()
         seconds, self._seconds = self._seconds, 0.0
         return seconds
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self.on_start(None)
+        yield
+        self.on_end(None)
 
     def on_start(self, _: Any) -> None:
         self._count()

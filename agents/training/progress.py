@@ -19,6 +19,14 @@ class Check:
     seconds: float
     greedy: Estimate
     expert: Estimate
+    exploitability: float | None = None  # Exact, if the game is small enough.
+    mixed_exploitability: float | None = None
+
+    @property
+    def exact(self) -> dict[str, float]:
+        """The exploitabilities that are known, by the way of playing."""
+        both = {"favourite": self.exploitability, "mixed": self.mixed_exploitability}
+        return {name: figure for name, figure in both.items() if figure is not None}
 
     @property
     def merit(self) -> float:

@@ -21,7 +21,7 @@ from agents.training.config import TrainConfig
 from agents.training.curve import draw_curve
 from agents.training.league import League
 from agents.training.progress import YARDSTICKS, Progress
-from agents.training.saved_state import save_state
+from agents.training.saved_state import prefixed, save_state
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading, write_json
 
@@ -100,7 +100,7 @@ class RunFolder:
             if checks[-1].merit == max(check.merit for check in checks):
                 self._save_agent(self.path / run_files.BEST_AGENT, network, progress)
             scores = {f"score/{name}": getattr(checks[-1], name).value for name in YARDSTICKS}
-            self.log(progress.steps, scores)
+            self.log(progress.steps, scores | prefixed("exploitability/", checks[-1].exact))
 
     def save_state(self, learner: Mapping[str, Any], league: League, progress: Progress) -> None:
         save_state(self.path / STATE, learner, league, progress)

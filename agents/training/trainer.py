@@ -1,6 +1,7 @@
 """The loop of a run, which every worker runs in step: updates, checks and the league."""
 
 import contextlib
+import itertools
 import signal
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsFloat
@@ -9,10 +10,12 @@ import numpy as np
 import torch
 from numba.core import event
 
+from agents.arena.best_response import score_from, seatings_for
 from agents.arena.statistics import Estimate
 from agents.arena.tournament import named, tournament
 from agents.players.external.python_code import loading
 from agents.players.loading import load, split_code
+from agents.players.mixed import Mixed
 from agents.players.networks.agent_file import network_from
 from agents.training.clock import Clock
 from agents.training.config import SELF, TrainConfig
@@ -27,6 +30,7 @@ from agents.training.team import Team, WorkerLost
 from osprey_env.core.agent import Agent
 from osprey_env.core.players import blamed
 from osprey_env.core.seeds import seed_for
+from osprey_env.core.worlds import estimated_leaves
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import reading
@@ -35,6 +39,7 @@ if TYPE_CHECKING:  # Only the leader needs its libraries.
     from agents.training.run_folder import RunFolder
 
 _CHECK_GAMES = 2000  # Of one round each, against each yardstick.
+_EXACT_LEAVES = 5_000_000
 _SAVE_SECONDS = 10
 _LOG_STEPS = 32_768
 _LAST_RATE = 0.05  # Of the first learning rate.
@@ -83,7 +88,7 @@ class Trainer:
             ):
                 self._train(signals, clock, watch)
                 if self.progress.last_checked < self.progress.steps:
-                    self._check()
+                    self._check(clock)
                 self._save()
                 if folder:
                     folder.finish(self._network(), self.progress)
@@ -114,7 +119,7 @@ class Trainer:
             if self._folder and before // _LOG_STEPS < progress.steps // _LOG_STEPS:
                 self._folder.log(progress.steps, prefixed("train/", figures))
             if is_check_due := progress.is_check_due(self.config):
-                self._check()
+                self._check(clock)
             if is_check_due or any(stops) or progress.seconds - saved_at > _SAVE_SECONDS:
                 self._save()
                 saved_at = progress.seconds
@@ -131,7 +136,7 @@ class Trainer:
             raise OspreyError(f"a learner's figures must be numbers, not {brief(figures)}")
         return {"learning_rate": rate, **figures}
 
-    def _check(self) -> None:
+    def _check(self, clock: Clock) -> None:
         """Score the learner, save it as a checkpoint, and add it to the league."""
         if self._team.size > 1 and not self._team.has_averaged:
             raise OspreyError("with workers, a learner must call setup.average before a checkpoint")
@@ -140,8 +145,10 @@ class Trainer:
         scores = np.zeros((len(YARDSTICKS), len(Estimate._fields)))
         for place in range(self._team.rank, len(YARDSTICKS), self._team.size):
             scores[place] = self._score(member.agent, YARDSTICKS[place])
-        estimates = map(Estimate._make, self._team.sum(scores).tolist())
-        progress.checks.append(Check(progress.steps, progress.seconds, *estimates))
+        greedy, expert = map(Estimate._make, self._team.sum(scores).tolist())
+        with clock.paused():
+            exact = self._exploitabilities(member.agent)
+        progress.checks.append(Check(progress.steps, progress.seconds, greedy, expert, *exact))
         self.league.admit(member)
         if self._folder:
             self._folder.save_checkpoint(network, progress)
@@ -154,6 +161,17 @@ class Trainer:
         if results.faults:
             raise OspreyError(f"the learner's policy cannot play: {results.faults[0]['example']}")
         return results.score_of(0)
+
+    def _exploitabilities(self, agent: Agent) -> list[Any]:
+        """Of its favourite moves and of its mixed strategy; none unless the game is small."""
+        rules = self.config.all_rules()[0]
+        if (rules.players, rules.rounds) != (2, 1) or estimated_leaves(rules) > _EXACT_LEAVES:
+            return []
+        jobs = list(itertools.product((agent, Mixed(agent)), seatings_for(agent)))
+        scores = np.zeros(len(jobs))
+        for place in range(self._team.rank, len(jobs), self._team.size):
+            scores[place] = score_from(jobs[place][0], rules, *jobs[place][1])
+        return (self._team.sum(scores).reshape(2, -1).mean(axis=1) - 0.5).tolist()
 
     def _past_self(self, name: str, network: Any) -> Member:
         return Member(name, agent_on(self.config.device, network), network)

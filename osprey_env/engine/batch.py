@@ -188,6 +188,14 @@ def gather(states: np.ndarray, tables: np.ndarray, copies: np.ndarray) -> None:
 
 
 @kernel
+def branch(states: np.ndarray, parents: np.ndarray, moves: np.ndarray, copies: np.ndarray) -> None:
+    """states[parents], each after its legal move."""
+    for index, parent in enumerate(parents):
+        copy(copies[index], states[parent])
+        play_in_round(copies[index], moves[index])
+
+
+@kernel
 def shares_of_win(states: np.ndarray, shares: np.ndarray) -> None:
     for table, state in enumerate(states):
         for side in sides_of(state):

@@ -27,7 +27,8 @@ def act(agent, rules):
 @pytest.mark.parametrize(
     "settings",
     [
-        *({"variant": name} for name in VARIANTS[1:]),
+        *({"variant": name} for name in VARIANTS[2:]),
+        {"variant": "mini", "players": 3},
         {"variant": "scopone", "algorithm": "sb3"},
         {"variant": "pasur", "policy": "mlp", "rounds": 2},
         {"variant": "escoba", "policy": NET, "layers": (64, 64)},

@@ -1,0 +1,146 @@
+"""The exact best response to an agent, on a small pack.
+
+The responder has perfect recall, so its information sets form a tree. Each holds the worlds that it
+cannot tell apart, each with the chance that the deal and the agent lead there. A set's value is the
+greatest of its children's where the responder moves, and their sum elsewhere.
+"""
+
+import itertools
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.arena.tournament import Source
+from agents.players.loading import load
+from agents.players.policy_of import assumption_about, chances_of
+from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy, checked_agent, introduce
+from osprey_env.core.rules import Rules, checked_rules
+from osprey_env.core.worlds import Worlds, estimated_leaves
+from osprey_env.support.errors import OspreyError
+
+MAX_LEAVES = 100_000_000
+_BATCH = 16_384  # Worlds in memory at each depth, unless one information set has more.
+
+
+class _Branches(NamedTuple):
+    """All that can happen next in some worlds."""
+
+    parents: np.ndarray
+    chances: np.ndarray
+    seen: np.ndarray  # What the responder sees of each.
+    outcomes: np.ndarray
+    follow: Callable[[np.ndarray, np.ndarray], Worlds]  # From some parents and outcomes.
+
+
+def best_response_score(agent: Source, rules: Rules) -> float:
+    """The score of the best possible opponent that sees only its own view, over both seats.
+
+    The game must have two players, one round and a small pack. See `docs/exploitability.md`.
+    """
+    rules = checked_rules(rules)
+    check_solvable(rules)
+    player = load(agent) if isinstance(agent, str | os.PathLike) else checked_agent("agent", agent)
+    if assumption := assumption_about(player):
+        warnings.warn(assumption, stacklevel=2)
+    return float(np.mean([score_from(player, rules, *each) for each in seatings_for(player)]))
+
+
+def check_solvable(rules: Rules) -> None:
+    if rules.players != 2 or rules.rounds != 1:
+        raise OspreyError(f"an exact best response needs 2 players and 1 round, not {rules}")
+    if (leaves := estimated_leaves(rules)) > MAX_LEAVES:
+        raise OspreyError(
+            f"this game is too large for an exact best response: it can go about {leaves:.0e} "
+            f"ways, and the limit is {MAX_LEAVES:.0e}. Try the variant mini"
+        )
+
+
+def seatings_for(agent: Agent) -> list[tuple[int, int]]:
+    """The responder's seat and the dealer's. Our own agents play alike in any seat."""
+    return list(itertools.product((0, 1), (1,) if isinstance(agent, BatchAgent) else (0, 1)))
+
+
+def score_from(agent: Agent, rules: Rules, seat: int, dealer: int) -> float:
+    introduce(agent, rules)
+    return float(
+        _Search(agent, seat).values_between_deals(Worlds.first_tables(rules, dealer)).mean()
+    )
+
+
+class _Search:
+    def __init__(self, agent: Agent, seat: int) -> None:
+        self._agent, self._seat = agent, seat
+        self._has_transpositions = isinstance(agent, KnownPolicy) and not agent.reads_history
+        self._known: dict[tuple[int, ...], float] = {}
+
+    def values_between_deals(self, worlds: Worlds) -> np.ndarray:
+        """No hand holds a card, so each world is an information set of its own."""
+        if not self._has_transpositions:
+            return self._expanded(worlds, np.ones(len(worlds)), np.arange(len(worlds)))
+        positions = worlds.positions()
+        new = {
+            position: row for row, position in enumerate(positions) if position not in self._known
+        }
+        if new:
+            fresh = worlds.take(np.fromiter(new.values(), np.int64))
+            values = self._expanded(fresh, np.ones(len(new)), np.arange(len(new)))
+            self._known.update(zip(new, values.tolist(), strict=True))
+        return np.array([self._known[position] for position in positions])
+
+    def _values(self, worlds: Worlds, reaches: np.ndarray, sets: np.ndarray) -> np.ndarray:
+        """Of each information set, weighted by its reach. `sets` numbers them from 0, in order."""
+        if worlds.is_over:
+            return np.bincount(sets, reaches * worlds.scores(self._seat))
+        if worlds.awaits_deal:
+            return reaches * self.values_between_deals(worlds)
+        return self._expanded(worlds, reaches, sets)
+
+    def _expanded(self, worlds: Worlds, reaches: np.ndarray, sets: np.ndarray) -> np.ndarray:
+        is_own_turn = worlds.seat == self._seat and not worlds.awaits_deal
+        if worlds.awaits_deal:
+            branches = _deals(worlds, self._seat)
+        else:
+            branches = _moves(worlds, None if is_own_turn else self._agent)
+        order = np.lexsort((branches.seen, sets[branches.parents]))
+        parents, values = branches.parents[order], []
+        is_first = _changes(sets[parents]) | _changes(branches.seen[order])
+        for part in _whole_runs(is_first):
+            children = branches.follow(parents[part], branches.outcomes[order[part]])
+            further = reaches[parents[part]] * branches.chances[order[part]]
+            values.append(self._values(children, further, is_first[part].cumsum() - 1))
+        families = np.flatnonzero(_changes(sets[parents[is_first]]))
+        return (np.maximum if is_own_turn else np.add).reduceat(np.concatenate(values), families)
+
+
+def _deals(worlds: Worlds, seat: int) -> _Branches:
+    by_world = worlds.deals()
+    count, hands = by_world.shape[1], by_world.reshape(-1, 2)
+    parents, chances = np.arange(len(worlds)).repeat(count), np.full(len(hands), 1 / count)
+    return _Branches(parents, chances, hands[:, seat], hands, worlds.after_deals)
+
+
+def _moves(worlds: Worlds, agent: Agent | None) -> _Branches:
+    """With no agent, every move counts in full."""
+    moves = worlds.legal_moves()
+    chances, has_choice = np.ones(len(moves)), np.diff(moves.offsets) > 1
+    if agent is not None and has_choice.any():
+        chances[has_choice[moves.owners]] = chances_of(
+            agent, worlds.views(np.flatnonzero(has_choice))
+        )
+    rows = np.flatnonzero(chances)
+    codes = moves.codes[rows]
+    return _Branches(moves.owners[rows], chances[rows], codes, codes, worlds.after_moves)
+
+
+def _changes(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([[True], values[1:] != values[:-1]])
+
+
+def _whole_runs(is_first: np.ndarray) -> Iterator[slice]:
+    """Slices of about _BATCH, which split no run."""
+    starts = np.flatnonzero(is_first)
+    edges = [*starts[_changes(starts // _BATCH)].tolist(), len(is_first)]
+    return itertools.starmap(slice, itertools.pairwise(edges))

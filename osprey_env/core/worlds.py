@@ -1,0 +1,127 @@
+"""The whole tree of a round for two players, a batch of nodes at a time."""
+
+import dataclasses
+import functools
+import itertools
+import math
+
+import numpy as np
+
+from osprey_env.core.game import Game
+from osprey_env.core.move_batch import MoveBatch
+from osprey_env.core.notation import set_of
+from osprey_env.core.packs import is_fit
+from osprey_env.core.placement import moments_of
+from osprey_env.core.rules import Rules
+from osprey_env.core.views import Views, gather_states
+from osprey_env.engine import batch
+from osprey_env.engine.state import STATE, empty_states
+
+_PROBES = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Worlds:
+    """Whole games that are all at the same turn. While `awaits_deal`, their hands mean nothing."""
+
+    rules: Rules
+    states: np.ndarray
+    awaits_deal: bool
+
+    @classmethod
+    def first_tables(cls, rules: Rules, dealer: int) -> "Worlds":
+        """One for each table on which a round can open. All are equally likely."""
+        games, dealt = [], rules.players * rules.hand_size
+        for table in itertools.combinations(rules.cards, rules.table_size):
+            if is_fit(rules.preset, set_of(table)):
+                rest = [card for card in rules.cards if card not in table]
+                games.append(
+                    Game(rules, 0, deck=[*rest[:dealt], *table, *rest[dealt:]], dealer=dealer)
+                )
+        states = np.frombuffer(bytearray().join(game._state.tobytes() for game in games), STATE)
+        return cls(rules, states, awaits_deal=True)
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    @property
+    def is_over(self) -> bool:
+        return self.states["is_over"].item(0)
+
+    @property
+    def seat(self) -> int:
+        return self.states["seat"].item(0)
+
+    def take(self, rows: np.ndarray) -> "Worlds":
+        return dataclasses.replace(self, states=gather_states(self.states, rows))
+
+    def positions(self) -> list[tuple[int, ...]]:
+        """Between deals: all that there is to each world, but the order of its moves."""
+        states = self.states
+        by_seat = (*states["piles"].T[:2], *states["sweeps"].T[:2])
+        columns = states["table"], states["last_capturer"], states["turn"], *by_seat
+        return list(zip(*(column.tolist() for column in columns), strict=True))
+
+    def deals(self) -> np.ndarray:
+        """By world, deal and seat: the hands of every deal that can come, all equally likely."""
+        states = self.states
+        undealt = states["cards"] & ~(
+            states["table"] | states["piles"][:, 0] | states["piles"][:, 1]
+        )
+        cards = 1 << np.array(self.rules.cards)
+        pools = np.broadcast_to(cards, (len(self), len(cards)))[undealt[:, None] & cards > 0]
+        pools = pools.reshape(len(self), -1)
+        patterns = _patterns(pools.shape[1], *states["hand_sizes"][0, :2].tolist())
+        return (pools @ patterns).reshape(len(self), -1, 2)
+
+    def after_deals(self, parents: np.ndarray, hands: np.ndarray) -> "Worlds":
+        states = gather_states(self.states, parents)
+        states["hands"][:, :2] = hands
+        return Worlds(self.rules, states, awaits_deal=False)
+
+    def legal_moves(self) -> MoveBatch:
+        """Not for an agent: it is made from the whole games."""
+        return MoveBatch(self.states, is_wide=False)
+
+    def after_moves(self, parents: np.ndarray, codes: np.ndarray) -> "Worlds":
+        states = empty_states(len(parents))
+        batch.branch(self.states, parents, codes, states)
+        return Worlds(self.rules, states, states["pack"][0] < self.states["pack"][0])
+
+    def views(self, rows: np.ndarray) -> Views:
+        """Of the seat to move."""
+        states = empty_states(len(rows))
+        batch.take_views(self.states, rows, np.full(len(rows), self.seat), states)
+        return Views(states, is_wide=not self.rules.is_classic)
+
+    def scores(self, side: int) -> np.ndarray:
+        shares = np.zeros((len(self), 2))
+        batch.shares_of_win(self.states, shares)
+        return shares[:, side]
+
+
+@functools.cache
+def _patterns(pool: int, first: int, second: int) -> np.ndarray:
+    """A row for each card of a pool, and a column of 0 and 1 for each hand of each deal."""
+    columns = []
+    for own in itertools.combinations(range(pool), first):
+        for other in itertools.combinations(sorted({*range(pool)} - {*own}), second):
+            columns += [[place in hand for place in range(pool)] for hand in (own, other)]
+    return np.array(columns, np.int64).T
+
+
+@functools.lru_cache(maxsize=64)
+def estimated_leaves(rules: Rules) -> float:
+    """In how many ways a round can go, for one dealer. Random games sample its choices of moves."""
+    deals, pool = math.comb(len(rules.cards), rules.table_size), rules.turns
+    for moment in moments_of(rules)[:: rules.players * rules.hand_size]:
+        for size in moment.hand_sizes:
+            deals, pool = deals * math.comb(pool, size), pool - size
+    rng, lines = np.random.default_rng(0), np.ones(_PROBES)
+    for probe in range(_PROBES):
+        game = Game(rules, probe)
+        for _ in range(rules.turns):
+            moves = game.legal_moves()
+            lines[probe] *= len(moves)
+            game.play(moves[rng.integers(len(moves))])
+    return deals * lines.mean()
