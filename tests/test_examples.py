@@ -9,9 +9,16 @@ from tests.helpers import ROOT
 
 EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
 WRAPPER = EXAMPLES.pop("pettingzoo_in_torchrl")
-NEEDS = {"with_torchrl": "torchrl", "with_tianshou": "tianshou"}
+NEEDS = {
+    "with_torchrl": "torchrl",
+    "with_tianshou": "tianshou",
+    "openspiel_cfr": "pyspiel",
+    "openspiel_deep_cfr": "pyspiel",
+}
 BUDGETS = {
     "centralised_critic": "100000 --decks 500",
+    "openspiel_cfr": "10 --decks 600",
+    "openspiel_deep_cfr": "5 --decks 600",
     "ppo_on_moves": "60000 --decks 500",
     "remembering_agent": "--decks 300",
     "stock_maskable_ppo": "50000 --decks 500",

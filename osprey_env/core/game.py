@@ -8,7 +8,7 @@ import numpy as np
 
 from osprey_env.core import placement
 from osprey_env.core.move import Move, code_of, move_from, refuse_action, refuse_move
-from osprey_env.core.notation import ids_in, names_of
+from osprey_env.core.notation import ids_in, names_of, set_of
 from osprey_env.core.observation import FULL_STATE_HIGHS, Observation, observation_of
 from osprey_env.core.prose import tell_view
 from osprey_env.core.public_state import Past, PublicState, copy_states
@@ -21,7 +21,7 @@ from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.encoding import encode_everything
 from osprey_env.engine.sampling import room_for_ways
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
-from osprey_env.engine.state import empty_states
+from osprey_env.engine.state import DECK_END, empty_states
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove
 
@@ -96,6 +96,11 @@ class Game(PublicState):
         return tuple(ids_in(hand) for hand in self._by_seat("hands"))
 
     @property
+    def undealt(self) -> tuple[int, ...]:
+        """The pack, top first."""
+        return tuple(self._state["deck"][0, DECK_END - self.pack_size :].tolist())
+
+    @property
     def tallies(self) -> tuple[Tally, ...]:
         """How each side scored the round that the last move ended; empty if it ended none."""
         return tuple(map(Tally.of, self.score_sheets))
@@ -149,13 +154,18 @@ class Game(PublicState):
 
     def spell(self, move: Move) -> list[int]:
         """The actions that make a legal move, from the start of the turn."""
-        trial, actions = self.clone(), []
+        trial, actions = self.at_start_of_turn(), []
         trial.clone().play(move)
-        trial._state["named"] = 0
         while True:
             actions.append(action_towards(trial._state[0], code_of(move)))
             if trial.step(actions[-1]):
                 return actions
+
+    def at_start_of_turn(self) -> "Game":
+        """A copy without any half-made move."""
+        twin = self.clone()
+        twin._state["named"] = 0
+        return twin
 
     def forfeit(self) -> None:
         """End the game against the side to move. See `docs/environment.md`."""
@@ -194,6 +204,14 @@ class Game(PublicState):
         course.open_round(self._state[0])
         self._seat = self._state["seat"].item()
         self._decks = (*self._decks[:-1], self._deck())
+
+    def replace_hands(self, hands: Sequence[Sequence[int]]) -> None:
+        """Give other cards, from the hands and the pack, for a deal in which nobody has moved."""
+        held = {card for hand in hands for card in hand}
+        rest = sorted({*self.undealt, *itertools.chain(*self.hands)} - held)
+        self._state["hands"][0, : self._players] = [set_of(hand) for hand in hands]
+        self._state["deck"][0, DECK_END - len(rest) :] = rest
+        self._decks = ()
 
     def clone(self) -> "Game":
         twin = object.__new__(type(self))

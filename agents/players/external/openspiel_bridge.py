@@ -1,0 +1,155 @@
+"""Between agents, which make moves, and OpenSpiel's players, which name one card at a time."""
+
+import functools
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyspiel
+from open_spiel.python import policy
+
+from agents.players.loading import load
+from agents.players.policy_of import chances_of
+from osprey_env.core.agent import Agent, checked_agent, introduce, views_to_move
+from osprey_env.core.game import View
+from osprey_env.core.move import Move
+from osprey_env.core.players import Players
+from osprey_env.core.rules import Rules
+from osprey_env.core.seeds import seed_for
+from osprey_env.core.views import Views
+from osprey_env.envs.openspiel_game import NAME, OspreyGame, parameters_of
+from osprey_env.support.errors import OspreyError, brief
+
+
+def agent_of(given: Any) -> Agent:
+    players = list(given) if isinstance(given, list | tuple) else [given]
+    if players and all(hasattr(each, "action_probabilities") for each in players):
+        return _PolicyAgent(players)
+    if players and all(isinstance(each, pyspiel.Bot) for each in players):
+        return _BotAgent(players)
+    raise OspreyError(
+        f"from_openspiel needs a policy or a bot, or a list of either, not {brief(given)}"
+    )
+
+
+class _Visitor:
+    def __init__(self, players: Sequence[Any]) -> None:
+        self._players = players
+
+    def _seated(self, view: View, rng: np.random.Generator) -> tuple[Any, Any]:
+        """The player whose turn it is, and a state for it."""
+        views_to_move(view)
+        state = _game_for(view.rules).state_for(view, rng)
+        if len(self._players) not in (1, view.rules.players):
+            raise OspreyError(
+                f"{view.rules.players} players need as many in the list, or one for all"
+            )
+        player = self._players[state.current_player() % len(self._players)]
+        game = getattr(player, "game", None) or getattr(player, "_game", None)
+        if isinstance(game, OspreyGame) and game.rules != view.rules:
+            raise OspreyError(f"it was made for {game.rules}, not for {view.rules}")
+        return player, state
+
+
+class _PolicyAgent(_Visitor):
+    def act(self, view: View, rng: np.random.Generator) -> Move:
+        moves = view.legal_moves()
+        return moves[rng.choice(len(moves), p=self.probabilities(view)) if len(moves) > 1 else 0]
+
+    def probabilities(self, view: View) -> np.ndarray:
+        player, state = self._seated(view, np.random.default_rng(0))
+        chances = dict.fromkeys(view.legal_moves(), 0.0)
+        branches = [(state, 1.0)]
+        for state, reach in branches:
+            told, legal = (
+                player.action_probabilities(state, state.current_player()),
+                state.legal_actions(),
+            )
+            weights = np.array([told.get(action, 0) for action in legal], float)
+            if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+                raise OspreyError(
+                    f"the policy gives its legal actions no probabilities: {brief(told)}"
+                )
+            for action, chance in zip(legal, reach * weights / weights.sum(), strict=True):
+                if move := state.node.game.clone().step(action):
+                    chances[move] = chance
+                elif chance:
+                    branches.append((state.child(action), chance))
+        return np.array(list(chances.values()))
+
+
+class _BotAgent(_Visitor):
+    def act(self, view: View, rng: np.random.Generator) -> Move:
+        bot, state = self._seated(view, rng)
+        while True:
+            action = bot.step(state.clone())
+            if move := state.node.game.clone().step(action):
+                return move
+            state.apply_action(action)
+
+
+@functools.lru_cache(maxsize=256)
+def _game_for(rules: Rules) -> OspreyGame:
+    return pyspiel.load_game(NAME, parameters_of(rules))
+
+
+class AgentBot(pyspiel.Bot, policy.Policy):
+    """It plays for whichever player is to move, and is given only that player's view."""
+
+    def __init__(self, agent: Any, game: Any, seed: int | None) -> None:
+        if not isinstance(game, OspreyGame):
+            raise OspreyError(f'the game must be a "{NAME}", not {brief(game)}')
+        pyspiel.Bot.__init__(self)
+        policy.Policy.__init__(self, game, list(range(game.num_players())))
+        is_source = isinstance(agent, str | os.PathLike)
+        self._agent = load(agent) if is_source else checked_agent("agent", agent)
+        introduce(self._agent, game.rules)
+        self._rng = np.random.default_rng(seed_for(seed, "other seats"))
+        self.restart()
+
+    def restart(self) -> None:
+        self._players = Players()
+        self._move: Any = None  # The one that it is naming.
+
+    def restart_at(self, state: Any) -> None:
+        self.restart()
+
+    def inform_action(self, state: Any, player_id: int, action: int) -> None:
+        """A view holds all that has happened."""
+
+    def step(self, state: Any) -> int:
+        view = state.view(state.current_player())
+        if not view.named:
+            self._move = self._players.of(self._agent, 0, view).act(view, self._rng)
+            state.node.game.clone().play(self._move)
+        if self._move not in (actions := _next_actions(state)):  # Another began this move.
+            told = self.action_probabilities(state)
+            return int(self._rng.choice(list(told), p=list(told.values())))
+        return actions[self._move]
+
+    def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
+        """Where the agent would not have begun the move so, the actions left are equally likely."""
+        weights = dict.fromkeys(state.legal_actions(), 0.0)
+        if len(weights) > 1:
+            view, actions = state.node.game.at_start_of_turn().view(), _next_actions(state)
+            chances = chances_of(self._agent, Views.of([view])).tolist()
+            for move, chance in zip(view.legal_moves(), chances, strict=True):
+                if move in actions:
+                    weights[actions[move]] += chance
+        total = sum(weights.values())
+        return {
+            action: each / total if total else 1 / len(weights) for action, each in weights.items()
+        }
+
+
+def _next_actions(state: Any) -> dict[Any, int]:
+    """For each move that can still be made, its next action."""
+    game = state.node.game
+    named = {*game.view().named}
+    spelt = ((move, game.spell(move)) for move in game.legal_moves())
+    return {
+        move: actions[len(named)]
+        for move, actions in spelt
+        if len(actions) > len(named) and {*actions[: len(named)]} == named
+    }
