@@ -209,3 +209,10 @@ def test_every_agent_plays_and_its_games_replay(rules, tmp_path):
         sources = [sum(each.values()) for each in results.point_sources.values()]
         assert (sum(totals) > 0) == (sum(sources) > 0)
         assert rules.sides > 2 or sum(sources) == pytest.approx(np.mean(totals))
+
+
+@every_game
+def test_a_forfeit_costs_the_most_that_a_round_can(rules):
+    game = Game(dataclasses.replace(rules, rounds=1, target=None), 0)
+    game.forfeit()
+    assert max(game.points) == rules.most_round_points

@@ -17,7 +17,7 @@ from agents.arena.running.jobs import play_jobs
 from agents.arena.running.runner import Runner
 from agents.players.loading import load, split_code
 from agents.run_files import checkpoints_of, steps_of
-from osprey_env.core.agent import Agent, BatchAgent, checked_agent
+from osprey_env.core.agent import Agent, BatchAgent, checked_agent, introduce
 from osprey_env.core.rules import Rules, checked_rules
 from osprey_env.support.checks import checked_path, real_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
@@ -50,6 +50,8 @@ def tournament(
     """
     rules = checked_rules(rules)
     described, agents = _enter(entrants)
+    for entrant, agent in zip(described, agents, strict=True):
+        introduce(agent, rules, entrant.name)
     if decks is None:
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
     if not yes_or_no("until_decided", until_decided) and real_number("level", level, 0, 1) != 0.01:

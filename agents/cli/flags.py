@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import inspect
 import itertools
+import re
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -12,11 +13,12 @@ from typing import Any, NoReturn, TypeVar, get_args
 import docstring_parser
 
 from agents.cli.main import COMMANDS
-from osprey_env.core.notation import is_card
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import reading
 
 Options = TypeVar("Options")
+_CARD = r"(?:10|[^\s,;-])[^\s,;]?\ufe0f?"  # Or a slip for one, which the rules then name.
+_CARDS = re.compile(rf"{_CARD}(?:[\s,;]+{_CARD})*[\s,;]*")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +66,7 @@ def _with_pack_joined(words: list[str]) -> list[str]:
     if "--cards" not in words:
         return words
     start = words.index("--cards") + 1
-    pack = list(itertools.takewhile(lambda word: word.isdecimal() or is_card(word), words[start:]))
+    pack = list(itertools.takewhile(_CARDS.fullmatch, words[start:]))
     return [*words[:start], " ".join(pack), *words[start + len(pack) :]] if pack else words
 
 

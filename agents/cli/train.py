@@ -75,9 +75,10 @@ def run(arguments: Sequence[str]) -> None:
             command=command,
             watcher=watcher,
         )
-    policy = read_config(out).policy
-    source = shlex.quote(f"{out}@{policy}" if is_code(policy) else str(out))
-    print(f"Saved the run in {out}. To compare it: osprey evaluate {source} expert")
+    config = read_config(out)
+    source = f"{out}@{config.policy}" if is_code(config.policy) else str(out)
+    comparison = flags.command_line("evaluate", [source, "expert", *config.all_rules()[0].flags()])
+    print(f"Saved the run in {out}. To compare it: {comparison}")
 
 
 def folder_for(options: RunOptions) -> Path:

@@ -7,7 +7,13 @@ import numpy as np
 
 from osprey_env.core.game import Game, View
 from osprey_env.core.notation import distinct_ids, set_of
-from osprey_env.core.placement import all_placed, can_open, moments_of
+from osprey_env.core.placement import (
+    all_placed,
+    can_open,
+    cards_for_sweeps,
+    checked_sweeps,
+    moments_of,
+)
 from osprey_env.core.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
@@ -38,6 +44,9 @@ class Position(RuleSettings):
         rules = self.rules()
         rest = sorted({*rules.cards}.difference(hand, table, *piles))
         unseen = iter(rng.permutation(rest).tolist())
+        for side, owed in enumerate(self._owed(piles)):
+            max(piles[side :: rules.sides], key=len).extend(itertools.islice(unseen, owed))
+            unlisted -= owed
         for _ in range(unlisted // 2):
             min(piles, key=len).extend(itertools.islice(unseen, 2))
         max(piles, key=len).extend(itertools.islice(unseen, unlisted % 2))
@@ -67,6 +76,15 @@ class Position(RuleSettings):
             raise OspreyError(f"the hand must hold 1 to {most} cards, not {held}")
         return list(places.values())
 
+    def _owed(self, piles: list[list[int]]) -> list[int]:
+        """By side: how many more cards it must have captured, to have made its sweeps."""
+        rules = self.rules()
+        sweeps = [] if self.sweeps is None else checked_sweeps(rules, self.sweeps)
+        return [
+            max(cards_for_sweeps(rules, made) - sum(map(len, piles[side :: rules.sides])), 0)
+            for side, made in enumerate(sweeps)
+        ]
+
     def _moment(self) -> tuple[int, int]:
         """The earliest turn that fits, and how many captured cards it leaves unlisted."""
         hand, table, *piles = self._places()
@@ -74,8 +92,11 @@ class Position(RuleSettings):
         for turn, (sizes, pack) in enumerate(moments_of(rules)):
             captured = len(rules.cards) - pack - sum(sizes) - len(table)
             unlisted = captured - listed
-            fits_piles = unlisted >= 0 and captured != 1
-            if turn == 0 and not can_open(rules, table, captured):
+            fits_piles = unlisted >= sum(self._owed(piles)) and captured != 1
+            is_opening = captured == len(piles[-1]) and can_open(
+                rules, *map(set_of, (table, piles[-1]))
+            )
+            if turn == 0 and not is_opening:
                 continue
             if fits_piles and sizes[0] == len(hand) and self.pack in (None, pack):
                 return turn, unlisted

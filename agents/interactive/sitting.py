@@ -42,8 +42,8 @@ class Sitting:
             f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names)
         ]
         self.commentary = tell_opening(self.game, self.names)
-        for agent in self.agents:
-            introduce(agent, rules)
+        for name, agent in filter(None, seats):
+            introduce(agent, rules, name)
         self.turns, self._players = 0, Players()
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
         self._hint_seed = seed_for(seed, "hints")

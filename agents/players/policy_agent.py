@@ -3,13 +3,15 @@
 import dataclasses
 import inspect
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from agents.players.repertoire import repertoire_for
 from osprey_env.core.agent import Agent, BatchAgent
 from osprey_env.core.layout import Layout, Seen, read_places, refuse_place
+from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import derive_keys
 from osprey_env.core.tables import FORFEIT
 from osprey_env.core.views import NO_MOVE, Views
@@ -18,15 +20,22 @@ from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
 def from_policy(
-    policy: Callable[..., Any], *, actions: str = "cards", history: bool = False
+    policy: Callable[..., Any],
+    *,
+    actions: str = "cards",
+    history: bool = False,
+    trained_on: Rules | Sequence[Rules] | None = None,
 ) -> Agent:
     """Make an agent of `policy(observations, masks) -> actions`, with a row for each game.
 
     It is shown what an environment with these `actions` and `history` would show, and is asked
     again where an action leaves a move unsettled. The history is a third argument. If the policy
-    has a parameter `seeds`, that gets an integer for each row, from which to draw.
+    has a parameter `seeds`, that gets an integer for each row, from which to draw. Given the
+    rules that it was `trained_on`, it is always shown their layout, and warns in another game.
     """
-    return _FunctionAgent(policy, Layout(actions, history))
+    agent = _FunctionAgent(policy, Layout(actions, history))
+    agent.repertoire = repertoire_for(trained_on, reads_observations=not agent.layout.has_pages)
+    return agent
 
 
 class PolicyAgent(BatchAgent):

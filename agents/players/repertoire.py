@@ -2,46 +2,53 @@
 
 import dataclasses
 import warnings
+from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from osprey_env.core.rules import CLASSIC, GAME_SETTINGS, Rules, rules_of
+from osprey_env.core.rules import CLASSIC, GAME_SETTINGS, Rules, are_wide, listed_rules
 from osprey_env.core.views import Views
 from osprey_env.support.errors import OspreyError
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Repertoire:
     """A game is a variant with its house rules. A network is trusted at any table of its games."""
 
-    trained_on: tuple[Rules, ...]  # Empty if that is not known.
+    trained_on: Sequence[Rules]  # Empty if that is not known.
     is_wide: bool
     reads_observations: bool = False  # The classic ones do not say which game it is.
-    name: str = "a network"
 
-    def meet(self, rules: Rules) -> None:
-        if not self._known or _game_of(rules) in map(_game_of, self._known):
+    def __post_init__(self) -> None:
+        self.trained_on = self.trained_on if self.is_wide else [CLASSIC]
+        self._met = set(map(_game_of, self.trained_on))
+
+    def meet(self, rules: Rules, name: str = "a network") -> None:
+        """It warns of each game once."""
+        if not self.trained_on or _game_of(rules) in self._met:
             return
-        games = " and ".join(dict.fromkeys(each.game_name for each in self._known))
-        news = f"{self.name} was trained for {games}, not for {rules.game_name}"
+        games = dict.fromkeys(each.game_name for each in self.trained_on)
+        other = "this pack" if rules.game_name in games else rules.game_name
+        news = f"{name} was trained for {' and '.join(games)}, not for {other}"
         if self.reads_observations and not self.is_wide:
             raise OspreyError(f"{news}, whose observations it cannot read")
         warnings.warn(f"{news}, so it may play badly", stacklevel=1)
+        self._met.add(_game_of(rules))
 
     def fitted(self, views: Views) -> Views:
         """The views at the network's width, once it has met their games."""
-        if self._known and (views.is_wide or self.is_wide):
-            is_known = np.any([views.are_of_game(each) for each in self._known], axis=0)
-            while not is_known.all():
-                rules = rules_of(views.states[is_known.argmin() :])
-                self.meet(rules)
-                is_known |= views.are_of_game(rules)
+        for rules in views.games() if views.is_wide or self.is_wide else ():
+            self.meet(rules)
         return views if views.is_wide == self.is_wide else views.with_width(self.is_wide)
 
-    @property
-    def _known(self) -> tuple[Rules, ...]:
-        return self.trained_on if self.is_wide else (CLASSIC,)
+
+def repertoire_for(rules: Any, *, reads_observations: bool = False) -> Repertoire | None:
+    """Of a person's function that was trained under these rules, if they are given."""
+    return (
+        None
+        if rules is None
+        else Repertoire(listed_rules(rules), are_wide(rules), reads_observations)
+    )
 
 
-def _game_of(rules: Rules) -> list[object]:
-    return [getattr(rules, name) for name in GAME_SETTINGS]
+def _game_of(rules: Rules) -> tuple[object, ...]:
+    return tuple(getattr(rules, name) for name in GAME_SETTINGS)

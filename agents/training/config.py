@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,20 @@ from osprey_env.support.settings import parse_options, validated
 SELF = "self"
 MAX_ROLLOUT = 2**20
 MAX_OPPONENTS = 64
+_COMMA_BEFORE_CARD = re.compile(r",(?=\s*(?:10|[2-9ajqkt])[cdhs]\b)", re.IGNORECASE)
 _NUMPY = np.generic | np.ndarray
+
+
+class _UsualNumber(int):
+    pass
+
+
+class _UsualWord(str):
+    pass
+
+
+# What these read as in a config for Osprey that does not give them. Their types tell them apart.
+_USUAL = {"players": _UsualNumber(CLASSIC.players), "capture": _UsualWord(CLASSIC.capture)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,9 +94,15 @@ class TrainConfig(RuleSettings):
         for name in SETTINGS:
             settle(name, lambda _, value: value.tolist() if isinstance(value, _NUMPY) else value)
         settle("cards", lambda _, cards: names_of(ids_in(checked_pack(CLASSIC.preset, cards))))
+        for (
+            name,
+            usual,
+        ) in _USUAL.items():  # A copy by `dataclasses.replace` may be of another game.
+            if type(getattr(self, name)) is type(usual):
+                object.__setattr__(self, name, None)
         if all(rules.variant == CLASSIC.variant for rules in self.all_rules()):
-            for name in ("players", "capture"):  # As a released program expects to read them.
-                object.__setattr__(self, name, getattr(self, name) or getattr(CLASSIC, name))
+            for name in (name for name in _USUAL if getattr(self, name) is None):
+                object.__setattr__(self, name, _USUAL[name])
         if self.steps is not None and self.minutes is not None:
             raise OspreyError("give steps or minutes, not both")
         settle("steps", whole_number, 1, 10**12 - MAX_ROLLOUT)
@@ -131,7 +151,7 @@ class TrainConfig(RuleSettings):
 
     def _rules_with(self, entry: str) -> Rules:
         """A bare number is that of the players, and a bare word is the variant."""
-        parts = (part.strip() for part in entry.split(","))
+        parts = (part.strip() for part in _COMMA_BEFORE_CARD.sub(" ", entry).split(","))
         keyed = (
             part if "=" in part else f"{'players' if part[0].isdigit() else 'variant'}={part}"
             for part in parts

@@ -1,5 +1,6 @@
 """The move scorer as a MaskablePPO policy. Saved SB3 models name this module, so it cannot move."""
 
+import dataclasses
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from agents.players.networks.open_moves import open_moves
 from agents.training.modules import network_of, scorer_layers
 from osprey_env.core.agent import Agent
 from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
+from osprey_env.core.rules import Rules
 from osprey_env.core.views import Views
 from osprey_env.features.move_features import FEATURE_COUNTS, describe_moves
 from osprey_env.support.checks import real_number, whole_number
@@ -77,6 +79,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         super().__init__(observation_space, action_space, lr_schedule, widths, **kwargs)
         self.estimate_gain = real_number("estimate_gain", estimate_gain, -1e6, 1e6)
         self._unused = unused
+        self._games: dict[Rules, None] = {}  # Those that it has trained on, in order.
 
     def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
         self._unused = []  # Models were once saved with such settings, and they must still open.
@@ -143,13 +146,17 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
 
     def agent(self) -> Agent:
         """A frozen copy that plays its favourite moves, as an opponent or an entrant."""
-        return network_of("scorer", self.scorer, self.estimate_gain).agent()
+        network = network_of("scorer", self.scorer, self.estimate_gain)
+        return dataclasses.replace(network, trained_on=tuple(self._games)).agent()
 
     def _score(self, obs: Any, masks: Any = None) -> _Scored:
         if self._unused:
             raise OspreyError(f"MoveScorerPolicy cannot take another {self._unused[0]}")
         rows = obs["observation"] if isinstance(obs, dict) else obs
-        views = Views.decode(rows.cpu().numpy()).states
+        decoded = Views.decode(rows.cpu().numpy())
+        if self.training and decoded.is_wide:
+            self._games |= dict.fromkeys(decoded.games())
+        views = decoded.states
         moves, owners, actions = open_moves(views)
         if masks is not None:
             allowed = torch.as_tensor(masks).cpu().numpy().reshape(len(views), -1) != 0

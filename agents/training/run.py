@@ -16,6 +16,7 @@ from agents.training.saved_state import SavedState, read_state
 from agents.training.team import TORCHRUN, joined
 from agents.training.trainer import Briefing, Trainer, follow
 from osprey_env.core.agent import Agent
+from osprey_env.core.rules import SETTINGS
 from osprey_env.support.checks import checked_path, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 
@@ -90,7 +91,9 @@ def _settled(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, Any
         if init.is_wide != config.is_wide:
             if init.is_wide or init.kind == "module":
                 game = config.all_rules()[0].game_name
-                raise OspreyError(f"{config.init} has other inputs than a network for {game} needs")
+                raise OspreyError(
+                    f"{config.init} cannot start a run of {game}: it has another game's inputs"
+                )
             init = init.widened()
         if init.kind == "module":
             own = {"policy": init.code}
@@ -114,6 +117,8 @@ def _resumed(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
         asked = dataclasses.replace(asked, **{name: getattr(stored, name) for name in unset})
     if asked.algorithm is None and not is_code(stored.algorithm):
         asked = dataclasses.replace(asked, algorithm=stored.algorithm)
+    if asked.all_rules() == stored.all_rules():  # However they were written.
+        asked = dataclasses.replace(asked, **{n: getattr(stored, n) for n in (*SETTINGS, "mix")})
     for name, old in dataclasses.asdict(stored).items():
         new = getattr(asked, name)
         is_moved_code = is_code(old) and is_code(new)

@@ -143,10 +143,10 @@ def checked_agent(name: str, agent: Any) -> Agent:
     return agent
 
 
-def introduce(agent: Any, rules: Rules) -> None:
+def introduce(agent: Any, rules: Rules, name: str = "a network") -> None:
     """Before play begins, let a trained agent warn of these rules or refuse them."""
     if hasattr(getattr(agent, "repertoire", None), "meet"):
-        agent.repertoire.meet(rules)
+        agent.repertoire.meet(rules, name)
 
 
 def views_to_move(view: View) -> Views:

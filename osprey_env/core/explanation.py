@@ -67,14 +67,15 @@ def _dealing(rules: "Rules") -> list[str]:
     variant, count = rules.preset, len(rules.cards)
     sums = [str(variant.total * (times + 1)) for times in range(variant.opening_sweeps)]
     whole = {len(NAMES): "", len(NAMES) - FACE_CARDS.bit_count(): "The pack runs from ace to 10."}
+    swept = f", with a sweep for each {variant.total}" * bool(rules.sweep)
     is_whole = rules.cards == ids_in(variant.known_cards)
     return [
         whole[count] if is_whole else f"The pack is {names_of(rules.cards)}.",
         f"A round starts with {rules.table_size} cards on the table, and each player is dealt "
         f"{rules.hand_size} at a time until the pack of {count} is used up.",
         f"{fitness(variant)}." * bool(variant.table_limits),
-        f"The dealer captures a first table that adds up to {' or '.join(sums)}, with a sweep for "
-        f"each {variant.total}." * bool(sums),
+        f"The dealer captures a first table that adds up to {' or '.join(sums)}{swept}."
+        * bool(sums and rules.table_size > 1),
     ]
 
 

@@ -28,13 +28,11 @@ _INVISIBLE = dict.fromkeys([0xFE0E, 0xFE0F, 0xFEFF, 0x200B])
 
 def card(name: str) -> int:
     """The id of a card, as people type it: `10d`, `10D`, `Td`, `10♦` or `♦10`."""
-    if isinstance(name, str) and is_card(name):
-        return _IDS[_plain(name).strip().lower()]
+    if isinstance(name, str):
+        spelling = _plain(name).strip().lower()
+        if spelling in _IDS:
+            return _IDS[spelling]
     raise OspreyError(f"{brief(name)} is not a card; write a rank and a suit, like As, 10d or Q♥")
-
-
-def is_card(name: str) -> bool:
-    return _plain(name).strip().lower() in _IDS
 
 
 def card_name(card_id: int) -> str:

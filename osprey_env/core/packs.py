@@ -13,11 +13,11 @@ def checked_pack(variant: Variant, given: Any) -> int:
     """From names or ids, which may also come as one string."""
     if given is None:
         return variant.cards
+    if isinstance(given, int | bytes) or (isinstance(given, str) and given.strip().isdecimal()):
+        raise OspreyError(f"cards must name each card of the pack, not {brief(given)}")
     if isinstance(given, str):
         words = re.findall(r"[^\s,;]+", given)
         given = [int(word) if re.fullmatch("[0-9]{1,3}", word) else word for word in words]
-    elif isinstance(given, int | bytes):
-        raise OspreyError(f"cards must name each card of the pack, not {brief(given)}")
     pack = set_of(distinct_ids("the pack", given))
     check_in_pack(variant, variant.known_cards, "cards", pack)
     return pack

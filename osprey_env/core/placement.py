@@ -47,12 +47,15 @@ def checked_deck(rules: Rules, deck: Any) -> list[int]:
     return order
 
 
-def can_open(rules: Rules, table: Sequence[int], captured: int) -> bool:
-    """Whether a round's first move can be made on this table, with so many cards in piles."""
-    if captured:
-        return not table and bool(rules.preset.opening_sweeps)
-    is_taken = opening_sweeps(blank_states(rules)[0], set_of(table))
-    return is_fit(rules.preset, set_of(table)) and not is_taken
+def can_open(rules: Rules, table: int, dealers_pile: int) -> bool:
+    """Whether a round's first move can find its first table lying so, or in the dealer's pile."""
+    is_taken = opening_sweeps(blank_states(rules)[0], table | dealers_pile) > 0
+    return is_fit(rules.preset, table) and not (table if is_taken else dealers_pile)
+
+
+def cards_for_sweeps(rules: Rules, sweeps: int) -> int:
+    """The fewest that a pile with so many sweeps can hold."""
+    return 2 * sweeps - (sweeps > 1 and rules.preset.opening_sweeps > 1)
 
 
 def place_cards(
@@ -79,8 +82,13 @@ def place_cards(
     turn = _turn_of(rules, sizes, len(undealt), dealer)
     if turn == 0:
         check_fit(rules.preset, places["the table"])
-        if opening_sweeps(state, places["the table"]):
-            raise OspreyError("the dealer captures that table before the first move")
+        table, pile = places["the table"], [*captured.values()][dealer]
+        is_whole = (table | pile).bit_count() == rules.table_size
+        if rules.preset.opening_sweeps and not (is_whole and can_open(rules, table, pile)):
+            raise OspreyError(
+                "before the first move, the first table lies as dealt, unless it makes a sweep "
+                f"of {rules.preset.total}; then it is the dealer's pile"
+            )
     state["dealer"], state["turn"] = dealer, turn
     state["seat"] = (dealer + 1 + turn) % rules.players
     state["hands"][: rules.players] = list(held.values())
@@ -114,13 +122,22 @@ def set_points(game: np.ndarray, rules: Rules, round_number: Any, points: Any) -
 
 
 def set_sweeps(game: np.ndarray, rules: Rules, sweeps: Any) -> None:
-    game["sweeps"] = 0
-    for side, made in enumerate(
-        () if sweeps is None else _one_each("sweeps", sweeps, rules.sides, "side")
-    ):
-        pile = side_pile(game[0], side)
-        most = (pile.bit_count() + bool(rules.preset.opening_sweeps)) // 2 if rules.sweep else 0
-        game["sweeps"][0, side] = whole_number(f"the sweeps of side {side}", made, 0, most)
+    """With none given, there are only those that the dealer has before the first move."""
+    state = game[0]
+    state["sweeps"], dealer = 0, int(state["dealer"])
+    if sweeps is None and rules.sweep and not state["turn"]:
+        state["sweeps"][rules.side_of(dealer)] = opening_sweeps(state, state["piles"][dealer])
+    for side, made in enumerate(() if sweeps is None else checked_sweeps(rules, sweeps)):
+        if side_pile(state, side).bit_count() < cards_for_sweeps(rules, made):
+            raise OspreyError(f"side {side} has too few cards in its piles for {made} sweeps")
+        state["sweeps"][side] = made
+
+
+def checked_sweeps(rules: Rules, sweeps: Any) -> list[int]:
+    listed = _one_each("sweeps", sweeps, rules.sides, "side")
+    if not rules.sweep and any(listed):
+        raise OspreyError("sweeps do not score in this game")
+    return [whole_number("a side's sweeps", made, 0, len(rules.cards)) for made in listed]
 
 
 def _one_each(name: str, given: Any, count: int, owner: str) -> Sequence[Any]:

@@ -164,13 +164,8 @@ class Rules(RuleSettings):
         return self.rounds or MAX_ROUNDS
 
     @property
-    def most_sweeps(self) -> int:
-        """That can score in a round."""
-        return (len(self.cards) + 1) // 2 if self.sweep else 0
-
-    @property
     def most_round_points(self) -> int:
-        return self.preset.scoring.total + self.sweep * self.most_sweeps
+        return self.preset.scoring.total + self.sweep * ((len(self.cards) + 1) // 2)
 
     @property
     def most_points(self) -> int:
@@ -208,6 +203,19 @@ class Rules(RuleSettings):
         """As arguments for a file. The classic game needs none of the GAME_SETTINGS."""
         names = (name for name in SETTINGS if not (self.is_classic and name in GAME_SETTINGS))
         return {n: names_of(self.cards) if n == "cards" else getattr(self, n) for n in names}
+
+    def flags(self) -> list[str]:
+        """The words of a command line that give these rules."""
+        usual = Rules(variant=self.variant)
+        typed = {
+            name: value
+            for name, value in self.stored().items()
+            if getattr(self, name) != getattr(CLASSIC if name == "variant" else usual, name)
+        }
+        seats = {"players": self.players, "teams": self.teams}
+        typed |= seats if usual.teams and typed.keys() & seats else {}
+        pairs = ((f"--{n.replace('_', '-')}", str(v)) for n, v in typed.items() if v is not None)
+        return [word for pair in pairs for word in pair]
 
     def check_in_pack(self, where: str, cards: Iterable[int]) -> None:
         packs.check_in_pack(self.preset, set_of(self.cards), where, set_of(cards))

@@ -10,7 +10,7 @@ from osprey_env.core.move import refuse_action, refuse_move
 from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.observation import OBSERVATION_SIZES, Observation, is_wide_observation
 from osprey_env.core.public_state import copy_states
-from osprey_env.core.rules import GAME_BYTES, RULES_BYTES, Rules, blank_states
+from osprey_env.core.rules import GAME_BYTES, RULES_BYTES, Rules, blank_states, rules_of
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import CARD_IDS
@@ -80,9 +80,10 @@ class Views(Sequence[View]):
         """Whether each view is of a game with these rules."""
         return _starts(self.states, RULES_BYTES) == _starts(blank_states(rules), RULES_BYTES)
 
-    def are_of_game(self, rules: Rules) -> np.ndarray:
-        """Whether each view is of a game with this variant and these house rules."""
-        return _starts(self.states, GAME_BYTES) == _starts(blank_states(rules), GAME_BYTES)
+    def games(self) -> list[Rules]:
+        """The rules of one view for each variant and set of house rules among them."""
+        firsts = np.unique(_starts(self.states, GAME_BYTES), return_index=True)[1]
+        return [rules_of(self.states[first:]) for first in firsts.tolist()]
 
     def check_to_move(self) -> None:
         states = self.states

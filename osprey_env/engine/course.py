@@ -16,7 +16,7 @@ from osprey_env.engine.moves import (
     table_after,
     won_by,
 )
-from osprey_env.engine.scoring import is_last_round, items_total, round_points
+from osprey_env.engine.scoring import is_last_round, most_round_points, round_points
 from osprey_env.engine.state import (
     DECK_END,
     FORCED,
@@ -244,8 +244,8 @@ def skip_forced_moves(state: State, to_the_end: bool) -> bool:
 
 @kernel
 def forfeit(state: State) -> None:
-    """End the game against the side to move: the others win every item of every round left."""
-    award = items_total(state) * (1 if state.target else state.rounds - state.round)
+    """End the game against the side to move: the others get the most for every round left."""
+    award = most_round_points(state) * (1 if state.target else state.rounds - state.round)
     state.forfeiter = side_of(state, state.seat)
     for side in sides_of(state):
         state.scored_points[side] = 0 if side == state.forfeiter else award

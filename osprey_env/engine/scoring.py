@@ -21,14 +21,15 @@ _PRIME_VALUES = ((7, 21), (6, 18), (1, 16), (5, 15), (4, 14), (3, 13), (2, 12))
 
 
 @inline
-def items_total(state: State) -> int:
-    return _ITEMS_TOTALS[state.variant]
+def most_round_points(state: State) -> int:
+    """A bound on a side's points in a round. A sweep takes at least two cards."""
+    return _ITEMS_TOTALS[state.variant] + state.sweep * ((size(state.cards) + 1) // 2)
 
 
 @inline
 def usual_points(state: State) -> int:
     """Roughly what all the sides score in a round."""
-    return items_total(state) + USUAL_SWEEPS * state.sweep
+    return _ITEMS_TOTALS[state.variant] + USUAL_SWEEPS * state.sweep
 
 
 @inline

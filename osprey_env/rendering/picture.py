@@ -13,6 +13,7 @@ from osprey_env.rendering.scene import Seat, headline, seats_of
 
 SIZE = WIDTH, HEIGHT = 960, 640
 _CARD_WIDTH, _CARD_HEIGHT = 56, 80
+_WIDEST_HAND = 5  # More cards take two rows, so that each one's rank can be read.
 _DETAIL = 4  # Cards are drawn this many times larger and then shrunk, to smooth their edges.
 _ROOM, _FELT, _RIM, _CHALK, _GOLD = "#14231d", "#1d6b48", "#5b3a1e", "#eef3ea", "#ffd35c"
 _TABLE_WIDTH, _TABLE_HEIGHT = 500, 190  # The room for the cards on the table.
@@ -48,7 +49,9 @@ def _draw_table(picture: Image.Image, cards: Sequence[int]) -> None:
 
 
 def _draw_seat(picture: Image.Image, seat: Seat, x: int, y: int) -> None:
-    _draw_row(picture, seat.cards, x, y, 190)
+    behind = len(seat.cards) // 2 if len(seat.cards) > _WIDEST_HAND else 0
+    _draw_row(picture, seat.cards[:behind], x, y - 36, 190)
+    _draw_row(picture, seat.cards[behind:], x, y + 4 * bool(behind), 190)
     pen = ImageDraw.Draw(picture)
     name = seat.name if len(seat.name) <= 22 else f"...{seat.name[-19:]}"
     title = f"{name} to move" if seat.is_to_move else name

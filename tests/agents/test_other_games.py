@@ -52,6 +52,8 @@ def test_a_run_trains_resumes_and_plays_its_games_without_a_warning(settings, tm
 
 def test_each_entry_of_a_mix_has_its_own_variants_settings():
     mix = agents.TrainConfig(mix=("3", "scopone", "Pasur, 4, teams=2", "variant=scopa,sweep=2"))
+    assert dataclasses.replace(agents.TrainConfig(), mix=mix.mix) == mix
+    assert agents.TrainConfig(mix=("mini,cards=Ac,Ad,2c,2d,3c,3d,2",)).all_rules()[0].turns == 4
     assert mix.all_rules() == [
         Rules(3),
         Rules(variant="scopone"),
@@ -95,7 +97,7 @@ def test_a_classic_network_can_start_a_run_of_another_game_but_not_the_reverse(t
     views = Views.of([Game(SCOPA, seed).view() for seed in range(30)])
     with warnings.catch_warnings(action="ignore"):
         assert agent.act_batch(views, range(30)) == agents.load("ppo").act_batch(views, range(30))
-    with pytest.raises(OspreyError, match="has other inputs than a network for Osprey needs"):
+    with pytest.raises(OspreyError, match="cannot start a run of Osprey"):
         agents.train(agents.TrainConfig(init=tmp_path / "a", **settings), tmp_path / "b")
 
 
@@ -109,14 +111,22 @@ def test_a_classic_network_can_start_a_run_of_another_game_but_not_the_reverse(t
 )
 def test_an_sb3_model_of_another_game_enters_a_tournament(policy, actions, tmp_path):
     env = agents.OspreyVecEnv(PASUR, 4, 0, actions=actions)
-    MaskablePPO(policy, env, n_steps=16, n_epochs=1).learn(64).save(tmp_path / "model.zip")
+    model = MaskablePPO(policy, env, n_steps=16, n_epochs=1).learn(64)
+    model.save(tmp_path / "model.zip")
     assert not agents.tournament([f"sb3:{tmp_path}/model.zip", "greedy"], PASUR, decks=2).faults
+    if actions == "cards":
+        with pytest.warns(match="trained for Pasur, not for Scopa"):
+            act(agents.load(f"sb3:{tmp_path}/model.zip"), SCOPA)
+    if policy is agents.MoveScorerPolicy:
+        with pytest.warns(match="trained for Pasur, not for Scopa"):
+            act(model.policy.agent(), SCOPA)
 
 
 @pytest.mark.parametrize(
     "flags",
     [
         "--variant scopone",
+        "--variant mini --cards Ac, Ad, 2c,2d 3c 3d",
         "--variant scopone --players 4",
         "--variant Scopone --players 6 --teams 2 --hand-size 6",
         "--variant mini --cards Ac Ad 2c 2d 3c 3d 4c 4d --table-size 0",
@@ -165,4 +175,53 @@ def test_advice_follows_the_game(osprey, refusal):
 
     assert best("--variant escoba --hand 6s Ac --table 6h 3h")["move"] == "6s takes 6h 3h"
     assert best("--variant pasur --hand 4s Kc Kd Qc --table Jd 7c 5h 2d")["move"] == "4s takes 7c"
+    assert best("--variant scopa --hand 6s 3c 2d --table 9d 6h 3h 4s --sweeps 3 0")
+    assert "'3x' is not a card" in refusal(
+        *["advise", "--variant", "mini", "--cards", "Ac", "Ad", "2c", "2d", "3c", "3x"]
+    )
     assert "jack, knight and king" in refusal(*["advise", "--variant", "scopa", "--hand", "Jd"])
+
+
+def test_the_comparison_that_training_suggests_is_of_its_own_game(osprey):
+    hint = osprey(
+        *[
+            "train",
+            "--variant",
+            "scopa",
+            "--players",
+            "3",
+            "--steps",
+            "1",
+            "--tables",
+            "8",
+            "--out",
+            "run",
+        ]
+    ).out
+    assert hint.endswith("osprey evaluate run expert --players 3 --variant scopa\n")
+    assert osprey(*["train", "--resume", "run", "--hand-size", "3", "--steps", "2"]).code == 0
+
+
+def test_a_network_that_cannot_play_is_refused_by_name_before_anything_is_stored(tmp_path):
+    entrants = {"old": SAMPLES / "agent-1-mlp.safetensors", "greedy": "greedy"}
+    with pytest.raises(OspreyError, match="old was trained for Osprey, not for Scopa"):
+        agents.tournament(entrants, SCOPA, move_timeout=5, out=tmp_path / "results")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_function_gets_the_width_that_it_was_trained_on():
+    def scorer(features):
+        widths.append(features.shape[1])
+        return features[:, 0]
+
+    widths, both = [], [Rules(), SCOPA]
+    act(agents.from_scorer(scorer), Rules())
+    act(agents.from_scorer(scorer, trained_on=both), Rules())
+    with pytest.warns(match="trained for Osprey and Scopa, not for Pasur"):
+        act(
+            agents.from_policy(
+                lambda rows, masks: scorer(rows) * 0 + masks.argmax(1), trained_on=both
+            ),
+            PASUR,
+        )
+    assert widths[:3] == [122, 152, 662]

@@ -15,7 +15,6 @@ from agents.arena.plan import Plan
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results, Standing
 from agents.arena.running.block import offenders, settled
-from osprey_env.core.rules import CLASSIC, Rules
 from osprey_env.support.files import replacing
 
 
@@ -35,26 +34,13 @@ def command_for(plan: Plan) -> str:
     """An entrant that was passed as an object stands as a `py:` name to fill in."""
     sources = [entrant.source or "py:FILE.py:NAME" for entrant in plan.entrants]
     names = [entrant.name for entrant in plan.entrants]
-    words = ["osprey", "evaluate", *sources]
-    settings = _typed_settings(plan.rules)
-    settings |= {"schedule": plan.kind, "decks": plan.decks, "seed": plan.seed}
+    words = ["osprey", "evaluate", *sources, *plan.rules.flags()]
+    settings: dict[str, Any] = {"schedule": plan.kind, "decks": plan.decks, "seed": plan.seed}
     settings |= {"move_timeout": plan.move_timeout, "level": plan.level}
     for name, value in settings.items():
         words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
     words += [] if plan.level is None else ["--until-decided"]
     return shlex.join(words + ([] if names == sources else ["--names", *names]))
-
-
-def _typed_settings(rules: Rules) -> dict[str, Any]:
-    """Those that differ from the variant's."""
-    usual = Rules(variant=rules.variant)
-    settings = {
-        name: value
-        for name, value in rules.stored().items()
-        if getattr(rules, name) != getattr(CLASSIC if name == "variant" else usual, name)
-    }
-    seats = {"players": rules.players, "teams": rules.teams}
-    return settings | (seats if usual.teams and settings.keys() & seats else {})
 
 
 def _sides(store: Store) -> Iterator[tuple[Any, ...]]:

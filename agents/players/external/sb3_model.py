@@ -1,6 +1,7 @@
 """A saved Stable-Baselines3 model as an agent. Its file holds pickles."""
 
 import contextlib
+import dataclasses
 import hashlib
 import itertools
 from pathlib import Path
@@ -44,7 +45,8 @@ def load_model(path: Path) -> Any:
             policy = make(data["observation_space"], data["action_space"], lambda _: 0, **options)
         policy.load_state_dict(weights["policy"])
         policy.set_training_mode(False)
-        _Player(policy, inputs).act(Game(seed=0).view(), np.random.default_rng(0))
+        trial = Game([*inputs.repertoire.trained_on, None][0], seed=0)
+        _Player(policy, inputs).act(trial.view(), np.random.default_rng(0))
     agent: Any = (_Recurrent if hasattr(policy, "lstm_actor") else _Memoryless)(policy, inputs)
     agent.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
     return agent
@@ -92,6 +94,9 @@ class _Inputs:
             others = "a wrapper such as NormalizeObservation or RescaleObservation"
             wrapper = "VecNormalize" if had_vec_normalize else others
             raise OspreyError(f"it was trained behind {wrapper}; {_ADVICE}")
+        if last is not None and not self.layout.has_pages:  # They also say which games it played.
+            games = Views.decode(last["observation"]).games()
+            self.repertoire = dataclasses.replace(self.repertoire, trained_on=games)
 
     def _is_plain(self, name: str, rows: np.ndarray) -> bool:
         if name == "observation" and self.layout.has_pages:

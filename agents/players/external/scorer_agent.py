@@ -1,25 +1,31 @@
 """An agent from any function of moves' features."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from agents.players.policy_agent import takes_seeds
-from agents.players.repertoire import Repertoire
+from agents.players.repertoire import Repertoire, repertoire_for
 from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy
 from osprey_env.core.move_batch import MoveBatch
+from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import derive_keys
 from osprey_env.core.views import Views
 
 
-def from_scorer(scorer: Callable[..., Any]) -> Agent:
+def from_scorer(
+    scorer: Callable[..., Any], *, trained_on: Rules | Sequence[Rules] | None = None
+) -> Agent:
     """Make an agent of `scorer(features) -> scores`. It plays the first move of highest score.
 
     The features are those of `MoveBatch`, with a row for each legal move of many games. If the
-    scorer has a parameter `seeds`, that gets an integer for each row, from which to draw.
+    scorer has a parameter `seeds`, that gets an integer for each row, from which to draw. Given the
+    rules that it was `trained_on`, it always gets their features, and warns in another game.
     """
-    return (FunctionScorer if takes_seeds("a scorer", scorer) else FixedScorer)(scorer)
+    return (FunctionScorer if takes_seeds("a scorer", scorer) else FixedScorer)(
+        scorer, repertoire_for(trained_on)
+    )
 
 
 class FunctionScorer(BatchAgent):

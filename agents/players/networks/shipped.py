@@ -23,7 +23,9 @@ def _network(name: str) -> Network:
 
 
 class ShippedAgent(ValueAgent):
-    repertoire = Repertoire((CLASSIC,), is_wide=False, name="the network of ppo and champion")
+    @functools.cached_property
+    def repertoire(self) -> Repertoire:
+        return Repertoire([CLASSIC], is_wide=False)
 
     @property
     def weights_hash(self) -> str:

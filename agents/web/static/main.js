@@ -114,7 +114,7 @@ document.onkeydown = (event) => {
   const button = byId({ h: "hint", H: "hint", ArrowLeft: "back", ArrowRight: "forward" }[event.key]);
   if (button && !button.hidden) button.click();
   else if (event.key === "Escape") picker?.reset();
-  else if (/^[1-9]$/.test(event.key) && !event.repeat) picker?.press(Number(event.key));
+  else if (/^[0-9]$/.test(event.key) && !event.repeat) picker?.press(Number(event.key) || 10);
 };
 byId("pause").onclick = () => {
   isPaused = !isPaused;

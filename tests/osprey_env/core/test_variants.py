@@ -175,6 +175,11 @@ def test_escobas_dealer_takes_a_table_of_15_or_30(table, sweeps):
     game = Game(rules, deck=deck_with_table(rules, table), dealer=1)
     assert (game.table, game.sweeps, game.last_capturer) == ((), (0, sweeps), 1)
     assert tell_opening(game, "AB")[0].startswith("B dealt and took the table")
+    twin = Game.from_position(rules, game.hands, "", piles=game.piles, dealer=1)
+    assert twin.sweeps == game.sweeps
+    for lying, piles in (("", game.piles[::-1]), (table, None)):
+        with pytest.raises(OspreyError, match="before the first move"):
+            Game.from_position(rules, game.hands, lying, piles=piles, dealer=1)
 
 
 def test_what_is_left_in_escoba_adds_up_to_10_and_so_on():
