@@ -23,7 +23,7 @@ test-bounds: dev
 		tests/osprey_env/core/test_rules.py tests/osprey_env/core/test_view.py \
 		tests/osprey_env/core/test_tables.py tests/osprey_env/features tests/agents/players/test_players.py \
 		tests/agents/training/test_move_ppo.py tests/test_bad_input.py \
-		-k "not rung and not beats and not gb_cap"
+		-k "not rung and not beats and not gb_cap and not checkers and not published"
 
 lint: dev
 	$(BIN)/ruff check .

@@ -15,6 +15,7 @@ pyspiel = pytest.importorskip("pyspiel")
 
 from open_spiel.python import policy, rl_environment  # noqa: E402
 from open_spiel.python.algorithms import evaluate_bots, exploitability, ismcts, mcts  # noqa: E402
+from open_spiel.python.bots import uniform_random  # noqa: E402
 
 import osprey_env.openspiel  # noqa: E402, F401
 from osprey_env.envs.openspiel_game import parameters_of  # noqa: E402
@@ -180,7 +181,7 @@ def test_what_cannot_cross_is_refused():
         agents.from_openspiel(policy.UniformRandomPolicy(load(SIX))),
         np.random.default_rng(0),
     )
-    with pytest.raises(OspreyError, match="it was made for Mini"):
+    with pytest.raises(OspreyError, match=r"it was made for Rules.*variant='mini'"):
         uniform.probabilities(Game(seed=0).view())
     with pytest.raises(OspreyError, match="began in mid-round"):
         uniform.act(Game.from_position(SIX, ["Ac", "Ad 2c"], "2d", dealer=1).view(), rng)
@@ -196,3 +197,33 @@ def test_its_rl_environment_runs():
     while not step.last():
         step = env.step([step.observations["legal_actions"][step.current_player()][0]])
     assert sum(step.rewards) == 0
+
+
+def test_a_cpp_policy_enters():
+    uniform = agents.from_openspiel(pyspiel.UniformRandomPolicy(load(SIX)))
+    expected = agents.best_response_score("random", SIX)
+    assert agents.best_response_score(uniform, SIX) == pytest.approx(expected)
+
+
+def test_bots_that_would_crash_or_play_another_seat_are_refused():
+    game = load(SIX)
+    search = pyspiel.MCTSBot(game, pyspiel.RandomRolloutEvaluator(1, 0), 1, 5, 10, False, 0, False)
+    for bot, cause in (
+        (search, "its Python ones"),
+        (pyspiel.make_uniform_random_bot(0, 0), "list"),
+    ):
+        with pytest.raises(OspreyError, match=cause):
+            agents.from_openspiel(bot)
+    second = agents.from_openspiel(uniform_random.UniformRandomBot(1, np.random.RandomState(0)))
+    with pytest.raises(OspreyError, match="belongs to another player"):
+        second.act(Game(SIX, 0).view(), np.random.default_rng(0))
+
+
+def test_an_agent_as_a_policy_says_what_is_assumed_and_answers_for_the_mover_only():
+    game = load(SIX)
+    state = next(each for each in states(game, 0) if not each.is_chance_node())
+    ours = agents.to_openspiel("search:worlds=1", game)
+    with pytest.warns(match="gives no probabilities"):
+        ours.action_probabilities(state)
+    with pytest.raises(OspreyError, match="only for the player who is to move"):
+        ours.action_probabilities(state, 1)

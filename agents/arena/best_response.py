@@ -48,8 +48,12 @@ def best_response_score(agent: Source, rules: Rules) -> float:
     return float(np.mean([score_from(player, rules, *each) for each in seatings_for(player)]))
 
 
+def is_duel_of_one_round(rules: Rules) -> bool:
+    return rules.players == 2 and rules.rounds == 1
+
+
 def check_solvable(rules: Rules) -> None:
-    if rules.players != 2 or rules.rounds != 1:
+    if not is_duel_of_one_round(rules):
         raise OspreyError(f"an exact best response needs 2 players and 1 round, not {rules}")
     if (leaves := estimated_leaves(rules)) > MAX_LEAVES:
         raise OspreyError(

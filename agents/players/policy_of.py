@@ -23,7 +23,8 @@ def assumption_about(agent: Agent) -> str | None:
     memory = ", by a new player who has only the view" * remembers(agent)
     return (
         f"The agent gives no probabilities, so it was asked once in each view{memory}, and taken "
-        "always to make that move. If it plays at random, that overstates its exploitability."
+        "always to make that move. If it plays at random, "
+        "that tends to overstate its exploitability."
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numba.core import event
 
-from agents.arena.best_response import score_from, seatings_for
+from agents.arena.best_response import is_duel_of_one_round, score_from, seatings_for
 from agents.arena.statistics import Estimate
 from agents.arena.tournament import named, tournament
 from agents.players.external.python_code import loading
@@ -165,7 +165,7 @@ class Trainer:
     def _exploitabilities(self, agent: Agent) -> list[Any]:
         """Of its favourite moves and of its mixed strategy; none unless the game is small."""
         rules = self.config.all_rules()[0]
-        if (rules.players, rules.rounds) != (2, 1) or estimated_leaves(rules) > _EXACT_LEAVES:
+        if not is_duel_of_one_round(rules) or estimated_leaves(rules) > _EXACT_LEAVES:
             return []
         jobs = list(itertools.product((agent, Mixed(agent)), seatings_for(agent)))
         scores = np.zeros(len(jobs))

@@ -139,6 +139,8 @@ def checked_agent(name: str, agent: Any) -> Agent:
     if isinstance(agent, type) or not any(map(callable, methods)):
         fault = f"{name} must be an object with act(view, rng), not {brief(agent)}"
         advice = "; for a function of (observations, masks), use agents.from_policy"
+        if hasattr(agent, "action_probabilities"):
+            raise OspreyError(f"{fault}; for a policy of OpenSpiel, use agents.from_openspiel")
         raise OspreyError(fault + advice * (callable(agent) and not isinstance(agent, type)))
     return agent
 

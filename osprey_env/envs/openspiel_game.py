@@ -112,6 +112,8 @@ class OspreyState(pyspiel.State):
         return self.node.game.is_over
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
+        if not self.node.is_chance:
+            raise OspreyError("no card is being dealt, so there are no chance outcomes")
         return self.node.outcomes()
 
     def returns(self) -> list[float]:

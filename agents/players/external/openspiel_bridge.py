@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ import pyspiel
 from open_spiel.python import policy
 
 from agents.players.loading import load
-from agents.players.policy_of import chances_of
+from agents.players.policy_of import assumption_about, chances_of
 from osprey_env.core.agent import Agent, checked_agent, introduce, views_to_move
 from osprey_env.core.game import View
 from osprey_env.core.move import Move
@@ -24,13 +25,20 @@ from osprey_env.support.errors import OspreyError, brief
 
 def agent_of(given: Any) -> Agent:
     players = list(given) if isinstance(given, list | tuple) else [given]
-    if players and all(hasattr(each, "action_probabilities") for each in players):
-        return _PolicyAgent(players)
-    if players and all(isinstance(each, pyspiel.Bot) for each in players):
-        return _BotAgent(players)
-    raise OspreyError(
-        f"from_openspiel needs a policy or a bot, or a list of either, not {brief(given)}"
-    )
+    if not players or any(isinstance(each, type) for each in players):
+        raise OspreyError(f"from_openspiel needs a policy or a bot itself, not {brief(given)}")
+    if all(hasattr(each, "action_probabilities") for each in players):
+        return OpenSpielPolicy(players)
+    if not all(isinstance(each, pyspiel.Bot) for each in players):
+        raise OspreyError(
+            f"from_openspiel needs a policy or a bot, or a list of either, not {brief(given)}"
+        )
+    # Either of these would crash the process.
+    if any(isinstance(each, pyspiel.MCTSBot | pyspiel.ISMCTSBot) for each in players):
+        raise OspreyError("OpenSpiel's C++ searches cannot play a Python game; use its Python ones")
+    if len(players) == 1 and type(players[0]) is pyspiel.Bot:
+        raise OspreyError("a C++ bot belongs to one player, so pass a list with one for each")
+    return OpenSpielBot(players)
 
 
 class _Visitor:
@@ -47,12 +55,15 @@ class _Visitor:
             )
         player = self._players[state.current_player() % len(self._players)]
         game = getattr(player, "game", None) or getattr(player, "_game", None)
-        if isinstance(game, OspreyGame) and game.rules != view.rules:
-            raise OspreyError(f"it was made for {game.rules}, not for {view.rules}")
+        made_for = game.rules if isinstance(game, OspreyGame) else game
+        if isinstance(game, pyspiel.Game) and made_for != view.rules:
+            raise OspreyError(f"it was made for {made_for!r}, not for {view.rules!r}")
+        if hasattr(player, "player_id") and player.player_id() != state.current_player():
+            raise OspreyError("the bot belongs to another player; pass a list with one for each")
         return player, state
 
 
-class _PolicyAgent(_Visitor):
+class OpenSpielPolicy(_Visitor):
     def act(self, view: View, rng: np.random.Generator) -> Move:
         moves = view.legal_moves()
         return moves[rng.choice(len(moves), p=self.probabilities(view)) if len(moves) > 1 else 0]
@@ -62,10 +73,8 @@ class _PolicyAgent(_Visitor):
         chances = dict.fromkeys(view.legal_moves(), 0.0)
         branches = [(state, 1.0)]
         for state, reach in branches:
-            told, legal = (
-                player.action_probabilities(state, state.current_player()),
-                state.legal_actions(),
-            )
+            seat = [] if isinstance(player, pyspiel.Policy) else [state.current_player()]
+            told, legal = player.action_probabilities(state, *seat), state.legal_actions()
             weights = np.array([told.get(action, 0) for action in legal], float)
             if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
                 raise OspreyError(
@@ -79,7 +88,7 @@ class _PolicyAgent(_Visitor):
         return np.array(list(chances.values()))
 
 
-class _BotAgent(_Visitor):
+class OpenSpielBot(_Visitor):
     def act(self, view: View, rng: np.random.Generator) -> Move:
         bot, state = self._seated(view, rng)
         while True:
@@ -106,11 +115,11 @@ class AgentBot(pyspiel.Bot, policy.Policy):
         self._agent = load(agent) if is_source else checked_agent("agent", agent)
         introduce(self._agent, game.rules)
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
-        self.restart()
+        self._players, self._assumption = Players(), assumption_about(self._agent)
+        self._move: Any = None  # The one that it is naming.
 
     def restart(self) -> None:
         self._players = Players()
-        self._move: Any = None  # The one that it is naming.
 
     def restart_at(self, state: Any) -> None:
         self.restart()
@@ -130,6 +139,11 @@ class AgentBot(pyspiel.Bot, policy.Policy):
 
     def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
         """Where the agent would not have begun the move so, the actions left are equally likely."""
+        if state.current_player() < 0 or player_id not in (None, state.current_player()):
+            raise OspreyError("a policy has probabilities only for the player who is to move")
+        if self._assumption:
+            warnings.warn(self._assumption, stacklevel=2)
+            self._assumption = None
         weights = dict.fromkeys(state.legal_actions(), 0.0)
         if len(weights) > 1:
             view, actions = state.node.game.at_start_of_turn().view(), _next_actions(state)

@@ -12,6 +12,7 @@ from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import derive_keys
 from osprey_env.core.views import Views
+from osprey_env.support.errors import OspreyError
 
 
 def from_scorer(
@@ -50,6 +51,12 @@ class FunctionScorer(BatchAgent):
 
 class FixedScorer(FunctionScorer, KnownPolicy):
     """Its function takes no seeds, and so must draw no lots."""
+
+    def chances(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        first, second = super().chances(views, moves), super().chances(views, moves)
+        if not np.array_equal(first, second):
+            raise OspreyError("the scorer draws lots; it must take them from a parameter seeds")
+        return first
 
 
 class LogitScorer(FixedScorer):

@@ -175,3 +175,9 @@ def test_checkpoints_of_a_small_game_log_their_exploitability(tmp_path):
     ):
         assert last[figure] == pytest.approx(agents.best_response_score(source, EIGHT) - 0.5)
     assert last["mixed_exploitability"] < first["mixed_exploitability"]
+
+
+def test_a_scorer_that_draws_lots_of_its_own_is_not_taken_for_exact():
+    rng = np.random.default_rng(0)
+    with pytest.raises(OspreyError, match="draws lots"):
+        agents.best_response_score(agents.from_scorer(lambda rows: rng.random(len(rows))), SIX)
