@@ -6,8 +6,8 @@ from .arena.results.summary import Results as Results
 from .arena.tournament import checkpoints as checkpoints
 from .arena.tournament import tournament as tournament
 from .interactive.advice import advise as advise
-from .players.external.openspiel import from_openspiel as from_openspiel
-from .players.external.openspiel import to_openspiel as to_openspiel
+from .players.external.openspiel_players import from_openspiel as from_openspiel
+from .players.external.openspiel_players import to_openspiel as to_openspiel
 from .players.external.scorer_agent import from_scorer as from_scorer
 from .players.loading import load as load
 from .players.policy_agent import from_policy as from_policy
