@@ -1,6 +1,7 @@
 import io
 import os
 import shutil
+import sys
 from typing import NamedTuple
 
 import pytest
@@ -28,6 +29,13 @@ class Outcome(NamedTuple):
     code: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True)
+def _keep_the_capture_open():
+    """OpenSpiel's logger keeps pytest's stream, and closes it when a server sets up logging."""
+    if absl := sys.modules.get("absl.logging"):
+        absl.get_absl_handler().python_handler.stream = sys.__stderr__
 
 
 @pytest.fixture
