@@ -6,7 +6,7 @@ import numpy as np
 
 from osprey_env.core.agent import KnownPolicy
 from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.seeds import MAX_KEY, derive_keys
+from osprey_env.core.seeds import MAX_KEY
 from osprey_env.core.views import Views
 from osprey_env.support.errors import OspreyError
 
@@ -27,7 +27,6 @@ class Mixed(KnownPolicy):
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         moves = views.legal_moves()
-        firsts = moves.offsets[:-1]
-        lots = derive_keys(keys[moves.owners], np.arange(len(moves)) - firsts[moves.owners])
-        gumbel_noise = -np.log(-np.log((lots + 0.5) / (MAX_KEY + 2**11)))
-        return moves.codes[firsts + moves.best(self._agent.logits(views, moves) + gumbel_noise)]
+        gumbel_noise = -np.log(-np.log((moves.row_seeds(keys) + 0.5) / (MAX_KEY + 2**11)))
+        numbers = moves.best(self._agent.logits(views, moves) + gumbel_noise)
+        return moves.codes[moves.offsets[:-1] + numbers]

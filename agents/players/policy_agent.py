@@ -48,7 +48,7 @@ class PolicyAgent(BatchAgent):
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes, pending = np.empty(len(views), np.int64), np.arange(len(views))
-        views = self.repertoire.fitted(views) if self.repertoire else views
+        views = self.fitted(views)
         layout = dataclasses.replace(self.layout, is_wide=views.is_wide)
         for step in itertools.count():
             if not len(pending):

@@ -6,7 +6,6 @@ import numpy as np
 
 from osprey_env.core.agent import Agent, KnownPolicy, checked_codes
 from osprey_env.core.game import View
-from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.players import Players, remembers
 from osprey_env.core.seeds import derive_keys
 from osprey_env.core.views import Views
@@ -38,11 +37,11 @@ def chances_of(agent: Any, views: Views) -> np.ndarray:
         return np.concatenate([_told(agent, *pair) for pair in zip(views, counts, strict=True)])
     seeds = _seeds_of(views)
     if not remembers(agent):
-        return _certain(moves, checked_codes(agent, views, seeds))
+        return moves.certain(checked_codes(agent, views, seeds))
     codes = Players().codes(agent, range(len(views)), views[:], seeds)
     for _, refusal in views.refusals(codes):
         raise refusal
-    return _certain(moves, codes)
+    return moves.certain(codes)
 
 
 def _told(agent: Any, view: View, count: int) -> np.ndarray:
@@ -53,10 +52,6 @@ def _told(agent: Any, view: View, count: int) -> np.ndarray:
             f"{count} moves need as many probabilities, adding up to 1, not {brief(given)}"
         )
     return chances / chances.sum()
-
-
-def _certain(moves: MoveBatch, codes: np.ndarray) -> np.ndarray:
-    return 1.0 * (moves.codes == codes[moves.owners])
 
 
 def _seeds_of(views: Views) -> np.ndarray:

@@ -28,7 +28,7 @@ class ValueAgent(BatchAgent):
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
         codes = np.empty(len(views), np.int64)
-        views = self.repertoire.fitted(views) if self.repertoire else views
+        views = self.fitted(views)
         for part, choices in choices_in_chunks(views, keys):
             self.evaluate(choices)
             pick_best(choices, codes[part])
@@ -39,7 +39,7 @@ class FixedValueAgent(ValueAgent, KnownPolicy):
     """One whose values depend on the view alone, so that only ties are left to chance."""
 
     def values(self, views: Views, moves: MoveBatch) -> np.ndarray:
-        views = self.repertoire.fitted(views) if self.repertoire else views
+        views = self.fitted(views)
         keys, values = np.zeros(len(views), np.int64), np.zeros(len(moves))
         (asked,) = (np.diff(moves.offsets) > 1).nonzero()
         self.evaluate(

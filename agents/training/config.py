@@ -94,10 +94,8 @@ class TrainConfig(RuleSettings):
         for name in SETTINGS:
             settle(name, lambda _, value: value.tolist() if isinstance(value, _NUMPY) else value)
         settle("cards", lambda _, cards: names_of(ids_in(checked_pack(CLASSIC.preset, cards))))
-        for (
-            name,
-            usual,
-        ) in _USUAL.items():  # A copy by `dataclasses.replace` may be of another game.
+        # A copy by `dataclasses.replace` may be of another game.
+        for name, usual in _USUAL.items():
             if type(getattr(self, name)) is type(usual):
                 object.__setattr__(self, name, None)
         if all(rules.variant == CLASSIC.variant for rules in self.all_rules()):

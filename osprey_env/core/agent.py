@@ -44,6 +44,10 @@ class BatchAgent:
         """The code of a move for each view."""
         raise NotImplementedError
 
+    def fitted(self, views: Views) -> Views:
+        """The views at the width that it was trained on, if it was trained."""
+        return self.repertoire.fitted(views) if self.repertoire else views
+
     def act(self, view: View, rng: np.random.Generator) -> Move:
         return move_from(self.choose(views_to_move(view), np.array([draw_key(rng)])).item())
 
@@ -64,9 +68,7 @@ class KnownPolicy(BatchAgent):
 
     def chances(self, views: Views, moves: MoveBatch) -> np.ndarray:
         """One for each row of the views' legal moves."""
-        return 1.0 * (
-            moves.codes == self.choose(views, np.zeros(len(views), np.int64))[moves.owners]
-        )
+        return moves.certain(self.choose(views, np.zeros(len(views), np.int64)))
 
     def probabilities(self, view: View) -> np.ndarray:
         views = views_to_move(view)

@@ -11,6 +11,7 @@ import numpy as np
 from osprey_env.core.move import Move, move_from
 from osprey_env.core.notation import RANK_NAMES
 from osprey_env.core.rules import Rules, are_wide, listed_rules
+from osprey_env.core.seeds import derive_keys
 from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
 from osprey_env.engine.moves import MAX_MOVES
@@ -83,6 +84,14 @@ class MoveBatch:
         numbers = np.empty(len(self._views), np.int64)
         listing.find_best(self.checked(scores), self.offsets, numbers)
         return numbers
+
+    def row_seeds(self, keys: np.ndarray) -> np.ndarray:
+        """A seed for each row, from its game's key and its number in that game."""
+        return derive_keys(keys[self.owners], np.arange(len(self)) - self.offsets[self.owners])
+
+    def certain(self, codes: np.ndarray) -> np.ndarray:
+        """Chances of 1 for the move of each game's code, and of 0 for the others."""
+        return 1.0 * (self.codes == codes[self.owners])
 
     def normalised(self, weights: np.ndarray) -> np.ndarray:
         """Each row's share of its game's weights."""

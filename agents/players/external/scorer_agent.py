@@ -10,7 +10,6 @@ from agents.players.repertoire import Repertoire, repertoire_for
 from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy
 from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.rules import Rules
-from osprey_env.core.seeds import derive_keys
 from osprey_env.core.views import Views
 from osprey_env.support.errors import OspreyError
 
@@ -35,13 +34,10 @@ class FunctionScorer(BatchAgent):
         self._scorer, self._takes_seeds = scorer, takes_seeds("a scorer", scorer)
 
     def moves_of(self, views: Views) -> MoveBatch:
-        return (self.repertoire.fitted(views) if self.repertoire else views).legal_moves()
+        return self.fitted(views).legal_moves()
 
     def scores(self, moves: MoveBatch, keys: np.ndarray) -> np.ndarray:
-        options = {}
-        if self._takes_seeds:
-            numbers = np.arange(len(moves)) - moves.offsets[moves.owners]
-            options["seeds"] = derive_keys(keys[moves.owners], numbers)
+        options = {"seeds": moves.row_seeds(keys)} if self._takes_seeds else {}
         return moves.checked(self._scorer(moves.features(), **options))
 
     def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:

@@ -125,7 +125,7 @@ class MlpAgent(_Trained, PolicyAgent, KnownPolicy):
     def logits(self, views: Views, moves: MoveBatch) -> np.ndarray:
         """The logarithm of each move's chance, which is the product of its actions' chances."""
         totals, rows = np.zeros(len(moves)), np.arange(len(moves))
-        spelling = self.repertoire.fitted(views).take(moves.owners.copy())
+        spelling = self.fitted(views).take(moves.owners.copy())
         while len(rows):
             logits = self._action_logits(spelling.observe()._asdict())
             actions = next_actions(spelling.states, moves.codes[rows])
