@@ -6,17 +6,16 @@ greatest of its children's where the responder moves, and their sum elsewhere.
 """
 
 import itertools
-import os
 import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from agents.arena.tournament import Source
-from agents.players.loading import load
+from agents.arena.entrants import Source
+from agents.players.loading import load_or_check
 from agents.players.policy_of import assumption_about, chances_of
-from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy, checked_agent, introduce
+from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy, introduce
 from osprey_env.core.rules import Rules, checked_rules
 from osprey_env.core.worlds import Worlds, estimated_leaves
 from osprey_env.support.errors import OspreyError
@@ -42,7 +41,7 @@ def best_response_score(agent: Source, rules: Rules) -> float:
     """
     rules = checked_rules(rules)
     check_solvable(rules)
-    player = load(agent) if isinstance(agent, str | os.PathLike) else checked_agent("agent", agent)
+    player = load_or_check("agent", agent)
     if assumption := assumption_about(player):
         warnings.warn(assumption, stacklevel=2)
     return float(np.mean([score_from(player, rules, *each) for each in seatings_for(player)]))

@@ -14,6 +14,7 @@ from agents.players.choices import TIE_BREAK, best_of
 from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.networks.network import ScorerAgent
 from agents.players.networks.shipped import Ppo
+from agents.players.partners import LARGEST_TEAM, Partners
 from osprey_env.core.agent import RandomAgent, introduce
 from osprey_env.core.rules import Rules
 from osprey_env.core.seeds import MAX_KEY
@@ -22,7 +23,7 @@ from osprey_env.core.views import Views
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play
 from osprey_env.engine.moves import MAX_MOVES, list_moves
-from osprey_env.engine.state import STATE, State, conceal, side_of
+from osprey_env.engine.state import STATE, State, conceal
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import scratch
 
@@ -49,16 +50,25 @@ class _Networks(NamedTuple):
 
 class CompiledAgents:
     def __init__(self, agents: Sequence[Any], rules: Rules, *more_rules: Rules) -> None:
-        kinds = _KINDS | {Ppo: _OTHER} if more_rules else _KINDS  # Its network goes by the rules.
-        self._kinds = np.array([kinds.get(type(agent), _OTHER) for agent in agents])
-        self.can_play = self._kinds != _OTHER  # By agent.
-        self.can_play_all = bool(self.can_play.all())
         for agent, each in itertools.product(agents, (rules, *more_rules)):
             introduce(agent, each)
+        teams = [agent.members if type(agent) is Partners else [agent] for agent in agents]
+        singles = {id(member): member for team in teams for member in team}
+        numbers = {key: number for number, key in enumerate(singles)}
+        # By agent and place in its team: the number of the single agent that plays there.
+        self._members = np.array(
+            [np.resize([numbers[id(member)] for member in team], LARGEST_TEAM) for team in teams]
+        )
+        self._has_teams = any(len(team) > 1 for team in teams)
+        self._sides, self._seats = rules.sides, np.arange(rules.players)
+        kinds = _KINDS | {Ppo: _OTHER} if more_rules else _KINDS  # Its network goes by the rules.
+        self._kinds = np.array([kinds.get(type(agent), _OTHER) for agent in singles.values()])
+        self.can_play = (self._kinds[self._members] != _OTHER).all(axis=1)  # By agent.
+        self.can_play_all = bool(self.can_play.all())
         self._networks = None  # Then the kernel is compiled without them, in far less time.
         if _NETWORK in self._kinds:
             none = Packed(np.empty(0, np.float32), np.empty(0, np.int64), 0)
-            pairs = zip(agents, self._kinds, strict=True)
+            pairs = zip(singles.values(), self._kinds, strict=True)
             packs = [a.network_for(rules).packed if kind == _NETWORK else none for a, kind in pairs]
             depths = np.array([len(each.widths) for each in packs])
             self._networks = _Networks(
@@ -72,7 +82,8 @@ class CompiledAgents:
     def choose(self, views: Views, agents: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """The code of a move for each view, by the agent of that number."""
         codes = np.empty(len(views), np.int64)
-        _choose_all(views.states, agents, keys, self._kinds, self._networks, codes)
+        singles = self._members[agents, views.places_in_team() if self._has_teams else 0]
+        _choose_all(views.states, singles, keys, self._kinds, self._networks, codes)
         return codes
 
     def play_round(
@@ -88,7 +99,9 @@ class CompiledAgents:
         By table, `lineups` has the agent of each side, and `keys` the parent of each move's key.
         `numbers` gets each move's place among the sorted legal moves, by turn and table.
         """
-        tables.run_kernel(_play_round, where, lineups, keys, numbers, self._kinds, self._networks)
+        places, sides = np.divmod(self._seats, self._sides)
+        seated = np.ascontiguousarray(self._members[lineups[:, sides], places])
+        tables.run_kernel(_play_round, where, seated, keys, numbers, self._kinds, self._networks)
 
 
 @kernel
@@ -126,7 +139,7 @@ def _choose_all(
 def _play_round(
     states: np.ndarray,
     where: np.ndarray,
-    lineups: np.ndarray,
+    seated: np.ndarray,
     keys: np.ndarray,
     numbers: np.ndarray,
     kinds: np.ndarray,
@@ -139,7 +152,7 @@ def _play_round(
             moves = room[: list_moves(state, room)]
             move = moves[0]
             if len(moves) > 1:
-                agent = lineups[table, side_of(state, state.seat)]
+                agent = seated[table, state.seat]
                 key = derive(keys[table], state.round * len(numbers) + turn) & MAX_KEY
                 conceal(state, state.seat, view)
                 move = _choose(view, moves, key, kinds[agent], agent, networks)

@@ -1,7 +1,9 @@
 """From a name, a path or a prefix to an agent."""
 
 import dataclasses
+import itertools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,12 @@ from agents.players.baselines import Expert, Greedy
 from agents.players.external.python_code import load_code
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.shipped import Ppo
+from agents.players.partners import JOINT, team_of
 from agents.players.search.champion import Champion
 from agents.players.search.ismcts import Ismcts
 from agents.players.search.rollouts import Search
 from agents.run_files import agent_of_run
-from osprey_env.core.agent import Agent, RandomAgent
+from osprey_env.core.agent import Agent, RandomAgent, checked_agent
 from osprey_env.core.rules import Rules
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.settings import parse_options
@@ -37,11 +40,14 @@ def load(source: str | os.PathLike[str]) -> Agent:
     Options follow a name, as in `search:worlds=256`. Built-in names win; `./` forces a path.
     A network of one's own follows its path, as in `runs/first@py:net.py:Net`.
     A last `@mixed` plays a network's mixed strategy in place of its favourite move.
+    `a+b` is a team, in which each of the two plays one seat.
     """
     if isinstance(source, os.PathLike):
         return _stored(os.fspath(source))
     if not isinstance(source, str):
         raise OspreyError(f"an agent is loaded from a name or a path, not {brief(source)}")
+    if len(sources := _partners_in(source)) > 1:
+        return team_of([load(each) for each in sources], sources)
     if (plain := source.removesuffix(mixed.SUFFIX)) != source and not os.path.exists(source):
         return mixed.Mixed(load(plain), plain)
     name, _, rest = source.partition(":")
@@ -63,6 +69,34 @@ def load(source: str | os.PathLike[str]) -> Agent:
     return _stored(path, code)
 
 
+def load_or_check(role: str, source: Any) -> Agent:
+    """The agent that `load` gives for a name or a path, or else the agent object itself."""
+    return load(source) if isinstance(source, str | os.PathLike) else checked_agent(role, source)
+
+
+def _partners_in(source: str) -> list[str]:
+    """A path or an option can hold a plus too, so only one that stands beside an agent counts."""
+    cuts = [place for place, letter in enumerate(source) if letter == JOINT]
+    if not cuts or _is_stored(source):
+        return [source]
+    for cut in cuts:
+        first, rest = source[:cut], source[cut + 1 :]
+        starts = itertools.accumulate(rest.split(JOINT), lambda *pieces: JOINT.join(pieces))
+        if any(map(_starts_an_agent, starts)) or first in BUILT_IN:
+            return [first, *_partners_in(rest)]
+    return [source]
+
+
+def _starts_an_agent(text: str) -> bool:
+    name = text.removesuffix(mixed.SUFFIX).partition(":")[0]
+    return name in (*BUILT_IN, "py", "sb3") or _is_stored(split_code(text)[0])
+
+
+def _is_stored(source: str) -> bool:
+    plain = source.removesuffix(mixed.SUFFIX).removeprefix("sb3:")
+    return os.path.exists(source) or os.path.exists(os.path.expanduser(plain))
+
+
 def split_code(source: str) -> tuple[str, str | None]:
     """`runs/first@py:net.py:Net` as a path and its network's code."""
     path, mark, code = source.partition("@py:")
@@ -76,6 +110,8 @@ def _stored(where: str, code: str | None = None) -> Agent:
 
 def load_built_in(source: str) -> Agent:
     """Never a file or a person's code, because a name may come from a stored Gymnasium spec."""
+    if len(sources := re.split(r"\+(?=[a-z])", source)) > 1:
+        return team_of([load_built_in(each) for each in sources], sources)
     if (plain := source.removesuffix(mixed.SUFFIX)) != source:
         return mixed.Mixed(load_built_in(plain), plain)
     name, _, options = source.partition(":")

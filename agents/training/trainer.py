@@ -11,10 +11,11 @@ import torch
 from numba.core import event
 
 from agents.arena.best_response import is_duel_of_one_round, score_from, seatings_for
+from agents.arena.entrants import named
 from agents.arena.statistics import Estimate
-from agents.arena.tournament import named, tournament
+from agents.arena.tournament import tournament
 from agents.players.external.python_code import loading
-from agents.players.loading import load, split_code
+from agents.players.loading import load
 from agents.players.mixed import Mixed
 from agents.players.networks.agent_file import network_from
 from agents.training.clock import Clock
@@ -206,7 +207,7 @@ class Trainer:
 
 def _opponent(name: str, source: str) -> Agent:
     agent = load(source)
-    is_foreign = source.startswith(("py:", "sb3:")) or split_code(source)[1]
+    is_foreign = "py:" in source or "sb3:" in source
     return blamed(agent, f"the opponent {name} failed") if is_foreign else agent
 
 

@@ -76,6 +76,13 @@ class Views(Sequence[View]):
     def with_width(self, is_wide: bool) -> "Views":
         return Views(self.states, self._pasts, is_wide)
 
+    def team_sizes(self) -> np.ndarray:
+        return self.states["players"] // self.states["sides"]
+
+    def places_in_team(self) -> np.ndarray:
+        """Which of its side's seats each view is of, counted from 0."""
+        return self.states["viewer"] // self.states["sides"]
+
     def are_under(self, rules: Rules) -> np.ndarray:
         """Whether each view is of a game with these rules."""
         return _starts(self.states, RULES_BYTES) == _starts(blank_states(rules), RULES_BYTES)

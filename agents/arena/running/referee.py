@@ -14,6 +14,7 @@ from numba.core import event
 
 from agents.arena.running.child import Child
 from agents.players.loading import load
+from agents.players.partners import Team, team_of
 from osprey_env.core.agent import Agent, checked_codes, choose_codes, warning_of
 from osprey_env.core.game import View
 from osprey_env.core.move import code_of
@@ -136,13 +137,22 @@ class TimedReferee(Referee):
         return message
 
 
-def to_send(agent: Agent, source: str | None) -> Agent | str:
+def to_send(agent: Any, source: str | None) -> Any:
     """Another process loads `py:` code for itself, since it may hold what cannot be sent."""
+    if isinstance(agent, Team):
+        return _SentTeam([*map(to_send, agent.members, agent.sources)], agent.sources)
     return source if source and source.startswith("py:") else agent
 
 
-def received(sent: Agent | str) -> Agent:
+def received(sent: Any) -> Agent:
+    if isinstance(sent, _SentTeam):
+        return team_of([*map(received, sent.members)], sent.sources)
     return load(sent) if isinstance(sent, str) else sent
+
+
+class _SentTeam(NamedTuple):
+    members: list[Any]
+    sources: tuple[str | None, ...]
 
 
 def packed(value: Any) -> bytes:

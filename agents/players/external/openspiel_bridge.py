@@ -1,7 +1,6 @@
 """Between agents, which make moves, and OpenSpiel's players, which name one card at a time."""
 
 import functools
-import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 import pyspiel
 from open_spiel.python import policy
 
-from agents.players.loading import load
+from agents.players.loading import load_or_check
 from agents.players.policy_of import assumption_about, chances_of
-from osprey_env.core.agent import Agent, checked_agent, introduce, views_to_move
+from osprey_env.core.agent import Agent, introduce, views_to_move
 from osprey_env.core.game import View
 from osprey_env.core.move import Move
 from osprey_env.core.players import Players
@@ -111,8 +110,7 @@ class AgentBot(pyspiel.Bot, policy.Policy):
             raise OspreyError(f'the game must be a "{NAME}", not {brief(game)}')
         pyspiel.Bot.__init__(self)
         policy.Policy.__init__(self, game, list(range(game.num_players())))
-        is_source = isinstance(agent, str | os.PathLike)
-        self._agent = load(agent) if is_source else checked_agent("agent", agent)
+        self._agent = load_or_check("agent", agent)
         introduce(self._agent, game.rules)
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
         self._players, self._assumption = Players(), assumption_about(self._agent)
