@@ -34,6 +34,10 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def missing_extra(purpose: str, extra: str) -> OspreyError:
     return OspreyError(f"{purpose} needs an extra: pip install '.[{extra}]' in Osprey's folder")
 

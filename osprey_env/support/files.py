@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -58,6 +59,12 @@ def encoding_of(start: bytes) -> str:
     return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
 
 
+def read_json(path: Path, kind: str, newest: int, limit: int) -> dict[str, Any]:
+    data = parse_json(read_bytes(path, limit).decode("utf-8-sig", "replace"))
+    check_header(data, kind, newest)
+    return data
+
+
 def parse_json(text: str) -> Any:
     return parse(json.loads, "JSON", text)
 
@@ -100,6 +107,29 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+@contextlib.contextmanager
+def draft_beside(path: Path) -> Iterator[Path]:
+    """A folder on the same disk as `path`, which is dropped afterwards."""
+    draft = Path(os.path.realpath(path)).parent / f".{uuid.uuid4().hex}.tmp"
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+    except OSError as error:
+        raise OspreyError(f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder that appears as `path` once it is whole. It replaces nothing."""
+    with draft_beside(path) as draft:
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise OspreyError(f"cannot write {path}: it exists already")
+        yield draft
+        draft.replace(os.path.realpath(path))
 
 
 def write_bytes(path: Path, content: bytes) -> None:

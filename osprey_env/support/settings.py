@@ -100,8 +100,12 @@ def parse_options(owner: str, text: str, known: Collection[str] | None = None) -
             raise OspreyError(f"{owner} {takes}, not {brief(name)}{hint(name, known)}")
         if name in options or not has_value:
             raise OspreyError(f"{owner} needs one value for {brief(name)}, as in key=value")
-        options[name] = {"true": True, "false": False}.get(value.lower(), value)
-        for number in (float, int):
-            with contextlib.suppress(ValueError):
-                options[name] = number(value)
+        options[name] = parse_value(value)
     return options
+
+
+def parse_value(text: str) -> Any:
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
