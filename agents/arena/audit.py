@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.arena.results.store import Store
-from agents.arena.results.totals import Totals
 from agents.arena.running.referee import Referee
 from agents.arena.running.runner import Runner
 from osprey_env.core.game import View
@@ -33,9 +32,11 @@ class _Turns(NamedTuple):
     endings: dict[int, list[View]]  # By game: each seat's last view.
 
 
-def audit(store: Store, totals: Totals, runner: Runner) -> None:
+def audit(store: Store, runner: Runner) -> None:
     """Ask each entrant for some of its stored moves again, and refuse if it has changed."""
-    for entrant, games in enumerate(_sample(store, totals)):
+    if not (played := store.count_games()):
+        return
+    for entrant, games in enumerate(_sample(store, played)):
         name = store.plan.entrants[entrant].name
         turns, referee = _turns_of(entrant, games, store, runner), runner.referees[entrant]
         first = _ask(referee, turns, _ROUNDS * store.plan.rules.turns)
@@ -54,27 +55,23 @@ def audit(store: Store, totals: Totals, runner: Runner) -> None:
                 f"{turns.games[differs.argmax()]} differently. Store new games in another file"
             )
         warnings.warn(f"stored games are reused, but {name} {doubt}", stacklevel=3)
-    logging.getLogger("osprey").warning(
-        "Reusing %s games from %s.", f"{totals.games:,}", store.path
-    )
+    logging.getLogger("osprey").warning("Reusing %s games from %s.", f"{played:,}", store.path)
 
 
-def _sample(store: Store, totals: Totals) -> list[list[int]]:
+def _sample(store: Store, played: int) -> list[list[int]]:
     """For each entrant, some of the games that it forfeited, and then some of all its games."""
     plan = store.plan
     sample: list[list[int]] = [[] for _ in plan.entrants]
-    wanted = {entrant for entrant, _ in totals.faults}
     for block in store.blocks():
-        if not wanted:
-            break
+        if all(len(sample[fault["entrant"]]) == _GAMES // 3 for fault in block.faults):
+            continue
         lost = np.flatnonzero(block.outcomes["forfeiter"] >= 0)
-        lineups = plan.schedule.games(block.first_game + lost)[1]
+        lineups = plan.seatings(block.first_game + lost)[1]
         for index, lineup in zip(lost.tolist(), lineups, strict=True):
-            if (entrant := lineup[block.outcomes["forfeiter"][index]]) in wanted:
-                sample[entrant].append(block.first_game + index)
-                wanted -= {entrant} if len(sample[entrant]) == _GAMES // 3 else set()
-    games = np.random.default_rng(0).choice(totals.games, min(totals.games, _CANDIDATES), False)
-    lineups = plan.schedule.games(games)[1]
+            if len(own := sample[lineup[block.outcomes["forfeiter"][index]]]) < _GAMES // 3:
+                own.append(block.first_game + index)
+    games = np.random.default_rng(0).choice(played, min(played, _CANDIDATES), False)
+    lineups = plan.seatings(games)[1]
     for entrant, chosen in enumerate(sample):
         chosen += games[(lineups == entrant).any(axis=1)][:_GAMES].tolist()
     return sample
@@ -90,7 +87,7 @@ def _turns_of(entrant: int, games: list[int], store: Store, runner: Runner) -> _
         record, numbers = store.record(number), np.array([number])
         codes = [*map(code_of, record.moves)] + [FORFEIT] * record.forfeit
         seeds = derive_keys(runner.streams(numbers), np.arange(len(codes)))
-        (lineup,), game = plan.schedule.games(numbers)[1], store.deal(number)
+        (lineup,), game = plan.seatings(numbers)[1], store.deal(number)
         for code, seed in zip(codes[:turns_left], seeds, strict=False):
             if lineup[plan.rules.side_of(game.seat)] == entrant:
                 views.append(game.view())

@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-SCHEDULES = ("round-robin", "gauntlet", "solo")
+CROSS_PLAY = "cross-play"
+SCHEDULES = ("round-robin", "gauntlet", "solo", CROSS_PLAY)
 MAX_GROUPS = 200  # Past this many groups of three or more, entrants meet in pairs.
 
 Lineup = tuple[int, ...]  # The entrant on each side.
@@ -51,6 +52,9 @@ class Schedule:
         entrants = self.groups[group[:, None], lineups[seating]]
         return cycle * self.decks_per_cycle + decks[seating], entrants
 
+    def cycles_for(self, decks: int) -> int:
+        return -(-decks // self.decks_per_cycle)
+
     def games_on(self, deck: int) -> np.ndarray:
         """The numbers of the games that are played on a deck."""
         first = deck // self.decks_per_cycle * self.games_per_cycle
@@ -62,6 +66,10 @@ class Schedule:
         """Every lineup of a group, by places in the group, and its deck within the cycle."""
         if self.kind == "solo":
             decks = [_rotations((0,) + (1,) * (self.sides - 1))]
+        elif (
+            self.kind == CROSS_PLAY
+        ):  # The first entrant is the opponent, and the others are teams.
+            decks = [_rotations((1,) + (0,) * (self.sides - 1))]
         else:
             lineups = _even_lineups(self.groups.shape[1], self.sides)
             decks = sorted({_on_same_deck(lineup) for lineup in lineups})

@@ -1,13 +1,18 @@
 """Running a tournament."""
 
 import contextlib
+import functools
+import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from agents.arena.audit import audit
-from agents.arena.plan import MAX_BLOCK, Entrant, Plan, check_entrant_count
+from agents.arena.cross_play import teams_of
+from agents.arena.entrants import Entry, Source, enter
+from agents.arena.plan import MAX_BLOCK, Plan
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
@@ -15,16 +20,15 @@ from agents.arena.running.block import Block
 from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import play_jobs
 from agents.arena.running.runner import Runner
-from agents.players.loading import load, split_code
-from agents.run_files import checkpoints_of, steps_of
-from osprey_env.core.agent import Agent, BatchAgent, checked_agent, introduce
+from agents.arena.schedule import CROSS_PLAY
+from osprey_env.core.agent import Agent, BatchAgent, introduce
 from osprey_env.core.rules import Rules, checked_rules
 from osprey_env.support.checks import checked_path, real_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 
-Source = str | os.PathLike[str] | Agent
 DEFAULT_DECKS = 1000
 DEFAULT_MOST_DECKS = 1_000_000  # When playing until decided.
+DEFAULT_OPPONENT = "expert"  # In cross-play.
 _SLOW_BLOCK = 16
 
 
@@ -42,85 +46,88 @@ def tournament(
     workers: int = 1,
     cluster: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    against: Source | None = None,
 ) -> Results:
     """Compare agents, or whatever `agents.load` takes, in duplicate play.
 
     A mapping gives them names. With `out`, games are stored there as they come, and a second call
-    goes on from them. `progress(played, planned)` is told of games. See `docs/tournaments.md`.
+    plays only those that are missing, even with more decks or entrants. `against` is the opponent
+    in cross-play. `progress(played, planned)` is told of games. See `docs/tournaments.md`.
     """
     rules = checked_rules(rules)
-    described, agents = _enter(entrants)
-    for entrant, agent in zip(described, agents, strict=True):
-        introduce(agent, rules, entrant.name)
+    entries = _entries(entrants, rules, schedule, against)
     if decks is None:
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
     if not yes_or_no("until_decided", until_decided) and real_number("level", level, 0, 1) != 0.01:
         raise OspreyError("a level means nothing unless the entrants play until decided")
     if progress is not None and not callable(progress):
         raise OspreyError(f"progress must be a function, not {brief(progress)}")
-    size = _block_size(agents, rules, is_timed=move_timeout is not None)
+    if until_decided and schedule == CROSS_PLAY:
+        raise OspreyError("playing until decided needs 2 entrants, so it cannot be cross-play")
     band = real_number("level", level, 0, 1) if until_decided else None
-    plan = Plan(described, rules, schedule, decks, seed, band, move_timeout, size)
-    tell = progress or (lambda *_: None)
+    plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
+    agents, tell = [entry.agent for entry in entries], progress or (lambda *_: None)
     with contextlib.ExitStack() as stack:
         pool, store = stack.enter_context(open_pool(workers, cluster)), None
         if out is not None:
             store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))
+            plan = store.plan
+        runner = stack.enter_context(contextlib.closing(Runner(plan, agents)))
+        play = functools.partial(play_jobs, runner, agents, pool, keep_choices=store is not None)
+        if store:
+            audit(store, runner)
+            store.save_plan()
+        if store and plan.earlier:  # Its games are not played in the order in which they count.
+            _store_missing(play, store, tell)
         totals = store.totals() if store else Totals(plan)
-        runner = stack.enter_context(contextlib.closing(Runner(totals.plan, agents)))
-        if store and totals.games:
-            audit(store, totals, runner)
         if not totals.is_finished:
             tell(totals.games, plan.games)
-            jobs = play_jobs(runner, agents, pool, totals.games, keep_choices=store is not None)
-            _add_up(jobs, totals, store, tell)
+            _add_up(play(totals.games), totals, store, tell)
     return Results(totals)
 
 
-def checkpoints(run: str | os.PathLike[str]) -> dict[str, Any]:
-    """All the checkpoints of a run, as entrants. A `@py:` after the run goes after each of them."""
-    folder, code = split_code(str(checked_path("the run", run)))
-    found = checkpoints_of(Path(folder))
-    if not found:
-        raise OspreyError(f"{folder} is not a run folder with checkpoints")
-    name = folder if code else os.fspath(run)
-    return {f"{name}@{steps_of(path)}": f"{path}@{code}" if code else path for path in found}
+def match(first: Source, second: Source, rules: Rules, decks: int, seed: int) -> np.ndarray:
+    """The first one's score in each cycle of their tournament. A forfeit is refused."""
+    entries = enter([first, second])
+    plan, agents = plan_for(entries, rules, "round-robin", decks, seed), [e.agent for e in entries]
+    with open_pool() as pool, contextlib.closing(Runner(plan, agents)) as runner:
+        blocks = itertools.chain.from_iterable(play_jobs(runner, agents, pool, 0, False))
+        outcomes = np.concatenate([faultless(block, plan).outcomes for block in blocks])
+    return Totals(plan).scores_by_cycle(outcomes)[:, 0]
 
 
-def named(sources: Sequence[Source]) -> dict[str, Source]:
-    """A name for each entrant: what was typed, or its class's, with a number if that repeats."""
-    by_name: dict[str, Source] = {}
-    for source in sources:
-        name = stem = (
-            os.fspath(source) if isinstance(source, str | os.PathLike) else type(source).__name__
-        )
-        copies = 1
-        while name in by_name:
-            copies += 1
-            name = f"{stem} ({copies})"
-        by_name[name] = source
-    return by_name
+def faultless(block: Block, plan: Plan) -> Block:
+    for fault in block.faults:
+        raise OspreyError(f"{plan.names[fault['entrant']]} forfeited a game: {fault['example']}")
+    return block
 
 
-def _enter(
-    given: Sequence[Source] | Mapping[str, Source],
-) -> tuple[tuple[Entrant, ...], list[Agent]]:
-    if isinstance(given, str) or not isinstance(given, Sequence | Mapping):
-        raise OspreyError(f"entrants must be a list or a dict, not {brief(given)}")
-    check_entrant_count(len(given))
-    entrants, agents = [], []
-    for name, source in (given if isinstance(given, Mapping) else named(given)).items():
-        if isinstance(source, str | os.PathLike):
-            agent, text = load(source), os.fspath(source)
-            steps = steps_of(Path(split_code(text)[0]))
-        else:
-            agent, text, steps = checked_agent(f"entrant {brief(name)}", source), None, None
-        digest = getattr(agent, "weights_hash", None)
-        entrants.append(Entrant(str(name), text, None if digest is None else str(digest), steps))
-        agents.append(agent)
+def plan_for(
+    entries: Sequence[Entry],
+    rules: Rules,
+    kind: str,
+    decks: int,
+    seed: int,
+    level: float | None = None,
+    move_timeout: float | None = None,
+) -> Plan:
+    """Each agent may first warn of the rules, or refuse them."""
+    entrants, agents = zip(*entries, strict=True)
     if len({entrant.name for entrant in entrants}) < len(entrants):
         raise OspreyError("two entrants have the same name")
-    return tuple(entrants), agents
+    for entrant, agent in entries:
+        introduce(agent, rules, entrant.name)
+    size = _block_size(agents, rules, is_timed=move_timeout is not None)
+    return Plan(entrants, rules, kind, decks, seed, level, move_timeout, size)
+
+
+def _entries(entrants: Any, rules: Rules, schedule: str, against: Source | None) -> list[Entry]:
+    if schedule == CROSS_PLAY:
+        opponent = enter([DEFAULT_OPPONENT if against is None else against], fewest=1)
+        return opponent + teams_of(enter(entrants), rules)
+    if against is not None:
+        raise OspreyError(f"against names the opponent in cross-play; {brief(schedule)} has none")
+    return enter(entrants)
 
 
 def _block_size(agents: Sequence[Agent], rules: Rules, *, is_timed: bool) -> int:
@@ -128,6 +135,14 @@ def _block_size(agents: Sequence[Agent], rules: Rules, *, is_timed: bool) -> int
     if is_timed or not all(isinstance(agent, BatchAgent) and agent.is_quick for agent in agents):
         return _SLOW_BLOCK
     return max(MAX_BLOCK // rules.usual_rounds, _SLOW_BLOCK)
+
+
+def _store_missing(
+    play: Callable[[int], Iterable[list[Block]]], store: Store, tell: Callable[[int, int], None]
+) -> None:
+    for blocks in play(store.count_games()):
+        store.add(blocks)
+        tell(blocks[-1].games.stop, store.plan.games)
 
 
 def _add_up(

@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.arena.tournament import Source, checkpoints, named, tournament
+from agents.arena.entrants import Source, checkpoints, named
+from agents.arena.tournament import tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
 from osprey_env.core.rules import RuleSettings
@@ -14,13 +15,15 @@ from osprey_env.support.errors import OspreyError
 @dataclasses.dataclass(frozen=True)
 class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     entrants: tuple[str, ...] = flags.positional(())
-    """Built-in names, run folders, agent files, py:file.py:Name or sb3:model.zip."""
+    """Built-in names, run folders, agent files, py:file.py:Name, sb3:model.zip, or a team a+b."""
     names: tuple[str, ...] = ()
     """What to call the entrants, in order."""
     checkpoints: tuple[Path, ...] = ()
     """Also enter all the checkpoints of these runs."""
     schedule: str = "round-robin"
-    """round-robin; gauntlet, the first entrant against each; or solo, likewise on one side."""
+    """round-robin; gauntlet, the first against each; solo, likewise on one side; or cross-play."""
+    against: str | None = None
+    """In cross-play, the opponent of every team. By default, expert."""
     decks: int | None = None
     """Decks for each group of entrants: 1,000, or at most 1,000,000 until decided."""
     seed: int = 0
@@ -32,7 +35,7 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     move_timeout: float | None = None
     """Seconds after which a move forfeits its game."""
     out: Path | None = None
-    """Store the games in this SQLite file. The same command goes on from it."""
+    """Store the games in this SQLite file. Later commands play only the missing games."""
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -40,13 +43,8 @@ def run(arguments: Sequence[str]) -> None:
     rules, entrants = options.rules(), _entrants(options)
     options.prepare(options.out)
     settings = flags.only(tournament, typed | {"entrants": entrants, "rules": rules})
-    with terminal.results_only(), terminal.progress_bar() as bar:
-        task = bar.add_task("", total=None, note="starting")
-
-        def show_progress(played: int, planned: int) -> None:
-            bar.update(task, completed=played, total=planned, note=f"{played:,} games")
-
-        results = tournament(**settings, progress=show_progress)
+    with terminal.results_only(), terminal.counting("games") as progress:
+        results = tournament(**settings, progress=progress)
     options.show(results, options.out)
 
 

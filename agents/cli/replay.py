@@ -1,19 +1,20 @@
 """osprey replay"""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from PIL import Image
 
-from agents.arena.results.saved_games import saved_game
+from agents.arena.results.saved_games import saved_game, saved_games
 from agents.cli import flags, terminal
-from osprey_env.data.records import Record
+from osprey_env.data.records import Record, write_records
 from osprey_env.rendering.commentary import tell_record
 from osprey_env.rendering.picture import draw_picture
 from osprey_env.rendering.text import draw_text
 from osprey_env.support.checks import real_number
-from osprey_env.support.errors import OspreyError
+from osprey_env.support.errors import OspreyError, counted, printable
 from osprey_env.support.files import replacing
 
 MAX_GIF_MOVES = 1000
@@ -33,12 +34,17 @@ class Options:
     """Write an animation to this file, and print nothing of the game."""
     seconds: float = 1.0
     """How long the animation shows each move."""
+    save: Path | None = None
+    """Write the chosen game, or else all the games, to this file of records, and print none."""
 
 
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "replay", arguments)
     if "seconds" in typed and not options.gif:
         raise OspreyError("--seconds is the pace of an animation, so it needs --gif")
+    if options.save:
+        _save(options, options.save)
+        return
     record = saved_game(options.file, options.game, options.deck, options.seats)
     if options.gif:
         flags.prepare_outputs([options.gif], [options.file])
@@ -47,6 +53,18 @@ def run(arguments: Sequence[str]) -> None:
         return
     for game, lines in tell_record(record):
         print(*lines, "", draw_text(game, record.names, colour=terminal.has_colour()), "", sep="\n")
+
+
+def _save(options: Options, path: Path) -> None:
+    if options.gif:
+        raise OspreyError("give --save or --gif, not both")
+    flags.prepare_outputs([path], [options.file])
+    records: Iterable[Record] = saved_games(options.file)
+    if options.game is not None or options.deck is not None or options.seats:
+        records = [saved_game(options.file, options.game, options.deck, options.seats)]
+    counter = itertools.count()
+    write_records(path, (record for record, _ in zip(records, counter, strict=False)))
+    print(f"Saved {counted(next(counter), 'game')} in {printable(str(path))}.")
 
 
 def _write_gif(record: Record, path: Path, seconds: float) -> None:

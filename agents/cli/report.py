@@ -13,6 +13,7 @@ from agents.cli import flags, terminal
 from osprey_env.support.errors import OspreyError, printable
 
 _WIDEST_MATRIX = 8
+_PARTNERS_IN_A_TABLE = 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +62,9 @@ def run(arguments: Sequence[str]) -> None:
 
 def _print_results(results: Results) -> None:
     print(results.caption, end="\n\n")
-    if results.gauntlet:
+    if results.cross_play:
+        _print_cross_play(results)
+    elif results.gauntlet:
         terminal.print_scores(f"{results.names[0]} against", results.gauntlet.items())
     else:
         _print_standings(results)
@@ -83,6 +86,20 @@ def _print_standings(results: Results) -> None:
     if 2 < len(results.names) <= _WIDEST_MATRIX:
         print()
         _print_matrix(results)
+
+
+def _print_cross_play(results: Results) -> None:
+    """Each score has its interval on the line below, so that the matrix stays narrow."""
+    print(printable(f"Scores against {results.names[0]}, with 95% intervals."))
+    names = list(results.cross_play)
+    for first in range(0, len(names), _PARTNERS_IN_A_TABLE):
+        partners, rows = range(len(names))[first:][:_PARTNERS_IN_A_TABLE], []
+        for place, (name, row) in enumerate(results.cross_play.items(), 1):
+            scores = [row[names[partner]] for partner in partners]
+            rows.append([f"{place}. {name}", *(f"{score.value:.3f}" for score in scores)])
+            rows.append(["", *(f"{score.low:.3f}-{score.high:.3f}" for score in scores)])
+        print()
+        terminal.print_table(["", *(f"with {partner + 1}." for partner in partners)], rows)
 
 
 def _print_matrix(results: Results) -> None:

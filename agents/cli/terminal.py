@@ -6,7 +6,8 @@ import functools
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich import box, progress
 from rich.console import Console
@@ -17,6 +18,7 @@ from agents.arena.statistics import Estimate
 from agents.interactive.advice import Advice
 from osprey_env.support.errors import printable
 
+QUIET_SECONDS = 5
 _UNLIMITED_WIDTH = 10_000
 
 
@@ -77,6 +79,25 @@ def _divert_for_good() -> None:
     with contextlib.suppress(OSError, ValueError):
         sys.stdout.flush()
         os.dup2(2, 1)
+
+
+@contextlib.contextmanager
+def counting(things: str) -> Iterator[Callable[..., None]]:
+    """A progress bar, and the function that tells it how many are done, and of how many.
+
+    Where standard error is no terminal, it prints a line every few seconds instead.
+    """
+    with progress_bar() as bar:
+        task, told_at = bar.add_task("", total=None, note="starting"), time.monotonic()
+
+        def tell(done: int, total: int, things: str = things) -> None:
+            nonlocal told_at
+            bar.update(task, completed=done, total=total, note=f"{done:,} {things}")
+            if bar.disable and time.monotonic() - told_at > QUIET_SECONDS:
+                told_at = time.monotonic()
+                print(f"{done / total:4.0%} {done:,} {things}", file=sys.stderr)
+
+        yield tell
 
 
 def progress_bar() -> progress.Progress:

@@ -10,7 +10,7 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 import agents
-from agents.arena.results.export import command_for
+from agents.arena.results.export import commands_for
 from osprey_env import Game, OspreyError, Rules, Views
 from tests.helpers import ROOT, SAMPLES, VARIANTS
 
@@ -139,7 +139,7 @@ def test_a_tournaments_command_gives_it_again(flags, osprey):
     )
     results = agents.open_results("r")
     assert Rules(**json.loads(first.out)["rules"]) == results.rules
-    assert osprey(*shlex.split(command_for(results.plan))[1:], "--json").out == first.out
+    assert osprey(*shlex.split(*commands_for(results.plan))[1:], "--json").out == first.out
     assert "Game over" in osprey("replay", "r").out
 
 

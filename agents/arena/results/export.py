@@ -1,4 +1,4 @@
-"""Results as CSV, and the command that gives them again."""
+"""Results as CSV, and the commands that give them again."""
 
 import contextlib
 import csv
@@ -11,11 +11,16 @@ from typing import Any
 
 import numpy as np
 
+from agents.arena.cross_play import singles_in
 from agents.arena.plan import Plan
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results, Standing
 from agents.arena.running.block import offenders, settled
+from agents.arena.schedule import CROSS_PLAY
 from osprey_env.support.files import replacing
+
+_UNKNOWN = "py:FILE.py:NAME"
+_REPRODUCED = "reproduced.sqlite"
 
 
 def write_standings(results: Results, path: Path) -> None:
@@ -30,24 +35,35 @@ def write_games(stored: Path, path: Path) -> None:
         _write_csv(path, columns, _sides(store))
 
 
-def command_for(plan: Plan) -> str:
+def commands_for(plan: Plan) -> list[str]:
+    """A tournament that was given more entrants needs a command for each of its stages."""
+    if not plan.earlier:
+        return [shlex.join(_words_of(plan))]
+    stages = [*map(plan.before, range(len(plan.earlier))), plan]
+    return [shlex.join([*_words_of(stage), "--out", _REPRODUCED]) for stage in stages]
+
+
+def _words_of(plan: Plan) -> list[str]:
     """An entrant that was passed as an object stands as a `py:` name to fill in."""
-    sources = [entrant.source or "py:FILE.py:NAME" for entrant in plan.entrants]
-    names = [entrant.name for entrant in plan.entrants]
+    entrants, against = plan.entrants, None
+    if plan.kind == CROSS_PLAY:
+        entrants, against = singles_in(plan), plan.entrants[0].source or _UNKNOWN
+    sources = [entrant.source or _UNKNOWN for entrant in entrants]
+    names = [entrant.name for entrant in entrants]
     words = ["osprey", "evaluate", *sources, *plan.rules.flags()]
-    settings: dict[str, Any] = {"schedule": plan.kind, "decks": plan.decks, "seed": plan.seed}
-    settings |= {"move_timeout": plan.move_timeout, "level": plan.level}
+    settings: dict[str, Any] = {"schedule": plan.kind, "against": against, "decks": plan.decks}
+    settings |= {"seed": plan.seed, "move_timeout": plan.move_timeout, "level": plan.level}
     for name, value in settings.items():
         words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
     words += [] if plan.level is None else ["--until-decided"]
-    return shlex.join(words + ([] if names == sources else ["--names", *names]))
+    return words + ([] if names == sources else ["--names", *names])
 
 
 def _sides(store: Store) -> Iterator[tuple[Any, ...]]:
-    names = [entrant.name for entrant in store.plan.entrants]
+    names = store.plan.names
     for block in store.blocks():
         games = block.first_game + np.arange(len(block.outcomes))
-        decks, lineups = store.plan.schedule.games(games)
+        decks, lineups = store.plan.seatings(games)
         outcomes, forfeits = settled(block.outcomes, lineups), offenders(block.outcomes, lineups)
         facts = (outcomes[name] for name in ("dealer", "points", "scores"))
         columns = (column.tolist() for column in (games, decks, lineups, forfeits, *facts))

@@ -18,7 +18,7 @@ def saved_games(path: Path) -> Iterator[Record]:
         return
     with contextlib.closing(Store(path)) as store:
         for block in store.blocks():
-            yield from map(store.record, store.plan.block_at(block.first_game))
+            yield from map(store.record, block.games)
 
 
 def saved_game(path: Path, game: int | None, deck: int | None, seats: Sequence[str]) -> Record:
@@ -37,11 +37,10 @@ def saved_game(path: Path, game: int | None, deck: int | None, seats: Sequence[s
 
 def _number_on_deck(store: Store, deck: int, seats: list[str]) -> int:
     plan = store.plan
-    last_deck = plan.games // plan.schedule.games_per_cycle * plan.schedule.decks_per_cycle - 1
-    numbers = plan.schedule.games_on(whole_number("deck", deck, 0, last_deck))
-    lineups = [
-        [plan.entrants[each].name for each in lineup] for lineup in plan.schedule.games(numbers)[1]
-    ]
+    last_deck = plan.cycles * plan.schedule.decks_per_cycle - 1
+    positions = plan.schedule.games_on(whole_number("deck", deck, 0, last_deck))
+    numbers = plan.numbering.numbers(positions)
+    lineups = [[plan.names[each] for each in lineup] for lineup in plan.seatings(numbers)[1]]
     if seats and seats not in lineups:
         played = "; ".join(" ".join(lineup) for lineup in lineups[:6])
         raise OspreyError(f"deck {deck} had no such seats; it had, for example: {played}")

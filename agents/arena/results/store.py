@@ -2,30 +2,32 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from agents.arena.plan import Plan
+from agents.arena.growth import grown
+from agents.arena.plan import MAX_BLOCK, Plan
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
+from agents.arena.schedule import CROSS_PLAY
 from osprey_env.core.game import Game
-from osprey_env.core.notation import names_of
 from osprey_env.core.rules import version_for
 from osprey_env.data.records import Record
 from osprey_env.support.checks import checked_path, whole_number
-from osprey_env.support.errors import OspreyError, brief
+from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import check_header, header, parse_json, reading
 from osprey_env.support.settings import validated
 
 RESULTS_VERSION = 2
+_GAMES_AT_ONCE = 2**16
 _SQLITE_MARK = b"SQLite format 3\0"
 _SCHEMA = (
     "CREATE TABLE tournament (description TEXT NOT NULL)",
@@ -43,10 +45,11 @@ class _Fault:
 
 
 class Store:
-    """An open results file. Given a `plan`, it makes the file, or checks that it matches."""
+    """An open results file. Given a `plan`, it makes the file, or checks that it can grow to it."""
 
     def __init__(self, path: Path, plan: Plan | None = None) -> None:
         self.path = path
+        self._latest: Block | None = None  # Games are mostly read in order.
         with self._guard("open"):
             if plan is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,52 +59,75 @@ class Store:
             try:
                 if plan is not None:
                     self._create_if_empty(plan)
-                self.plan = self._stored_plan()
-                if plan is not None:
-                    _check_same(self.plan, plan)
+                self._description = self._read_description()
+                self._stored_plan = _plan_in(self._description)
+                self.plan = self._stored_plan if plan is None else grown(self._stored_plan, plan)
+                self._numbering = self.plan.numbering
             except BaseException:
                 self._db.close()
                 raise
+        # Stored faults number the entrants in the order in which they joined.
+        stages = [*(stage.names for stage in self.plan.earlier), self.plan.names]
+        self._joined = [*map(self.plan.names.index, dict.fromkeys(itertools.chain(*stages)))]
 
     def close(self) -> None:
         self._db.close()
 
+    def save_plan(self) -> None:
+        """The file grows only now."""
+        if self.plan != self._stored_plan:
+            description = _description_of(self.plan, is_grown=True)
+            with self._writing():
+                self._db.execute("UPDATE tournament SET description = ?", (description,))
+            self._description, self._stored_plan = description, self.plan
+
     def add(self, blocks: Iterable[Block]) -> None:
-        with self._guard("write"), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        with self._writing():
             for first_game, outcomes, choices, faults in blocks:
                 assert choices is not None
                 arrays = (zlib.compress(array.tobytes(), 1) for array in (outcomes, choices))
-                row = (first_game, *arrays, json.dumps(faults))
+                stored = [
+                    each | {"entrant": self._joined.index(each["entrant"])} for each in faults
+                ]
+                row = (first_game, *arrays, json.dumps(stored))
                 self._db.execute("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?)", row)
 
     def blocks(self) -> Iterator[Block]:
         """The stored blocks in order, without their moves."""
-        for games in self.plan.blocks():
-            block = self._block(games, with_choices=False)
-            if block is None:
-                return
+        number = 0
+        while (block := self._block_with(number)) and block.first_game == number:
             yield block
+            number = block.games.stop
+
+    def count_games(self) -> int:
+        return sum(len(block.games) for block in self.blocks())
 
     def totals(self) -> Totals:
-        totals = Totals(self.plan)
+        totals, played = Totals(self.plan), 0
         for block in self.blocks():
-            totals.add(block)
+            totals.add_faults(block.faults)
+            played = block.games.stop
+            if not self.plan.earlier:
+                totals.add_outcomes(block.outcomes)
+        for outcomes in self._in_cycles(played) if self.plan.earlier else ():
+            totals.add_outcomes(outcomes)
+            totals.flush()
         return totals
 
     def deal(self, number: int) -> Game:
         """One of the games, before its first move."""
-        (deck,), _ = self.plan.schedule.games(np.array([number]))
+        (deck,), _ = self.plan.seatings(np.array([number]))
         return Game(self.plan.rules, self.plan.seed, deck_number=deck)
 
     def record(self, number: int) -> Record:
         plan = self.plan
         number = whole_number("the game", number, 0, plan.games - 1)
-        index = number % plan.block_size
-        block = self._block(plan.block_at(number - index), with_choices=True)
-        if block is None or block.choices is None:
+        if self._latest is None or number not in self._latest.games:
+            self._latest = self._block_with(number, with_choices=True)
+        if (block := self._latest) is None or block.choices is None:
             raise OspreyError(f"game {number} of {self.path} has not been played")
-        (lineup,) = plan.schedule.games(np.array([number]))[1]
+        index = number - block.first_game
+        (lineup,) = plan.seatings(np.array([number]))[1]
         game, outcome = self.deal(number), block.outcomes[index]
         with self._guard("read"):
             for choice in block.choices[: outcome["moves"], index].tolist():
@@ -110,43 +136,68 @@ class Store:
                 game.forfeit()
             if not game.is_over or list(game.points) != outcome["points"].tolist():
                 raise OspreyError(f"game {number} does not replay to its stored points")
-        seats = range(plan.rules.players)
-        return Record.of(
-            game, [plan.entrants[lineup[plan.rules.side_of(seat)]].name for seat in seats]
-        )
+        sides = map(plan.rules.side_of, range(plan.rules.players))
+        return Record.of(game, [plan.entrants[lineup[side]].name for side in sides])
 
-    def _block(self, games: range, *, with_choices: bool) -> Block | None:
-        columns = "outcomes, faults" + (", choices" if with_choices else "")
+    def _in_cycles(self, played: int) -> Iterator[np.ndarray]:
+        """The outcomes of the whole cycles among the first games, in the schedule's order."""
+        cycle = self.plan.schedule.games_per_cycle
+        step = cycle * max(_GAMES_AT_ONCE // cycle, 1)
+        for start in range(0, self.plan.games, step):
+            positions = np.arange(start, min(start + step, self.plan.games))
+            numbers = self._numbering.numbers(positions).reshape(-1, cycle)
+            if not len(whole := numbers[(numbers < played).all(axis=1)].ravel()):
+                return
+            yield self._outcomes_of(whole)
+
+    def _outcomes_of(self, numbers: np.ndarray) -> np.ndarray:
+        order, parts = np.argsort(numbers), []
+        wanted = numbers[order]
+        while len(wanted) and (block := self._block_with(wanted.item(0))):
+            found, wanted = np.split(wanted, [np.searchsorted(wanted, block.games.stop)])
+            parts.append(block.outcomes[found - block.first_game])
+        return np.concatenate(parts)[np.argsort(order)]
+
+    def _block_with(self, number: int, *, with_choices: bool = False) -> Block | None:
+        columns = "first_game, outcomes, faults" + (", choices" if with_choices else "")
+        query = f"SELECT {columns} FROM blocks WHERE first_game <= ? ORDER BY 1 DESC LIMIT 1"
         with self._guard("read"):
-            query = f"SELECT {columns} FROM blocks WHERE first_game = ?"
-            row = self._db.execute(query, (games.start,)).fetchone()
-            if row is None:
+            if (row := self._db.execute(query, (number,)).fetchone()) is None:
                 return None
-            outcomes = _unpacked(row[0], outcome_type(self.plan.rules), len(games))
-            faults = [vars(fault) for fault in validated(list[_Fault], parse_json(row[1]))]
+            rules, most_games = self.plan.rules, min(MAX_BLOCK, self.plan.games - row[0])
+            outcomes = _unpacked(row[1], outcome_type(rules), most_games)
+            faults = [vars(fault) for fault in validated(list[_Fault], parse_json(row[2]))]
             for fault in faults:
-                whole_number("a fault's entrant", fault["entrant"], 0, len(self.plan.entrants) - 1)
+                joined = whole_number(
+                    "a fault's entrant", fault["entrant"], 0, len(self._joined) - 1
+                )
+                fault["entrant"] = self._joined[joined]
             choices = None
             if with_choices:
-                most = self.plan.rules.most_rounds * self.plan.rules.turns * len(games)
-                choices = _unpacked(row[2], np.dtype("<u2"), most).reshape(-1, len(games))
-            return Block(games.start, outcomes.reshape(len(games)), choices, faults)
+                most = rules.most_rounds * rules.turns * len(outcomes)
+                choices = _unpacked(row[3], np.dtype("<u2"), most).reshape(-1, len(outcomes))
+        block = Block(row[0], outcomes, choices, faults)
+        return block if number in block.games else None
 
     def _create_if_empty(self, plan: Plan) -> None:
         self._db.execute("BEGIN IMMEDIATE")
         if not self._db.execute("SELECT name FROM sqlite_master").fetchone():
             for statement in _SCHEMA:
                 self._db.execute(statement)
-            description = {"plan": dataclasses.asdict(plan) | {"rules": plan.rules.stored()}}
-            text = json.dumps(header("results", version_for(plan.rules)) | description)
-            self._db.execute("INSERT INTO tournament VALUES (?)", (text,))
+            self._db.execute("INSERT INTO tournament VALUES (?)", (_description_of(plan),))
         self._db.execute("COMMIT")
 
-    def _stored_plan(self) -> Plan:
+    def _read_description(self) -> str:
         (text,) = self._db.execute("SELECT description FROM tournament").fetchone()
-        description = parse_json(text)
-        check_header(description, "results", RESULTS_VERSION)
-        return validated(Plan, description.get("plan"))
+        return text
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._guard("write"), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            if self._read_description() != self._description:
+                raise OspreyError("another process has made its tournament larger")
+            yield
 
     @contextlib.contextmanager
     def _guard(self, verb: str) -> Iterator[None]:
@@ -176,28 +227,26 @@ def open_results(path: str | os.PathLike[str]) -> Results:
         return Results(totals)
 
 
+def _description_of(plan: Plan, *, is_grown: bool = False) -> str:
+    """Version 1 has no keys for growth or cross-play, so they are left out where empty."""
+    fields = dataclasses.asdict(
+        plan, dict_factory=lambda pairs: {k: v for k, v in pairs if v != ()}
+    )
+    version = RESULTS_VERSION if is_grown or plan.kind == CROSS_PLAY else version_for(plan.rules)
+    return json.dumps(
+        header("results", version) | {"plan": fields | {"rules": plan.rules.stored()}}
+    )
+
+
+def _plan_in(text: str) -> Plan:
+    description = parse_json(text)
+    check_header(description, "results", RESULTS_VERSION)
+    return validated(Plan, description.get("plan"))
+
+
 def _unpacked(blob: bytes, dtype: np.dtype, most: int) -> np.ndarray:
     stream = zlib.decompressobj()
-    content = stream.decompress(blob, most * dtype.itemsize + 1)
-    if not stream.eof:
+    content = stream.decompress(blob, max(most, 0) * dtype.itemsize + 1)
+    if not (stream.eof and content):
         raise OspreyError("it is damaged")
     return np.frombuffer(content, dtype)
-
-
-def _check_same(stored: Plan, asked: Plan) -> None:
-    def facts(plan: Plan) -> dict[str, Any]:
-        return {
-            "entrants": [entrant.name for entrant in plan.entrants],
-            **{f"weights of {entrant.name}": entrant.weights_hash for entrant in plan.entrants},
-            **{f"source of {entrant.name}": entrant.source for entrant in plan.entrants},
-            "variant": plan.rules.variant,
-            **vars(plan.rules) | {"cards": names_of(plan.rules.cards)},
-            "schedule": plan.kind,
-            **{name: getattr(plan, name) for name in ("decks", "seed", "level", "move_timeout")},
-        }
-
-    for (name, old), new in zip(facts(stored).items(), facts(asked).values(), strict=False):
-        if old != new:
-            raise OspreyError(
-                f"it holds another tournament, with {name} {brief(old)}, not {brief(new)}"
-            )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from agents.arena.cross_play import singles_in, team_numbers
 from agents.arena.results.totals import Totals
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
 from osprey_env.core.rules import version_for
@@ -41,7 +42,7 @@ class Results:
         totals.flush()
         self._totals = totals
         self.plan = totals.plan
-        self.names = [entrant.name for entrant in self.plan.entrants]
+        self.names = list(self.plan.names)
         self.rules = self.plan.rules
         self.par = 1 / self.rules.sides
         self.decks = totals.cycles * self.plan.schedule.decks_per_cycle
@@ -60,9 +61,9 @@ class Results:
     def ranking(self) -> list[int]:
         """Places in `names`, best first.
 
-        That is by score, but by rating in a gauntlet, whose scores have different opponents.
+        That is by score in a round robin. Elsewhere the opponents differ, so it is by rating.
         """
-        figures = [row.rating if self.gauntlet else row.score for row in self._by_entrant]
+        figures = [row.score if self._all_meet else row.rating for row in self._by_entrant]
         return sorted(range(len(self.names)), key=lambda entrant: -figures[entrant])
 
     @property
@@ -72,11 +73,21 @@ class Results:
 
     @functools.cached_property
     def gauntlet(self) -> dict[str, Estimate]:
-        """The first entrant's score against each other one; empty in a round robin."""
+        """The first entrant's score against each other one; empty unless gauntlet or solo."""
         sums = self._totals.gauntlet
         return {
             name: sums.estimate(group) for group, name in enumerate(self.names[1:]) if sums.count
         }
+
+    @functools.cached_property
+    def cross_play(self) -> dict[str, dict[str, Estimate]]:
+        """By agent and partner, their score against the first of `names`; or empty."""
+        singles, teams = [each.name for each in singles_in(self.plan)], team_numbers(self.plan)
+        return {a: {b: self.score_of(teams[a, b]) for b in singles} for a in singles}
+
+    @property
+    def _all_meet(self) -> bool:
+        return self.plan.kind == "round-robin"
 
     @property
     def caption(self) -> str:
@@ -128,6 +139,10 @@ class Results:
     def as_dict(self) -> dict[str, Any]:
         """Everything, ready for JSON."""
         matrix = np.where(np.isnan(self.head_to_head), None, self.head_to_head)  # type: ignore[call-overload]
+        cross_play = {
+            name: {partner: score._asdict() for partner, score in row.items()}
+            for name, row in self.cross_play.items()
+        }
         return {
             "standings": [dataclasses.asdict(standing) for standing in self.standings],
             **header("summary", version_for(self.rules)),
@@ -142,6 +157,7 @@ class Results:
             "names": self.names,
             "head_to_head": matrix.tolist(),
             "gauntlet": {name: score._asdict() for name, score in self.gauntlet.items()},
+            **({"cross_play": cross_play} if cross_play else {}),
             "point_sources": self.point_sources,
             "seat_scores": [score._asdict() for score in self.seat_scores],
             "faults": self.faults,
@@ -164,7 +180,7 @@ class Results:
                 nash_average=nash[number][1],
                 forfeits=sum(f["count"] for f in totals.faults.values() if f["entrant"] == number),
                 weights_hash=entrant.weights_hash,
-                against=self.names[0] if number and self.gauntlet else "all the others",
+                against=self.names[0] if number and not self._all_meet else "all the others",
             )
             for number, entrant in enumerate(self.plan.entrants)
         ]

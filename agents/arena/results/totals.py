@@ -27,7 +27,7 @@ class Sums:
 
 
 class Totals:
-    """Takes blocks in order. A cycle is the unit of every figure, and counts once it is whole."""
+    """Takes games in the schedule's order. The unit of every figure is a whole cycle."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.games = plan, 0
@@ -73,11 +73,20 @@ class Totals:
         return scatter * self.cycles / (self.cycles - 1)
 
     def add(self, block: Block) -> None:
-        self.games += len(block.outcomes)
-        for fault in block.faults:
+        self.add_faults(block.faults)
+        self.add_outcomes(block.outcomes)
+
+    def add_faults(self, faults: list[dict[str, Any]]) -> None:
+        for fault in faults:
             known = self.faults.setdefault((fault["entrant"], fault["kind"]), {**fault, "count": 0})
             known["count"] += fault["count"]
-        self._waiting.append(block.outcomes)
+
+    def add_outcomes(self, outcomes: np.ndarray) -> None:
+        self.games += len(outcomes)
+        self._waiting.append(outcomes)
+        # Where an earlier, smaller plan ended, a block is short. That must change no figure.
+        if self.games % self.plan.block_size and self.games < self.plan.games:
+            return
         if self.evidence is not None or self.games - self.cycles * len(self._lineups) >= MAX_BLOCK:
             self.flush()
 
@@ -89,6 +98,10 @@ class Totals:
             self._waiting = [outcomes[whole:]]
             self._add_cycles(settled(outcomes[:whole].reshape(-1, per_cycle), self._lineups))
 
+    def scores_by_cycle(self, outcomes: np.ndarray) -> np.ndarray:
+        """[cycles, entrants], from whole cycles of games without a forfeit. It counts none."""
+        return self._by_entrant(outcomes.reshape(-1, len(self._lineups))["scores"] * self._weights)
+
     def _add_cycles(self, games: np.ndarray) -> None:
         """`games` is by cycle and game."""
         sides, points = self.plan.rules.sides, games["points"].astype(float)
@@ -96,7 +109,7 @@ class Totals:
         self.scores.add(scores)
         margins = (points * sides - points.sum(axis=2, keepdims=True)) / (sides - 1)
         self.margins.add(self._by_entrant(margins * self._weights))
-        if self.plan.kind != "round-robin":
+        if self.plan.kind in ("gauntlet", "solo"):
             self.gauntlet.add(self._first_by_group(games["scores"]))
         is_whole = games["forfeiter"] < 0
         sources = (games["sources"] * is_whole[..., None, None]).sum(axis=0)

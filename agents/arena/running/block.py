@@ -13,6 +13,10 @@ class Block(NamedTuple):
     choices: np.ndarray | None  # By turn and game: the move's place among the sorted legal moves.
     faults: list[dict[str, Any]]  # Each with entrant, kind, count and example.
 
+    @property
+    def games(self) -> range:
+        return range(self.first_game, self.first_game + len(self.outcomes))
+
 
 def outcome_type(rules: Rules) -> np.dtype:
     sides, points = rules.sides, "<i2" if rules.most_points < 2**15 else "<i4"

@@ -38,7 +38,8 @@ def play_jobs(
         while start < plan.games:
             share = -(-(plan.games - first_game) // max(pool.width(), 1))
             blocks = max(min(size, share) // plan.block_size, 1)
-            games = range(start, min(start + blocks * plan.block_size, plan.games))
+            stop = (start // plan.block_size + blocks) * plan.block_size
+            games = range(start, min(stop, plan.games))
             yield games
             start = games.stop
 

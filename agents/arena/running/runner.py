@@ -38,7 +38,6 @@ class Runner:
         return derive_keys(key_of(self.plan.seed, "agents"), games)
 
     def play(self, games: range, keep_choices: bool) -> list[Block]:
-        """`games` must be whole blocks."""
         numbers = np.arange(games.start, games.stop)
         # A timed entrant that is killed loses the memory of all its games, so it has only one.
         is_serial = self.plan.move_timeout and self._remembers.any()
@@ -59,7 +58,7 @@ class Runner:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The games' outcomes, and their choices by turn."""
         rules = self.plan.rules
-        (decks, lineups), streams = self.plan.schedule.games(numbers), self.streams(numbers)
+        (decks, lineups), streams = self.plan.seatings(numbers), self.streams(numbers)
         tables = Tables(rules, len(numbers), self.plan.seed, autoreset=False)
         tables.restart(np.arange(len(numbers)), decks)
         is_compiled = self._compiled.can_play[lineups].all(axis=1)
@@ -125,13 +124,13 @@ class Runner:
         choices: np.ndarray | None,
         faults: dict[int, tuple[int, Fault]],
     ) -> Iterator[Block]:
-        for start in range(0, len(games), self.plan.block_size):
-            part = slice(start, start + self.plan.block_size)
+        for block in self.plan.blocks_in(games):
+            part = slice(block.start - games.start, block.stop - games.start)
             own = outcomes[part]
             counted: dict[tuple[int, str], dict[str, Any]] = {}
             for index in np.flatnonzero(own["forfeiter"] >= 0).tolist():
-                entrant, (kind, message) = faults[games[start + index]]
+                entrant, (kind, message) = faults[block[index]]
                 fresh = {"entrant": entrant, "kind": kind, "count": 0, "example": message}
                 counted.setdefault((entrant, kind), fresh)["count"] += 1
             moves = None if choices is None else choices[: own["moves"].max() + 1, part]
-            yield Block(games.start + start, own, moves, list(counted.values()))
+            yield Block(block.start, own, moves, list(counted.values()))

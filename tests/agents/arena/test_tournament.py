@@ -16,7 +16,7 @@ from numba.core.compiler_lock import global_compiler_lock
 
 import agents
 from agents.arena.plan import Entrant, Plan
-from agents.arena.results.export import command_for, write_games
+from agents.arena.results.export import commands_for, write_games
 from agents.arena.results.saved_games import saved_game, saved_games
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
@@ -382,7 +382,7 @@ def test_the_reports_command_reproduces_it(osprey, trained_run):
         entrants, Rules(4, 2, "played", target=3), decks=4, seed=9, schedule="gauntlet"
     )
     assert (
-        json.loads(osprey(*shlex.split(command_for(results.plan))[1:], "--json").out)
+        json.loads(osprey(*shlex.split(*commands_for(results.plan))[1:], "--json").out)
         == results.as_dict()
     )
 
@@ -400,7 +400,7 @@ def test_the_report_opens_in_a_browser_without_the_network(browser, trained_run,
     assert page.locator("#standings td.name").all_inner_texts() == [
         row.name for row in results.standings
     ]
-    assert page.locator(".chart [id^=LineCollection] path").count() == len(results.names) - 1
+    assert page.locator(".chart circle").count() == len(results.names) - 1
 
 
 def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path):

@@ -1,0 +1,63 @@
+"""From what a caller enters to the entrants of a plan, and their agents."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from agents.arena.plan import MAX_ENTRANTS, Entrant
+from agents.players.loading import load_or_check, split_code
+from agents.run_files import checkpoints_of, steps_of
+from osprey_env.core.agent import Agent
+from osprey_env.support.checks import checked_path, whole_number
+from osprey_env.support.errors import OspreyError, brief
+
+Source = str | os.PathLike[str] | Agent
+
+
+class Entry(NamedTuple):
+    entrant: Entrant
+    agent: Agent
+
+
+def enter(given: Sequence[Source] | Mapping[str, Source], fewest: int = 2) -> list[Entry]:
+    if isinstance(given, str) or not isinstance(given, Sequence | Mapping):
+        raise OspreyError(f"entrants must be a list or a dict, not {brief(given)}")
+    whole_number("the number of entrants", len(given), fewest, MAX_ENTRANTS)
+    entries = []
+    for name, source in (given if isinstance(given, Mapping) else named(given)).items():
+        agent = load_or_check(f"entrant {brief(name)}", source)
+        text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+        steps = steps_of(Path(split_code(text)[0])) if text else None
+        entries.append(Entry(Entrant(str(name), text, hash_of(agent), steps), agent))
+    return entries
+
+
+def hash_of(agent: Agent) -> str | None:
+    digest = getattr(agent, "weights_hash", None)
+    return None if digest is None else str(digest)
+
+
+def checkpoints(run: str | os.PathLike[str]) -> dict[str, Any]:
+    """All the checkpoints of a run, as entrants. A `@py:` after the run goes after each of them."""
+    folder, code = split_code(str(checked_path("the run", run)))
+    found = checkpoints_of(Path(folder))
+    if not found:
+        raise OspreyError(f"{folder} is not a run folder with checkpoints")
+    name = folder if code else os.fspath(run)
+    return {f"{name}@{steps_of(path)}": f"{path}@{code}" if code else path for path in found}
+
+
+def named(sources: Sequence[Source]) -> dict[str, Source]:
+    """A name for each entrant: what was typed, or its class's, with a number if that repeats."""
+    by_name: dict[str, Source] = {}
+    for source in sources:
+        name = stem = (
+            os.fspath(source) if isinstance(source, str | os.PathLike) else type(source).__name__
+        )
+        copies = 1
+        while name in by_name:
+            copies += 1
+            name = f"{stem} ({copies})"
+        by_name[name] = source
+    return by_name
