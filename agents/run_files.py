@@ -5,24 +5,22 @@ from pathlib import Path
 from typing import Any
 
 from osprey_env.support.errors import OspreyError
-from osprey_env.support.files import check_header, parse_json, read_bytes, reading
+from osprey_env.support.files import read_json, reading
 
 RUN_VERSION = 2  # Version 1 has no `algorithm`, because it was always SB3.
 DESCRIPTION = "run.json"
 FINAL_AGENT = "agent.safetensors"
 BEST_AGENT = "best.safetensors"
+PROGRESS = "progress.json"
 CHECKPOINTS = "checkpoints"
-_MAX_DESCRIPTION_BYTES = 1_000_000
+MAX_DESCRIPTION_BYTES = 1_000_000
 
 
 def read_description(folder: Path) -> dict[str, Any]:
     if not (folder / DESCRIPTION).exists():
         raise OspreyError(f"{folder} is not a run folder: it has no {DESCRIPTION}")
     with reading(folder / DESCRIPTION):
-        content = read_bytes(folder / DESCRIPTION, _MAX_DESCRIPTION_BYTES)
-        description = parse_json(content.decode("utf-8-sig", "replace"))
-        check_header(description, "run", RUN_VERSION)
-    return description
+        return read_json(folder / DESCRIPTION, "run", RUN_VERSION, MAX_DESCRIPTION_BYTES)
 
 
 def checkpoint_path(folder: Path, steps: int) -> Path:

@@ -2,13 +2,19 @@
 
 import dataclasses
 from collections.abc import Callable
+from pathlib import Path
 
+from agents import run_files
 from agents.arena.statistics import Estimate
 from agents.training.config import TrainConfig
+from osprey_env.support.files import read_json, reading
+from osprey_env.support.settings import validated
 
+PROGRESS_VERSION = 1
 YARDSTICKS = ("greedy", "expert")
 _GAPS, _SB3_GAPS = (2**17, 2**20), (2**15, 2**18)  # The first, and the steady one.
 _GAPS_IN_A_DOUBLING = 10
+_MAX_BYTES = 100_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +57,12 @@ class Progress:
         first, steady = _SB3_GAPS if config.algorithm == "sb3" else _GAPS
         early_gap = min(max(self.last_checked, first), steady)
         return self.steps - self.last_checked >= max(early_gap, self.steps // _GAPS_IN_A_DOUBLING)
+
+
+def read_progress(folder: Path) -> Progress:
+    with reading(folder / run_files.PROGRESS):
+        stored = read_json(folder / run_files.PROGRESS, "progress", PROGRESS_VERSION, _MAX_BYTES)
+        return validated(Progress, {name: stored.get(name) for name in Progress.__match_args__})
 
 
 Watcher = Callable[[Progress, float], None]  # Told the progress, and the share of the budget spent.

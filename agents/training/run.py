@@ -45,7 +45,7 @@ def train(
             return follow(stack.enter_context(joined(workers, follow)))
         saved, folder = None, run_folder.RunFolder(path)
         if yes_or_no("resume", resume):
-            config = _resumed(read_config(path), config)
+            config = resumed_config(read_config(path), config)
             stack.enter_context(folder.held())
             saved = _saved_state(path)
         else:
@@ -107,7 +107,7 @@ def _settled(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, Any
     return dataclasses.replace(config, algorithm=algorithm), init
 
 
-def _resumed(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
+def resumed_config(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
     if asked.init is not None and not is_code(stored.policy):  # It set these when the run began.
         unset = (
             name

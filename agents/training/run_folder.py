@@ -20,13 +20,12 @@ from agents.players.networks.agent_file import save_network
 from agents.training.config import TrainConfig
 from agents.training.curve import draw_curve
 from agents.training.league import League
-from agents.training.progress import YARDSTICKS, Progress
+from agents.training.progress import PROGRESS_VERSION, YARDSTICKS, Progress
 from agents.training.saved_state import prefixed, save_state
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading, write_json
 
 STATE = "state.safetensors"
-PROGRESS = "progress.json"
 CURVE = "curve.png"
 _LOCK = ".lock"
 _DRAFTS = ".*.tmp"
@@ -104,7 +103,10 @@ class RunFolder:
 
     def save_state(self, learner: Mapping[str, Any], league: League, progress: Progress) -> None:
         save_state(self.path / STATE, learner, league, progress)
-        write_json(self.path / PROGRESS, header("progress", 1) | dataclasses.asdict(progress))
+        write_json(
+            self.path / run_files.PROGRESS,
+            header("progress", PROGRESS_VERSION) | dataclasses.asdict(progress),
+        )
 
     def finish(self, network: Any, progress: Progress) -> None:
         self._save_agent(self.path / run_files.FINAL_AGENT, network, progress)

@@ -18,9 +18,9 @@ from agents.players.networks.agent_file import MAX_FILE_BYTES
 from agents.players.networks.forward_pass import MAX_WIDTH
 from agents.run_files import checkpoints_of, steps_of
 from agents.training.config import read_config
-from agents.training.experiments import train_seeds
 from agents.training.league import MAX_PAST_SELVES
 from agents.training.saved_state import save_state
+from agents.training.studies.seed_runs import jobs_for, train_all
 from agents.training.team import Team
 from agents.training.trainer import Briefing, Trainer
 from osprey_env import OspreyError, Rules, Tables
@@ -295,7 +295,8 @@ def test_a_job_that_a_cluster_runs_again_goes_on_in_its_own_folder(
     monkeypatch.setattr(
         Pool, "map", lambda _, work, jobs: [(work(job), work(job))[1] for job in jobs]
     )
-    assert len(list(train_seeds(TINY, [1, 2], tmp_path))) == 2
+    jobs = jobs_for({tmp_path: TINY}, [1, 2], resume=False)
+    assert len(list(train_all(jobs, Pool(None, lambda: 1)))) == 2
     assert progress_of(tmp_path / "seed-1")["starts"] == 2
 
 

@@ -1,0 +1,154 @@
+"""osprey compare, and the output that osprey train --seeds shares with it."""
+
+import dataclasses
+import json
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from agents.arena.running.executors import Pool, open_pool
+from agents.cli import flags, terminal
+from agents.players.loading import split_code
+from agents.training.progress import YARDSTICKS
+from agents.training.studies.comparison import (
+    DEFAULT_YARDSTICK,
+    Comparison,
+    GroupResult,
+    compare_groups,
+    shared_rules,
+)
+from agents.training.studies.groups import Group, groups_in
+from agents.training.studies.overlay import draw_overlay, figure_paths
+from osprey_env.core.rules import SETTINGS, Rules, RuleSettings
+from osprey_env.support.errors import printable
+
+FIGURE = "comparison"
+_LONGEST_NAME = 120
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(flags.ScaleOptions, RuleSettings):
+    folders: tuple[str, ...] = flags.positional(())
+    """Folders that osprey train made with --seeds, one for each method; or a sweep's folder."""
+    against: str = DEFAULT_YARDSTICK
+    """The yardstick whose scores are compared: any agent."""
+    decks: int | None = None
+    """Decks in each match: 4,000 of one round, or fewer of several."""
+    seed: int | None = None
+    """Settles the decks. By default they are the test decks of osprey train --seeds."""
+    figure: Path | None = None
+    """Draw the learning curves in this .png and .svg; by default beside the first folder."""
+    json: bool = False
+    """Print the comparison as JSON, and nothing else."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options, typed = flags.parse(Options, "compare", arguments)
+    groups = groups_in(options.folders)
+    rules = _rules(options, typed, groups)
+    figure = options.figure or _beside(options.folders)
+    flags.prepare_outputs(figure_paths(figure))
+    with open_pool(options.workers, options.cluster) as pool:
+        comparison = watched(groups, pool, rules, options.against, options.decks, options.seed)
+    draw(figure, groups, comparison)
+    if options.json:
+        print(json.dumps(comparison.as_dict()))
+    else:
+        print_comparison(comparison, figure)
+
+
+def watched(groups: Sequence[Group], pool: Pool, *settings: Any) -> Comparison:
+    with terminal.results_only(), terminal.counting("matches played") as progress:
+        return compare_groups(groups, pool, *settings, progress=progress)  # type: ignore[misc]
+
+
+def draw(figure: Path, groups: Sequence[Group], comparison: Comparison) -> None:
+    is_checked = comparison.against in YARDSTICKS
+    draw_overlay(figure, groups, comparison.against if is_checked else DEFAULT_YARDSTICK)
+
+
+def print_comparison(comparison: Comparison, figure: Path) -> None:
+    print(f"{comparison.rules}; each seed is scored on the same {comparison.decks:,} decks.\n")
+    if len(comparison.groups) == 1:
+        _print_seeds(comparison.groups[0])
+    else:
+        _print_groups(comparison)
+        _print_pairs(comparison)
+    print(printable("The learning curves are in {} and {}.".format(*figure_paths(figure))))
+
+
+def _rules(options: Options, typed: dict[str, Any], groups: Sequence[Group]) -> Rules:
+    """Flags change the rules that the runs share. With a variant, they start from its own."""
+    changes = {name: typed[name] for name in typed.keys() & SETTINGS}
+    if "variant" in changes:
+        return options.rules()
+    if not changes:
+        return shared_rules(groups)
+    seats = {"teams": None} if "players" in changes else {}
+    return shared_rules(groups).rules(**seats | changes)
+
+
+def _beside(folders: Sequence[str]) -> Path:
+    """As `runs/a-vs-b`, so that one comparison's figure does not replace another's."""
+    paths = [Path(split_code(each)[0]).expanduser().absolute() for each in folders]
+    if len(paths) == 1:
+        return paths[0] / FIGURE
+    return paths[0].parent / "-vs-".join(path.name for path in paths)[:_LONGEST_NAME]
+
+
+def _print_seeds(group: GroupResult) -> None:
+    columns = [[f"seed {seed}" for seed in group.seeds]]
+    columns += [[*map("{:.3f}".format, scores.by_seed)] for scores in group.yardsticks.values()]
+    if len(group.seeds) > 1:
+        columns[0] += ["mean", "standard deviation", "95% interval"]
+        for column, scores in zip(columns[1:], group.yardsticks.values(), strict=True):
+            mean, low, high = scores.mean
+            deviation = statistics.stdev(scores.by_seed)
+            column += [f"{mean:.3f}", f"{deviation:.3f}", terminal.span(low, high)]
+    headings = ["", *(f"against {name}" for name in group.yardsticks)]
+    terminal.print_table(headings, zip(*columns, strict=True))
+    print()
+
+
+def _print_groups(comparison: Comparison) -> None:
+    others = [name for name in comparison.groups[0].yardsticks if name != comparison.against]
+    rows = [
+        [
+            f"{place}. {group.name}",
+            str(len(group.seeds)),
+            f"{group.score:.3f}",
+            terminal.span(group.score_low, group.score_high) if len(group.seeds) > 1 else "unknown",
+            *(f"{group.yardsticks[name].mean.value:.3f}" for name in others),
+        ]
+        for place, group in enumerate(comparison.groups, 1)
+    ]
+    headings = ["method", "seeds", f"against {comparison.against}", "95% interval"]
+    terminal.print_table([*headings, *(f"against {name}" for name in others)], rows)
+
+
+def _print_pairs(comparison: Comparison) -> None:
+    places = {group.name: place for place, group in enumerate(comparison.groups, 1)}
+    rows = []
+    for pair in comparison.pairs:
+        is_known = pair.difference_high - pair.difference_low < 2
+        spans = (
+            f"{pair.difference_low:+.3f} to {pair.difference_high:+.3f}",
+            terminal.span(pair.head_to_head_low, pair.head_to_head_high),
+        )
+        difference, meeting = spans if is_known else ("unknown", "unknown")
+        names = f"{places[pair.first]} - {places[pair.second]}"
+        figures = f"{pair.probability_of_improvement:.2f}", f"{pair.head_to_head:.3f}"
+        rows.append([names, f"{pair.difference:+.3f}", difference, *figures, meeting])
+    print()
+    terminal.print_table(
+        ["pair", "difference", "interval", "P(better)", "head to head", "interval"], rows
+    )
+    together = " together" * (len(rows) > 1)
+    print(f"\nThese intervals are 95%{together}. P(better) is the probability of improvement:")
+    print("how often a seed of the first method scored more than a seed of the second.\n")
+    told = [p for p in comparison.pairs if len(rows) == 1 or p.verdict != "undecided"]
+    for pair in told:
+        print(printable(comparison.conclusion(pair)))
+    if len(told) < len(rows):
+        print(f"The seeds are too few to tell any {'other ' * bool(told)}pair apart.")

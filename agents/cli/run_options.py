@@ -1,0 +1,96 @@
+"""What the commands that train share: a run's flags, its settings and its progress."""
+
+import contextlib
+import dataclasses
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from agents.cli import flags, terminal
+from agents.training.config import TrainConfig
+from agents.training.progress import Progress, Watcher
+from osprey_env.support.errors import OspreyError
+from osprey_env.support.files import reading
+from osprey_env.support.settings import overridden, read_settings, validated
+
+
+@dataclasses.dataclass(frozen=True)
+class RunOptions(TrainConfig):
+    out: Path | None = None
+    """The run folder, which must be new; by default runs/ and the time."""
+    config: Path | None = None
+    """A TOML file of these settings. Flags override it."""
+    resume: Path | bool = dataclasses.field(
+        default=False, metadata={"argparse": {"nargs": "?", "const": True, "metavar": "FOLDER"}}
+    )
+    """Go on with the run in this folder, or in --out. It can be given more steps or minutes."""
+
+    def __post_init__(self) -> None:
+        """Flags are checked once they are merged with the file's settings."""
+
+
+def folder_for(options: RunOptions) -> Path:
+    if isinstance(options.resume, Path):
+        if options.out not in (None, options.resume):
+            raise OspreyError("--resume and --out name different folders")
+        return options.resume
+    if options.resume and options.out is None:
+        raise OspreyError("--resume needs the run folder, as in --resume runs/first")
+    return options.out or Path("runs") / time.strftime("%Y-%m-%d-%H%M%S")
+
+
+def merged_config(
+    options: RunOptions, typed: dict[str, Any], stored: TrainConfig | None, **defaults: Any
+) -> TrainConfig:
+    """The resumed run's settings, then the file's, then the flags."""
+    settings = dataclasses.asdict(stored) if stored else defaults
+    unnamed = {name for name in ("policy", "algorithm", "init") if "py:" in str(settings.get(name))}
+    if options.config:
+        with reading(options.config):
+            written = read_settings(options.config)
+        if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
+            written["mix"] = [str(entry) for entry in written["mix"]]
+        settings = overridden(settings, written)
+        unnamed -= written.keys()
+    if unnamed := unnamed - typed.keys():
+        naming = " ".join(f"--{name} {shlex.quote(settings[name])}" for name in sorted(unnamed))
+        raise OspreyError(f"the run uses code; if you trust that, add {naming}")
+    settings = overridden(settings, flags.only(TrainConfig, typed))
+    return validated(TrainConfig, settings) if options.config else TrainConfig(**settings)
+
+
+@contextlib.contextmanager
+def watching(out: Path) -> Iterator[Watcher]:
+    """A progress bar; or, where standard error is no terminal, a line at each checkpoint."""
+    with terminal.results_only(), terminal.progress_bar() as bar:
+        task, told = bar.add_task("", total=1, note="starting"), [0]
+
+        def watch(progress: Progress, share_done: float) -> None:
+            note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
+            if progress.checks:
+                note += f", {progress.checks[-1].greedy.value:.3f} against greedy"
+                for name, figure in progress.checks[-1].exact.items():
+                    note += f", {name} exploitability {figure:.4f}"
+            bar.update(task, completed=share_done, note=note)
+            if bar.disable and told[-1] < len(progress.checks):
+                told.append(len(progress.checks))
+                print(f"{share_done:4.0%} {note}", file=sys.stderr)
+
+        with resumable(out):
+            yield watch
+
+
+@contextlib.contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    """Say how to go on after a stop."""
+    going_on = f"go on with --resume --out {shlex.quote(str(out))}"
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(going_on) from None
+    except SystemExit as stop:  # On SIGTERM, or from a person's own code.
+        print(f"osprey: stopped; {going_on}", file=sys.stderr)
+        raise SystemExit(stop.code or 1) from None

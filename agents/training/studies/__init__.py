@@ -1,0 +1,1 @@
+"""Studies made of whole trainings: several seeds, sweeps, and comparisons of methods."""

@@ -1,0 +1,220 @@
+"""Comparing training methods. The seed is the unit, because one training is one sample."""
+
+import dataclasses
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from agents.arena.running.executors import Pool, open_pool
+from agents.arena.statistics import Estimate
+from agents.arena.statistics.intervals import TAIL
+from agents.arena.statistics.methods import (
+    difference_interval,
+    improvement_probability,
+    method_interval,
+)
+from agents.arena.tournament import match
+from agents.players.loading import load
+from agents.training.progress import YARDSTICKS
+from agents.training.studies.groups import Group, groups_in
+from osprey_env.core.rules import Rules, checked_rules
+from osprey_env.core.seeds import MAX_SEED, seed_for
+from osprey_env.support.checks import checked_path, whole_number
+from osprey_env.support.errors import OspreyError
+from osprey_env.support.files import header
+
+DEFAULT_YARDSTICK = "expert"
+MAX_DECKS = 1_000_000
+TEST_SEED = seed_for(0, "test")  # No training deals its decks, and all runs meet the same ones.
+_TEST_ROUNDS = 4000
+
+_Match = tuple[str, str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Scores:
+    """A group's scores against one yardstick."""
+
+    by_seed: list[float]
+    mean: Estimate
+
+
+@dataclasses.dataclass(frozen=True)
+class GroupResult:
+    name: str
+    seeds: list[int]
+    score: float
+    score_low: float
+    score_high: float
+    yardsticks: dict[str, Scores]
+
+
+@dataclasses.dataclass(frozen=True)
+class Pair:
+    """The first group's score less the second's, and the first's score when the two meet."""
+
+    first: str
+    second: str
+    difference: float
+    difference_low: float
+    difference_high: float
+    probability_of_improvement: float
+    head_to_head: float
+    head_to_head_low: float
+    head_to_head_high: float
+
+    @property
+    def verdict(self) -> str:
+        """What the difference shows of the first group."""
+        if self.difference_low > 0:
+            return "better"
+        return "worse" if self.difference_high < 0 else "undecided"
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    groups: list[GroupResult]
+    pairs: list[Pair]
+    against: str
+    rules: Rules
+    decks: int
+    seed: int
+
+    def conclusion(self, pair: Pair) -> str:
+        """A pair's verdict in words."""
+        names = pair.first, pair.second
+        if pair.verdict != "undecided":
+            better, worse = names if pair.verdict == "better" else names[::-1]
+            return f"{better} scores more than {worse} against {self.against}."
+        counts = [len(group.seeds) for group in self.groups if group.name in names]
+        if min(counts) < 2:
+            return f"One seed is too few to tell {names[0]} from {names[1]}: train several of each."
+        seeds = " and ".join(map(str, dict.fromkeys(counts)))
+        return (
+            f"{seeds} seeds are too few to tell {names[0]} from {names[1]}, if they differ at all."
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        """Everything, ready for JSON."""
+        groups = [
+            vars(group)
+            | {
+                "yardsticks": {
+                    name: {"by_seed": scores.by_seed, **scores.mean._asdict()}
+                    for name, scores in group.yardsticks.items()
+                }
+            }
+            for group in self.groups
+        ]
+        pairs = [
+            vars(pair) | {"verdict": pair.verdict, "conclusion": self.conclusion(pair)}
+            for pair in self.pairs
+        ]
+        described = header("comparison", 1) | {"rules": self.rules.stored()}
+        return vars(self) | described | {"groups": groups, "pairs": pairs}
+
+
+def compare(
+    folders: Sequence[str | os.PathLike[str]],
+    rules: Rules | None = None,
+    *,
+    against: str | os.PathLike[str] = DEFAULT_YARDSTICK,
+    decks: int | None = None,
+    seed: int | None = None,
+    workers: int = 1,
+    cluster: str | None = None,
+) -> Comparison:
+    """Compare the methods in folders that `osprey train --seeds` made. See `docs/studies.md`.
+
+    The rules are by default those that the runs trained under.
+    """
+    groups = groups_in(folders)
+    with open_pool(workers, cluster) as pool:
+        return compare_groups(groups, pool, rules, against, decks, seed)
+
+
+def compare_groups(
+    groups: Sequence[Group],
+    pool: Pool,
+    rules: Rules | None = None,
+    against: str | os.PathLike[str] = DEFAULT_YARDSTICK,
+    decks: int | None = None,
+    seed: int | None = None,
+    progress: Callable[[int, int], None] = lambda *_: None,
+) -> Comparison:
+    """`progress(played, planned)` is told of matches."""
+    rules = shared_rules(groups) if rules is None else checked_rules(rules)
+    decks = max(_TEST_ROUNDS // rules.usual_rounds, 2) if decks is None else decks
+    decks = whole_number("decks", decks, 2, MAX_DECKS)
+    seed = TEST_SEED if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+    against = against if isinstance(against, str) else str(checked_path("against", against))
+    yardsticks, sources = dict.fromkeys([*YARDSTICKS, against]), [g.sources() for g in groups]
+    for source in (against, *(own[0] for own in sources)):  # Refuse before any long work.
+        load(source)
+
+    matches = [(each, name) for own in sources for each in own for name in yardsticks]
+    matches += [each for pair in itertools.combinations(sources, 2) for each in _meetings(*pair)]
+    played: dict[_Match, np.ndarray] = {}
+    for pair, scores in zip(
+        matches, pool.map(functools.partial(_play, rules, decks, seed), matches), strict=True
+    ):
+        played[pair] = scores
+        progress(len(played), len(matches))
+
+    def scores_of(own: list[str], yardstick: str) -> np.ndarray:
+        return np.array([played[each, yardstick] for each in own], float)
+
+    results = []
+    for group, own in zip(groups, sources, strict=True):
+        figures = {name: _summed_up(scores_of(own, name)) for name in yardsticks}
+        seeds = [config.seed for config in group.configs()]
+        results.append(GroupResult(group.name, seeds, *figures[against].mean, figures))
+    pairs, numbers = [], list(itertools.combinations(range(len(groups)), 2))
+    for first, second in numbers:
+        tail = TAIL / len(numbers)  # Bonferroni's, so that all the pairs' intervals hold at once.
+        ours, theirs = (scores_of(sources[each], against) for each in (first, second))
+        difference = difference_interval(ours, theirs, tail)
+        meeting = method_interval(_by_lesser_seed(played, sources[first], sources[second]), tail)
+        names = groups[first].name, groups[second].name
+        pairs.append(Pair(*names, *difference, improvement_probability(ours, theirs), *meeting))
+    return Comparison(results, pairs, against, rules, decks, seed)
+
+
+def shared_rules(groups: Sequence[Group]) -> Rules:
+    """Of a run with a mix, its first rules count."""
+    first, *others = dict.fromkeys(c.all_rules()[0] for group in groups for c in group.configs())
+    if others:
+        raise OspreyError(
+            f"the runs trained under different rules ({first}; {others[0]}), "
+            "so give the rules to compare them under, starting with the variant"
+        )
+    return first
+
+
+def _meetings(first: list[str], second: list[str]) -> Iterator[_Match]:
+    """Each seed of the larger group meets one seed of the other, in turn."""
+    for number in range(max(len(first), len(second))):
+        yield first[number % len(first)], second[number % len(second)]
+
+
+def _by_lesser_seed(
+    played: dict[_Match, np.ndarray], first: list[str], second: list[str]
+) -> np.ndarray:
+    """The meetings' scores by seed of the smaller group, so that no two rows share an agent."""
+    scores, count = (
+        [played[each] for each in _meetings(first, second)],
+        min(len(first), len(second)),
+    )
+    return np.array([np.mean(scores[row::count], axis=0, dtype=float) for row in range(count)])
+
+
+def _summed_up(scores: np.ndarray) -> Scores:
+    return Scores(scores.mean(axis=1).tolist(), method_interval(scores))
+
+
+def _play(rules: Rules, decks: int, seed: int, entrants: _Match) -> np.ndarray:
+    return match(*entrants, rules, decks, seed)

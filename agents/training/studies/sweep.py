@@ -1,0 +1,97 @@
+"""A grid of training settings, and the file that lets it resume."""
+
+import dataclasses
+import itertools
+import math
+import re
+import urllib.parse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from agents import run_files
+from agents.training.config import TrainConfig
+from osprey_env.core.rules import SETTINGS
+from osprey_env.support.errors import OspreyError, brief, hint
+from osprey_env.support.files import header, read_json, reading, write_json
+from osprey_env.support.settings import overridden, parse_value, validated
+
+DESCRIPTION = "sweep.json"
+MAX_GROUPS = 64
+_VERSION = 1
+_FIELDS = {field.name: field for field in dataclasses.fields(TrainConfig)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    config: TrainConfig
+    vary: dict[str, list[str]]  # Each setting's values, as they were typed.
+    seeds: list[int]
+
+    def __post_init__(self) -> None:
+        for name in self.vary:
+            if name not in _FIELDS:
+                raise OspreyError(f"there is no setting {brief(name)} to vary{hint(name, _FIELDS)}")
+            if name == "seed":
+                raise OspreyError("to vary the seed, use --seeds")
+            if name in (*SETTINGS, "mix"):
+                raise OspreyError(
+                    f"methods are compared under one set of rules, so {name} cannot vary"
+                )
+        if not 1 <= (count := math.prod(map(len, self.vary.values()))) <= MAX_GROUPS:
+            raise OspreyError(f"a sweep has from 1 to {MAX_GROUPS} combinations, not {count:,}")
+        if len(set(self.grid().values())) < count:
+            raise OspreyError("a value is given twice in --vary")
+
+    def grid(self) -> dict[str, TrainConfig]:
+        """Each combination's settings, by its name."""
+        grid = {}
+        for values in itertools.product(*self.vary.values()):
+            typed = dict(zip(self.vary, values, strict=True))
+            changes = {name: _value_of(name, text) for name, text in typed.items()}
+            name = ",".join(f"{name}={text}" for name, text in typed.items())
+            grid[name] = TrainConfig(**overridden(vars(self.config), changes))
+        return grid
+
+    def save(self, out: Path) -> None:
+        with reading(out, "write"):
+            out.mkdir(parents=True, exist_ok=True)
+        write_json(out / DESCRIPTION, header("sweep", _VERSION) | dataclasses.asdict(self))
+
+
+def folder_of(out: Path, name: str) -> Path:
+    """Where one combination's seeds are."""
+    return out / urllib.parse.quote(name.replace(" ", "_"), safe="=,")
+
+
+def read_sweep(out: Path) -> Sweep | None:
+    if not (out / DESCRIPTION).exists():
+        return None
+    with reading(out / DESCRIPTION):
+        stored = read_json(out / DESCRIPTION, "sweep", _VERSION, run_files.MAX_DESCRIPTION_BYTES)
+        return validated(Sweep, {name: stored.get(name) for name in Sweep.__match_args__})
+
+
+def parse_vary(words: Sequence[str]) -> dict[str, list[str]]:
+    """From `entropy=0,0.01`. Values that hold commas are parted by semicolons."""
+    vary: dict[str, list[str]] = {}
+    for word in words:
+        name, _, text = word.partition("=")
+        values = [" ".join(value.split()) for value in text.split(";" if ";" in text else ",")]
+        if not all(values):
+            raise OspreyError(f"--vary takes values as in entropy=0,0.01,0.05, not {brief(word)}")
+        if (name := name.strip().replace("-", "_")) in vary:
+            raise OspreyError(f"--vary names {name} twice")
+        vary[name] = values
+    return vary
+
+
+def _value_of(name: str, text: str) -> Any:
+    if name == "layers":
+        return [*map(parse_value, re.split("[ x]+", text))]
+    if name == "opponents":
+        return text.split()
+    if "str" in str(_FIELDS[name].type):
+        return text
+    value = parse_value(text)
+    return int(value) if type(value) is float and value.is_integer() else value

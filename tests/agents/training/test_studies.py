@@ -1,0 +1,198 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import agents
+from agents.arena.statistics.methods import (
+    difference_interval,
+    improvement_probability,
+    method_interval,
+)
+from agents.cli.main import main
+from agents.training.config import read_config
+from tests.agents.training.runs import TINY_FLAGS, progress_of
+from tests.helpers import ROOT
+
+CYCLES = 100
+
+
+def simulated(rng, seeds, spread, luck_of_decks):
+    """Scores by seed and cycle, of a method whose true score is one half."""
+    return (
+        0.5
+        + rng.normal(0, spread, (seeds, 1))
+        + luck_of_decks
+        + rng.normal(0, 0.05, (seeds, CYCLES))
+    )
+
+
+@pytest.mark.parametrize(("first", "second"), [(3, 3), (10, 10), (3, 10)])
+@pytest.mark.parametrize("spread", [0.0, 0.02])
+def test_identical_methods_are_told_apart_at_most_one_time_in_twenty(first, second, spread):
+    rng, told, trials = np.random.default_rng(first * second), 0, 4000
+    for _ in range(trials):
+        luck = rng.normal(0, 0.1, CYCLES)
+        _, low, high = difference_interval(
+            *(simulated(rng, n, spread, luck) for n in (first, second))
+        )
+        told += not low <= 0 <= high
+    assert 0.01 * trials < told and stats.binomtest(told, trials, 0.05, "greater").pvalue > 0.05
+
+
+def test_a_methods_interval_allows_for_the_luck_of_the_decks_that_its_seeds_share():
+    rng = np.random.default_rng(0)
+    intervals = (
+        method_interval(simulated(rng, 5, 0.002, rng.normal(0, 0.1, CYCLES))) for _ in range(1000)
+    )
+    assert 930 < sum(low <= 0.5 <= high for _, low, high in intervals) < 975
+
+
+def test_without_luck_the_interval_is_welchs():
+    first, second = np.array([0.56, 0.58, 0.55, 0.60]), np.array([0.52, 0.53, 0.56, 0.525])
+    both = [np.tile(scores[:, None], 9) for scores in (first, second)]
+    expected = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    assert difference_interval(*both)[1:] == pytest.approx(expected)
+    assert improvement_probability(*both) == 14.5 / 16
+
+
+@pytest.fixture
+def few_decks(monkeypatch, quick_checks):
+    monkeypatch.setattr("agents.training.studies.comparison._TEST_ROUNDS", 200)
+
+
+@pytest.fixture(scope="module")
+def studies(tmp_path_factory):
+    """Two methods, of which one cannot learn."""
+    folder = tmp_path_factory.mktemp("studies")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("agents.training.trainer._CHECK_GAMES", 20)
+        patch.setattr("agents.training.studies.comparison._TEST_ROUNDS", 200)
+        for name, flags in {
+            "good": "--seeds 3 --steps 60000",
+            "frozen": "--seeds 4 --steps 1 --learning-rate 0",
+        }.items():
+            assert main(["train", *flags.split(), "--out", str(folder / name)]) == 0
+    return folder
+
+
+def test_compare_gives_the_scores_of_plain_tournaments_and_tells_a_real_difference(studies, osprey):
+    good, frozen = str(studies / "good"), str(studies / "frozen")
+    settings = ["--against", "random", "--decks", 300, "--seed", 5]
+    found = json.loads(
+        osprey("compare", frozen, good, *settings, "--json", "--figure", "f.png").out
+    )
+
+    def score(first, second):
+        return agents.tournament([first, second], decks=300, seed=5).score_of(0).value
+
+    first, second = found["groups"]
+    scores = [score(f"{good}/seed-{seed}", "random") for seed in range(3)]
+    assert (second["name"], second["score"]) == (good, pytest.approx(np.mean(scores)))
+    assert second["score_low"] < second["score"] < second["score_high"]
+    (pair,) = found["pairs"]
+    assert pair["difference"] == pytest.approx(first["score"] - second["score"])
+    assert (
+        pair["difference_high"] < 0 == pair["probability_of_improvement"]
+        and pair["verdict"] == "worse"
+    )
+    a, b, c, d = (score(f"{frozen}/seed-{seed}", f"{good}/seed-{seed % 3}") for seed in range(4))
+    assert pair["head_to_head"] == pytest.approx(np.mean([(a + d) / 2, b, c]))
+    assert Path("f.png").read_bytes().startswith(b"\x89PNG") and "<svg" in Path("f.svg").read_text()
+    assert (
+        agents.compare([frozen, good], against="random", decks=300, seed=5, workers=2).as_dict()
+        == found
+    )
+
+
+def test_compare_says_when_the_seeds_are_too_few(studies, osprey, few_decks):
+    good = studies / "good"
+    assert "3 seeds are too few to tell" in osprey("compare", good, good).out
+    out = osprey("compare", good / "seed-0", studies / "frozen", "--players", 3).out
+    assert "One seed is too few" in out and "unknown" in out and out.startswith("3 players")
+
+
+def test_train_saves_the_summary_that_compare_gives(studies, few_decks):
+    saved = json.loads((studies / "good" / "summary.json").read_text())
+    assert saved == agents.compare([studies / "good"]).as_dict() and saved["groups"][0][
+        "seeds"
+    ] == [0, 1, 2]
+
+
+def test_compare_refuses_what_would_give_a_wrong_figure(studies, refusal, osprey, few_decks):
+    shutil.copytree(studies / "good", "broken")
+    Path("broken/seed-1/agent.safetensors").unlink()
+    assert "seed-1 has not finished" in refusal("compare", "broken", studies / "good")
+    osprey("train", "--players", 3, "--steps", 1, *TINY_FLAGS, "--out", "three")
+    assert "different rules" in refusal("compare", "three", studies / "good")
+    assert "not a folder" in refusal("compare", "missing", studies / "good")
+
+
+def test_a_sweep_trains_the_grid_resumes_and_ends_in_the_comparison(osprey, refusal, few_decks):
+    grid = ["--vary", "entropy=0,0.05", "--vary", "layers=8,8x8"]
+    out = osprey("train", *grid, "--seeds", 2, "--steps", 512, *TINY_FLAGS, "--out", "s").out
+    run = Path("s/entropy=0.05,layers=8x8/seed-1")
+    config = read_config(run)
+    assert (config.entropy, config.layers, config.seed, config.tables) == (0.05, (8, 8), 1, 32)
+    assert "4. entropy=0.05,layers=8x8" in out and Path("s/comparison.svg").exists()
+
+    weights = agents.load(run).weights_hash
+    shutil.rmtree(run)
+    assert osprey("train", "--resume", "s").out == out and agents.load(run).weights_hash == weights
+    assert "cannot become" in refusal("train", "--resume", "s", "--epochs", 2)
+    assert "cannot change" in refusal("train", "--resume", "s", "--vary", "epochs=1,2")
+    assert "already holds" in refusal("train", *grid, "--out", "s")
+    assert "holds a sweep" in refusal("train", "--seeds", 2, "--out", "s")
+    osprey(
+        "train",
+        "--resume",
+        "s",
+        "--vary",
+        "entropy=0.05,1",
+        "layers=8x8",
+        "--seeds",
+        3,
+        "--steps",
+        1024,
+    )
+    summary = json.loads(Path("s/summary.json").read_text())
+    assert [group["seeds"] for group in summary["groups"]] == [[0, 1, 2]] * 2
+    assert (
+        progress_of(run)["steps"] == 1024
+        and json.loads(osprey("compare", "s", "--json").out) == summary
+    )
+
+
+def test_a_sweep_over_code_runs_on_workers_and_needs_the_code_named_again(osprey, refusal):
+    code = f"py:{ROOT}/examples/own_network.py:Net:width=4"
+    settings = ["--steps", 512, *TINY_FLAGS, "--workers", 2, "--out", "s"]
+    assert (
+        "One seed is too few" in osprey("train", "--vary", f"policy=scorer,{code}", *settings).out
+    )
+    assert "if you trust that" in refusal("train", "--resume", "s")
+    assert "if you trust that" in refusal("compare", "s")
+    assert osprey("compare", f"s@{code}", "--decks", 20).code == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("entropi=0,1", "did you mean 'entropy'"),
+        ("entropy", "as in entropy=0,0.01"),
+        ("entropy=0,,1", "as in entropy=0,0.01"),
+        ("entropy=0,much", "entropy must be"),
+        ("entropy=0.01,1e-2", "given twice"),
+        ("entropy=0,1 entropy=2", "entropy twice"),
+        ("entropy=0,1 --entropy 2", "takes the place of --entropy"),
+        ("steps=1e3,1e4 --minutes 2", "takes the place of --minutes"),
+        ("players=2,3", "players cannot vary"),
+        ("seed=2,3", "use --seeds"),
+        ("epochs=1,2,3,4,5,6,7,8,9 tables=2,3,4,5,6,7,8,9", "not 72"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_anything_is_written(flags, cause, refusal):
+    assert cause in refusal("train", "--out", "s", "--vary", *flags.split())
+    assert not Path("s").exists()
