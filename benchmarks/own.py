@@ -2,12 +2,14 @@
 
 import random
 import resource
+import tempfile
 import time
 from typing import Any
 
 import numpy as np
 
 import agents
+from agents.cli import dataset
 from benchmarks.timing import agent_iter_rate, rate, run_named
 from osprey_env import Game, Rules, Tables, osprey_v0
 from osprey_env.core.observation import ACTION_COUNT
@@ -104,6 +106,22 @@ def tournament_moves(decks: int, workers: int = 1) -> float:
     results = agents.tournament(["expert", "greedy"], decks=decks, workers=workers)
     assert results.standings
     return 48 * results.games / (time.perf_counter() - start)
+
+
+def dataset_games(games: int, is_written: bool) -> float:
+    """`ppo` against itself, as a dataset or as a tournament."""
+
+    def play(count: int) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            if is_written:
+                dataset.run(["ppo", "--games", str(count), "--out", f"{folder}/games.npz"])
+            else:
+                agents.tournament(["ppo", "ppo"], decks=count // 2)
+
+    play(2)
+    start = time.perf_counter()
+    play(games)
+    return games / (time.perf_counter() - start)
 
 
 def bytes_for_each_table(count: int) -> float:

@@ -127,6 +127,12 @@ def races(
             {"Tournament": own("tournament_moves", decks=50_000)},
         ),
         ("Tournament, 1 worker", 1.7, own("tournament_moves", decks=1_000_000), workers),
+        (
+            "Playing the games alone",
+            0.34,
+            own("dataset_games", games=100_000, is_written=False),
+            {"Dataset": own("dataset_games", games=100_000, is_written=True)},
+        ),
     ]
 
 

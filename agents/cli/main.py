@@ -13,10 +13,12 @@ COMMANDS = {
     "train": "Train an agent by self-play.",
     "evaluate": "Compare agents in a duplicate tournament.",
     "report": "Show or export a tournament's stored results.",
+    "compare": "Compare training methods, each trained with several seeds.",
+    "dataset": "Play games, and write them as episodes for offline learning.",
     "exploit": "Train or compute a best response to an agent, to see how exploitable it is.",
     "play": "Play against agents in the terminal.",
     "advise": "Rank the legal moves of a position.",
-    "replay": "Show a recorded game, in the terminal or as a GIF.",
+    "replay": "Show a recorded game, in the terminal or as a GIF; or save games as records.",
     "serve": "Play, watch and review games in a browser.",
 }
 _REFUSED, _INTERRUPTED = 1, 130

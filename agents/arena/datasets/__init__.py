@@ -1,0 +1,1 @@
+"""Played games as episodes on disk, for offline learning."""

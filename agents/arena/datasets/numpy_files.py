@@ -1,0 +1,60 @@
+"""A dataset as NumPy's own files."""
+
+import contextlib
+import json
+import shutil
+import zipfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from agents.arena.datasets.collection import Arrays, Collection
+from osprey_env.support.files import draft_beside, new_folder, replacing
+
+_LARGEST = "observations.npy"
+
+
+def write_npz(path: Path, parts: Iterable[Arrays], collection: Collection) -> None:
+    """A zip file takes one array at a time, so all but the largest wait in a folder."""
+    with (
+        replacing(path) as file,
+        draft_beside(path) as draft,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
+
+        def open_file(name: str) -> IO[bytes]:
+            if name == _LARGEST:
+                return archive.open(name, "w", force_zip64=True)
+            return (draft / name).open("wb")
+
+        _write_arrays(open_file, parts, collection)
+        for waiting in sorted(draft.iterdir()):
+            with (
+                waiting.open("rb") as source,
+                archive.open(waiting.name, "w", force_zip64=True) as member,
+            ):
+                shutil.copyfileobj(source, member)
+
+
+def write_npy(path: Path, parts: Iterable[Arrays], collection: Collection) -> None:
+    with new_folder(path) as draft:
+        _write_arrays(lambda name: (draft / name).open("wb"), parts, collection)
+
+
+def _write_arrays(
+    open_file: Callable[[str], IO[bytes]], parts: Iterable[Arrays], collection: Collection
+) -> None:
+    with open_file("description.npy") as file:
+        np.save(file, json.dumps(collection.description()))
+    with contextlib.ExitStack() as stack:
+        files: dict[str, IO[bytes]] = {}
+        for arrays in parts:
+            for name, rows in arrays.items():
+                if name not in files:
+                    files[name] = stack.enter_context(open_file(f"{name}.npy"))
+                    facts = np.lib.format.header_data_from_array_1_0(rows)
+                    shape = collection.rows_of(name), *rows.shape[1:]
+                    np.lib.format.write_array_header_1_0(files[name], {**facts, "shape": shape})
+                files[name].write(rows.data)

@@ -1,0 +1,64 @@
+"""osprey dataset"""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from agents.arena.datasets.collection import Arrays, Collection
+from agents.arena.datasets.numpy_files import write_npy, write_npz
+from agents.arena.running.executors import open_pool
+from agents.cli import flags, terminal
+from osprey_env.core.rules import RuleSettings
+from osprey_env.support.checks import one_of
+from osprey_env.support.errors import OspreyError, counted, printable
+
+_FORMATS = ("npz", "npy", "minari")
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(flags.ScaleOptions, RuleSettings):
+    agents: tuple[str, ...] = flags.positional(())
+    """Who plays: one agent at every seat, or several, which take turns as in a round robin."""
+    games: int = 1000
+    """How many games, each on a deck of its own."""
+    out: str | None = None
+    """A file such as games.npz; a new folder for npy; or an id such as osprey/ppo-v0 for Minari."""
+    format: str = "npz"
+    """npz, one compressed file; npy, a folder of arrays that can be memory-mapped; or minari."""
+    reward: str = "margin"
+    """What the seats are paid: margin, points or win."""
+    seed: int = 0
+    """Settles the decks and all other chance."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options, _ = flags.parse(Options, "dataset", arguments)
+    if not options.out or not options.agents:
+        raise OspreyError("name the agents and a file, as in: osprey dataset ppo --out games.npz")
+    rules, kind = options.rules(), one_of("format", options.format, _FORMATS)
+    with (
+        terminal.results_only(),
+        open_pool(options.workers, options.cluster) as pool,
+        terminal.counting("games") as progress,
+    ):
+        collection = Collection(options.agents, rules, options.games, options.seed, options.reward)
+        path = _write(kind, options.out, collection.play(pool, progress), collection)
+    episodes = counted(collection.games * rules.players, "episode")
+    print(printable(f"Saved {episodes} of {counted(collection.games, 'game')} in {path}."))
+
+
+def _write(kind: str, out: str, parts: Iterable[Arrays], collection: Collection) -> Path:
+    path = Path(out).expanduser()
+    if kind == "minari":
+        from agents.arena.datasets import minari_files  # noqa: PLC0415 (an extra)
+
+        name, path = minari_files.place_of(out)
+        minari_files.write_minari(name, path, parts, collection)
+    elif kind == "npy":
+        write_npy(path, parts, collection)
+    elif path.suffix.lower() != ".npz":
+        raise OspreyError(f"{out} must end in .npz; for a folder or for Minari, give --format")
+    else:
+        flags.prepare_outputs([path])
+        write_npz(path, parts, collection)
+    return path
