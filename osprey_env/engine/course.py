@@ -16,7 +16,7 @@ from osprey_env.engine.moves import (
     table_after,
     won_by,
 )
-from osprey_env.engine.scoring import is_last_round, most_round_points, round_points
+from osprey_env.engine.scoring import count_points, is_last_round, most_round_points
 from osprey_env.engine.state import (
     DECK_END,
     FORCED,
@@ -197,8 +197,8 @@ def score_round(state: State) -> None:
     for side in sides_of(state):
         state.scored_piles[side] = side_pile(state, side)
         state.scored_sweeps[side] = state.sweeps[side]
+    count_points(state)
     for side in sides_of(state):
-        state.scored_points[side] = round_points(state, side)
         state.points[side] += state.scored_points[side]
     state.is_over = is_last_round(state)
 

@@ -60,24 +60,47 @@ def holding(state: State, side: int, number: int) -> int:
 
 
 @inline
-def item_points(state: State, side: int, number: int) -> int:
-    """Rules 15 to 17: a side's points for one of ITEMS in the last round scored."""
-    item, own, best_rival = ITEMS[state.variant, number], holding(state, side, number), 0
-    if item.way == SWEEPS:
-        return own * state.sweep
-    if item.way == EACH or not own:
-        return own * item.points
-    for other in sides_of(state):
-        best_rival = max(best_rival, holding(state, other, number) if other != side else 0)
-    return item.points if own > best_rival else item.points_in_a_tie if own == best_rival else 0
+def best_holding(state: State, number: int) -> tuple[int, int]:
+    """The most that any side had of an item, and how many sides had that."""
+    best, sharers = 0, 0
+    for side in sides_of(state):
+        own = holding(state, side, number)
+        best, sharers = max(best, own), 1 if own > best else sharers + (own == best)
+    return best, sharers
 
 
 @inline
-def round_points(state: State, side: int) -> int:
-    points = 0
+def _is_race(item: State) -> bool:
+    return (item.way == MOST) | (item.way == PRIME)
+
+
+@inline
+def _points_for(state: State, number: int, own: int, best: int, sharers: int) -> int:
+    """Rules 15 to 17."""
+    item = ITEMS[state.variant, number]
+    if not _is_race(item):
+        return own * (item.points if item.way == EACH else state.sweep)
+    return ((own == best) & (own > 0)) * (item.points if sharers == 1 else item.points_in_a_tie)
+
+
+@inline
+def item_points(state: State, side: int, number: int) -> int:
+    """A side's points for one of ITEMS in the last round scored."""
+    best, sharers = best_holding(state, number)
+    return _points_for(state, number, holding(state, side, number), best, sharers)
+
+
+@inline
+def count_points(state: State) -> None:
+    """Fill in `scored_points`, from the scored piles and sweeps."""
+    state.scored_points[:] = 0
     for number in range(_ITEM_COUNTS[state.variant] - (state.sweep == 0)):  # Sweeps are the last.
-        points += item_points(state, side, number)
-    return points
+        best, sharers = 0, 0
+        if _is_race(ITEMS[state.variant, number]):
+            best, sharers = best_holding(state, number)
+        for side in sides_of(state):
+            own = holding(state, side, number)
+            state.scored_points[side] += _points_for(state, number, own, best, sharers)
 
 
 @inline

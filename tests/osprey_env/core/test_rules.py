@@ -3,7 +3,7 @@ import pytest
 
 from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, card, cards, legal_moves
 from osprey_env.core.rules import blank_states
-from osprey_env.engine.scoring import round_points
+from osprey_env.engine.scoring import count_points
 from tests import referee
 from tests.helpers import EVERY_RULE, after, any_of, fullest_table, pairs, positions, spellings
 
@@ -54,7 +54,8 @@ def test_worked_cases_of_scoring(sides, expected):
         piles.append(pile)
     state = blank_states(Rules(len(sides)))[0]
     state["scored_piles"][: len(sides)] = [sum(1 << each for each in pile) for pile in piles]
-    assert [round_points(state, side) for side in range(len(sides))] == expected
+    count_points(state)
+    assert state["scored_points"][: len(sides)].tolist() == expected
     assert referee.round_points(piles) == expected
 
 
