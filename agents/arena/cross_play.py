@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from agents.arena.entrants import Entry, hash_of
 from agents.arena.plan import MAX_ENTRANTS, Entrant, Plan
-from agents.players.partners import JOINT, team_of
+from agents.players.partners import JOINT, Team, team_of
 from osprey_env.core.rules import Rules
 from osprey_env.support.errors import OspreyError
 
@@ -17,6 +17,8 @@ def teams_of(singles: Sequence[Entry], rules: Rules) -> list[Entry]:
     """
     if rules.teams is None:
         raise OspreyError("cross-play needs teams, as with --players 4 --teams 2")
+    if any(isinstance(single.agent, Team) for single in singles):
+        raise OspreyError("cross-play makes the teams itself, so enter single agents")
     partners = rules.players // rules.sides - 1
     pairs = list(
         itertools.combinations_with_replacement(singles, 2)

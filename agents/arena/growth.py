@@ -1,32 +1,45 @@
-"""When a stored tournament can become the one that is asked for."""
+"""How the tournament that is asked for relates to the one that a file holds."""
 
 import dataclasses
 from typing import Any
 
-from agents.arena.plan import EarlierStage, Plan
+from agents.arena.plan import EarlierStage, Entrant, Plan
+from agents.players.networks.shipped import FirstPpo
 from osprey_env.core.notation import names_of
 from osprey_env.support.errors import OspreyError, brief
 
 
-def grown(stored: Plan, asked: Plan) -> Plan:
-    """The plan that keeps every stored game. Only the decks and the entrants may have grown."""
+def fitted_to(stored: Plan, asked: Plan) -> Plan:
+    """The asked plan, with its games numbered as the stored one's are.
+
+    It may have more decks or more entrants, or be what the stored plan was before it grew.
+    """
+    for stage, earlier in enumerate(stored.earlier):
+        if earlier.names == asked.names and asked.decks <= earlier.decks:
+            stored = dataclasses.replace(stored.before(stage), block_size=asked.block_size)
+            break
     is_joined = set(stored.names) < set(asked.names)
     old, new = _facts(stored), _facts(asked)
     for name in (name for name in old if old[name] != new.get(name)):
         if not (name == "entrants" and is_joined):
+            advice = "; to add to it, name all of those again, in order" * (name == "entrants")
+            if old.get(name.replace("weights", "source")) == "ppo-1":
+                advice = "; that agent is now ppo-1, which --names can give its old name"
             raise OspreyError(
                 f"it holds another tournament, with {name} {brief(old[name])}, "
-                f"not {brief(new[name])}"
+                f"not {brief(new[name])}{advice}"
             )
-    if asked.decks < stored.decks:
-        raise OspreyError(
-            f"it holds a tournament of {stored.decks:,} decks, which cannot shrink to "
-            f"{asked.decks:,}"
-        )
-    if not is_joined:
-        return dataclasses.replace(stored, decks=asked.decks)
-    earlier = (*stored.earlier, EarlierStage(stored.names, stored.decks))
-    return dataclasses.replace(asked, earlier=earlier)
+    earlier_stages = stored.earlier + (EarlierStage(stored.names, stored.decks),) * is_joined
+    if earlier_stages and asked.decks < earlier_stages[-1].decks:
+        raise cannot_shrink(earlier_stages[-1].decks, asked)
+    block_size = (asked if is_joined else stored).block_size
+    return dataclasses.replace(asked, earlier=earlier_stages, block_size=block_size)
+
+
+def cannot_shrink(decks: int, asked: Plan) -> OspreyError:
+    return OspreyError(
+        f"it holds a tournament of {decks:,} decks, which cannot shrink to {asked.decks:,}"
+    )
 
 
 def _facts(plan: Plan) -> dict[str, Any]:
@@ -34,8 +47,15 @@ def _facts(plan: Plan) -> dict[str, Any]:
         "schedule": plan.kind,
         "entrants": list(plan.names),
         **{f"weights of {entrant.name}": entrant.weights_hash for entrant in plan.entrants},
-        **{f"source of {entrant.name}": entrant.source for entrant in plan.entrants},
+        **{f"source of {entrant.name}": _source_of(entrant) for entrant in plan.entrants},
         "variant": plan.rules.variant,
         **vars(plan.rules) | {"cards": names_of(plan.rules.cards)},
+        "until decided": plan.level is not None,
         **{name: getattr(plan, name) for name in ("seed", "level", "move_timeout")},
     }
+
+
+def _source_of(entrant: Entrant) -> str | None:
+    """`ppo` with the weights that it first had is `ppo-1`."""
+    is_frozen = entrant.source == "ppo" and entrant.weights_hash == FirstPpo().weights_hash
+    return "ppo-1" if is_frozen else entrant.source

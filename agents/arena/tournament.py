@@ -75,6 +75,7 @@ def tournament(
         runner = stack.enter_context(contextlib.closing(Runner(plan, agents)))
         play = functools.partial(play_jobs, runner, agents, pool, keep_choices=store is not None)
         if store:
+            store.check_end()
             audit(store, runner)
             store.save_plan()
         if store and plan.earlier:  # Its games are not played in the order in which they count.

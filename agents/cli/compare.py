@@ -40,7 +40,7 @@ class Options(flags.ScaleOptions, RuleSettings):
     figure: Path | None = None
     """Draw the learning curves in this .png and .svg; by default beside the first folder."""
     json: bool = False
-    """Print the comparison as JSON, and nothing else."""
+    """Print the comparison as JSON, and print nothing else."""
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -92,9 +92,8 @@ def _rules(options: Options, typed: dict[str, Any], groups: Sequence[Group]) -> 
 def _beside(folders: Sequence[str]) -> Path:
     """As `runs/a-vs-b`, so that one comparison's figure does not replace another's."""
     paths = [Path(split_code(each)[0]).expanduser().absolute() for each in folders]
-    if len(paths) == 1:
-        return paths[0] / FIGURE
-    return paths[0].parent / "-vs-".join(path.name for path in paths)[:_LONGEST_NAME]
+    name = "-vs-".join(path.name for path in paths) + "-curves" * (len(paths) == 1)
+    return paths[0].parent / name[:_LONGEST_NAME]
 
 
 def _print_seeds(group: GroupResult) -> None:

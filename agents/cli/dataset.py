@@ -55,6 +55,8 @@ def _write(kind: str, out: str, parts: Iterable[Arrays], collection: Collection)
         name, path = minari_files.place_of(out)
         minari_files.write_minari(name, path, parts, collection)
     elif kind == "npy":
+        if path.suffix.lower() == ".npz":
+            raise OspreyError(f"--format npy makes a folder, so {out} is the wrong name for it")
         write_npy(path, parts, collection)
     elif path.suffix.lower() != ".npz":
         raise OspreyError(f"{out} must end in .npz; for a folder or for Minari, give --format")

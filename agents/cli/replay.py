@@ -9,7 +9,7 @@ from PIL import Image
 
 from agents.arena.results.saved_games import saved_game, saved_games
 from agents.cli import flags, terminal
-from osprey_env.data.records import Record, write_records
+from osprey_env.data.records import Record, read_records, write_records
 from osprey_env.rendering.commentary import tell_record
 from osprey_env.rendering.picture import draw_picture
 from osprey_env.rendering.text import draw_text
@@ -59,6 +59,8 @@ def _save(options: Options, path: Path) -> None:
     if options.gif:
         raise OspreyError("give --save or --gif, not both")
     flags.prepare_outputs([path], [options.file])
+    if path.exists():
+        next(read_records(path), None)  # Refuses to replace a file of something else.
     records: Iterable[Record] = saved_games(options.file)
     if options.game is not None or options.deck is not None or options.seats:
         records = [saved_game(options.file, options.game, options.deck, options.seats)]

@@ -40,7 +40,7 @@ class OutputOptions:
         if self.csv:
             export.write_standings(results, self.csv)
         if self.games_csv and stored:
-            export.write_games(stored, self.games_csv)
+            export.write_games(stored, self.games_csv, results.plan.games)
         if self.report:
             from agents.arena.results.html_report import write_report  # noqa: PLC0415 (slow to import)
 

@@ -10,7 +10,7 @@ from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.cli.run_options import RunOptions, folder_for, merged_config, resumable, watching
 from agents.training.config import TrainConfig, is_code, read_config
-from agents.training.studies.groups import Group, seeds_in
+from agents.training.studies.groups import Group, seed_folders, seeds_in
 from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_sweep
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, printable
@@ -95,32 +95,26 @@ def _train_sweep(options: Options, typed: dict[str, Any], out: Path, command: st
         raise OspreyError(f"{out} already holds runs; use --resume, or another --out")
     stored = stored if options.resume else None
     config = merged_config(options, typed, stored.config if stored else None)
-    vary = parse_vary(options.vary) if options.vary or not stored else stored.vary
-    if both := typed.keys() - overridden(typed, vary).keys() | typed.keys() & vary.keys() - {
-        "seed"
-    }:
-        raise OspreyError(
-            f"--vary takes the place of --{both.pop().replace('_', '-')}, so drop that"
-        )
-    if stored:
-        _check_resumable(stored, config, vary, is_typed=bool(options.vary))
-    sweep = Sweep(
-        config, vary, [*_chosen_seeds(options, typed, config, stored.seeds if stored else [])]
-    )
-    methods = {name: (folder_of(out, name), each) for name, each in sweep.grid().items()}
-    _run_study(options, methods, sweep.seeds, out, command, sweep)
-
-
-def _check_resumable(
-    stored: Sweep, config: TrainConfig, vary: dict[str, list[str]], *, is_typed: bool
-) -> None:
-    from agents.training.run import resumed_config  # noqa: PLC0415 (imports torch)
-
-    resumed_config(stored.config, config)
-    if list(vary) != list(stored.vary):
-        raise OspreyError(f"the sweep varies {' and '.join(stored.vary)}, which cannot change")
-    if not is_typed and "py:" in str(vary):
+    if stored and not options.vary and "py:" in str(stored.vary):
         raise OspreyError("the sweep varies code; if you trust that, give its --vary again")
+    vary = stored.vary if stored and not options.vary else parse_vary(options.vary)
+    replaced = overridden(typed, dict.fromkeys(vary))
+    for name in (name for name in typed if name != "seed" and replaced.get(name) is None):
+        raise OspreyError(f"--vary takes the place of --{name.replace('_', '-')}, so drop that")
+    known = stored.seeds if stored else []
+    if len(options.seeds) == 1 and options.seeds[0] < len(known) and "seed" not in typed:
+        raise OspreyError(f"the sweep has {len(known)} seeds already, which cannot become fewer")
+    sweep = Sweep(config, vary, [*_chosen_seeds(options, typed, config, known)])
+
+    from agents.training.run import check_named_agents, resumed_config  # noqa: PLC0415 (imports torch)
+
+    if stored:
+        resumed_config(stored.config, config)
+        sweep = sweep.joined(stored, out)
+    methods = {name: (folder_of(out, name), each) for name, each in sweep.grid().items()}
+    for _, each in methods.values():
+        check_named_agents(each)
+    _run_study(options, methods, sweep.seeds, out, command, sweep)
 
 
 def _chosen_seeds(
@@ -151,7 +145,7 @@ def _run_study(
 
     jobs = jobs_for(dict(methods.values()), seeds, bool(options.resume))
     groups = [
-        Group.of_seeds(name, folder, seeds, config.policy if is_code(config.policy) else None)
+        Group(name, seed_folders(folder, seeds), config.policy if is_code(config.policy) else None)
         for name, (folder, config) in methods.items()
     ]
     with open_pool(options.workers, options.cluster) as pool, resumable(out):

@@ -13,7 +13,7 @@ from agents.players.baselines import Expert, Greedy, expert_values, greedy_value
 from agents.players.choices import TIE_BREAK, best_of
 from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.networks.network import ScorerAgent
-from agents.players.networks.shipped import Ppo
+from agents.players.networks.shipped import FirstPpo, Ppo
 from agents.players.partners import LARGEST_TEAM, Partners
 from osprey_env.core.agent import RandomAgent, introduce
 from osprey_env.core.rules import Rules
@@ -35,6 +35,7 @@ _KINDS = {
     Expert: _EXPERT,
     ScorerAgent: _NETWORK,
     Ppo: _NETWORK,
+    FirstPpo: _NETWORK,
 }
 
 
@@ -61,7 +62,8 @@ class CompiledAgents:
         )
         self._has_teams = any(len(team) > 1 for team in teams)
         self._sides, self._seats = rules.sides, np.arange(rules.players)
-        kinds = _KINDS | {Ppo: _OTHER} if more_rules else _KINDS  # Its network goes by the rules.
+        # A shipped agent's network goes by the rules.
+        kinds = _KINDS | {Ppo: _OTHER, FirstPpo: _OTHER} if more_rules else _KINDS
         self._kinds = np.array([kinds.get(type(agent), _OTHER) for agent in singles.values()])
         self.can_play = (self._kinds[self._members] != _OTHER).all(axis=1)  # By agent.
         self.can_play_all = bool(self.can_play.all())

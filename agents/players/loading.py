@@ -12,7 +12,7 @@ from agents.players import mixed
 from agents.players.baselines import Expert, Greedy
 from agents.players.external.python_code import load_code
 from agents.players.networks.agent_file import read_network
-from agents.players.networks.shipped import Ppo
+from agents.players.networks.shipped import FirstPpo, Ppo
 from agents.players.partners import JOINT, team_of
 from agents.players.search.champion import Champion
 from agents.players.search.ismcts import Ismcts
@@ -29,6 +29,7 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "expert": Expert,
     "ismcts": Ismcts,
     "search": Search,
+    "ppo-1": FirstPpo,
     "ppo": Ppo,
     "champion": Champion,
 }

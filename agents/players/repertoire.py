@@ -16,7 +16,15 @@ class Repertoire:
 
     trained_on: Sequence[Rules]  # Empty if that is not known.
     is_wide: bool
-    reads_observations: bool = False  # The classic ones do not say which game it is.
+    refusal: str | None = None  # Why it cannot play another game at all, if it cannot.
+
+    @classmethod
+    def of(
+        cls, trained_on: Sequence[Rules], is_wide: bool, reads_observations: bool
+    ) -> "Repertoire":
+        """The classic observations do not say which game it is."""
+        is_blind = reads_observations and not is_wide
+        return cls(trained_on, is_wide, "whose observations it cannot read" if is_blind else None)
 
     def __post_init__(self) -> None:
         self.trained_on = self.trained_on if self.is_wide else [CLASSIC]
@@ -29,8 +37,8 @@ class Repertoire:
         games = dict.fromkeys(each.game_name for each in self.trained_on)
         other = "this pack" if rules.game_name in games else rules.game_name
         news = f"{name} was trained for {' and '.join(games)}, not for {other}"
-        if self.reads_observations and not self.is_wide:
-            raise OspreyError(f"{news}, whose observations it cannot read")
+        if self.refusal:
+            raise OspreyError(f"{news}, {self.refusal}")
         warnings.warn(f"{news}, so it may play badly", stacklevel=1)
         self._met.add(_game_of(rules))
 
@@ -46,7 +54,7 @@ def repertoire_for(rules: Any, *, reads_observations: bool = False) -> Repertoir
     return (
         None
         if rules is None
-        else Repertoire(listed_rules(rules), are_wide(rules), reads_observations)
+        else Repertoire.of(listed_rules(rules), are_wide(rules), reads_observations)
     )
 
 

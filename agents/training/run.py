@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from agents import run_files
-from agents.players.loading import load_network, split_code
+from agents.players.loading import load, load_network, split_code
 from agents.training import run_folder
-from agents.training.config import TrainConfig, is_code, read_config
+from agents.training.config import SELF, TrainConfig, is_code, read_config
 from agents.training.modules import one_thread
 from agents.training.progress import Watcher
 from agents.training.saved_state import SavedState, read_state
@@ -64,6 +64,13 @@ def train(
             run_folder.check_unused(path)
         folder.describe(config, command, team.size)
         return trainer.run(folder, watcher)
+
+
+def check_named_agents(config: TrainConfig) -> None:
+    """Refuse now what would be refused when this config's turn came."""
+    _settled(_with_code_as_policy(config), needs_init=True)
+    for source in set(config.opponents) - {SELF}:
+        load(source)
 
 
 def _saved_state(path: Path) -> SavedState | None:

@@ -10,7 +10,7 @@ from osprey_env.core.move import refuse_action, refuse_move
 from osprey_env.core.move_batch import MoveBatch
 from osprey_env.core.observation import OBSERVATION_SIZES, Observation, is_wide_observation
 from osprey_env.core.public_state import copy_states
-from osprey_env.core.rules import GAME_BYTES, RULES_BYTES, Rules, blank_states, rules_of
+from osprey_env.core.rules import GAME_BYTES, RULES_BYTES, Rules, rules_of
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import CARD_IDS
@@ -83,14 +83,17 @@ class Views(Sequence[View]):
         """Which of its side's seats each view is of, counted from 0."""
         return self.states["viewer"] // self.states["sides"]
 
-    def are_under(self, rules: Rules) -> np.ndarray:
-        """Whether each view is of a game with these rules."""
-        return _starts(self.states, RULES_BYTES) == _starts(blank_states(rules), RULES_BYTES)
+    def distinct_rules(self, length: int = RULES_BYTES) -> tuple[list[Rules], np.ndarray]:
+        """The rules that these views are under, and each view's place in that list."""
+        starts = _starts(self.states, length)
+        if (starts == starts[:1]).all():  # As is usual, and far quicker than sorting.
+            return [rules_of(self.states)] if len(self) else [], np.zeros(len(self), np.int64)
+        _, firsts, places = np.unique(starts, return_index=True, return_inverse=True)
+        return [rules_of(self.states[first:]) for first in firsts.tolist()], places
 
     def games(self) -> list[Rules]:
         """The rules of one view for each variant and set of house rules among them."""
-        firsts = np.unique(_starts(self.states, GAME_BYTES), return_index=True)[1]
-        return [rules_of(self.states[first:]) for first in firsts.tolist()]
+        return self.distinct_rules(GAME_BYTES)[0]
 
     def check_to_move(self) -> None:
         states = self.states

@@ -126,7 +126,7 @@ def draft_beside(path: Path) -> Iterator[Path]:
 def new_folder(path: Path) -> Iterator[Path]:
     """A folder that appears as `path` once it is whole. It replaces nothing."""
     with draft_beside(path) as draft:
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        if path.exists():
             raise OspreyError(f"cannot write {path}: it exists already")
         yield draft
         draft.replace(os.path.realpath(path))

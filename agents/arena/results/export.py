@@ -4,6 +4,7 @@ import contextlib
 import csv
 import dataclasses
 import io
+import itertools
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -28,11 +29,12 @@ def write_standings(results: Results, path: Path) -> None:
     _write_csv(path, columns, map(dataclasses.astuple, results.standings))
 
 
-def write_games(stored: Path, path: Path) -> None:
-    """One row for each side of each stored game."""
+def write_games(stored: Path, path: Path, games: int | None = None) -> None:
+    """One row for each side of each stored game, or of so many from the first."""
     columns = ["game", "deck", "dealer", "side", "name", "points", "score", "forfeit"]
     with contextlib.closing(Store(stored)) as store:
-        _write_csv(path, columns, _sides(store))
+        sides = None if games is None else games * store.plan.rules.sides
+        _write_csv(path, columns, itertools.islice(_sides(store), sides))
 
 
 def commands_for(plan: Plan) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from agents.arena.cross_play import singles_in
 from agents.arena.results.charts import RatingsChart, Scale
 from agents.arena.results.export import commands_for
 from agents.arena.results.summary import Results
@@ -17,7 +18,7 @@ from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import write_bytes
 
-_NUMBER = re.compile(r"(\d(?:[\d.,]*\d)?(?:e[-+]?\d+)?)")
+_NUMBER = re.compile(r"(--\w+|\d(?:[\d.,]*\d)?(?:e[-+]?\d+)?)")
 _AFTER_A_MARK = re.compile(r"(?<=[/@+:=_])")
 
 
@@ -50,6 +51,11 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
         items=[_label(*item) for item in results.rules.items.values()],
         chart=RatingsChart(results),
         cell=_cell,
+        networks=[
+            each
+            for each in singles_in(results.plan) + results.plan.entrants
+            if each.weights_hash and not each.partners
+        ],
     )
     write_bytes(checked_path("the report's file", path), page.encode(errors="backslashreplace"))
 
@@ -67,7 +73,7 @@ def _cell(share: float, par: float = 0.5, gain: float = 2.4) -> dict[str, str]:
 
 
 def _wrapping(text: str) -> Markup:
-    """Text whose lines may break after a mark such as a slash, and never inside a number."""
+    """Text that may break after a mark such as a slash, but not inside a number or a flag."""
     pieces = (
         Markup('<span class="number">%s</span>') % piece
         if place % 2

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agents.arena.growth import grown
+from agents.arena.growth import cannot_shrink, fitted_to
 from agents.arena.plan import MAX_BLOCK, Plan
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
@@ -45,7 +45,7 @@ class _Fault:
 
 
 class Store:
-    """An open results file. Given a `plan`, it makes the file, or checks that it can grow to it."""
+    """An open results file. Given a `plan`, it makes the file, or checks that it fits it."""
 
     def __init__(self, path: Path, plan: Plan | None = None) -> None:
         self.path = path
@@ -61,7 +61,9 @@ class Store:
                     self._create_if_empty(plan)
                 self._description = self._read_description()
                 self._stored_plan = _plan_in(self._description)
-                self.plan = self._stored_plan if plan is None else grown(self._stored_plan, plan)
+                self.plan = (
+                    self._stored_plan if plan is None else fitted_to(self._stored_plan, plan)
+                )
                 self._numbering = self.plan.numbering
             except BaseException:
                 self._db.close()
@@ -73,9 +75,16 @@ class Store:
     def close(self) -> None:
         self._db.close()
 
+    def check_end(self) -> None:
+        """A smaller plan than the stored one must end with a block, or past the stored games."""
+        block = self._block_with(self.plan.games - 1)
+        if block and block.games.stop > self.plan.games:
+            with self._guard("open"):
+                raise cannot_shrink(self._stored_plan.decks, self.plan)
+
     def save_plan(self) -> None:
-        """The file grows only now."""
-        if self.plan != self._stored_plan:
+        """The file's plan changes only now, and only to one that has all its games."""
+        if self.plan != self._stored_plan and self._keeps_all_games():
             description = _description_of(self.plan, is_grown=True)
             with self._writing():
                 self._db.execute("UPDATE tournament SET description = ?", (description,))
@@ -95,7 +104,9 @@ class Store:
     def blocks(self) -> Iterator[Block]:
         """The stored blocks in order, without their moves."""
         number = 0
-        while (block := self._block_with(number)) and block.first_game == number:
+        while number < self.plan.games and (block := self._block_with(number)):
+            if block.first_game != number:
+                return
             yield block
             number = block.games.stop
 
@@ -139,6 +150,11 @@ class Store:
         sides = map(plan.rules.side_of, range(plan.rules.players))
         return Record.of(game, [plan.entrants[lineup[side]].name for side in sides])
 
+    def _keeps_all_games(self) -> bool:
+        query = "SELECT 1 FROM blocks WHERE first_game >= ? LIMIT 1"
+        with self._guard("read"):
+            return self._db.execute(query, (self.plan.games,)).fetchone() is None
+
     def _in_cycles(self, played: int) -> Iterator[np.ndarray]:
         """The outcomes of the whole cycles among the first games, in the schedule's order."""
         cycle = self.plan.schedule.games_per_cycle
@@ -164,7 +180,10 @@ class Store:
         with self._guard("read"):
             if (row := self._db.execute(query, (number,)).fetchone()) is None:
                 return None
-            rules, most_games = self.plan.rules, min(MAX_BLOCK, self.plan.games - row[0])
+            rules, most_games = (
+                self.plan.rules,
+                min(MAX_BLOCK, max(self.plan.games, self._stored_plan.games) - row[0]),
+            )
             outcomes = _unpacked(row[1], outcome_type(rules), most_games)
             faults = [vars(fault) for fault in validated(list[_Fault], parse_json(row[2]))]
             for fault in faults:

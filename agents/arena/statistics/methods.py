@@ -73,6 +73,8 @@ def _combined(*spreads: _Spread) -> _Spread:
 
 
 def _reach(tail: float, *spreads: _Spread) -> float:
-    """Half an interval's width. Scores that do not vary at all say nothing of how they could."""
-    variance, freedom = _combined(*spreads)
-    return float(special.stdtrit(freedom, 1 - tail)) * math.sqrt(variance) if variance else math.inf
+    """Half an interval's width, which no spread can narrow. Scores that never vary say nothing."""
+    reaches = (
+        special.stdtrit(each.freedom, 1 - tail) * math.sqrt(each.variance) for each in spreads
+    )
+    return math.hypot(*reaches) or math.inf

@@ -68,7 +68,7 @@ class _Inputs:
             for parts in [space] if isinstance(space, spaces.Dict) else (["observation"], sizes):
                 self.layout, self._sizes = layout, {name: sizes.get(name, 0) for name in parts}
                 if spaces.flatdim(space) == sum(self._sizes.values()):
-                    self.repertoire = Repertoire((), layout.is_wide, not layout.has_pages)
+                    self.repertoire = Repertoire.of((), layout.is_wide, not layout.has_pages)
                     return
         raise OspreyError(
             "its observations have another shape than Osprey's, as behind VecFrameStack, "

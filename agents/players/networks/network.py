@@ -98,7 +98,7 @@ class _Trained:
     def __init__(self, network: Network) -> None:
         self._network = network
         self.weights_hash = network.digest
-        self.repertoire: Any = Repertoire(
+        self.repertoire: Any = Repertoire.of(
             network.trained_on, network.is_wide, network.kind == "mlp"
         )
 

@@ -1,9 +1,10 @@
-"""The trained agents that come with Osprey: one network for `Rules()`, and one for the rest."""
+"""The trained agents that come with Osprey. Each has networks for different rules."""
 
 import functools
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import ClassVar
 
 from agents.players.choices import Choices
 from agents.players.networks.agent_file import read_network
@@ -11,10 +12,11 @@ from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network
 from agents.players.repertoire import Repertoire
 from agents.players.value_agent import FixedValueAgent, ValueAgent
-from osprey_env.core.rules import CLASSIC, Rules
+from osprey_env.core.rules import ALLOWED, CLASSIC, Rules
 from osprey_env.core.views import Views
 
 WEIGHTS = Path(__file__).parent / "weights"
+_OTHER_VARIANTS = [name for name in ALLOWED["variant"] if name != CLASSIC.variant]
 
 
 @functools.cache
@@ -23,27 +25,37 @@ def _network(name: str) -> Network:
 
 
 class ShippedAgent(ValueAgent):
+    """Its first network is for `Rules()`, and its second for any game that has none of its own."""
+
+    networks: ClassVar[tuple[str, ...]] = (
+        "duel",
+        "general",
+        *(name for name in _OTHER_VARIANTS if (WEIGHTS / f"{name}.safetensors").exists()),
+    )
+
     @functools.cached_property
     def repertoire(self) -> Repertoire:
-        return Repertoire([CLASSIC], is_wide=False)
+        games = [CLASSIC, *(Rules(variant=name) for name in self.networks[2:])]
+        return Repertoire(games, is_wide=True)
 
     @property
     def weights_hash(self) -> str:
-        digests = _network("duel").digest + _network("general").digest
+        digests = "".join(_network(name).digest for name in self.networks)
         return hashlib.sha256(digests.encode()).hexdigest()
 
     def network_for(self, rules: Rules) -> Network:
-        return _network("duel" if rules == CLASSIC else "general")
+        has_own = rules.variant in self.networks
+        return _network(rules.variant if has_own else self.networks[rules != CLASSIC])
 
-    @staticmethod
-    def _by_network(choices: Choices) -> Iterator[tuple[Choices, Packed]]:
-        is_duel = Views(choices.views, is_wide=False).are_under(CLASSIC)[choices.asked]
-        for name, serves in (("duel", is_duel), ("general", ~is_duel)):
-            yield choices._replace(asked=choices.asked[serves]), _network(name).packed
+    def _by_network(self, choices: Choices) -> Iterator[tuple[Choices, Packed]]:
+        all_rules, numbers = Views(choices.views, is_wide=False).distinct_rules()
+        for number, rules in enumerate(all_rules):
+            asked = choices.asked[numbers[choices.asked] == number]
+            yield choices._replace(asked=asked), self.network_for(rules).packed
 
 
 class Ppo(ShippedAgent, FixedValueAgent):
-    """The network alone."""
+    """The best network that there is for each game, alone."""
 
     unit = "probability"
     logits = FixedValueAgent.values
@@ -51,3 +63,13 @@ class Ppo(ShippedAgent, FixedValueAgent):
     def evaluate(self, choices: Choices) -> None:
         for part, network in self._by_network(choices):
             evaluate_by_network(part, network)
+
+
+class FirstPpo(Ppo):
+    """A yardstick, so it never changes, and it plays only the game that it knows."""
+
+    networks = ("duel-1", "general-1")
+
+    @functools.cached_property
+    def repertoire(self) -> Repertoire:
+        return Repertoire([CLASSIC], is_wide=False, refusal="and a yardstick plays no other game")

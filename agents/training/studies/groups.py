@@ -10,8 +10,11 @@ from agents.arena.entrants import named
 from agents.players.loading import split_code
 from agents.training.config import TrainConfig, is_code, read_config
 from agents.training.studies.sweep import folder_of, read_sweep
+from osprey_env.core.rules import SETTINGS
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
+
+_MAY_DRIFT = ("steps", "minutes", "learning_rate")  # When a run is resumed by itself.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,17 +22,27 @@ class Group:
     name: str
     runs: Sequence[Path]
     code: str | None = None  # Of a person's own network, if they have named it.
-
-    @classmethod
-    def of_seeds(cls, name: str, out: Path, seeds: Sequence[int], code: str | None) -> "Group":
-        return cls(name, [seed_folder(out, seed) for seed in seeds], code)
+    planned: TrainConfig | None = None  # In a sweep.
 
     def configs(self) -> list[TrainConfig]:
-        """An unfinished run would pass for a weak seed, so it is refused."""
+        """A run that is unfinished, or trained otherwise, would pass for a weak or lucky seed."""
         for run in self.runs:
             if not (run / run_files.FINAL_AGENT).exists():
-                raise OspreyError(f"the run in {run} has not finished; go on with train --resume")
-        return [read_config(run) for run in self.runs]
+                raise OspreyError(
+                    f"{run} has not finished; resume its whole study with train --resume"
+                )
+        configs = [read_config(run) for run in self.runs]
+        settings = _settings_of(configs[0])
+        if self.planned:
+            settings |= {name: getattr(self.planned, name) for name in _MAY_DRIFT}
+        for run, config in zip(self.runs, configs, strict=True):
+            for name, value in _settings_of(config).items():
+                if value != settings[name]:
+                    raise OspreyError(
+                        f"the runs of {self.name} are not one method: {run.name} has {name} "
+                        f"{brief(value)}, not {brief(settings[name])}"
+                    )
+        return configs
 
     def sources(self) -> list[str]:
         """For `load`, in any process."""
@@ -37,6 +50,20 @@ class Group:
             f"{run.absolute()}" + (f"@{self.code}" if self.code and is_code(config.policy) else "")
             for run, config in zip(self.runs, self.configs(), strict=True)
         ]
+
+
+def _settings_of(config: TrainConfig) -> dict[str, object]:
+    """Those that make a method. Code may have moved between one run and the next."""
+    left_out = ("seed", "device", "mix", *SETTINGS)
+    return {"rules": config.all_rules()} | {
+        name: "its own code" if is_code(value) else value
+        for name, value in vars(config).items()
+        if name not in left_out
+    }
+
+
+def seed_folders(out: Path, seeds: Sequence[int]) -> list[Path]:
+    return [seed_folder(out, seed) for seed in seeds]
 
 
 def seed_folder(out: Path, seed: int) -> Path:
@@ -59,11 +86,11 @@ def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[Group]:
         if sweep := read_sweep(out):
             prefix = f"{name.rstrip('/')}/" if len(folders) > 1 else ""
             own = [
-                Group.of_seeds(prefix + each, folder_of(out, each), sweep.seeds, code)
-                for each in sweep.grid()
+                Group(prefix + each, seed_folders(folder_of(out, each), sweep.seeds), code, config)
+                for each, config in sweep.grid().items()
             ]
         elif seeds := seeds_in(out):
-            own = [Group.of_seeds(name, out, seeds, code)]
+            own = [Group(name, seed_folders(out, seeds), code)]
         elif (out / run_files.DESCRIPTION).exists():
             own = [Group(name, [out], code)]
         else:

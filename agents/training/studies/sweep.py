@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from agents import run_files
-from agents.training.config import TrainConfig
+from agents.training.config import TrainConfig, read_config
+from agents.training.progress import read_progress
 from osprey_env.core.rules import SETTINGS
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import header, read_json, reading, write_json
@@ -53,10 +54,44 @@ class Sweep:
             grid[name] = TrainConfig(**overridden(vars(self.config), changes))
         return grid
 
+    def joined(self, stored: "Sweep", out: Path) -> "Sweep":
+        """With the seeds of the sweep in `out`, and each of its values whose training has begun."""
+        if self.vary.keys() != stored.vary.keys():
+            raise OspreyError(f"the sweep varies {' and '.join(stored.vary)}, which cannot change")
+        combinations = zip(itertools.product(*stored.vary.values()), stored.grid(), strict=True)
+        begun = [values for values, name in combinations if _runs_in(folder_of(out, name))]
+        vary = {}
+        for place, name in enumerate(stored.vary):
+            by_value: dict[str, str] = {}
+            for text in (*(values[place] for values in begun), *self.vary[name]):
+                if "py:" in text and text not in self.vary[name]:
+                    raise OspreyError(
+                        f"the sweep uses {text}; if you trust that, name it in --vary"
+                    )
+                by_value.setdefault(repr(_value_of(name, text)), text)
+            vary[name] = list(by_value.values())
+        sweep = Sweep(self.config, vary, list(dict.fromkeys(stored.seeds + self.seeds)))
+        for name, config in sweep.grid().items():
+            for run in _runs_in(folder_of(out, name)):
+                _check_budget(run, config)
+        return sweep
+
     def save(self, out: Path) -> None:
         with reading(out, "write"):
             out.mkdir(parents=True, exist_ok=True)
         write_json(out / DESCRIPTION, header("sweep", _VERSION) | dataclasses.asdict(self))
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    return [path.parent for path in folder.glob(f"*/{run_files.PROGRESS}")]
+
+
+def _check_budget(run: Path, asked: TrainConfig) -> None:
+    """A run cannot be untrained, so with a smaller budget it would be compared unfairly."""
+    stored, progress = read_config(run), read_progress(run)
+    shares = [each.share_done(progress.steps, progress.seconds) for each in (stored, asked)]
+    if shares[1] > max(shares[0], 1):
+        raise OspreyError(f"{run} has already trained for longer than that")
 
 
 def folder_of(out: Path, name: str) -> Path:

@@ -201,4 +201,6 @@ def test_replay_saves_a_tournaments_games_as_records(osprey, refusal):
     assert "12 games" in osprey("replay", "results", "--save", "all.jsonl").out
     osprey("replay", "results", "--deck", 4, "--seats", "random", "greedy", "--save", "one.jsonl")
     assert list(read_records("one.jsonl")) == list(read_records("all.jsonl"))[9:10]
+    Path("notes.html").write_text("<p>")
+    assert "cannot read notes.html" in refusal("replay", "results", "--save", "notes.html")
     assert "also uses it" in refusal("replay", "results", "--save", "results")

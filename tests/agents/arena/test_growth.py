@@ -126,7 +126,8 @@ def test_a_growth_that_is_interrupted_goes_on_to_the_same_result(tmp_path):
         ),
         ("greedy random", "ppo random greedy", "must stay in their order"),
         ("greedy random --schedule solo", "ppo greedy random --schedule solo", "must stay first"),
-        ("greedy random ppo", "greedy random", "with entrants"),
+        ("greedy random ppo", "greedy random", "name all of those again"),
+        ("greedy random --decks 9", "greedy random", "9 decks, which cannot shrink to 4"),
         ("greedy random --decks 9", "greedy random ppo", "9 decks, which cannot shrink to 4"),
         ("greedy random", "greedy expert ppo --names greedy random ppo", "source of random"),
     ],
@@ -136,6 +137,26 @@ def test_what_cannot_grow_is_refused_and_changes_nothing(first, then, cause, osp
     before = Path("results").read_bytes()
     assert cause in refusal("evaluate", "--decks", 4, "--out", "results", *then.split())
     assert Path("results").read_bytes() == before
+
+
+def test_earlier_commands_keep_their_figures_and_a_stopped_growth_can_end_sooner(osprey):
+    def stop(played, planned):
+        raise KeyboardInterrupt
+
+    commands = ["greedy random --decks 7", "greedy random --decks 20"]
+    figures = [osprey("evaluate", *each.split(), "--out", "r", "--json").out for each in commands]
+    names = ["greedy", "random", "ismcts:iterations=2"]
+    with pytest.raises(KeyboardInterrupt):
+        agents.tournament(names, decks=10**6, out="r", progress=stop)
+    before = Path("r").read_bytes()
+    for command, old in zip(commands, figures, strict=True):
+        again = osprey("evaluate", *command.split(), "--out", "r", "--json", "--games-csv", "g.csv")
+        rows = Path("g.csv").read_text().splitlines()
+        assert again.out == old and len(rows) == 1 + 2 * json.loads(old)["games"]
+    assert Path("r").read_bytes() == before
+    assert (
+        agents.tournament(names, decks=20, out="r").as_dict() == agents.open_results("r").as_dict()
+    )
 
 
 def test_an_entrant_that_has_changed_stops_the_growth_before_it_begins(tmp_path):

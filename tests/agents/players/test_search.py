@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.players.search.champion import likelihood_of
+from agents.players.search.opponent_model import likelihood_of
 from agents.players.search.solver import MARGIN_WEIGHT, solve
 from osprey_env import Game, Record, Rules
 from tests.helpers import EVERY_AGENT, after, positions, run_python

@@ -43,12 +43,14 @@ def test_identical_methods_are_told_apart_at_most_one_time_in_twenty(first, seco
     assert 0.01 * trials < told and stats.binomtest(told, trials, 0.05, "greater").pvalue > 0.05
 
 
-def test_a_methods_interval_allows_for_the_luck_of_the_decks_that_its_seeds_share():
+@pytest.mark.parametrize(("seeds", "spread"), [(5, 0.002), (2, 0.03), (3, 0.03)])
+def test_a_methods_interval_allows_for_its_seeds_and_the_decks_that_they_share(seeds, spread):
     rng = np.random.default_rng(0)
     intervals = (
-        method_interval(simulated(rng, 5, 0.002, rng.normal(0, 0.1, CYCLES))) for _ in range(1000)
+        method_interval(simulated(rng, seeds, spread, rng.normal(0, 0.1, CYCLES)))
+        for _ in range(1000)
     )
-    assert 930 < sum(low <= 0.5 <= high for _, low, high in intervals) < 975
+    assert 940 < sum(low <= 0.5 <= high for _, low, high in intervals) < 995
 
 
 def test_without_luck_the_interval_is_welchs():
@@ -126,6 +128,9 @@ def test_compare_refuses_what_would_give_a_wrong_figure(studies, refusal, osprey
     shutil.copytree(studies / "good", "broken")
     Path("broken/seed-1/agent.safetensors").unlink()
     assert "seed-1 has not finished" in refusal("compare", "broken", studies / "good")
+    shutil.rmtree("broken/seed-1")
+    shutil.copytree(studies / "frozen" / "seed-1", "broken/seed-1")
+    assert "seed-1 has steps 1, not 60000" in refusal("compare", "broken", studies / "good")
     osprey("train", "--players", 3, "--steps", 1, *TINY_FLAGS, "--out", "three")
     assert "different rules" in refusal("compare", "three", studies / "good")
     assert "not a folder" in refusal("compare", "missing", studies / "good")
@@ -144,6 +149,7 @@ def test_a_sweep_trains_the_grid_resumes_and_ends_in_the_comparison(osprey, refu
     assert osprey("train", "--resume", "s").out == out and agents.load(run).weights_hash == weights
     assert "cannot become" in refusal("train", "--resume", "s", "--epochs", 2)
     assert "cannot change" in refusal("train", "--resume", "s", "--vary", "epochs=1,2")
+    assert "longer than that" in refusal("train", "--resume", "s", "--steps", 100)
     assert "already holds" in refusal("train", *grid, "--out", "s")
     assert "holds a sweep" in refusal("train", "--seeds", 2, "--out", "s")
     osprey(
@@ -151,7 +157,7 @@ def test_a_sweep_trains_the_grid_resumes_and_ends_in_the_comparison(osprey, refu
         "--resume",
         "s",
         "--vary",
-        "entropy=0.05,1",
+        "entropy=0.050,1",
         "layers=8x8",
         "--seeds",
         3,
@@ -159,7 +165,7 @@ def test_a_sweep_trains_the_grid_resumes_and_ends_in_the_comparison(osprey, refu
         1024,
     )
     summary = json.loads(Path("s/summary.json").read_text())
-    assert [group["seeds"] for group in summary["groups"]] == [[0, 1, 2]] * 2
+    assert [group["seeds"] for group in summary["groups"]] == [[0, 1, 2]] * 6
     assert (
         progress_of(run)["steps"] == 1024
         and json.loads(osprey("compare", "s", "--json").out) == summary
@@ -188,6 +194,7 @@ def test_a_sweep_over_code_runs_on_workers_and_needs_the_code_named_again(osprey
         ("entropy=0,1 entropy=2", "entropy twice"),
         ("entropy=0,1 --entropy 2", "takes the place of --entropy"),
         ("steps=1e3,1e4 --minutes 2", "takes the place of --minutes"),
+        ("opponents=self,exprt", "did you mean 'expert'"),
         ("players=2,3", "players cannot vary"),
         ("seed=2,3", "use --seeds"),
         ("epochs=1,2,3,4,5,6,7,8,9 tables=2,3,4,5,6,7,8,9", "not 72"),
