@@ -37,8 +37,8 @@ bench: install .venv-peers/installed
 ladder: install
 	$(BIN)/python -m benchmarks.ladder runs/ladder 2
 
-## Train the shipped networks again; `make -j2 agents` trains both at once.
-agents: agent-duel agent-general
+## Train the shipped networks again; `make -j2 agents` trains two at once.
+agents: $(addprefix agent-,scopone scopa escoba pasur mini general duel)
 agent-%: install
 	$(BIN)/osprey train --config agents/players/networks/weights/$*.toml --out $(RUN)-$*
 	cp $(RUN)-$*/agent.safetensors agents/players/networks/weights/$*.safetensors

@@ -36,7 +36,9 @@ class Repertoire:
             return
         games = dict.fromkeys(each.game_name for each in self.trained_on)
         other = "this pack" if rules.game_name in games else rules.game_name
-        news = f"{name} was trained for {' and '.join(games)}, not for {other}"
+        *firsts, last = games
+        known = f"{', '.join(firsts)} and {last}" if firsts else last
+        news = f"{name} was trained for {known}, not for {other}"
         if self.refusal:
             raise OspreyError(f"{news}, {self.refusal}")
         warnings.warn(f"{news}, so it may play badly", stacklevel=1)

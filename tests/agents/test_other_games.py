@@ -18,6 +18,7 @@ TINY = {"steps": 512, "tables": 16, "batch_size": 128, "layers": (8,)}
 SCOPA, PASUR = Rules(variant="scopa"), Rules(variant="pasur")
 NET = f"py:{ROOT}/examples/own_network.py:Net:width=4"
 pytestmark = pytest.mark.filterwarnings("error:.*was trained for")
+SHORT_SCOPA = Rules(variant="scopa", hand_size=2)
 
 
 def act(agent, rules):
@@ -76,14 +77,14 @@ def test_each_entry_of_a_mix_has_its_own_variants_settings():
 @pytest.mark.parametrize(
     "meet",
     [
-        lambda agent: act(agent, SCOPA),
-        lambda agent: agents.tournament([agent, "greedy"], SCOPA, decks=1),
-        lambda agent: agents.advise(agent, Game(SCOPA, 0).view(), np.random.default_rng(0)),
-        lambda agent: agents.OspreyVecEnv([Rules(), SCOPA], 16, 0, opponent=agent).reset(),
+        lambda agent: act(agent, SHORT_SCOPA),
+        lambda agent: agents.tournament([agent, "greedy"], SHORT_SCOPA, decks=1),
+        lambda agent: agents.advise(agent, Game(SHORT_SCOPA, 0).view(), np.random.default_rng(0)),
+        lambda agent: agents.OspreyVecEnv([Rules(), SHORT_SCOPA], 16, 0, opponent=agent).reset(),
     ],
 )
 def test_a_network_says_when_it_meets_another_game(name, meet):
-    news = "was trained for Osprey, not for Scopa"
+    news = "was trained for Osprey.*, not for Scopa with"
     cannot_play = str(name).endswith((".zip", "mlp.safetensors"))
     with pytest.raises(OspreyError, match=news) if cannot_play else pytest.warns(match=news):
         meet(agents.load(name))
@@ -92,11 +93,13 @@ def test_a_network_says_when_it_meets_another_game(name, meet):
 def test_a_classic_network_can_start_a_run_of_another_game_but_not_the_reverse(tmp_path):
     settings = {"steps": 512, "tables": 16, "learning_rate": 0}
     agent = agents.train(
-        agents.TrainConfig(variant="scopa", init="ppo", **settings), tmp_path / "a"
+        agents.TrainConfig(variant="scopa", init=SAMPLES / "run-1", **settings), tmp_path / "a"
     )
     views = Views.of([Game(SCOPA, seed).view() for seed in range(30)])
     with warnings.catch_warnings(action="ignore"):
-        assert agent.act_batch(views, range(30)) == agents.load("ppo").act_batch(views, range(30))
+        assert agent.act_batch(views, range(30)) == agents.load(SAMPLES / "run-1").act_batch(
+            views, range(30)
+        )
     with pytest.raises(OspreyError, match="cannot start a run of Osprey"):
         agents.train(agents.TrainConfig(init=tmp_path / "a", **settings), tmp_path / "b")
 

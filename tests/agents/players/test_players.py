@@ -1,16 +1,28 @@
 import itertools
+import warnings
 from collections import Counter
 
 import numpy as np
 import pytest
 
 import agents
-from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, Views, cards, feature_names
+from osprey_env import (
+    Game,
+    IllegalMove,
+    Move,
+    OspreyError,
+    Rules,
+    Tables,
+    Views,
+    cards,
+    feature_names,
+)
 from tests import referee
 from tests.helpers import (
     CAPTURES,
     EVERY_AGENT,
     EVERY_RULE,
+    EVERY_VARIANT,
     after,
     any_action,
     fullest_table,
@@ -88,11 +100,27 @@ def test_expert_rates_moves_by_its_formula(players):
         ("ppo", "expert", 4000, 0.565),
         ("search:worlds=16", "greedy", 200, 0.57),
         ("ismcts:iterations=100", "greedy", 200, 0.55),
-        ("champion:worlds=16", "ppo", 1200, 0.5),
+        ("champion:worlds=100", "ppo", 1200, 0.51),
     ],
 )
 def test_each_rung_beats_a_lower_one(name, rival, decks, at_least):
     assert agents.tournament([name, rival], decks=decks)[name].score_low > at_least
+
+
+@pytest.mark.parametrize("rules", EVERY_VARIANT[1:], ids=str)
+def test_ppo_beats_expert_in_every_variant_without_a_warning(rules):
+    with warnings.catch_warnings(action="error"):
+        assert agents.tournament(["ppo", "expert"], rules, decks=3000)["ppo"].score_low > 0.5
+
+
+def test_ppo_plays_each_of_mixed_tables_with_that_games_network():
+    tables, ppo = Tables([*EVERY_VARIANT, Rules(3)], 70, seed=0), agents.load("ppo")
+    views = tables.views(np.arange(70))
+    own = [
+        ppo.network_for(view.rules).agent().act_batch(Views.of([view]), [0])[0] for view in views
+    ]
+    assert ppo.act_batch(views, np.zeros(70, int)) == own
+    assert len({ppo.network_for(view.rules).digest for view in views}) == 7
 
 
 @pytest.mark.parametrize("rules", [*EVERY_RULE[1:], Rules(rounds=3), Rules(target=11)], ids=str)
