@@ -95,19 +95,25 @@ def expert_values(view: State, moves: np.ndarray, values: np.ndarray) -> None:
 
 
 @kernel
+def narrow_down(view: State, moves: np.ndarray, most: int) -> int:
+    """Bring the greediest `most` moves to the front, if there are more. Return how many to use."""
+    if len(moves) <= most:
+        return len(moves)
+    for index in range(1, len(moves)):  # An insertion sort that forgets all but the best.
+        move, place = moves[index], min(index, most)
+        value = greedy_value(view, move)
+        while place and value > greedy_value(view, moves[place - 1]):
+            moves[place] = moves[place - 1]
+            place -= 1
+        moves[place] = move
+    return most
+
+
+@kernel
 def greedy_move(state: State, key: int) -> int:
     moves, values = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
     count = list_moves(state, moves)
     greedy_values(state, moves[:count], values)
-    return moves[best_of(values[:count], key)]
-
-
-@kernel
-def expert_move(state: State, key: int) -> int:
-    moves, values = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
-    count = list_moves(state, moves)
-    if count > 1:
-        expert_values(state, moves[:count], values)
     return moves[best_of(values[:count], key)]
 
 

@@ -25,6 +25,7 @@ from osprey_env.engine.state import (
     State,
     full_deal,
     seat_after,
+    seats_of,
     settle_rules,
     side_of,
     side_pile,
@@ -186,6 +187,27 @@ def rewind_deal(state: State) -> None:
         state.sweeps[side_of(state, seat)] -= is_sweep(state, move)
     state.barred[:] = 0
     set_table(state, state.table)
+
+
+@kernel
+def reopen_round(state: State) -> bool:
+    """Go back to the round's start, with a deck that deals the finished deals as they were played.
+
+    Return False, and change nothing, if there is no such deal or the history lacks its moves.
+    """
+    dealt = state.turn - state.turn % full_deal(state)
+    if not dealt or move_on(state, 0) == NO_MOVE:
+        return False
+    deck, first_table = state.deck[DECK_END - size(state.cards) :], state.table
+    for seat in seats_of(state):
+        first_table |= state.piles[seat]
+    for turn in range(state.turn):
+        first_table &= ~only(state.played[turn])
+        deck[turn + state.table_size * (turn >= full_deal(state))] = state.played[turn]
+    for place, card in enumerate(each(first_table)):
+        deck[full_deal(state) + place] = card
+    open_round(state)
+    return True
 
 
 @kernel

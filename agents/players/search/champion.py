@@ -1,4 +1,4 @@
-"""The network guiding a search: it weighs the worlds, plays them out and judges where they end."""
+"""The network guiding a search: its favourite moves race each other through sampled worlds."""
 
 import dataclasses
 import math
@@ -6,170 +6,202 @@ from typing import ClassVar
 
 import numpy as np
 
+from agents.players.baselines import narrow_down
 from agents.players.choices import Choices, best_of, fill_from_shortlist, shortlist, span
-from agents.players.networks.forward_pass import Packed, score_moves
+from agents.players.networks.forward_pass import score_moves
 from agents.players.networks.shipped import ShippedAgent
+from agents.players.search.guided import Guide, begin, likelihood, new_guide, play_out, work_done
+from agents.players.search.outlook import prepare_outlook
 from agents.players.search.rollouts import MAX_EFFORT, TREMBLE, is_deal_known
-from agents.players.search.solver import is_affordable, payoff, solve
 from osprey_env.engine.chance import derive, fraction
-from osprey_env.engine.course import make_move, play_in_round, rewind_deal
-from osprey_env.engine.history import move_on
-from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.sampling import count_ways, room_for_ways, sample_world
 from osprey_env.engine.state import STATE, State, full_deal, side_of
 from osprey_env.features.race import lead_value
-from osprey_env.jit.compiler import kernel
-from osprey_env.jit.intrinsics import copy, scratch
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import clear, copy, scratch
 from osprey_env.support.checks import whole_number
 
-_EPSILON = 0.2  # Opponents are modelled as the network, with this share of uniform moves.
-_PRIOR = 0.002  # What one unit of the network's logit is worth, beside the playouts' mean.
-_MEMO_SIZE = 4096
-_MEMO = np.dtype([("key", np.int64), ("move", np.int64), ("estimate", np.float64)])
-_MAX_CANDIDATES = 8
-_USUAL_WORK = 6  # Candidates times players. With more, fewer `worlds` are drawn.
+_CANDIDATES, _MOST_AT_THE_ROOT = 8, 256
+_WORK_OF_A_WORLD = 200
+_USUAL_DEAL = 8  # Cards. A larger deal has more choices and noisier worlds.
+_DRAWING_WORK = 8
+_LOOK_EVERY = 16  # Worlds.
+_SURE = 3.0  # A move leaves the race once it is this many standard errors behind,
+_INDIFFERENCE = 0.0003  # or could not be better by more than this.
+_LOGIT_WORTH = 0.02  # In expected score.
+
+# Early in a round a playout stops at the network's estimate. Late in it, one goes to the end.
+_LATE_TURNS = 16
+_EARLY_SHARE = 0.3  # Of the worlds and the work.
+_LARGEST_HAND = 4  # With more cards, early playouts are too noisy to improve on the network.
+_PRIOR_WORLDS = 6.0, 4.0  # How many worlds the network's opinion counts as, early and late.
+_LEAST_SPREAD = 0.02, 0.5  # The squared difference that a rare world may yet show, early and late.
+
+_RACE = np.dtype(
+    [
+        ("weight", np.float64),  # Of all the worlds so far.
+        ("priors", np.float64, (_CANDIDATES,)),
+        ("totals", np.float64, (_CANDIDATES,)),  # Of each move's weighted payoffs.
+        ("spreads", np.float64, (_CANDIDATES, _CANDIDATES)),  # Of squared differences, by pair.
+        ("is_out", np.int64, (_CANDIDATES,)),
+        ("gaps", np.float64, (_CANDIDATES,)),  # How far each was behind the leader when last seen.
+    ]
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Champion(ShippedAgent):
-    """The network guiding a search. `worlds` is for two players and three legal moves."""
+    """The network guiding a search. `worlds` is the most that a move draws, and bounds its work."""
 
     is_quick: ClassVar[bool] = False
-    worlds: int = 160
+    worlds: int = 4000
 
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
 
     def evaluate(self, choices: Choices) -> None:
-        memo = np.empty(_MEMO_SIZE, _MEMO)
+        ways = room_for_ways(choices.views)
         for part, network in self._by_network(choices):
-            evaluate_as_champion(part, network, room_for_ways(choices.views), memo, self.worlds)
+            evaluate_as_champion(part, new_guide(network), ways, self.worlds)
+
+
+@inline
+def _is_late(view: State) -> bool:
+    return view.turns - view.turn <= _LATE_TURNS
+
+
+@inline
+def _deal_scale(view: State) -> float:
+    """The work of a move is divided by this, and the network's say is multiplied by it."""
+    return max(full_deal(view) / _USUAL_DEAL, 1.0)
 
 
 @kernel
-def _consult(
-    network: Packed, state: State, moves: np.ndarray, line: int, memo: np.ndarray
-) -> State:
-    """The network's move and its estimate. `line` stands for all moves since the search's root.
-
-    Worlds often agree on the line and the mover's hand, and then on all that the mover knows.
-    """
-    key = derive(line, state.hands[state.seat])
-    entry = memo[key % _MEMO_SIZE]
-    if entry.key != key:
-        logits, estimates = scratch(MAX_MOVES, np.float64), scratch(MAX_MOVES, np.float64)
-        score_moves(network, state, moves, logits, estimates)
-        best = best_of(logits[: len(moves)], 0)
-        entry.key, entry.move, entry.estimate = key, moves[best], estimates[best]
-    return entry
-
-
-@kernel
-def _play_out(network: Packed, state: State, move: int, memo: np.ndarray) -> float:
-    """Make the move, and let the network play on for all. Return the mover's payoff.
-
-    The network's estimate ends the playout at the mover's last card of the deal, unless the round's
-    end is near enough to play to.
-    """
-    moves = scratch(MAX_MOVES, np.int64)
-    seat, side = state.seat, side_of(state, state.seat)
-    to_the_end = state.pack == 0 or (state.players == 2 and state.pack == full_deal(state))
-    line, may_solve = derive(0, move), True
-    if state.hand_sizes[seat] == 1 and not to_the_end:
-        moves[0] = move
-        return _consult(network, state, moves[:1], line, memo).estimate + lead_value(state, side)
-    while not play_in_round(state, move):
-        if may_solve and is_affordable(state):
-            value, may_solve = solve(state, side, TREMBLE), False
-            if not math.isnan(value):
-                return value
-        legal = moves[: list_moves(state, moves)]
-        if state.seat == seat and state.hand_sizes[seat] == 1 and not to_the_end:
-            return _consult(network, state, legal, line, memo).estimate + lead_value(state, side)
-        move = _consult(network, state, legal, line, memo).move if len(legal) > 1 else legal[0]
-        line = derive(line, move)
-    return payoff(state, side)
+def _run_in(guide: Guide, world: State, weight: float, moves: np.ndarray, race: State) -> None:
+    """Play out each move that is still in the race."""
+    state, payoffs = scratch(1, STATE)[0], scratch(_CANDIDATES, np.float64)
+    is_late, guide.model.lot[0] = _is_late(world), fraction(world.key)
+    race.weight += weight
+    for index, move in enumerate(moves):
+        if not race.is_out[index]:
+            copy(state, world)
+            payoffs[index] = play_out(guide, state, move, is_late, 0.0)
+            race.totals[index] += weight * payoffs[index]
+            for other in range(index):
+                if not race.is_out[other]:
+                    spread = (weight * (payoffs[index] - payoffs[other])) ** 2
+                    race.spreads[index, other] += spread
+                    race.spreads[other, index] += spread
 
 
 @kernel
-def _chance_of(network: Packed, state: State, move: int) -> float:
-    moves, logits = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
-    count = list_moves(state, moves)
-    if count == 1:
-        return 1.0
-    score_moves(network, state, moves[:count], logits, scratch(MAX_MOVES, np.float64))
-    peak, own_odds, all_odds = logits[best_of(logits[:count], 0)], 0.0, 0.0
+def _rank(race: State, view: State, count: int, worlds: int) -> tuple[int, int]:
+    """Drop the moves that are surely behind. Return the leader, and how many are still in."""
+    scores, unit = scratch(_CANDIDATES, np.float64)[:count], race.weight / worlds
+    phase = 1 if _is_late(view) else 0
+    prior_weight = _PRIOR_WORLDS[phase] * _deal_scale(view) * unit
+    all_weight = race.weight + prior_weight
     for index in range(count):
-        odds = math.exp(logits[index] - peak)
-        all_odds += odds
-        own_odds += odds if moves[index] == move else 0
-    return (1 - _EPSILON) * own_odds / all_odds + _EPSILON / count
+        total = race.totals[index] + prior_weight * race.priors[index]
+        scores[index] = -np.inf if race.is_out[index] else total / all_weight
+    leader, running = best_of(scores, 0), 1
+    for index in range(count):
+        if index != leader and not race.is_out[index]:
+            spread = race.spreads[index, leader] + _LEAST_SPREAD[phase] * unit**2
+            race.gaps[index] = max(scores[leader] - scores[index], 1e-9)
+            doubt = _SURE * math.sqrt(spread / race.weight / all_weight)
+            race.is_out[index] = race.gaps[index] + _INDIFFERENCE > doubt
+            running += not race.is_out[index]
+    race.gaps[leader] = 0
+    return leader, running
 
 
 @kernel
-def likelihood_of(network: Packed, world: State) -> float:
-    """The chance that the other seats would have played this deal as they did, in this world."""
-    past, likelihood = scratch(1, STATE)[0], 1.0
-    copy(past, world)
-    rewind_deal(past)
-    for turn in range(past.turn, world.turn):
-        move = move_on(world, turn)
-        if past.seat != world.seat and world.hand_sizes[past.seat]:
-            likelihood *= _chance_of(network, past, move)
-        make_move(past, move)
-    return likelihood
+def _race(
+    guide: Guide, view: State, ways: np.ndarray, key: int, most: int, moves: np.ndarray, race: State
+) -> float:
+    """Draw worlds until one move is left, or the work is spent. Return the leader's mean payoff."""
+    world, drawn, played, all_likelihood = scratch(1, STATE)[0], 0, 0, 0.0
+    most_work = most * _WORK_OF_A_WORLD / _deal_scale(view)
+    count_ways(view, ways)
+    while True:
+        drawn += 1
+        guide.work[0] += _DRAWING_WORK
+        sample_world(view, ways, derive(key, 2 * drawn), world)
+        # A world less likely than the mean is played out only sometimes, and then counts for more.
+        own = likelihood(guide, world)
+        all_likelihood += own
+        weight = max(own, all_likelihood / drawn)
+        if fraction(derive(key, 2 * drawn + 1)) * weight <= own:
+            _run_in(guide, world, weight, moves, race)
+            played += 1
+        elif work_done(guide) < most_work:
+            continue
+        is_spent = played == most or work_done(guide) >= most_work
+        if is_spent or played % _LOOK_EVERY == 0:
+            leader, running = _rank(race, view, len(moves), played)
+            if is_spent or running == 1:
+                return race.totals[leader] / race.weight
+
+
+@kernel
+def _solve_moves(
+    guide: Guide, view: State, ways: np.ndarray, moves: np.ndarray, values: np.ndarray
+) -> None:
+    """No card is hidden, so there is time to look for the opponent's likely mistakes."""
+    world, state = scratch(1, STATE)[0], scratch(1, STATE)[0]
+    count_ways(view, ways)
+    sample_world(view, ways, 0, world)
+    guide.model.lot[0] = 0.5
+    for index, move in enumerate(moves):
+        copy(state, world)
+        values[index] = play_out(guide, state, move, True, TREMBLE)
 
 
 @kernel
 def _weigh_moves(
-    network: Packed,
+    guide: Guide,
     view: State,
     ways: np.ndarray,
-    memo: np.ndarray,
     key: int,
     worlds: int,
     moves: np.ndarray,
-    means: np.ndarray,
+    values: np.ndarray,
 ) -> None:
-    world, state = scratch(1, STATE)[0], scratch(1, STATE)[0]
-    for entry in memo:
-        entry.key = 0
-    count_ways(view, ways)
-    means[:] = 0
-    drawn, played, all_likelihood, all_weight = 0, 0, 0.0, 0.0
-    while played < worlds:
-        drawn += 1
-        sample_world(view, ways, derive(key, 2 * drawn), world)
-        # A world less likely than the mean is played out only sometimes, and then counts for more.
-        likelihood = likelihood_of(network, world)
-        all_likelihood += likelihood
-        weight = max(likelihood, all_likelihood / drawn)
-        if fraction(derive(key, 2 * drawn + 1)) * weight > likelihood:
-            continue
-        played += 1
-        all_weight += weight
-        for index, move in enumerate(moves):
-            copy(state, world)
-            value = _play_out(network, state, move, memo)
-            means[index] += (value - means[index]) * weight / all_weight
+    """`moves` start with the network's favourite."""
+    race, logits = scratch(1, _RACE)[0], scratch(_CANDIDATES, np.float64)
+    clear(race)
+    score_moves(guide.model.network, view, moves, logits, values)
+    for place in range(len(moves)):
+        race.priors[place] = _LOGIT_WORTH * (logits[place] - logits[0])
+        race.gaps[place] = -race.priors[place]
+    best = values[0] + lead_value(view, side_of(view, view.seat))
+    if _is_late(view):
+        begin(guide, view)
+        prepare_outlook(view, derive(key, 0), guide.outlook[0])
+        if is_deal_known(view):
+            _solve_moves(guide, view, ways, moves, values)
+            return
+        best = _race(guide, view, ways, key, worlds, moves, race)
+    elif view.hand_sizes[view.seat] <= _LARGEST_HAND:
+        begin(guide, view)
+        best = _race(guide, view, ways, key, math.ceil(worlds * _EARLY_SHARE), moves, race)
+    for place in range(len(moves)):
+        values[place] = best - race.gaps[place]
 
 
 @kernel
-def evaluate_as_champion(
-    choices: Choices, network: Packed, ways: np.ndarray, memo: np.ndarray, worlds: int
-) -> None:
-    logits = scratch(MAX_MOVES, np.float64)
-    listed, means = scratch(_MAX_CANDIDATES, np.int64), scratch(_MAX_CANDIDATES, np.float64)
+def evaluate_as_champion(choices: Choices, guide: Guide, ways: np.ndarray, worlds: int) -> None:
+    options, logits = guide.model.room, scratch(_MOST_AT_THE_ROOT, np.float64)
+    listed, means = scratch(_CANDIDATES, np.int64), scratch(_MOST_AT_THE_ROOT, np.float64)
     for asked in choices.asked:
         view, key = choices.views[asked], choices.keys[asked]
         moves, values = choices.moves[span(choices, asked)], choices.values[span(choices, asked)]
-        score_moves(network, view, moves, logits, values)
-        count = shortlist(moves, logits, listed)
-        work = max(count, 2) * view.players
-        draws = 1 if is_deal_known(view) else max(worlds * _USUAL_WORK // work, 1)
-        _weigh_moves(network, view, ways, memo, key, draws, listed[:count], means[:count])
-        if draws > 1:  # The mean of playouts is noisy, so the network keeps a say.
-            score_moves(network, view, listed[:count], logits, values)
-            for place in range(count):
-                means[place] += _PRIOR * (logits[place] - logits[0])
-        fill_from_shortlist(listed[:count], means[:count], moves, values)
+        for index, move in enumerate(moves):
+            options[index] = move
+        scored = options[: narrow_down(view, options[: len(moves)], _MOST_AT_THE_ROOT)]
+        score_moves(guide.model.network, view, scored, logits, means)
+        candidates = listed[: shortlist(scored, logits, listed)]
+
+        _weigh_moves(guide, view, ways, key, worlds, candidates, means)
+        fill_from_shortlist(candidates, means, moves, values)

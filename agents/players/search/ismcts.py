@@ -110,7 +110,7 @@ def _iterate(tree: np.ndarray, new: int, world: State, key: int, exploration: fl
         is_scored = play_in_round(world, greedy_move(world, derive(key, world.turn)))
     while node != _ROOT:
         tree[node].visits += 1
-        tree[node].total += payoff(world, tree[node].side)
+        tree[node].total += payoff(world, tree[node].side, None)
         node = tree[node].parent
 
 

@@ -6,12 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from agents.players.baselines import expert_move, expert_values, greedy_move
-from agents.players.choices import Choices, fill_from_shortlist, shortlist, span
+from agents.players.baselines import expert_values, greedy_values, narrow_down
+from agents.players.choices import Choices, best_of, fill_from_shortlist, shortlist, span
+from agents.players.search.opponent_model import EXPERT_WORK
 from agents.players.search.solver import is_affordable, payoff, scaled_margin, solve
 from agents.players.value_agent import ValueAgent
 from osprey_env.engine.chance import derive
 from osprey_env.engine.course import play_in_round
+from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.sampling import count_ways, room_for_ways, sample_world
 from osprey_env.engine.state import STATE, State, full_deal, seats_of, side_of, unseen_by
 from osprey_env.jit.compiler import inline, kernel
@@ -21,6 +23,8 @@ from osprey_env.support.checks import whole_number
 MAX_EFFORT = 1_000_000  # Of worlds or iterations, in any search.
 TREMBLE = 0.15  # The trembling hand: how often an opponent is taken to err in the last deal.
 _MAX_CANDIDATES = 16  # The moves that `expert` likes best.
+_MOST_RATED = 64  # In one position of a playout.
+_MOST_WORK = 10_000  # For each world. Only a crowded table takes this much.
 _POINTS_WEIGHT = 0.1  # In a long playout, points say more about a move than the win alone does.
 
 
@@ -49,33 +53,45 @@ def is_deal_known(view: State) -> bool:
 
 
 @kernel
-def _play_out(state: State, side: int, key: int, is_near_end: bool) -> float:
+def _play_out(state: State, side: int, key: int, is_near_end: bool) -> tuple[float, int]:
     """Finish the round: as `expert` would for the rest of this deal, and then greedily."""
-    pack, may_solve = state.pack, is_near_end
+    room, values = scratch(MAX_MOVES, np.int64), scratch(_MOST_RATED, np.float64)
+    pack, may_solve, work = state.pack, is_near_end, 0
     while True:
         if may_solve and is_affordable(state):
-            value, may_solve = solve(state, side, TREMBLE), False
+            (value, solving), may_solve = solve(state, side, TREMBLE, None, None), False
+            work += solving
             if not math.isnan(value):
-                return value
-        turn_key = derive(key, state.turn)
-        move = expert_move(state, turn_key) if state.pack == pack else greedy_move(state, turn_key)
-        if play_in_round(state, move):
+                return value, work
+        listed = list_moves(state, room)
+        moves = room[: narrow_down(state, room[:listed], _MOST_RATED)]
+        work += listed
+        if state.pack == pack and listed > 1:
+            expert_values(state, moves, values)
+            work += EXPERT_WORK * len(moves)
+        else:
+            greedy_values(state, moves, values)
+        if play_in_round(state, moves[best_of(values[: len(moves)], derive(key, state.turn))]):
             lead = 0 if is_near_end else scaled_margin(state, side)
-            return payoff(state, side) + _POINTS_WEIGHT * lead
+            return payoff(state, side, None) + _POINTS_WEIGHT * lead, work
 
 
 @kernel
 def add_playouts(
     world: State, moves: np.ndarray, key: int, weight: float, values: np.ndarray
-) -> None:
-    """Play each move out in one world, with the same luck."""
+) -> int:
+    """Play each move out in one world, with the same luck. Return the work done."""
     state, side = scratch(1, STATE)[0], side_of(world, world.seat)
-    is_near_end = world.pack <= full_deal(world)
+    is_near_end, all_work = world.pack <= full_deal(world), 0
     for index, move in enumerate(moves):
         copy(state, world)
-        is_scored = play_in_round(state, move)
-        value = payoff(state, side) if is_scored else _play_out(state, side, key, is_near_end)
+        if play_in_round(state, move):
+            value, work = payoff(state, side, None), 1
+        else:
+            value, work = _play_out(state, side, key, is_near_end)
         values[index] += weight * value
+        all_work += work
+    return all_work
 
 
 @kernel
@@ -89,8 +105,12 @@ def evaluate_by_rollouts(choices: Choices, ways: np.ndarray, worlds: int) -> Non
         count, draws = shortlist(moves, values, listed), 1 if is_deal_known(view) else worlds
         count_ways(view, ways)
         means[:] = 0
-        for number in range(draws):
-            key = derive(choices.keys[asked], number)
+        drawn = work = 0
+        while drawn < draws and work < draws * _MOST_WORK:
+            key = derive(choices.keys[asked], drawn)
             sample_world(view, ways, derive(key, 0), world)
-            add_playouts(world, listed[:count], derive(key, 1), 1 / draws, means)
+            work += add_playouts(world, listed[:count], derive(key, 1), 1 / draws, means)
+            drawn += 1
+        for place in range(count):
+            means[place] *= draws / drawn
         fill_from_shortlist(listed[:count], means[:count], moves, values)

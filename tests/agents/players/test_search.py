@@ -1,16 +1,34 @@
 import itertools
 import json
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import agents
-from agents.players.search.opponent_model import likelihood_of
+from agents.players.choices import choices_in_chunks
+from agents.players.search.champion import Champion, evaluate_as_champion
+from agents.players.search.guided import new_guide, work_done
+from agents.players.search.opponent_model import likelihood_of, new_model, read_styles
+from agents.players.search.outlook import OUTLOOK, chance_of_winning, prepare_outlook
 from agents.players.search.solver import MARGIN_WEIGHT, solve
-from osprey_env import Game, Record, Rules
-from tests.helpers import EVERY_AGENT, after, positions, run_python
+from osprey_env import Game, Record, Rules, Views
+from osprey_env.core.move import code_of
+from osprey_env.engine.course import play_in_round, reopen_round
+from osprey_env.engine.sampling import room_for_ways
+from tests.helpers import (
+    EVERY_AGENT,
+    EVERY_VARIANT,
+    after,
+    fullest_table,
+    house_rules,
+    positions,
+    run_python,
+)
 from tests.referee import Referee
+
+STEADY = 1e-15  # A tremble that changes no value, but stops the pruning.
 
 
 def judge_of(game):
@@ -25,6 +43,14 @@ def played(judge, move):
     child = pickle.loads(pickle.dumps(judge))
     child.play(*move)
     return child
+
+
+def solved(game, side, tremble, network=None):
+    return solve(game._state[0], side, tremble, network, None)[0]
+
+
+def blank_model():
+    return new_model(agents.load("ppo").network_for(Rules()).packed)
 
 
 def minimax(judge):
@@ -50,8 +76,11 @@ def test_the_solver_agrees_with_plain_minimax(rules, moves_made):
     for seed in range(12):
         game = after(rules, seed, moves_made)
         expected = minimax(judge_of(game))
-        assert solve(game._state[0], 0, 0.0) == pytest.approx(expected)
-        assert solve(game._state[0], 1, 0.0) == pytest.approx(1 - expected)
+        for side, own in enumerate([expected, 1 - expected]):
+            assert solved(game, side, STEADY) == pytest.approx(own)
+            assert solved(game, side, 0.0) == pytest.approx(
+                own, abs=0.1
+            )  # The win, not the margin.
 
 
 def max_n(judge):
@@ -71,9 +100,102 @@ def test_the_solver_agrees_with_plain_max_n_at_three_sides(rules):
     for seed in range(25):
         game = after(rules, seed, 40)
         possible = max_n(judge_of(game))
-        assert tuple(round(solve(game._state[0], side, 0.0), 9) for side in range(3)) in possible
+        for side, payoffs in enumerate(zip(*possible, strict=True)):
+            assert round(solved(game, side, STEADY), 9) in payoffs
         settled += len(possible) == 1
     assert settled >= 10
+
+
+def test_pruning_saves_work_and_keeps_the_value_of_a_round_that_is_not_the_last():
+    works = np.zeros(2)
+    for seed in range(30):
+        state = after(Rules(rounds=3), seed, 40)._state[0]
+        values, work = zip(
+            *(solve(state, 0, each, None, None) for each in (0.0, STEADY)), strict=True
+        )
+        assert values[0] == pytest.approx(values[1])
+        works += work
+    assert 2 * works[0] < works[1]
+
+
+@pytest.mark.parametrize("rules", [Rules(target=7), Rules(3, rounds=3)], ids=str)
+def test_the_outlook_is_the_score_of_playing_the_later_rounds(rules):
+    greedy, rng, outlook = agents.load("greedy"), np.random.default_rng(0), np.zeros(1, OUTLOOK)[0]
+    game = after(rules, 2, 47)
+    state, (move,) = game._state.copy()[0], game.legal_moves()[:1]
+    prepare_outlook(state, 5, outlook)
+    play_in_round(state, code_of(move))
+    game.play(move)
+    chances = [chance_of_winning(state, side, outlook) for side in range(rules.sides)]
+    scores = []
+    for _ in range(300):
+        hands, deck = game.hand_sizes, rng.permutation(52).tolist()
+        later = Game.from_position(
+            rules,
+            [deck[4 * seat :][:4] for seat in range(len(hands))],
+            deck[-4:],
+            dealer=rng.integers(len(hands)),
+            round=1,
+            points=game.points,
+            seed=rng.integers(2**32),
+        )
+        while not later.is_over:
+            later.play(greedy.act(later.view(), rng))
+        scores.append(later.scores)
+    assert np.ptp(chances) > 0.1 and chances == pytest.approx(np.mean(scores, axis=0), abs=0.06)
+
+
+def test_champion_sets_traps_that_the_network_falls_into():
+    """Both play the last deal perfectly, so only their choices in lost positions differ."""
+
+    def in_the_last_deal(name):
+        late, early = agents.load(name), agents.load("ppo-1")
+        return SimpleNamespace(
+            act=early.act,
+            act_batch=lambda views, seeds: (early if views[0].pack_size else late).act_batch(
+                views, seeds
+            ),
+        )
+
+    champion, search = (
+        agents.tournament([in_the_last_deal(name), "ppo-1"], decks=2000).score_of(0)
+        for name in ("champion", "search")
+    )
+    assert champion.value > search.value > search.low > 0.5
+
+
+def test_the_work_of_a_move_is_bounded_on_the_fullest_table():
+    views, network = Views.of([fullest_table().view()]), agents.load("ppo").network_for(Rules())
+    ((_, choices),), guide = (
+        choices_in_chunks(views, np.zeros(1, np.int64)),
+        new_guide(network.packed),
+    )
+    evaluate_as_champion(choices, guide, room_for_ways(views.states), Champion.worlds)
+    assert len(choices.moves) > 5000 and 0 < work_done(guide) < 1_000_000
+
+
+@pytest.mark.parametrize("rules", [*EVERY_VARIANT, *map(house_rules, range(12))], ids=str)
+def test_a_views_finished_deals_are_played_again_as_they_were(rules):
+    games = [game.clone() for game in positions(rules, 1) if game.round == 0]
+    state, deal = games[-1].view()._state.copy()[0], rules.players * rules.hand_size
+    assert reopen_round(state) == (games[-1].turn >= deal)
+    for game in games[: games[-1].turn // deal * deal]:
+        for field in ("hands", "piles", "table", "barred", "sweeps", "pack", "last_capturer"):
+            assert np.array_equal(state[field], game._state[0][field])
+        play_in_round(state, code_of(games[-1].history[game.turn]))
+
+
+def test_each_seats_style_is_read_from_its_moves():
+    players, model, shares = [*map(agents.load, ("ppo", "expert", "ppo"))], blank_model(), []
+    model = model._replace(network=players[0].network_for(Rules(3)).packed)
+    for seed in range(20):
+        game, rng = Game(Rules(3), seed), np.random.default_rng(seed)
+        while game.turn < 36 or game.seat:
+            game.play(players[game.seat].act(game.view(), rng))
+        read_styles(model, game.view()._state[0])
+        shares.append(model.shares[:3].copy())
+    own, expert, network = np.mean(shares, axis=0)
+    assert own == 0 and expert > 0.7 and network < 0.15
 
 
 def test_no_win_or_tie_is_thrown_away_in_the_last_deal():
@@ -93,7 +215,7 @@ def test_a_world_in_which_the_opponent_passed_up_a_prize_is_unlikely():
     def after_taking_a_jack_with(hand):
         game = Game.from_position(Rules(), ["Kd Kh Qd Qh", hand], "10d Js 6s 6h")
         game.play(next(move for move in game.legal_moves() if move.card // 4 == 10))
-        return likelihood_of(agents.load("ppo").network_for(Rules()).packed, game._state[0])
+        return likelihood_of(blank_model(), game._state[0])[0]
 
     assert after_taking_a_jack_with("Jd 9s 9h 8h") == 1
     assert after_taking_a_jack_with("Jd 10c 9h 8h") < 0.5
