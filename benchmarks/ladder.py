@@ -6,85 +6,142 @@ Each match is stored in FOLDER, so a second run goes on from the first. It print
 
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 
 import agents
 from agents.arena.statistics import Estimate
-from osprey_env import Rules
+from osprey_env import Game, Rules, View
 
 SEED = 2026  # Used for no training and no tuning.
 PICTURE = Path("docs/images/ladder.png")
-RUNGS = {"random": 20_000, "greedy": 20_000, "expert": 20_000, "ppo": 20_000}
-RUNGS |= {"ismcts": 3000, "search": 3000, "champion": 3000}
-LARGER_TABLES = [Rules(3), Rules(4), Rules(5), Rules(6), Rules(4, 2), Rules(6, 2), Rules(6, 3)]
-CHAMPION_DECKS_AT_LARGER_TABLES = {2: 400, 3: 120, 4: 160, 5: 200, 6: 120}  # By sides.
-CHAMPION_DECKS_AGAINST = {"ismcts": 600, "search": 1200, "ppo": 1200}
+OSPREY, SCOPONE = Rules(), Rules(variant="scopone")
+STUDY = "ismcts:iterations=4000"
+
+QUICK = dict.fromkeys(["random", "greedy", "expert", "ppo"], 20_000)
+USUAL = QUICK | {"ismcts": 500, "search": 500, "champion": 500}
+LADDERS = {  # Each game's rungs, with their decks.
+    OSPREY: QUICK | {"ppo-1": 20_000, "ismcts": 1500, "search": 1500, "champion": 4000},
+    Rules(variant="scopa"): USUAL,
+    SCOPONE: QUICK | {"ismcts": 300, "search:worlds=8": 300, "champion": 300},
+    Rules(variant="escoba"): USUAL,
+    Rules(variant="pasur"): USUAL,
+    Rules(variant="mini"): USUAL,
+}
+DUELS = [
+    (OSPREY, "ppo", "ppo-1", 20_000),
+    (OSPREY, "champion", "ppo-1", 4000),
+    (OSPREY, "champion", "ppo", 2200),
+    (Rules(variant="scopa"), "champion", "ppo", 1800),
+    (SCOPONE, "champion", "ppo", 2400),
+    (SCOPONE, "champion", STUDY, 3400),
+    (Rules(variant="escoba"), "champion", "ppo", 1800),
+    (Rules(variant="pasur"), "champion", "ppo", 1800),
+]
+LARGER_TABLES = {Rules(3): 500, Rules(4): 400, Rules(5): 240, Rules(6): 240, Rules(4, 2): 500}
 
 
-def match(name: str, rival: str, decks: int, rules: Rules | None = None) -> tuple[Estimate, int]:
-    rules, folder, workers = rules or Rules(), Path(sys.argv[1]), int([*sys.argv, 1][2])
-    out = folder / f"{name}-{rival}-{rules.players}-{rules.sides}-{decks}.sqlite"
+def match(rules: Rules, name: str, rival: str, decks: int) -> tuple[Estimate, int]:
+    folder, workers = Path(sys.argv[1]), int([*sys.argv, 1][2])
+    title = "-".join(map(str, [rules.variant, rules.players, rules.sides, name, rival]))
+    out = folder / f"{title.replace(':', '-')}.sqlite"
     results = agents.tournament(
         [name, rival], rules, decks=decks, seed=SEED, out=out, workers=workers
     )
     return results.score_of(0), results.decks
 
 
-def milliseconds_a_move(name: str, rules: Rules) -> float:
+def milliseconds_a_move(name: str, rules: Rules) -> str:
+    """The mean over whole games against itself."""
     agents.tournament([name, name], rules, decks=1)
     start = time.process_time()
-    results = agents.tournament(
-        [name, name], rules, decks=5000 if agents.load(name).is_quick else 8 // rules.players
-    )
-    return 1000 * (time.process_time() - start) / (48 * results.games)
+    decks = 2000 if agents.load(name).is_quick else 24 // rules.sides**2 + 1
+    results = agents.tournament([name, name], rules, decks=decks, seed=SEED)
+    return f"{1000 * (time.process_time() - start) / (rules.turns * results.games):.2g}"
 
 
-def text(score: Estimate, decks: int) -> str:
-    return f"{score.value:.3f} ({score.low:.3f} to {score.high:.3f}) | {decks:,}"
+def crowded_views() -> Iterator[View]:
+    """Of games in which every card is laid, so that a hand comes to have thousands of moves."""
+    for players in (2, 4):
+        game = Game(Rules(players, capture="optional"), SEED)
+        while not game.is_over:
+            yield game.view()
+            game.play(next(move for move in game.legal_moves() if not move.captured))
 
 
-def draw(scores: dict[str, dict[str, Estimate]]) -> None:
-    figure = Figure(figsize=(7.5, 3.2), dpi=110, layout="constrained")
-    for axes, (rival, column) in zip(
-        figure.subplots(1, 2, sharey=True), scores.items(), strict=True
-    ):
-        values = [score.value for score in column.values()]
-        errors = [score.high - score.value for score in column.values()]
-        axes.errorbar(values, list(column), xerr=errors, fmt="o", color="#1b7f5c", markersize=4)
+def worst_milliseconds(name: str) -> str:
+    agent, rng, worst = agents.load(name), np.random.default_rng(SEED), 0.0
+    agent.act(next(crowded_views()), rng)
+    for view in crowded_views():
+        start = time.process_time()
+        agent.act(view, rng)
+        worst = max(worst, time.process_time() - start)
+    return f"{1000 * worst:.0f}"
+
+
+def cells(score: Estimate, decks: int) -> list[str]:
+    return [f"{score.value:.3f} ({score.low:.3f} to {score.high:.3f})", f"{decks:,}"]
+
+
+def print_table(headings: list[str], rows: Iterable[list[str]]) -> None:
+    print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def draw(ladders: dict[Rules, dict[str, Estimate]]) -> None:
+    figure = Figure(figsize=(9, 5), dpi=110, layout="constrained")
+    for axes, (rules, scores) in zip(figure.subplots(2, 3).flat, ladders.items(), strict=True):
+        values = [score.value for score in scores.values()]
+        errors = [score.high - score.value for score in scores.values()]
+        axes.errorbar(values, list(scores), xerr=errors, fmt="o", color="#1b7f5c", markersize=4)
         axes.axvline(0.5, color="grey", linestyle="--", linewidth=1)
-        axes.set_xlabel(f"score against {rival}, with 95% interval")
+        axes.set_title(rules.game_name)
         axes.grid(axis="y", color="#e2e7e3")
         axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("score against expert, with 95% interval", fontsize="medium")
     figure.savefig(PICTURE)
 
 
 def main() -> None:
-    scores: dict[str, dict[str, Estimate]] = {"greedy": {}, "expert": {}}
-    print("| Agent | Against `greedy` | Decks | Against `expert` | Decks |\n|---|---|--:|---|--:|")
-    for name, decks in RUNGS.items():
-        played = {rival: match(name, rival, decks) for rival in scores}
-        for rival, (score, _) in played.items():
-            scores[rival][name] = score
-        print(f"| `{name}` | {' | '.join(text(*each) for each in played.values())} |", flush=True)
-    draw(scores)
-
-    print("\n| `champion` against | Score | Decks |\n|---|---|--:|")
-    for rival, decks in CHAMPION_DECKS_AGAINST.items():
-        print(f"| `{rival}` | {text(*match('champion', rival, decks))} |", flush=True)
-
-    print("\n| Against `expert` | Par | `ppo` | Decks | `champion` | Decks |")
-    print("|---|--:|---|--:|---|--:|")
-    for rules in LARGER_TABLES:
-        ppo = match("ppo", "expert", 5000, rules)
-        champion = match("champion", "expert", CHAMPION_DECKS_AT_LARGER_TABLES[rules.sides], rules)
-        print(f"| {rules.seating} | {1 / rules.sides:.3f} | {text(*ppo)} | {text(*champion)} |")
-
-    print("\n| Milliseconds a move | 2 players | 4 players | 6 players |\n|---|--:|--:|--:|")
-    for name in RUNGS:
-        costs = (f"{milliseconds_a_move(name, Rules(players)):.2g}" for players in (2, 4, 6))
-        print(f"| `{name}` | {' | '.join(costs)} |", flush=True)
+    ladders = {}
+    for rules, rungs in LADDERS.items():
+        played = {name: match(rules, name, "expert", decks) for name, decks in rungs.items()}
+        ladders[rules] = {name: played[name][0] for name in sorted(played, key=played.get)}
+        print_table(
+            [rules.game_name, "Against `expert`", "Decks", "Milliseconds a move"],
+            ([f"`{n}`", *cells(*played[n]), milliseconds_a_move(n, rules)] for n in ladders[rules]),
+        )
+    draw(ladders)
+    print_table(
+        ["Game", "Agent", "Against", "Score", "Decks"],
+        (
+            [rules.game_name, f"`{name}`", f"`{rival}`", *cells(*match(rules, name, rival, decks))]
+            for rules, name, rival, decks in DUELS
+        ),
+    )
+    print(f"\nMilliseconds a move for {STUDY} at Scopone:", milliseconds_a_move(STUDY, SCOPONE))
+    headings = ["`ppo` against `expert`", "Decks", "`champion` against `ppo`", "Decks"]
+    print_table(
+        ["Osprey", "Par", *headings, "Its milliseconds a move"],
+        (
+            [
+                rules.seating,
+                f"{1 / rules.sides:.3f}",
+                *cells(*match(rules, "ppo", "expert", 5000)),
+                *cells(*match(rules, "champion", "ppo", decks)),
+                milliseconds_a_move("champion", rules),
+            ]
+            for rules, decks in LARGER_TABLES.items()
+        ),
+    )
+    print_table(
+        ["Agent", "Milliseconds for its worst move on a crowded table"],
+        ([f"`{name}`", worst_milliseconds(name)] for name in ("ismcts", "search", "champion")),
+    )
 
 
 if __name__ == "__main__":

@@ -154,7 +154,7 @@ def costs() -> list[tuple[str, float, Measure]]:
     return [
         ("CPU time to 0.555 against expert, as a share of sb3's", 0.2, share_of_time_to_goal),
         (
-            "Score of ppo against ten minutes on two cores",
+            "Score of ppo-1 against ten minutes on two cores",
             0.5,
             lambda: 1 - training("ten_minutes_against_ppo", 2)(),
         ),

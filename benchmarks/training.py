@@ -112,7 +112,7 @@ def cpu_seconds_to_goal(seed: int, algorithm: str) -> float:
 def ten_minutes_against_ppo() -> float:
     with tempfile.TemporaryDirectory() as folder:
         config = agents.TrainConfig(minutes=10, seed=1, layers=(128, 128, 128), tables=1024)
-        return score(agents.train(config, folder, workers=2), "ppo")
+        return score(agents.train(config, folder, workers=2), "ppo-1")
 
 
 def megabytes_of_make_run() -> float:
