@@ -35,11 +35,11 @@ DUELS = [
     (OSPREY, "ppo", "ppo-1", 20_000),
     (OSPREY, "champion", "ppo-1", 4000),
     (OSPREY, "champion", "ppo", 2200),
-    (Rules(variant="scopa"), "champion", "ppo", 1800),
+    (Rules(variant="scopa"), "champion", "ppo", 2200),
     (SCOPONE, "champion", "ppo", 2400),
     (SCOPONE, "champion", STUDY, 3400),
-    (Rules(variant="escoba"), "champion", "ppo", 1800),
-    (Rules(variant="pasur"), "champion", "ppo", 1800),
+    (Rules(variant="escoba"), "champion", "ppo", 2200),
+    (Rules(variant="pasur"), "champion", "ppo", 2200),
 ]
 LARGER_TABLES = {Rules(3): 500, Rules(4): 400, Rules(5): 240, Rules(6): 240, Rules(4, 2): 500}
 

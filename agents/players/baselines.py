@@ -96,7 +96,10 @@ def expert_values(view: State, moves: np.ndarray, values: np.ndarray) -> None:
 
 @kernel
 def narrow_down(view: State, moves: np.ndarray, most: int) -> int:
-    """Bring the greediest `most` moves to the front, if there are more. Return how many to use."""
+    """If there are more than `most` moves, overwrite the first with the greediest.
+
+    Return how many to use.
+    """
     if len(moves) <= most:
         return len(moves)
     for index in range(1, len(moves)):  # An insertion sort that forgets all but the best.

@@ -35,7 +35,7 @@ class Team:
         hashes = [str(getattr(member, "weights_hash", None) or "") for member in members]
         self.weights_hash = JOINT.join(hashes) if any(hashes) else None
 
-    def _meet(self, rules: Rules, name: str = "a team") -> None:
+    def _meet(self, rules: Rules, name: str | None = None) -> None:
         self._check_size(rules.players // rules.sides)
         for member, source in zip(self.members, self.sources, strict=True):
             introduce(member, rules, source or name)

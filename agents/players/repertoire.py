@@ -17,6 +17,7 @@ class Repertoire:
     trained_on: Sequence[Rules]  # Empty if that is not known.
     is_wide: bool
     refusal: str | None = None  # Why it cannot play another game at all, if it cannot.
+    name: str = "a network"
 
     @classmethod
     def of(
@@ -30,7 +31,7 @@ class Repertoire:
         self.trained_on = self.trained_on if self.is_wide else [CLASSIC]
         self._met = set(map(_game_of, self.trained_on))
 
-    def meet(self, rules: Rules, name: str = "a network") -> None:
+    def meet(self, rules: Rules, name: str | None = None) -> None:
         """It warns of each game once."""
         if not self.trained_on or _game_of(rules) in self._met:
             return
@@ -38,7 +39,7 @@ class Repertoire:
         other = "this pack" if rules.game_name in games else rules.game_name
         *firsts, last = games
         known = f"{', '.join(firsts)} and {last}" if firsts else last
-        news = f"{name} was trained for {known}, not for {other}"
+        news = f"{name or self.name} was trained for {known}, not for {other}"
         if self.refusal:
             raise OspreyError(f"{news}, {self.refusal}")
         warnings.warn(f"{news}, so it may play badly", stacklevel=1)

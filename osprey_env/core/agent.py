@@ -147,7 +147,7 @@ def checked_agent(name: str, agent: Any) -> Agent:
     return agent
 
 
-def introduce(agent: Any, rules: Rules, name: str = "a network") -> None:
+def introduce(agent: Any, rules: Rules, name: str | None = None) -> None:
     """Before play begins, let a trained agent warn of these rules or refuse them."""
     if hasattr(getattr(agent, "repertoire", None), "meet"):
         agent.repertoire.meet(rules, name)

@@ -12,11 +12,11 @@ from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network
 from agents.players.repertoire import Repertoire
 from agents.players.value_agent import FixedValueAgent, ValueAgent
-from osprey_env.core.rules import ALLOWED, CLASSIC, Rules
+from osprey_env.core.rules import CLASSIC, Rules
 from osprey_env.core.views import Views
 
 WEIGHTS = Path(__file__).parent / "weights"
-_OTHER_VARIANTS = [name for name in ALLOWED["variant"] if name != CLASSIC.variant]
+_VARIANTS = ("mini", "scopa", "scopone", "escoba", "pasur")  # That have a network of their own.
 
 
 @functools.cache
@@ -27,16 +27,12 @@ def _network(name: str) -> Network:
 class ShippedAgent(ValueAgent):
     """Its first network is for `Rules()`, and its second for any game that has none of its own."""
 
-    networks: ClassVar[tuple[str, ...]] = (
-        "duel",
-        "general",
-        *(name for name in _OTHER_VARIANTS if (WEIGHTS / f"{name}.safetensors").exists()),
-    )
+    networks: ClassVar[tuple[str, ...]] = ("duel", "general", *_VARIANTS)
 
     @functools.cached_property
     def repertoire(self) -> Repertoire:
         games = [CLASSIC, *(Rules(variant=name) for name in self.networks[2:])]
-        return Repertoire(games, is_wide=True)
+        return Repertoire(games, is_wide=True, name="the built-in network")
 
     @property
     def weights_hash(self) -> str:
@@ -72,4 +68,4 @@ class FirstPpo(Ppo):
 
     @functools.cached_property
     def repertoire(self) -> Repertoire:
-        return Repertoire([CLASSIC], is_wide=False, refusal="and a yardstick plays no other game")
+        return Repertoire([CLASSIC], False, "and a yardstick plays no other game", "ppo-1")

@@ -28,6 +28,7 @@ _DRAWING_WORK = 8
 _LOOK_EVERY = 16  # Worlds.
 _SURE = 3.0  # A move leaves the race once it is this many standard errors behind,
 _INDIFFERENCE = 0.0003  # or could not be better by more than this.
+_HAIR = 1e-9  # The chosen move's figure is the highest, by at least this.
 _LOGIT_WORTH = 0.02  # In expected score.
 
 # Early in a round a playout stops at the network's estimate. Late in it, one goes to the end.
@@ -51,7 +52,7 @@ _RACE = np.dtype(
 
 @dataclasses.dataclass(frozen=True)
 class Champion(ShippedAgent):
-    """The network guiding a search. `worlds` is the most that a move draws, and bounds its work."""
+    """The network guiding a search. `worlds` is the most that a move draws, and sets its budget."""
 
     is_quick: ClassVar[bool] = False
     worlds: int = 4000
@@ -108,9 +109,9 @@ def _rank(race: State, view: State, count: int, worlds: int) -> tuple[int, int]:
     for index in range(count):
         if index != leader and not race.is_out[index]:
             spread = race.spreads[index, leader] + _LEAST_SPREAD[phase] * unit**2
-            race.gaps[index] = max(scores[leader] - scores[index], 1e-9)
+            race.gaps[index] = max((race.totals[leader] - race.totals[index]) / race.weight, _HAIR)
             doubt = _SURE * math.sqrt(spread / race.weight / all_weight)
-            race.is_out[index] = race.gaps[index] + _INDIFFERENCE > doubt
+            race.is_out[index] = scores[leader] - scores[index] + _INDIFFERENCE > doubt
             running += not race.is_out[index]
     race.gaps[leader] = 0
     return leader, running
@@ -174,7 +175,7 @@ def _weigh_moves(
     score_moves(guide.model.network, view, moves, logits, values)
     for place in range(len(moves)):
         race.priors[place] = _LOGIT_WORTH * (logits[place] - logits[0])
-        race.gaps[place] = -race.priors[place]
+        race.gaps[place] = max(values[0] - values[place], _HAIR) if place else 0
     best = values[0] + lead_value(view, side_of(view, view.seat))
     if _is_late(view):
         begin(guide, view)

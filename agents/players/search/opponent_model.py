@@ -41,7 +41,7 @@ def plays_like_expert(model: Model, state: State) -> bool:
 
 @kernel
 def expert_move(state: State, moves: np.ndarray) -> tuple[int, int]:
-    """And the work done. It may reorder the moves."""
+    """And the work done. It may overwrite the moves."""
     values, count = scratch(MOST_SCORED, np.float64), narrow_down(state, moves, MOST_SCORED)
     expert_values(state, moves[:count], values)
     return moves[best_of(values[:count], 0)], EXPERT_WORK * count

@@ -24,7 +24,8 @@ MAX_EFFORT = 1_000_000  # Of worlds or iterations, in any search.
 TREMBLE = 0.15  # The trembling hand: how often an opponent is taken to err in the last deal.
 _MAX_CANDIDATES = 16  # The moves that `expert` likes best.
 _MOST_RATED = 64  # In one position of a playout.
-_MOST_WORK = 10_000  # For each world. Only a crowded table takes this much.
+_CROWDED = 12  # With more cards than this on the table, a move's work is bounded,
+_MOST_WORK = 10_000  # at this much for each of `worlds`.
 _POINTS_WEIGHT = 0.1  # In a long playout, points say more about a move than the win alone does.
 
 
@@ -106,11 +107,12 @@ def evaluate_by_rollouts(choices: Choices, ways: np.ndarray, worlds: int) -> Non
         count_ways(view, ways)
         means[:] = 0
         drawn = work = 0
-        while drawn < draws and work < draws * _MOST_WORK:
+        most_work = draws * _MOST_WORK if size(view.table) > _CROWDED else np.inf
+        while drawn < draws and work < most_work:
             key = derive(choices.keys[asked], drawn)
             sample_world(view, ways, derive(key, 0), world)
             work += add_playouts(world, listed[:count], derive(key, 1), 1 / draws, means)
             drawn += 1
-        for place in range(count):
+        for place in range(count):  # A search that stopped short has not reached its means yet.
             means[place] *= draws / drawn
         fill_from_shortlist(listed[:count], means[:count], moves, values)
