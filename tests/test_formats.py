@@ -16,6 +16,7 @@ import agents
 from agents.arena.results.saved_games import saved_games
 from agents.players.networks.agent_file import read_tensors, write_tensors
 from agents.training.config import read_config
+from agents.training.studies.sweep import read_sweep
 from osprey_env import OspreyError, Rules, Views, osprey_v0, read_records
 from osprey_env.core.notation import names_of
 from tests.helpers import EVERY_RULE, ROOT, SAMPLES
@@ -83,6 +84,24 @@ def test_results_open_and_replay():
     results = agents.open_results(SAMPLES / "results-1.sqlite")
     assert {row.name: row.score for row in results.standings} == pytest.approx(EXPECTED["results"])
     assert len(list(saved_games(SAMPLES / "results-1.sqlite"))) == results.games
+
+
+def test_a_grown_cross_play_opens_and_replays():
+    results = agents.open_results(SAMPLES / "results-2-grown.sqlite")
+    for name, row in expected("results-2-grown").items():
+        assert {partner: each.value for partner, each in results.cross_play[name].items()} == row
+    assert len(list(saved_games(SAMPLES / "results-2-grown.sqlite"))) == results.games == 36
+
+
+def test_a_sweep_opens():
+    sweep = read_sweep(SAMPLES / "sweep-1")
+    config = sweep.grid()["entropy=0.3,layers=32x32"]
+    assert (config.entropy, config.layers, config.steps, sweep.seeds) == (
+        0.3,
+        (32, 32),
+        100_000,
+        [0, 1, 2],
+    )
 
 
 def opinions(source):
