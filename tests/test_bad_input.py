@@ -120,6 +120,12 @@ ENTRIES = {
     "tournament more": lambda a, b: agents.tournament(
         ["random"] * 2, decks=1, schedule=a, progress=b
     ),
+    "cross-play": lambda a, b: agents.tournament(
+        ["random"] * 2, Rules(4, 2), decks=1, schedule="cross-play", against=a
+    ),
+    "partners": agents.partners,
+    "compare": agents.compare,
+    "compare options": lambda a, b: agents.compare([SAMPLES / "run-2"], against=a, decks=2, seed=b),
     "until_decided": lambda a, b: agents.tournament(["random"] * 2, decks=1, until_decided=a),
     "checkpoints": lambda a, b: agents.checkpoints(a),
     "open_results": lambda a, b: agents.open_results(a),

@@ -20,10 +20,10 @@ from agents.arena.running.block import Block
 from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import play_jobs
 from agents.arena.running.runner import Runner
-from agents.arena.schedule import CROSS_PLAY
+from agents.arena.schedule import CROSS_PLAY, SCHEDULES
 from osprey_env.core.agent import Agent, BatchAgent, introduce
 from osprey_env.core.rules import Rules, checked_rules
-from osprey_env.support.checks import checked_path, real_number, yes_or_no
+from osprey_env.support.checks import checked_path, one_of, real_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 
 DEFAULT_DECKS = 1000
@@ -123,7 +123,7 @@ def plan_for(
 
 
 def _entries(entrants: Any, rules: Rules, schedule: str, against: Source | None) -> list[Entry]:
-    if schedule == CROSS_PLAY:
+    if one_of("the schedule", schedule, SCHEDULES) == CROSS_PLAY:
         opponent = enter([DEFAULT_OPPONENT if against is None else against], fewest=1)
         return opponent + teams_of(enter(entrants), rules)
     if against is not None:
