@@ -36,12 +36,12 @@ DUELS = [
     (OSPREY, "champion", "ppo-1", 4000),
     (OSPREY, "champion", "ppo", 2200),
     (Rules(variant="scopa"), "champion", "ppo", 2200),
-    (SCOPONE, "champion", "ppo", 2400),
-    (SCOPONE, "champion", STUDY, 3400),
+    (SCOPONE, "champion", "ppo", 2200),
+    (SCOPONE, "champion", STUDY, 2500),
     (Rules(variant="escoba"), "champion", "ppo", 2200),
     (Rules(variant="pasur"), "champion", "ppo", 2200),
 ]
-LARGER_TABLES = {Rules(3): 500, Rules(4): 400, Rules(5): 240, Rules(6): 240, Rules(4, 2): 500}
+LARGER_TABLES = {Rules(3): 400, Rules(4): 300, Rules(5): 240, Rules(6): 150, Rules(4, 2): 400}
 
 
 def match(rules: Rules, name: str, rival: str, decks: int) -> tuple[Estimate, int]:
@@ -60,7 +60,8 @@ def milliseconds_a_move(name: str, rules: Rules) -> str:
     start = time.process_time()
     decks = 2000 if agents.load(name).is_quick else 24 // rules.sides**2 + 1
     results = agents.tournament([name, name], rules, decks=decks, seed=SEED)
-    return f"{1000 * (time.process_time() - start) / (rules.turns * results.games):.2g}"
+    cost = 1000 * (time.process_time() - start) / (rules.turns * results.games)
+    return np.format_float_positional(cost, 2, fractional=False, trim="-")
 
 
 def crowded_views() -> Iterator[View]:
