@@ -34,9 +34,10 @@ class _Turns(NamedTuple):
 
 def audit(store: Store, runner: Runner) -> None:
     """Ask each entrant for some of its stored moves again, and refuse if it has changed."""
-    if not (played := store.count_games()):
+    played, sample = _sample(store)
+    if not played:
         return
-    for entrant, games in enumerate(_sample(store, played)):
+    for entrant, games in enumerate(sample):
         name = store.plan.entrants[entrant].name
         turns, referee = _turns_of(entrant, games, store, runner), runner.referees[entrant]
         first = _ask(referee, turns, _ROUNDS * store.plan.rules.turns)
@@ -58,11 +59,12 @@ def audit(store: Store, runner: Runner) -> None:
     logging.getLogger("osprey").warning("Reusing %s games from %s.", f"{played:,}", store.path)
 
 
-def _sample(store: Store, played: int) -> list[list[int]]:
-    """For each entrant, some of the games that it forfeited, and then some of all its games."""
-    plan = store.plan
+def _sample(store: Store) -> tuple[int, list[list[int]]]:
+    """How many games are stored; and by entrant, some that it forfeited, then some of all."""
+    plan, played = store.plan, 0
     sample: list[list[int]] = [[] for _ in plan.entrants]
     for block in store.blocks():
+        played = block.games.stop
         if all(len(sample[fault["entrant"]]) == _GAMES // 3 for fault in block.faults):
             continue
         lost = np.flatnonzero(block.outcomes["forfeiter"] >= 0)
@@ -74,7 +76,7 @@ def _sample(store: Store, played: int) -> list[list[int]]:
     lineups = plan.seatings(games)[1]
     for entrant, chosen in enumerate(sample):
         chosen += games[(lineups == entrant).any(axis=1)][:_GAMES].tolist()
-    return sample
+    return played, sample
 
 
 def _turns_of(entrant: int, games: list[int], store: Store, runner: Runner) -> _Turns:

@@ -64,7 +64,7 @@ def _words_of(plan: Plan) -> list[str]:
 def _sides(store: Store) -> Iterator[tuple[Any, ...]]:
     names = store.plan.names
     for block in store.blocks():
-        games = block.first_game + np.arange(len(block.outcomes))
+        games = np.array(block.games)
         decks, lineups = store.plan.seatings(games)
         outcomes, forfeits = settled(block.outcomes, lineups), offenders(block.outcomes, lineups)
         facts = (outcomes[name] for name in ("dealer", "points", "scores"))
