@@ -171,7 +171,7 @@ def compare_groups(
     results = []
     for group, own in zip(groups, sources, strict=True):
         figures = {name: _summed_up(scores_of(own, name)) for name in yardsticks}
-        seeds = [config.seed for config in group.configs()]
+        seeds = [config.seed for config in group.configs]
         results.append(GroupResult(group.name, seeds, *figures[against].mean, figures))
     pairs, numbers = [], list(itertools.combinations(range(len(groups)), 2))
     for first, second in numbers:
@@ -186,7 +186,7 @@ def compare_groups(
 
 def shared_rules(groups: Sequence[Group]) -> Rules:
     """Of a run with a mix, its first rules count."""
-    first, *others = dict.fromkeys(c.all_rules()[0] for group in groups for c in group.configs())
+    first, *others = dict.fromkeys(c.all_rules()[0] for group in groups for c in group.configs)
     if others:
         raise OspreyError(
             f"the runs trained under different rules ({first}; {others[0]}), "

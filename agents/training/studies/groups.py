@@ -1,6 +1,7 @@
 """The runs of one method, one for each seed."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +25,7 @@ class Group:
     code: str | None = None  # Of a person's own network, if they have named it.
     planned: TrainConfig | None = None  # In a sweep.
 
+    @functools.cached_property
     def configs(self) -> list[TrainConfig]:
         """A run that is unfinished, or trained otherwise, would pass for a weak or lucky seed."""
         for run in self.runs:
@@ -48,7 +50,7 @@ class Group:
         """For `load`, in any process."""
         return [
             f"{run.absolute()}" + (f"@{self.code}" if self.code and is_code(config.policy) else "")
-            for run, config in zip(self.runs, self.configs(), strict=True)
+            for run, config in zip(self.runs, self.configs, strict=True)
         ]
 
 
@@ -95,7 +97,7 @@ def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[Group]:
             own = [Group(name, [out], code)]
         else:
             raise OspreyError(f"{where} is not a folder that osprey train --seeds made")
-        if code and not any(is_code(each.policy) for group in own for each in group.configs()):
+        if code and not any(is_code(each.policy) for group in own for each in group.configs):
             raise OspreyError(f"{where} has Osprey's own layers, which take no {code}")
         groups += own
     return groups
