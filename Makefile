@@ -45,7 +45,7 @@ agent-%: install
 	$(BIN)/osprey train --config agents/players/networks/weights/$*.toml --out $(RUN)-$*
 	cp $(RUN)-$*/agent.safetensors agents/players/networks/weights/$*.safetensors
 agent-distilled: agent-duel
-	$(BIN)/python -m agents.training.distillation
+	$(BIN)/python -m agents.training.learners.distillation
 
 ## Build the manual as a site in build/site. A broken link fails it.
 docs: dev

@@ -7,7 +7,7 @@ import numpy as np
 import agents
 from agents.players.search.rollouts import add_playouts
 from osprey_env import Game, Move
-from osprey_env.core.move import code_of
+from osprey_env.core.one_game.move import code_of
 from osprey_env.core.seeds import draw_key
 
 SEED = 2026

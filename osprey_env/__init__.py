@@ -4,14 +4,14 @@ import gymnasium
 
 from osprey_env import osprey_v0
 from osprey_env.core.agent import Agent
-from osprey_env.core.game import Game, View
-from osprey_env.core.move import Move, legal_moves
-from osprey_env.core.move_batch import MoveBatch, feature_names
-from osprey_env.core.notation import card, card_name, cards
-from osprey_env.core.observation import split_observation
-from osprey_env.core.rules import Rules
-from osprey_env.core.tables import Tables
-from osprey_env.core.views import Views
+from osprey_env.core.batches.move_batch import MoveBatch, feature_names
+from osprey_env.core.batches.views import Views
+from osprey_env.core.many_games.tables import Tables
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.one_game.move import Move, legal_moves
+from osprey_env.core.one_game.observation import split_observation
+from osprey_env.core.ruleset.notation import card, card_name, cards
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record, read_records, write_records
 from osprey_env.data.transitions import records_to_arrays
 from osprey_env.support.errors import IllegalMove, OspreyError

@@ -11,7 +11,7 @@ import numpy as np
 
 from agents.players.loading import BUILT_IN
 from osprey_env import Game, OspreyError, Rules, Views
-from osprey_env.core.layout import Layout
+from osprey_env.core.batches.layout import Layout
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"

@@ -16,10 +16,10 @@ import agents
 from agents.arena.results.saved_games import saved_games
 from agents.interactive.position import Position
 from agents.training.config import read_config
+from agents.training.loop.trainer import Briefing, Trainer
 from agents.training.policy import MoveScorerPolicy
-from agents.training.saved_state import read_state
+from agents.training.storage.saved_state import read_state
 from agents.training.team import Team
-from agents.training.trainer import Briefing, Trainer
 from osprey_env import (
     Game,
     Move,

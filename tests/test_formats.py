@@ -18,7 +18,7 @@ from agents.players.networks.agent_file import read_tensors, write_tensors
 from agents.training.config import read_config
 from agents.training.studies.sweep import read_sweep
 from osprey_env import OspreyError, Rules, Views, osprey_v0, read_records
-from osprey_env.core.notation import names_of
+from osprey_env.core.ruleset.notation import names_of
 from tests.helpers import EVERY_RULE, ROOT, SAMPLES
 
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())

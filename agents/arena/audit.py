@@ -9,11 +9,11 @@ import numpy as np
 from agents.arena.results.store import Store
 from agents.arena.running.referee import Referee
 from agents.arena.running.runner import Runner
-from osprey_env.core.game import View
-from osprey_env.core.move import code_of, move_from
+from osprey_env.core.batches.views import Views
+from osprey_env.core.many_games.tables import FORFEIT
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.move import code_of, move_from
 from osprey_env.core.seeds import derive_keys
-from osprey_env.core.tables import FORFEIT
-from osprey_env.core.views import Views
 from osprey_env.support.errors import OspreyError
 
 _GAMES = 12  # For each entrant, besides a third as many that it forfeited.

@@ -16,8 +16,8 @@ from agents.arena.entrants import Source
 from agents.players.loading import load_or_check
 from agents.players.policy_of import assumption_about, chances_of
 from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy, introduce
-from osprey_env.core.rules import Rules, checked_rules
-from osprey_env.core.worlds import Worlds, estimated_leaves
+from osprey_env.core.many_games.worlds import Worlds, estimated_leaves
+from osprey_env.core.ruleset.rules import Rules, checked_rules
 from osprey_env.support.errors import OspreyError
 
 MAX_LEAVES = 100_000_000

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from agents.arena.entrants import Entry, hash_of
 from agents.arena.plan import MAX_ENTRANTS, Entrant, Plan
 from agents.players.partners import JOINT, Team, team_of
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError
 
 

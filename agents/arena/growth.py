@@ -5,7 +5,7 @@ from typing import Any
 
 from agents.arena.plan import EarlierStage, Entrant, Plan
 from agents.players.networks.shipped import FirstPpo
-from osprey_env.core.notation import names_of
+from osprey_env.core.ruleset.notation import names_of
 from osprey_env.support.errors import OspreyError, brief
 
 

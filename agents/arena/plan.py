@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.arena.numbering import Numbering, Stage
 from agents.arena.schedule import SCHEDULES, Schedule
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError

@@ -22,7 +22,7 @@ from agents.arena.running.jobs import play_jobs
 from agents.arena.running.runner import Runner
 from agents.arena.schedule import CROSS_PLAY, SCHEDULES
 from osprey_env.core.agent import Agent, BatchAgent, introduce
-from osprey_env.core.rules import Rules, checked_rules
+from osprey_env.core.ruleset.rules import Rules, checked_rules
 from osprey_env.support.checks import checked_path, one_of, real_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 

@@ -12,7 +12,7 @@ from agents.interactive.advice import advise, mean_advice, or_none
 from agents.interactive.position import Position
 from agents.players.loading import load
 from osprey_env.core.agent import blaming
-from osprey_env.core.rules import RuleSettings
+from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.core.seeds import seed_for
 from osprey_env.support.files import reading
 from osprey_env.support.settings import overridden, read_settings, validated

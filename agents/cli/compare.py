@@ -20,7 +20,7 @@ from agents.training.studies.comparison import (
 )
 from agents.training.studies.groups import Group, groups_in
 from agents.training.studies.overlay import draw_overlay, figure_paths
-from osprey_env.core.rules import SETTINGS, Rules, RuleSettings
+from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
 from osprey_env.support.errors import printable
 
 FIGURE = "comparison"

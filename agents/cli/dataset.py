@@ -8,7 +8,7 @@ from agents.arena.datasets.collection import Arrays, Collection
 from agents.arena.datasets.numpy_files import write_npy, write_npz
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
-from osprey_env.core.rules import RuleSettings
+from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError, counted, printable
 

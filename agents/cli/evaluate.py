@@ -8,7 +8,7 @@ from agents.arena.entrants import Source, checkpoints, named
 from agents.arena.tournament import tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
-from osprey_env.core.rules import RuleSettings
+from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
 

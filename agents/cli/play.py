@@ -10,9 +10,9 @@ from agents.cli import flags, terminal
 from agents.interactive.sitting import Sitting, fill_seats
 from agents.players.loading import load
 from osprey_env.core.agent import Agent, blaming
-from osprey_env.core.move import Move
-from osprey_env.core.notation import cards
-from osprey_env.core.rules import RuleSettings
+from osprey_env.core.one_game.move import Move
+from osprey_env.core.ruleset.notation import cards
+from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.data.records import write_records
 from osprey_env.rendering.text import coloured, draw_text
 from osprey_env.support.checks import whole_number

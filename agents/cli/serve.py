@@ -9,7 +9,7 @@ from pathlib import Path
 from agents.arena.results.saved_games import saved_games
 from agents.cli import flags
 from agents.players.loading import load
-from osprey_env.core.rules import RuleSettings
+from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import missing_extra

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.players.choices import choices_in_chunks
+from agents.players.base.choices import choices_in_chunks
 from agents.players.external.scorer_agent import FunctionScorer
 from agents.players.value_agent import ValueAgent
 from osprey_env.core.agent import Agent, checked_agent, introduce, views_to_move
-from osprey_env.core.game import View
-from osprey_env.core.move import Move, move_from
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.players import fresh_codes
 from osprey_env.core.seeds import derive_keys, draw_key
-from osprey_env.core.views import Views
 
 _ASKINGS = 32  # Of an agent that only plays.
 MEANINGS = {  # Of each unit.

@@ -5,16 +5,16 @@ import itertools
 
 import numpy as np
 
-from osprey_env.core.game import Game, View
-from osprey_env.core.notation import distinct_ids, set_of
-from osprey_env.core.placement import (
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.one_game.placement import (
     all_placed,
     can_open,
     cards_for_sweeps,
     checked_sweeps,
     moments_of,
 )
-from osprey_env.core.rules import RuleSettings
+from osprey_env.core.ruleset.notation import distinct_ids, set_of
+from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
 Cards = str | list[str]

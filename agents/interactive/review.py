@@ -9,8 +9,8 @@ import numpy as np
 from agents.interactive.advice import Advice, advise
 from agents.players.search.champion import Champion
 from osprey_env.core.agent import Agent
-from osprey_env.core.game import Game
-from osprey_env.core.move import Move
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.one_game.move import Move
 from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import names_in, tell_record
 

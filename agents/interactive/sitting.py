@@ -7,10 +7,10 @@ import numpy as np
 
 from agents.interactive.review import Review
 from osprey_env.core.agent import Agent, introduce, warning_of
-from osprey_env.core.game import Game
-from osprey_env.core.move import Move
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.one_game.move import Move
 from osprey_env.core.players import Players
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import play_and_tell, tell_opening, tell_result

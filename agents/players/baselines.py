@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.players.choices import Choices, best_of, span
+from agents.players.base.choices import Choices, best_of, span
 from agents.players.value_agent import FixedValueAgent
 from osprey_env.engine.cards import RANKS, only
 from osprey_env.engine.course import last_capturer_after

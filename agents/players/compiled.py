@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.players.base.choices import TIE_BREAK, best_of
 from agents.players.baselines import Expert, Greedy, expert_values, greedy_values
-from agents.players.choices import TIE_BREAK, best_of
 from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.networks.network import ScorerAgent
 from agents.players.networks.shipped import FirstPpo, Ppo
 from agents.players.partners import LARGEST_TEAM, Partners
 from osprey_env.core.agent import RandomAgent, introduce
-from osprey_env.core.rules import Rules
+from osprey_env.core.batches.views import Views
+from osprey_env.core.many_games.tables import Tables
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_KEY
-from osprey_env.core.tables import Tables
-from osprey_env.core.views import Views
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play
 from osprey_env.engine.moves import MAX_MOVES, list_moves

@@ -19,7 +19,7 @@ from agents.players.search.ismcts import Ismcts
 from agents.players.search.rollouts import Search
 from agents.run_files import agent_of_run
 from osprey_env.core.agent import Agent, RandomAgent, checked_agent
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.settings import parse_options
 

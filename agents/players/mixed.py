@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.agent import KnownPolicy
-from osprey_env.core.move_batch import MoveBatch
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
 from osprey_env.core.seeds import MAX_KEY
-from osprey_env.core.views import Views
 from osprey_env.support.errors import OspreyError
 
 SUFFIX = "@mixed"

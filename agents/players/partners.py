@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.agent import Agent, BatchAgent, checked_agent, checked_codes, introduce
+from osprey_env.core.batches.views import Views
 from osprey_env.core.players import remembers
-from osprey_env.core.rules import Rules
-from osprey_env.core.views import Views
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError
 
 JOINT = "+"

@@ -10,11 +10,11 @@ import numpy as np
 
 from agents.players.repertoire import repertoire_for
 from osprey_env.core.agent import Agent, BatchAgent
-from osprey_env.core.layout import Layout, Seen, read_places, refuse_place
-from osprey_env.core.rules import Rules
+from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
+from osprey_env.core.batches.views import NO_MOVE, Views
+from osprey_env.core.many_games.tables import FORFEIT
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import derive_keys
-from osprey_env.core.tables import FORFEIT
-from osprey_env.core.views import NO_MOVE, Views
 from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.agent import Agent, KnownPolicy
-from osprey_env.core.game import View
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import View
 from osprey_env.core.players import fresh_codes, remembers
 from osprey_env.core.seeds import derive_keys
-from osprey_env.core.views import Views
 from osprey_env.support.checks import finite_array
 from osprey_env.support.errors import OspreyError, brief
 

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from osprey_env.core.rules import CLASSIC, GAME_SETTINGS, Rules, are_wide, listed_rules
-from osprey_env.core.views import Views
+from osprey_env.core.batches.views import Views
+from osprey_env.core.ruleset.rules import CLASSIC, GAME_SETTINGS, Rules, are_wide, listed_rules
 from osprey_env.support.errors import OspreyError
 
 

@@ -4,10 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from agents.players.choices import UNVALUED, Choices, choices_in_chunks, pick_best
+from agents.players.base.choices import UNVALUED, Choices, choices_in_chunks, pick_best
 from osprey_env.core.agent import BatchAgent, KnownPolicy
-from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.views import Views
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
 
 
 class ValueAgent(BatchAgent):

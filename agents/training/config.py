@@ -12,9 +12,9 @@ import numpy as np
 
 from agents import run_files
 from agents.players.networks.forward_pass import MAX_WIDTH
-from osprey_env.core.notation import ids_in, names_of
-from osprey_env.core.packs import checked_pack
-from osprey_env.core.rules import CLASSIC, REWARDS, SETTINGS, Rules, RuleSettings, are_wide
+from osprey_env.core.ruleset.notation import ids_in, names_of
+from osprey_env.core.ruleset.packs import checked_pack
+from osprey_env.core.ruleset.rules import CLASSIC, REWARDS, SETTINGS, Rules, RuleSettings, are_wide
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief

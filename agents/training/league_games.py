@@ -8,10 +8,10 @@ import numpy as np
 from agents.players.compiled import CompiledAgents
 from agents.training.config import TrainConfig
 from agents.training.league import REWARD_SCALES, League, Member
-from osprey_env.core.move_batch import MoveBatch
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.many_games.tables import Outcomes, Tables
 from osprey_env.core.players import Players, remembers
 from osprey_env.core.seeds import MAX_KEY, seed_for
-from osprey_env.core.tables import Outcomes, Tables
 from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError
 

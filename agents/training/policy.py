@@ -17,11 +17,11 @@ from torch.utils.checkpoint import checkpoint
 
 from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
 from agents.players.networks.open_moves import open_moves
-from agents.training.modules import network_of, scorer_layers
+from agents.training.learners.modules import network_of, scorer_layers
 from osprey_env.core.agent import Agent
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
-from osprey_env.core.rules import Rules
-from osprey_env.core.views import Views
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS, describe_moves
 from osprey_env.support.checks import real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief

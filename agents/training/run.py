@@ -8,15 +8,15 @@ from typing import Any
 
 from agents import run_files
 from agents.players.loading import load, load_network, split_code
-from agents.training import run_folder
 from agents.training.config import SELF, TrainConfig, is_code, read_config
-from agents.training.modules import one_thread
+from agents.training.learners.modules import one_thread
+from agents.training.loop.trainer import Briefing, Trainer, follow
 from agents.training.progress import Watcher
-from agents.training.saved_state import SavedState, read_state
+from agents.training.storage import run_folder
+from agents.training.storage.saved_state import SavedState, read_state
 from agents.training.team import TORCHRUN, joined
-from agents.training.trainer import Briefing, Trainer, follow
 from osprey_env.core.agent import Agent
-from osprey_env.core.rules import SETTINGS
+from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.checks import checked_path, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 

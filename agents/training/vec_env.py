@@ -8,8 +8,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from osprey_env.core.agent import Agent
-from osprey_env.core.layout import Layout
-from osprey_env.core.rules import Rules, are_wide
+from osprey_env.core.batches.layout import Layout
+from osprey_env.core.ruleset.rules import Rules, are_wide
 from osprey_env.envs.learner_tables import LearnerTables, ManyGames
 from osprey_env.envs.spaces import action_space, observation_space
 from osprey_env.support.errors import OspreyError

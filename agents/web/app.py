@@ -18,9 +18,9 @@ from agents.web.guard import Guard, refuse
 from agents.web.lobby import LiveGame, Lobby, Refusal
 from agents.web.payloads import Showing
 from agents.web.reviewing import checked_step, ranking_at, review_routes
-from osprey_env.core.explanation import sections
-from osprey_env.core.move import Move
-from osprey_env.core.rules import SETTINGS, Rules
+from osprey_env.core.one_game.move import Move
+from osprey_env.core.ruleset.explanation import sections
+from osprey_env.core.ruleset.rules import SETTINGS, Rules
 from osprey_env.data.records import line_of
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, one_line, printable

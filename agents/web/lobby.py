@@ -17,8 +17,8 @@ from agents.interactive.review import Review
 from agents.interactive.sitting import Sitting, fill_seats
 from agents.players.value_agent import ValueAgent
 from osprey_env.core.agent import Agent
-from osprey_env.core.game import Game
-from osprey_env.core.rules import Rules
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError

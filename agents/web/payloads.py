@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from agents.interactive.advice import MEANINGS, Advice, or_none
 from agents.interactive.review import Review, Verdict
 from agents.web.lobby import LiveGame
-from osprey_env.core.explanation import label_of
-from osprey_env.core.game import Game, View
-from osprey_env.core.move import Move
-from osprey_env.core.notation import NAMES
-from osprey_env.core.rules import ALLOWED, Rules
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.one_game.move import Move
+from osprey_env.core.ruleset.explanation import label_of
+from osprey_env.core.ruleset.notation import NAMES
+from osprey_env.core.ruleset.rules import ALLOWED, Rules
 from osprey_env.rendering.commentary import side_names, tell_winners
 from osprey_env.rendering.scene import headline, seats_of
 from osprey_env.support.errors import OspreyError

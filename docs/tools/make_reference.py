@@ -10,7 +10,7 @@ from typing import Any
 import griffe
 
 from agents.cli.main import COMMANDS
-from osprey_env.core.rules import SETTINGS, Rules, RuleSettings
+from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = "osprey_env", "osprey_env.osprey_v0", "agents", "agents.statistics"

@@ -7,12 +7,12 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
-from osprey_env.core.game import View
-from osprey_env.core.move import Move, code_of, move_from
-from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.rules import Rules
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.move import Move, code_of, move_from
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import draw_key
-from osprey_env.core.views import Views
 from osprey_env.engine import batch
 from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError, brief, one_line

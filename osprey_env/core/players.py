@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from osprey_env.core.agent import Agent, BatchAgent, blaming, checked_codes, choose_codes
-from osprey_env.core.game import Game, View
-from osprey_env.core.move import code_of
-from osprey_env.core.rules import Rules
-from osprey_env.core.views import Views
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.one_game.move import code_of
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError, brief
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from osprey_env.core.agent import Agent, checked_agent, introduce
 from osprey_env.core.players import Players
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import derive_keys
 from osprey_env.support.errors import OspreyError
 
 if TYPE_CHECKING:
-    from osprey_env.core.tables import Tables
+    from osprey_env.core.many_games.tables import Tables
 
 
 def checked_lineup(agents: Any, all_rules: Sequence[Rules]) -> list[Agent]:

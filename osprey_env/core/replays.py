@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
-from osprey_env.core.rules import Rules, reward_number
-from osprey_env.core.tables import Tables
+from osprey_env.core.many_games.tables import Tables
+from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
+from osprey_env.core.ruleset.rules import Rules, reward_number
 from osprey_env.engine.transcript import count_actions, write_episodes
 
 

@@ -11,10 +11,10 @@ from typing import Any
 
 import filelock
 
-from osprey_env.core.game import Game
-from osprey_env.core.move import Move
-from osprey_env.core.notation import distinct_ids, names_of
-from osprey_env.core.rules import Rules, rules_from, version_for
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.one_game.move import Move
+from osprey_env.core.ruleset.notation import distinct_ids, names_of
+from osprey_env.core.ruleset.rules import Rules, rules_from, version_for
 from osprey_env.support.checks import checked_path, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (

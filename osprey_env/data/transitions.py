@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.core.game import View
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
-from osprey_env.core.rules import reward_number
-from osprey_env.core.views import Views
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
+from osprey_env.core.ruleset.rules import reward_number
 from osprey_env.data.records import Record, as_records, read_records
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from osprey_env.core.game import Game
-from osprey_env.core.layout import Layout, Seen, read_places, refuse_place
-from osprey_env.core.move import move_from
-from osprey_env.core.rules import Rules, reward_number
-from osprey_env.core.tables import FORFEIT
-from osprey_env.core.views import NO_MOVE, Views
+from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
+from osprey_env.core.batches.views import NO_MOVE, Views
+from osprey_env.core.many_games.tables import FORFEIT
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.one_game.move import move_from
+from osprey_env.core.ruleset.rules import Rules, reward_number
 from osprey_env.rendering.text import draw_text, fitted
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from osprey_env.core.agent import Agent, RandomAgent
-from osprey_env.core.layout import Layout, Seen, read_places, refuse_place
+from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
+from osprey_env.core.batches.views import NO_MOVE
+from osprey_env.core.many_games.tables import FORFEIT, NO_ACTION, Outcomes, Tables
 from osprey_env.core.players import Players
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
-from osprey_env.core.tables import FORFEIT, NO_ACTION, Outcomes, Tables
-from osprey_env.core.views import NO_MOVE
 from osprey_env.envs.episodes import IllegalActions
 from osprey_env.envs.opponents import seated
 from osprey_env.support.checks import whole_number, whole_numbers

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
-from osprey_env.core.layout import Layout, Seen
-from osprey_env.core.rules import Rules, are_wide, rules_from
+from osprey_env.core.batches.layout import Layout, Seen
+from osprey_env.core.ruleset.rules import Rules, are_wide, rules_from
 from osprey_env.envs.episodes import METADATA, Episodes, OneGame
 from osprey_env.envs.spaces import action_space, observation_space, state_space
 from osprey_env.support.checks import one_of, yes_or_no

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from osprey_env.core.game import Game, View
-from osprey_env.core.move import Move
-from osprey_env.core.notation import NAMES, names_of, set_of
-from osprey_env.core.rules import Rules
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.one_game.move import Move
+from osprey_env.core.ruleset.notation import NAMES, names_of, set_of
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import IllegalMove, OspreyError
 
 TABLE = -1  # In place of the seat that gets a card.

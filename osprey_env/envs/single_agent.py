@@ -9,9 +9,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from osprey_env.core.agent import Agent, RandomAgent
-from osprey_env.core.layout import Layout, Seen
+from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.players import Players
-from osprey_env.core.rules import Rules, are_wide, rules_from
+from osprey_env.core.ruleset.rules import Rules, are_wide, rules_from
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import METADATA, Episodes, OneGame, checked_options
 from osprey_env.envs.learner_tables import LearnerTables, ManyGames

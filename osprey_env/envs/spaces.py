@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from osprey_env.core.layout import Layout
-from osprey_env.core.observation import ACTION_COUNT, FULL_STATE_HIGHS
+from osprey_env.core.batches.layout import Layout
+from osprey_env.core.one_game.observation import ACTION_COUNT, FULL_STATE_HIGHS
 
 
 class CardSpace(spaces.Discrete):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from osprey_env.core.game import Game, View
-from osprey_env.core.move import Move
-from osprey_env.core.notation import names_of
-from osprey_env.core.rules import Rules
-from osprey_env.core.tally import ItemScore
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.one_game.move import Move
+from osprey_env.core.one_game.tally import ItemScore
+from osprey_env.core.ruleset.notation import names_of
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record
 from osprey_env.support.errors import counted, printable
 

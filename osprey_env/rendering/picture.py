@@ -7,8 +7,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from osprey_env.core.game import Game, View
-from osprey_env.core.notation import face_of, is_red
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.ruleset.notation import face_of, is_red
 from osprey_env.rendering.scene import Seat, headline, seats_of
 
 SIZE = WIDTH, HEIGHT = 960, 640

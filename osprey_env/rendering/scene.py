@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from osprey_env.core.game import Game, View
+from osprey_env.core.one_game.game import Game, View
 from osprey_env.support.errors import printable
 
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from osprey_env.core.game import Game, View
-from osprey_env.core.notation import NAMES, face_of, is_red
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.ruleset.notation import NAMES, face_of, is_red
 from osprey_env.rendering.scene import headline, seats_of
 
 _CARDS_IN_A_ROW = 13

@@ -18,7 +18,7 @@ from agents.arena.running.jobs import play_jobs
 from agents.arena.running.runner import Runner
 from agents.arena.tournament import faultless, plan_for
 from osprey_env.core.replays import ROWS_BY_ACTION, Replay
-from osprey_env.core.rules import Rules, reward_number
+from osprey_env.core.ruleset.rules import Rules, reward_number
 from osprey_env.core.seeds import MAX_SEED, seed_for
 from osprey_env.support.checks import whole_number
 from osprey_env.support.files import header

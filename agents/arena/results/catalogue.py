@@ -12,7 +12,7 @@ import numpy as np
 from agents.arena.results.saved_games import holds_results
 from agents.arena.results.store import Store
 from agents.arena.running.block import offenders, settled
-from osprey_env.core.rules import ALLOWED
+from osprey_env.core.ruleset.rules import ALLOWED
 from osprey_env.data.records import read_records
 from osprey_env.rendering.commentary import names_in
 from osprey_env.support.checks import one_of

@@ -12,8 +12,8 @@ from agents.arena.cross_play import singles_in
 from agents.arena.results.charts import RatingsChart, Scale
 from agents.arena.results.export import commands_for
 from agents.arena.results.summary import Results
-from osprey_env.core.explanation import label_of
-from osprey_env.core.notation import NAMES, face_of
+from osprey_env.core.ruleset.explanation import label_of
+from osprey_env.core.ruleset.notation import NAMES, face_of
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import write_bytes

@@ -18,8 +18,8 @@ from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
 from agents.arena.schedule import CROSS_PLAY
-from osprey_env.core.game import Game
-from osprey_env.core.rules import version_for
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.ruleset.rules import version_for
 from osprey_env.data.records import Record
 from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError

@@ -9,7 +9,7 @@ import numpy as np
 from agents.arena.cross_play import singles_in, team_numbers
 from agents.arena.results.totals import Totals
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
-from osprey_env.core.rules import version_for
+from osprey_env.core.ruleset.rules import version_for
 from osprey_env.support.checks import whole_number
 from osprey_env.support.files import header
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 
 
 class Block(NamedTuple):

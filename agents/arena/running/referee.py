@@ -16,11 +16,11 @@ from agents.arena.running.child import Child
 from agents.players.loading import load
 from agents.players.partners import Team, team_of
 from osprey_env.core.agent import Agent, checked_codes, choose_codes, warning_of
-from osprey_env.core.game import View
-from osprey_env.core.move import code_of
+from osprey_env.core.batches.views import Views
+from osprey_env.core.many_games.tables import FORFEIT
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.move import code_of
 from osprey_env.core.players import Players, remembers
-from osprey_env.core.tables import FORFEIT
-from osprey_env.core.views import Views
 from osprey_env.support.errors import IllegalMove, OspreyError, one_line
 
 

@@ -11,9 +11,9 @@ from agents.arena.running.block import Block, outcome_type
 from agents.arena.running.referee import Fault, Referee, TimedReferee
 from agents.players.compiled import CompiledAgents
 from osprey_env.core.agent import Agent
-from osprey_env.core.game import Game
+from osprey_env.core.many_games.tables import FORFEIT, Tables
+from osprey_env.core.one_game.game import Game
 from osprey_env.core.seeds import derive_keys, key_of
-from osprey_env.core.tables import FORFEIT, Tables
 
 
 class Runner:

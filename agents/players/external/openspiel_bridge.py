@@ -12,12 +12,12 @@ from open_spiel.python import policy
 from agents.players.loading import load_or_check
 from agents.players.policy_of import assumption_about, chances_of
 from osprey_env.core.agent import Agent, introduce, views_to_move
-from osprey_env.core.game import View
-from osprey_env.core.move import Move
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.move import Move
 from osprey_env.core.players import Players
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
-from osprey_env.core.views import Views
 from osprey_env.envs.openspiel_game import NAME, OspreyGame, parameters_of
 from osprey_env.support.errors import OspreyError, brief
 

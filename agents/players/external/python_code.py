@@ -19,8 +19,8 @@ import cloudpickle
 import numpy as np
 
 from osprey_env.core.agent import Agent, blaming, checked_agent
-from osprey_env.core.game import View
-from osprey_env.core.move import Move
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.move import Move
 from osprey_env.core.players import remembers
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.settings import parse_options

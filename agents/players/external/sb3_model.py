@@ -15,11 +15,11 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from agents.players.policy_agent import PolicyAgent
 from agents.players.repertoire import Repertoire
 from osprey_env.core.agent import KnownPolicy, blaming
-from osprey_env.core.game import Game
-from osprey_env.core.layout import Layout, Seen
-from osprey_env.core.move_batch import feature_names
-from osprey_env.core.rules import Rules
-from osprey_env.core.views import Views
+from osprey_env.core.batches.layout import Layout, Seen
+from osprey_env.core.batches.move_batch import feature_names
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError
 
 _ADVICE = "give agents.from_policy a function that changes observations in the same way"

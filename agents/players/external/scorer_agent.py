@@ -8,9 +8,9 @@ import numpy as np
 from agents.players.policy_agent import takes_seeds
 from agents.players.repertoire import Repertoire, repertoire_for
 from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy
-from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.rules import Rules
-from osprey_env.core.views import Views
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError
 
 

@@ -12,7 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from agents.players.networks.network import Layer, Network
-from osprey_env.core.rules import Rules, rules_from
+from osprey_env.core.ruleset.rules import Rules, rules_from
 from osprey_env.support.errors import OspreyError, brief, printable
 from osprey_env.support.files import (
     check_header,

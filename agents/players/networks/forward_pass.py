@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.players.choices import Choices, span
+from agents.players.base.choices import Choices, span
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.engine.state import State
 from osprey_env.features.move_features import (

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from agents.players.choices import Choices
+from agents.players.base.choices import Choices
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.networks.open_moves import next_actions
 from agents.players.policy_agent import PolicyAgent
 from agents.players.repertoire import Repertoire
 from agents.players.value_agent import FixedValueAgent
 from osprey_env.core.agent import KnownPolicy
-from osprey_env.core.layout import Seen
-from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_SIZES
-from osprey_env.core.rules import Rules
-from osprey_env.core.views import NO_MOVE, Views
+from osprey_env.core.batches.layout import Seen
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import NO_MOVE, Views
+from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError

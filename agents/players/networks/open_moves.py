@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.players.choices import moves_in_chunks
+from agents.players.base.choices import moves_in_chunks
 from osprey_env.engine.actions import NO_ACTION, action_towards
 from osprey_env.jit.compiler import kernel
 

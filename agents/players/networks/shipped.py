@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
-from agents.players.choices import Choices
+from agents.players.base.choices import Choices
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network
 from agents.players.repertoire import Repertoire
 from agents.players.value_agent import FixedValueAgent, ValueAgent
-from osprey_env.core.rules import CLASSIC, Rules
-from osprey_env.core.views import Views
+from osprey_env.core.batches.views import Views
+from osprey_env.core.ruleset.rules import CLASSIC, Rules
 
 WEIGHTS = Path(__file__).parent / "weights"
 _VARIANTS = ("mini", "scopa", "scopone", "escoba", "pasur")  # That have a network of their own.

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from agents.players.base.choices import Choices, best_of, fill_from_shortlist, shortlist, span
 from agents.players.baselines import narrow_down
-from agents.players.choices import Choices, best_of, fill_from_shortlist, shortlist, span
 from agents.players.networks.forward_pass import score_moves
 from agents.players.networks.shipped import ShippedAgent
 from agents.players.search.guided import Guide, begin, likelihood, new_guide, play_out, work_done

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.players.base.choices import best_of
 from agents.players.baselines import narrow_down
-from agents.players.choices import best_of
 from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.search.opponent_model import (
     MOST_SCORED,

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from agents.players.base.choices import Choices
 from agents.players.baselines import greedy_move
-from agents.players.choices import Choices
 from agents.players.search.rollouts import MAX_EFFORT
 from agents.players.search.solver import payoff
 from agents.players.value_agent import ValueAgent

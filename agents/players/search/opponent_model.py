@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents.players.base.choices import best_of
 from agents.players.baselines import expert_values, narrow_down
-from agents.players.choices import best_of
 from agents.players.networks.forward_pass import Packed, score_moves
 from osprey_env.engine.course import make_move, play_in_round, reopen_round, rewind_deal
 from osprey_env.engine.history import move_on

@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from agents.players.base.choices import Choices, best_of, fill_from_shortlist, shortlist, span
 from agents.players.baselines import expert_values, greedy_values, narrow_down
-from agents.players.choices import Choices, best_of, fill_from_shortlist, shortlist, span
 from agents.players.search.opponent_model import EXPERT_WORK
 from agents.players.search.solver import is_affordable, payoff, scaled_margin, solve
 from agents.players.value_agent import ValueAgent

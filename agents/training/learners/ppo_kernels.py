@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from agents.players.external.torch_module import ESTIMATE_GAIN
 from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
+from agents.players.networks.torch_module import ESTIMATE_GAIN
 from osprey_env.jit.compiler import inline, kernel
 
 CLIP_RANGE = 0.2

@@ -10,14 +10,14 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from agents.players.external.torch_module import ESTIMATE_GAIN
 from agents.players.networks.network import Network
+from agents.players.networks.torch_module import ESTIMATE_GAIN
 from agents.training.config import TrainConfig
 from agents.training.league import REWARD_SCALES, League
+from agents.training.learners.modules import adopt, network_of
 from agents.training.learners.protocol import Setup
-from agents.training.modules import adopt, network_of
 from agents.training.policy import MoveScorerPolicy
-from agents.training.saved_state import prefixed, under
+from agents.training.storage.saved_state import prefixed, under
 from agents.training.vec_env import OspreyVecEnv
 from osprey_env.core.agent import Agent
 from osprey_env.core.seeds import seed_for

@@ -21,7 +21,7 @@ from agents.arena.tournament import match
 from agents.players.loading import load
 from agents.training.progress import YARDSTICKS
 from agents.training.studies.groups import Group, groups_in
-from osprey_env.core.rules import Rules, checked_rules
+from osprey_env.core.ruleset.rules import Rules, checked_rules
 from osprey_env.core.seeds import MAX_SEED, seed_for
 from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError

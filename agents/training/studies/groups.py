@@ -11,7 +11,7 @@ from agents.arena.entrants import named
 from agents.players.loading import split_code
 from agents.training.config import TrainConfig, is_code, read_config
 from agents.training.studies.sweep import folder_of, read_sweep
-from osprey_env.core.rules import SETTINGS
+from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
 

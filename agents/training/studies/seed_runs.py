@@ -9,7 +9,7 @@ from agents import run_files
 from agents.arena.running.executors import Pool
 from agents.training.config import TrainConfig
 from agents.training.run import train
-from agents.training.run_folder import check_unused
+from agents.training.storage.run_folder import check_unused
 from agents.training.studies.groups import seed_folder
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import reading

@@ -12,7 +12,7 @@ from typing import Any
 from agents import run_files
 from agents.training.config import TrainConfig, read_config
 from agents.training.progress import read_progress
-from osprey_env.core.rules import SETTINGS
+from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import header, read_json, reading, write_json
 from osprey_env.support.settings import overridden, parse_value, validated

@@ -11,7 +11,7 @@ from PIL import Image
 from agents.cli import terminal
 from agents.interactive.position import Position
 from osprey_env import Game, Rules, read_records, write_records
-from osprey_env.core.notation import names_of
+from osprey_env.core.ruleset.notation import names_of
 from tests.helpers import OSPREY, ROOT, after, positions, run_python
 
 EVERY_FIRST_MOVE = "1\n" * 100

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import agents
-from agents.players.choices import choices_in_chunks
+from agents.players.base.choices import choices_in_chunks
 from agents.players.search.champion import Champion, evaluate_as_champion
 from agents.players.search.guided import new_guide, work_done
 from agents.players.search.opponent_model import likelihood_of, new_model, read_styles
 from agents.players.search.outlook import OUTLOOK, chance_of_winning, prepare_outlook
 from agents.players.search.solver import MARGIN_WEIGHT, solve
 from osprey_env import Game, Record, Rules, Views
-from osprey_env.core.move import code_of
+from osprey_env.core.one_game.move import code_of
 from osprey_env.engine.course import play_in_round, reopen_round
 from osprey_env.engine.sampling import room_for_ways
 from tests.helpers import (

@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture
 def quick_checks(monkeypatch):
-    monkeypatch.setattr("agents.training.trainer._CHECK_GAMES", 20)
+    monkeypatch.setattr("agents.training.loop.trainer._CHECK_GAMES", 20)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import json
 
 import agents
-from agents.training.saved_state import read_state
+from agents.training.storage.saved_state import read_state
 from tests.helpers import wait_for
 
 TINY = agents.TrainConfig(steps=1024, tables=32, rollout_steps=16, batch_size=256)

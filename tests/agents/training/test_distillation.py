@@ -1,7 +1,7 @@
 import agents
 from agents.players.networks.shipped import read_shipped
-from agents.training.distillation import distil
-from agents.training.modules import one_thread
+from agents.training.learners.distillation import distil
+from agents.training.learners.modules import one_thread
 
 
 def test_a_short_distillation_already_beats_greedy():

@@ -6,14 +6,14 @@ import pytest
 import torch
 
 import agents
-from agents.players.external.torch_module import ESTIMATE_GAIN
+from agents.players.networks.torch_module import ESTIMATE_GAIN
 from agents.training.league import League
 from agents.training.league_games import LeagueGames, Turns
 from agents.training.learners.adam import FlatAdam
+from agents.training.learners.modules import agent_on, scorer_layers
 from agents.training.learners.passes import WIDEST_SPARSE, AutogradPasses, SparsePasses
 from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
 from agents.training.learners.rollout import CHOICE, Rollout, rows_of
-from agents.training.modules import agent_on, scorer_layers
 from osprey_env import IllegalMove, Rules, Tables, Views
 from osprey_env.features.move_features import FEATURE_COUNT
 from tests.helpers import positions

@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFram
 import agents
 from agents.training import policy as scorer
 from agents.training.league import MAX_PAST_SELVES, League, Member
+from agents.training.learners.modules import adopt
 from agents.training.learners.sb3 import LeagueEnv
-from agents.training.modules import adopt
 from osprey_env import OspreyError, Rules, Views
 from tests.helpers import fullest_table, positions
 

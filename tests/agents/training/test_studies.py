@@ -71,7 +71,7 @@ def studies(tmp_path_factory):
     """Two methods, of which one cannot learn."""
     folder = tmp_path_factory.mktemp("studies")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("agents.training.trainer._CHECK_GAMES", 20)
+        patch.setattr("agents.training.loop.trainer._CHECK_GAMES", 20)
         patch.setattr("agents.training.studies.comparison._TEST_ROUNDS", 200)
         for name, flags in {
             "good": "--seeds 3 --steps 60000",

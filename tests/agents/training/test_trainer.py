@@ -19,12 +19,12 @@ from agents.players.networks.forward_pass import MAX_WIDTH
 from agents.run_files import checkpoints_of, steps_of
 from agents.training.config import read_config
 from agents.training.league import MAX_PAST_SELVES
-from agents.training.saved_state import save_state
+from agents.training.loop.trainer import Briefing, Trainer
+from agents.training.storage.saved_state import save_state
 from agents.training.studies.seed_runs import jobs_for, train_all
 from agents.training.team import Team
-from agents.training.trainer import Briefing, Trainer
 from osprey_env import OspreyError, Rules, Tables
-from osprey_env.core.rules import REWARDS
+from osprey_env.core.ruleset.rules import REWARDS
 from tests.agents.training.runs import TINY, TINY_FLAGS, progress_of, state_of, wait_until_past
 from tests.helpers import OSPREY, SAMPLES
 
@@ -179,7 +179,7 @@ def test_resuming_restores_everything_and_replays_no_deck(
     assert saved.league == again.league
     np.testing.assert_equal(saved.tensors, again.tensors)
 
-    monkeypatch.setattr("agents.training.trainer._LOG_STEPS", 512)
+    monkeypatch.setattr("agents.training.loop.trainer._LOG_STEPS", 512)
     agents.train(dataclasses.replace(config, steps=2048), folder, resume=True)
     rates = EventAccumulator(str(folder / "tensorboard")).Reload().Scalars("train/learning_rate")
     assert rates[0].value == pytest.approx(TINY.learning_rate * 0.525)

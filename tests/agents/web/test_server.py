@@ -12,7 +12,7 @@ from agents.web import lobby as lobbies
 from agents.web import payloads
 from agents.web.app import make_app
 from osprey_env import Record, Rules, cards
-from osprey_env.core.notation import names_of
+from osprey_env.core.ruleset.notation import names_of
 from tests.helpers import after
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from osprey_env import Game, IllegalMove, Move, OspreyError, Rules, card, cards, legal_moves
-from osprey_env.core.rules import blank_states
+from osprey_env.core.ruleset.rules import blank_states
 from osprey_env.engine.scoring import count_points
 from tests import referee
 from tests.helpers import EVERY_RULE, after, any_of, fullest_table, pairs, positions, spellings

@@ -19,26 +19,26 @@ from agents.players.external.python_code import loading
 from agents.players.loading import load
 from agents.players.mixed import Mixed
 from agents.players.networks.agent_file import network_from
-from agents.training.clock import Clock
 from agents.training.config import SELF, TrainConfig
 from agents.training.league import League, Member
+from agents.training.learners.modules import agent_on, frozen, new_module, one_thread
 from agents.training.learners.move_ppo import MovePpo
 from agents.training.learners.protocol import Learner, Setup
-from agents.training.modules import agent_on, frozen, new_module, one_thread
+from agents.training.loop.clock import Clock
+from agents.training.loop.signals import STOP_SIGNALS, deferred_signals
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
-from agents.training.saved_state import SavedState, prefixed, under
-from agents.training.signals import STOP_SIGNALS, deferred_signals
+from agents.training.storage.saved_state import SavedState, prefixed, under
 from agents.training.team import Team, WorkerLost
 from osprey_env.core.agent import Agent
+from osprey_env.core.many_games.worlds import has_more_leaves
 from osprey_env.core.players import blamed
 from osprey_env.core.seeds import seed_for
-from osprey_env.core.worlds import has_more_leaves
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import reading
 
 if TYPE_CHECKING:  # Only the leader needs its libraries.
-    from agents.training.run_folder import RunFolder
+    from agents.training.storage.run_folder import RunFolder
 
 _CHECK_GAMES = 2000  # Of one round each, against each yardstick.
 _EXACT_LEAVES = 5_000_000

@@ -11,15 +11,15 @@ import threadpoolctl
 import torch
 from torch import nn
 
-from agents.players.external.torch_module import (
+from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
+from agents.players.networks.network import Layer, Network
+from agents.players.networks.torch_module import (
     ESTIMATE_GAIN,
     ModuleNetwork,
     arrays_of,
     make_module,
     scoring_agent,
 )
-from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
-from agents.players.networks.network import Layer, Network
 from agents.training.config import TrainConfig, is_code
 from osprey_env.core.agent import Agent
 from osprey_env.core.seeds import seed_for

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from osprey_env.core.notation import NAMES, RANK_NAMES, ids_in, names_of
-from osprey_env.core.packs import fitness
+from osprey_env.core.ruleset.notation import NAMES, RANK_NAMES, ids_in, names_of
+from osprey_env.core.ruleset.packs import fitness
 from osprey_env.engine.cards import FACE_CARDS, SUITS
 from osprey_env.engine.variants import EACH, MOST, PRIME, Item, Variant
 
 if TYPE_CHECKING:
-    from osprey_env.core.rules import Rules
+    from osprey_env.core.ruleset.rules import Rules
 
 _FACES = dict(zip(RANK_NAMES[-3:], ("jack", "queen", "king"), strict=True))
 _LAYING = {

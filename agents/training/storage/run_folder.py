@@ -21,7 +21,7 @@ from agents.training.config import TrainConfig
 from agents.training.curve import draw_curve
 from agents.training.league import League
 from agents.training.progress import PROGRESS_VERSION, YARDSTICKS, Progress
-from agents.training.saved_state import prefixed, save_state
+from agents.training.storage.saved_state import prefixed, save_state
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading, write_json
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from agents.players.external.torch_module import arrays_of
 from agents.players.networks.agent_file import Tensors, read_tensors, write_tensors
+from agents.players.networks.torch_module import arrays_of
 from agents.training.league import League
 from agents.training.progress import Progress
 from osprey_env.support.errors import OspreyError

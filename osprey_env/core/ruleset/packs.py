@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from osprey_env.core.notation import NAMES, distinct_ids, ids_in, names_of, set_of
+from osprey_env.core.ruleset.notation import NAMES, distinct_ids, ids_in, names_of, set_of
 from osprey_env.engine.cards import CLUBS, FACE_CARDS, SUITS
 from osprey_env.engine.variants import PRIME, SWEEPS, Item, Variant
 from osprey_env.support.errors import OspreyError, brief

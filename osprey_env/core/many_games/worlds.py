@@ -7,14 +7,14 @@ import math
 
 import numpy as np
 
-from osprey_env.core.game import Game
-from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.notation import set_of
-from osprey_env.core.packs import is_fit
-from osprey_env.core.placement import moments_of
-from osprey_env.core.public_state import states_of
-from osprey_env.core.rules import Rules
-from osprey_env.core.views import Views, gather_states
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views, gather_states
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.one_game.placement import moments_of
+from osprey_env.core.one_game.public_state import states_of
+from osprey_env.core.ruleset.notation import set_of
+from osprey_env.core.ruleset.packs import is_fit
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine import batch
 from osprey_env.engine.state import empty_states
 

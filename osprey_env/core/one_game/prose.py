@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from osprey_env.core.notation import RANK_NAMES, names_of
-from osprey_env.core.public_state import PublicState
+from osprey_env.core.one_game.public_state import PublicState
+from osprey_env.core.ruleset.notation import RANK_NAMES, names_of
 
 
 def tell_view(view: PublicState, own: int, to_move: int, hand: Sequence[int]) -> str:

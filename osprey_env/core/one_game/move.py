@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from osprey_env.core.notation import NAMES, distinct_ids, ids_in, names_of, set_of
-from osprey_env.core.packs import check_in_pack
-from osprey_env.core.rules import CAPTURES, rules_of
+from osprey_env.core.ruleset.notation import NAMES, distinct_ids, ids_in, names_of, set_of
+from osprey_env.core.ruleset.packs import check_in_pack
+from osprey_env.core.ruleset.rules import CAPTURES, rules_of
 from osprey_env.engine import moves as engine
 from osprey_env.engine import single
 from osprey_env.engine.actions import legal_actions

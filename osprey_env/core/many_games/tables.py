@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from osprey_env.core.agent import Agent, RandomAgent
-from osprey_env.core.game import Game
-from osprey_env.core.move import Move, code_of, refuse_action, refuse_move
-from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.observation import FULL_STATE_HIGHS, OBSERVATION_SIZES
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.one_game.move import Move, code_of, refuse_action, refuse_move
+from osprey_env.core.one_game.observation import FULL_STATE_HIGHS, OBSERVATION_SIZES
+from osprey_env.core.one_game.public_state import copy_states
 from osprey_env.core.playouts import ask_to_the_end, checked_lineup
-from osprey_env.core.public_state import copy_states
-from osprey_env.core.rules import (
+from osprey_env.core.ruleset.rules import (
     Rules,
     are_wide,
     blank_states,
@@ -25,7 +26,6 @@ from osprey_env.core.rules import (
     rules_of,
 )
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, draw_key, key_of
-from osprey_env.core.views import Views
 from osprey_env.engine import batch, listing
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import ALL_FINE, FORFEIT, SHARED, SLOT

@@ -22,11 +22,11 @@ from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
 from agents.players.networks.network import Network
 from agents.players.networks.shipped import WEIGHTS, read_shipped
 from agents.players.search.rollouts import Search
-from agents.training.modules import adopt, network_of, one_thread, scorer_layers
-from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.rules import CLASSIC
-from osprey_env.core.tables import Tables
-from osprey_env.core.views import Views
+from agents.training.learners.modules import adopt, network_of, one_thread, scorer_layers
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
+from osprey_env.core.many_games.tables import Tables
+from osprey_env.core.ruleset.rules import CLASSIC
 
 LAYERS, UPDATES, GAMES = (256, 256, 256), 90_000, 8192
 _LEARNING_RATE, _WARM_UP = 1.5e-3, 200

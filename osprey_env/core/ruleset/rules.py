@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from osprey_env.core import explanation, packs
-from osprey_env.core.notation import ids_in, names_of, set_of
+from osprey_env.core.ruleset import explanation, packs
+from osprey_env.core.ruleset.notation import ids_in, names_of, set_of
 from osprey_env.engine.scoring import MAX_TARGET, USUAL_SWEEPS
 from osprey_env.engine.state import (
     MAX_HAND_SIZE,

@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from osprey_env.core.observation import ACTION_COUNT, OBSERVATION_HIGHS
-from osprey_env.core.views import Views
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_HIGHS
 from osprey_env.engine import listing
 from osprey_env.engine.history import HISTORY_HIGH
 from osprey_env.features.move_features import FEATURE_BOUND

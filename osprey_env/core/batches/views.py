@@ -5,12 +5,12 @@ from typing import overload
 
 import numpy as np
 
-from osprey_env.core.game import View
-from osprey_env.core.move import refuse_action, refuse_move
-from osprey_env.core.move_batch import MoveBatch
-from osprey_env.core.observation import OBSERVATION_SIZES, Observation, is_wide_observation
-from osprey_env.core.public_state import copy_states, states_of
-from osprey_env.core.rules import GAME_BYTES, RULES_BYTES, Rules, rules_of
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.move import refuse_action, refuse_move
+from osprey_env.core.one_game.observation import OBSERVATION_SIZES, Observation, is_wide_observation
+from osprey_env.core.one_game.public_state import copy_states, states_of
+from osprey_env.core.ruleset.rules import GAME_BYTES, RULES_BYTES, Rules, rules_of
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import CARD_IDS

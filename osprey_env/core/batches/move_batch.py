@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from osprey_env.core.move import Move, move_from
-from osprey_env.core.notation import RANK_NAMES
-from osprey_env.core.rules import Rules, are_wide, listed_rules
+from osprey_env.core.one_game.move import Move, move_from
+from osprey_env.core.ruleset.notation import RANK_NAMES
+from osprey_env.core.ruleset.rules import Rules, are_wide, listed_rules
 from osprey_env.core.seeds import derive_keys
 from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS

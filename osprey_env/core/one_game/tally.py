@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.core.notation import card
-from osprey_env.core.rules import rules_of
+from osprey_env.core.ruleset.notation import card
+from osprey_env.core.ruleset.rules import rules_of
 from osprey_env.engine.scoring import holding, item_points
 from osprey_env.engine.variants import MOST, OSPREY, PRIME
 from osprey_env.support.errors import OspreyError

@@ -6,15 +6,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from osprey_env.core import placement
-from osprey_env.core.move import Move, code_of, move_from, refuse_action, refuse_move
-from osprey_env.core.notation import ids_in, names_of, set_of
-from osprey_env.core.observation import FULL_STATE_HIGHS, Observation, observation_of
-from osprey_env.core.prose import tell_view
-from osprey_env.core.public_state import Past, PublicState, copy_states
-from osprey_env.core.rules import Rules, blank_states, checked_rules, reward_number
+from osprey_env.core.one_game import placement
+from osprey_env.core.one_game.move import Move, code_of, move_from, refuse_action, refuse_move
+from osprey_env.core.one_game.observation import FULL_STATE_HIGHS, Observation, observation_of
+from osprey_env.core.one_game.prose import tell_view
+from osprey_env.core.one_game.public_state import Past, PublicState, copy_states
+from osprey_env.core.one_game.tally import ItemScore, Tally, score_sheet
+from osprey_env.core.ruleset.notation import ids_in, names_of, set_of
+from osprey_env.core.ruleset.rules import Rules, blank_states, checked_rules, reward_number
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
-from osprey_env.core.tally import ItemScore, Tally, score_sheet
 from osprey_env.engine import course, single
 from osprey_env.engine.actions import action_towards
 from osprey_env.engine.cards import CARD_IDS

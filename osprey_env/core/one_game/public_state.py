@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from osprey_env.core.move import Move, code_of, move_from, moves_in
-from osprey_env.core.notation import ids_in
-from osprey_env.core.rules import Rules, rules_of
+from osprey_env.core.one_game.move import Move, code_of, move_from, moves_in
+from osprey_env.core.ruleset.notation import ids_in
+from osprey_env.core.ruleset.rules import Rules, rules_of
 from osprey_env.engine import batch, single
 from osprey_env.engine.cards import CLUBS, SUITS
 from osprey_env.engine.course import last_capturer_after

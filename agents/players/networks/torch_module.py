@@ -15,7 +15,7 @@ from agents.players.networks.agent_file import Tensors, checksum
 from agents.players.policy_agent import takes
 from agents.players.repertoire import Repertoire
 from osprey_env.core.agent import Agent, blaming
-from osprey_env.core.rules import Rules
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.errors import OspreyError, brief, one_line
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from osprey_env.core.move import code_of, moves_in
-from osprey_env.core.notation import distinct_ids, ids_in, names_of, set_of
-from osprey_env.core.packs import check_fit, is_fit
-from osprey_env.core.rules import Rules, blank_states
+from osprey_env.core.one_game.move import code_of, moves_in
+from osprey_env.core.ruleset.notation import distinct_ids, ids_in, names_of, set_of
+from osprey_env.core.ruleset.packs import check_fit, is_fit
+from osprey_env.core.ruleset.rules import Rules, blank_states
 from osprey_env.engine import single
 from osprey_env.engine.course import opening_sweeps
 from osprey_env.engine.state import DECK_END, NOBODY, side_pile

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.core.views import Views
+from osprey_env.core.batches.views import Views
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.jit.compiler import inline, kernel

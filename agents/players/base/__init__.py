@@ -1,0 +1,1 @@
+"""What several kinds of player are built on."""

@@ -1,0 +1,1 @@
+"""The training loop, with its clock, its signals and its worker processes."""

@@ -1,0 +1,1 @@
+"""Many whole games, hidden cards included, played together in compiled code."""

@@ -1,0 +1,1 @@
+"""One game, its moves, and what each seat sees of it."""
