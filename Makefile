@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := -m pip install --disable-pip-version-check
+INSTALL := $(BIN)/python $(PIP) --quiet --no-compile --constraint constraints.txt
 # Prints a dot every two seconds until the command after it ends, since pip unpacks in silence.
 TICKING = (while sleep 2; do printf . >&2; done) & trap "kill $$!" EXIT; trap "exit 1" INT TERM;
 RUN := runs/$(shell date +%Y-%m-%d-%H%M%S)
 WORKERS ?= $(shell cores=$$(OMP_NUM_THREADS= nproc 2>/dev/null || getconf _NPROCESSORS_ONLN); echo $$((cores < 4 ? cores : 4)))
 
-.PHONY: run install dev test test-bounds lint bench ladder agents docs reference pictures dist-check test-oldest
+.PHONY: run install dev test test-slow test-all test-bounds lint bench ladder agents docs reference pictures dist-check test-oldest
 
 ## Train for a minute on up to four cores, then play the baselines.
 run: install
@@ -16,7 +17,16 @@ run: install
 install: .venv/installed
 dev: .venv/installed-dev
 
+## The everyday tests, which touch every module and every command.
 test: dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+## The rest: strength, whole examples, clusters, the browser, the cache and long conformance runs.
+test-slow: dev
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
+
+## Both tiers in one pass, so that they collect, compile and train what they share only once.
+test-all: dev
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 ## Kernels check no bounds, except in this pass.
@@ -66,15 +76,30 @@ test-oldest:
 $(BIN)/python:
 	@echo "Making the environment .venv"
 	@$(TICKING) $(PYTHON) -m venv .venv
+	@$(INSTALL) --upgrade pip  # It reads an index twice as fast as the pip of Python 3.11.
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing Osprey and what it needs; PyTorch is the largest part"
-	@$(TICKING) $(BIN)/python $(PIP) --no-compile --constraint constraints.txt --editable .
-	touch $@
+	@echo "Installing Osprey and what it needs, and compiling its kernels meanwhile"
+	@$(TICKING) $(MAKE) --silent --jobs 2 install-rest precompile PACKAGE=.
+	@touch $@
 
 .venv/installed-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python $(PIP) --quiet --constraint constraints.txt --editable '.[$*]'
-	touch $@ .venv/installed
+	@echo "Installing Osprey with its extra $*"
+	@$(TICKING) $(MAKE) --silent --jobs 2 install-rest precompile PACKAGE='.[$*]'
+	@touch $@ .venv/installed
+
+# Pip uses one core, and PyTorch takes it longest. So the kernels' libraries come first, beside
+# PyTorch, and the kernels are compiled while pip installs the rest.
+.PHONY: install-torch install-numba install-rest precompile
+install-torch:
+	$(INSTALL) --no-deps torch
+install-numba:
+	$(INSTALL) --no-warn-conflicts cloudpickle filelock lazy-loader numba pettingzoo safetensors scipy
+install-rest: install-torch install-numba
+	$(INSTALL) --editable '$(PACKAGE)'
+	$(BIN)/python -c "import agents.training.run"  # The first import compiles their Python files.
+precompile: install-numba
+	$(BIN)/python -m agents.training.precompile
 
 .venv-peers/installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-peers

@@ -8,10 +8,10 @@ from .arena.tournament import tournament as tournament
 from .interactive.advice import advise as advise
 from .players.external.openspiel_players import from_openspiel as from_openspiel
 from .players.external.openspiel_players import to_openspiel as to_openspiel
+from .players.external.policy_function import from_policy as from_policy
 from .players.external.scorer_agent import from_scorer as from_scorer
 from .players.loading import load as load
-from .players.partners import partners as partners
-from .players.policy_agent import from_policy as from_policy
+from .players.wrappers.team import partners as partners
 from .training.config import TrainConfig as TrainConfig
 from .training.policy import MoveScorerPolicy as MoveScorerPolicy
 from .training.run import train as train

@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import read_json, reading
 
-RUN_VERSION = 2  # Version 1 has no `algorithm`, because it was always SB3.
+RUN_VERSION = 3  # Version 2 has no `league_steps`, and version 1 no `algorithm` either.
 DESCRIPTION = "run.json"
 FINAL_AGENT = "agent.safetensors"
 BEST_AGENT = "best.safetensors"
@@ -16,7 +16,7 @@ CHECKPOINTS = "checkpoints"
 MAX_DESCRIPTION_BYTES = 1_000_000
 
 
-def read_description(folder: Path) -> dict[str, Any]:
+def read_description(folder: Path) -> dict[str, Unchecked]:
     if not (folder / DESCRIPTION).exists():
         raise OspreyError(f"{folder} is not a run folder: it has no {DESCRIPTION}")
     with reading(folder / DESCRIPTION):
@@ -28,13 +28,13 @@ def checkpoint_path(folder: Path, steps: int) -> Path:
 
 
 def steps_of(path: Path) -> int | None:
-    """The steps of training that a checkpoint's name gives; None for any other path."""
+    """The steps of training that a checkpoint's name gives, or None for any other path."""
     match = re.fullmatch(r"step-(\d+)\.safetensors", path.name)
     return int(match[1]) if match else None
 
 
 def checkpoints_of(folder: Path) -> list[Path]:
-    """Oldest first."""
+    """The paths of a run's checkpoints, oldest first."""
     return sorted(path for path in (folder / CHECKPOINTS).glob("*") if steps_of(path) is not None)
 
 

@@ -15,14 +15,14 @@ import agents
 from osprey_env import Rules, Tables, feature_names, osprey_v0
 
 RULES = Rules(players=4, teams=2)
-TABLES = 320  # Games between updates.
+TABLES = 320  # This many games are played between updates.
 BATCH_SIZE = 1024
-LEARNING_RATE = 2e-3  # It falls in a line to 0.
+LEARNING_RATE = 2e-3  # It falls linearly to 0.
 GAE_LAMBDA = 0.3  # There is no discount.
 CLIP = 0.2
 ENTROPY_WEIGHT = 0.01
 CRITIC_WEIGHT = 30
-ESTIMATE_GAIN = 50  # How much a move's estimated reward adds to its logit.
+ESTIMATE_GAIN = 50  # A move's estimated reward, times this, is added to its logit.
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("steps", type=int, nargs="?", default=1_000_000, help="choices to train on")
@@ -46,7 +46,7 @@ optimiser = torch.optim.Adam(networks.parameters(), eps=1e-5)
 
 
 def score(hidden: Tensor) -> tuple[Tensor, Tensor]:
-    """Each move's logit, and the actor's own estimate of the reward that follows it."""
+    """Return each move's logit, and the actor's own estimate of the reward that follows it."""
     preferences, estimates = actor(hidden).unbind(1)
     return preferences + ESTIMATE_GAIN * estimates.detach(), estimates
 
@@ -54,17 +54,17 @@ def score(hidden: Tensor) -> tuple[Tensor, Tensor]:
 def evaluate(
     features: Tensor, starts: Tensor, counts: Tensor, states: Tensor
 ) -> tuple[Categorical, Tensor, Tensor]:
-    """The policy, the actor's estimates and the critic's, by choice and move.
+    """Return the policy, the actor's estimates and the critic's, each as [choice, move].
 
-    A choice has `count` rows from `start`. The critic corrects the actor's estimate by what the
-    hidden cards tell it, so it need not learn the game a second time.
+    Choice i has `counts[i]` rows of `features`, from `starts[i]` on. The critic corrects the
+    actor's estimate by what the hidden cards tell it, so it need not learn the game a second time.
     """
     places = torch.arange(int(counts.max()))
     is_move = places < counts[:, None]
     hidden = trunk(features[(starts[:, None] + places)[is_move]])
     logits, estimates = score(hidden)
-    secrets = state_encoder(states / state_high).repeat_interleave(counts, 0)
-    informed = estimates.detach() + critic(torch.cat([hidden.detach(), secrets], 1)).squeeze(1)
+    encoded = state_encoder(states / state_high).repeat_interleave(counts, 0)
+    informed = estimates.detach() + critic(torch.cat([hidden.detach(), encoded], 1)).squeeze(1)
 
     def padded(rows: Tensor, padding: float = 0.0) -> Tensor:
         return torch.full(is_move.shape, padding).masked_scatter(is_move, rows)
@@ -74,7 +74,7 @@ def evaluate(
 
 
 class Choices(NamedTuple):
-    features: Tensor  # A row for each legal move. The rest have one for each choice.
+    features: Tensor  # It has a row for each legal move. The other fields have one for each choice.
     counts: Tensor
     states: Tensor
     actions: Tensor
@@ -90,7 +90,7 @@ def play(tables: Tables) -> tuple[Choices, Tensor]:
         live = np.flatnonzero(~tables.is_over)
         features, offsets = torch.from_numpy(moves.features()), torch.tensor(moves.offsets)
         counts = offsets.diff()[live]
-        states = torch.from_numpy(tables.full_state()[live])  # From the mover's seat.
+        states = torch.from_numpy(tables.full_state()[live])  # They start from the mover's seat.
         policy, _, informed = evaluate(features, offsets[live], counts, states)
         actions, values = policy.sample(), (policy.probs * informed).sum(1)
         turns.append(Choices(features, counts, states, actions, policy.log_prob(actions), values))
@@ -100,8 +100,8 @@ def play(tables: Tables) -> tuple[Choices, Tensor]:
         rewards, _ = tables.choose(indices)
         outcomes.append((live, seats, values.numpy(), rewards))
 
-    # GAE, by table and seat. A choice is judged by the same seat's next one. Partners are paid
-    # alike, and rewards also come on other seats' turns.
+    # This is GAE, for each table and seat. A choice bootstraps from the same seat's next one.
+    # Partners are paid alike, and rewards also come on other seats' turns.
     returns, advantages = np.zeros((TABLES, RULES.players), np.float32), []
     for live, seats, values, rewards in reversed(outcomes):
         returns += rewards
@@ -112,7 +112,7 @@ def play(tables: Tables) -> tuple[Choices, Tensor]:
 
 
 def learn(choices: Choices, advantages: Tensor) -> None:
-    """One epoch of PPO. Both estimates of the move taken are fitted to the critic's returns."""
+    """Run one epoch of PPO. Both estimates of the move taken are fitted to the critic's returns."""
     starts, returns = choices.counts.cumsum(0) - choices.counts, choices.values + advantages
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     for batch in torch.randperm(len(starts)).tensor_split(max(len(starts) // BATCH_SIZE, 1)):

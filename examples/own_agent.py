@@ -10,12 +10,12 @@ class Hoarder:
     """Takes the most cards, counting clubs double, or else lays a rank that it holds twice."""
 
     def act(self, view: View, rng: np.random.Generator) -> Move:
-        def liking(move: Move) -> float:
+        def preference(move: Move) -> float:
             if move.captured:
                 return sum(2 if card % 4 == 0 else 1 for card in (move.card, *move.captured))
             return sum(card // 4 == move.card // 4 for card in view.hand) / 10
 
-        return max(view.legal_moves(), key=liking)
+        return max(view.legal_moves(), key=preference)
 
 
 if __name__ == "__main__":

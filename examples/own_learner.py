@@ -4,19 +4,39 @@ osprey train --algorithm py:examples/own_learner.py:DeepMonteCarlo --out runs/dm
 """
 
 import tempfile
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 import torch
 
 import agents
+from osprey_env import MoveBatch
 
 TURNS, BATCH_SIZE, EXPLORATION = 96, 512, 0.05
 
+# A turn holds the tables, seats, chosen moves' features and rewards, and which games ended.
+Turn = tuple[np.ndarray, np.ndarray, torch.Tensor, np.ndarray, np.ndarray]
+
+
+class Games(Protocol):
+    def turns(self) -> tuple[np.ndarray, np.ndarray, MoveBatch]: ...
+    def step(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+
+class Setup(Protocol):
+    """The parts of a run's setup that this learner uses. docs/own-training.md lists them all."""
+
+    module: torch.nn.Module
+    seed: int
+
+    def games(self) -> Games: ...
+    def average(self, tensor: torch.Tensor) -> None: ...
+
 
 class DeepMonteCarlo:
-    def __init__(self, setup: Any) -> None:
+    def __init__(self, setup: Setup) -> None:
         self.setup, self.module, self.games = setup, setup.module, setup.games()
+        self.device = next(self.module.parameters()).device
         self.rng = np.random.default_rng(setup.seed)
         self.optimiser = torch.optim.RMSprop(self.module.parameters())
 
@@ -34,9 +54,9 @@ class DeepMonteCarlo:
         return {"steps": len(returns), "loss": loss.item()}
 
     @torch.no_grad()
-    def play_a_turn(self) -> tuple[Any, ...]:
+    def play_a_turn(self) -> Turn:
         tables, seats, moves = self.games.turns()
-        features = torch.from_numpy(moves.features())
+        features = torch.from_numpy(moves.features()).to(self.device)
         numbers = moves.best(self.module(features)[:, 1])
         explores = self.rng.random(len(tables)) < EXPLORATION
         numbers[explores] = self.rng.integers(np.diff(moves.offsets)[explores])
@@ -46,21 +66,22 @@ class DeepMonteCarlo:
         return self.module
 
     def state_dict(self) -> dict[str, torch.Tensor]:
-        return self.module.state_dict()  # RMSprop soon finds its scales again.
+        return self.module.state_dict()  # RMSprop's state is left out, since it soon recovers.
 
     def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
         self.module.load_state_dict(tensors)
 
 
-def with_returns(turns: list[tuple[Any, ...]]) -> tuple[torch.Tensor, torch.Tensor]:
-    """The moves of games that have ended, and what their seats earned after them."""
-    to_come, rows, returns = np.nan, [], []
+def with_returns(turns: list[Turn]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the features and the Monte Carlo returns of the moves whose games have ended."""
+    return_to_go, rows, returns = np.nan, [], []
     for tables, seats, features, rewards, finished in reversed(turns):
-        to_come = np.where(finished[:, None], 0, to_come) + rewards
+        return_to_go = np.where(finished[:, None], 0, return_to_go) + rewards
         rows.append(features)
-        returns.append(torch.tensor(to_come[tables, seats], dtype=torch.float32))
-    is_known = torch.cat(returns).isfinite()
-    return torch.cat(rows)[is_known], torch.cat(returns)[is_known]
+        returns.append(torch.tensor(return_to_go[tables, seats], dtype=torch.float32))
+    features = torch.cat(rows)
+    targets = torch.cat(returns).to(features.device)
+    return features[targets.isfinite()], targets[targets.isfinite()]
 
 
 if __name__ == "__main__":

@@ -13,14 +13,14 @@ import agents
 
 
 class Net(nn.Module):
-    """From [moves, features] to a preference and an estimate of the reward, for each move."""
+    """Maps [moves, features] to a preference and an estimate of the reward, for each move."""
 
     def __init__(self, features: int, width: int = 64) -> None:
         super().__init__()
         self.first = nn.Linear(features, width)
         self.block = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width), nn.SiLU())
         self.last = nn.Linear(width, 2)
-        nn.init.normal_(self.last.weight, std=0.001)  # So that it tries every move at first.
+        nn.init.normal_(self.last.weight, std=0.001)  # At first it tries every move alike.
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         hidden = self.first(features).relu()

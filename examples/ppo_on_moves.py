@@ -12,14 +12,14 @@ import agents
 from osprey_env import Rules, Tables, feature_names
 
 RULES = Rules()
-TABLES = 320  # Games between updates.
+TABLES = 320  # This many games are played between updates.
 BATCH_SIZE = 1024
-LEARNING_RATE = 2e-3  # It falls in a line to 0.
+LEARNING_RATE = 2e-3  # It falls linearly to 0.
 GAE_LAMBDA = 0.3  # There is no discount.
 CLIP = 0.2
 ENTROPY_WEIGHT = 0.01
 CRITIC_WEIGHT = 30
-ESTIMATE_GAIN = 50  # How much a move's estimated reward adds to its logit.
+ESTIMATE_GAIN = 50  # A move's estimated reward, times this, is added to its logit.
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("steps", type=int, nargs="?", default=2_000_000, help="choices to train on")
@@ -41,13 +41,13 @@ optimiser = torch.optim.Adam(network.parameters(), eps=1e-5)
 
 
 def score(features: Tensor) -> tuple[Tensor, Tensor]:
-    """Each move's logit, and the estimate of the reward that follows it."""
+    """Return each move's logit, and the estimate of the reward that follows it."""
     preferences, estimates = network(features).unbind(1)
     return preferences + ESTIMATE_GAIN * estimates.detach(), estimates
 
 
 def evaluate(features: Tensor, starts: Tensor, counts: Tensor) -> tuple[Categorical, Tensor]:
-    """The policy and the estimates, by choice and move. A choice has `count` rows from `start`."""
+    """Return the policy and the estimates. Choice i has `counts[i]` moves, from row `starts[i]`."""
     places = torch.arange(int(counts.max()))
     is_move = places < counts[:, None]
     logits, estimates = score(features[(starts[:, None] + places)[is_move]])
@@ -57,7 +57,7 @@ def evaluate(features: Tensor, starts: Tensor, counts: Tensor) -> tuple[Categori
 
 
 class Choices(NamedTuple):
-    features: Tensor  # A row for each legal move. The rest have one for each choice.
+    features: Tensor  # It has a row for each legal move. The other fields have one for each choice.
     counts: Tensor
     actions: Tensor
     log_probs: Tensor
@@ -81,8 +81,8 @@ def play(tables: Tables) -> tuple[Choices, Tensor]:
         rewards, _ = tables.choose(indices)
         outcomes.append((live, seats, values.numpy(), rewards))
 
-    # GAE, by table and seat. A choice is judged by the same seat's next one, because another
-    # seat's value knows nothing of this hand. Rewards also come on other seats' turns.
+    # This is GAE, for each table and seat. A choice bootstraps from the same seat's next one, since
+    # another seat's value knows nothing of this hand. Rewards also come on other seats' turns.
     returns, advantages = np.zeros((TABLES, RULES.players), np.float32), []
     for live, seats, values, rewards in reversed(outcomes):
         returns += rewards
@@ -93,7 +93,7 @@ def play(tables: Tables) -> tuple[Choices, Tensor]:
 
 
 def learn(choices: Choices, advantages: Tensor) -> None:
-    """One epoch of PPO. The critic fits the estimate of the move taken."""
+    """Run one epoch of PPO. The critic fits the estimate of the move taken."""
     starts, returns = choices.counts.cumsum(0) - choices.counts, choices.values + advantages
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
     for batch in torch.randperm(len(starts)).tensor_split(max(len(starts) // BATCH_SIZE, 1)):

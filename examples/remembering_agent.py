@@ -11,7 +11,7 @@ import numpy as np
 import agents
 from osprey_env import Move, Rules, View, cards
 
-# Roughly what each card adds to a side's points. A card's id is 4 * rank + suit, with clubs first.
+# This is roughly what each card adds to a side's points. Its id is 4 * rank + suit, clubs first.
 WORTH = [1 + (card % 4 == 0) + 6 * (card in cards("2c 10d")) for card in range(52)]
 
 
@@ -21,7 +21,7 @@ class CardCounter:
 
 
 class Player:
-    """One seat of one game. With an `end_game(view)`, it would also be shown how that ends."""
+    """Plays one seat of one game. With an `end_game(view)`, it would also be shown the end."""
 
     def __init__(self, next_seat: int) -> None:
         self.next_seat = next_seat
@@ -39,19 +39,19 @@ class Player:
             self.unseen -= {move.card, *move.captured}
         self.moves_read = view.turn
 
-        # The chance that the next seat has any one unseen card, and then any card of each rank.
+        # Estimate the probability that the next seat holds a given unseen card, and then each rank.
         share = (view.hand_sizes[self.next_seat] or 4) / max(len(self.unseen), 4)
         copies = np.bincount([card // 4 for card in self.unseen], minlength=13)
         danger = (1 - (1 - share) ** copies).tolist()
 
-        def liking(move: Move) -> float:
-            """What the move wins, less what it leaves for the next seat to pair."""
+        def preference(move: Move) -> float:
+            """Return what the move wins, minus what it leaves for the next seat to pair."""
             won = (move.card, *move.captured) if move.captured else ()
             left = (table | {move.card}).difference(won)
             risk = max((danger[card // 4] * (WORTH[card] + 1) for card in left), default=0)
             return sum(WORTH[card] for card in won) - risk
 
-        return max(view.legal_moves(), key=liking)
+        return max(view.legal_moves(), key=preference)
 
 
 if __name__ == "__main__":

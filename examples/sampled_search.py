@@ -9,7 +9,7 @@ GREEDY = agents.load("greedy")
 
 
 def outcome(world: Game, move: Move, rng: np.random.Generator) -> int:
-    """How many more cards the mover has than the next seat, after four greedy turns."""
+    """Return how many more cards the mover has won than the next seat, four greedy turns later."""
     game, seat = world.clone(), world.seat
     game.play(move)
     for _ in range(4):

@@ -19,7 +19,7 @@ model = MaskablePPO(
 )
 for _ in range(4):
     model.learn(16_384, reset_num_timesteps=False)
-    env.opponent = model.policy.agent()  # A frozen copy of the learner.
+    env.opponent = model.policy.agent()  # This is a frozen copy of the learner.
 
 results = agents.tournament({"mine": env.opponent, "random": "random"}, decks=1000, seed=99)
 print(f"Score against random: {results['mine'].score:.3f}")

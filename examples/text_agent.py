@@ -38,9 +38,10 @@ class TextAgent:
 
 
 def read_answer(answer: str, moves: list[Move]) -> Move | None:
-    """The legal move in the last line, which may be `2`, `lay Jd` or `2. lay Jd`."""
+    """Return the legal move in the last line, which may be `2`, `lay Jd` or `2. lay Jd`."""
     line = answer.strip().rpartition("\n")[2].strip(" *`.")
-    numbered = {str(number): move for number, move in enumerate(moves, 1)}  # As in `view.text()`.
+    # `view.text()` numbers the moves from 1.
+    numbered = {str(number): move for number, move in enumerate(moves, 1)}
     with contextlib.suppress(OspreyError):
         move = numbered.get(line) or Move.parse(line)
         if move in moves:
@@ -51,11 +52,11 @@ def read_answer(answer: str, moves: list[Move]) -> Move | None:
 def stand_in(prompt: str) -> str:
     """Picks the listed move that captures most, counting clubs double and 2c and 10d far more."""
 
-    def liking(move: str) -> int:
+    def preference(move: str) -> int:
         won = move.split() if "takes" in move else []
         return sum(1 + word.endswith("c") + 6 * (word in ("2c", "10d")) for word in won)
 
-    return max(re.findall(r"^\d+\. (.+)", prompt.partition("Your moves:")[2], re.M), key=liking)
+    return max(re.findall(r"^\d+\. (.+)", prompt.partition("Your moves:")[2], re.M), key=preference)
 
 
 if __name__ == "__main__":

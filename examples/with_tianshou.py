@@ -1,7 +1,6 @@
 """PPO from Tianshou on the Gymnasium environment. It needs the `examples` extra."""
 
 import argparse
-from typing import Any
 
 import gymnasium
 import numpy as np
@@ -29,9 +28,9 @@ def make_env() -> gymnasium.Env:
 
 
 class Actor(MLP):
-    """Tianshou's PPO knows nothing of masks, so the actor rules out the empty places."""
+    """Tianshou's PPO knows nothing of masks, so the actor rules out the illegal actions."""
 
-    def forward(self, seen: Batch, **_: Any) -> tuple[torch.Tensor, None]:
+    def forward(self, seen: Batch, **_: object) -> tuple[torch.Tensor, None]:
         logits = super().forward(seen.observation)
         return logits.masked_fill(torch.as_tensor(seen.action_mask == 0), -torch.inf), None
 

@@ -2,7 +2,6 @@
 
 import argparse
 import warnings
-from typing import Any
 
 import gymnasium
 import numpy as np
@@ -25,12 +24,12 @@ options = parser.parse_args()
 class WithoutInfos(gymnasium.vector.VectorWrapper):
     """TorchRL cannot read a final observation that is a dict, and PPO needs none here."""
 
-    autoreset_mode = gymnasium.vector.AutoresetMode.SAME_STEP  # TorchRL ignores the metadata's.
+    autoreset_mode = gymnasium.vector.AutoresetMode.SAME_STEP  # TorchRL ignores `metadata`.
 
-    def reset(self, **arguments: Any) -> tuple[Any, ...]:
-        return self.env.reset(**arguments)[0], {}
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        return self.env.reset(seed=seed, options=options)[0], {}
 
-    def step(self, actions: np.ndarray) -> tuple[Any, ...]:
+    def step(self, actions: np.ndarray) -> tuple[dict, np.ndarray, np.ndarray, np.ndarray, dict]:
         return *self.env.step(actions)[:4], {}
 
 
@@ -42,15 +41,15 @@ with warnings.catch_warnings(action="ignore"):  # TorchRL probes with actions ou
 env.set_seed(0)
 
 size, places = (env.observation_spec[key].shape[-1] for key in ("observation", "action_mask"))
-chooser, judge = MLP(size, places, num_cells=[64, 64]), MLP(size, 1, num_cells=[64, 64])
+policy_net, value_net = MLP(size, places, num_cells=[64, 64]), MLP(size, 1, num_cells=[64, 64])
 actor = ProbabilisticActor(
-    TensorDictModule(chooser, in_keys=["observation"], out_keys=["logits"]),
+    TensorDictModule(policy_net, in_keys=["observation"], out_keys=["logits"]),
     in_keys={"logits": "logits", "mask": "action_mask"},
     # Osprey's masks are int8, as Gymnasium's `sample` wants them.
     distribution_class=lambda logits, mask: MaskedCategorical(logits, mask=mask.bool()),
     return_log_prob=True,
 )
-losses = ClipPPOLoss(actor, ValueOperator(judge), normalize_advantage=True, functional=False)
+losses = ClipPPOLoss(actor, ValueOperator(value_net), normalize_advantage=True, functional=False)
 losses.make_value_estimator(gamma=1.0, lmbda=0.7, deactivate_vmap=True)
 optimiser = torch.optim.Adam(losses.parameters())
 
@@ -73,7 +72,7 @@ for done in range(0, options.steps, GAMES * ROLLOUT):
 
 @torch.no_grad()
 def policy(observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    return np.where(masks, chooser(torch.from_numpy(observations)), -np.inf).argmax(axis=1)
+    return np.where(masks, policy_net(torch.from_numpy(observations)), -np.inf).argmax(axis=1)
 
 
 agent = agents.from_policy(policy, actions="moves")

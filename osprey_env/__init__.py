@@ -1,15 +1,17 @@
 """Osprey: a fishing card game for 2 to 6 players, as a reinforcement-learning environment."""
 
+import sys
+
 import gymnasium
 
 from osprey_env import osprey_v0
-from osprey_env.core.agent import Agent
 from osprey_env.core.batches.move_batch import MoveBatch, feature_names
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.one_game.game import Game, View
 from osprey_env.core.one_game.move import Move, legal_moves
 from osprey_env.core.one_game.observation import split_observation
+from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.notation import card, card_name, cards
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record, read_records, write_records
@@ -39,6 +41,10 @@ __all__ = [
     "split_observation",
     "write_records",
 ]
+
+# Pickles from earlier releases, such as a checkpoint that holds `Rules`, name these modules.
+for _old, _kind in (("rules", Rules), ("move", Move), ("game", Game)):
+    sys.modules[f"osprey_env.core.{_old}"] = sys.modules[_kind.__module__]
 
 gymnasium.register(
     "Osprey-v0",

@@ -8,6 +8,6 @@ from osprey_env.envs.multi_agent import RawOspreyEnv as raw_env
 
 __all__ = ["env", "parallel_env", "raw_env"]
 
-if hasattr(pettingzoo, "register"):  # Since PettingZoo 1.27.
+if hasattr(pettingzoo, "register"):  # PettingZoo has had a registry since 1.27.
     pettingzoo.register("aec", "osprey-v0", entry_point=f"{__name__}:env")
     pettingzoo.register("parallel", "osprey-v0", entry_point=f"{__name__}:parallel_env")

@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import shutil
@@ -5,6 +6,7 @@ import sys
 from typing import NamedTuple
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import agents
@@ -12,6 +14,7 @@ from agents.arena.plan import Plan
 from agents.cli.main import main
 from osprey_env.envs.episodes import Episodes
 from osprey_env.envs.learner_tables import LearnerTables
+from tests.helpers import skip_the_extras
 
 os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile(
@@ -23,6 +26,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The libraries' objects never die, so the garbage collector need not walk them again."""
+    gc.freeze()
 
 
 class Outcome(NamedTuple):
@@ -67,15 +75,35 @@ def refusal(osprey):
     return run
 
 
+@pytest.fixture
+def quick_checks(monkeypatch):
+    """Runs play few games at each check and draw no curve, and studies compare on few decks."""
+    skip_the_extras(monkeypatch)
+
+
 @pytest.fixture(scope="session")
-def trained_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained") / "run"
-    agents.train(
-        agents.TrainConfig(steps=140_000, seed=1, checkpoint_steps=40_000),
-        folder,
-        command="osprey train",
-    )
+def shared(tmp_path_factory):
+    """A folder that is made once for all the tests and workers. A test may change only a copy."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def folder(name, make):
+        path, done = root / name, root / f"{name}.done"
+        with FileLock(root / f"{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(path, ignore_errors=True)
+                make(path)
+                done.touch()
+        return path
+
     return folder
+
+
+@pytest.fixture(scope="session")
+def trained_run(shared):
+    config = agents.TrainConfig(steps=140_000, seed=1, checkpoint_steps=40_000)
+    folder = shared("trained", lambda at: agents.train(config, at / "run", command="osprey train"))
+    return folder / "run"
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import json
 import pickle
 import re
 import subprocess
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from agents.players.loading import BUILT_IN
 from osprey_env import Game, OspreyError, Rules, Views
@@ -15,11 +17,23 @@ from osprey_env.core.batches.layout import Layout
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
+INTERFACES = {n: json.loads((SAMPLES / f"interface-{n}.json").read_text()) for n in (1, 2)}
 TABLES = [(2, None), (3, None), (4, None), (5, None), (6, None), (4, 2), (6, 2), (6, 3)]
 CAPTURES = ["forced", "played", "optional"]
 EVERY_TABLE = [Rules(players, teams) for players, teams in TABLES]
 EVERY_RULE = [Rules(players, teams, capture) for players, teams in TABLES for capture in CAPTURES]
 OSPREY = [sys.executable, "-c", "import sys; from agents.cli.main import main; sys.exit(main())"]
+
+
+def slow(*values):
+    """One case of a parametrised test, for the slow tier."""
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def slow_except(everyday, cases):
+    """The values of one parameter, of which only some are in the everyday tier."""
+    assert all(case in cases for case in everyday)
+    return [case if case in everyday else slow(case) for case in cases]
 
 
 def messages(err):
@@ -77,6 +91,13 @@ def with_hidden_cards_swapped(game, seat, rng):
         if twin.history == game.history and twin.hands != game.hands:
             return twin
     return None
+
+
+def skip_the_extras(patch):
+    """These take most of the time of a tiny run."""
+    patch.setattr("agents.training.loop.trainer._CHECK_GAMES", 20)
+    patch.setattr("agents.training.curves.draw_curve", lambda *_: None)
+    patch.setattr("agents.training.studies.comparison._TEST_ROUNDS", 200)
 
 
 def wait_for(condition, seconds=120):

@@ -123,7 +123,7 @@ class Slow:
             c for c in cards if any(laid in group for group in self.captures(c, table | {laid}))
         }
 
-    def loot(self, cards):
+    def summary(self, cards):
         counts = 0.4 * min(len(cards), 12), 0.7 * min(len(self.scoring.suit & set(cards)), 6)
         return np.array([*counts, *(len(each & set(cards)) for each in self.scoring.bonuses)])
 
@@ -149,7 +149,7 @@ class Slow:
             "unseen": [
                 len(unseen) / 32,
                 len(unseen & self.scoring.suit) / 8,
-                *self.loot(unseen)[2:],
+                *self.summary(unseen)[2:],
             ],
             "unseen_ranks": by_rank(unseen) / 3,
             "total": {"escoba": 15, "pasur": 11}.get(rules.variant, 0) / 15,
@@ -166,9 +166,9 @@ class Slow:
         taker = view.seat if move.captured else view.last_capturer
         is_decisive = view.pack_size == 0 and taker is not None
         return {
-            "won": self.loot(won),
-            "table": self.loot(table),
-            "hand": self.loot(hand),
+            "won": self.summary(won),
+            "table": self.summary(table),
+            "hand": self.summary(hand),
             "table_ranks": 0.7 * by_rank(table),
             "hand_ranks": 0.7 * by_rank(hand),
             "is_table_empty": not table,
@@ -206,9 +206,9 @@ class Slow:
                 self.best_capture(hand, table - reply, self.rules.players)[1] if reply else ()
             )
             again = self.capturers(pool, table - reply - counter)
-            out["reply"] += share * self.loot(reply)
+            out["reply"] += share * self.summary(reply)
             out["reply_chance"] += share * bool(reply)
-            out["counter"] += 2 * share * self.loot(counter)
+            out["counter"] += 2 * share * self.summary(counter)
             out["counter_chance"] += 2 * share * bool(counter)
             out["second_reply_chance"] += (
                 share * bool(reply) * chance_of_any(again, pool - reply, held - 1)
@@ -225,7 +225,7 @@ class Slow:
         can_sweep = any(self.sweeps(card, table) for card in hand)
         return {
             "capturer_share": 2 * len(self.capturers(unseen, table)) / max(len(unseen), 1),
-            "follow_up": self.loot(won),
+            "follow_up": self.summary(won),
             "follow_up_worth": worth / self.scoring.point_worth / self.scale,
             "follow_up_choice": 0.5 * len(self.capturers(hand, table)),
             "safest_lay": min(risks, default=0),

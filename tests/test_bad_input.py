@@ -1,6 +1,5 @@
 """Wrong input of any kind works or raises OspreyError. Any other exception, or a crash, fails."""
 
-import contextlib
 import dataclasses
 import json
 import resource
@@ -8,163 +7,62 @@ import shutil
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from hypothesis.extra import numpy as arrays
 
 import agents
 from agents.arena.results.saved_games import saved_games
 from agents.interactive.position import Position
 from agents.training.config import read_config
 from agents.training.loop.trainer import Briefing, Trainer
+from agents.training.loop.worker_group import WorkerGroup
 from agents.training.policy import MoveScorerPolicy
 from agents.training.storage.saved_state import read_state
-from agents.training.team import Team
-from osprey_env import (
-    Game,
-    Move,
-    OspreyError,
-    Record,
-    Rules,
-    Tables,
-    Views,
-    card,
-    card_name,
-    cards,
-    feature_names,
-    legal_moves,
-    osprey_v0,
-    read_records,
-    records_to_arrays,
-    split_observation,
-    write_records,
-)
+from osprey_env import Game, Move, OspreyError, Rules, Tables, legal_moves, osprey_v0, read_records
 from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.support.settings import read_settings, validated
-from tests.helpers import SAMPLES, after, messages, run_python
+from tests.helpers import SAMPLES, after, messages, run_python, slow
+from tests.junk import JSON, JUNK, working_or_refusing
 
-EDGES = st.sampled_from([-(2**63), -2, -1, 51, 52, 64, 2**31, 2**63, 2**64, 10**400])
-PLAIN = st.none() | st.booleans() | st.integers(-3, 60) | st.floats() | st.text(max_size=5)
-JSON = st.recursive(
-    PLAIN | st.sampled_from(["As", "As 2c", "lay As", "forced", 2**70]),
-    lambda inner: (
-        st.lists(inner, max_size=4) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
-    ),
-    max_leaves=6,
-)
-ARRAYS = arrays.arrays(
-    st.sampled_from(["i1", ">i8", "u8", "f4", "?", "U2"]),
-    st.sampled_from([(), (0,), (1,), (2,), (2, 2), (52,)]),
-)
-JUNK = (
-    JSON
-    | EDGES
-    | ARRAYS
-    | st.lists(EDGES | st.integers(-2, 53), min_size=2, max_size=2)
-    | st.binary(max_size=3)
-)
-
+# `test_every_argument.py` tries one wrong argument at a time. These are wrong in pairs, or inside
+# an argument or an answer.
 ENTRIES = {
-    "card": lambda a, b: card(a),
-    "cards": lambda a, b: cards(a),
-    "card_name": lambda a, b: card_name(a),
     "Move": Move,
-    "Move.parse": lambda a, b: Move.parse(a),
     "Rules": lambda a, b: Rules(a, b),
-    "Rules length": lambda a, b: Rules(capture=a) if b is None else Rules(target=b),
     "legal_moves": legal_moves,
-    "Game": Game,
-    "Game seed": lambda a, b: Game(seed=a, deck_number=b),
-    "Game deck": lambda a, b: Game(deck=a) if b is None else Game(dealer=b),
     "from_position": lambda a, b: Game.from_position(Rules(), a, b),
-    "from_position piles": lambda a, b: Game.from_position(
-        Rules(), ["As", "2s"], "", piles=a, pack=b
-    ),
-    "play": lambda a, b: Game(seed=0).play(a),
     "play a move": lambda a, b: Game(seed=0).play(Move(a, b)),
-    "spell": lambda a, b: Game(seed=0).spell(a),
-    "step": lambda a, b: Game(seed=0).step(a),
-    "view": lambda a, b: Game(seed=0).view(a),
-    "observe": lambda a, b: Game(seed=0).observe(a),
-    "rewards": lambda a, b: Game(seed=0).rewards(a),
-    "sample": lambda a, b: Game(seed=0).view().sample(a),
-    "split_observation": lambda a, b: split_observation(a),
-    "Views.of": lambda a, b: Views.of(a),
-    "Tables": lambda a, b: Tables(a, b),
-    "Tables options": lambda a, b: Tables(Rules(), 2, a, threads=b),
-    "Tables.step": lambda a, b: Tables(Rules(), 2).step(a),
-    "Tables.choose": lambda a, b: Tables(Rules(), 2, skip_forced=b is None).choose(a),
-    "Tables.history": lambda a, b: Tables(Rules(), 2).history(a),
-    "Tables.full_state": lambda a, b: Tables(Rules(), 2).full_state(a),
-    "MoveBatch.best": lambda a, b: Tables(Rules(), 1, seed=1).legal_moves().best(a),
-    "feature_names": lambda a, b: feature_names(a),
-    "layouts": lambda a, b: osprey_v0.env(actions=a) if b is None else osprey_v0.env(history=b),
-    "Tables.observe": lambda a, b: Tables(Rules(), 2).observe(a),
     "Tables.restart": lambda a, b: Tables(Rules(), 2).restart(a, b),
-    "Tables.views": lambda a, b: Tables(Rules(), 2).views(a),
     "Tables.play": lambda a, b: Tables(Rules(), 2).play(a, b),
-    "Tables.game": lambda a, b: Tables(Rules(), 2).game(a),
     "env.reset": lambda a, b: osprey_v0.raw_env().reset(a, {"deck": b}),
-    "env options": lambda a, b: osprey_v0.raw_env(a, info_mask=True).reset(options=b),
-    "env arguments": lambda a, b: osprey_v0.env(render_mode=a, on_illegal=b),
-    "OspreyVecEnv": lambda a, b: agents.OspreyVecEnv(Rules(), 1, opponent=a, seat=b),
-    "Tables autoreset": lambda a, b: Tables(Rules(), 1, autoreset=a),
-    "Record.of": lambda a, b: Record.of(Game(), a),
-    "write_records": lambda a, b: write_records("games", a, append=bool(b is None)),
-    "write_records path": lambda a, b: write_records(a, Game(), append=b),
-    "read_records": lambda a, b: list(read_records(a)),
-    "records_to_arrays": lambda a, b: records_to_arrays(a),
-    "advise": lambda a, b: agents.advise(agents.load("greedy"), Game().view(), a),
-    "tournament": lambda a, b: agents.tournament(a, b),
-    "tournament options": lambda a, b: agents.tournament(["random"] * 2, decks=1, out=a, level=b),
-    "tournament more": lambda a, b: agents.tournament(
-        ["random"] * 2, decks=1, schedule=a, progress=b
-    ),
     "cross-play": lambda a, b: agents.tournament(
         ["random"] * 2, Rules(4, 2), decks=1, schedule="cross-play", against=a
     ),
     "partners": agents.partners,
-    "compare": agents.compare,
-    "compare options": lambda a, b: agents.compare([SAMPLES / "run-2"], against=a, decks=2, seed=b),
-    "until_decided": lambda a, b: agents.tournament(["random"] * 2, decks=1, until_decided=a),
-    "checkpoints": lambda a, b: agents.checkpoints(a),
-    "open_results": lambda a, b: agents.open_results(a),
-    "write_report": agents.write_report,
-    "train": agents.train,
     "mean_interval": agents.statistics.mean_interval,
-    "head_to_head": lambda a, b: agents.statistics.head_to_head(a),
-    "bradley_terry": lambda a, b: agents.statistics.bradley_terry([[0, 1], [1, 0]], a),
-    "nash_average": lambda a, b: agents.statistics.nash_average(a),
-    "weigh": lambda a, b: agents.statistics.weigh(agents.statistics.Evidence(), a),
     "verdict": lambda a, b: agents.statistics.verdict(agents.statistics.Evidence(a)),
-    "load": lambda a, b: agents.load(a),
     "load options": lambda a, b: agents.load(
         f"ismcts:exploration={a if isinstance(a, str | float) else 1}"
     ),
-    "act": lambda a, b: agents.load("expert").act(a, b),
-    "act_batch": lambda a, b: agents.load("expert").act_batch(Tables(Rules(), 2).views([0, 1]), a),
     "from_policy": lambda a, b: agents.from_policy(lambda *_: a).act(
         Game(seed=0).view(), np.random.default_rng()
     ),
 }
 
 
-@contextlib.contextmanager
-def working_or_refusing():
-    try:
-        yield
-    except OspreyError as error:
-        assert "\n" not in str(error) and 0 < len(str(error)) < 1000
-
-
 @pytest.mark.parametrize("entry", ENTRIES)
-@settings(max_examples=60)
-@given(first=JUNK, second=JUNK)
-def test_every_public_entry(entry, first, second, tmp_path, monkeypatch):
+@pytest.mark.parametrize("examples", [8, slow(60)])
+def test_every_public_entry(examples, entry, tmp_path, monkeypatch):
+    @settings(max_examples=examples)
+    @given(first=JUNK, second=JUNK)
+    def check(first, second):
+        assume(not (isinstance(first, str) and {*first} & {*"/~"}))  # Stay in that folder.
+        with working_or_refusing():
+            ENTRIES[entry](first, second)
+
     monkeypatch.chdir(tmp_path)
-    assume(not (isinstance(first, str) and {*first} & {*"/~"}))  # Stay in that folder.
-    with working_or_refusing():
-        ENTRIES[entry](first, second)
+    check()
 
 
 @pytest.fixture(scope="module")
@@ -188,8 +86,19 @@ def test_damaged_observations(policy, changes):
         assert policy.predict_values(policy.obs_to_tensor({"observation": row})[0]).isfinite().all()
 
 
+def test_the_move_scorer_refuses_to_be_traced(policy):
+    rows = policy.obs_to_tensor({"observation": Game(seed=0).observe().observation})[0]
+    with pytest.raises(OspreyError, match="cannot be traced"):
+        torch.jit.trace(policy, (rows,))
+
+
+def test_a_mini_pack_that_is_too_large_is_told_to_lose_cards():
+    with pytest.raises(OspreyError, match="Try fewer cards"):
+        agents.best_response_score("random", Rules(variant="mini", cards=range(20)))
+
+
 def resumed(path):
-    trainer = Trainer(Briefing(read_config(path.parent), saved=read_state(path)), Team())
+    trainer = Trainer(Briefing(read_config(path.parent), saved=read_state(path)), WorkerGroup())
     tensors = {name: tensor.tolist() for name, tensor in trainer.learner.state_dict().items()}
     return tensors, [member.network and member.network.digest for member in trainer.league.members]
 
@@ -304,6 +213,7 @@ PAST_A_LIMIT = {
 }
 
 
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_under_a_2_gb_cap(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(3 * 10**9)

@@ -39,6 +39,7 @@ from tests.helpers import (
     leaks,
     pairs,
     positions,
+    slow_except,
     spellings,
 )
 
@@ -56,8 +57,11 @@ EDGES = [
     Rules(variant="pasur", cards=range(44, 52), hand_size=3, table_size=2, sweep=0),
 ]
 GAMES = [*EVERY_VARIANT, *EDGES, *map(house_rules, range(30))]
-every_game = pytest.mark.parametrize("rules", GAMES, ids=str)
-every_game_and_table = pytest.mark.parametrize("rules", GAMES + EVERY_RULE[1:], ids=str)
+EVERYDAY = [*EVERY_VARIANT, EDGES[0], EDGES[2], house_rules(2), house_rules(3)]
+every_game = pytest.mark.parametrize("rules", slow_except(EVERYDAY, GAMES), ids=str)
+every_game_and_table = pytest.mark.parametrize(
+    "rules", slow_except(EVERYDAY, GAMES + EVERY_RULE[1:]), ids=str
+)
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 

@@ -1,5 +1,4 @@
 import importlib
-import json
 import re
 import runpy
 import shlex
@@ -15,7 +14,7 @@ from agents.cli import flags
 from agents.interactive.position import Position
 from osprey_env.engine.encoding import APPENDED_FIELDS, CLASSIC_FIELDS, WIDE_OBSERVATION
 from osprey_env.support.settings import read_settings, validated
-from tests.helpers import ROOT, SAMPLES, code_blocks
+from tests.helpers import INTERFACES, ROOT, code_blocks
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
@@ -77,7 +76,7 @@ def test_the_table_of_the_observation_is_the_codes():
 def test_the_list_of_features_is_the_codes():
     suffixes = {
         "1": [""],
-        "loot": [".cards", ".clubs", ".two_of_clubs", ".ten_of_diamonds"],
+        "summary": [".cards", ".clubs", ".two_of_clubs", ".ten_of_diamonds"],
         "ranks": [f".{rank}" for rank in ["A", *range(2, 11), "J", "Q", "K"]],
         "race": [".lead", ".chance", ".settled"],
         "count": [".0", ".1", ".2", ".3"],
@@ -104,16 +103,17 @@ def test_the_reference_is_what_the_docstrings_give():
     assert (DOCS / "reference.md").read_text() == make(), "run make reference"
 
 
-def test_every_released_name_is_in_the_reference():
+@pytest.mark.parametrize("release", INTERFACES)
+def test_every_released_name_is_in_the_reference(release):
     page = (DOCS / "reference.md").read_text()
-    for path in json.loads((SAMPLES / "interface-1.json").read_text())["names"]:
+    for path in INTERFACES[release]["names"]:
         is_only_stored = path.endswith(("CardSpace", "cli.main.main"))
         assert is_only_stored or re.search(rf"`(\w+\.)?{path.rpartition('.')[2]}[`(:]", page), path
 
 
 def test_the_changelog_starts_with_this_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert re.search("^## (.*)", (DOCS / "changelog.md").read_text(), re.M)[1] == version
+    assert re.search(r"^## (\d.*)", (DOCS / "changelog.md").read_text(), re.M)[1] == version
 
 
 def test_the_readmes_links_lead_somewhere():

@@ -5,7 +5,7 @@ import pytest
 
 import agents
 from osprey_env import Game, Rules, Tables
-from tests.helpers import ROOT
+from tests.helpers import ROOT, slow_except
 
 EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
 WRAPPER = EXAMPLES.pop("pettingzoo_in_torchrl")
@@ -28,12 +28,13 @@ BUDGETS = {
 }
 
 
+@pytest.mark.slow
 def test_the_torchrl_wrapper_plays_a_whole_game():
     pytest.importorskip("torchrl")
     assert runpy.run_path(str(WRAPPER))["games"].game.is_over
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", slow_except(["remembering_agent"], EXAMPLES))
 def test_an_example_clearly_beats_random(name, tmp_path, monkeypatch, fresh_decks_only):
     if name in NEEDS:
         pytest.importorskip(NEEDS[name])

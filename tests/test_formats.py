@@ -4,8 +4,11 @@ import contextlib
 import dataclasses
 import hashlib
 import json
+import pickle
+import shlex
 import shutil
 import sqlite3
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -14,10 +17,11 @@ from sb3_contrib import MaskablePPO
 
 import agents
 from agents.arena.results.saved_games import saved_games
-from agents.players.networks.agent_file import read_tensors, write_tensors
+from agents.players.networks.tensor_file import read_tensors, write_tensors
 from agents.training.config import read_config
+from agents.training.storage.saved_state import read_state
 from agents.training.studies.sweep import read_sweep
-from osprey_env import OspreyError, Rules, Views, osprey_v0, read_records
+from osprey_env import Game, OspreyError, Rules, Views, osprey_v0, read_records, split_observation
 from osprey_env.core.ruleset.notation import names_of
 from tests.helpers import EVERY_RULE, ROOT, SAMPLES
 
@@ -27,6 +31,25 @@ EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 def expected(name):
     """What the release itself made of a sample."""
     return json.loads((SAMPLES / "expected" / f"{name}.json").read_text())
+
+
+def lost(stored, now, place="", within=1e-9):
+    """The places at which today's JSON lacks or changes something that the stored JSON has."""
+    if isinstance(stored, dict) and isinstance(now, dict):
+        for key, part in stored.items():
+            yield from lost(part, now.get(key, ...), f"{place}/{key}", within)
+    elif isinstance(stored, list) and isinstance(now, list) and len(stored) == len(now):
+        for at, part in enumerate(stored):
+            yield from lost(part, now[at], f"{place}/{at}", within)
+    elif now != (pytest.approx(stored, abs=within) if isinstance(stored, float) else stored):
+        yield place
+
+
+def test_that_check_tells_an_addition_from_a_loss():
+    stored = {"a": [{"b": 0.5}], "c": None}
+    assert not list(lost(stored, {"a": [{"b": 0.5, "new": 1}], "c": None}))
+    assert list(lost(stored, {"a": [{"b": 0.6}]})) == ["/a/0/b", "/c"]
+    assert list(lost(stored, {"a": [], "c": 0})) == ["/a", "/c"]
 
 
 def stored_views():
@@ -74,6 +97,13 @@ def test_a_change_to_a_playthrough_needs_a_new_environment_id(name):
     assert playthrough(PLAYTHROUGHS[name], 7) == (SAMPLES / f"osprey_v0-{name}.txt").read_text()
 
 
+def test_pickled_rules_moves_games_and_views_open():
+    rules, move, game, view = pickle.loads((SAMPLES / "objects-2.pickle").read_bytes())
+    again = Game(Rules(3, variant="scopa"), 1)
+    again.play(move)
+    assert (rules, game.hands, view) == (again.rules, again.hands, again.view())
+
+
 def test_records_open():
     assert [
         list(record.replay().points) for record in read_records(SAMPLES / "records-1.jsonl")
@@ -102,6 +132,13 @@ def test_a_sweep_opens():
         100_000,
         [0, 1, 2],
     )
+
+
+def test_a_sweep_with_its_own_league_schedule_resumes(osprey, quick_checks):
+    folder = Path(shutil.copytree(SAMPLES / "sweep-2", "sweep"))
+    assert osprey("train", "--resume", folder, "--steps", 1536).code == 0
+    league = read_state(folder / "entropy=0/seed-0/state.safetensors").league
+    assert [member.name for member in league[2:]] == ["self@512", "self@1024", "self@1536"]
 
 
 def opinions(source):
@@ -141,7 +178,7 @@ def test_a_module_opens_and_plays_as_it_did():
 
 
 @pytest.mark.parametrize(("name", "algorithm"), [("run-1", "sb3"), ("run-2", "move-ppo")])
-def test_a_run_resumes(name, algorithm, tmp_path):
+def test_a_run_resumes(name, algorithm, tmp_path, quick_checks):
     folder = shutil.copytree(SAMPLES / name, tmp_path / "run")
     config = read_config(folder)
     agents.train(dataclasses.replace(config, steps=config.steps + 1), folder, resume=True)
@@ -149,7 +186,7 @@ def test_a_run_resumes(name, algorithm, tmp_path):
     assert read_config(folder).algorithm == algorithm
 
 
-def test_an_unfinished_run_goes_on_to_its_end(osprey):
+def test_an_unfinished_run_goes_on_to_its_end(osprey, quick_checks):
     folder = shutil.copytree(SAMPLES / "run-1-unfinished", "run")
     begun = agents.load(folder).weights_hash
     assert osprey("train", "--resume", folder).code == 0
@@ -158,6 +195,82 @@ def test_an_unfinished_run_goes_on_to_its_end(osprey):
     }
     assert list(hashes) == ["run@0", "run@32768", "run@49152"]
     assert hashes["run@32768"] == begun != hashes["run@49152"] == agents.load(folder).weights_hash
+
+
+def last_layer_of(source):
+    return np.concatenate(agents.load(source).network_for(Rules()).layers[-1], None)
+
+
+def test_an_unfinished_move_ppo_run_goes_on_to_the_weights_of_the_release(osprey):
+    """Another processor's rounding moves them far less than the rest of the run does."""
+    folder, at_the_end = (
+        shutil.copytree(SAMPLES / "run-2-unfinished", "run"),
+        expected("run-2-unfinished"),
+    )
+    assert last_layer_of(folder) != pytest.approx(at_the_end, abs=0.1)
+    assert osprey("train", "--resume", folder).code == 0
+    assert list(agents.checkpoints(folder)) == [f"run@{steps}" for steps in range(0, 4097, 1024)]
+    assert last_layer_of(folder) == pytest.approx(at_the_end, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_an_unfinished_sweep_goes_on_to_the_comparison_of_the_release(osprey):
+    folder = Path(shutil.copytree(SAMPLES / "sweep-1-unfinished", "sweep"))
+    shutil.rmtree(folder / "entropy=0.05/seed-1", ignore_errors=True)  # Git keeps no empty folder.
+    finished = {path: path.read_bytes() for path in folder.rglob("agent.safetensors")}
+    assert osprey("train", "--resume", folder).code == 0
+    assert len(finished) == 2 and len(list(folder.rglob("agent.safetensors"))) == 4
+    assert all(path.read_bytes() == content for path, content in finished.items())
+    stored, now = (
+        json.loads(path.read_text())
+        for path in (SAMPLES / "comparison-1.json", folder / "summary.json")
+    )
+    # Rounding may turn a few games, and an interval of two seeds magnifies that.
+    assert list(lost(stored, now, within=0.02)) == []
+
+
+def test_a_summary_has_all_that_the_release_gave(osprey):
+    out = osprey(
+        *shlex.split("evaluate expert greedy --decks 20 --seed 2 --variant scopa --json")
+    ).out
+    stored = json.loads((SAMPLES / "summary-2.json").read_text())
+    assert list(lost(stored, json.loads(out), within=1e-4)) == []
+
+
+def test_a_dataset_opens_and_is_made_again(osprey):
+    osprey(*shlex.split("dataset expert random --games 3 --seed 5 --players 3 --out now.npz"))
+    stored, now = dict(np.load(SAMPLES / "dataset-1.npz")), dict(np.load("now.npz"))
+    descriptions = (json.loads(each.pop("description").item()) for each in (stored, now))
+    assert list(lost(*descriptions)) == []
+    for name, array in stored.items():
+        np.testing.assert_array_equal(now[name], array, name, strict=True)
+    hands = split_observation(stored["observations"])["hand"]
+    assert hands[stored["lengths"].cumsum() - stored["lengths"]].sum(axis=1).tolist() == [4] * 9
+
+
+def test_a_minari_dataset_opens_with_its_environment_and_is_made_again(
+    osprey, monkeypatch, tmp_path
+):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    shutil.copytree(SAMPLES / "dataset-1-minari-v0", "stored-v0")
+    osprey(
+        *shlex.split(
+            "dataset greedy --games 1 --seed 5 --variant mini --format minari --out now-v0"
+        )
+    )
+    stored, now = map(minari.load_dataset, ("stored-v0", "now-v0"))
+    env = stored.recover_environment()
+    assert env.unwrapped.rules == Rules(variant="mini")
+    assert env.reset(seed=0)[0] in stored.observation_space
+    assert (stored.total_episodes, stored.total_steps) == (2, 8)
+    for old, new in zip(stored, now, strict=True):
+        for name in ("observations", "actions", "rewards", "terminations", "truncations"):
+            np.testing.assert_equal(getattr(new, name), getattr(old, name), name)
+    old, new = (each.storage.metadata for each in (stored, now))
+    assert old.keys() <= new.keys()
+    for name, now_named in (("description", "description"), ("env_spec", "eval_env_spec")):
+        assert list(lost(json.loads(old[name]), json.loads(new[now_named]))) == []
 
 
 def test_an_unfinished_tournament_goes_on_to_the_result_of_the_release(tmp_path):

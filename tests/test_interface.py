@@ -1,4 +1,4 @@
-"""A program written against a release keeps working. The sample lists what the release offered."""
+"""A program written against a release keeps working. The samples list what each one offered."""
 
 import dataclasses
 import importlib
@@ -13,21 +13,42 @@ import pytest
 import agents
 from agents.cli import flags
 from osprey_env import Rules
-from tests.helpers import SAMPLES
+from tests.helpers import INTERFACES
 
-RELEASED = json.loads((SAMPLES / "interface-1.json").read_text())
-# None gives the released default wherever that gave a right answer. Other tests hold them to it.
+# None gives release 1's default wherever that gave a right answer. Other tests hold them to it.
 DEFAULTS_NOW_NONE = {
     "agents.statistics.mean_interval": ("low", "high"),
     "agents.TrainConfig": ("players", "capture"),
     "osprey_env.Rules": ("players", "capture"),
     "osprey_env.legal_moves": ("capture",),
 }
+# People get these classes from calls, and no doc names their modules, so the modules may move.
+MOVED = {
+    "osprey_env.core.observation": "osprey_env.core.one_game.observation",
+    "osprey_env.core.public_state": "osprey_env.core.one_game.public_state",
+    "osprey_env.core.tally": "osprey_env.core.one_game.tally",
+    "osprey_env.core.tables": "osprey_env.core.many_games.tables",
+}
 KINDS = {
     Parameter.POSITIONAL_OR_KEYWORD: "place",
     Parameter.KEYWORD_ONLY: "name",
+    Parameter.VAR_POSITIONAL: "many",
     Parameter.VAR_KEYWORD: "rest",
 }
+
+
+def each_of_the_released(part):
+    cases = [
+        pytest.param(release, name, released, id=f"{release}-{name}")
+        for release, interface in INTERFACES.items()
+        for name, released in interface.get(part, {}).items()
+    ]
+    return pytest.mark.parametrize(("release", "name", "released"), cases)
+
+
+def resolve(name):
+    module = ".".join(name.split(".")[:3])
+    return pkgutil.resolve_name(name.replace(module, MOVED.get(module, module)))
 
 
 def parameters_of(function):
@@ -43,20 +64,20 @@ def parameters_of(function):
 
 
 def takes_every_call(now, released):
-    by_place = [each for each in released if each[1] == "place"]
+    by_place = [each for each in released if each[1] in ("place", "many")]
     added = [each for each in now if each not in released]
     return (
         now[: len(by_place)] == by_place
         and all(each in now for each in released)
-        and all(len(each) == 3 or each[1] == "rest" for each in added)
+        and all(len(each) == 3 or each[1] in ("many", "rest") for each in added)
     )
 
 
-@pytest.mark.parametrize("name", RELEASED["names"])
-def test_a_released_name_takes_the_released_arguments(name):
-    found, released = pkgutil.resolve_name(name), RELEASED["names"][name]
+@each_of_the_released("names")
+def test_a_released_name_takes_the_released_arguments(release, name, released):
+    found = resolve(name)
     for parameter in released or ():
-        if parameter[0] in DEFAULTS_NOW_NONE.get(name, ()):
+        if release == 1 and parameter[0] in DEFAULTS_NOW_NONE.get(name, ()):
             parameter[2] = "None"
     assert released is None or takes_every_call(parameters_of(found), released)
 
@@ -76,16 +97,55 @@ def test_that_check_tells_an_addition_from_a_break(function, is_compatible):
     assert takes_every_call(parameters_of(function), released) == is_compatible
 
 
-@pytest.mark.parametrize("command", RELEASED["flags"])
-def test_a_command_keeps_its_flags_and_their_defaults(command, osprey, capsys):
+def test_a_new_parameter_may_not_take_the_place_of_the_many():
+    released = parameters_of(lambda *many: 0)
+    assert takes_every_call(parameters_of(lambda *many, a=1: 0), released)
+    assert not takes_every_call(parameters_of(lambda a=1, *many: 0), released)
+
+
+@each_of_the_released("fields")
+def test_a_released_class_keeps_its_fields_in_order(release, name, released):
+    found = resolve(name)
+    if dataclasses.is_dataclass(found):
+        now = [field.name for field in dataclasses.fields(found)]
+        assert [field for field in now if field in released] == released
+    else:  # Programs unpack a tuple, so it cannot even grow.
+        assert list(found._fields) == released
+
+
+@pytest.fixture(scope="module")
+def routes():
+    """For each route, whether each of its query parameters is required."""
+    pytest.importorskip("fastapi")
+    lobby = pkgutil.resolve_name("agents.web.lobby.Lobby")
+    make_app = pkgutil.resolve_name("agents.web.app.make_app")
+    paths = make_app(lobby({"greedy": agents.load("greedy")}, {}, Rules(), 0)).openapi()["paths"]
+    return {
+        f"{method.upper()} {path}": {
+            each["name"]: each["required"]
+            for each in operation.get("parameters", ())
+            if each["in"] == "query"
+        }
+        for path, operations in paths.items()
+        for method, operation in operations.items()
+    }
+
+
+@each_of_the_released("routes")
+def test_a_released_route_takes_the_released_queries(release, name, released, routes):
+    required = {query for query, is_required in routes[name].items() if is_required}
+    assert required <= set(released) <= routes[name].keys()
+
+
+@each_of_the_released("flags")
+def test_a_command_keeps_its_flags_and_their_defaults(release, name, released, osprey, capsys):
     with pytest.raises(SystemExit):
-        osprey(command, "--help")
-    released = RELEASED["flags"][command]
+        osprey(name, "--help")
     assert released.keys() <= set(re.findall(r"--[\w-]+", capsys.readouterr().out))
-    fields = dataclasses.fields(importlib.import_module(f"agents.cli.{command}").Options)
+    fields = dataclasses.fields(importlib.import_module(f"agents.cli.{name}").Options)
     defaults = {f"--{field.name.replace('_', '-')}": field.default for field in fields}
-    for name in DEFAULTS_NOW_NONE["osprey_env.Rules"]:
-        defaults[f"--{name}"] = defaults.get(f"--{name}") or getattr(Rules(), name)
+    for setting in DEFAULTS_NOW_NONE["osprey_env.Rules"] if release == 1 else ():
+        defaults[f"--{setting}"] = defaults.get(f"--{setting}") or getattr(Rules(), setting)
     assert json.loads(json.dumps({flag: defaults[flag] for flag in released})) == released
 
 

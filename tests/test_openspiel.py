@@ -9,12 +9,27 @@ import pytest
 import agents
 from osprey_env import Game, IllegalMove, OspreyError, Rules
 from tests import referee
-from tests.helpers import EVERY_TABLE, EVERY_VARIANT, after, house_rules, with_hidden_cards_swapped
+from tests.helpers import (
+    EVERY_TABLE,
+    EVERY_VARIANT,
+    after,
+    house_rules,
+    run_python,
+    slow,
+    slow_except,
+    with_hidden_cards_swapped,
+)
 
 pyspiel = pytest.importorskip("pyspiel")
 
 from open_spiel.python import policy, rl_environment  # noqa: E402
-from open_spiel.python.algorithms import evaluate_bots, exploitability, ismcts, mcts  # noqa: E402
+from open_spiel.python.algorithms import (  # noqa: E402
+    evaluate_bots,
+    exploitability,
+    generate_playthrough,
+    ismcts,
+    mcts,
+)
 from open_spiel.python.bots import uniform_random  # noqa: E402
 
 import osprey_env.openspiel  # noqa: E402, F401
@@ -24,7 +39,7 @@ SIX = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
 GAMES = [*EVERY_VARIANT, *EVERY_TABLE[1:], Rules(3, variant="escoba", rounds=3)]
 GAMES += [rules for rules in map(house_rules, range(12)) if not rules.target]
 GAMES += [Rules(variant="mini", target=5)]
-every_game = pytest.mark.parametrize("rules", GAMES, ids=str)
+every_game = pytest.mark.parametrize("rules", slow_except(EVERY_VARIANT[:3], GAMES), ids=str)
 
 
 def load(rules):
@@ -122,15 +137,23 @@ def test_earlier_rounds_are_remembered():
 
 @pytest.mark.filterwarnings("ignore:The agent gives no")
 @pytest.mark.parametrize(
-    "name", ["random", "greedy", "search:worlds=1", "trained", "trained@mixed"]
+    ("name", "rules"),
+    [
+        ("greedy", Rules(variant="mini", cards="Ac Ad 2c 3c", table_size=0)),
+        *(
+            slow(name, SIX)
+            for name in ("random", "greedy", "search:worlds=1", "trained", "trained@mixed")
+        ),
+    ],
+    ids=str,
 )
-def test_openspiels_exploitability_agrees_with_ours(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_openspiels_exploitability_agrees_with_ours(name, rules, shared):
     if name.startswith("trained"):
-        agents.train(agents.TrainConfig(**SIX.stored(), steps=1), "trained")
-    game = load(SIX)
+        config = agents.TrainConfig(**SIX.stored(), steps=1)
+        name = name.replace("trained", str(shared("six", lambda at: agents.train(config, at))))
+    game = load(rules)
     theirs = exploitability.exploitability(game, agents.to_openspiel(name, game))
-    assert theirs == pytest.approx(agents.best_response_score(name, SIX) - 0.5, abs=1e-9)
+    assert theirs == pytest.approx(agents.best_response_score(name, rules) - 0.5, abs=1e-9)
 
 
 def test_an_agent_is_the_same_after_going_there_and_back():
@@ -148,6 +171,7 @@ def searcher(game, simulations):
     )
 
 
+@pytest.mark.slow
 def test_its_ismcts_plays_full_osprey_there_and_here():
     game = load(Rules())
     bots = [searcher(game, 3), agents.to_openspiel("expert", game, seed=0)]
@@ -227,3 +251,24 @@ def test_an_agent_as_a_policy_says_what_is_assumed_and_answers_for_the_mover_onl
         ours.action_probabilities(state)
     with pytest.raises(OspreyError, match="only for the player who is to move"):
         ours.action_probabilities(state, 1)
+
+
+@pytest.mark.parametrize("rules", [SIX, slow(Rules(4, 2, variant="scopa", rounds=2))], ids=str)
+def test_openspiel_writes_a_playthrough_that_replays(rules):
+    pytest.importorskip("absl.flags").FLAGS.mark_as_parsed()  # As its own script would.
+    text = generate_playthrough.playthrough(str(load(rules)), None, seed=0)
+    actions = generate_playthrough._playthrough_params(text.splitlines())["action_sequence"]
+    assert "IsTerminal() = True" in text
+    assert generate_playthrough.playthrough(str(load(rules)), actions) == text
+
+
+@pytest.mark.slow
+def test_a_policy_plays_on_workers_that_have_no_main_module_to_import():
+    done = run_python("""
+import pyspiel, agents, osprey_env.openspiel
+from open_spiel.python import policy
+game = pyspiel.load_game("python_osprey(variant=mini)")
+visitor = agents.from_openspiel(policy.UniformRandomPolicy(game))
+print(agents.tournament([visitor, "greedy"], game.rules, decks=20, workers=2).faults)
+""")
+    assert done.stdout == "[]\n", done.stderr

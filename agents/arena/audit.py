@@ -7,29 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.arena.results.store import Store
-from agents.arena.running.referee import Referee
 from agents.arena.running.runner import Runner
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import FORFEIT
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import code_of, move_from
+from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import derive_keys
 from osprey_env.support.errors import OspreyError
 
-_GAMES = 12  # For each entrant, besides a third as many that it forfeited.
-_ROUNDS = 16  # For each entrant. Long games stop short.
+_GAMES = 12  # Each entrant is checked on this many games, and on a third as many forfeits.
+_ROUNDS = 16  # Each entrant is checked on at most this many rounds in all.
 _CANDIDATES = 100_000
 _SECOND_OPINIONS = 4
 
 
-class _Turns(NamedTuple):
-    """An entrant's turns in some stored games."""
+class _StoredMoves(NamedTuple):
+    """An entrant's moves in some stored games."""
 
     views: Views
     seeds: np.ndarray
     codes: np.ndarray
     games: np.ndarray
-    endings: dict[int, list[View]]  # By game: each seat's last view.
+    endings: dict[int, list[View]]  # Each game has the last view of every seat here.
 
 
 def audit(store: Store, runner: Runner) -> None:
@@ -39,28 +39,31 @@ def audit(store: Store, runner: Runner) -> None:
         return
     for entrant, games in enumerate(sample):
         name = store.plan.entrants[entrant].name
-        turns, referee = _turns_of(entrant, games, store, runner), runner.referees[entrant]
-        first = _ask(referee, turns, _ROUNDS * store.plan.rules.turns)
-        if not (differs := first != turns.codes).any():
+        stored, player = (
+            _moves_of(entrant, games, store, runner),
+            runner.dispatcher.players[entrant],
+        )
+        first = _ask(player, stored, _ROUNDS * store.plan.rules.turns)
+        if not (differs := first != stored.codes).any():
             continue
-        # A network's rounding can depend on the batch, so these come in other sizes.
-        others = (_ask(referee, turns, 3**power) for power in range(_SECOND_OPINIONS))
-        was_move = turns.codes != FORFEIT
+        # A network's rounding can depend on the batch, so it is asked again in other batches.
+        others = (_ask(player, stored, 3**power) for power in range(_SECOND_OPINIONS))
+        was_move = stored.codes != FORFEIT
         if not all(np.array_equal(first, again) for again in others):
-            doubt = "does not repeat its moves, so it may not be the agent that played them"
+            caveat = "does not repeat its moves, so it may not be the agent that played them"
         elif was_move.any() and not (differs & was_move).any():  # A fault can come by chance.
-            doubt = "no longer forfeits where it did, and those forfeits still count"
+            caveat = "no longer forfeits where it did, and those forfeits still count"
         else:
             raise OspreyError(
                 f"{store.path} holds games of another {name}: it now plays game "
-                f"{turns.games[differs.argmax()]} differently. Store new games in another file"
+                f"{stored.games[differs.argmax()]} differently. Store new games in another file"
             )
-        warnings.warn(f"stored games are reused, but {name} {doubt}", stacklevel=3)
+        warnings.warn(f"stored games are reused, but {name} {caveat}", stacklevel=3)
     logging.getLogger("osprey").warning("Reusing %s games from %s.", f"{played:,}", store.path)
 
 
 def _sample(store: Store) -> tuple[int, list[list[int]]]:
-    """How many games are stored; and by entrant, some that it forfeited, then some of all."""
+    """Return the number of stored games, and a sample of each entrant's, with forfeits first."""
     plan, played = store.plan, 0
     sample: list[list[int]] = [[] for _ in plan.entrants]
     for block in store.blocks():
@@ -79,7 +82,7 @@ def _sample(store: Store) -> tuple[int, list[list[int]]]:
     return played, sample
 
 
-def _turns_of(entrant: int, games: list[int], store: Store, runner: Runner) -> _Turns:
+def _moves_of(entrant: int, games: list[int], store: Store, runner: Runner) -> _StoredMoves:
     plan, views, rows = store.plan, [], []
     turns_left = _ROUNDS * plan.rules.turns
     endings = {}
@@ -100,19 +103,19 @@ def _turns_of(entrant: int, games: list[int], store: Store, runner: Runner) -> _
                 game.play(move_from(code))
         turns_left -= len(codes)
         endings[number] = [game.view(seat) for seat in range(plan.rules.players)]
-    seeds, stored, numbers = np.array(rows, np.int64).reshape(-1, 3).T.copy()
-    return _Turns(Views.of(views), seeds, stored, numbers, endings)
+    seeds, made, numbers = np.array(rows, np.int64).reshape(-1, 3).T.copy()
+    return _StoredMoves(Views.of(views), seeds, made, numbers, endings)
 
 
-def _ask(referee: Referee, turns: _Turns, batch: int) -> np.ndarray:
+def _ask(player: Player, stored: _StoredMoves, batch: int) -> np.ndarray:
     """The moves that the entrant makes now. One that comes too late counts as the stored one."""
-    codes = turns.codes.copy()
+    codes = stored.codes.copy()
     for start in range(0, len(codes), batch):
         part = slice(start, start + batch)
-        answers, faults = referee.ask(turns.views[part], turns.seeds[part], turns.games[part])
+        answers, faults = player.choose(stored.views[part], stored.seeds[part], stored.games[part])
         late = [row for row, fault in faults.items() if fault.kind == "timeout"]
         answers[late] = codes[part][late]
         codes[part] = answers
-    for game, views in turns.endings.items() if referee.remembers else ():
-        referee.end_game(game, views)
+    for game, views in stored.endings.items() if player.traits.remembers else ():
+        player.finish_game(game, views)
     return codes

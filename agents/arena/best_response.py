@@ -12,26 +12,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.arena.entrants import Source
-from agents.players.loading import load_or_check
-from agents.players.policy_of import assumption_about, chances_of
-from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy, introduce
+from agents.players.loading import Source, load_player
 from osprey_env.core.many_games.worlds import Worlds, estimated_leaves
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.policy_of import assumption_about, policy_of
 from osprey_env.core.ruleset.rules import Rules, checked_rules
 from osprey_env.support.errors import OspreyError
 
 MAX_LEAVES = 100_000_000
-_BATCH = 16_384  # Worlds in memory at each depth, unless one information set has more.
+_BATCH = 16_384  # Each depth holds about this many worlds, unless one information set has more.
 
 
 class _Branches(NamedTuple):
     """All that can happen next in some worlds."""
 
     parents: np.ndarray
-    chances: np.ndarray
-    seen: np.ndarray  # What the responder sees of each.
+    probabilities: np.ndarray
+    seen: np.ndarray  # This is what the responder sees of each branch.
     outcomes: np.ndarray
-    follow: Callable[[np.ndarray, np.ndarray], Worlds]  # From some parents and outcomes.
+    follow: Callable[[np.ndarray, np.ndarray], Worlds]  # It takes parents and outcomes.
 
 
 def best_response_score(agent: Source, rules: Rules) -> float:
@@ -41,7 +40,7 @@ def best_response_score(agent: Source, rules: Rules) -> float:
     """
     rules = checked_rules(rules)
     check_solvable(rules)
-    player = load_or_check("agent", agent)
+    player = load_player("agent", agent)
     if assumption := assumption_about(player):
         warnings.warn(assumption, stacklevel=2)
     return float(np.mean([score_from(player, rules, *each) for each in seatings_for(player)]))
@@ -55,28 +54,29 @@ def check_solvable(rules: Rules) -> None:
     if not is_duel_of_one_round(rules):
         raise OspreyError(f"an exact best response needs 2 players and 1 round, not {rules}")
     if (leaves := estimated_leaves(rules)) > MAX_LEAVES:
+        smaller = "fewer cards" if rules.variant == "mini" else "the variant mini"
         raise OspreyError(
             f"this game is too large for an exact best response: it can go about {leaves:.0e} "
-            f"ways, and the limit is {MAX_LEAVES:.0e}. Try the variant mini"
+            f"ways, and the limit is {MAX_LEAVES:.0e}. Try {smaller}"
         )
 
 
-def seatings_for(agent: Agent) -> list[tuple[int, int]]:
-    """The responder's seat and the dealer's. Our own agents play alike in any seat."""
-    return list(itertools.product((0, 1), (1,) if isinstance(agent, BatchAgent) else (0, 1)))
+def seatings_for(player: Player) -> list[tuple[int, int]]:
+    """The pairs of the responder's seat and the dealer's that can give different scores."""
+    return list(itertools.product((0, 1), (0, 1) if player.traits.reads_seat_number else (1,)))
 
 
-def score_from(agent: Agent, rules: Rules, seat: int, dealer: int) -> float:
-    introduce(agent, rules)
+def score_from(player: Player, rules: Rules, seat: int, dealer: int) -> float:
+    player.meet(rules)
     return float(
-        _Search(agent, seat).values_between_deals(Worlds.first_tables(rules, dealer)).mean()
+        _Search(player, seat).values_between_deals(Worlds.first_tables(rules, dealer)).mean()
     )
 
 
 class _Search:
-    def __init__(self, agent: Agent, seat: int) -> None:
-        self._agent, self._seat = agent, seat
-        self._has_transpositions = isinstance(agent, KnownPolicy) and not agent.reads_history
+    def __init__(self, player: Player, seat: int) -> None:
+        self._player, self._seat = player, seat
+        self._has_transpositions = player.traits.has_policy and not player.traits.reads_history
         self._known: dict[tuple[int, ...], float] = {}
 
     def values_between_deals(self, worlds: Worlds) -> np.ndarray:
@@ -94,7 +94,7 @@ class _Search:
         return np.array([self._known[position] for position in positions])
 
     def _values(self, worlds: Worlds, reaches: np.ndarray, sets: np.ndarray) -> np.ndarray:
-        """Of each information set, weighted by its reach. `sets` numbers them from 0, in order."""
+        """Each information set's value, weighted by its reach. `sets` rises from 0 by world."""
         if worlds.is_over:
             return np.bincount(sets, reaches * worlds.scores(self._seat))
         if worlds.awaits_deal:
@@ -106,13 +106,13 @@ class _Search:
         if worlds.awaits_deal:
             branches = _deals(worlds, self._seat)
         else:
-            branches = _moves(worlds, None if is_own_turn else self._agent)
+            branches = _moves(worlds, None if is_own_turn else self._player)
         order = np.lexsort((branches.seen, sets[branches.parents]))
         parents, values = branches.parents[order], []
         is_first = _changes(sets[parents]) | _changes(branches.seen[order])
         for part in _whole_runs(is_first):
             children = branches.follow(parents[part], branches.outcomes[order[part]])
-            further = reaches[parents[part]] * branches.chances[order[part]]
+            further = reaches[parents[part]] * branches.probabilities[order[part]]
             values.append(self._values(children, further, is_first[part].cumsum() - 1))
         families = np.flatnonzero(_changes(sets[parents[is_first]]))
         return (np.maximum if is_own_turn else np.add).reduceat(np.concatenate(values), families)
@@ -121,21 +121,21 @@ class _Search:
 def _deals(worlds: Worlds, seat: int) -> _Branches:
     by_world = worlds.deals()
     count, hands = by_world.shape[1], by_world.reshape(-1, 2)
-    parents, chances = np.arange(len(worlds)).repeat(count), np.full(len(hands), 1 / count)
-    return _Branches(parents, chances, hands[:, seat], hands, worlds.after_deals)
+    parents, probabilities = np.arange(len(worlds)).repeat(count), np.full(len(hands), 1 / count)
+    return _Branches(parents, probabilities, hands[:, seat], hands, worlds.after_deals)
 
 
-def _moves(worlds: Worlds, agent: Agent | None) -> _Branches:
-    """With no agent, every move counts in full."""
+def _moves(worlds: Worlds, player: Player | None) -> _Branches:
+    """The player's moves by their probabilities. With None, each of the responder's counts as 1."""
     moves = worlds.legal_moves()
-    chances, has_choice = np.ones(len(moves)), np.diff(moves.offsets) > 1
-    if agent is not None and has_choice.any():
-        chances[has_choice[moves.owners]] = chances_of(
-            agent, worlds.views(np.flatnonzero(has_choice))
+    probabilities, has_choice = np.ones(len(moves)), np.diff(moves.offsets) > 1
+    if player is not None and has_choice.any():
+        probabilities[has_choice[moves.owners]] = policy_of(
+            player, worlds.views(np.flatnonzero(has_choice))
         )
-    rows = np.flatnonzero(chances)
+    rows = np.flatnonzero(probabilities)
     codes = moves.codes[rows]
-    return _Branches(moves.owners[rows], chances[rows], codes, codes, worlds.after_moves)
+    return _Branches(moves.owners[rows], probabilities[rows], codes, codes, worlds.after_moves)
 
 
 def _changes(values: np.ndarray) -> np.ndarray:
@@ -143,7 +143,7 @@ def _changes(values: np.ndarray) -> np.ndarray:
 
 
 def _whole_runs(is_first: np.ndarray) -> Iterator[slice]:
-    """Slices of about _BATCH, which split no run."""
+    """Slices of about _BATCH worlds, each of which starts where `is_first` is true."""
     starts = np.flatnonzero(is_first)
     edges = [*starts[_changes(starts // _BATCH)].tolist(), len(is_first)]
     return itertools.starmap(slice, itertools.pairwise(edges))

@@ -3,21 +3,23 @@
 import itertools
 from collections.abc import Sequence
 
-from agents.arena.entrants import Entry, hash_of
+from agents.arena.entrants import Entry
 from agents.arena.plan import MAX_ENTRANTS, Entrant, Plan
-from agents.players.partners import JOINT, Team, team_of
+from agents.players.wrappers.team import JOINT, Team
+from osprey_env.core.players.player import Partner
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError
 
 
 def teams_of(singles: Sequence[Entry], rules: Rules) -> list[Entry]:
-    """The dealer is drawn by lot, so two partners need no turn in each other's seats.
+    """Make a team of every pair of agents, and of each agent with itself.
 
-    In a team of three, one agent has two copies of the other as its partners.
+    The dealer is drawn at random, so a team of two is entered in only one order. In a team of
+    three, one agent has two copies of the other as its partners.
     """
     if rules.teams is None:
         raise OspreyError("cross-play needs teams, as with --players 4 --teams 2")
-    if any(isinstance(single.agent, Team) for single in singles):
+    if any(single.player.partners for single in singles):
         raise OspreyError("cross-play makes the teams itself, so enter single agents")
     partners = rules.players // rules.sides - 1
     pairs = list(
@@ -33,20 +35,23 @@ def teams_of(singles: Sequence[Entry], rules: Rules) -> list[Entry]:
 
 
 def _team(members: Sequence[Entry]) -> Entry:
-    entrants, agents = zip(*members, strict=True)
+    entrants, players = zip(*members, strict=True)
     sources = [entrant.source for entrant in entrants]
-    team, name = team_of(agents, sources), JOINT.join(entrant.name for entrant in entrants)
+    team, name = (
+        Team([*map(Partner, players, sources)]),
+        JOINT.join(entrant.name for entrant in entrants),
+    )
     source = JOINT.join(sources) if all(sources) else None
-    return Entry(Entrant(name, source, hash_of(team), None, entrants), team)
+    return Entry(Entrant(name, source, team.weights_hash, None, entrants), team)
 
 
 def singles_in(plan: Plan) -> tuple[Entrant, ...]:
-    """The agents that were entered."""
+    """Return the single agents from which the plan's teams were made."""
     return tuple(dict.fromkeys(single for team in plan.entrants for single in team.partners))
 
 
 def team_numbers(plan: Plan) -> dict[tuple[str, str], int]:
-    """For an agent and its partner, the number of their team among the entrants."""
+    """Map the names of an agent and its partner to their team's index among the entrants."""
     teams = {
         (team.partners[0].name, team.partners[1].name): number
         for number, team in enumerate(plan.entrants)

@@ -1,23 +1,22 @@
-"""From what a caller enters to the entrants of a plan, and their agents."""
+"""From what a caller enters to the entrants of a plan, and their players."""
 
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from agents.arena.plan import MAX_ENTRANTS, Entrant
-from agents.players.loading import load_or_check, split_code
+from agents.players.loading import Source, load_player, split_code
 from agents.run_files import checkpoints_of, steps_of
-from osprey_env.core.agent import Agent
+from osprey_env.core.players.adapters import name_of
+from osprey_env.core.players.player import Player
 from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError, brief
-
-Source = str | os.PathLike[str] | Agent
 
 
 class Entry(NamedTuple):
     entrant: Entrant
-    agent: Agent
+    player: Player
 
 
 def enter(given: Sequence[Source] | Mapping[str, Source], fewest: int = 2) -> list[Entry]:
@@ -26,19 +25,14 @@ def enter(given: Sequence[Source] | Mapping[str, Source], fewest: int = 2) -> li
     whole_number("the number of entrants", len(given), fewest, MAX_ENTRANTS)
     entries = []
     for name, source in (given if isinstance(given, Mapping) else named(given)).items():
-        agent = load_or_check(f"entrant {brief(name)}", source)
+        player = load_player(f"entrant {brief(name)}", source)
         text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         steps = steps_of(Path(split_code(text)[0])) if text else None
-        entries.append(Entry(Entrant(str(name), text, hash_of(agent), steps), agent))
+        entries.append(Entry(Entrant(str(name), text, player.weights_hash, steps), player))
     return entries
 
 
-def hash_of(agent: Agent) -> str | None:
-    digest = getattr(agent, "weights_hash", None)
-    return None if digest is None else str(digest)
-
-
-def checkpoints(run: str | os.PathLike[str]) -> dict[str, Any]:
+def checkpoints(run: str | os.PathLike[str]) -> dict[str, str | Path]:
     """All the checkpoints of a run folder, as a dict of entrants for `tournament`.
 
     A `@py:` that names the run's own network applies to each of them.
@@ -56,7 +50,7 @@ def named(sources: Sequence[Source]) -> dict[str, Source]:
     by_name: dict[str, Source] = {}
     for source in sources:
         name = stem = (
-            os.fspath(source) if isinstance(source, str | os.PathLike) else type(source).__name__
+            os.fspath(source) if isinstance(source, str | os.PathLike) else name_of(source)
         )
         copies = 1
         while name in by_name:

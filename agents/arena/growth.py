@@ -1,7 +1,6 @@
 """How the tournament that is asked for relates to the one that a file holds."""
 
 import dataclasses
-from typing import Any
 
 from agents.arena.plan import EarlierStage, Entrant, Plan
 from agents.players.networks.shipped import FirstPpo
@@ -9,17 +8,18 @@ from osprey_env.core.ruleset.notation import names_of
 from osprey_env.support.errors import OspreyError, brief
 
 
-def fitted_to(stored: Plan, asked: Plan) -> Plan:
-    """The asked plan, with its games numbered as the stored one's are.
+def reconciled(stored: Plan, asked: Plan) -> Plan:
+    """Return the asked plan, with its games numbered as the stored plan numbers them.
 
-    It may have more decks or more entrants, or be what the stored plan was before it grew.
+    The asked plan may have more decks or more entrants, or be an earlier stage of the stored one.
+    Any other tournament is refused.
     """
     for stage, earlier in enumerate(stored.earlier):
         if earlier.names == asked.names and asked.decks <= earlier.decks:
             stored = dataclasses.replace(stored.before(stage), block_size=asked.block_size)
             break
     is_joined = set(stored.names) < set(asked.names)
-    old, new = _facts(stored), _facts(asked)
+    old, new = _identity_of(stored), _identity_of(asked)
     for name in (name for name in old if old[name] != new.get(name)):
         if not (name == "entrants" and is_joined):
             advice = "; to add to it, name all of those again, in order" * (name == "entrants")
@@ -42,7 +42,8 @@ def cannot_shrink(decks: int, asked: Plan) -> OspreyError:
     )
 
 
-def _facts(plan: Plan) -> dict[str, Any]:
+def _identity_of(plan: Plan) -> dict[str, object]:
+    """The facts on which two plans must agree to be one tournament, by their names in a refusal."""
     return {
         "schedule": plan.kind,
         "entrants": list(plan.names),
@@ -56,6 +57,6 @@ def _facts(plan: Plan) -> dict[str, Any]:
 
 
 def _source_of(entrant: Entrant) -> str | None:
-    """`ppo` with the weights that it first had is `ppo-1`."""
+    """An entrant's source. Older files say `ppo` for the weights that are now named `ppo-1`."""
     is_frozen = entrant.source == "ppo" and entrant.weights_hash == FirstPpo().weights_hash
     return "ppo-1" if is_frozen else entrant.source

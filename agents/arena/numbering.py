@@ -1,4 +1,7 @@
-"""The numbers of a tournament's games. They follow the order of play, so growth changes none."""
+"""The numbers of a tournament's games.
+
+Games are numbered in the order of play, so adding decks or entrants renumbers none of them.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,12 +15,12 @@ from osprey_env.support.errors import OspreyError
 class Stage(NamedTuple):
     """The tournament as it stood before it was given more entrants, or as it stands now."""
 
-    entrants: Sequence[int]  # By their numbers now.
+    entrants: Sequence[int]  # These are their numbers in the latest stage.
     decks: int
 
 
-class _Leg(NamedTuple):
-    """Games with consecutive numbers: in each of `cycles`, those at `places` in the cycle."""
+class _Segment(NamedTuple):
+    """A run of consecutively numbered games: those at `places` in each of the `cycles`."""
 
     first_game: int
     cycles: range
@@ -25,14 +28,16 @@ class _Leg(NamedTuple):
 
 
 class Numbering:
-    """Each stage plays its new groups on the earlier decks, and then all its groups on its own.
+    """Converts between a game's number and its position.
 
-    A game's position is the number that it has in `schedule`, which knows of no stages.
+    The number follows the order of play: each stage plays its new groups on the earlier decks, and
+    then all its groups on its new decks. The position is the number that the game would have in
+    `schedule` if all the entrants had been there from the start.
     """
 
     def __init__(self, schedule: Schedule, stages: Sequence[Stage]) -> None:
         self._cycle = schedule.games_per_cycle
-        self._legs: list[_Leg] = []
+        self._segments: list[_Segment] = []
         first_game, cycles_played, places_played = 0, 0, np.empty(0, np.int64)
         for stage in stages:
             places, cycles = _places_of(stage, schedule), schedule.cycles_for(stage.decks)
@@ -41,26 +46,30 @@ class Numbering:
                 raise OspreyError("its earlier stages do not fit together")
             for span, own in (range(cycles_played), new), (range(cycles_played, cycles), places):
                 if len(span) and len(own):
-                    self._legs.append(_Leg(first_game, span, own))
+                    self._segments.append(_Segment(first_game, span, own))
                     first_game += len(span) * len(own)
             cycles_played, places_played = cycles, places
 
     def positions(self, numbers: np.ndarray) -> np.ndarray:
         positions = np.empty_like(numbers)
-        for leg in self._legs:
-            own = numbers >= leg.first_game
-            cycle, index = np.divmod(numbers[own] - leg.first_game, len(leg.places))
-            positions[own] = (leg.cycles.start + cycle) * self._cycle + leg.places[index]
+        for segment in self._segments:
+            own = numbers >= segment.first_game
+            cycle, index = np.divmod(numbers[own] - segment.first_game, len(segment.places))
+            positions[own] = (segment.cycles.start + cycle) * self._cycle + segment.places[index]
         return positions
 
     def numbers(self, positions: np.ndarray) -> np.ndarray:
         numbers, (cycles, places) = np.empty_like(positions), np.divmod(positions, self._cycle)
-        for leg in self._legs:
+        for segment in self._segments:
             indices = np.full(self._cycle, -1)
-            indices[leg.places] = np.arange(len(leg.places))
-            own = (indices[places] >= 0) & (cycles >= leg.cycles.start) & (cycles < leg.cycles.stop)
-            rows = cycles[own] - leg.cycles.start
-            numbers[own] = leg.first_game + rows * len(leg.places) + indices[places[own]]
+            indices[segment.places] = np.arange(len(segment.places))
+            own = (
+                (indices[places] >= 0)
+                & (cycles >= segment.cycles.start)
+                & (cycles < segment.cycles.stop)
+            )
+            rows = cycles[own] - segment.cycles.start
+            numbers[own] = segment.first_game + rows * len(segment.places) + indices[places[own]]
         return numbers
 
 
@@ -76,11 +85,13 @@ def _group_numbers(stage: Stage, schedule: Schedule) -> Iterator[int]:
     known = {tuple(group): number for number, group in enumerate(schedule.groups.tolist())}
     for group in np.array(stage.entrants)[own.groups].tolist():
         if tuple(group) not in known:
-            raise OspreyError(f"its games would be seated otherwise: {_change(own, schedule)}")
+            raise OspreyError(
+                f"its games would be seated otherwise: {_why_reseated(own, schedule)}"
+            )
         yield known[tuple(group)]
 
 
-def _change(old: Schedule, new: Schedule) -> str:
+def _why_reseated(old: Schedule, new: Schedule) -> str:
     sizes = old.groups.shape[1], new.groups.shape[1]
     if sizes[0] != sizes[1]:
         meetings = f"meet in groups of {sizes[0]}, but {new.entrants} in groups of {sizes[1]}"

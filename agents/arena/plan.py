@@ -1,4 +1,4 @@
-"""All that settles a tournament's results."""
+"""A tournament's plan: all the settings that determine its results."""
 
 import dataclasses
 import functools
@@ -21,10 +21,10 @@ MAX_BLOCK = 4096
 @dataclasses.dataclass(frozen=True)
 class Entrant:
     name: str
-    source: str | None = None  # What `agents.load` was given.
+    source: str | None = None  # This is the name or the path that `agents.load` was given.
     weights_hash: str | None = None
-    steps: int | None = None  # Of training, if it is a checkpoint of a run.
-    partners: tuple["Entrant", ...] = ()  # Of a team in cross-play, by seat.
+    steps: int | None = None  # A checkpoint of a run records its steps of training.
+    partners: tuple["Entrant", ...] = ()  # A team in cross-play lists its members, by seat.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,22 +39,27 @@ class EarlierStage:
 class Plan:
     entrants: tuple[Entrant, ...]
     rules: Rules
-    kind: str  # Of schedule.
-    decks: int  # As asked for; whole cycles are played.
+    kind: str  # It is one of SCHEDULES.
+    # This many decks were asked for. A few more may be played, so that all seatings come equally.
+    decks: int
     seed: int
-    level: float | None  # Of the sequential test, if there is one.
+    # A sequential test counts a score within this of par as level. It is None without a test.
+    level: float | None
     move_timeout: float | None
-    block_size: int  # Games are stored, and a sequential test looks, in blocks of this many.
+    # Games are stored in blocks of this many, and a sequential test looks after each block.
+    block_size: int
     earlier: tuple[EarlierStage, ...] = ()
 
     def __post_init__(self) -> None:
         whole_number("the number of entrants", len(self.entrants), 2, MAX_ENTRANTS)
-        settle = functools.partial(object.__setattr__, self)
-        settle("decks", whole_number("decks", self.decks, 1, MAX_DECKS))
-        settle("seed", whole_number("seed", self.seed, 0, MAX_SEED))
+        set_field = functools.partial(object.__setattr__, self)
+        set_field("decks", whole_number("decks", self.decks, 1, MAX_DECKS))
+        set_field("seed", whole_number("seed", self.seed, 0, MAX_SEED))
         whole_number("the block size", self.block_size, 1, MAX_BLOCK)
         if self.move_timeout is not None:
-            settle("move_timeout", real_number("the move timeout", self.move_timeout, 1e-6, 86_400))
+            set_field(
+                "move_timeout", real_number("the move timeout", self.move_timeout, 1e-6, 86_400)
+            )
         if self.level is not None:
             real_number("level", self.level, 1e-4, 0.1)
             if len(self.entrants) != 2:
@@ -95,7 +100,7 @@ class Plan:
         return self.schedule.games(self.numbering.positions(numbers) if self.earlier else numbers)
 
     def blocks_in(self, games: range) -> Iterator[range]:
-        """Blocks end at multiples of their size, wherever the games start."""
+        """Split games into blocks that end at multiples of `block_size`, wherever they start."""
         for start in range(
             games.start - games.start % self.block_size, games.stop, self.block_size
         ):

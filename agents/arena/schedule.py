@@ -9,9 +9,9 @@ import numpy as np
 
 CROSS_PLAY = "cross-play"
 SCHEDULES = ("round-robin", "gauntlet", "solo", CROSS_PLAY)
-MAX_GROUPS = 200  # Past this many groups of three or more, entrants meet in pairs.
+MAX_GROUPS = 200  # If groups of three or more would outnumber this, entrants meet in pairs.
 
-Lineup = tuple[int, ...]  # The entrant on each side.
+Lineup = tuple[int, ...]  # A lineup names the entrant on each side.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +63,10 @@ class Schedule:
 
     @functools.cached_property
     def _seatings(self) -> tuple[np.ndarray, np.ndarray]:
-        """Every lineup of a group, by places in the group, and its deck within the cycle."""
+        """Every lineup of a group, and the number within the cycle of each lineup's deck.
+
+        The lineups hold places in the group, not the numbers of entrants.
+        """
         if self.kind == "solo":
             decks = [_rotations((0,) + (1,) * (self.sides - 1))]
         elif self.kind == CROSS_PLAY:  # The first entrant is the opponent, and the rest are teams.
@@ -90,5 +93,6 @@ def _rotations(lineup: Lineup) -> tuple[Lineup, ...]:
 
 
 def _on_same_deck(lineup: Lineup) -> tuple[Lineup, ...]:
+    """The lineups that share this one's deck: its rotations, and with two entrants their swaps."""
     swapped = tuple(1 - entrant for entrant in lineup) if max(lineup) == 1 else lineup
     return tuple(sorted({*_rotations(lineup), *_rotations(swapped)}))

@@ -5,30 +5,30 @@ import functools
 import itertools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
 from agents.arena.audit import audit
 from agents.arena.cross_play import teams_of
-from agents.arena.entrants import Entry, Source, enter
+from agents.arena.entrants import Entry, enter
 from agents.arena.plan import MAX_BLOCK, Plan
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
-from agents.arena.running.block import Block
+from agents.arena.running.block import Block, refuse_forfeits
 from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import play_jobs
 from agents.arena.running.runner import Runner
 from agents.arena.schedule import CROSS_PLAY, SCHEDULES
-from osprey_env.core.agent import Agent, BatchAgent, introduce
+from agents.players.loading import Source
+from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules, checked_rules
-from osprey_env.support.checks import checked_path, one_of, real_number, yes_or_no
+from osprey_env.support.checks import Unchecked, checked_path, one_of, real_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 
 DEFAULT_DECKS = 1000
-DEFAULT_MOST_DECKS = 1_000_000  # When playing until decided.
-DEFAULT_OPPONENT = "expert"  # In cross-play.
+DEFAULT_MOST_DECKS = 1_000_000  # This is the default when playing until decided.
+DEFAULT_OPPONENT = "expert"  # Every team of cross-play meets this agent.
 _SLOW_BLOCK = 16
 
 
@@ -77,19 +77,19 @@ def tournament(
         raise OspreyError("playing until decided needs 2 entrants, so it cannot be cross-play")
     band = real_number("level", level, 0, 1) if until_decided else None
     plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
-    agents, tell = [entry.agent for entry in entries], progress or (lambda *_: None)
+    players, tell = [entry.player for entry in entries], progress or (lambda *_: None)
     with contextlib.ExitStack() as stack:
         pool, store = stack.enter_context(open_pool(workers, cluster)), None
         if out is not None:
             store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))
             plan = store.plan
-        runner = stack.enter_context(contextlib.closing(Runner(plan, agents)))
-        play = functools.partial(play_jobs, runner, agents, pool, keep_choices=store is not None)
+        runner = stack.enter_context(contextlib.closing(Runner(plan, players)))
+        play = functools.partial(play_jobs, runner, pool, keep_choices=store is not None)
         if store:
             store.check_end()
             audit(store, runner)
             store.save_plan()
-        if store and plan.earlier:  # Its games are not played in the order in which they count.
+        if store and plan.earlier:  # A grown file's games count in another order than they came.
             _store_missing(play, store, tell)
         totals = store.totals() if store else Totals(plan)
         if not totals.is_finished:
@@ -101,16 +101,16 @@ def tournament(
 def match(first: Source, second: Source, rules: Rules, decks: int, seed: int) -> np.ndarray:
     """The first one's score in each cycle of their tournament. A forfeit is refused."""
     entries = enter([first, second])
-    plan, agents = plan_for(entries, rules, "round-robin", decks, seed), [e.agent for e in entries]
-    with open_pool() as pool, contextlib.closing(Runner(plan, agents)) as runner:
-        blocks = itertools.chain.from_iterable(play_jobs(runner, agents, pool, 0, False))
+    plan = plan_for(entries, rules, "round-robin", decks, seed)
+    players = [entry.player for entry in entries]
+    with open_pool() as pool, contextlib.closing(Runner(plan, players)) as runner:
+        blocks = itertools.chain.from_iterable(play_jobs(runner, pool, 0, False))
         outcomes = np.concatenate([faultless(block, plan).outcomes for block in blocks])
     return Totals(plan).scores_by_cycle(outcomes)[:, 0]
 
 
 def faultless(block: Block, plan: Plan) -> Block:
-    for fault in block.faults:
-        raise OspreyError(f"{plan.names[fault['entrant']]} forfeited a game: {fault['example']}")
+    refuse_forfeits(fault | {"entrant": plan.names[fault["entrant"]]} for fault in block.faults)
     return block
 
 
@@ -123,17 +123,19 @@ def plan_for(
     level: float | None = None,
     move_timeout: float | None = None,
 ) -> Plan:
-    """Each agent may first warn of the rules, or refuse them."""
-    entrants, agents = zip(*entries, strict=True)
+    """The plan of a tournament. Each player may first warn of the rules, or refuse them."""
+    entrants, players = zip(*entries, strict=True)
     if len({entrant.name for entrant in entrants}) < len(entrants):
         raise OspreyError("two entrants have the same name")
-    for entrant, agent in entries:
-        introduce(agent, rules, entrant.name)
-    size = _block_size(agents, rules, is_timed=move_timeout is not None)
+    for entrant, player in entries:
+        player.meet(rules, entrant.name)
+    size = _block_size(players, rules, is_timed=move_timeout is not None)
     return Plan(entrants, rules, kind, decks, seed, level, move_timeout, size)
 
 
-def _entries(entrants: Any, rules: Rules, schedule: str, against: Source | None) -> list[Entry]:
+def _entries(
+    entrants: Unchecked, rules: Rules, schedule: str, against: Source | None
+) -> list[Entry]:
     if one_of("the schedule", schedule, SCHEDULES) == CROSS_PLAY:
         opponent = enter([DEFAULT_OPPONENT if against is None else against], fewest=1)
         return opponent + teams_of(enter(entrants), rules)
@@ -142,9 +144,9 @@ def _entries(entrants: Any, rules: Rules, schedule: str, against: Source | None)
     return enter(entrants)
 
 
-def _block_size(agents: Sequence[Agent], rules: Rules, *, is_timed: bool) -> int:
-    """A sequential test looks after each block, so this must not depend on the machine."""
-    if is_timed or not all(isinstance(agent, BatchAgent) and agent.is_quick for agent in agents):
+def _block_size(players: Sequence[Player], rules: Rules, *, is_timed: bool) -> int:
+    """A sequential test is checked after each block, so the size must not depend on timing."""
+    if is_timed or not all(player.traits.is_quick for player in players):
         return _SLOW_BLOCK
     return max(MAX_BLOCK // rules.usual_rounds, _SLOW_BLOCK)
 

@@ -10,14 +10,16 @@ import numpy as np
 from agents.cli import flags, terminal
 from agents.interactive.advice import advise, mean_advice, or_none
 from agents.interactive.position import Position
-from agents.players.loading import load
-from osprey_env.core.agent import blaming
+from agents.players.base.value_player import kernels_to_play
+from agents.players.loading import load_player
+from osprey_env.core.players.answers import blaming
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.core.seeds import seed_for
+from osprey_env.jit.building import compile_ahead
 from osprey_env.support.files import reading
 from osprey_env.support.settings import overridden, read_settings, validated
 
-_GUESSES = 16  # At the captured cards that the position does not list.
+_SAMPLES = 16  # Advice is the mean over this many guesses at the unlisted captured cards.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,10 +52,11 @@ def run(arguments: Sequence[str]) -> None:
             position = validated(Position, overridden(read_settings(options.position), typed))
     else:
         position = Position(**typed)
-    rng, unlisted = np.random.default_rng(seed_for(options.seed, "advice")), position.unlisted
-    views = [position.view(rng) for _ in range(_GUESSES if unlisted else 1)]
-    with terminal.results_only():
-        adviser = load(options.adviser)
+    with terminal.results_only(), terminal.Status.of_compiling():
+        adviser = load_player("the adviser", options.adviser)
+        compile_ahead(kernels_to_play([adviser]))
+        rng, unlisted = np.random.default_rng(seed_for(options.seed, "advice")), position.unlisted
+        views = [position.view(rng) for _ in range(_SAMPLES if unlisted else 1)]
         with blaming(f"{options.adviser} gave no advice"):
             advice = mean_advice([advise(adviser, view, rng) for view in views])
     if options.json:
@@ -64,5 +67,5 @@ def run(arguments: Sequence[str]) -> None:
     if unlisted:
         print(
             f"\nWith {views[0].pack_size} cards in the pack, piles must hold {unlisted} more cards."
-            f"\nThese figures are the mean of {_GUESSES} guesses at them; --piles can list them."
+            f"\nThese figures are the mean of {_SAMPLES} guesses at them; --piles can list them."
         )

@@ -2,15 +2,16 @@
 
 import dataclasses
 import json
+import os
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from agents.arena.running.executors import Pool, open_pool
 from agents.cli import flags, terminal
 from agents.players.loading import split_code
-from agents.training.progress import YARDSTICKS
+from agents.training.curves import draw_overlay, figure_paths
+from agents.training.progress import YARDSTICKS, read_progress
 from agents.training.studies.comparison import (
     DEFAULT_YARDSTICK,
     Comparison,
@@ -19,8 +20,8 @@ from agents.training.studies.comparison import (
     shared_rules,
 )
 from agents.training.studies.groups import Group, groups_in
-from agents.training.studies.overlay import draw_overlay, figure_paths
 from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import printable
 
 FIGURE = "comparison"
@@ -34,7 +35,7 @@ class Options(flags.ScaleOptions, RuleSettings):
     against: str = DEFAULT_YARDSTICK
     """The yardstick whose scores are compared: any agent."""
     decks: int | None = None
-    """Decks in each match: 4,000 of one round, or fewer of several."""
+    """How many decks each match has. By default 4,000, or fewer if a game has several rounds."""
     seed: int | None = None
     """Seeds the decks. By default they are the test decks of osprey train --seeds."""
     figure: Path | None = None
@@ -47,7 +48,7 @@ def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "compare", arguments)
     groups = groups_in(options.folders)
     rules = _rules(options, typed, groups)
-    figure = options.figure or _beside(options.folders)
+    figure = options.figure or _default_figure_path(options.folders)
     flags.prepare_outputs(figure_paths(figure))
     with open_pool(options.workers, options.cluster) as pool:
         comparison = watched(groups, pool, rules, options.against, options.decks, options.seed)
@@ -58,14 +59,23 @@ def run(arguments: Sequence[str]) -> None:
         print_comparison(comparison, figure)
 
 
-def watched(groups: Sequence[Group], pool: Pool, *settings: Any) -> Comparison:
+def watched(
+    groups: Sequence[Group],
+    pool: Pool,
+    rules: Rules | None = None,
+    against: str = DEFAULT_YARDSTICK,
+    decks: int | None = None,
+    seed: int | None = None,
+) -> Comparison:
+    """Run `compare_groups` while showing its progress."""
     with terminal.results_only(), terminal.counting("matches played") as progress:
-        return compare_groups(groups, pool, *settings, progress=progress)  # type: ignore[misc]
+        return compare_groups(groups, pool, rules, against, decks, seed, progress)
 
 
 def draw(figure: Path, groups: Sequence[Group], comparison: Comparison) -> None:
     is_checked = comparison.against in YARDSTICKS
-    draw_overlay(figure, groups, comparison.against if is_checked else DEFAULT_YARDSTICK)
+    methods = [(group.name, [read_progress(run).checks for run in group.runs]) for group in groups]
+    draw_overlay(figure, methods, comparison.against if is_checked else DEFAULT_YARDSTICK)
 
 
 def print_comparison(comparison: Comparison, figure: Path) -> None:
@@ -78,8 +88,11 @@ def print_comparison(comparison: Comparison, figure: Path) -> None:
     print(printable("The learning curves are in {} and {}.".format(*figure_paths(figure))))
 
 
-def _rules(options: Options, typed: dict[str, Any], groups: Sequence[Group]) -> Rules:
-    """Flags change the rules that the runs share. With a variant, they start from its own."""
+def _rules(options: Options, typed: dict[str, Unchecked], groups: Sequence[Group]) -> Rules:
+    """The rules to compare under: those that the runs share, changed by any flags.
+
+    With `--variant`, the flags change that variant's own rules instead.
+    """
     changes = {name: typed[name] for name in typed.keys() & SETTINGS}
     if "variant" in changes:
         return options.rules()
@@ -89,9 +102,9 @@ def _rules(options: Options, typed: dict[str, Any], groups: Sequence[Group]) -> 
     return shared_rules(groups).rules(**seats | changes)
 
 
-def _beside(folders: Sequence[str]) -> Path:
-    """As `runs/a-vs-b`, so that one comparison's figure does not replace another's."""
-    paths = [Path(split_code(each)[0]).expanduser().absolute() for each in folders]
+def _default_figure_path(folders: Sequence[str]) -> Path:
+    """A path such as `runs/a-vs-b`, so that one comparison's picture does not replace another's."""
+    paths = [Path(os.path.expanduser(split_code(each)[0])).absolute() for each in folders]
     name = "-vs-".join(path.name for path in paths) + "-curves" * (len(paths) == 1)
     return paths[0].parent / name[:_LONGEST_NAME]
 
@@ -135,10 +148,10 @@ def _print_pairs(comparison: Comparison) -> None:
             f"{pair.difference_low:+.3f} to {pair.difference_high:+.3f}",
             terminal.span(pair.head_to_head_low, pair.head_to_head_high),
         )
-        difference, meeting = spans if is_known else ("unknown", "unknown")
+        difference, head_to_head = spans if is_known else ("unknown", "unknown")
         names = f"{places[pair.first]} - {places[pair.second]}"
-        figures = f"{pair.probability_of_improvement:.2f}", f"{pair.head_to_head:.3f}"
-        rows.append([names, f"{pair.difference:+.3f}", difference, *figures, meeting])
+        scores = f"{pair.probability_of_improvement:.2f}", f"{pair.head_to_head:.3f}"
+        rows.append([names, f"{pair.difference:+.3f}", difference, *scores, head_to_head])
     print()
     terminal.print_table(
         ["pair", "difference", "interval", "P(better)", "head to head", "interval"], rows
@@ -146,8 +159,8 @@ def _print_pairs(comparison: Comparison) -> None:
     together = " together" * (len(rows) > 1)
     print(f"\nThese intervals are 95%{together}. P(better) is the probability of improvement:")
     print("how often a seed of the first method scored more than a seed of the second.\n")
-    told = [p for p in comparison.pairs if len(rows) == 1 or p.verdict != "undecided"]
-    for pair in told:
+    reported = [p for p in comparison.pairs if len(rows) == 1 or p.verdict != "undecided"]
+    for pair in reported:
         print(printable(comparison.conclusion(pair)))
-    if len(told) < len(rows):
-        print(f"The seeds are too few to tell any {'other ' * bool(told)}pair apart.")
+    if len(reported) < len(rows):
+        print(f"The seeds are too few to tell any {'other ' * bool(reported)}pair apart.")

@@ -1,6 +1,7 @@
 """osprey dataset"""
 
 import dataclasses
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -42,19 +43,21 @@ def run(arguments: Sequence[str]) -> None:
         terminal.counting("games") as progress,
     ):
         collection = Collection(options.agents, rules, options.games, options.seed, options.reward)
-        path = _write(kind, options.out, collection.play(pool, progress), collection)
+        place = _write(kind, options.out, collection.play(pool, progress), collection)
     episodes = counted(collection.games * rules.players, "episode")
-    print(printable(f"Saved {episodes} of {counted(collection.games, 'game')} in {path}."))
+    print(printable(f"Saved {episodes} of {counted(collection.games, 'game')} in {place}."))
 
 
-def _write(kind: str, out: str, parts: Iterable[Arrays], collection: Collection) -> Path:
-    path = Path(out).expanduser()
+def _write(kind: str, out: str, parts: Iterable[Arrays], collection: Collection) -> str:
+    """Write the dataset, and say where it is."""
+    path = Path(os.path.expanduser(out))
     if kind == "minari":
         from agents.arena.datasets import minari_files  # noqa: PLC0415 (an extra)
 
         name, path = minari_files.place_of(out)
         minari_files.write_minari(name, path, parts, collection)
-    elif kind == "npy":
+        return f"{path}, with the id {name}"
+    if kind == "npy":
         if path.suffix.lower() == ".npz":
             raise OspreyError(f"--format npy makes a folder, so {out} is the wrong name for it")
         write_npy(path, parts, collection)
@@ -63,4 +66,4 @@ def _write(kind: str, out: str, parts: Iterable[Arrays], collection: Collection)
     else:
         flags.prepare_outputs([path])
         write_npz(path, parts, collection)
-    return path
+    return str(path)

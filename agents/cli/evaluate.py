@@ -4,10 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.arena.entrants import Source, checkpoints, named
+from agents.arena.entrants import checkpoints, named
 from agents.arena.tournament import tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
+from agents.players.loading import Source
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
@@ -25,13 +26,13 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     against: str | None = None
     """In cross-play, the opponent of every team. By default, expert."""
     decks: int | None = None
-    """Decks for each group of entrants: 1,000, or at most 1,000,000 until decided."""
+    """How many decks each group plays. By default 1,000, or up to 1,000,000 if until decided."""
     seed: int = 0
     """Seeds the decks and all other randomness."""
     until_decided: bool = False
     """Play two entrants until one is shown better, or they are shown level."""
     level: float = 0.01
-    """Until decided, entrants within this of an even score count as level."""
+    """With --until-decided, entrants within this of an even score count as level."""
     move_timeout: float | None = None
     """Seconds after which a move forfeits its game."""
     out: Path | None = None

@@ -13,11 +13,13 @@ from typing import Any, NoReturn, TypeVar, get_args
 import docstring_parser
 
 from agents.cli.main import COMMANDS
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import reading
 
 Options = TypeVar("Options")
-_CARD = r"(?:10|[^\s,;-])[^\s,;]?\ufe0f?"  # Or a slip for one, which the rules then name.
+# This also matches a mistyped card, so that the rules can name it in their refusal.
+_CARD = r"(?:10|[^\s,;-])[^\s,;]?\ufe0f?"
 _CARDS = re.compile(rf"{_CARD}(?:[\s,;]+{_CARD})*[\s,;]*")
 
 
@@ -36,10 +38,11 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(
     kind: type[Options], name: str, arguments: Sequence[str]
-) -> tuple[Options, dict[str, Any]]:
-    """The options, and the values that were typed, since only those override a file.
+) -> tuple[Options, dict[str, Unchecked]]:
+    """Return the options, and a dict of only those that were typed, which override a file.
 
-    Each field of `kind` is a flag, with its docstring as help. Its metadata can change that.
+    Each field of `kind` is a flag, with its docstring as help. A field's metadata can make it
+    positional, or pass options to argparse.
     """
     parser = _Parser(f"osprey {name}", description=COMMANDS[name], allow_abbrev=False)
     helps = {
@@ -49,10 +52,11 @@ def parse(
     }
     fields = [field for field in dataclasses.fields(kind) if field.init]  # type: ignore[arg-type]
     flags = [_add(parser, field, helps[field.name] or "") for field in fields]
-    # In `--mix=2 3`, both values are the flag's. Only the plain parser keeps `--`.
+    # `--mix=2 3` is split at the `=`, so that argparse gives both values to the flag.
     lists = tuple(f"--{field.name}=" for field in fields if isinstance(field.default, tuple))
     words = [part for w in arguments for part in (w.split("=", 1) if w.startswith(lists) else [w])]
     words = _with_pack_joined(words)
+    # The parser that lets flags and positional words mix drops `--`, so it cannot be used with one.
     read = parser.parse_known_args if "--" in words else parser.parse_known_intermixed_args
     given, unknown = read(words)
     for word in unknown:
@@ -62,7 +66,10 @@ def parse(
 
 
 def _with_pack_joined(words: list[str]) -> list[str]:
-    """The cards after `--cards` need no quotes, and an entrant's name can still follow them."""
+    """Join the cards after `--cards` into one word, so that they need no quotes.
+
+    The cards end at the first word that is not one, so an entrant's name can follow them.
+    """
     if "--cards" not in words:
         return words
     start = words.index("--cards") + 1
@@ -70,7 +77,8 @@ def _with_pack_joined(words: list[str]) -> list[str]:
     return [*words[:start], " ".join(pack), *words[start + len(pack) :]] if pack else words
 
 
-def _add(parser: _Parser, field: dataclasses.Field[Any], text: str) -> str:
+def _add(parser: _Parser, field: dataclasses.Field[object], text: str) -> str:
+    """Add a field's argument to the parser, and return its name as people type it."""
     kind, flag = (*get_args(field.type), field.type)[0], f"--{field.name.replace('_', '-')}"
     options: dict[str, Any] = {"action": "store_true"} if kind is bool else {"type": kind}
     defaults = [field.default]
@@ -89,14 +97,14 @@ def _add(parser: _Parser, field: dataclasses.Field[Any], text: str) -> str:
     return flag
 
 
-def positional(default: Any = dataclasses.MISSING) -> Any:
-    """A field that is typed without a flag."""
+def positional(default: object = dataclasses.MISSING) -> Unchecked:
+    """Declare a field that is typed without a flag."""
     optional = {"nargs": "?", "default": None} if default is None else {}
     metadata = {"is_positional": True, "argparse": optional}
     return dataclasses.field(default=default, kw_only=True, metadata=metadata)
 
 
-def only(function: Callable[..., Any], typed: dict[str, Any]) -> dict[str, Any]:
+def only(function: Callable[..., object], typed: dict[str, Unchecked]) -> dict[str, Unchecked]:
     """The typed values that `function` takes."""
     return {name: typed[name] for name in typed.keys() & inspect.signature(function).parameters}
 

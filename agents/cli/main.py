@@ -4,10 +4,10 @@ import codecs
 import difflib
 import importlib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 COMMANDS = {
     "train": "Train an agent by self-play.",
@@ -43,20 +43,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interruption:
         print(f"\nosprey {name}: interrupted", *interruption.args, sep="; ", file=sys.stderr)
         return _INTERRUPTED
-    except BrokenPipeError:  # As under `| head`. Python would flush again on its way out.
+    # The reader has gone, as `| head` does. Python flushes the output again on exit, so that is
+    # sent to the null device.
+    except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _REFUSED
 
 
 def _run(name: str, arguments: list[str]) -> int:
-    from osprey_env.rendering.text import fitted  # noqa: PLC0415 (imports Numba)
+    try:
+        from osprey_env.rendering.text import fitted  # noqa: PLC0415 (imports Numba)
+    except ImportError as error:
+        print(f"osprey {name}: {error}", file=sys.stderr)
+        return _REFUSED
     from osprey_env.support.errors import OspreyError, printable  # noqa: PLC0415
 
-    def plainly(error: Any) -> tuple[str, int]:
+    def replace_with_ascii(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeEncodeError)  # The handler is used only for output.
         return fitted(error.object[error.start : error.end], "ascii"), error.end
 
     if hasattr(sys.stdout, "reconfigure"):
-        codecs.register_error("osprey-plain", plainly)
+        codecs.register_error("osprey-plain", replace_with_ascii)
         sys.stdout.reconfigure(errors="osprey-plain")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
     try:
@@ -65,6 +72,8 @@ def _run(name: str, arguments: list[str]) -> int:
         raise
     except (OspreyError, OSError, MemoryError) as error:
         cause = "there is not enough memory" if isinstance(error, MemoryError) else str(error)
-        print(f"osprey {name}: {printable(cause)}", file=sys.stderr)
+        # A refusal may quote a typed word of any length, so a very long one loses its middle.
+        line = re.sub(r"(\S{300})\S{4,}(\S{50})", r"\1...\2", printable(cause))
+        print(f"osprey {name}: {line}", file=sys.stderr)
         return _REFUSED
     return 0

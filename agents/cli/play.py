@@ -8,12 +8,16 @@ from pathlib import Path
 
 from agents.cli import flags, terminal
 from agents.interactive.sitting import Sitting, fill_seats
-from agents.players.loading import load
-from osprey_env.core.agent import Agent, blaming
+from agents.players.base.value_player import kernels_to_play
+from agents.players.loading import load_player
 from osprey_env.core.one_game.move import Move
-from osprey_env.core.ruleset.notation import cards
+from osprey_env.core.players.answers import blaming
+from osprey_env.core.players.player import Player
+from osprey_env.core.ruleset.notation import cards, set_of
+from osprey_env.core.ruleset.packs import advising_on
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.data.records import write_records
+from osprey_env.jit.building import compile_ahead
 from osprey_env.rendering.text import coloured, draw_text
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError
@@ -42,10 +46,10 @@ def run(arguments: Sequence[str]) -> None:
     names = fill_seats(
         options.agents, rules, whole_number("seat", options.seat, 0, rules.players - 1)
     )
-    sitting = Sitting(
-        rules, [None if name is None else (name, load(name)) for name in names], options.seed
-    )
-    adviser = load(options.adviser)
+    seats = [None if name is None else (name, load_player(name, name)) for name in names]
+    adviser = load_player("the adviser", options.adviser)
+    compile_ahead(kernels_to_play([*(seat[1] for seat in seats if seat), adviser]))
+    sitting = Sitting(rules, seats, options.seed)
     flags.prepare_outputs([options.out])
     if options.out:
         write_records(options.out, [], append=True)  # If this fails, let it be before the game.
@@ -61,17 +65,21 @@ def run(arguments: Sequence[str]) -> None:
             print(f"Saved the game in {options.out}.")
 
 
-def _play(sitting: Sitting, adviser: Agent) -> None:
+def _play(sitting: Sitting, adviser: Player) -> None:
     while not sitting.game.is_over:
-        lines = sitting.advance() if sitting.is_agents_turn else _persons_turn(sitting, adviser)
+        if sitting.is_agents_turn:
+            with terminal.Status.of_compiling():
+                lines = sitting.advance()
+        else:
+            lines = _persons_turn(sitting, adviser)
         if not lines:
             return
         for line in lines:
             _say(line)
 
 
-def _persons_turn(sitting: Sitting, adviser: Agent) -> list[str]:
-    """What there is to say of the move; nothing if they quit."""
+def _persons_turn(sitting: Sitting, adviser: Player) -> list[str]:
+    """Ask the person for a move, and return its commentary. That is empty if they quit."""
     view = sitting.game.view()
     moves = view.legal_moves()
     print(f"\n{draw_text(view, sitting.names, colour=terminal.has_colour())}")
@@ -85,8 +93,9 @@ def _persons_turn(sitting: Sitting, adviser: Agent) -> list[str]:
             return []
         try:
             if answer not in ("h", "hint"):
-                return sitting.play(_read_move(answer, moves))
-            with blaming("The adviser gave no advice"):
+                with advising_on(view.rules.preset, set_of(view.rules.cards)):
+                    return sitting.play(_read_move(answer, moves))
+            with blaming("The adviser gave no advice"), terminal.Status.of_compiling():
                 advice = sitting.review.advice(sitting.turns, adviser)
             terminal.print_advice(advice, most=5)
         except OspreyError as error:
@@ -107,7 +116,7 @@ def _ask() -> str:
 
 
 def _read_move(answer: str, moves: list[Move]) -> Move:
-    """A number from the list; a move as it is printed; or the card played and then those taken."""
+    """Read a number from the list, a move as it is printed, or a card and then those it takes."""
     if re.fullmatch(r"[0-9]{1,9}\.?", answer):
         return moves[whole_number("A move's number", int(answer.rstrip(".")), 1, len(moves)) - 1]
     if answer.startswith("lay "):

@@ -60,7 +60,7 @@ def _save(options: Options, path: Path) -> None:
         raise OspreyError("give --save or --gif, not both")
     flags.prepare_outputs([path], [options.file])
     if path.exists():
-        next(read_records(path), None)  # Refuses to replace a file of something else.
+        next(read_records(path), None)  # This refuses to replace a file that holds no records.
     records: Iterable[Record] = saved_games(options.file)
     if options.game is not None or options.deck is not None or options.seats:
         records = [saved_game(options.file, options.game, options.deck, options.seats)]
@@ -81,7 +81,7 @@ def _write_gif(record: Record, path: Path, seconds: float) -> None:
 
 
 def _frames(record: Record) -> Iterator[Image.Image]:
-    """With one palette for all, so that nothing flickers."""
+    """Yield a picture of each position. All share one palette, so that nothing flickers."""
     palette = None
     for game in record.positions():
         picture = draw_picture(game, record.names)

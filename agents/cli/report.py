@@ -89,7 +89,7 @@ def _print_standings(results: Results) -> None:
 
 
 def _print_cross_play(results: Results) -> None:
-    """Each score has its interval on the line below, so that the matrix stays narrow."""
+    """Print the scores, each with its interval on the line below, to keep the matrix narrow."""
     print(printable(f"Scores against {results.names[0]}, with 95% intervals."))
     names = list(results.cross_play)
     for first in range(0, len(names), _PARTNERS_IN_A_TABLE):

@@ -7,11 +7,11 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from agents.cli import flags, terminal
 from agents.training.config import TrainConfig
 from agents.training.progress import Progress, Watcher
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import reading
 from osprey_env.support.settings import overridden, read_settings, validated
@@ -28,8 +28,8 @@ class RunOptions(TrainConfig):
     )
     """Go on with the run in this folder, or in --out. It can be given more steps or minutes."""
 
-    def __post_init__(self) -> None:
-        """Flags are checked once they are merged with the file's settings."""
+    def __post_init__(self) -> None:  # type: ignore[override]
+        """Check nothing yet. The flags are checked once they are merged with a file's settings."""
 
 
 def folder_for(options: RunOptions) -> Path:
@@ -43,9 +43,15 @@ def folder_for(options: RunOptions) -> Path:
 
 
 def merged_config(
-    options: RunOptions, typed: dict[str, Any], stored: TrainConfig | None, **defaults: Any
+    options: RunOptions,
+    typed: dict[str, Unchecked],
+    stored: TrainConfig | None,
+    **defaults: Unchecked,
 ) -> TrainConfig:
-    """The resumed run's settings, then the file's, then the flags."""
+    """Merge the resumed run's settings, the file's and the flags. Each overrides those before.
+
+    Code that only the stored run names is refused, so that resuming never runs it unasked.
+    """
     settings = dataclasses.asdict(stored) if stored else defaults
     unnamed = {name for name in ("policy", "algorithm", "init") if "py:" in str(settings.get(name))}
     if options.config:
@@ -64,19 +70,19 @@ def merged_config(
 
 @contextlib.contextmanager
 def watching(out: Path) -> Iterator[Watcher]:
-    """A run's `Status`, which is also logged at each checkpoint."""
+    """Give a watcher that shows a run's progress, and also logs it at each checkpoint."""
     with terminal.results_only(), terminal.Status() as status:
-        told = [0]
+        checks_logged = [0]
 
         def watch(progress: Progress, share_done: float) -> None:
             note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
             if progress.checks:
                 note += f", {progress.checks[-1].greedy.value:.3f} against greedy"
-                for name, figure in progress.checks[-1].exact.items():
-                    note += f", {name} exploitability {figure:.4f}"
+                for name, value in progress.checks[-1].exact.items():
+                    note += f", {name} exploitability {value:.4f}"
             status.update(share_done, note)
-            if told[-1] < len(progress.checks):
-                told.append(len(progress.checks))
+            if checks_logged[-1] < len(progress.checks):
+                checks_logged.append(len(progress.checks))
                 status.log()
 
         with resumable(out):
@@ -85,12 +91,12 @@ def watching(out: Path) -> Iterator[Watcher]:
 
 @contextlib.contextmanager
 def resumable(out: Path) -> Iterator[None]:
-    """Say how to go on after a stop."""
+    """If the work inside is stopped, tell the person how to resume it."""
     going_on = f"go on with --resume --out {shlex.quote(str(out))}"
     try:
         yield
     except KeyboardInterrupt:
         raise KeyboardInterrupt(going_on) from None
-    except SystemExit as stop:  # On SIGTERM, or from a person's own code.
+    except SystemExit as stop:  # SIGTERM raises this, and so can a person's own code.
         print(f"osprey: stopped; {going_on}", file=sys.stderr)
         raise SystemExit(stop.code or 1) from None

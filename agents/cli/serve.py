@@ -15,7 +15,8 @@ from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import missing_extra
 from osprey_env.support.files import reading
 
-_FIRST_GAMES = 200  # Of each file are checked at the start, and also get a number among all files.
+# This many games of each file are checked at the start, and are numbered across the files.
+_FIRST_GAMES = 200
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Options(RuleSettings):
     host: str = "127.0.0.1"
     """The address to listen on. Whoever can reach it can play."""
     port: int = 8000
-    """0 takes any free port."""
+    """The port to listen on. 0 takes any free port."""
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -57,7 +58,7 @@ def run(arguments: Sequence[str]) -> None:
         listener = socket.create_server(
             address, family=socket.AF_INET6 if is_v6 else socket.AF_INET
         )
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit this.
     host = f"[{options.host}]" if is_v6 else options.host
     print(f"Osprey is at http://{host}:{listener.getsockname()[1]}/ until Ctrl-C.", flush=True)
     config = uvicorn.Config(make_app(lobby, options.host), log_level="warning")

@@ -16,9 +16,11 @@ from rich.text import Text
 
 from agents.arena.statistics import Estimate
 from agents.interactive.advice import Advice
+from osprey_env.jit import building
 from osprey_env.support.errors import printable
 
 QUIET_SECONDS = 4
+_REDRAW_SECONDS = 1 / 3
 _UNLIMITED_WIDTH = 10_000
 
 
@@ -33,9 +35,9 @@ def has_colour() -> bool:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """The first column holds names, and the others figures."""
-    names, *figures = (Text(printable(heading)) for heading in headings)
-    columns = [Column(each, justify="right", no_wrap=True) for each in figures]
+    """Print a table whose first column holds names, and whose other columns hold numbers."""
+    names, *numbers = (Text(printable(heading)) for heading in headings)
+    columns = [Column(each, justify="right", no_wrap=True) for each in numbers]
     columns.insert(0, Column(names, overflow="fold"))
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for row in rows:
@@ -60,7 +62,10 @@ def span(low: float, high: float) -> str:
 
 @contextlib.contextmanager
 def results_only() -> Iterator[None]:
-    """While agents run, all that they print goes to standard error, from native code too."""
+    """Send standard output to standard error, even from native code, while agents run.
+
+    Standard output then holds only the command's results, whatever the agents print.
+    """
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)
@@ -71,23 +76,24 @@ def results_only() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(kept, 1)
         os.close(kept)
-        atexit.register(_divert_for_good)  # The last to be registered is the first to run.
+        # Exit handlers run in reverse order, so this runs before any that an agent registered.
+        atexit.register(_redirect_stdout_at_exit)
 
 
-def _divert_for_good() -> None:
-    """Exit handlers, and the buffers of C libraries, write after the results."""
+def _redirect_stdout_at_exit() -> None:
+    """Keep what exit handlers and C libraries write at exit from following the results."""
     with contextlib.suppress(OSError, ValueError):
         sys.stdout.flush()
         os.dup2(2, 1)
 
 
 class Status:
-    """What a long command is doing, on standard error.
+    """What a long command is doing, on standard error. It also shows the progress of compiling.
 
     A terminal shows a progress bar. Anything else gets a line every few seconds.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, note: str | None = "loading") -> None:
         self._bar = progress.Progress(
             progress.SpinnerColumn("line"),
             progress.BarColumn(20),
@@ -95,12 +101,19 @@ class Status:
             progress.TimeRemainingColumn(elapsed_when_finished=True),
             progress.TextColumn("{task.description}", markup=False),
             console=Console(stderr=True, quiet=not sys.stderr.isatty()),
-            refresh_per_second=3,
+            auto_refresh=False,
+            transient=note is None,
             redirect_stdout=False,
             disable=not sys.stderr.isatty(),
         )
-        self._task = self._bar.add_task("loading and compiling", total=None)
+        self._work = self._bar.add_task(note or "", total=None, visible=note is not None)
+        self._compiling = self._bar.add_task("", visible=False)
         self._is_done, self._ticker = threading.Event(), threading.Thread(target=self._tick)
+
+    @classmethod
+    def of_compiling(cls) -> "Status":
+        """A status that shows only while kernels are compiling, and leaves no bar behind."""
+        return cls(None)
 
     def __enter__(self) -> "Status":
         self._bar.start()
@@ -110,28 +123,38 @@ class Status:
     def __exit__(self, *_: object) -> None:
         self._is_done.set()
         self._ticker.join()
+        self._bar.update(self._compiling, visible=False)
         self._bar.stop()
 
     def update(self, share_done: float, note: str) -> None:
-        self._bar.update(self._task, completed=share_done, total=1, description=note)
+        self._bar.update(self._work, completed=share_done, total=1, description=note)
 
     def log(self) -> None:
-        """Print the present state, unless the bar shows it."""
-        if self._bar.disable:
-            (task,) = self._bar.tasks
-            print(
-                f"{task.elapsed:4.0f} s {task.completed:4.0%} {task.description}", file=sys.stderr
-            )
+        """Print the progress as a line, unless a terminal is showing it as a bar."""
+        self._update_compiling()
+        shown = [task for task in self._bar.tasks if task.visible]
+        if self._bar.disable and shown:
+            task = shown[-1]
+            line = f"{task.elapsed:4.0f} s {task.percentage:3.0f}% {task.description}"
+            print(line, file=sys.stderr)
+
+    def _update_compiling(self) -> None:
+        done, total = compiled = building.progress() or (0, 0)
+        note = "compiling, which happens only once: {} of {} kernels".format(*compiled)
+        self._bar.update(
+            self._compiling, completed=done, total=total, description=note, visible=total > 0
+        )
 
     def _tick(self) -> None:
         with contextlib.suppress(BrokenPipeError):
-            while not self._is_done.wait(QUIET_SECONDS):
+            while not self._is_done.wait(QUIET_SECONDS if self._bar.disable else _REDRAW_SECONDS):
                 self.log()
+                self._bar.refresh()
 
 
 @contextlib.contextmanager
 def counting(things: str) -> Iterator[Callable[..., None]]:
-    """A `Status`, as the function that tells it how many are done, and of how many."""
+    """Show a `Status`, and give a function `tell(done, total)` that updates it."""
     with Status() as status:
 
         def tell(done: int, total: int, things: str = things) -> None:

@@ -5,15 +5,17 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.cli.run_options import RunOptions, folder_for, merged_config, resumable, watching
 from agents.training.config import TrainConfig, is_code, read_config
+from agents.training.precompile import kernels_for
+from agents.training.resuming import resumed_config, with_code_as_policy
 from agents.training.studies.groups import Group, seed_folders, seeds_in
 from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_sweep
-from osprey_env.support.checks import whole_number
+from osprey_env.jit.building import compile_ahead
+from osprey_env.support.checks import Unchecked, whole_number
 from osprey_env.support.errors import OspreyError, printable
 from osprey_env.support.files import write_json
 from osprey_env.support.settings import overridden
@@ -51,14 +53,18 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _train_one(
-    options: Options, typed: dict[str, Any], out: Path, command: str, *, is_torchrun: bool
+    options: Options, typed: dict[str, Unchecked], out: Path, command: str, *, is_torchrun: bool
 ) -> None:
     if options.cluster:
         raise OspreyError("--cluster goes with --seeds; for one run on many machines, use torchrun")
-    is_follower = is_torchrun and os.environ["RANK"] != "0"  # The leader sends it the settings.
+    # Under torchrun, rank 0 sends the settings to the other processes.
+    is_follower = is_torchrun and os.environ["RANK"] != "0"
     stored = read_config(out) if options.resume and not is_follower else None
     config = TrainConfig() if is_follower else merged_config(options, typed, stored)
     workers = "torchrun" if is_torchrun else options.workers
+    if not is_follower:
+        # Kernels compile in the seconds that importing torch takes.
+        compile_ahead(kernels_for(config))
     with contextlib.nullcontext() if is_follower else watching(out) as watcher:
         from agents.training.run import train  # noqa: PLC0415 (imports torch)
 
@@ -78,15 +84,20 @@ def _train_one(
     print(f"Saved the run in {out}. To compare it: {comparison}")
 
 
-def _train_seeds(options: Options, typed: dict[str, Any], out: Path, command: str) -> None:
+def _train_seeds(options: Options, typed: dict[str, Unchecked], out: Path, command: str) -> None:
     begun = [path.parent for path in sorted(out.glob("seed-*/run.json"))]
-    stored = read_config(begun[0] if begun else out) if options.resume else None
+    stored = None
+    if options.resume:  # A budget can only grow, so the largest is the latest.
+        configs = map(read_config, begun or [out])
+        stored = max(configs, key=lambda each: (each.steps or 0, each.minutes or 0))
     config = merged_config(options, typed, stored)
     seeds = _chosen_seeds(options, typed, config, seeds_in(out))
+    if stored:  # New seeds must get what the earlier ones had, such as the arguments of their code.
+        config = resumed_config(stored, dataclasses.replace(config, seed=stored.seed))
     _run_study(options, {str(out): (out, config)}, seeds, out, command)
 
 
-def _train_sweep(options: Options, typed: dict[str, Any], out: Path, command: str) -> None:
+def _train_sweep(options: Options, typed: dict[str, Unchecked], out: Path, command: str) -> None:
     stored = read_sweep(out)
     if options.resume and not stored:
         raise OspreyError(f"{out} holds no sweep to resume")
@@ -105,10 +116,10 @@ def _train_sweep(options: Options, typed: dict[str, Any], out: Path, command: st
         raise OspreyError(f"the sweep has {len(known)} seeds already, which cannot become fewer")
     sweep = Sweep(config, vary, [*_chosen_seeds(options, typed, config, known)])
 
-    from agents.training.run import check_named_agents, resumed_config  # noqa: PLC0415 (imports torch)
+    from agents.training.run import check_named_agents  # noqa: PLC0415 (imports torch)
 
     if stored:
-        resumed_config(stored.config, config)
+        sweep = dataclasses.replace(sweep, config=resumed_config(stored.config, config))
         sweep = sweep.joined(stored, out)
     methods = {name: (folder_of(out, name), each) for name, each in sweep.grid().items()}
     for _, each in methods.values():
@@ -117,9 +128,12 @@ def _train_sweep(options: Options, typed: dict[str, Any], out: Path, command: st
 
 
 def _chosen_seeds(
-    options: Options, typed: dict[str, Any], config: TrainConfig, stored: list[int]
+    options: Options, typed: dict[str, Unchecked], config: TrainConfig, stored: list[int]
 ) -> Sequence[int]:
-    """One number N means N seeds: those that a resumed study has, and then the next ones."""
+    """The seeds to train.
+
+    One number N means N seeds: first those that a resumed study has, and then the next ones.
+    """
     if len(options.seeds) > 1:
         if "seed" in typed:
             raise OspreyError("give --seed and a number of --seeds, or list the seeds, not both")
@@ -142,6 +156,7 @@ def _run_study(
     from agents.cli import compare  # noqa: PLC0415 (slow to import)
     from agents.training.studies.seed_runs import jobs_for, train_all  # noqa: PLC0415
 
+    methods = {name: (at, with_code_as_policy(each)) for name, (at, each) in methods.items()}
     jobs = jobs_for(dict(methods.values()), seeds, bool(options.resume))
     groups = [
         Group(name, seed_folders(folder, seeds), config.policy if is_code(config.policy) else None)

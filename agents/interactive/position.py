@@ -10,10 +10,11 @@ from osprey_env.core.one_game.placement import (
     all_placed,
     can_open,
     cards_for_sweeps,
+    cards_in,
     checked_sweeps,
     moments_of,
 )
-from osprey_env.core.ruleset.notation import distinct_ids, set_of
+from osprey_env.core.ruleset.notation import set_of
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
@@ -27,7 +28,7 @@ class Position(RuleSettings):
     hand: Cards = ""
     table: Cards = ""
     piles: list[Cards] = dataclasses.field(default_factory=list)
-    pack: int | None = None  # How many cards are not dealt yet.
+    pack: int | None = None  # This many cards are not dealt yet.
     last_capturer: int | None = None
     round: int = 0
     points: list[int] | None = None
@@ -36,17 +37,17 @@ class Position(RuleSettings):
     @property
     def unlisted(self) -> int:
         """How many cards must have been captured besides those in `piles`."""
-        return self._moment()[1]
+        return self._turn_and_unlisted()[1]
 
     def view(self, rng: np.random.Generator) -> View:
-        """A view that fits, with the unlisted captures drawn at random and shared out evenly."""
-        (hand, table, *piles), (turn, unlisted) = self._places(), self._moment()
+        """Sample a view that fits. Unlisted captures are drawn at random and shared out evenly."""
+        (hand, table, *piles), (turn, unlisted) = self._places(), self._turn_and_unlisted()
         rules = self.rules()
         rest = sorted({*rules.cards}.difference(hand, table, *piles))
         unseen = iter(rng.permutation(rest).tolist())
-        for side, owed in enumerate(self._owed(piles)):
-            max(piles[side :: rules.sides], key=len).extend(itertools.islice(unseen, owed))
-            unlisted -= owed
+        for side, missing in enumerate(self._missing_for_sweeps(piles)):
+            max(piles[side :: rules.sides], key=len).extend(itertools.islice(unseen, missing))
+            unlisted -= missing
         for _ in range(unlisted // 2):
             min(piles, key=len).extend(itertools.islice(unseen, 2))
         max(piles, key=len).extend(itertools.islice(unseen, unlisted % 2))
@@ -59,7 +60,7 @@ class Position(RuleSettings):
         return Game.from_position(rules, hands, table, piles=piles, dealer=dealer, **known).view()
 
     def _places(self) -> list[list[int]]:
-        """The hand, the table and each seat's pile."""
+        """Check and return the card ids of the hand, the table and each seat's pile."""
         players = self.rules().players
         if len(self.piles) > players:
             raise OspreyError(f"there are {len(self.piles)} piles for {players} players")
@@ -67,7 +68,9 @@ class Position(RuleSettings):
         given = {"the hand": self.hand, "the table": self.table}
         given |= {f"seat {seat}'s pile": pile for seat, pile in piles}
         places = {
-            where: distinct_ids(where, cards if isinstance(cards, str) else " ".join(cards))
+            where: cards_in(
+                self.rules(), where, cards if isinstance(cards, str) else " ".join(cards)
+            )
             for where, cards in given.items()
         }
         all_placed(self.rules(), {where: set_of(cards) for where, cards in places.items()})
@@ -76,8 +79,8 @@ class Position(RuleSettings):
             raise OspreyError(f"the hand must hold 1 to {most} cards, not {held}")
         return list(places.values())
 
-    def _owed(self, piles: list[list[int]]) -> list[int]:
-        """By side: how many more cards it must have captured, to have made its sweeps."""
+    def _missing_for_sweeps(self, piles: list[list[int]]) -> list[int]:
+        """Return how many unlisted cards each side must have captured to have made its sweeps."""
         rules = self.rules()
         sweeps = [] if self.sweeps is None else checked_sweeps(rules, self.sweeps)
         return [
@@ -85,14 +88,14 @@ class Position(RuleSettings):
             for side, made in enumerate(sweeps)
         ]
 
-    def _moment(self) -> tuple[int, int]:
-        """The earliest turn that fits, and how many captured cards it leaves unlisted."""
+    def _turn_and_unlisted(self) -> tuple[int, int]:
+        """Return the earliest turn that fits, and how many captured cards it leaves unlisted."""
         hand, table, *piles = self._places()
         rules, listed = self.rules(), sum(map(len, piles))
         for turn, (sizes, pack) in enumerate(moments_of(rules)):
             captured = len(rules.cards) - pack - sum(sizes) - len(table)
             unlisted = captured - listed
-            fits_piles = unlisted >= sum(self._owed(piles)) and captured != 1
+            fits_piles = unlisted >= sum(self._missing_for_sweeps(piles)) and captured != 1
             is_opening = captured == len(piles[-1]) and can_open(
                 rules, *map(set_of, (table, piles[-1]))
             )

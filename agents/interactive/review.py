@@ -8,43 +8,44 @@ import numpy as np
 
 from agents.interactive.advice import Advice, advise
 from agents.players.search.champion import Champion
-from osprey_env.core.agent import Agent
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
+from osprey_env.core.players.player import Player
 from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import names_in, tell_record
 
-_FORECASTER = Champion(worlds=200)  # For the winning chance, where the adviser gives none.
+FORECASTER = Champion(worlds=200)  # It gives the chance of the win if the adviser cannot.
 
 
 class Step(NamedTuple):
     """A position, and what led to it."""
 
     game: Game
-    move: Move | None  # None at the start, and for a forfeit.
-    lines: int  # Of the commentary so far.
-    rng: np.random.Generator | None  # As the agent that moved was given it.
+    move: Move | None  # It is None at the start, and after a forfeit.
+    lines: int  # The commentary has this many lines so far.
+    rng: np.random.Generator | None  # This is a copy of what the agent that moved was given.
 
 
 class Verdict(NamedTuple):
-    loss: float  # The best move's figure less the played one's; NaN if that was not searched.
-    chance: float  # The share of the win that the mover's side could expect before the move.
+    loss: float  # This is the best value less the played move's, or NaN if that has none.
+    chance: float  # The mover's side could expect this share of the win before the move.
 
 
 class Review:
     """Step 0 is the start. `movers` has the agent of each seat, where that is known."""
 
-    def __init__(self, names: Sequence[str], movers: Sequence[Agent | None]) -> None:
+    def __init__(self, names: Sequence[str], movers: Sequence[Player | None]) -> None:
         self.names, self.movers = names, movers
         self.steps: list[Step] = []
         self.commentary: list[str] = []
+        self.cause_of_forfeit: str | None = None  # A record does not keep it.
 
     @classmethod
-    def of(cls, record: Record, agents: Mapping[str, Agent]) -> "Review":
+    def of(cls, record: Record, players: Mapping[str, Player]) -> "Review":
         """A seat is taken to be the agent of its name, with or without the seat's number."""
         names = names_in(record)
         plain = (name.removesuffix(f" {seat}") for seat, name in enumerate(names))
-        review = cls(names, [*map(agents.get, plain)])
+        review = cls(names, [*map(players.get, plain)])
         for move, (game, lines) in zip([None, *record.moves], tell_record(record), strict=True):
             review.add(game, move, lines)
         return review
@@ -59,13 +60,15 @@ class Review:
         self.commentary += lines
         self.steps.append(Step(game.clone(), move, len(self.commentary), rng))
 
-    def advice(self, step: int, adviser: Agent) -> Advice:
-        """On the move after this step. The agent that made it draws the lots that it drew then."""
+    def advice(self, step: int, adviser: Player) -> Advice:
+        """Advice on the move after this step. The agent that made it reuses its random numbers."""
         view, following = self.steps[step].game.view(), self.steps[step + 1 : step + 2]
         rng = following[0].rng if following and adviser is self.movers[view.seat] else None
         return advise(adviser, view, copy.deepcopy(rng) if rng else np.random.default_rng(step))
 
     def verdict(self, step: int, move: Move, advice: Advice) -> Verdict:
-        """On the move after this step, from an adviser's advice on it."""
-        forecast = advice if advice.unit == _FORECASTER.unit else self.advice(step, _FORECASTER)
+        """Judge the move after this step by the advice on it."""
+        forecast = (
+            advice if advice.unit == FORECASTER.traits.unit else self.advice(step, FORECASTER)
+        )
         return Verdict(advice.ranking[0][1] - dict(advice.ranking)[move], forecast.ranking[0][1])

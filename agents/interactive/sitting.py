@@ -6,14 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.interactive.review import Review
-from osprey_env.core.agent import Agent, introduce, warning_of
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
-from osprey_env.core.players import Players
+from osprey_env.core.players.adapters import as_player
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.answers import warning_of
+from osprey_env.core.players.dispatcher import Dispatcher
+from osprey_env.core.players.uniform import RandomAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.data.records import Record
-from osprey_env.rendering.commentary import play_and_tell, tell_opening, tell_result
+from osprey_env.rendering.commentary import play_and_tell, tell_forfeit, tell_opening, tell_result
 from osprey_env.support.errors import OspreyError, one_line
 
 PERSON = "You"
@@ -37,16 +40,18 @@ class Sitting:
         self, rules: Rules, seats: Sequence[tuple[str, Agent] | None], seed: int | None
     ) -> None:
         self.game = Game(rules, seed)
-        self.agents = [seat and seat[1] for seat in seats]
+        self.players = [seat and as_player(*seat) for seat in seats]
         names = [seat[0] if seat else PERSON for seat in seats]
         self.names = [
             f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names)
         ]
-        self.review = Review(self.names, self.agents)
+        self.review = Review(self.names, self.players)
         self.review.add(self.game, None, tell_opening(self.game, self.names))
-        for name, agent in filter(None, seats):
-            introduce(agent, rules, name)
-        self._players = Players()
+        for name, player in zip(names, self.players, strict=True):
+            if player:
+                player.meet(rules, name)
+        # The dispatcher is never asked about a person's seat, so any player can stand there.
+        self._dispatcher = Dispatcher([player or RandomAgent() for player in self.players])
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
 
     @property
@@ -55,7 +60,7 @@ class Sitting:
 
     @property
     def is_agents_turn(self) -> bool:
-        return not self.game.is_over and self.agents[self.game.seat] is not None
+        return not self.game.is_over and self.players[self.game.seat] is not None
 
     def play(self, move: Move) -> list[str]:
         """Make a move, and return what there is to say about it."""
@@ -63,24 +68,23 @@ class Sitting:
 
     def advance(self) -> list[str]:
         """Let the agent to move play. If it fails to, it forfeits."""
-        agent, name = self.agents[self.game.seat], self.names[self.game.seat]
-        assert agent is not None
+        assert self.is_agents_turn
         rng = copy.deepcopy(self._rng)
         try:
-            view = self.game.view()
-            move = self._players.of(agent, 0, view).act(view, self._rng)
+            move = self._dispatcher.act(self.game.seat, self.game.view(), self._rng)
             lines = play_and_tell(self.game, move, self.names)
         except (Exception, SystemExit) as error:
             self.game.forfeit()
             # The cause may name the agent's cards, which is harmless only because the game is over.
-            cause = f"{name} forfeits: {one_line(error, with_type=True)}"
-            return self._say(None, [cause, tell_result(self.game, self.names)])
+            cause = self.review.cause_of_forfeit = one_line(error, with_type=True)
+            forfeit = tell_forfeit(self.game, self.names, cause)
+            return self._say(None, [forfeit, tell_result(self.game, self.names)])
         return self._say(move, lines, rng)
 
     def leave(self) -> None:
         """Tell the agents' players that the game has ended, or is left unfinished."""
         with warning_of("an agent's end_game failed"):
-            self._players.end(0, self.game.view)
+            self._dispatcher.finish([0], lambda _: self.game)
 
     def record(self) -> Record:
         return Record.of(self.game, self.names)

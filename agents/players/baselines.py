@@ -3,7 +3,8 @@
 import numpy as np
 
 from agents.players.base.choices import Choices, best_of, span
-from agents.players.value_agent import FixedValueAgent
+from agents.players.base.value_player import ValuePlayer
+from osprey_env.core.players.traits import Traits
 from osprey_env.engine.cards import RANKS, only
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import (
@@ -26,6 +27,7 @@ from osprey_env.features.worth import (
     scoring_of,
     worth,
 )
+from osprey_env.jit.building import Kernels
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch
 
@@ -33,19 +35,31 @@ REPLY_WEIGHT = 0.8
 FOLLOW_UP_WEIGHT = 0.4
 
 
-class Greedy(FixedValueAgent):
+class Greedy(ValuePlayer):
     """Takes the capture of greatest worth, or else lays the card of least."""
 
-    unit = "worth"
+    traits = Traits(
+        is_quick=True, takes_batches=True, has_policy=True, unit="worth", compiled_as="greedy"
+    )
+
+    @property
+    def kernels(self) -> Kernels:
+        return (evaluate_greedily,)
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_greedily(choices)
 
 
-class Expert(FixedValueAgent):
+class Expert(ValuePlayer):
     """Counts cards, and looks one move ahead."""
 
-    unit = "net worth"
+    traits = Traits(
+        is_quick=True, takes_batches=True, has_policy=True, unit="net worth", compiled_as="expert"
+    )
+
+    @property
+    def kernels(self) -> Kernels:
+        return (evaluate_expertly,)
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_expertly(choices)
@@ -53,22 +67,25 @@ class Expert(FixedValueAgent):
 
 @inline
 def _card_worth(view: State) -> float:
-    """Values are shown in these, of which five make a point."""
+    """The worth of a fifth of a point, which is the unit of the baselines' values."""
     return scoring_of(view).point_worth / 5
 
 
 @inline
 def greedy_value(view: State, move: int) -> float:
-    """Any capture is above 0, and any lay below."""
+    """What a move is worth to `greedy`. Every capture is above 0, and every lay is below 0."""
     value = gain_of(view, move) if captured_by(move) else -worth(view, only(played_by(move)))
     return value / _card_worth(view)
 
 
 @kernel
 def expert_value(view: State, move: int, pool: int, held: int) -> float:
-    """`pool` and `held` are the view's `next_hand`."""
+    """A move's gain, less a part of the expected reply, plus a part of the best follow-up.
+
+    `pool` and `held` are what `next_hand` returns for the view.
+    """
     table, gain = table_after(view.table, move), gain_of(view, move)
-    if not held:  # The round's last card: the table goes to the last capturer's side.
+    if not held:  # After the round's last card, the table goes to the last capturer's side.
         taker, left = last_capturer_after(view, move), worth(view, table)
         is_ours = taker != NOBODY and side_of(view, taker) == side_of(view, view.seat)
         return (gain + (left if is_ours else -left)) / _card_worth(view)
@@ -94,41 +111,46 @@ def expert_values(view: State, moves: np.ndarray, values: np.ndarray) -> None:
         values[index] = expert_value(view, move, pool, held)
 
 
-@kernel
+@inline
 def narrow_down(view: State, moves: np.ndarray, most: int) -> int:
-    """If there are more than `most` moves, overwrite the first with the greediest.
+    """Cut `moves` down to the `most` that `greedy` likes best, and return how many to use.
 
-    Return how many to use.
+    Those moves overwrite the start of the array. A list that is short enough stays as it is.
     """
-    if len(moves) <= most:
-        return len(moves)
-    for index in range(1, len(moves)):  # An insertion sort that forgets all but the best.
+    if len(moves) > most:
+        _put_greediest_first(view, moves, most)
+    return min(len(moves), most)
+
+
+@kernel
+def _put_greediest_first(view: State, moves: np.ndarray, most: int) -> None:
+    for index in range(1, len(moves)):  # This insertion sort keeps only the best `most` moves.
         move, place = moves[index], min(index, most)
         value = greedy_value(view, move)
         while place and value > greedy_value(view, moves[place - 1]):
             moves[place] = moves[place - 1]
             place -= 1
         moves[place] = move
-    return most
 
 
 @kernel
-def greedy_move(state: State, key: int) -> int:
+def greedy_move(state: State, key: int) -> tuple[int, int]:
+    """The move that `greedy` makes, and how many moves it chose from."""
     moves, values = scratch(MAX_MOVES, np.int64), scratch(MAX_MOVES, np.float64)
     count = list_moves(state, moves)
     greedy_values(state, moves[:count], values)
-    return moves[best_of(values[:count], key)]
+    return moves[best_of(values[:count], key)], count
 
 
 @kernel
 def evaluate_greedily(choices: Choices) -> None:
     for asked in choices.asked:
-        own = span(choices, asked)
-        greedy_values(choices.views[asked], choices.moves[own], choices.values[own])
+        rows = span(choices, asked)
+        greedy_values(choices.views[asked], choices.moves[rows], choices.values[rows])
 
 
 @kernel
 def evaluate_expertly(choices: Choices) -> None:
     for asked in choices.asked:
-        own = span(choices, asked)
-        expert_values(choices.views[asked], choices.moves[own], choices.values[own])
+        rows = span(choices, asked)
+        expert_values(choices.views[asked], choices.moves[rows], choices.values[rows])

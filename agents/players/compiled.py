@@ -1,92 +1,93 @@
-"""Many built-in agents at once in compiled code, for those that do not search.
+"""The dispatcher's fast path, for the built-in players that do not search.
 
-They make the same moves here as through `choose`, from the same keys, and see only a view.
+They make the same moves here as through `choose`, from the same seeds, and see only a view.
 """
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from agents.players.base.choices import TIE_BREAK, best_of
-from agents.players.baselines import Expert, Greedy, expert_values, greedy_values
-from agents.players.networks.forward_pass import Packed, score_moves
-from agents.players.networks.network import ScorerAgent
-from agents.players.networks.shipped import FirstPpo, Ppo
-from agents.players.partners import LARGEST_TEAM, Partners
-from osprey_env.core.agent import RandomAgent, introduce
+from agents.players.baselines import expert_values, greedy_values
+from agents.players.networks.forward_pass import Packed, aligned_zeros, score_moves
+from agents.players.networks.network import Network
+from agents.players.wrappers.team import LARGEST_TEAM
+from osprey_env.core import kernel_sets
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Tables
+from osprey_env.core.players.answers import Answers
+from osprey_env.core.players.dispatcher import Dispatcher
+from osprey_env.core.players.player import GameNumbers, Player
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_KEY
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play
 from osprey_env.engine.moves import MAX_MOVES, list_moves
-from osprey_env.engine.state import STATE, State, conceal
+from osprey_env.engine.state import STATE, State, States, conceal
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import scratch
+from osprey_env.jit.lanes import LANES
+from osprey_env.jit.signatures import ArrayOf, Float32s, IntRows, Ints
 
 _UNIFORM, _GREEDY, _EXPERT, _NETWORK, _OTHER = range(5)
-# By exact type, because a subclass may play otherwise.
-_KINDS = {
-    RandomAgent: _UNIFORM,
-    Greedy: _GREEDY,
-    Expert: _EXPERT,
-    ScorerAgent: _NETWORK,
-    Ppo: _NETWORK,
-    FirstPpo: _NETWORK,
-}
+_KINDS = {"uniform": _UNIFORM, "greedy": _GREEDY, "expert": _EXPERT, "network": _NETWORK}
+_NO_NETWORK = Packed(np.empty(0, np.float32), np.empty(0, np.int64), 0)
+
+_MoveNumbers = Annotated[np.ndarray, ArrayOf(np.uint16, 2)]
 
 
 class _Networks(NamedTuple):
-    """Agent i's `Packed` starts at numbers[starts[i]], and has widths[i, :depths[i]]."""
+    """Player i's weights start at numbers[starts[i]], and its layers have widths[i, :depths[i]]."""
 
-    numbers: np.ndarray
-    starts: np.ndarray
-    widths: np.ndarray
-    depths: np.ndarray
-    inputs: np.ndarray
+    numbers: Float32s
+    starts: Ints
+    widths: IntRows
+    depths: Ints
+    inputs: Ints
 
 
-class CompiledAgents:
-    def __init__(self, agents: Sequence[Any], rules: Rules, *more_rules: Rules) -> None:
-        for agent, each in itertools.product(agents, (rules, *more_rules)):
-            introduce(agent, each)
-        teams = [agent.members if type(agent) is Partners else [agent] for agent in agents]
+class CompiledDispatcher(Dispatcher):
+    """Kernels move for the players that declare `compiled_as`, and for teams of those."""
+
+    def __init__(self, players: Sequence[Player], all_rules: Sequence[Rules]) -> None:
+        self._all_rules = list(dict.fromkeys(all_rules))
+        super().__init__(players)
+
+    def seat(self, players: Sequence[Player]) -> None:
+        super().seat(players)
+        for player, rules in itertools.product(players, self._all_rules):
+            player.meet(rules)
+        teams = [[partner.player for partner in each.partners] or [each] for each in players]
         singles = {id(member): member for team in teams for member in team}
         numbers = {key: number for number, key in enumerate(singles)}
-        # By agent and place in its team: the number of the single agent that plays there.
+        # `_members[mover, place]` is the number of the single player at that place in the team.
         self._members = np.array(
             [np.resize([numbers[id(member)] for member in team], LARGEST_TEAM) for team in teams]
         )
         self._has_teams = any(len(team) > 1 for team in teams)
-        self._sides, self._seats = rules.sides, np.arange(rules.players)
-        # A shipped agent's network goes by the rules.
-        kinds = _KINDS | {Ppo: _OTHER, FirstPpo: _OTHER} if more_rules else _KINDS
-        self._kinds = np.array([kinds.get(type(agent), _OTHER) for agent in singles.values()])
-        self.can_play = (self._kinds[self._members] != _OTHER).all(axis=1)  # By agent.
-        self.can_play_all = bool(self.can_play.all())
-        self._networks = None  # Then the kernel is compiled without them, in far less time.
-        if _NETWORK in self._kinds:
-            none = Packed(np.empty(0, np.float32), np.empty(0, np.int64), 0)
-            pairs = zip(singles.values(), self._kinds, strict=True)
-            packs = [a.network_for(rules).packed if kind == _NETWORK else none for a, kind in pairs]
-            depths = np.array([len(each.widths) for each in packs])
-            self._networks = _Networks(
-                np.concatenate([each.numbers for each in packs]),
-                np.cumsum([0, *(len(each.numbers) for each in packs)]),
-                np.array([np.resize(each.widths, depths.max()) for each in packs]),
-                depths,
-                np.array([each.inputs for each in packs]),
-            )
+        kinds, networks = zip(*map(self._compiled_form, singles.values()), strict=True)
+        self._kinds = np.array(kinds)
+        self.is_compiled = (self._kinds[self._members] != _OTHER).all(axis=1)  # It is by mover.
+        self.are_all_compiled = bool(self.is_compiled.all())
+        # With None the kernels are compiled without the forward pass, in far less time.
+        self._networks = _joined(networks) if _NETWORK in kinds else None
 
-    def choose(self, views: Views, agents: np.ndarray, keys: np.ndarray) -> np.ndarray:
-        """The code of a move for each view, by the agent of that number."""
-        codes = np.empty(len(views), np.int64)
-        singles = self._members[agents, views.places_in_team() if self._has_teams else 0]
-        _choose_all(views.states, singles, keys, self._kinds, self._networks, codes)
-        return codes
+    def ask(
+        self, views: Views, movers: np.ndarray, seeds: np.ndarray, games: GameNumbers
+    ) -> Answers:
+        if self.are_all_compiled:
+            return Answers(self._choose(views, movers, seeds), {})
+        is_compiled = self.is_compiled[movers]
+        if not is_compiled.any():
+            return super().ask(views, movers, seeds, games)
+        codes, rows = np.empty(len(views), np.int64), np.flatnonzero(is_compiled)
+        codes[rows] = self._choose(views.take(rows), movers[rows], seeds[rows])
+        rows = np.flatnonzero(~is_compiled)
+        own_games = None if games is None else games[rows]
+        codes[rows], faults = super().ask(views.take(rows), movers[rows], seeds[rows], own_games)
+        return Answers(codes, {rows.item(row): fault for row, fault in faults.items()})
 
     def play_round(
         self,
@@ -98,16 +99,45 @@ class CompiledAgents:
     ) -> None:
         """Play a whole round at each of the tables `where`.
 
-        By table, `lineups` has the agent of each side, and `keys` the parent of each move's key.
-        `numbers` gets each move's place among the sorted legal moves, by turn and table.
+        `lineups[table, side]` is the mover, and each move's seed is derived from `keys[table]`.
+        `numbers[turn, table]` gets the place of that move among the sorted legal moves.
         """
-        places, sides = np.divmod(self._seats, self._sides)
+        (rules,) = self._all_rules
+        places, sides = np.divmod(np.arange(rules.players), rules.sides)
         seated = np.ascontiguousarray(self._members[lineups[:, sides], places])
         tables.run_kernel(_play_round, where, seated, keys, numbers, self._kinds, self._networks)
 
+    def _choose(self, views: Views, movers: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        codes = np.empty(len(views), np.int64)
+        singles = self._members[movers, views.places_in_team() if self._has_teams else 0]
+        _choose_all(views.states, singles, seeds, self._kinds, self._networks, codes)
+        return codes
+
+    def _compiled_form(self, player: Player) -> tuple[int, Packed]:
+        kind = _KINDS.get(player.traits.compiled_as or "", _OTHER)
+        if kind != _NETWORK:
+            return kind, _NO_NETWORK
+        # A kernel has one network for each player, so it must be the same under all the rules.
+        network, *others = {player.network_for(rules) for rules in self._all_rules}
+        assert isinstance(network, Network)
+        return (_OTHER, _NO_NETWORK) if others else (kind, network.packed)
+
+
+def _joined(networks: Sequence[Packed]) -> _Networks:
+    depths = np.array([len(each.widths) for each in networks])
+    # Each network starts on a cache line. Otherwise it can be a third slower.
+    starts = np.cumsum([0, *(-(-len(each.weights) // LANES) * LANES for each in networks)])
+    weights = aligned_zeros(starts[-1])
+    for start, each in zip(starts, networks, strict=False):
+        weights[start : start + len(each.weights)] = each.weights
+    widths = np.array([np.resize(each.widths, depths.max()) for each in networks])
+    return _Networks(weights, starts, widths, depths, np.array([each.inputs for each in networks]))
+
 
 @kernel
-def _choose(view: State, moves: np.ndarray, key: int, kind: int, agent: int, networks: Any) -> int:
+def _choose(
+    view: State, moves: Ints, key: int, kind: int, agent: int, networks: _Networks | None
+) -> int:
     if kind == _UNIFORM:
         return moves[pick(derive(key, 0), len(moves))]
     values = scratch(MAX_MOVES, np.float64)[: len(moves)]
@@ -124,34 +154,34 @@ def _choose(view: State, moves: np.ndarray, key: int, kind: int, agent: int, net
 
 @kernel
 def _choose_all(
-    views: np.ndarray,
-    agents: np.ndarray,
-    keys: np.ndarray,
-    kinds: np.ndarray,
-    networks: Any,
-    codes: np.ndarray,
+    views: States,
+    agents: Ints,
+    keys: Ints,
+    kinds: Ints,
+    networks: _Networks | None,
+    codes: Ints,
 ) -> None:
-    room = scratch(MAX_MOVES, np.int64)
+    buffer = scratch(MAX_MOVES, np.int64)
     for row, agent in enumerate(agents):
-        moves = room[: list_moves(views[row], room)]
+        moves = buffer[: list_moves(views[row], buffer)]
         codes[row] = _choose(views[row], moves, keys[row], kinds[agent], agent, networks)
 
 
 @kernel
 def _play_round(
-    states: np.ndarray,
-    where: np.ndarray,
-    seated: np.ndarray,
-    keys: np.ndarray,
-    numbers: np.ndarray,
-    kinds: np.ndarray,
-    networks: Any,
+    states: States,
+    where: Ints,
+    seated: IntRows,
+    keys: Ints,
+    numbers: _MoveNumbers,
+    kinds: Ints,
+    networks: _Networks | None,
 ) -> None:
-    view, room = scratch(1, STATE)[0], scratch(MAX_MOVES, np.int64)
+    view, buffer = scratch(1, STATE)[0], scratch(MAX_MOVES, np.int64)
     for table in where:
         state = states[table]
         for turn in range(len(numbers)):
-            moves = room[: list_moves(state, room)]
+            moves = buffer[: list_moves(state, buffer)]
             move = moves[0]
             if len(moves) > 1:
                 agent = seated[table, state.seat]
@@ -161,3 +191,7 @@ def _play_round(
                 for other in moves:
                     numbers[turn, table] += other < move
             play(state, move)
+
+
+MOVE_KERNELS = (_choose_all,)
+ROUND_KERNELS = (_play_round, *kernel_sets.TOURNAMENT_TOTALS)

@@ -1,29 +1,34 @@
 """From a name, a path or a prefix to an agent."""
 
-import dataclasses
+import inspect
 import itertools
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import cast
 
-from agents.players import mixed
 from agents.players.baselines import Expert, Greedy
 from agents.players.external.python_code import load_code
-from agents.players.networks.agent_file import read_network
+from agents.players.networks.agent_file import AnyNetwork, read_network
 from agents.players.networks.shipped import FirstPpo, Ppo
-from agents.players.partners import JOINT, team_of
 from agents.players.search.champion import Champion
 from agents.players.search.ismcts import Ismcts
 from agents.players.search.rollouts import Search
+from agents.players.wrappers import mixed
+from agents.players.wrappers.team import JOINT, Team
 from agents.run_files import agent_of_run
-from osprey_env.core.agent import Agent, RandomAgent, checked_agent
+from osprey_env.core.players.adapters import as_player
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.player import Partner, Player
+from osprey_env.core.players.uniform import RandomAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.settings import parse_options
 
-BUILT_IN: dict[str, Callable[..., Agent]] = {
+Source = str | os.PathLike[str] | Agent
+_Exists = Callable[[str], bool]  # It tells whether a text is the path of a file or a folder.
+
+BUILT_IN: dict[str, type[Player]] = {
     "random": RandomAgent,
     "greedy": Greedy,
     "expert": Expert,
@@ -33,6 +38,16 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "ppo": Ppo,
     "champion": Champion,
 }
+
+
+def _load_sb3(path: str) -> Agent:
+    from agents.players.external.sb3_model import load_model  # noqa: PLC0415 (imports torch)
+
+    return load_model(Path(os.path.expanduser(path)))
+
+
+# Each loader is given what follows its prefix and the colon.
+_PREFIXES: dict[str, Callable[[str], Agent]] = {"py": load_code, "sb3": _load_sb3}
 
 
 def load(source: str | os.PathLike[str]) -> Agent:
@@ -48,19 +63,46 @@ def load(source: str | os.PathLike[str]) -> Agent:
         return _stored(os.fspath(source))
     if not isinstance(source, str):
         raise OspreyError(f"an agent is loaded from a name or a path, not {brief(source)}")
-    if len(sources := _partners_in(source)) > 1:
-        return team_of([load(each) for each in sources], sources)
-    if (plain := source.removesuffix(mixed.SUFFIX)) != source and not os.path.exists(source):
-        return mixed.Mixed(load(plain), plain)
+    return _composed(source, _single, os.path.exists)
+
+
+def load_built_in(source: str) -> Agent:
+    """It reads no file and runs no code, because a name may come from a stored Gymnasium spec."""
+    return _composed(source, _built_in, lambda _: False)
+
+
+def load_player(role: str, source: Source) -> Player:
+    """The player for a name, a path or an agent. `role` says in a refusal what it was given as."""
+    return as_player(role, load(source) if isinstance(source, str | os.PathLike) else source)
+
+
+def load_network(source: str, rules: Rules) -> AnyNetwork:
+    """The weights with which an agent plays under these rules."""
+    network = load_player(source, source).network_for(rules)
+    if network is None:
+        raise OspreyError(f"{source} is not an Osprey network, so it has no weights to start from")
+    return cast(AnyNetwork, network)
+
+
+def _composed(source: str, load_single: Callable[[str], Agent], exists: _Exists) -> Agent:
+    """Make the teams and mixed strategies that a source names, out of single agents."""
+
+    def player(text: str) -> Player:
+        return as_player(text, _composed(text, load_single, exists))
+
+    if len(sources := _partners_in(source, exists)) > 1:
+        return Team([Partner(player(each), each) for each in sources])
+    if (plain := source.removesuffix(mixed.SUFFIX)) != source and not exists(source):
+        return mixed.Mixed(player(plain), plain)
+    return load_single(source)
+
+
+def _single(source: str) -> Agent:
     name, _, rest = source.partition(":")
     if name in BUILT_IN:
-        return load_built_in(source)
-    if name == "py":
-        return load_code(rest)
-    if name == "sb3":
-        from agents.players.external.sb3_model import load_model  # noqa: PLC0415 (imports torch)
-
-        return load_model(Path(rest).expanduser())
+        return _built_in(source)
+    if name in _PREFIXES:
+        return _PREFIXES[name](rest)
     path, code = split_code(source)
     if not path or not os.path.exists(os.path.expanduser(path)):
         known = ", ".join(BUILT_IN)
@@ -71,36 +113,31 @@ def load(source: str | os.PathLike[str]) -> Agent:
     return _stored(path, code)
 
 
-def load_or_check(role: str, source: Any) -> Agent:
-    """The agent that `load` gives for a name or a path, or else the agent object itself."""
-    return load(source) if isinstance(source, str | os.PathLike) else checked_agent(role, source)
-
-
-def _partners_in(source: str) -> list[str]:
+def _partners_in(source: str, exists: _Exists) -> list[str]:
     """A path or an option can hold a plus too, so only one that stands beside an agent counts."""
     cuts = [place for place, letter in enumerate(source) if letter == JOINT]
-    if not cuts or _is_stored(source):
+    if not cuts or _is_stored(source, exists):
         return [source]
     for cut in cuts:
         first, rest = source[:cut], source[cut + 1 :]
         starts = itertools.accumulate(rest.split(JOINT), lambda *pieces: JOINT.join(pieces))
-        if any(map(_starts_an_agent, starts)) or first in BUILT_IN:
-            return [first, *_partners_in(rest)]
+        if any(_starts_an_agent(each, exists) for each in starts) or first in BUILT_IN:
+            return [first, *_partners_in(rest, exists)]
     return [source]
 
 
-def _starts_an_agent(text: str) -> bool:
+def _starts_an_agent(text: str, exists: _Exists) -> bool:
     name = text.removesuffix(mixed.SUFFIX).partition(":")[0]
-    return name in (*BUILT_IN, "py", "sb3") or _is_stored(split_code(text)[0])
+    return name in (*BUILT_IN, *_PREFIXES) or _is_stored(split_code(text)[0], exists)
 
 
-def _is_stored(source: str) -> bool:
+def _is_stored(source: str, exists: _Exists) -> bool:
     plain = source.removesuffix(mixed.SUFFIX).removeprefix("sb3:")
-    return os.path.exists(source) or os.path.exists(os.path.expanduser(plain))
+    return exists(source) or exists(os.path.expanduser(plain))
 
 
 def split_code(source: str) -> tuple[str, str | None]:
-    """`runs/first@py:net.py:Net` as a path and its network's code."""
+    """Split `runs/first@py:net.py:Net` into the path and the code of its network."""
     path, mark, code = source.partition("@py:")
     return (path, f"py:{code}") if mark and not os.path.exists(source) else (source, None)
 
@@ -110,24 +147,10 @@ def _stored(where: str, code: str | None = None) -> Agent:
     return read_network(agent_of_run(path) if os.path.isdir(path) else path, code).agent()
 
 
-def load_built_in(source: str) -> Agent:
-    """Never a file or a person's code, because a name may come from a stored Gymnasium spec."""
-    if len(sources := re.split(r"\+(?=[a-z])", source)) > 1:
-        return team_of([load_built_in(each) for each in sources], sources)
-    if (plain := source.removesuffix(mixed.SUFFIX)) != source:
-        return mixed.Mixed(load_built_in(plain), plain)
+def _built_in(source: str) -> Player:
     name, _, options = source.partition(":")
     if name not in BUILT_IN:
         advice = hint(name, BUILT_IN) or f"; for any other, pass agents.load({brief(source)})"
         raise OspreyError(f"{brief(name)} is not a built-in agent{advice}")
-    maker: Any = BUILT_IN[name]
-    fields = dataclasses.fields(maker) if dataclasses.is_dataclass(maker) else ()
-    return maker(**parse_options(name, options, [field.name for field in fields]))
-
-
-def load_network(source: str, rules: Rules) -> Any:
-    """The weights with which an agent plays under these rules."""
-    agent = load(source)
-    if not hasattr(agent, "network_for"):
-        raise OspreyError(f"{source} is not an Osprey network, so it has no weights to start from")
-    return agent.network_for(rules)
+    maker = BUILT_IN[name]
+    return maker(**parse_options(name, options, list(inspect.signature(maker).parameters)))

@@ -6,17 +6,18 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from agents import run_files
 from agents.players.networks.forward_pass import MAX_WIDTH
+from agents.training.unset_settings import UnsetSettings
 from osprey_env.core.ruleset.notation import ids_in, names_of
 from osprey_env.core.ruleset.packs import checked_pack
-from osprey_env.core.ruleset.rules import CLASSIC, REWARDS, SETTINGS, Rules, RuleSettings, are_wide
+from osprey_env.core.ruleset.rules import CLASSIC, REWARDS, SETTINGS, Rules, are_wide
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.support.checks import one_of, real_number, whole_number
+from osprey_env.support.checks import Unchecked, one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import reading
 from osprey_env.support.settings import parse_options, validated
@@ -24,24 +25,13 @@ from osprey_env.support.settings import parse_options, validated
 SELF = "self"
 MAX_ROLLOUT = 2**20
 MAX_OPPONENTS = 64
-_COMMA_BEFORE_CARD = re.compile(r",(?=\s*(?:10|[2-9ajqkt])[cdhs]\b)", re.IGNORECASE)
+_COMMA_BEFORE_CARD = re.compile(r",(?=\s*(?:10|[1-9ajqkt])[cdhs]\b)", re.IGNORECASE)
 _NUMPY = np.generic | np.ndarray
-
-
-class _UsualNumber(int):
-    pass
-
-
-class _UsualWord(str):
-    pass
-
-
-# What these read as in a config for Osprey that does not give them. Their types tell them apart.
-_USUAL = {"players": _UsualNumber(CLASSIC.players), "capture": _UsualWord(CLASSIC.capture)}
+_Item = TypeVar("_Item")
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainConfig(RuleSettings):
+class TrainConfig(UnsetSettings):
     """The settings of a training run. It takes the arguments of `Rules` too."""
 
     mix: tuple[str, ...] = ()
@@ -63,17 +53,17 @@ class TrainConfig(RuleSettings):
     device: str = "cpu"
     """Where the network trains: cpu, or cuda for a GPU."""
     tables: int = 256
-    """Games played at once, by each worker."""
+    """How many games each worker plays at once."""
     rollout_steps: int = 32
-    """Steps between updates, for each table."""
+    """How many steps each table takes between updates."""
     batch_size: int = 1024
-    """Steps in one gradient."""
+    """How many steps are in one minibatch."""
     epochs: int = 1
-    """Passes over each rollout."""
+    """How many passes are made over each rollout."""
     learning_rate: float = 2e-3
-    """At the start. It falls in a line to a twentieth of this."""
+    """The learning rate at the start. It falls linearly to a twentieth of this."""
     gae_lambda: float = 0.3
-    """From 0, which trusts the critic, to 1, which trusts the rewards."""
+    """The lambda of GAE: from 0, which trusts the critic, to 1, which trusts the rewards."""
     entropy: float = 0.01
     """The weight of the entropy bonus."""
     value_weight: float = 30.0
@@ -84,48 +74,47 @@ class TrainConfig(RuleSettings):
     """What the learner is paid: win, margin or points."""
     checkpoint_steps: int | None = None
     """Steps between checkpoints. By default they start close together and spread out."""
+    league_steps: int | None = None
+    """Steps between the past selves that join the league. By default they spread out likewise."""
 
-    def __post_init__(self) -> None:
+    def __post_init__(self) -> None:  # type: ignore[override]
         """Check each setting, and keep it as a plain Python value, which a run's files can hold."""
 
-        def settle(name: str, check: Callable[..., Any], *limits: Any) -> None:
-            if getattr(self, name) is not None or getattr(TrainConfig, name) is not None:
-                object.__setattr__(self, name, check(name, getattr(self, name), *limits))
+        def validate(name: str, check: Callable[..., object], *limits: object) -> None:
+            if vars(self)[name] is not None or getattr(TrainConfig, name) is not None:
+                vars(self)[name] = check(name, vars(self)[name], *limits)
 
-        settle("mix", _each, 0, MAX_ROLLOUT, _text)
+        validate("mix", _checked_tuple, 0, MAX_ROLLOUT, _checked_text)
         for name in SETTINGS:
-            settle(name, lambda _, value: value.tolist() if isinstance(value, _NUMPY) else value)
-        settle("cards", lambda _, cards: names_of(ids_in(checked_pack(CLASSIC.preset, cards))))
-        # A copy by `dataclasses.replace` may be of another game.
-        for name, usual in _USUAL.items():
-            if type(getattr(self, name)) is type(usual):
-                object.__setattr__(self, name, None)
-        if all(rules.variant == CLASSIC.variant for rules in self.all_rules()):
-            for name in (name for name in _USUAL if getattr(self, name) is None):
-                object.__setattr__(self, name, _USUAL[name])
+            validate(name, lambda _, value: value.tolist() if isinstance(value, _NUMPY) else value)
+        validate("cards", lambda _, cards: names_of(ids_in(checked_pack(CLASSIC.preset, cards))))
+        all_rules = self.all_rules()
         if self.steps is not None and self.minutes is not None:
             raise OspreyError("give steps or minutes, not both")
-        settle("steps", whole_number, 1, 10**12 - MAX_ROLLOUT)
-        settle("minutes", real_number, 1e-4, 1e6)
-        settle("seed", whole_number, 0, MAX_SEED)
-        settle("opponents", _each, 1, MAX_OPPONENTS, _text)
-        settle("init", _text)
-        settle("policy", _own_or_one_of, ("scorer", "mlp"))
-        settle("layers", _each, 1, 8, functools.partial(whole_number, low=1, high=MAX_WIDTH))
-        settle("device", lambda _, device: str(device))
-        settle("tables", whole_number, len(self.all_rules()), MAX_ROLLOUT)
-        settle("rollout_steps", whole_number, 1, MAX_ROLLOUT // self.tables)
-        settle("batch_size", whole_number, 2, MAX_ROLLOUT)
+        validate("steps", whole_number, 1, 10**12 - MAX_ROLLOUT)
+        validate("minutes", real_number, 1e-4, 1e6)
+        validate("seed", whole_number, 0, MAX_SEED)
+        validate("opponents", _checked_tuple, 1, MAX_OPPONENTS, _checked_text)
+        validate("init", _checked_text)
+        validate("policy", _code_or_one_of, ("scorer", "mlp"))
+        validate(
+            "layers", _checked_tuple, 1, 8, functools.partial(whole_number, low=1, high=MAX_WIDTH)
+        )
+        validate("device", lambda _, device: str(device))
+        validate("tables", whole_number, len(all_rules), MAX_ROLLOUT)
+        validate("rollout_steps", whole_number, 1, MAX_ROLLOUT // self.tables)
+        validate("batch_size", whole_number, 2, MAX_ROLLOUT)
         if self.rollout % self.batch_size == 1:
             raise OspreyError("tables times rollout_steps leaves a last batch of one step")
-        settle("epochs", whole_number, 1, 1000)
-        settle("learning_rate", real_number, 0, 1e30)
-        settle("gae_lambda", real_number, 0, 1)
-        settle("entropy", real_number, 0, 1000)
-        settle("value_weight", real_number, 0, 1000)
-        settle("algorithm", _own_or_one_of, ("move-ppo", "sb3"))
-        settle("reward", one_of, REWARDS)
-        settle("checkpoint_steps", whole_number, 1, 10**12)
+        validate("epochs", whole_number, 1, 1000)
+        validate("learning_rate", real_number, 0, 1e30)
+        validate("gae_lambda", real_number, 0, 1)
+        validate("entropy", real_number, 0, 1000)
+        validate("value_weight", real_number, 0, 1000)
+        validate("algorithm", _code_or_one_of, ("move-ppo", "sb3"))
+        validate("reward", one_of, REWARDS)
+        validate("checkpoint_steps", whole_number, 1, 10**12)
+        validate("league_steps", whole_number, 1, 10**12)
         if self.policy == "mlp" and self.algorithm not in (None, "sb3"):
             raise OspreyError(f"the policy mlp names cards, so it needs sb3, not {self.algorithm}")
         if is_code(self.policy) and self.algorithm == "sb3":
@@ -137,6 +126,7 @@ class TrainConfig(RuleSettings):
 
     @property
     def rollout(self) -> int:
+        """How many steps a worker collects between two updates."""
         return self.tables * self.rollout_steps
 
     @property
@@ -144,13 +134,15 @@ class TrainConfig(RuleSettings):
         return are_wide(self.all_rules())
 
     def all_rules(self) -> list[Rules]:
-        return [self._rules_with(entry) for entry in self.mix] or [self.rules()]
+        """The rules of each entry of the mix, or the run's one set of rules if there is no mix."""
+        return [self._rules_with(entry) for entry in self.mix] or super().all_rules()
 
     def share_done(self, steps: int, seconds: float) -> float:
+        """The share of the run's budget of steps or minutes that has been spent."""
         return steps / self.steps if self.steps else seconds / (60 * (self.minutes or 1))
 
     def _rules_with(self, entry: str) -> Rules:
-        """A bare number is that of the players, and a bare word is the variant."""
+        """The rules of one entry of the mix. A bare number sets `players`, and a word `variant`."""
         parts = (part.strip() for part in _COMMA_BEFORE_CARD.sub(" ", entry).split(","))
         keyed = (
             part if "=" in part else f"{'players' if part[0].isdigit() else 'variant'}={part}"
@@ -161,24 +153,25 @@ class TrainConfig(RuleSettings):
 
 
 def is_code(name: str | None) -> bool:
+    """Whether a setting names a person's own code, as `py:net.py:Net` does."""
     return isinstance(name, str) and name.startswith("py:")
 
 
-def _own_or_one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+def _code_or_one_of(name: str, value: Unchecked, choices: tuple[str, ...]) -> str:
     return value if is_code(value) else one_of(name, value, (*choices, "py:FILE:NAME"))
 
 
-def _each(
-    name: str, values: Any, fewest: int, most: int, check: Callable[..., Any]
-) -> tuple[Any, ...]:
+def _checked_tuple(
+    name: str, values: Unchecked, fewest: int, most: int, check: Callable[[str, Unchecked], _Item]
+) -> tuple[_Item, ...]:
     if not isinstance(values, list | tuple):
         raise OspreyError(f"{name} must be a list, not {brief(values)}")
     whole_number(f"the number of {name}", len(values), fewest, most)
     return tuple(check(f"each of {name}", value) for value in values)
 
 
-def _text(name: str, value: Any) -> str:
-    """A name or a path. In a mix, a bare number is that of the players."""
+def _checked_text(name: str, value: Unchecked) -> str:
+    """Return a name or a path as a string. A number is taken too, since a mix may hold one."""
     if isinstance(value, str | os.PathLike | int | np.integer):
         return str(value)
     raise OspreyError(f"{name} must be a name or a path, not {brief(value)}")
@@ -188,4 +181,11 @@ def read_config(folder: Path) -> TrainConfig:
     description = run_files.read_description(folder)
     with reading(folder / run_files.DESCRIPTION):
         config = validated(TrainConfig, description.get("config"))
-    return dataclasses.replace(config, algorithm="sb3") if description["version"] == 1 else config
+    if description["version"] == 1:
+        config = dataclasses.replace(config, algorithm="sb3")
+    return with_league_of_checkpoints(config) if description["version"] <= 2 else config
+
+
+def with_league_of_checkpoints(config: TrainConfig) -> TrainConfig:
+    """Migrate a config of Osprey 0.2.0 or earlier, in which every checkpoint joined the league."""
+    return dataclasses.replace(config, league_steps=config.checkpoint_steps)

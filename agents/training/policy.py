@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -18,30 +18,33 @@ from torch.utils.checkpoint import checkpoint
 from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
 from agents.players.networks.open_moves import open_moves
 from agents.training.learners.modules import network_of, scorer_layers
-from osprey_env.core.agent import Agent
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
+from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS, describe_moves
-from osprey_env.support.checks import real_number, whole_number
+from osprey_env.support.checks import Unchecked, real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
-_CHUNK = 32_768  # Moves whose features are in memory at once.
-_TINY = 1e-30
-# SB3's settings that have no place in a move scorer, with the values that ask for nothing.
-_FIXED: dict[str, tuple[Any, ...]] = {
+_CHUNK = 32_768  # At most this many moves have their features in memory at once.
+_EPSILON = 1e-30
+# A move scorer cannot obey these settings of SB3, so each must have one of the listed values.
+_FIXED: dict[str, tuple[object, ...]] = {
     "activation_fn": (nn.ReLU,),
     "features_extractor_class": (CombinedExtractor, FlattenExtractor),
     "features_extractor_kwargs": (None, {}),
     "share_features_extractor": (True,),
 }
 
+_Observations: TypeAlias = torch.Tensor | dict[str, torch.Tensor]
+_Masks: TypeAlias = np.ndarray | torch.Tensor | None
+
 
 class _Scored(NamedTuple):
-    """By observation and action."""
+    """The policy's outputs, each with a row for each observation and a column for each action."""
 
     probabilities: torch.Tensor
-    weighted_estimates: torch.Tensor  # Each action's estimate, times its probability.
+    weighted_estimates: torch.Tensor  # Each action's estimate is multiplied by its probability.
 
     @property
     def values(self) -> torch.Tensor:
@@ -67,11 +70,15 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         lr_schedule: Schedule,
         net_arch: Sequence[int] = (64, 64),
         estimate_gain: float = 5.0,
-        **kwargs: Any,
+        **kwargs: Unchecked,
     ) -> None:
         if not isinstance(net_arch, list | tuple) or not net_arch:
             raise OspreyError(f"net_arch must list the hidden widths, not {brief(net_arch)}")
-        if action_space != spaces.Discrete(ACTION_COUNT):
+        if not callable(lr_schedule):
+            raise OspreyError(f"lr_schedule must be a function, not {brief(lr_schedule)}")
+        if not isinstance(observation_space, spaces.Box | spaces.Dict):
+            raise OspreyError(f"{brief(observation_space)} is not an observation space of Osprey")
+        if not isinstance(action_space, spaces.Discrete) or action_space.n != ACTION_COUNT:
             raise OspreyError('MoveScorerPolicy needs actions="cards"; use a stock policy')
         if isinstance(observation_space, spaces.Dict) and "history" in observation_space.spaces:
             raise OspreyError("MoveScorerPolicy does not read the history; use a stock policy")
@@ -83,14 +90,18 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         super().__init__(observation_space, action_space, lr_schedule, widths, **kwargs)
         self.estimate_gain = real_number("estimate_gain", estimate_gain, -1e6, 1e6)
         self._unused = unused
-        self._games: dict[Rules, None] = {}  # Those that it has trained on, in order.
+        # The keys are the rules that the policy has trained under, in order.
+        self._games: dict[Rules, None] = {}
 
-    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
-        self._unused = []  # Models were once saved with such settings, and they must still open.
+    def load_state_dict(
+        self, *arguments: Unchecked, **options: Unchecked
+    ) -> tuple[list[str], list[str]]:
+        # Older models were saved with settings that `_FIXED` forbids, and they must still open.
+        self._unused = []
         return super().load_state_dict(*arguments, **options)
 
     def set_training_mode(self, mode: bool) -> None:
-        # SB3 tells a policy nothing of its algorithm, but that is the caller.
+        # SB3 gives a policy no reference to its algorithm, so that is read from the caller's frame.
         algorithm = sys._getframe(1).f_locals.get("self") if mode else None  # noqa: SLF001
         if getattr(algorithm, "clip_range_vf", None) is not None:
             raise OspreyError(
@@ -99,7 +110,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
             )
         super().set_training_mode(mode)
 
-    def _get_constructor_parameters(self) -> dict[str, Any]:
+    def _get_constructor_parameters(self) -> dict[str, object]:
         return super()._get_constructor_parameters() | {"estimate_gain": self.estimate_gain}
 
     @property
@@ -114,35 +125,45 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 
     def forward(
-        self, obs: Any, deterministic: bool = False, action_masks: Any = None
+        self, obs: _Observations, deterministic: bool = False, action_masks: _Masks = None
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The observation says which actions are legal, and masks can narrow them."""
+        """Return actions, the positions' values and the actions' log-probabilities.
+
+        The observation says which actions are legal, and masks can narrow them. Actions are drawn
+        by inverse transform sampling.
+        """
         scored = self._score(obs, action_masks)
         if deterministic:
             actions = scored.probabilities.argmax(1, keepdim=True)
         else:
-            bounds = scored.probabilities.cumsum(1)
-            lots = (1 - torch.rand(len(bounds), 1, device=self.device)) * bounds[:, -1:]
-            actions = torch.searchsorted(bounds, lots).clamp(max=ACTION_COUNT - 1)
-        chances = scored.probabilities.gather(1, actions) + _TINY
-        return actions.flatten(), scored.values, chances.log().flatten()
+            cumulative = scored.probabilities.cumsum(1)
+            draws = (1 - torch.rand(len(cumulative), 1, device=self.device)) * cumulative[:, -1:]
+            actions = torch.searchsorted(cumulative, draws).clamp(max=ACTION_COUNT - 1)
+        logprobs = (scored.probabilities.gather(1, actions) + _EPSILON).log()
+        return actions.flatten(), scored.values, logprobs.flatten()
 
     def evaluate_actions(
-        self, obs: Any, actions: torch.Tensor, action_masks: Any = None
+        self, obs: _Observations, actions: torch.Tensor, action_masks: _Masks = None
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The values are the estimates of the actions taken, which the returns then correct."""
-        scored, taken = self._score(obs, action_masks), actions.long().view(-1, 1)
-        probabilities = scored.probabilities + _TINY
-        logs = probabilities.log()
-        chances = probabilities.detach().gather(1, taken)
-        estimates = scored.weighted_estimates.gather(1, taken) / chances
-        return estimates, logs.gather(1, taken).flatten(), -(probabilities * logs).sum(1)
+        """Return the values, log-probabilities and entropies for PPO's update.
 
-    def predict_values(self, obs: Any) -> torch.Tensor:
+        Each value is the estimate of the action taken, not of the position, so PPO's value loss
+        fits that estimate to the return.
+        """
+        scored, taken = self._score(obs, action_masks), actions.long().view(-1, 1)
+        probabilities = scored.probabilities + _EPSILON
+        logprobs = probabilities.log()
+        taken_probs = probabilities.detach().gather(1, taken)
+        estimates = scored.weighted_estimates.gather(1, taken) / taken_probs
+        return estimates, logprobs.gather(1, taken).flatten(), -(probabilities * logprobs).sum(1)
+
+    def predict_values(self, obs: _Observations) -> torch.Tensor:
         return self._score(obs).values
 
-    def get_distribution(self, obs: Any, action_masks: Any = None) -> MaskableDistribution:
-        logits = (self._score(obs, action_masks).probabilities + _TINY).log()
+    def get_distribution(
+        self, obs: _Observations, action_masks: _Masks = None
+    ) -> MaskableDistribution:
+        logits = (self._score(obs, action_masks).probabilities + _EPSILON).log()
         distribution = self.action_dist.proba_distribution(logits)
         distribution.apply_masking(action_masks)
         return distribution
@@ -152,7 +173,13 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         network = network_of("scorer", self.scorer, self.estimate_gain)
         return dataclasses.replace(network, trained_on=tuple(self._games)).agent()
 
-    def _score(self, obs: Any, masks: Any = None) -> _Scored:
+    def _score(self, obs: _Observations, masks: _Masks = None) -> _Scored:
+        """Take a softmax over each position's moves, and sum it by each move's next action."""
+        if torch.jit.is_tracing():
+            raise OspreyError(
+                "MoveScorerPolicy cannot be traced, because it lists the moves outside torch; "
+                "export its `scorer`, which takes move features"
+            )
         if self._unused:
             raise OspreyError(f"MoveScorerPolicy cannot take another {self._unused[0]}")
         rows = obs["observation"] if isinstance(obs, dict) else obs
@@ -174,15 +201,17 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         owner = torch.from_numpy(owners).to(self.device)
         cell = torch.from_numpy(owners * ACTION_COUNT + actions).to(self.device)
         by_view, by_cell = logits.new_zeros(len(views)), logits.new_zeros(len(views) * ACTION_COUNT)
-        peaks = by_view.scatter_reduce(0, owner, logits.detach(), "amax", include_self=False)
-        odds = (logits - peaks.gather(0, owner)).exp()
-        chances = odds / by_view.scatter_add(0, owner, odds).gather(0, owner)
+        max_logits = by_view.scatter_reduce(0, owner, logits.detach(), "amax", include_self=False)
+        exp_logits = (logits - max_logits.gather(0, owner)).exp()
+        move_probs = exp_logits / by_view.scatter_add(0, owner, exp_logits).gather(0, owner)
         return _Scored(
-            by_cell.scatter_add(0, cell, chances).view(-1, ACTION_COUNT),
-            by_cell.scatter_add(0, cell, chances.detach() * estimates).view(-1, ACTION_COUNT),
+            by_cell.scatter_add(0, cell, move_probs).view(-1, ACTION_COUNT),
+            by_cell.scatter_add(0, cell, move_probs.detach() * estimates).view(-1, ACTION_COUNT),
         )
 
     def _outputs(self, views: np.ndarray, moves: np.ndarray, owners: np.ndarray) -> torch.Tensor:
+        """Run the network on every move. Large batches save memory by gradient checkpointing."""
+
         def run(part: slice) -> torch.Tensor:
             features = np.empty((len(moves[part]), FEATURE_COUNTS[self._is_wide]), np.float32)
             describe_moves(views, moves[part], owners[part], features)

@@ -12,8 +12,9 @@ from osprey_env.support.settings import validated
 
 PROGRESS_VERSION = 1
 YARDSTICKS = ("greedy", "expert")
-_GAPS, _SB3_GAPS = (2**17, 2**20), (2**15, 2**18)  # The first, and the steady one.
-_GAPS_IN_A_DOUBLING = 10
+# Each pair holds the steps before the first check, and the interval at which doubling stops.
+_INTERVALS, _SB3_INTERVALS = (2**17, 2**20), (2**15, 2**18)
+_STEPS_TO_INTERVAL_RATIO = 10
 _MAX_BYTES = 100_000_000
 
 
@@ -25,17 +26,18 @@ class Check:
     seconds: float
     greedy: Estimate
     expert: Estimate
-    exploitability: float | None = None  # Exact, if the game is small enough.
+    exploitability: float | None = None  # It is computed exactly, and only for a small game.
     mixed_exploitability: float | None = None
 
     @property
     def exact(self) -> dict[str, float]:
-        """The exploitabilities that are known, by the way of playing."""
+        """The exploitabilities that were computed: of the favourite move, and of the mixed play."""
         both = {"favourite": self.exploitability, "mixed": self.mixed_exploitability}
-        return {name: figure for name, figure in both.items() if figure is not None}
+        return {name: value for name, value in both.items() if value is not None}
 
     @property
-    def merit(self) -> float:
+    def total_score(self) -> float:
+        """The sum of the scores against both yardsticks, by which the best checkpoint is chosen."""
         return self.greedy.value + self.expert.value
 
 
@@ -43,20 +45,24 @@ class Check:
 class Progress:
     steps: int = 0
     seconds: float = 0.0
-    starts: int = 0  # Each start deals decks of its own.
+    starts: int = 0  # The run's starts and resumptions are counted, so that each deals new decks.
     checks: list[Check] = dataclasses.field(default_factory=list)
 
     @property
     def last_checked(self) -> int:
         return self.checks[-1].steps if self.checks else 0
 
-    def is_check_due(self, config: TrainConfig) -> bool:
-        """By default checks start close together and spread out, so that any run has few."""
-        if every := config.checkpoint_steps:
-            return self.steps // every > self.last_checked // every
-        first, steady = _SB3_GAPS if config.algorithm == "sb3" else _GAPS
-        early_gap = min(max(self.last_checked, first), steady)
-        return self.steps - self.last_checked >= max(early_gap, self.steps // _GAPS_IN_A_DOUBLING)
+    def is_due(self, config: TrainConfig, every: int | None, last: int) -> bool:
+        """Whether it is time again for a checkpoint or a past self, of which one came at `last`.
+
+        Without `every`, the interval doubles at first, then holds steady, and at last grows as a
+        tenth of the steps so far. So even a long run has few of them.
+        """
+        if every:
+            return self.steps // every > last // every
+        first, steady = _SB3_INTERVALS if config.algorithm == "sb3" else _INTERVALS
+        early_interval = min(max(last, first), steady)
+        return self.steps - last >= max(early_interval, self.steps // _STEPS_TO_INTERVAL_RATIO)
 
 
 def read_progress(folder: Path) -> Progress:
@@ -65,4 +71,5 @@ def read_progress(folder: Path) -> Progress:
         return validated(Progress, {name: stored.get(name) for name in Progress.__match_args__})
 
 
-Watcher = Callable[[Progress, float], None]  # Told the progress, and the share of the budget spent.
+# A watcher is called with the progress, and with the share of the budget that has been spent.
+Watcher = Callable[[Progress, float], None]

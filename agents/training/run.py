@@ -3,24 +3,28 @@
 import contextlib
 import dataclasses
 import os
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+import torch
 
 from agents import run_files
-from agents.players.loading import load, load_network, split_code
+from agents.arena.running.executors import MAX_WORKERS
+from agents.players.loading import load, load_network
+from agents.players.networks.agent_file import AnyNetwork
+from agents.players.networks.torch_module import ModuleNetwork
 from agents.training.config import SELF, TrainConfig, is_code, read_config
 from agents.training.learners.modules import one_thread
 from agents.training.loop.trainer import Briefing, Trainer, follow
+from agents.training.loop.worker_group import TORCHRUN, joined
 from agents.training.progress import Watcher
+from agents.training.resuming import resumed_config, true_to_history, with_code_as_policy
 from agents.training.storage import run_folder
 from agents.training.storage.saved_state import SavedState, read_state
-from agents.training.team import TORCHRUN, joined
-from osprey_env.core.agent import Agent
-from osprey_env.core.ruleset.rules import SETTINGS
-from osprey_env.support.checks import checked_path, yes_or_no
-from osprey_env.support.errors import OspreyError, brief
+from osprey_env.core.players.agent import Agent
+from osprey_env.support.checks import checked_path, whole_number, yes_or_no
+from osprey_env.support.errors import OspreyError, brief, one_line
 
-_RESUMABLE_CHANGES = ("steps", "minutes", "device", "learning_rate", "checkpoint_steps")
 _FIRST_PPO_LAYERS = (128, 128, 128)  # Commands written for 0.1.0 may give these with `init=ppo`.
 
 
@@ -43,38 +47,53 @@ def train(
     """
     if not isinstance(config, TrainConfig):
         raise OspreyError(f"config must be a TrainConfig, not {brief(config)}")
-    path, config = checked_path("out", out), _with_code_as_policy(config)
-    with contextlib.ExitStack() as stack:
+    if command is not None and not isinstance(command, str):
+        raise OspreyError(f"command must be a string, not {brief(command)}")
+    if watcher is not None and not callable(watcher):
+        raise OspreyError(f"watcher must be a function, not {brief(watcher)}")
+    if not (isinstance(workers, str) and workers == TORCHRUN):
+        workers = whole_number("workers", workers, 1, MAX_WORKERS)
+    path, config = checked_path("out", out), with_code_as_policy(config)
+    with _explaining_full_device(config.device), contextlib.ExitStack() as stack:
         if workers == TORCHRUN and int(os.environ.get("RANK", 0)):
             return follow(stack.enter_context(joined(workers, follow)))
         saved, folder = None, run_folder.RunFolder(path)
         if yes_or_no("resume", resume):
-            config = resumed_config(read_config(path), config)
+            config = resumed_config(stored := read_config(path), config)
             stack.enter_context(folder.held())
-            saved = _saved_state(path)
+            if saved := _saved_state(path):
+                config = true_to_history(stored, config, saved.progress)
         else:
             run_folder.check_unused(path)
-        config, init = _settled(config, needs_init=saved is None)
+        config, init = _resolved(config, needs_init=saved is None)
         if config.algorithm == "sb3" and workers != 1:
             raise OspreyError(
                 "the algorithm sb3 uses one core; --workers needs move-ppo or --seeds"
             )
 
         stack.enter_context(one_thread())
-        team = stack.enter_context(joined(workers, follow))
-        trainer = Trainer(team.from_leader(Briefing(config, init, saved)), team)
-        if not resume:  # Only now, so that bad settings leave nothing behind.
+        group = stack.enter_context(joined(workers, follow))
+        trainer = Trainer(group.from_leader(Briefing(config, init, saved)), group)
+        if not resume:  # The folder is made only now, so that bad settings leave nothing behind.
             stack.enter_context(folder.held())
             run_folder.check_unused(path)
-        folder.describe(config, command, team.size)
+        folder.describe(config, command, group.size)
         return trainer.run(folder, watcher)
 
 
 def check_named_agents(config: TrainConfig) -> None:
-    """Refuse now what would be refused when this config's turn came."""
-    _settled(_with_code_as_policy(config), needs_init=True)
+    """Load the config's `init` and opponents, to refuse a bad one before any run starts."""
+    _resolved(with_code_as_policy(config), needs_init=True)
     for source in set(config.opponents) - {SELF}:
         load(source)
+
+
+@contextlib.contextmanager
+def _explaining_full_device(device: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise OspreyError(f"the device {device} is out of memory: {one_line(error)}") from None
 
 
 def _saved_state(path: Path) -> SavedState | None:
@@ -84,57 +103,28 @@ def _saved_state(path: Path) -> SavedState | None:
     return read_state(state) if state.exists() else None
 
 
-def _with_code_as_policy(config: TrainConfig) -> TrainConfig:
-    """`init=run@py:net.py:Net` stands for `init=run` with that policy."""
-    path, code = split_code(config.init or "")
-    if code and config.policy not in (code, TrainConfig.policy):
-        raise OspreyError(f"init names {code}, but the policy is {config.policy}")
-    return dataclasses.replace(config, init=path, policy=code) if code else config
-
-
-def _settled(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, Any]:
-    """The config with nothing left open, and the network to start from."""
+def _resolved(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, "AnyNetwork | None"]:
+    """Fill in the config's policy, layers and algorithm, and load the network to start from."""
     init = None
     if config.init is not None and needs_init:
-        needs_code = is_code(config.policy) and Path(config.init).expanduser().exists()
+        needs_code = is_code(config.policy) and os.path.exists(os.path.expanduser(config.init))
         source = f"{config.init}@{config.policy}" if needs_code else config.init
         if source == "ppo" and config.layers == _FIRST_PPO_LAYERS:
             source = "champion"  # Its network for two players still has those widths.
         init = load_network(source, config.all_rules()[0])
         if init.is_wide != config.is_wide:
-            if init.is_wide or init.kind == "module":
+            if init.is_wide or isinstance(init, ModuleNetwork):
                 game = config.all_rules()[0].game_name
                 raise OspreyError(
                     f"{config.init} cannot start a run of {game}: it has another game's inputs"
                 )
             init = init.widened()
-        if init.kind == "module":
-            own = {"policy": init.code}
+        if isinstance(init, ModuleNetwork):
+            config = dataclasses.replace(config, policy=init.code)
         else:
-            own = {"policy": init.kind, "layers": init.hidden_widths}
-        for name, value in own.items():
-            if getattr(config, name) not in (value, getattr(TrainConfig, name)):
-                raise OspreyError(f"{config.init} has {name} {value}, which cannot be changed")
-        config = dataclasses.replace(config, **own)
+            for name, value in (("policy", init.kind), ("layers", init.hidden_widths)):
+                if getattr(config, name) not in (value, getattr(TrainConfig, name)):
+                    raise OspreyError(f"{config.init} has {name} {value}, which cannot be changed")
+            config = dataclasses.replace(config, policy=init.kind, layers=init.hidden_widths)
     algorithm = config.algorithm or ("sb3" if config.policy == "mlp" else "move-ppo")
     return dataclasses.replace(config, algorithm=algorithm), init
-
-
-def resumed_config(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
-    if asked.init is not None and not is_code(stored.policy):  # It set these when the run began.
-        unset = (
-            name
-            for name in ("policy", "layers")
-            if getattr(asked, name) == getattr(TrainConfig, name)
-        )
-        asked = dataclasses.replace(asked, **{name: getattr(stored, name) for name in unset})
-    if asked.algorithm is None and not is_code(stored.algorithm):
-        asked = dataclasses.replace(asked, algorithm=stored.algorithm)
-    if asked.all_rules() == stored.all_rules():  # However they were written.
-        asked = dataclasses.replace(asked, **{n: getattr(stored, n) for n in (*SETTINGS, "mix")})
-    for name, old in dataclasses.asdict(stored).items():
-        new = getattr(asked, name)
-        is_moved_code = is_code(old) and is_code(new)
-        if new != old and name not in _RESUMABLE_CHANGES and not is_moved_code:
-            raise OspreyError(f"the run has {name} {brief(old)}, which cannot become {brief(new)}")
-    return asked

@@ -7,18 +7,20 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from osprey_env.core.agent import Agent
 from osprey_env.core.batches.layout import Layout
+from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules, are_wide
-from osprey_env.envs.learner_tables import LearnerTables, ManyGames
+from osprey_env.envs.learner_tables import LearnerTables
+from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
 _FIXED = ("rules", "count", "seat", "reward", "on_illegal", "actions", "history", "render_mode")
 _ONE_BY_ONE = "to treat games one by one, put Osprey-v0 in a DummyVecEnv"
 
 
-class OspreyVecEnv(ManyGames, VecEnv):
+class OspreyVecEnv(HasOpponents, VecEnv):
     """Stable-Baselines3's `VecEnv` on `count` compiled tables, with the arguments of `Osprey-v0`.
 
     A list of rules is dealt out to the games in turn. A finished game's info holds `score`,
@@ -43,9 +45,8 @@ class OspreyVecEnv(ManyGames, VecEnv):
         history: bool = False,
     ) -> None:
         layout = Layout(actions, history, are_wide(rules))
-        self._tables = LearnerTables(
-            rules, count, layout, opponent, partner, seat, reward, on_illegal
-        )
+        self._given = GivenOpposition(opponent, partner)
+        self._tables = LearnerTables(rules, count, layout, self._given, seat, reward, on_illegal)
         super().__init__(len(self._tables), observation_space(layout), action_space(layout))
         self.seed(seed)
         self._masks = np.zeros(0, bool)
@@ -86,7 +87,7 @@ class OspreyVecEnv(ManyGames, VecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+    def set_attr(self, attr_name: str, value: object, indices: VecEnvIndices = None) -> None:
         if attr_name in _FIXED:
             raise OspreyError(f"{attr_name} cannot be changed; make another OspreyVecEnv")
         if len(set(self._get_indices(indices))) < self.num_envs:
@@ -94,7 +95,7 @@ class OspreyVecEnv(ManyGames, VecEnv):
         setattr(self, attr_name, value)
 
     def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+        self, method_name: str, *args: Unchecked, indices: VecEnvIndices = None, **kwargs: Unchecked
     ) -> list[Any]:
         if method_name != "action_masks":
             raise AttributeError(f"the games of an OspreyVecEnv have no method {method_name!r}")

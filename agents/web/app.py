@@ -16,23 +16,23 @@ from agents.arena.results.saved_games import holds_results
 from agents.web import payloads
 from agents.web.guard import Guard, refuse
 from agents.web.lobby import LiveGame, Lobby, Refusal
-from agents.web.payloads import Showing
+from agents.web.payloads import Payload, Showing
 from agents.web.reviewing import checked_step, ranking_at, review_routes
 from osprey_env.core.one_game.move import Move
-from osprey_env.core.ruleset.explanation import sections
 from osprey_env.core.ruleset.rules import SETTINGS, Rules
 from osprey_env.data.records import line_of
+from osprey_env.jit import building
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, one_line, printable
 
-_TYPES = {
+_MEDIA_TYPES = {
     ".js": "text/javascript",
     ".css": "text/css",
     ".svg": "image/svg+xml",
     ".html": "text/html",
 }
 _RULES: dict[str, Any] = {name: (field.type, field.default) for name, field in SETTINGS.items()}
-_PAGE = 50  # Games of a file.
+_GAMES_PER_PAGE = 50  # The page lists this many of a file's games at a time.
 Settings: Any = create_model(
     "Settings", __config__=ConfigDict(extra="forbid", strict=True), **_RULES
 )
@@ -40,16 +40,20 @@ Settings: Any = create_model(
 
 class NewGame(Settings):
     agents: list[str]
-    seat: int | None = 0  # None to watch.
+    seat: int | None = 0  # With None, the person only watches.
 
 
 class Turn(BaseModel, extra="forbid", strict=True):
-    turn: int  # As last sent to the page, so that a repeated request plays nothing.
+    # The page sends back the turn that it was last shown, so a repeated request plays nothing.
+    turn: int
     move: str | None = None  # None lets the agent to move play.
 
 
 def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
-    for suffix, kind in _TYPES.items():  # Windows takes these from a registry that may be wrong.
+    for (
+        suffix,
+        kind,
+    ) in _MEDIA_TYPES.items():  # Windows reads media types from its registry, which may be wrong.
         mimetypes.add_type(kind, suffix)
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, host=host)
@@ -66,14 +70,20 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
         return refuse(400, ascii(f"{first['loc'][-1]}: {first['msg']}")[1:-1])
 
     @app.get("/api/lobby")
-    def offer() -> Any:
+    def offer() -> Payload:
         offered = {"agents": list(lobby.agents), "records": list(lobby.records)}
         files = [printable(str(catalogue.path)) for catalogue in lobby.catalogues]
         return offered | {"files": files} | payloads.of_form(lobby.rules)
 
+    @app.get("/api/compiling")
+    async def compiling() -> Payload:
+        """Report the compiler's progress. It is async, as every thread may be waiting on that."""
+        progress = building.progress()
+        return progress._asdict() if progress else {}
+
     @app.post("/api/rules")
-    def explain(settings: Settings) -> Any:
-        return sections(Rules(**settings.model_dump()))
+    def explain(settings: Settings) -> dict[str, str]:
+        return Rules(**settings.model_dump()).sections()
 
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app
@@ -93,18 +103,18 @@ def _record_routes(lobby: Lobby) -> APIRouter:
         deck: int | None = None,
         entrant: str | None = None,
         result: str | None = None,
-    ) -> Any:
+    ) -> Payload:
         games, first = lobby.catalogue(file), whole_number("first", first, 0, 2**62)
-        total, found = games.find(range(first, first + _PAGE), deck, entrant, result)
+        total, found = games.find(range(first, first + _GAMES_PER_PAGE), deck, entrant, result)
         rows = [
             each._asdict() | {"sides": [side._asdict() for side in each.sides]} for each in found
         ]
         facts = {"entrants": games.entrants(), "has_decks": holds_results(games.path)}
-        return facts | {"results": RESULTS, "page": _PAGE, "total": total, "games": rows}
+        return facts | {"results": RESULTS, "page": _GAMES_PER_PAGE, "total": total, "games": rows}
 
     @routes.get("/records/{number}/{step}")
-    def scene_with_advice(number: int, step: int, adviser: str) -> Any:
-        """The first release's route, which the page no longer calls."""
+    def scene_with_advice(number: int, step: int, adviser: str) -> Payload:
+        """The page no longer calls this route, but programs written for the first release may."""
         showing, _ = Showing(lobby.review_of(None, number)), lobby.agent(adviser)
         scene = payloads.of_step(showing, checked_step(showing, step))
         return (
@@ -126,35 +136,35 @@ def _game_routes(lobby: Lobby) -> APIRouter:
     routes.include_router(review_routes(lobby, of_game), prefix="/{key}")
 
     @contextlib.contextmanager
-    def inside(key: str) -> Iterator[LiveGame]:
+    def locked_game(key: str) -> Iterator[LiveGame]:
         live = lobby.live_game(key)
         with live.lock:
             yield live
 
     @routes.post("")
-    def start(wish: NewGame) -> Any:
-        rules = Rules(**wish.model_dump(exclude={"agents", "seat"}))
-        return {"game": lobby.start_game(rules, wish.agents, wish.seat)}
+    def start(request: NewGame) -> Payload:
+        rules = Rules(**request.model_dump(exclude={"agents", "seat"}))
+        return {"game": lobby.start_game(rules, request.agents, request.seat)}
 
     @routes.get("/{key}")
-    def look(key: str) -> Any:
-        with inside(key) as live:
+    def look(key: str) -> Payload:
+        with locked_game(key) as live:
             return payloads.of_live_game(live)
 
     @routes.delete("/{key}")
-    def leave(key: str) -> Any:
+    def leave(key: str) -> Payload:
         lobby.end_game(key)
         return {}
 
     @routes.post("/{key}/aside")
-    def put_aside(key: str) -> Any:
-        """The game stays, but a full server may now drop it."""
+    def put_aside(key: str) -> Payload:
+        """Keep the game, but let the server drop it if it needs the space."""
         lobby.live_game(key).is_put_aside = True
         return {}
 
     @routes.post("/{key}/turns")
-    def take_turn(key: str, turn: Turn) -> Any:
-        with inside(key) as live:
+    def take_turn(key: str, turn: Turn) -> Payload:
+        with locked_game(key) as live:
             sitting, live.is_put_aside = live.sitting, False
             if turn.turn != sitting.turns or sitting.game.is_over:
                 raise Refusal(409, "that turn has been played")
@@ -167,13 +177,13 @@ def _game_routes(lobby: Lobby) -> APIRouter:
             return payloads.of_live_game(live)
 
     @routes.get("/{key}/hint")
-    def hint(key: str, adviser: str) -> Any:
+    def hint(key: str, adviser: str) -> Payload:
         showing = of_game(key)
         return ranking_at(showing, len(showing.review.steps) - 1, lobby, adviser)
 
     @routes.get("/{key}/record")
     def record(key: str) -> Response:
-        with inside(key) as live:
+        with locked_game(key) as live:
             if not live.sitting.game.is_over:
                 raise Refusal(
                     409, "a record holds the hidden cards, so it waits for the game's end"

@@ -16,7 +16,11 @@ _HEADERS = {
 
 
 class Guard:
-    """Keeps other sites out, by Host (against DNS rebinding) and by Origin, and limits size."""
+    """Middleware that refuses requests from other sites, and requests that are too large.
+
+    It checks the Host header against DNS rebinding, and the Origin header against cross-site
+    requests.
+    """
 
     def __init__(self, app: ASGIApp, host: str) -> None:
         self._app, self._host = app, host.lower()

@@ -8,24 +8,23 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from agents.arena.results.catalogue import Catalogue
 from agents.arena.results.saved_games import saved_game
-from agents.interactive.advice import advise
-from agents.interactive.review import Review
+from agents.interactive.review import FORECASTER, Review
 from agents.interactive.sitting import Sitting, fill_seats
-from agents.players.value_agent import ValueAgent
-from osprey_env.core.agent import Agent
-from osprey_env.core.one_game.game import Game
+from agents.players.base.value_player import kernels_to_play
+from osprey_env.core.players.adapters import as_player
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record
+from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError
 
 MAX_GAMES = 100
 IDLE_SECONDS = 3600
-_ENDS_KEPT, _REVIEWS_KEPT = 10_000, 8
+_REASONS_KEPT, _REVIEWS_KEPT = 10_000, 8
 
 
 class Refusal(OspreyError):
@@ -37,19 +36,19 @@ class Refusal(OspreyError):
 @dataclasses.dataclass
 class LiveGame:
     sitting: Sitting
-    person: int | None  # Their seat; None if they watch.
+    person: int | None  # This is the person's seat, or None if they only watch.
     lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
     last_used: float = dataclasses.field(default_factory=time.monotonic)
-    is_put_aside: bool = False  # Whether its page has gone on to another game.
+    is_put_aside: bool = False  # It is true once its page has gone on to another game.
 
     @property
-    def is_spare(self) -> bool:
+    def can_be_evicted(self) -> bool:
         is_idle = time.monotonic() - self.last_used > IDLE_SECONDS
         return self.sitting.game.is_over or self.is_put_aside or is_idle
 
 
 class Lobby:
-    """With a `seed`, the first game has that seed, the next has one more, and so on."""
+    """Holds the games in play. With a `seed`, they get the seeds `seed`, `seed + 1` and so on."""
 
     def __init__(
         self,
@@ -59,21 +58,20 @@ class Lobby:
         seed: int | None,
         files: Sequence[Path] = (),
     ) -> None:
-        self.agents, self.records, self.rules = agents, records, rules
+        self.agents = {name: as_player(name, agent) for name, agent in agents.items()}
+        self.records, self.rules = records, rules
         self.catalogues = [*map(Catalogue, files)]
         self.review_of = functools.lru_cache(_REVIEWS_KEPT)(self._review_of)
-        self._ends: dict[str, str] = {}  # Why each of the latest games to go has gone.
+        self._removal_reasons: dict[str, str] = {}  # Only the latest games' reasons are kept.
         self._next_seed = seed
         self._games: dict[str, LiveGame] = {}
         self._lock = threading.Lock()
 
     def warm_up(self) -> None:
-        """Compile the built-in agents now, so that no page stands still while they do."""
-        for agent in self.agents.values():
-            if isinstance(agent, ValueAgent):
-                advise(agent, Game(self.rules, seed=0).view(), np.random.default_rng(0))
+        """Start compiling the built-in agents in other processes, while this one serves."""
+        compile_ahead(kernels_to_play([*self.agents.values(), FORECASTER]), in_background=True)
 
-    def agent(self, name: str) -> Agent:
+    def agent(self, name: str) -> Player:
         return self.agents[one_of("the agent", name, self.agents)]
 
     def catalogue(self, file: int) -> Catalogue:
@@ -91,7 +89,7 @@ class Lobby:
         ]
         with self._lock:
             if len(self._games) >= MAX_GAMES:
-                self._drop_a_game()
+                self._evict_a_game()
             key = secrets.token_urlsafe(16)
             self._games[key] = LiveGame(Sitting(rules, seats, self._next_seed), person)
             if self._next_seed is not None:
@@ -102,7 +100,7 @@ class Lobby:
         live = self._games.get(key)
         if live is None:
             unknown = "there is no such game; the server may have been restarted"
-            raise Refusal(404, self._ends.get(key, unknown))
+            raise Refusal(404, self._removal_reasons.get(key, unknown))
         live.last_used = time.monotonic()
         return live
 
@@ -113,23 +111,23 @@ class Lobby:
             with live.lock:
                 live.sitting.leave()
 
-    def _drop_a_game(self) -> None:
-        spare = [key for key, live in self._games.items() if live.is_spare]
-        if not spare:
+    def _evict_a_game(self) -> None:
+        evictable = [key for key, live in self._games.items() if live.can_be_evicted]
+        if not evictable:
             raise Refusal(429, f"the server is at its limit of {MAX_GAMES} games in play")
-        oldest = min(spare, key=lambda key: self._games[key].last_used)
+        oldest = min(evictable, key=lambda key: self._games[key].last_used)
         self._games[oldest].sitting.leave()
         self._remove(oldest, f"that game made way for newer ones: the server keeps {MAX_GAMES}")
 
     def _remove(self, key: str, cause: str) -> LiveGame | None:
         if live := self._games.pop(key, None):
-            self._ends[key] = cause
-        if len(self._ends) > _ENDS_KEPT:
-            del self._ends[next(iter(self._ends))]
+            self._removal_reasons[key] = cause
+        if len(self._removal_reasons) > _REASONS_KEPT:
+            del self._removal_reasons[next(iter(self._removal_reasons))]
         return live
 
     def _review_of(self, file: int | None, number: int) -> Review:
-        """Of a game of one of the files, or else of one of the `records`."""
+        """Review a game of one of the files or, with no file, one of the `records`."""
         if file is not None:
             record = saved_game(self.catalogue(file).path, number, None, ())
         elif 0 <= number < len(self.records):

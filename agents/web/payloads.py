@@ -1,27 +1,28 @@
-"""All that is ever sent to a browser about a game. A player's is made from their `View`."""
+"""All that is ever sent to a browser about a game. A player gets only what their `View` holds."""
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
 
 from agents.interactive.advice import MEANINGS, Advice, or_none
 from agents.interactive.review import Review, Verdict
 from agents.web.lobby import LiveGame
-from osprey_env.core.one_game.game import Game, View
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.explanation import label_of
 from osprey_env.core.ruleset.notation import NAMES
 from osprey_env.core.ruleset.rules import ALLOWED, Rules
-from osprey_env.rendering.commentary import side_names, tell_winners
-from osprey_env.rendering.scene import headline, seats_of
+from osprey_env.rendering.commentary import side_names, tell_forfeit, tell_winners
+from osprey_env.rendering.scene import Seat, headline, seats_of
 from osprey_env.support.errors import OspreyError
 
 _COMMENTARY_LINES = 80
 _ADVISED_MOVES = 12
 
+Payload: TypeAlias = dict[str, object]  # It is sent to the page as a JSON object.
 
-def of_form(rules: Rules) -> dict[str, Any]:
+
+def of_form(rules: Rules) -> Payload:
     """What the form for a new game offers, and the rules that it starts on."""
     allowed = dict(ALLOWED)
     seatings = {}
@@ -41,7 +42,7 @@ def of_form(rules: Rules) -> dict[str, Any]:
     }
 
 
-def _settings_of(rules: Rules) -> dict[str, Any]:
+def _settings_of(rules: Rules) -> Payload:
     return vars(rules) | {"cards": rules.house_rules.get("cards")}
 
 
@@ -50,17 +51,17 @@ class Showing(NamedTuple):
 
     review: Review
     person: int | None = None
-    is_live: bool = False  # Whether it is played on this server.
-    title: str = ""  # Of a stored game.
+    is_live: bool = False  # It is True if the game is played on this server, not read from a file.
+    title: str = ""  # Only a game from a file has a title.
 
     @property
     def viewer(self) -> int | None:
-        """The seat whose view is all that may be shown; None if nothing is secret."""
+        """The seat whose view is all that may be shown, or None if nothing is secret."""
         return None if self.review.steps[-1].game.is_over else self.person
 
 
-def of_step(showing: Showing, step: int | None = None) -> dict[str, Any]:
-    """The scene after so many moves; by default, the latest."""
+def of_step(showing: Showing, step: int | None = None) -> Payload:
+    """The scene after `step` moves. By default it is the latest."""
     review, viewer = showing.review, showing.viewer
     last = len(review.steps) - 1
     step = last if step is None else step
@@ -73,7 +74,7 @@ def of_step(showing: Showing, step: int | None = None) -> dict[str, Any]:
         + (f"{tell_winners(game, names)}." if game.is_over else headline(position)),
         "rules": _settings_of(position.rules),
         "table": _names(position.table),
-        "seats": _seats(position, names),
+        "seats": [*map(_seat, seats_of(position, names))],
         "sides": side_names(game.rules, names),
         "commentary": review.commentary[max(lines - _COMMENTARY_LINES, 0) : lines],
         "sheet": _sheet(review, step),
@@ -91,7 +92,7 @@ def of_step(showing: Showing, step: int | None = None) -> dict[str, Any]:
     }
 
 
-def of_live_game(live: LiveGame) -> dict[str, Any]:
+def of_live_game(live: LiveGame) -> Payload:
     return of_step(showing_of(live))
 
 
@@ -99,7 +100,7 @@ def showing_of(live: LiveGame) -> Showing:
     return Showing(live.sitting.review, live.person, is_live=True)
 
 
-def of_advice(advice: Advice, played: Move | None = None) -> dict[str, Any]:
+def of_advice(advice: Advice, played: Move | None = None) -> Payload:
     """The best few moves, and the one `played` wherever it ranks."""
     ranking = [
         {**_move(move), "estimate": or_none(estimate)}
@@ -110,29 +111,30 @@ def of_advice(advice: Advice, played: Move | None = None) -> dict[str, Any]:
     return of_unit(advice.unit) | {"ranking": ranking, "unlisted": unlisted}
 
 
-def of_unit(unit: str) -> dict[str, Any]:
+def of_unit(unit: str) -> Payload:
     return {"unit": unit, "meaning": MEANINGS.get(unit, MEANINGS["score"])}
 
 
-def of_verdict(review: Review, step: int, verdict: Verdict) -> dict[str, Any]:
-    """On the move that follows `step`."""
+def of_verdict(review: Review, step: int, verdict: Verdict) -> Payload:
+    """The verdict on the move that follows `step`."""
     game, move = review.steps[step].game, review.steps[step + 1].move
-    figures = {name: or_none(figure) for name, figure in verdict._asdict().items()}
-    return figures | {"step": step + 1, "seat": game.seat, "move": str(move)}
+    values = {name: or_none(value) for name, value in verdict._asdict().items()}
+    return values | {"step": step + 1, "seat": game.seat, "move": str(move)}
 
 
-def _seats(position: Game | View, names: Sequence[str]) -> list[dict[str, Any]]:
-    seats = []
-    for number, seat in enumerate(seats_of(position, names)):
-        side, pile = position.rules.side_of(number), len(position.piles[number])
-        notes = seat.notes.removeprefix(f"team {side}, ")  # The page has a badge for that.
-        own = {"cards": _names(seat.cards), "side": side, "pile": pile, "notes": notes}
-        seats.append(seat._asdict() | own)
-    return seats
+def _seat(seat: Seat) -> Payload:
+    return {
+        "name": seat.name,
+        "cards": _names(seat.cards),
+        "is_to_move": seat.is_to_move,
+        "notes": seat.notes(with_team=False),  # The page shows the team as a badge.
+        "side": seat.side,
+        "pile": seat.pile_size,
+    }
 
 
-def _last_move(showing: Showing, step: int, move: Move) -> dict[str, Any]:
-    """With the hand that it was chosen from, if that is no secret."""
+def _last_move(showing: Showing, step: int, move: Move) -> Payload:
+    """Describe the move made after `step`, with the mover's hand if the viewer may see that."""
     before = showing.review.steps[step].game
     told = _move(move) | {"seat": before.seat, "table": _names(before.table)}
     if showing.viewer not in (None, before.seat):
@@ -141,8 +143,11 @@ def _last_move(showing: Showing, step: int, move: Move) -> dict[str, Any]:
     return told | {"hand": _names(before.view().hand), "has_own_ranking": has_ranking}
 
 
-def _sheet(review: Review, step: int) -> dict[str, Any] | None:
-    """If the last move ended a round. All the cards of a scored round are public."""
+def _sheet(review: Review, step: int) -> Payload | None:
+    """The score sheet, or None unless this step ended a round or the game.
+
+    It gives no secret away, since all the cards of a scored round are public.
+    """
     game, names = review.steps[step].game, review.names
     if not (game.score_sheets or game.is_over):
         return None
@@ -157,12 +162,17 @@ def _sheet(review: Review, step: int) -> dict[str, Any] | None:
             for (name, item), row in by_item
         ],
         "points": game.points,
-        "forfeit": None if game.forfeiter is None else review.commentary[-2],  # Before the result.
+        "forfeit": None
+        if game.forfeiter is None
+        else tell_forfeit(game, names, review.cause_of_forfeit),
     }
 
 
 def _why_not(moves: list[Move]) -> str | None:
-    """Only the duty to capture ever bars a card of the hand."""
+    """Say why a card with no legal move cannot be played, if the hand can have such a card.
+
+    The duty to capture is the only rule that ever bars a card.
+    """
     if not moves or not moves[0].captured:
         return None
     return f"It captures nothing, and you must capture when you can, as with {moves[0]}."
@@ -172,5 +182,5 @@ def _names(cards: Iterable[int | None]) -> list[str | None]:
     return [None if card is None else NAMES[card] for card in cards]
 
 
-def _move(move: Move) -> dict[str, Any]:
+def _move(move: Move) -> Payload:
     return {"text": str(move), "card": NAMES[move.card], "captured": _names(move.captured)}

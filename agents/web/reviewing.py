@@ -2,37 +2,39 @@
 
 import time
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends
 
 from agents.interactive.advice import Advice
 from agents.web import payloads
 from agents.web.lobby import Lobby, Refusal
-from agents.web.payloads import Showing
-from osprey_env.core.agent import Agent
+from agents.web.payloads import Payload, Showing
+from osprey_env.core.players.player import Player
 from osprey_env.support.checks import whole_number
 
-_VERDICT_SECONDS = 0.3  # For one request, so that the page can show its progress.
+_VERDICT_SECONDS = 0.3  # A request ends after this long, so that the page can show progress.
 
 
 def review_routes(lobby: Lobby, find: Callable[..., Showing]) -> APIRouter:
-    """`find` gets the game from the parameters of the routes' prefix."""
+    """Make the routes. `find` looks the game up from the path parameters in their prefix."""
     routes = APIRouter()
-    Found: Any = Annotated[Showing, Depends(find)]
+    from_prefix = Depends(find)
 
     @routes.get("/scenes/{step}")
-    def scene(showing: Found, step: int) -> Any:
+    def scene(showing: Annotated[Showing, from_prefix], step: int) -> Payload:
         return payloads.of_step(showing, checked_step(showing, step))
 
     @routes.get("/rankings/{step}")
-    def ranking(showing: Found, step: int, adviser: str | None = None) -> Any:
-        """Of the moves open after `step`. With no adviser, it is the mover's own."""
+    def ranking(
+        showing: Annotated[Showing, from_prefix], step: int, adviser: str | None = None
+    ) -> Payload:
+        """Rank the legal moves after `step`. With no adviser, the agent to move ranks them."""
         return ranking_at(showing, checked_step(showing, step), lobby, adviser)
 
     @routes.get("/verdicts/{first}")
-    def verdicts(showing: Found, first: int, adviser: str) -> Any:
-        """On a few moves, from the one after step `first`."""
+    def verdicts(showing: Annotated[Showing, from_prefix], first: int, adviser: str) -> Payload:
+        """Judge a few moves, starting with the one after step `first`."""
         review, agent, found, unit = showing.review, lobby.agent(adviser), [], {}
         if showing.viewer is not None:
             raise Refusal(409, "a review shows every hand, so it waits for the game's end")
@@ -52,7 +54,7 @@ def checked_step(showing: Showing, step: int) -> int:
     return whole_number("step", step, 0, len(showing.review.steps) - 1)
 
 
-def ranking_at(showing: Showing, step: int, lobby: Lobby, adviser: str | None) -> dict[str, Any]:
+def ranking_at(showing: Showing, step: int, lobby: Lobby, adviser: str | None) -> Payload:
     review = showing.review
     game, following = review.steps[step].game, review.steps[step + 1 : step + 2]
     if game.is_over or showing.viewer not in (None, game.seat):
@@ -66,9 +68,9 @@ def ranking_at(showing: Showing, step: int, lobby: Lobby, adviser: str | None) -
     return payloads.of_advice(advice, played) | {"is_own": agent is mover}
 
 
-def _advice(showing: Showing, step: int, name: str, agent: Agent) -> Advice:
+def _advice(showing: Showing, step: int, name: str, agent: Player) -> Advice:
     try:
         return showing.review.advice(step, agent)
     except (Exception, SystemExit) as error:
-        # Only the type: an agent that kept state could put another seat's cards in its message.
+        # The message is left out, since an agent with state could name hidden cards in it.
         raise Refusal(502, f"{name} gave no advice: it raised {type(error).__name__}") from None

@@ -20,7 +20,7 @@ def learning_curve(name: str, variant: str) -> None:
 
 
 def table() -> None:
-    """A team game, at the first capture that needs a choice, with a hint."""
+    """Photograph a team game at the first capture that needs a choice, with a hint showing."""
     osprey = Path(sys.executable).with_name("osprey")
     command = [
         osprey,

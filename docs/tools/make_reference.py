@@ -3,9 +3,8 @@
 import inspect
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import griffe
 
@@ -15,11 +14,11 @@ from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
 ROOT = Path(__file__).parents[2]
 PACKAGES = "osprey_env", "osprey_env.osprey_v0", "agents", "agents.statistics"
 
-# Classes that are in no `__all__`, because people get them from a call.
+# These public classes are in no `__all__`, because people get them from a call.
 UNEXPORTED = {
-    "osprey_env": "core.public_state.PublicState core.observation.Observation "
-    "core.tables.Observations core.tables.Outcomes core.tally.ItemScore core.tally.Tally "
-    "data.transitions.Transitions",
+    "osprey_env": "core.one_game.public_state.PublicState core.one_game.observation.Observation "
+    "core.many_games.tables.Observations core.many_games.tables.Outcomes "
+    "core.one_game.tally.ItemScore core.one_game.tally.Tally data.transitions.Transitions",
     "osprey_env.envs": "single_agent.OspreyGymEnv single_agent.OspreyVectorEnv",
     "agents": "arena.results.summary.Standing interactive.advice.Advice "
     "training.studies.comparison.Comparison",
@@ -29,7 +28,7 @@ TITLES = {
     "osprey_env.envs": "Gymnasium: `Osprey-v0`",
 }
 
-# The public members of a class, besides those of its fields that have a docstring.
+# These members of each class are public, as are those of its fields that have a docstring.
 MEMBERS = {
     "Agent": "act",
     "Game": "from_position seat hands view observe action_mask full_state play step spell forfeit "
@@ -74,7 +73,8 @@ may change. `osprey_env` never imports torch, and `agents` does so only to train
 
 An array is written as its type and shape, such as int8[tables, 52]. "Other games" are all but
 [the classic one](games.md#networks-and-other-games). `Cards` are ids, names, or one string of
-names. A `Source` is an agent, or a name or a path for `load`.
+names. A `Source` is an agent, or a name or a path for `load`. An `Unchecked` argument has no
+one type, and is checked when it is used.
 """
 COMMAND_NOTES = """
 `osprey COMMAND --help` lists a command's flags. `train.py` and `evaluate.py` are the first two
@@ -84,7 +84,7 @@ _WIDTH = 88
 _LOADER = griffe.GriffeLoader(search_paths=[ROOT], docstring_parser="google")
 
 
-def source_of(found: Any) -> griffe.Object:
+def source_of(found: Callable[..., object]) -> griffe.Object:
     return _LOADER.modules_collection[f"{found.__module__}.{found.__qualname__}"]
 
 
@@ -112,10 +112,12 @@ def item(code: str, meaning: str) -> str:
     return f"- `{code}`<br>{' '.join(meaning.split())}"
 
 
-def parameters_of(function: Any, source: griffe.Function | None) -> list[str]:
-    """With the types as the source writes them, which read alike in every version of Python."""
+def parameters_of(function: Callable[..., object], source: griffe.Function | None) -> list[str]:
+    """List the parameters with their types as written, which read alike in every Python."""
     parameters = []
     for each in inspect.signature(function).parameters.values():
+        if each.name.startswith("_"):
+            continue
         if each.kind is each.KEYWORD_ONLY and "*" not in parameters:
             parameters.append("*")
         if each.name != "self":

@@ -15,9 +15,9 @@ MAX_DECK_NUMBER = 2**62
 
 
 def key_of(seed: int | None, purpose: str = "decks") -> int:
-    """A one-way hash, so that the key of one purpose gives away neither the seed nor another key.
+    """Hash the seed one way, so that one purpose's key reveals neither the seed nor another key.
 
-    No seed means a fresh random one.
+    If `seed` is None, a fresh random one is drawn.
     """
     if seed is None:
         seed = secrets.randbits(128)
@@ -27,7 +27,7 @@ def key_of(seed: int | None, purpose: str = "decks") -> int:
 
 
 def seed_for(seed: int | None, purpose: str) -> int:
-    """A seed of its own for each purpose, unrelated to any that a person would type."""
+    """Derive a separate seed for each purpose, unrelated to any that a person would type."""
     return key_of(seed, purpose) % 2**64
 
 
@@ -38,7 +38,7 @@ def draw_key(rng: np.random.Generator) -> int:
 
 
 def derive_keys(keys: np.ndarray | int, indices: np.ndarray | int) -> np.ndarray:
-    """Child `indices[i]` of `keys[i]`, as a seed that is not negative. Either may be one number."""
+    """Derive a non-negative seed from each key and index. Either argument may be one number."""
     children = np.empty(np.broadcast(keys, indices).shape, np.int64)
     parents = np.empty_like(children)
     parents[:], children[:] = keys, indices

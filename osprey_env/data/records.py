@@ -7,7 +7,6 @@ import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import filelock
 
@@ -15,7 +14,7 @@ from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.notation import distinct_ids, names_of
 from osprey_env.core.ruleset.rules import Rules, rules_from, version_for
-from osprey_env.support.checks import checked_path, yes_or_no
+from osprey_env.support.checks import Unchecked, checked_path, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
     check_header,
@@ -28,7 +27,7 @@ from osprey_env.support.files import (
 from osprey_env.support.settings import validated
 
 RECORD_VERSION = 2
-MAX_LINE = 4_000_000  # Characters; a game of 1,000 rounds takes about one million.
+MAX_LINE = 4_000_000  # This counts characters. A game of 1,000 rounds takes about one million.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Record:
             )
         return cls(
             game.rules,
-            (game.dealer - game.round) % game.rules.players,
+            game.first_dealer,
             game.decks,
             game.all_moves,
             game.forfeiter is not None,
@@ -122,8 +121,8 @@ def write_records(
         lock.release()
 
 
-def as_records(games: Any) -> Iterator[Record]:
-    """From a game or a record, or from many."""
+def as_records(games: Unchecked) -> Iterator[Record]:
+    """Yield a record for each game or record given. One may be given alone, without a list."""
     try:
         each = iter(games)
     except TypeError:
@@ -133,7 +132,7 @@ def as_records(games: Any) -> Iterator[Record]:
 
 def _append(path: Path, lines: bytes) -> None:
     if path.exists():
-        next(read_records(path), None)  # Refuses a file of something else.
+        next(read_records(path), None)  # This refuses a file that does not hold records.
     with reading(path, "write"), path.open("a+b", buffering=0) as file:
         file.seek(0)
         if encoding_of(file.read(2)) == "utf-16":
@@ -152,15 +151,17 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
 
 
 def records_from(path: str | os.PathLike[str], first: int) -> Iterator[Record]:
-    """The same, from the record of that number on. Those before it are not checked."""
-    with reading(path), checked_path("the records' file", path).open("rb") as raw:
+    """Like `read_records`, but start at record number `first`. Earlier ones are not checked."""
+    path = checked_path("the records' file", path)
+    with reading(path), path.open("rb") as raw:
         file = io.TextIOWrapper(raw, encoding_of(raw.peek(2)), errors="replace")
         counter = itertools.count()
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
             try:
                 if len(line) > MAX_LINE:
                     raise OspreyError(f"it is longer than the limit of {MAX_LINE:,} characters")
-                text = line.strip().strip("\ufeff\x1a")  # Joined files keep their marks.
+                # Files that were joined together keep their byte-order and end-of-file marks.
+                text = line.strip().strip("\ufeff\x1a")
                 # A line of other text is refused, so that it cannot shift the games' numbers.
                 is_wanted = text and (next(counter) >= first or text[0] != "{")
                 record = _record_from(parse_json(text)) if is_wanted else None
@@ -174,7 +175,7 @@ def records_from(path: str | os.PathLike[str], first: int) -> Iterator[Record]:
 class _Line:
     """A record as it is stored, after its header."""
 
-    rules: dict[str, Any]
+    rules: dict[str, Unchecked]
     points: list[int]
     forfeit: bool
     dealer: int
@@ -190,7 +191,7 @@ def line_of(record: Record) -> bytes:
     return json.dumps(line).encode() + b"\n"
 
 
-def _record_from(data: Any) -> Record:
+def _record_from(data: Unchecked) -> Record:
     check_header(data, "record", RECORD_VERSION)
     line = validated(_Line, {name: data[name] for name in _Line.__match_args__ if name in data})
     rules = rules_from(None, line.rules)
@@ -207,7 +208,7 @@ def _record_from(data: Any) -> Record:
     return record
 
 
-def _checked_names(names: Any, rules: Rules) -> tuple[str, ...]:
+def _checked_names(names: Unchecked, rules: Rules) -> tuple[str, ...]:
     is_list = isinstance(names, Collection) and getattr(names, "ndim", 1) == 1
     if (
         not is_list

@@ -25,8 +25,8 @@ NO_ACTION = -1
 
 @inline
 def highest_of_groups(cards: int, value: int) -> int:
-    """Each card that is the highest of some group, among `cards`, that adds up to `value`."""
-    highest_cards, sums = 0, 1  # A bit for each sum that lower cards make.
+    """The set of cards that are each the highest of some group of `cards` that sums to `value`."""
+    highest_cards, sums = 0, 1  # Bit s of `sums` is set if some of the lower cards add up to s.
     for card in each(cards & up_to_value(value)):
         highest_cards |= (sums >> value - value_of(card) & 1) << card
         sums |= sums << value_of(card)
@@ -35,7 +35,10 @@ def highest_of_groups(cards: int, value: int) -> int:
 
 @inline
 def next_captured(state: State, card: int, picked: int) -> int:
-    """The cards that can be named after `card` and `picked`; none if the group is whole."""
+    """The table cards that may be named next, once `card` is played and `picked` are named.
+
+    The set is empty if `picked` is already a whole capture.
+    """
     lower = state.table & below(lowest(picked)) if picked else state.table
     if only(card) & variant_of(state).clearers:
         return only(highest(clearable(state, lower))) if clearable(state, lower) else 0
@@ -61,7 +64,10 @@ def legal_actions(state: State) -> int:
 
 @inline
 def name_card(state: State, action: int) -> int:
-    """Take a legal action. Return the move if only one is left, for the caller to play."""
+    """Take a legal action. Return the move once only one is possible, and until then NO_MOVE.
+
+    The move is not made here: the caller must play it.
+    """
     card = lowest(state.named & state.hands[state.seat]) if state.named else action
     if state.named & only(action) or not state.capturers & only(card):
         return move_of(card, 0)

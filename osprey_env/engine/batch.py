@@ -1,4 +1,6 @@
-"""What Python calls for many games at once. Every array has one entry or row for each state."""
+"""The kernels that Python calls for many games at once. Each array has a row for each game."""
+
+from typing import Annotated
 
 import numpy as np
 
@@ -16,34 +18,50 @@ from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode, encode_
 from osprey_env.engine.history import list_history
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
 from osprey_env.engine.scoring import item_points, pay, share_of_win
-from osprey_env.engine.state import NO_MOVE, NOBODY, State, conceal, sides_of, start_of
+from osprey_env.engine.state import NO_MOVE, NOBODY, State, States, conceal, sides_of, start_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, prefetch, scratch, size, write_cards
+from osprey_env.jit.signatures import (
+    ArrayOf,
+    Bools,
+    ByteRows,
+    Bytes,
+    FloatRows,
+    IntRows,
+    Ints,
+    Record,
+)
 
-ALL_FINE = -1
-FORFEIT = -2  # In place of a move.
+ALL_FINE = -1  # A kernel that looks for the first bad row returns this if it finds none.
+FORFEIT = -2  # This code, given in place of a move, forfeits the game.
 
-# What a table keeps beside its game. `legal` is here, away from the large state, so that checking
-# or picking every table's action reads little memory.
+# Each table keeps a slot beside its game. The legal actions are here, away from the large state, so
+# that checking or picking every table's action reads little memory.
 SLOT = np.dtype([("legal", np.int64), ("deck_number", np.int64)])
 
-# What all the tables share. A finished table goes on `deck_stride` decks later, if that is not 0.
+# All the tables share one such record. A finished table starts again `deck_stride` decks later, or
+# stays finished if that is 0.
 SHARED = np.dtype([(name, np.int64) for name in ("key", "deck_stride", "reward", "skips_forced")])
+
+Slots = Annotated[np.ndarray, ArrayOf(SLOT)]
+Shared = Annotated[np.ndarray, ArrayOf(SHARED)]
 
 
 _CACHE_LINE, _AHEAD = 64, 6
-_SEEN_BYTES, _BUSY_BYTES = start_of("captured_on"), start_of("deck")  # To observe, and to move.
+# An observation reads only the first _SEEN_BYTES of a state, and most moves touch only the first
+# _BUSY_BYTES.
+_SEEN_BYTES, _BUSY_BYTES = start_of("captured_on"), start_of("deck")
 
 
 @inline
 def _fetch_ahead(array: np.ndarray, index: int, length: int) -> None:
-    """Large batches wait on memory, unless it is asked for a few tables early."""
+    """Prefetch the start of a later table's row, or a large batch would wait on memory."""
     for offset in range(0, length + _CACHE_LINE - 1, _CACHE_LINE):
         prefetch(array, index + _AHEAD, offset)
 
 
 @inline
-def _start(state: State, slot: State, shared: State, deck_number: int) -> None:
+def _start(state: State, slot: Record, shared: Record, deck_number: int) -> None:
     start_game(state, derive(shared.key, deck_number))
     if shared.skips_forced:
         skip_forced_moves(state, False)
@@ -52,18 +70,20 @@ def _start(state: State, slot: State, shared: State, deck_number: int) -> None:
 
 @kernel
 def restart(
-    shared: np.ndarray,
-    states: np.ndarray,
-    slots: np.ndarray,
-    tables: np.ndarray,
-    deck_numbers: np.ndarray,
+    shared: Shared,
+    states: States,
+    slots: Slots,
+    tables: Ints,
+    deck_numbers: Ints,
 ) -> None:
+    """Start a new game at each of `tables`, from its entry of `deck_numbers`."""
     for index, table in enumerate(tables):
         _start(states[table], slots[table], shared[0], deck_numbers[index])
 
 
 @kernel
-def refresh(states: np.ndarray, slots: np.ndarray) -> None:
+def refresh(states: States, slots: Slots) -> None:
+    """Bring each slot's legal actions up to date with its table's state."""
     for table, state in enumerate(states):
         slots[table].legal = legal_actions(state)
 
@@ -74,7 +94,7 @@ def _holds(cards: int, action: int) -> bool:
 
 
 @kernel
-def first_illegal_action(slots: np.ndarray, actions: np.ndarray) -> int:
+def first_illegal_action(slots: Slots, actions: Ints) -> int:
     for table, action in enumerate(actions):
         if not _holds(slots[table].legal, action) and action != NO_ACTION:
             return table
@@ -82,8 +102,8 @@ def first_illegal_action(slots: np.ndarray, actions: np.ndarray) -> int:
 
 
 @kernel
-def first_illegal_move(states: np.ndarray, tables: np.ndarray, moves: np.ndarray) -> int:
-    """Where in `moves` the first illegal one is. `tables` says where each would be played."""
+def first_illegal_move(states: States, tables: Ints, moves: Ints) -> int:
+    """The index of the first of `moves` that is illegal at its entry of `tables`, or ALL_FINE."""
     for index, table in enumerate(tables):
         state, move = states[table], moves[index]
         if state.is_over or not (move == FORFEIT or is_legal(state, move)):
@@ -93,20 +113,20 @@ def first_illegal_move(states: np.ndarray, tables: np.ndarray, moves: np.ndarray
 
 @kernel
 def advance(
-    shared: np.ndarray,
+    shared: Shared,
     are_moves: bool,
-    states: np.ndarray,
-    slots: np.ndarray,
-    choices: np.ndarray,
-    rewards: np.ndarray,
-    finished: np.ndarray,
-    is_new_round: np.ndarray,
-    last_rounds: np.ndarray,
+    states: States,
+    slots: Slots,
+    choices: Ints,
+    rewards: FloatRows,
+    finished: Bools,
+    is_new_round: Bools,
+    last_rounds: IntRows,
 ) -> None:
-    """Take a legal action or whole move at each table.
+    """Take a legal action at each table, or a whole move if `are_moves` is set.
 
     Where a game goes on to a new round, `is_new_round` is set, and `last_rounds` gets the moves of
-    the one that ended.
+    the round that ended.
     """
     rewards[:], finished[:] = 0, False
     settings = shared[0]
@@ -135,7 +155,8 @@ def advance(
 
 
 @kernel
-def _go_on(state: State, shared: State, last_round: np.ndarray) -> None:
+def _go_on(state: State, shared: Record, last_round: np.ndarray) -> None:
+    """Write the finished round's moves to `last_round`, and start the next round."""
     list_history(state, last_round)
     next_round(state)
     if shared.skips_forced:
@@ -144,9 +165,9 @@ def _go_on(state: State, shared: State, last_round: np.ndarray) -> None:
 
 @kernel
 def play_out_at_random(
-    shared: np.ndarray, states: np.ndarray, slots: np.ndarray, keys: np.ndarray, rewards: np.ndarray
+    shared: Shared, states: States, slots: Slots, keys: Ints, rewards: FloatRows
 ) -> None:
-    """Finish games of one round with uniform moves."""
+    """Finish each game, which must be of one round, with uniformly random moves."""
     settings = shared[0]
     for table, key in enumerate(keys):
         state, slot = states[table], slots[table]
@@ -160,8 +181,8 @@ def play_out_at_random(
 
 
 @kernel
-def observe_everything(states: np.ndarray, seats: np.ndarray, rows: np.ndarray) -> None:
-    """A seat of NOBODY stands for the seat to move."""
+def observe_everything(states: States, seats: Bytes, rows: ByteRows) -> None:
+    """Encode each whole state from its entry of `seats`, where NOBODY means the seat to move."""
     for table, state in enumerate(states):
         encode_everything(
             state, state.seat if seats[table] == NOBODY else seats[table], rows[table]
@@ -170,14 +191,14 @@ def observe_everything(states: np.ndarray, seats: np.ndarray, rows: np.ndarray) 
 
 @kernel
 def observe(
-    states: np.ndarray,
-    slots: np.ndarray,
-    seats: np.ndarray,
-    rows: np.ndarray,
-    masks: np.ndarray,
-    viewers: np.ndarray,
+    states: States,
+    slots: Slots,
+    seats: Bytes,
+    rows: ByteRows,
+    masks: ByteRows,
+    viewers: Ints,
 ) -> None:
-    """A seat of NOBODY stands for the seat to move."""
+    """Write the observation and mask of each of `seats`, where NOBODY means the seat to move."""
     for table, state in enumerate(states):
         _fetch_ahead(states, table, _SEEN_BYTES)
         _fetch_ahead(rows, table, OBSERVATION_SIZE)
@@ -187,67 +208,68 @@ def observe(
 
 
 @kernel
-def random_actions(key: int, first_table: int, slots: np.ndarray, actions: np.ndarray) -> None:
+def random_actions(key: int, first_table: int, slots: Slots, actions: Ints) -> None:
     for table, slot in enumerate(slots):
         index = pick(derive(key, first_table + table), size(slot.legal))
         actions[table] = nth(slot.legal, index) if slot.legal else NO_ACTION
 
 
 @kernel
-def take_views(
-    states: np.ndarray, tables: np.ndarray, seats: np.ndarray, views: np.ndarray
-) -> None:
-    """A seat of NOBODY stands for the seat to move."""
+def take_views(states: States, tables: Ints, seats: Ints, views: States) -> None:
+    """Copy what each of `seats` knows at its table, where NOBODY means the seat to move."""
     for index, table in enumerate(tables):
         state = states[table]
         conceal(state, state.seat if seats[index] == NOBODY else seats[index], views[index])
 
 
 @kernel
-def gather(states: np.ndarray, tables: np.ndarray, copies: np.ndarray) -> None:
-    """states[tables], many times faster than NumPy copies records."""
+def gather(states: States, tables: Ints, copies: States) -> None:
+    """Copy states[tables] into `copies`, many times faster than NumPy copies records."""
     for index, table in enumerate(tables):
         copy(copies[index], states[table])
 
 
 @kernel
-def branch(states: np.ndarray, parents: np.ndarray, moves: np.ndarray, copies: np.ndarray) -> None:
-    """states[parents], each after its legal move."""
+def branch(states: States, parents: Ints, moves: Ints, copies: States) -> None:
+    """Copy states[parents] into `copies`, and make the matching legal move in each copy."""
     for index, parent in enumerate(parents):
         copy(copies[index], states[parent])
         play_in_round(copies[index], moves[index])
 
 
 @kernel
-def shares_of_win(states: np.ndarray, shares: np.ndarray) -> None:
+def shares_of_win(states: States, shares: FloatRows) -> None:
     for table, state in enumerate(states):
         for side in sides_of(state):
             shares[table, side] = share_of_win(state, side)
 
 
 @kernel
-def derive_keys(keys: np.ndarray, children: np.ndarray) -> None:
-    """Replace each child's number by that child."""
+def derive_keys(keys: Ints, children: Ints) -> None:
+    """Replace each entry of `children`, which is a child's number, by that child of its key."""
     for index, key in enumerate(keys):
         children[index] = derive(key, children[index])
 
 
 @kernel
-def random_moves(views: np.ndarray, keys: np.ndarray, moves: np.ndarray) -> None:
+def random_moves(views: States, keys: Ints, moves: Ints) -> None:
     for index, view in enumerate(views):
         moves[index] = random_move(view, derive(keys[index], 0))
 
 
 @kernel
-def observe_views(views: np.ndarray, rows: np.ndarray, masks: np.ndarray) -> None:
+def observe_views(views: States, rows: ByteRows, masks: ByteRows) -> None:
     for index, view in enumerate(views):
         encode(view, view.viewer, rows[index])
         write_cards(masks[index], legal_actions(view))
 
 
 @kernel
-def name_cards(views: np.ndarray, actions: np.ndarray, moves: np.ndarray) -> int:
-    """Write the move that each action settles, or NO_MOVE. Stop at an illegal one's row."""
+def name_cards(views: States, actions: Ints, moves: Ints) -> int:
+    """Take an action in each view, and write the move that it completes, or NO_MOVE.
+
+    Stop at the first illegal action and return its row. Return ALL_FINE if there is none.
+    """
     for index, view in enumerate(views):
         if not _holds(legal_actions(view), actions[index]):
             return index
@@ -256,8 +278,8 @@ def name_cards(views: np.ndarray, actions: np.ndarray, moves: np.ndarray) -> int
 
 
 @kernel
-def decode_observations(rows: np.ndarray, views: np.ndarray) -> int:
-    """Return the first row that is no observation, or ALL_FINE."""
+def decode_observations(rows: ByteRows, views: States) -> int:
+    """Decode each row into a view. Return the first row that is no observation, or ALL_FINE."""
     for index, view in enumerate(views):
         if not decode(rows[index], view):
             return index
@@ -268,7 +290,7 @@ def decode_observations(rows: np.ndarray, views: np.ndarray) -> int:
 def rank_moves(
     states: np.ndarray, tables: np.ndarray, moves: np.ndarray, ranks: np.ndarray
 ) -> None:
-    """Add, at each of `tables`, its move's place among the sorted legal moves."""
+    """Add to `ranks`, at each of `tables`, the index of its move among the sorted legal moves."""
     legal = scratch(MAX_MOVES, np.int64)
     for index, table in enumerate(tables):
         for other in legal[: list_moves(states[table], legal)]:
@@ -277,7 +299,7 @@ def rank_moves(
 
 @kernel
 def add_point_sources(
-    states: np.ndarray, tables: np.ndarray, items: np.ndarray, sources: np.ndarray
+    states: States, tables: Ints, items: Ints, sources: Annotated[np.ndarray, ArrayOf(np.int64, 3)]
 ) -> None:
     """Add each side's points for these `items` in the round just scored, at each of `tables`."""
     for table in tables:

@@ -20,22 +20,24 @@ JACKS, QUEENS, KINGS = (ACES << SUITS * rank for rank in (10, 11, 12))
 TWO_OF_CLUBS = 1 << 4
 SEVEN_OF_DIAMONDS, TEN_OF_DIAMONDS = SEVENS & DIAMONDS, TENS & DIAMONDS
 
-# For each of the four bits of a value: the cards whose value has that bit.
+# Entry b is the set of the cards whose value has bit b.
 _WITH_VALUE_BIT = tuple(
     sum(ACES << SUITS * rank for rank in range(RANKS) if rank + 1 >> bit & 1) for bit in range(4)
 )
-_BRANCHLESS = 3  # Enough for most hands. The processor cannot foresee how long a loop over one is.
+# `nth` skips this many cards without a branch, which is enough for most hands. The processor would
+# mispredict the length of a loop.
+_BRANCHLESS = 3
 
 
 @inline
 def only(card: int) -> int:
-    """The set of this one card."""
+    """The set that holds this card and no other."""
     return 1 << card
 
 
 @inline
 def below(card: int) -> int:
-    """The set of all cards with a lower id."""
+    """The set of all cards whose id is lower than `card`."""
     return (1 << card) - 1
 
 
@@ -46,7 +48,7 @@ def rank_of(card: int) -> int:
 
 @inline
 def value_of(card: int) -> int:
-    """What a number card counts."""
+    """What a number card counts in a sum, from 1 for an ace to 10."""
     return rank_of(card) + 1
 
 
@@ -78,9 +80,10 @@ def whole_ranks(cards: int) -> int:
 
 @inline
 def has_pair(cards: int) -> bool:
-    """Whether two cards share a rank."""
+    """Whether any two cards of the set share a rank."""
     one_of_each_rank = whole_ranks(cards) & CLUBS
-    return cards & (cards - one_of_each_rank) != 0  # That drops the lowest card of each rank.
+    # The subtraction drops the lowest card of each rank, so only a pair leaves a card behind.
+    return cards & (cards - one_of_each_rank) != 0
 
 
 @inline
@@ -91,7 +94,7 @@ def is_single(cards: int) -> bool:
 
 @inline
 def nth(cards: int, index: int) -> int:
-    """The card with `index` lower cards in the set."""
+    """The card at `index` in the set, counted from 0 in the order of the ids."""
     for dropped in range(_BRANCHLESS):
         cards &= cards - (dropped < index)
     for _ in range(_BRANCHLESS, index):

@@ -14,7 +14,7 @@ _SECOND_MIX = np.uint64(0x94D049BB133111EB)
 
 @inline
 def derive(key: int, index: int) -> int:
-    """The key's child number `index`. Children are independent of each other."""
+    """The child of `key` that has this index. A key's children are independent of each other."""
     bits = np.uint64(key) + np.uint64(index + 1) * _STRIDE
     bits = (bits ^ bits >> np.uint64(30)) * _FIRST_MIX
     bits = (bits ^ bits >> np.uint64(27)) * _SECOND_MIX
@@ -23,18 +23,22 @@ def derive(key: int, index: int) -> int:
 
 @inline
 def pick(key: int, count: int) -> int:
-    """A number from 0 to count - 1, uniform to within count / 2**48. `count` is under 2**15."""
+    """A number from 0 to count - 1, uniform to within count / 2**48.
+
+    `count` must be under 2**15, or the product would overflow.
+    """
     return (key & (1 << 48) - 1) * count >> 48
 
 
 @inline
-def fraction(key: int) -> float:
+def uniform(key: int) -> float:
     """A uniform number in [0, 1)."""
     return (key & (1 << 53) - 1) * 2.0**-53
 
 
 @inline
 def shuffle(items: np.ndarray, key: int) -> None:
+    """Shuffle `items` in place, by the Fisher-Yates method."""
     for last in range(len(items) - 1, 0, -1):
         other = pick(derive(key, last), last + 1)
         items[last], items[other] = items[other], items[last]

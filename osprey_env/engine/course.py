@@ -36,14 +36,14 @@ from osprey_env.engine.variants import Limit, tabulate
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import each, scratch, size
 
-_DEALER_LOT = -1  # The child of a game's key that picks the dealer; child r shuffles round r.
-_DEAL_AGAIN = 0  # The child of a shuffle's key that the shuffle does not use.
+_DEALER_DRAW = -1  # This child of a game's key picks the dealer, and child r shuffles round r.
+_DEAL_AGAIN = 0  # A shuffle never uses this child of its key, so a second shuffle can.
 _TABLE_LIMITS = tabulate(Limit._fields, lambda variant: variant.table_limits.values())
 
 
 @inline
 def draw(state: State) -> int:
-    """Take the top card of the pack, as a set."""
+    """Take the top card off the pack, and return it as a set of one card."""
     card = state.deck[DECK_END - state.pack]
     state.pack -= 1
     return only(card)
@@ -57,7 +57,7 @@ def leaders_share(state: State) -> int:
 
 @kernel
 def deal(state: State) -> None:
-    """Rules 4 to 7."""
+    """Deal the next hands from the pack, and give the turn to the leader (rules 4 to 7)."""
     seat = state.seat = seat_after(state, state.dealer)
     top, count = DECK_END - state.pack, min(state.pack, full_deal(state))
     for order in seats_of(state):
@@ -88,7 +88,7 @@ def is_fit(state: State, table: int) -> bool:
 
 @inline
 def opening_sweeps(state: State, table: int) -> int:
-    """As how many sweeps the dealer takes this first table; 0 if it stays."""
+    """How many sweeps the dealer scores by taking this first table; 0 if the table stays."""
     for sweeps in range(1, variant_of(state).opening_sweeps + 1):
         if total_value(table) == sweeps * variant_of(state).total:
             return sweeps
@@ -97,7 +97,7 @@ def opening_sweeps(state: State, table: int) -> int:
 
 @kernel
 def open_round(state: State) -> bool:
-    """Start the round from `state.deck` as it lies. Return whether its table is fit."""
+    """Start the round from `state.deck`, unshuffled. Return whether the first table is allowed."""
     clear_hands(state)
     state.piles[:] = 0
     state.sweeps[:] = 0
@@ -117,7 +117,7 @@ def open_round(state: State) -> bool:
 
 @kernel
 def _sort_pack(cards: int, deck: np.ndarray) -> None:
-    if cards == below(len(deck)):  # A whole pack is laid out many cards at a time.
+    if cards == below(len(deck)):  # With no gaps in the ids, this loop compiles to SIMD.
         for place in range(len(deck)):
             deck[place] = place
     else:
@@ -138,10 +138,13 @@ def start_round(state: State) -> None:
 
 @kernel
 def start_game(state: State, key: int) -> None:
-    """Start afresh under the rules that `state` holds. `key` settles every deck, and rule 3."""
+    """Start a new game under the rules that `state` holds.
+
+    `key` settles every round's deck, and who deals first (rule 3).
+    """
     settle_rules(state)
     state.key = key
-    state.dealer = pick(derive(key, _DEALER_LOT), state.players)
+    state.dealer = pick(derive(key, _DEALER_DRAW), state.players)
     state.round, state.is_over = 0, False
     state.forfeiter = state.viewer = NOBODY
     state.points[:] = 0
@@ -153,7 +156,7 @@ def start_game(state: State, key: int) -> None:
 
 @inline
 def make_move(state: State, move: int) -> None:
-    """One legal turn, and nothing that follows from it."""
+    """Make a legal move and pass the turn on, but neither deal nor score."""
     seat, card, captured = state.seat, played_by(move), captured_by(move)
     state.hands[seat] ^= only(card)
     state.hand_sizes[seat] -= 1
@@ -180,7 +183,7 @@ def last_capturer_after(state: State, move: int) -> int:
 
 @inline
 def rewind_deal(state: State) -> None:
-    """Take back this deal's moves, as far as the history goes. `last_capturer` stays."""
+    """Take back this deal's moves, as far as the history goes. `last_capturer` is not restored."""
     while state.turn % full_deal(state) and move_on(state, state.turn - 1) != NO_MOVE:
         state.turn -= 1
         move, seat = move_on(state, state.turn), (state.seat - 1) % state.players
@@ -216,7 +219,7 @@ def reopen_round(state: State) -> bool:
 
 @kernel
 def score_round(state: State) -> None:
-    """Rule 13, then the points, and whether the game ends with them."""
+    """Give the table to the last capturer (rule 13), add the points, and see if the game ends."""
     if state.last_capturer != NOBODY:
         state.piles[state.last_capturer] |= state.table
         set_table(state, 0)
@@ -231,7 +234,7 @@ def score_round(state: State) -> None:
 
 @inline
 def play_in_round(state: State, move: int) -> bool:
-    """Make a legal move, then deal or score as needed. Return whether it ended the round."""
+    """Make a legal move, then deal or score as needed. Return whether the move ended the round."""
     make_move(state, move)
     if state.hand_sizes[state.seat]:
         return False
@@ -251,7 +254,7 @@ def next_round(state: State) -> None:
 
 @inline
 def play(state: State, move: int) -> bool:
-    """`play_in_round`, and start the next round if there is one."""
+    """Do as `play_in_round` does, and also start the next round if the game goes on."""
     ended_round = play_in_round(state, move)
     if ended_round and not state.is_over:
         next_round(state)
@@ -260,7 +263,10 @@ def play(state: State, move: int) -> bool:
 
 @kernel
 def skip_forced_moves(state: State, to_the_end: bool) -> bool:
-    """Play on while a turn has one move. Return whether that ended the round, if it may."""
+    """Play on while the seat to move has only one move. Return whether the round ended.
+
+    The round's last move is made only if `to_the_end` is set.
+    """
     moves = scratch(MAX_MOVES, np.int64)
     while (to_the_end or state.turn < state.turns - 1) and list_moves(state, moves) == 1:
         if play_in_round(state, moves[0]):
@@ -270,7 +276,11 @@ def skip_forced_moves(state: State, to_the_end: bool) -> bool:
 
 @kernel
 def forfeit(state: State) -> None:
-    """End the game against the side to move: the others get the most for every round left."""
+    """End the game as a loss for the side to move.
+
+    Each other side gets the most points that the rounds left could give it, or those of one round
+    in a game to a target.
+    """
     award = most_round_points(state) * (1 if state.target else state.rounds - state.round)
     state.forfeiter = side_of(state, state.seat)
     for side in sides_of(state):

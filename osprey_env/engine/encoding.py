@@ -1,9 +1,10 @@
-"""A seat's view, less its history, as flat int8, and back.
+"""How a seat's view, without its history, is encoded as a flat int8 array, and decoded again.
 
-Seats are counted from the observer: 0 is the observer, 1 the seat after it. Sides are likewise.
+Seats are counted from the observer: 0 is the observer, and 1 is the seat after it. Sides are
+counted from the observer's side in the same way.
 """
 
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -34,16 +35,19 @@ from osprey_env.engine.state import (
 from osprey_env.engine.variants import OSPREY, VARIANTS
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, read_cards, size, write_cards, write_ranks
+from osprey_env.jit.signatures import Record
 
 BASE = 100  # A number that can pass 127 takes two entries: its hundreds, and what is left over.
 _CLASSIC_TURNS = CARD_IDS - OSPREY.table_size
 _VARIANT_COUNT = len(VARIANTS)
 _BYTE = 127
 
-Fields: TypeAlias = dict[str, tuple[tuple[int, ...], Any]]  # Each one's shape and highest value.
+# Each field of a layout has a shape and a highest value.
+Fields: TypeAlias = dict[str, tuple[tuple[int, ...], int | tuple[int, int]]]
 
 
 def _up_to(most: int) -> tuple[int, int]:
+    """The highest values of the two entries that encode a number of at most `most`."""
     return most // BASE, BASE - 1
 
 
@@ -70,7 +74,10 @@ def _fields(hand_size: int, pack: int, points: int) -> Fields:
 
 
 def _secret_fields(places: int) -> Fields:
-    """What an observation hides. `places` has, for each card, 1 at the top of the pack; or 0."""
+    """The fields that an observation hides, and that the full state adds.
+
+    `places` gives each card's place in the pack, from 1 at the top, or 0 if it is not in the pack.
+    """
     flags = {"hands": ((MAX_PLAYERS, CARD_IDS), 1), "named": ((CARD_IDS,), 1)}
     return {**flags, "places": ((CARD_IDS,), places)}
 
@@ -81,21 +88,21 @@ def _record_of(fields: Fields) -> np.dtype:
 
 def _highs_of(*parts: Fields) -> np.ndarray:
     fields = (field for part in parts for field in part.values())
-    return np.concatenate([np.broadcast_to(np.int8(high), shape) for shape, high in fields], None)
+    return np.concatenate([np.full(shape, high, np.int8) for shape, high in fields], None)
 
 
 CLASSIC_FIELDS = _fields(
     OSPREY.hand_size, _CLASSIC_TURNS - MIN_PLAYERS * OSPREY.hand_size, MAX_TARGET
 )
 _GENERAL = _fields(MAX_HAND_SIZE, MAX_TURNS - MIN_PLAYERS, BASE**2 - 1)
-APPENDED_FIELDS: Fields = {  # For every game but the classic one.
+APPENDED_FIELDS: Fields = {  # Every game but the classic one appends these fields.
     "cards": ((CARD_IDS,), 1),
     "variant": ((), _BYTE),
     "hand_size": ((), MAX_HAND_SIZE),
     "table_size": ((), MAX_TABLE_SIZE),
     "sweep": ((), MAX_SWEEP),
     "sweeps": ((MAX_PLAYERS,), MAX_TURNS),
-    "ten_thousands": ((MAX_PLAYERS,), _BYTE),  # Of each side's points.
+    "ten_thousands": ((MAX_PLAYERS,), _BYTE),  # These are the highest digits of each side's points.
 }
 OBSERVATION, APPENDED, SECRETS = map(
     _record_of, (CLASSIC_FIELDS, APPENDED_FIELDS, _secret_fields(0))
@@ -104,7 +111,7 @@ WIDE_OBSERVATION = _record_of(_GENERAL | APPENDED_FIELDS)
 OBSERVATION_SIZE = OBSERVATION.itemsize
 _FULL_STATE_SIZE = OBSERVATION_SIZE + SECRETS.itemsize
 
-# Every entry is at least 0.
+# These are the entries' upper bounds. The lower bound of every entry is 0.
 OBSERVATION_HIGH = _highs_of(CLASSIC_FIELDS)
 WIDE_OBSERVATION_HIGH = _highs_of(_GENERAL, APPENDED_FIELDS)
 FULL_STATE_HIGH = _highs_of(CLASSIC_FIELDS, _secret_fields(_CLASSIC_TURNS))
@@ -113,7 +120,7 @@ WIDE_FULL_STATE_HIGH = _highs_of(_GENERAL, _secret_fields(MAX_TURNS), APPENDED_F
 
 @inline
 def _write_number(entries: np.ndarray, number: int) -> None:
-    if number < BASE:  # As is usual, and dividing is slow.
+    if number < BASE:  # Most numbers are this small, and dividing is slow.
         entries[1] = number
     else:
         entries[0], entries[1] = number // BASE % BASE, number % BASE
@@ -195,6 +202,7 @@ def encode_everything(state: State, viewer: int, row: np.ndarray) -> None:
 
 @inline
 def _marked(flags: np.ndarray) -> int:
+    """The index of the first flag that is set, or NOBODY if none is."""
     for place in range(len(flags)):
         if flags[place]:
             return place
@@ -214,7 +222,7 @@ def _is_within_bounds(row: np.ndarray) -> bool:
 def _decode_game(row: np.ndarray, view: State) -> None:
     view.cards, view.variant, view.hand_size, view.table_size, view.sweep = CLASSIC_GAME
     if len(row) > OBSERVATION_SIZE:
-        seen: Any = as_record(row[OBSERVATION_SIZE:], APPENDED)
+        seen: Record = as_record(row[OBSERVATION_SIZE:], APPENDED)
         view.cards, view.variant, view.sweep = read_cards(seen.cards), seen.variant, seen.sweep
         view.hand_size, view.table_size = seen.hand_size, seen.table_size
         for side in range(MAX_PLAYERS):
@@ -224,8 +232,8 @@ def _decode_game(row: np.ndarray, view: State) -> None:
 
 @kernel
 def decode(row: np.ndarray, view: State) -> bool:
-    """Make `view` the observer's view, as seat 0. Return whether kernels can safely use it."""
-    seen: Any = as_record(row, OBSERVATION)
+    """Rebuild the observer's view, as seat 0, from `row`. Return whether it is safe for kernels."""
+    seen: Record = as_record(row, OBSERVATION)
     clear(view)
     forget_moves(view)
     _decode_game(row, view)

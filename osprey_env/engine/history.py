@@ -1,7 +1,8 @@
-"""A round's moves: how a state keeps them, and as tokens for a network.
+"""How a state keeps its round's moves, and how they are encoded as tokens for a network.
 
-`played` has each turn's card. The set captured_on[b] has the cards captured on a turn whose number,
-counted from 1, has the bit b. That takes a quarter of the room of a list of moves.
+`played` has the card of each turn. The set captured_on[b] has the cards that were captured on any
+turn whose number, counted from 1, has bit b. Together they take a quarter of the memory that a list
+of moves would.
 """
 
 import numpy as np
@@ -21,13 +22,14 @@ from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, each
 
 PADDING, LAID, CAPTURING, CAPTURED = range(4)
-# A token is its event, its seat counted from the observer, and its card.
+# A token has three entries: its event, its seat counted from the observer, and its card.
 HISTORY_HIGH = np.tile(
     np.array([CAPTURED, MAX_PLAYERS - 1, CARD_IDS - 1], np.int8), (2 * CARD_IDS, 1)
 )
 _HISTORY = np.dtype([("tokens", np.int8, HISTORY_HIGH.shape)])
 _UNKNOWN = -1
-_MARKS = -(np.arange(1, MAX_TURNS + 1)[:, None] >> np.arange(TURN_BITS) & 1)  # All ones, or 0.
+# _MARKS[turn, b] has all its bits set if turn + 1 has bit b, and is otherwise 0.
+_MARKS = -(np.arange(1, MAX_TURNS + 1)[:, None] >> np.arange(TURN_BITS) & 1)
 
 
 @inline
@@ -47,7 +49,10 @@ def note_move(state: State, move: int) -> None:
 
 @inline
 def move_on(state: State, turn: int) -> int:
-    """NO_MOVE for a turn to come, or for one before a position that was set up."""
+    """The move that was made on this turn of the round.
+
+    It is NO_MOVE if the turn is still to come, or came before a position that was set up by hand.
+    """
     captured = ALL_CARDS
     for bit in range(TURN_BITS):
         captured &= ~(state.captured_on[bit] ^ _MARKS[turn, bit])
@@ -84,6 +89,6 @@ def _encode(state: State, viewer: int, rows: np.ndarray) -> None:
 
 @kernel
 def encode_histories(states: np.ndarray, seats: np.ndarray, histories: np.ndarray) -> None:
-    """A seat of NOBODY stands for the seat to move."""
+    """Write each history as its entry of `seats` sees it, where NOBODY means the seat to move."""
     for index, state in enumerate(states):
         _encode(state, state.seat if seats[index] == NOBODY else seats[index], histories[index])

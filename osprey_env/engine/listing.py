@@ -5,16 +5,18 @@ import numpy as np
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import ALL_FINE, FORFEIT
 from osprey_env.engine.moves import MAX_MOVES, captured_by, list_moves
-from osprey_env.engine.state import NO_MOVE, State
+from osprey_env.engine.state import NO_MOVE, State, States
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch, write_cards
+from osprey_env.jit.signatures import Ints
 
-PLACES = 8  # On a page. If more moves are left than that, the last place turns the page.
+# A page of moves has this many places. If more moves are left, the last place turns the page.
+PLACES = 8
 
 
 @inline
 def list_sorted(state: State, moves: np.ndarray) -> int:
-    """`list_moves`, and then Shell's sort. A finished game has no moves."""
+    """Write the legal moves, sorted by Shellsort. Return their number, or 0 if the game is over."""
     count = 0 if state.is_over else list_moves(state, moves)
     gap = count // 8 + 1
     while gap:
@@ -29,8 +31,11 @@ def list_sorted(state: State, moves: np.ndarray) -> int:
 
 
 @kernel
-def list_all(states: np.ndarray, moves: np.ndarray, offsets: np.ndarray) -> int:
-    """List from moves[offsets[0]] on, while there surely is room. Return for how many states."""
+def list_all(states: States, moves: Ints, offsets: Ints) -> int:
+    """List each state's sorted moves, from moves[offsets[0]] on, until `moves` might overflow.
+
+    Fill in the later `offsets`, and return how many states were listed.
+    """
     for index, state in enumerate(states):
         if offsets[index] + MAX_MOVES > len(moves):
             return index
@@ -40,7 +45,10 @@ def list_all(states: np.ndarray, moves: np.ndarray, offsets: np.ndarray) -> int:
 
 @kernel
 def find_moves(states: np.ndarray, numbers: np.ndarray, found: np.ndarray) -> int:
-    """Write each state's move of that number. Stop at the first state that has no such move."""
+    """For each state, write the move whose index among its sorted moves is given in `numbers`.
+
+    Stop at the first state that has no such move and return its index, or else return ALL_FINE.
+    """
     moves = scratch(MAX_MOVES, np.int64)
     for index, number in enumerate(numbers):
         if number == NO_ACTION:
@@ -54,11 +62,11 @@ def find_moves(states: np.ndarray, numbers: np.ndarray, found: np.ndarray) -> in
 
 @kernel
 def find_best(scores: np.ndarray, offsets: np.ndarray, numbers: np.ndarray) -> None:
-    """The number of each state's first move of highest score; NO_ACTION if it has no move."""
+    """Write the number of each state's first move of highest score; NO_ACTION if it has no move."""
     for index in range(len(numbers)):
-        own, best = scores[offsets[index] : offsets[index + 1]], NO_ACTION
-        for number, score in enumerate(own):
-            if best == NO_ACTION or score > own[best]:
+        move_scores, best = scores[offsets[index] : offsets[index + 1]], NO_ACTION
+        for number, score in enumerate(move_scores):
+            if best == NO_ACTION or score > move_scores[best]:
                 best = number
         numbers[index] = best
 
@@ -71,7 +79,10 @@ def write_captured(moves: np.ndarray, flags: np.ndarray) -> None:
 
 @inline
 def list_page(state: State, page: int, moves: np.ndarray) -> tuple[int, int, int]:
-    """Return where the page starts in `moves`, how many it shows, and how many come after it."""
+    """List the sorted moves, and locate one page of them.
+
+    Return where the page starts in `moves`, how many moves it shows, and how many come after it.
+    """
     start = page * (PLACES - 1)
     left = max(list_sorted(state, moves) - start, 0)
     listed = left if left <= PLACES else PLACES - 1
@@ -82,7 +93,11 @@ def list_page(state: State, page: int, moves: np.ndarray) -> tuple[int, int, int
 def read_places(
     views: np.ndarray, pages: np.ndarray, places: np.ndarray, found: np.ndarray
 ) -> None:
-    """Write the move in each place: NO_MOVE if that turns the page, and FORFEIT if it is empty."""
+    """Turn actions of the layout "moves" into moves, and write those to `found`.
+
+    A view's legal moves are shown a page at a time, and an action is a place on that page.
+    A place that turns the page gives NO_MOVE, and an empty place gives FORFEIT.
+    """
     moves = scratch(MAX_MOVES, np.int64)
     for index, place in enumerate(places):
         start, listed, later = list_page(views[index], pages[index], moves)

@@ -1,10 +1,11 @@
 """Which moves are legal (rules 8 to 12).
 
-A move is one int64: the played card's id above the set of cards that it captures.
+A move is one int64: the played card's id above the set of cards that it captures. A *group* is a
+set of table cards that one card can take, and a table's *capturers* are the cards that have one.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,29 +32,35 @@ from osprey_env.engine.state import FORCED, OPTIONAL, State, variant_of
 from osprey_env.engine.variants import Variant, tabulate
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import NO_CARD, each, highest, lowest, scratch, size
+from osprey_env.jit.signatures import Record
 
-# In Escoba an ace has 6,405 groups among the other 39 cards, and it may be laid. The most moves of
-# any hand are in Osprey: those of four tens, four nines and two eights, facing all the other cards.
+# The buffers are sized for the worst cases. In Escoba an ace has 6,405 groups among the other 39
+# cards, and it may also be laid. The hand with the most moves is in Osprey: four tens, four nines
+# and two eights, with all the other cards on the table.
 MAX_MOVES_OF_CARD = 6406
 MAX_MOVES = 11_904
 
 LEGAL, NOT_HELD, NOT_ON_TABLE, NO_LAYING, NO_MATCH, FACE_IN_SUM, WRONG_SUM = range(7)
 EQUAL_FIRST, NOT_ALL = range(7, 9)
 
-_AT_ONCE = 4  # Cards. A few idle steps cost less than a loop whose length cannot be foreseen.
+# A table is scanned this many cards at a time, because a few idle steps cost less than a loop whose
+# length the processor cannot predict.
+_AT_ONCE = 4
 
 
 class _Card(NamedTuple):
-    """What a card means in one variant.
+    """How one card captures, and is captured, in one variant.
 
-    When it joins a group, that group's capturers change by its value, which is a shift of their
-    set. Under a total above 11 such a set goes on past the tens, with values that no card has.
+    When this card joins a group, the cards that can take the group change in value by this card's
+    value, so their set is shifted `up` or `down`. If the variant's total is above 11, such a set
+    goes on past the tens, with values that no card has.
     """
 
-    wanted: int = 0  # The sum that it captures.
-    matches: int = 0  # The cards that it captures singly.
-    takers: int = 0  # The cards that capture it singly.
-    joinable: int = 0  # The capturers whose groups have room for it.
+    wanted: int = 0  # The card captures groups that have this sum.
+    matches: int = 0  # The card can capture any one of these cards alone.
+    takers: int = 0  # Any of these cards can capture the card alone.
+    # The card can join the groups of these capturers without their sum growing too large.
+    joinable: int = 0
     up: int = 0
     down: int = 0
 
@@ -63,11 +70,11 @@ def _cards_of(variant: Variant) -> Iterator[_Card]:
         value, is_number = card // SUITS + 1, NUMBER_CARDS >> card & 1
         wanted = variant.total - value if variant.total and is_number else value
         matches, shift = ACES << SUITS * (wanted - 1), SUITS * value
-        own = _Card(wanted, matches, takers=matches | variant.clearers * is_number)
+        meaning = _Card(wanted, matches, takers=matches | variant.clearers * is_number)
         if variant.total:
-            yield own._replace(joinable=(1 << SUITS * (variant.total - 1)) - 1, down=shift)
+            yield meaning._replace(joinable=(1 << SUITS * (variant.total - 1)) - 1, down=shift)
         else:
-            yield own._replace(joinable=NUMBER_CARDS >> shift, up=shift)
+            yield meaning._replace(joinable=NUMBER_CARDS >> shift, up=shift)
     yield from [_Card()] * (NO_CARD + 1 - CARD_IDS)
 
 
@@ -75,7 +82,7 @@ _CARDS = tabulate(_Card._fields, _cards_of)
 
 
 @inline
-def _card_of(state: State, card: int) -> Any:
+def _card_of(state: State, card: int) -> Record:
     return _CARDS[state.variant, card]
 
 
@@ -96,7 +103,7 @@ def captured_by(move: int) -> int:
 
 @inline
 def won_by(move: int) -> int:
-    """Rule 11: the cards that go to the pile."""
+    """The set of cards that a move adds to its maker's pile (rule 11)."""
     return captured_by(move) | only(played_by(move)) if captured_by(move) else 0
 
 
@@ -117,40 +124,41 @@ def is_sweep(state: State, move: int) -> bool:
 
 @inline
 def wanted_by(state: State, card: int) -> int:
-    """What a number card's group adds up to."""
+    """The sum that a group must have for this number card to capture it."""
     return _card_of(state, card).wanted
 
 
 @inline
 def matches_of(state: State, card: int, table: int) -> int:
-    """The cards that are each a whole group for `card`."""
+    """The cards of `table` that `card` could each capture alone."""
     return table & _card_of(state, card).matches
 
 
 @inline
 def clearable(state: State, table: int) -> int:
-    """What one of the variant's `clearers` takes."""
+    """The cards of `table` that a clearer, such as a jack in Pasur, would take."""
     return table & (NUMBER_CARDS | variant_of(state).clearers)
 
 
 @inline
 def _joined(state: State, card: int, capturers: int) -> int:
-    """The cards that can take one of the `capturers`' groups once `card` joins it."""
-    own = _card_of(state, card)
-    return (capturers & own.joinable) << own.up >> own.down
+    """The cards that can take `card` together with a group that one of `capturers` can take."""
+    meaning = _card_of(state, card)
+    return (capturers & meaning.joinable) << meaning.up >> meaning.down
 
 
 @inline
 def capturers_through(state: State, card: int, capturers: int) -> int:
-    """The cards that could take a group with `card` in it, given those that can without it.
+    """The cards that could take a group with `card` in it, given the table's `capturers` so far.
 
-    That leaves aside whether an equal card would have to be taken first.
+    This ignores the rule of some variants that an equal card must be taken before a sum.
     """
     return _joined(state, card, capturers) | _card_of(state, card).takers
 
 
 @inline
 def _find_capturers(state: State, table: int) -> tuple[int, int]:
+    """The cards that could capture on `table`, and those of them that could take several cards."""
     capturers, of_sums = whole_ranks(table & FACE_CARDS), 0
     left = table & NUMBER_CARDS
     while left:
@@ -194,13 +202,16 @@ def playable_cards(hand: int, capturers: int, capture: int) -> int:
 
 @inline
 def may_lay(card: int, capturers: int, capture: int) -> bool:
-    """Rule 12, for a card that is playable."""
+    """Whether a playable card may be laid on the table without capturing (rule 12)."""
     return capture == OPTIONAL or not capturers & only(card)
 
 
 @inline
 def list_captures(state: State, card: int, moves: np.ndarray, count: int) -> int:
-    """Append each capture by `card`, which has one, to moves[:count], and return the new count."""
+    """Append each capture by `card` to moves[:count], and return the new count.
+
+    The card must have at least one capture.
+    """
     table = state.table
     if only(card) & variant_of(state).clearers:
         moves[count] = move_of(card, clearable(state, table))
@@ -211,7 +222,8 @@ def list_captures(state: State, card: int, moves: np.ndarray, count: int) -> int
     if not may_take_sum(state, card):
         return count
 
-    # Depth-first over the sums, highest card first. The group itself is the stack.
+    # The sums are searched depth first, from the highest card down. The group itself serves as the
+    # stack.
     group, missing = 0, wanted_by(state, card)
     untried = table & up_to_value(missing - 1)
     if total_value(untried) == missing:
@@ -265,7 +277,7 @@ def _fault_of_capture(state: State, card: int, captured: int) -> int:
 
 @inline
 def fault_of(state: State, move: int) -> int:
-    """The first rule that a move with a card from 0 to 51 breaks, or LEGAL."""
+    """The first rule that a move breaks, or LEGAL. The move's card must be from 0 to 51."""
     hand, card, captured = state.hands[state.seat], played_by(move), captured_by(move)
     if not hand & only(card):
         return NOT_HELD
@@ -277,9 +289,9 @@ def fault_of(state: State, move: int) -> int:
     return LEGAL if is_playable and may_lay(card, state.capturers, state.capture) else NO_LAYING
 
 
-@kernel
+@inline
 def is_legal(state: State, move: int) -> bool:
-    """Safe for any int64."""
+    """Whether the seat to move may make `move`, which can safely be any int64."""
     return 0 <= played_by(move) < CARD_IDS and fault_of(state, move) == LEGAL
 
 
@@ -293,12 +305,13 @@ def _take_one_match_each(state: State, capturers: int) -> bool:
 
 @inline
 def random_move(state: State, key: int) -> int:
-    """Uniform over the legal moves."""
+    """A move drawn uniformly from the legal ones."""
     hand = state.hands[state.seat]
     capturers = hand & state.capturers
     if not capturers:
         return move_of(nth(hand, pick(key, size(hand))), 0)
-    if state.capture != OPTIONAL and _take_one_match_each(state, capturers):  # It needs no list.
+    # With one move for each playable card, a card can be drawn without listing the moves.
+    if state.capture != OPTIONAL and _take_one_match_each(state, capturers):
         playable = playable_cards(hand, capturers, state.capture)
         card = nth(playable, pick(key, size(playable)))
         return move_of(card, matches_of(state, card, state.table))

@@ -1,4 +1,7 @@
-"""What Python calls often for one game. `game` is an array of one state, which passes fastest."""
+"""The kernels that Python calls often for one game.
+
+`game` is an array of one state, because Numba passes an array faster than a lone record.
+"""
 
 import numpy as np
 
@@ -10,21 +13,22 @@ from osprey_env.engine.history import list_history
 from osprey_env.engine.listing import list_sorted
 from osprey_env.engine.moves import MAX_MOVES, is_legal, set_table
 from osprey_env.engine.scoring import pay
-from osprey_env.engine.state import NO_MOVE, conceal
+from osprey_env.engine.state import NO_MOVE, States, conceal
 from osprey_env.jit.compiler import atomic
 from osprey_env.jit.intrinsics import scratch, write_cards
+from osprey_env.jit.signatures import Bytes, FloatRows, Floats, Ints
 
 REFUSED, HALF_MADE, MOVED, SCORED = range(4)
 
 
 @atomic
-def start(game: np.ndarray, key: int, deck_number: int) -> None:
+def start(game: States, key: int, deck_number: int) -> None:
     course.start_game(game[0], derive(key, deck_number))
 
 
 @atomic
-def play(game: np.ndarray, move: int) -> tuple[int, int]:
-    """Return what came of the move, and the seat to move."""
+def play(game: States, move: int) -> tuple[int, int]:
+    """Make a move if it is legal. Return REFUSED, MOVED or SCORED, and the seat to move."""
     state = game[0]
     if state.is_over or not is_legal(state, move):
         return REFUSED, state.seat
@@ -32,8 +36,11 @@ def play(game: np.ndarray, move: int) -> tuple[int, int]:
 
 
 @atomic
-def step(game: np.ndarray, action: int) -> tuple[int, int, int]:
-    """Return what came of an action from 0 to 51, the seat to move, and any move made."""
+def step(game: States, action: int) -> tuple[int, int, int]:
+    """Take an action from 0 to 51 if it is legal.
+
+    Return REFUSED, HALF_MADE, MOVED or SCORED; the seat to move; and the move made, or NO_MOVE.
+    """
     state = game[0]
     if not legal_actions(state) & only(action):
         return REFUSED, state.seat, NO_MOVE
@@ -44,12 +51,12 @@ def step(game: np.ndarray, action: int) -> tuple[int, int, int]:
 
 
 @atomic
-def rewards(game: np.ndarray, reward: int, paid: np.ndarray) -> None:
+def rewards(game: States, reward: int, paid: Floats) -> None:
     pay(game[0], reward, paid)
 
 
 @atomic
-def legal_moves(game: np.ndarray, found: np.ndarray) -> int:
+def legal_moves(game: States, found: Ints) -> int:
     """Write as many of the sorted moves as fit, and return how many there are."""
     moves = scratch(MAX_MOVES, np.int64)
     count = list_sorted(game[0], moves)
@@ -59,33 +66,33 @@ def legal_moves(game: np.ndarray, found: np.ndarray) -> int:
 
 
 @atomic
-def lay_out(game: np.ndarray, table: int) -> None:
+def lay_out(game: States, table: int) -> None:
     set_table(game[0], table)
 
 
 @atomic
-def history(game: np.ndarray, moves: np.ndarray) -> int:
+def history(game: States, moves: Ints) -> int:
     return list_history(game[0], moves)
 
 
 @atomic
-def observe(game: np.ndarray, seat: int, row: np.ndarray, mask: np.ndarray) -> None:
+def observe(game: States, seat: int, row: Bytes, mask: Bytes) -> None:
     state = game[0]
     encoding.encode(state, seat, row)
     write_cards(mask, legal_actions(state) if seat == state.seat else 0)
 
 
 @atomic
-def action_mask(game: np.ndarray, mask: np.ndarray) -> None:
+def action_mask(game: States, mask: Bytes) -> None:
     write_cards(mask, legal_actions(game[0]))
 
 
 @atomic
-def take_view(game: np.ndarray, seat: int, view: np.ndarray) -> None:
+def take_view(game: States, seat: int, view: States) -> None:
     conceal(game[0], seat, view[0])
 
 
 @atomic
-def sample(view: np.ndarray, ways: np.ndarray, key: int, game: np.ndarray) -> None:
-    sampling.count_ways(view[0], ways)
-    sampling.sample_world(view[0], ways, key, game[0])
+def sample(view: States, world_counts: FloatRows, key: int, game: States) -> None:
+    sampling.count_worlds(view[0], world_counts)
+    sampling.sample_world(view[0], world_counts, key, game[0])

@@ -1,6 +1,6 @@
 """The record that holds one game, and what each seat may see of it."""
 
-from typing import Any, TypeAlias
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.variants import OSPREY, tabulate
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, size
+from osprey_env.jit.signatures import ArrayOf, Record
 
 MIN_PLAYERS = 2
 MAX_PLAYERS = 6
@@ -16,68 +17,72 @@ MAX_HAND_SIZE = 10
 MAX_TABLE_SIZE = 8
 MAX_SWEEP = 10
 MAX_TURNS = CARD_IDS
-DECK_END = CARD_IDS  # A deck lies at the end of its array.
+DECK_END = CARD_IDS  # A deck of any size ends at this index of its array.
 
 FORCED, PLAYED, OPTIONAL = range(3)
 NOBODY = -1
 NO_MOVE = -1
 
-TURN_BITS = 6  # Enough to count a round's turns.
+TURN_BITS = 6  # This many bits are enough to count a round's turns.
 
 # Fields that most turns touch come first, to share cache lines. The record has no padding, so
 # equal states have equal bytes.
 STATE = np.dtype(
     [
-        # The rules: which game it is, and then how long and among whom.
+        # These fields hold the rules: which game it is, how long it lasts, and who plays it.
         ("cards", np.int64),
         ("variant", np.uint8),
         ("hand_size", np.int8),
         ("table_size", np.int8),
         ("sweep", np.int8),
-        ("rounds", np.int16),  # The most that the game can last.
-        ("target", np.int16),  # 0 if there is none.
+        ("rounds", np.int16),  # The game lasts at most this many rounds.
+        ("target", np.int16),  # The game is played to this many points, or 0 if it has no target.
         ("players", np.int8),
         ("sides", np.int8),
         ("capture", np.int8),
-        # What follows from the rules.
-        ("turns", np.int8),  # In a round.
-        ("sweep_turns", np.int8),  # A sweep scores in this many of them, from the first.
-        ("is_wide", np.bool_),  # Whether it is not the classic game.
-        # The play.
-        ("round", np.int16),  # Counted from 0.
+        # `settle_rules` derives these three fields from the rules.
+        ("turns", np.int8),  # A round has this many turns.
+        ("sweep_turns", np.int8),  # A sweep scores only while `turn` is below this.
+        ("is_wide", np.bool_),  # This is set in every game but the classic one.
+        # The other fields change as the game is played.
+        ("round", np.int16),  # Rounds are counted from 0.
         ("dealer", np.int8),
-        ("seat", np.int8),  # To move.
+        ("seat", np.int8),  # This seat is to move.
         ("last_capturer", np.int8),
-        ("turn", np.int8),  # Moves made in this round.
-        ("pack", np.int8),  # Cards not dealt yet: the end of `deck`.
+        ("turn", np.int8),  # This many moves have been made in the round.
+        ("pack", np.int8),  # This many cards, at the end of `deck`, are not dealt yet.
         ("is_over", np.bool_),
-        ("forfeiter", np.int8),  # The side that forfeited, or NOBODY.
-        ("viewer", np.int8),  # Whose view this is; NOBODY in a whole game.
+        ("forfeiter", np.int8),  # This is the side that forfeited, or NOBODY.
+        ("viewer", np.int8),  # A view belongs to this seat. A whole game has NOBODY.
         ("hand_sizes", np.int8, (MAX_PLAYERS,)),
         ("spare", np.int8, (2,)),
         ("table", np.int64),
-        ("capturers", np.int64),  # Every card that could capture on this table.
-        ("sum_capturers", np.int64),  # Those for which two or more cards add up.
-        ("named", np.int64),  # The cards of a half-made move.
+        ("capturers", np.int64),  # These cards could capture on this table.
+        ("sum_capturers", np.int64),  # These cards could capture a sum of two or more cards.
+        ("named", np.int64),  # These cards have been named in a half-made move.
         ("hands", np.int64, (MAX_PLAYERS,)),
         ("piles", np.int64, (MAX_PLAYERS,)),
-        ("barred", np.int64, (MAX_PLAYERS,)),  # Cards that each seat has shown it cannot hold.
-        ("captured_on", np.int64, (TURN_BITS,)),  # See `history.py`.
+        # Each seat has shown, by laying a card under forced capture, that it holds none of these.
+        ("barred", np.int64, (MAX_PLAYERS,)),
+        # This and `played` hold the round's moves, as `history.py` describes.
+        ("captured_on", np.int64, (TURN_BITS,)),
         ("played", np.int8, (MAX_TURNS,)),
-        ("deck", np.int8, (DECK_END,)),  # Top first.
+        ("deck", np.int8, (DECK_END,)),  # The top card comes first.
         ("more_spare", np.int8, (4,)),
-        ("sweeps", np.int8, (MAX_PLAYERS,)),  # By side, in this round.
-        ("scored_sweeps", np.int8, (MAX_PLAYERS,)),  # By side, in the last round scored.
+        ("sweeps", np.int8, (MAX_PLAYERS,)),  # Each side has this many sweeps in this round.
+        # The three `scored_` fields hold each side's results in the last round that was scored.
+        ("scored_sweeps", np.int8, (MAX_PLAYERS,)),
         ("scored_piles", np.int64, (MAX_PLAYERS,)),
         ("scored_points", np.int32, (MAX_PLAYERS,)),
-        ("points", np.int32, (MAX_PLAYERS,)),  # By side.
-        ("key", np.int64),  # Shuffles every round of this game.
+        ("points", np.int32, (MAX_PLAYERS,)),  # Each side has this many points in the game.
+        ("key", np.int64),  # Every shuffle of the game derives from this key.
     ],
     align=True,
 )
 
-State: TypeAlias = Any
+State: TypeAlias = Record
 """One record of `STATE`: a whole game, or a view of one if `conceal` made it."""
+States = Annotated[np.ndarray, ArrayOf(STATE)]
 
 # The classic game is Osprey with no house rule. Other games have wider observations and features.
 CLASSIC_GAME = OSPREY.cards, 0, OSPREY.hand_size, OSPREY.table_size, OSPREY.sweep
@@ -87,17 +92,18 @@ _VARIANTS = tabulate(_TRAITS, lambda variant: [[getattr(variant, name) for name 
 
 
 def empty_states(count: int) -> np.ndarray:
-    """np.empty(count, STATE) would spend microseconds on looking through the fields."""
+    """An uninitialised array of states, made microseconds faster than by np.empty(count, STATE)."""
     return np.frombuffer(np.empty(count * STATE.itemsize, np.uint8), STATE)
 
 
 def start_of(field: str) -> int:
-    """In bytes."""
+    """The offset of a field within a state, in bytes."""
     return dict(STATE.fields or {})[field][1]
 
 
 @inline
-def variant_of(state: State) -> Any:
+def variant_of(state: State) -> Record:
+    """The `_TRAITS` of the state's variant, as a record that a kernel can read."""
     return _VARIANTS[state.variant, 0]
 
 
@@ -109,7 +115,7 @@ def full_deal(state: State) -> int:
 
 @inline
 def settle_rules(state: State) -> None:
-    """Fill in what follows from the rules."""
+    """Fill in the fields that follow from the rules: `turns`, `sweep_turns` and `is_wide`."""
     state.turns = size(state.cards) - state.table_size
     state.sweep_turns = state.turns - 1 if state.sweep else 0
     if not variant_of(state).sweeps_in_last_deal:
@@ -120,7 +126,7 @@ def settle_rules(state: State) -> None:
 
 @inline
 def seats_of(state: State) -> range:
-    """The stated bound lets the compiler unroll a loop."""
+    """The range of the game's seats, with a constant bound that lets the compiler unroll a loop."""
     return range(min(state.players, MAX_PLAYERS))
 
 
@@ -136,8 +142,8 @@ def seat_after(state: State, seat: int) -> int:
 
 @inline
 def side_of(state: State, seat: int) -> int:
-    """Rule 14."""
-    return seat if seat < state.sides else seat % state.sides  # Division is slow.
+    """The side that a seat plays for (rule 14)."""
+    return seat if seat < state.sides else seat % state.sides  # The test saves a slow division.
 
 
 @inline
@@ -150,7 +156,7 @@ def side_pile(state: State, side: int) -> int:
 
 @inline
 def unseen_by(state: State, seat: int) -> int:
-    """The cards in the pack and the other hands."""
+    """The cards that a seat cannot see, which are those in the pack and in the other hands."""
     seen = state.table | state.hands[seat]
     for other in range(MAX_PLAYERS):
         seen |= state.piles[other]

@@ -1,7 +1,7 @@
 """The games of the family, as data. `docs/games/` has a page on each."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ MOST, EACH, PRIME, SWEEPS = range(4)
 
 
 class Item(NamedTuple):
-    """Points for the MOST of some cards, for EACH of them, for the best PRIME, or for SWEEPS."""
+    """A way to score: for the MOST of some cards, for EACH of them, for the PRIME or for SWEEPS."""
 
     way: int
     cards: int = 0
@@ -35,21 +35,25 @@ class Item(NamedTuple):
 
 
 class Scoring(NamedTuple):
-    """What scores, and then what the baselines and the move features make of that."""
+    """The items that score in a variant, and how the baselines and the features value its cards."""
 
-    items: dict[str, Item]  # Sweeps come after these.
-    worths: dict[int, int]  # For each card of a set. Every card is worth more than 0.
-    point_worth: int
-    loot: dict[str, int]  # The suit that scores, and two sets of cards that count for more.
+    items: dict[str, Item]  # Sweeps are not listed here: `items_of` appends them.
+    # Each card of a set gains this worth, and every card must end up with more than 0.
+    worths: dict[int, int]
+    point_worth: int  # One point equals this much worth.
+    # The features track three sets: the suit that scores, and two sets of bonus cards.
+    scoring_sets: dict[str, int]
 
     @property
     def total(self) -> int:
-        """The points of all the items."""
+        """The points that all the items, without sweeps, give in one round."""
         items = self.items.values()
         return sum(it.points * (it.cards.bit_count() if it.way == EACH else 1) for it in items)
 
 
 class Limit(NamedTuple):
+    """A round's first table may hold at most `most` of these `cards`, or it is dealt again."""
+
     cards: int
     most: int
 
@@ -57,9 +61,9 @@ class Limit(NamedTuple):
 class Variant(NamedTuple):
     title: str
     scoring: Scoring
-    known_cards: int  # All that a pack may hold.
+    known_cards: int  # A pack may hold only these cards.
 
-    # What `Rules` has unless it is told otherwise.
+    # These are the defaults of `Rules` for this variant.
     cards: int
     hand_size: int
     table_size: int = 4
@@ -68,12 +72,16 @@ class Variant(NamedTuple):
     players: int = 2
     teams: int | None = None
 
-    total: int = 0  # What a card makes with its group, up to 15. With 0, it equals the group.
-    equal_first: bool = False  # Whether a card that finds its equal may take no sum.
-    clearers: int = 0  # Face cards that take all the number cards and each other, and never sweep.
+    # A card and the group that it captures add up to this, which is at most 15. If it is 0, the
+    # group adds up to the card.
+    total: int = 0
+    equal_first: bool = False  # If this is set, a card that can take its equal may not take a sum.
+    # These face cards take all the number cards and each other, and never score a sweep.
+    clearers: int = 0
     sweeps_in_last_deal: bool = True
-    opening_sweeps: int = 0  # The dealer takes a first table of up to this many times `total`.
-    table_limits: dict[str, Limit] = {}  # noqa: RUF012 (A first table past one is dealt again.)
+    # The dealer takes a first table that adds up to `total`, or to a multiple of it up to this one.
+    opening_sweeps: int = 0
+    table_limits: dict[str, Limit] = {}  # noqa: RUF012 (Nothing changes this default.)
 
 
 _OSPREY_SCORING = Scoring(
@@ -85,7 +93,7 @@ _OSPREY_SCORING = Scoring(
     },
     worths={ALL_CARDS: 5, CLUBS: 6, TWO_OF_CLUBS | TEN_OF_DIAMONDS: 25},
     point_worth=25,
-    loot={"clubs": CLUBS, "two_of_clubs": TWO_OF_CLUBS, "ten_of_diamonds": TEN_OF_DIAMONDS},
+    scoring_sets={"clubs": CLUBS, "two_of_clubs": TWO_OF_CLUBS, "ten_of_diamonds": TEN_OF_DIAMONDS},
 )
 _SCOPA_SCORING = Scoring(
     {
@@ -96,7 +104,7 @@ _SCOPA_SCORING = Scoring(
     },
     worths={ALL_CARDS: 3, DIAMONDS: 6, SEVEN_OF_DIAMONDS: 25, SEVENS: 9, SIXES | ACES: 3},
     point_worth=25,
-    loot={"diamonds": DIAMONDS, "seven_of_diamonds": SEVEN_OF_DIAMONDS, "sevens": SEVENS},
+    scoring_sets={"diamonds": DIAMONDS, "seven_of_diamonds": SEVEN_OF_DIAMONDS, "sevens": SEVENS},
 )
 _PASUR_SCORING = Scoring(
     {
@@ -108,14 +116,14 @@ _PASUR_SCORING = Scoring(
     },
     worths={ALL_CARDS: 1, CLUBS: 12, TEN_OF_DIAMONDS: 30, TWO_OF_CLUBS: 20, ACES | JACKS: 10},
     point_worth=10,
-    loot=_OSPREY_SCORING.loot,
+    scoring_sets=_OSPREY_SCORING.scoring_sets,
 )
 
 OSPREY = Variant("Osprey", _OSPREY_SCORING, ALL_CARDS, ALL_CARDS, hand_size=4, capture="forced")
 _FORTY = Variant("", _SCOPA_SCORING, NUMBER_CARDS, NUMBER_CARDS, hand_size=3, sweep=1)
 _SCOPA = _FORTY._replace(title="Scopa", equal_first=True, table_limits={"tens": Limit(TENS, 2)})
 
-# Observations hold a variant's place here, so a new one goes last.
+# An observation holds its variant's index in this dict, so a new variant goes last.
 VARIANTS = {
     "osprey": OSPREY,
     "mini": OSPREY._replace(
@@ -151,14 +159,21 @@ def items_of(variant: Variant) -> dict[str, Item]:
     return variant.scoring.items | {"sweeps": Item(SWEEPS)}
 
 
-def tabulate(fields: Sequence[str], rows_of: Callable[[Variant], Any]) -> np.ndarray:
-    """For kernels: records of these fields, by variant and row. Short lists end in zeros."""
+def tabulate(
+    fields: Sequence[str], rows_of: Callable[[Variant], Iterable[Iterable[int]]]
+) -> np.ndarray:
+    """A table that kernels can read: int64 records of these `fields`, indexed by variant and row.
+
+    `rows_of` gives each variant's rows. A variant with fewer rows than another is padded with
+    zeros.
+    """
     lists = [[*map(tuple, rows_of(variant))] for variant in VARIANTS.values()]
     table = np.zeros((len(lists), max(map(len, lists))), [(name, np.int64) for name in fields])
-    for own, rows in zip(table, lists, strict=True):
-        own[: len(rows)] = rows
+    for records, rows in zip(table, lists, strict=True):
+        records[: len(rows)] = rows
     return table
 
 
 def tabulate_items(*ways: int) -> np.ndarray:
+    """A table of each variant's items that score in one of these `ways`."""
     return tabulate(Item._fields, lambda it: [i for i in items_of(it).values() if i.way in ways])

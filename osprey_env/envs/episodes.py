@@ -4,32 +4,35 @@ import functools
 import sys
 import warnings
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from osprey_env.core import kernel_sets
 from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.many_games.tables import FORFEIT
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import move_from
 from osprey_env.core.ruleset.rules import Rules, reward_number
+from osprey_env.jit.building import compile_ahead
 from osprey_env.rendering.text import draw_text, fitted
-from osprey_env.support.checks import one_of
+from osprey_env.support.checks import Unchecked, one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 METADATA: dict[str, Any] = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
+Info: TypeAlias = dict[str, Any]  # Gymnasium and PettingZoo declare an info with this type.
 
 
 class IllegalActions:
-    """What `on_illegal` means. A learner without masks forfeits all the time, so it warns once."""
+    """Applies `on_illegal`. It warns only once, since a learner without masks forfeits often."""
 
     def __init__(self, on_illegal: str) -> None:
         self._forfeit = one_of("on_illegal", on_illegal, ("forfeit", "raise")) == "forfeit"
         self._has_warned = False
 
-    def judge(self, refusal: IllegalMove) -> None:
-        """Return only if the game is to be forfeited."""
+    def warn_or_raise(self, refusal: IllegalMove) -> None:
+        """Raise the refusal if `on_illegal` is "raise". Otherwise the caller forfeits the game."""
         if not self._forfeit:
             raise refusal
         if not self._has_warned:
@@ -43,7 +46,7 @@ class IllegalActions:
 
 
 class OneGame:
-    """What an environment of one game at a time shows of its `Episodes`."""
+    """A mixin that exposes the game, the rules and the rendering of an environment's `Episodes`."""
 
     _episodes: "Episodes"
 
@@ -64,7 +67,7 @@ class OneGame:
     def render_mode(self, mode: str | None) -> None:
         self._episodes.set_render_mode(mode)
 
-    def render(self) -> Any:
+    def render(self) -> str | np.ndarray | None:
         if self.render_mode is None:
             warnings.warn("render() needs the environment to have a render_mode", stacklevel=2)
         return self._episodes.render()
@@ -87,6 +90,8 @@ class Episodes:
         self._illegal_actions = IllegalActions(on_illegal)
         self.seed: int | None = None
         self._next_deck = 0
+        if not layout.has_pages:
+            compile_ahead(kernel_sets.GAME_BY_ACTIONS)
 
     def set_render_mode(self, mode: str | None) -> None:
         modes = METADATA["render_modes"]
@@ -94,10 +99,10 @@ class Episodes:
 
     @functools.cached_property
     def game(self) -> Game:
-        """`start` puts a plain attribute in its place, which is quicker to read."""
+        """Refuse a read before the first game. `start` replaces this with a plain attribute."""
         raise OspreyError("call reset() first")
 
-    def start(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
+    def start(self, seed: int | None, options: Mapping[str, Unchecked] | None) -> None:
         seed, number = (self.seed, self._next_deck) if seed is None else (seed, 0)
         deck, dealer = map(checked_options(options).get, ("deck", "dealer"))
         self.game = Game(self.rules, seed, deck=deck, dealer=dealer, deck_number=number)
@@ -111,28 +116,28 @@ class Episodes:
         return {name: rows[0] for name, rows in seen.items()}
 
     def action_mask(self) -> np.ndarray:
-        """Of the seat to move."""
+        """Return the action mask of the seat to move."""
         if self._has_pages:
             return self.observe(self.game.seat)["action_mask"]
         return self.game.action_mask()
 
-    def act(self, action: Any) -> np.ndarray | None:
+    def act(self, action: Unchecked) -> np.ndarray | None:
         """Take the action. Return each seat's reward if that ended a round."""
         game = self.game
         try:
             if not self._has_pages:
                 game.step(action)
-            elif not self._take_place(_plain(action)):
+            elif not self._take_place(_as_python_number(action)):
                 return None
         except IllegalMove as refusal:
-            if game.is_over or not self._is_action(_plain(action)):
+            if game.is_over or not self._is_action(_as_python_number(action)):
                 raise
-            self._illegal_actions.judge(refusal)
+            self._illegal_actions.warn_or_raise(refusal)
             game.forfeit()
         return self.rewards() if game.just_scored else None
 
-    def _take_place(self, place: Any) -> bool:
-        """Return whether that made a move, as against turning the page."""
+    def _take_place(self, place: Unchecked) -> bool:
+        """Choose a place in the list of moves. Return False if that only turned the page."""
         if self.game.is_over:
             raise IllegalMove("the game is over")
         places = np.array([place if self._is_action(place) else -1])
@@ -144,21 +149,21 @@ class Episodes:
             self.game.play(move_from(code))
         return code != NO_MOVE
 
-    def _is_action(self, action: Any) -> bool:
-        """Whether it is in the action space. Anything else is a bug, not a choice."""
+    def _is_action(self, action: object) -> bool:
+        """Whether the action is in the action space. One outside it raises, and never forfeits."""
         return type(action) is int and 0 <= action < self.layout.action_count
 
     def rewards(self) -> np.ndarray | None:
         return self.game.rewards(self._reward) if self.game.just_scored else None
 
-    def info(self, seat: int, mask: np.ndarray, *, is_over: bool) -> dict[str, Any]:
-        """Numbers under fixed keys, as TorchRL and its like need."""
+    def info(self, seat: int, mask: np.ndarray, *, is_over: bool) -> Info:
+        """Every info has the same keys and holds only numbers, as TorchRL requires."""
         if not is_over:
             return {"action_mask": mask, "forfeit": False, "score": 0.0}
         score = self.game.scores[self.rules.side_of(seat)]
         return {"action_mask": mask, "forfeit": self.game.forfeiter is not None, "score": score}
 
-    def render(self) -> Any:
+    def render(self) -> str | np.ndarray | None:
         if self.render_mode == "rgb_array":
             from osprey_env.rendering.picture import draw_picture  # noqa: PLC0415 (Pillow is slow to import)
 
@@ -168,12 +173,12 @@ class Episodes:
         return draw_text(self.game) if self.render_mode == "ansi" else None
 
 
-def _plain(action: Any) -> Any:
+def _as_python_number(action: Unchecked) -> Unchecked:
     is_numpy = isinstance(action, np.generic | np.ndarray) and action.size == 1
     return action.item() if is_numpy else action
 
 
-def checked_options(options: Any) -> Mapping[str, Any]:
+def checked_options(options: Unchecked) -> Mapping[str, Unchecked]:
     if options is not None and not isinstance(options, Mapping):
         raise OspreyError(f"options must be a dict, not {brief(options)}")
     return options or {}

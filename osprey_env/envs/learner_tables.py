@@ -1,26 +1,22 @@
 """Many games with one learner in each, for the vector environments."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.core.agent import Agent, RandomAgent
 from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
 from osprey_env.core.batches.views import NO_MOVE
 from osprey_env.core.many_games.tables import FORFEIT, NO_ACTION, Outcomes, Tables
-from osprey_env.core.players import Players
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
 from osprey_env.envs.episodes import IllegalActions
-from osprey_env.envs.opponents import seated
-from osprey_env.support.checks import whole_number, whole_numbers
+from osprey_env.envs.opponents import Opposition
+from osprey_env.support.checks import Unchecked, whole_number, whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError
 
-_PARTNER = -1
 
-
-class Turns(NamedTuple):
+class StepResults(NamedTuple):
     """What came of the learners' actions, up to their next decisions."""
 
     rewards: np.ndarray
@@ -29,38 +25,30 @@ class Turns(NamedTuple):
 
 
 class LearnerTables:
-    """Plays every seat but the learner's, and credits the learner with all that it earns meanwhile.
-
-    Each game draws its opponent from `opponents` by `odds`, and that agent takes all the opposing
-    seats. Both may be changed between steps. With no `partner`, it takes the partners' seats too.
-    """
+    """Plays the opposition's seats, and credits the learner with all that it earns meanwhile."""
 
     def __init__(
         self,
         rules: Rules | Sequence[Rules],
         count: int,
         layout: Layout,
-        opponent: Agent | str | None,
-        partner: Agent | str | None,
+        opposition: Opposition,
         seat: int | None,
         reward: str,
         on_illegal: str,
     ) -> None:
-        self.opponents = [RandomAgent() if opponent is None else seated("opponent", opponent)]
-        self.odds, self._layout = np.ones(1), layout
-        self.partner = None if partner is None else seated("partner", partner)
+        self.opposition, self._layout = opposition, layout
         self._illegal_actions = IllegalActions(on_illegal)
         self._tables = Tables(rules, count, reward=reward, autoreset=False)
         self._players = self._tables.by_table("players")
         self._sides = self._tables.by_table("sides")
-        self.has_partners = bool((self._sides < self._players).any())
         last_seat = int(self._players.min()) - 1
         self._seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
         self._everywhere = np.arange(count)
         self.seats = np.zeros(count, np.int64)
         self.opponent_at = np.zeros(count, np.int64)
         self._pages = np.zeros(count, np.int64)
-        self._others, self._has_started = Players(), False
+        self._has_started = False
         self.seed(None)
 
     def __len__(self) -> int:
@@ -72,7 +60,7 @@ class LearnerTables:
 
     @property
     def scores(self) -> np.ndarray:
-        """Each learner's share of the win; 0 where the game is not over."""
+        """Each learner's score, which is its share of the win, or 0 if its game is not over."""
         return self._tables.scores[self._everywhere, self.seats % self._sides]
 
     @property
@@ -93,21 +81,19 @@ class LearnerTables:
     def restart(self, tables: np.ndarray | None = None) -> None:
         """Start new games, everywhere by default, and play up to the learners' first turns."""
         tables = self._everywhere if tables is None else tables
-        self._others.end_at(self._tables.game, tables)
-        if not self._is_seeded:  # So that copies of an environment differ.
+        self.opposition.dispatcher.finish(tables, self._tables.game)
+        if not self._is_seeded:  # Copies of an unseeded environment must not deal alike.
             self.seed(None)
         self._tables.restart(tables, self.next_deck + np.arange(len(tables)))
         self.next_deck += len(tables)
         self._has_started = True
         seat = self._rng.integers(self._players[tables]) if self._seat is None else self._seat
         self.seats[tables], self._pages[tables] = seat, 0
-        bounds = np.cumsum(self.odds)
-        lots = self._rng.random(len(tables)) * bounds[-1]
-        self.opponent_at[tables] = bounds.searchsorted(lots, side="right")
+        self.opponent_at[tables] = self.opposition.draw(self._rng.random(len(tables)))
         self._play_others(np.zeros(len(self)))
 
     def observe(self, where: np.ndarray | None = None) -> Seen:
-        """What the learners see: everywhere, or only at these tables."""
+        """Return the learners' observations at the tables in `where`, or by default at all."""
         if self._layout.is_plain and where is None:
             observations, masks, _ = self._tables.observe(self.seats)
             return {"observation": observations, "action_mask": masks}
@@ -116,7 +102,7 @@ class LearnerTables:
             self._tables.views_of(where, self.seats[where]), self._pages[where]
         )
 
-    def step(self, actions: Any) -> Turns:
+    def step(self, actions: Unchecked) -> StepResults:
         """Take an action in each game that is not over. Finished games wait for `restart`."""
         actions = whole_numbers("actions", actions, len(self))
         if not self._has_started:
@@ -124,25 +110,25 @@ class LearnerTables:
         tables, was_playing = self._tables, ~self.is_over
         if self._layout.has_pages:
             codes = read_places(tables.views(self._everywhere), self._pages, actions)
-            forfeited = self._judged(actions, was_playing & (codes == FORFEIT))
+            forfeited = self._checked_forfeits(actions, was_playing & (codes == FORFEIT))
             self._pages = np.where(codes == NO_MOVE, self._pages + 1, 0)
             moving = np.flatnonzero(was_playing & (codes != NO_MOVE))
-            rewards = self._learners_share(tables.play_codes(moving, codes[moving]))
+            rewards = self._learners_rewards(tables.play_codes(moving, codes[moving]))
         else:
             is_legal = tables.allows(actions)
-            forfeited = self._judged(actions, was_playing & ~is_legal)
-            rewards = self._learners_share(tables.step(np.where(is_legal, actions, NO_ACTION)))
+            forfeited = self._checked_forfeits(actions, was_playing & ~is_legal)
+            rewards = self._learners_rewards(tables.step(np.where(is_legal, actions, NO_ACTION)))
             if len(lost := np.flatnonzero(forfeited)):
-                rewards += self._learners_share(
+                rewards += self._learners_rewards(
                     tables.play_codes(lost, np.full_like(lost, FORFEIT))
                 )
         self._play_others(rewards)
         finished = was_playing & tables.is_over
-        self._others.end_at(tables.game, np.flatnonzero(finished))
-        return Turns(rewards, finished, forfeited)
+        self.opposition.dispatcher.finish(np.flatnonzero(finished), tables.game)
+        return StepResults(rewards, finished, forfeited)
 
-    def _judged(self, actions: np.ndarray, is_illegal: np.ndarray) -> np.ndarray:
-        """Return which games are forfeited, or refuse the whole step."""
+    def _checked_forfeits(self, actions: np.ndarray, is_illegal: np.ndarray) -> np.ndarray:
+        """Return which games an illegal action forfeits, or raise before any table has moved."""
         if is_illegal.any():
             is_outside = is_illegal & ((actions < 0) | (actions >= self._layout.action_count))
             table = int((is_outside if is_outside.any() else is_illegal).argmax())
@@ -152,50 +138,22 @@ class LearnerTables:
                 refusal = self._tables.refusal(table, actions.item(table))
             if is_outside.any():
                 raise refusal
-            self._illegal_actions.judge(refusal)
+            self._illegal_actions.warn_or_raise(refusal)
         return is_illegal
 
     def _play_others(self, rewards: np.ndarray) -> None:
-        tables = self._tables
+        tables, opposition = self._tables, self.opposition
         while True:
             movers = tables.seats
             waiting = np.flatnonzero((movers != self.seats) & ~tables.is_over)
             if not len(waiting):
                 return
             holders = self.opponent_at[waiting]
-            if self.partner is not None:
-                holders[((movers - self.seats) % self._sides == 0)[waiting]] = _PARTNER
+            if opposition.partner is not None:
+                holders[((movers - self.seats) % self._sides == 0)[waiting]] = opposition.partner
             seeds = derive_keys(int(self._rng.integers(2**63)), waiting)
-            codes = np.empty(len(waiting), np.int64)
-            for holder in set(holders.tolist()):
-                agent = self.partner if holder == _PARTNER else self.opponents[holder]
-                assert agent is not None
-                held = holders == holder
-                where = waiting[held]
-                codes[held] = self._others.codes(agent, where, tables.views(where), seeds[held])
-            rewards += self._learners_share(tables.play_codes(waiting, codes))
+            answers = opposition.dispatcher.ask(tables.views(waiting), holders, seeds, waiting)
+            rewards += self._learners_rewards(tables.play_codes(waiting, answers.checked()))
 
-    def _learners_share(self, outcomes: Outcomes) -> np.ndarray:
+    def _learners_rewards(self, outcomes: Outcomes) -> np.ndarray:
         return outcomes.rewards[self._everywhere, self.seats]
-
-
-class ManyGames:
-    """What a vector environment shows of its `LearnerTables`. Both may be replaced at any time."""
-
-    _tables: LearnerTables
-
-    @property
-    def opponent(self) -> Agent:
-        return self._tables.opponents[0]
-
-    @opponent.setter
-    def opponent(self, agent: Agent | str) -> None:
-        self._tables.opponents[0] = seated("opponent", agent)
-
-    @property
-    def partner(self) -> Agent | None:
-        return self._tables.partner
-
-    @partner.setter
-    def partner(self, agent: Agent | str | None) -> None:
-        self._tables.partner = None if agent is None else seated("partner", agent)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -10,14 +9,14 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.ruleset.rules import Rules, are_wide, rules_from
-from osprey_env.envs.episodes import METADATA, Episodes, OneGame
+from osprey_env.envs.episodes import METADATA, Episodes, Info, OneGame
 from osprey_env.envs.spaces import action_space, observation_space, state_space
-from osprey_env.support.checks import one_of, yes_or_no
+from osprey_env.support.checks import Unchecked, one_of, yes_or_no
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
 class _Seats(OneGame):
-    """What both environments have. Seat s is the agent `player_s`."""
+    """The base of the AEC and the parallel environment. Seat s is the agent `player_s`."""
 
     metadata = METADATA | {"name": "osprey_v0", "is_parallelizable": False}
     _ON_ILLEGAL = "forfeit"
@@ -32,7 +31,7 @@ class _Seats(OneGame):
         actions: str = "cards",
         history: bool = False,
         info_mask: bool = True,
-        **settings: Any,
+        **settings: Unchecked,
     ) -> None:
         on_illegal = self._ON_ILLEGAL if on_illegal is None else on_illegal
         rules = rules_from(rules, settings)
@@ -43,8 +42,12 @@ class _Seats(OneGame):
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
         self.agents: list[str] = []
         self._seat_of = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self.observation_spaces: Any = {agent: observation_space(layout) for agent in self._seat_of}
-        self.action_spaces: Any = {agent: action_space(layout) for agent in self._seat_of}
+        self.observation_spaces: dict[str, spaces.Space] = {
+            agent: observation_space(layout) for agent in self._seat_of
+        }
+        self.action_spaces: dict[str, spaces.Space] = {
+            agent: action_space(layout) for agent in self._seat_of
+        }
         self.state_space = state_space(layout)
 
     def observation_space(self, agent: str) -> spaces.Space:
@@ -59,7 +62,7 @@ class _Seats(OneGame):
     def close(self) -> None:
         pass
 
-    def _info(self, seat: int, mask: np.ndarray, is_over: bool) -> dict[str, Any]:
+    def _info(self, seat: int, mask: np.ndarray, is_over: bool) -> Info:
         info = self._episodes.info(seat, mask, is_over=is_over)
         if not self._has_info_mask:
             del info["action_mask"]
@@ -79,7 +82,9 @@ class OspreyEnv(_Seats, AECEnv):
         info_mask: Whether infos have the action mask too. TorchRL needs False.
     """
 
-    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
+    def reset(
+        self, seed: int | None = None, options: Mapping[str, Unchecked] | None = None
+    ) -> None:
         self._episodes.start(seed, options)
         self.agents = self.possible_agents.copy()
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -87,7 +92,7 @@ class OspreyEnv(_Seats, AECEnv):
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = self.terminations.copy()
         self.infos = {agent: self._waiting_info(seat) for agent, seat in self._seat_of.items()}
-        self._was_paid = False
+        self._has_rewards = False
         self._select_mover()
 
     def observe(self, agent: str) -> Seen:
@@ -95,7 +100,7 @@ class OspreyEnv(_Seats, AECEnv):
             one_of("agent", agent, self.possible_agents)
         return self._episodes.observe(self._seat_of[agent])
 
-    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def last(self, observe: bool = True) -> tuple[Seen | None, float, bool, bool, Info]:
         if not self.agents and self.game.is_over:
             raise OspreyError("the game is over and every agent has left; call reset()")
         agent = self.agent_selection
@@ -112,33 +117,33 @@ class OspreyEnv(_Seats, AECEnv):
             if not self._has_stepped:
                 raise OspreyError("call step() or reset() in each pass of an agent_iter loop")
 
-    def step(self, action: Any) -> None:
+    def step(self, action: Unchecked) -> None:
         if not self.agents or self.terminations[self.agent_selection]:
             self._leave(action)
             return
-        paid, mover = self._episodes.act(action), self.agent_selection
+        earned, mover = self._episodes.act(action), self.agent_selection
         self._cumulative_rewards[mover] = 0.0
         self.infos = {**self.infos, mover: self._waiting_info(self._seat_of[mover])}
-        if paid is not None:
-            self._pay(paid)
-        elif self._was_paid:
-            self.rewards, self._was_paid = dict.fromkeys(self.agents, 0.0), False
+        if earned is not None:
+            self._give_rewards(earned)
+        elif self._has_rewards:
+            self.rewards, self._has_rewards = dict.fromkeys(self.agents, 0.0), False
         self._select_mover()
 
-    def _leave(self, action: Any) -> None:
+    def _leave(self, action: Unchecked) -> None:
         self._has_stepped = True
         if not self.agents and self.game.is_over:
             warnings.warn("step() after the game's end does nothing; call reset()", stacklevel=3)
             return
         if action is not None:
             raise IllegalMove(f"the game is over, so the only action is None, not {brief(action)}")
-        # PettingZoo edits these in place, and the caller may have kept them.
+        # PettingZoo edits these dicts in place, and the caller may have kept them, so copy them.
         self.rewards, self.infos = self.rewards.copy(), self.infos.copy()
         self.terminations, self.truncations = self.terminations.copy(), self.truncations.copy()
         self._was_dead_step(None)
 
-    def _pay(self, paid: np.ndarray) -> None:
-        self.rewards, self._was_paid = dict(zip(self.agents, paid.tolist(), strict=True)), True
+    def _give_rewards(self, earned: np.ndarray) -> None:
+        self.rewards, self._has_rewards = dict(zip(self.agents, earned.tolist(), strict=True)), True
         self._accumulate_rewards()
         if self.game.is_over:
             self.terminations = dict.fromkeys(self.agents, True)
@@ -154,7 +159,7 @@ class OspreyEnv(_Seats, AECEnv):
         if self._episodes.render_mode == "human":
             self.render()
 
-    def _waiting_info(self, seat: int, is_over: bool = False) -> dict[str, Any]:
+    def _waiting_info(self, seat: int, is_over: bool = False) -> Info:
         return self._info(seat, np.zeros(self._action_count, np.int8), is_over)
 
 
@@ -171,31 +176,35 @@ class ParallelOspreyEnv(_Seats, ParallelEnv):
     """
 
     def reset(
-        self, seed: int | None = None, options: Mapping[str, Any] | None = None
-    ) -> tuple[dict[str, Seen], dict[str, dict[str, Any]]]:
+        self, seed: int | None = None, options: Mapping[str, Unchecked] | None = None
+    ) -> tuple[dict[str, Seen], dict[str, Info]]:
         self._episodes.start(seed, options)
         self.agents = self.possible_agents.copy()
-        return self._look()
+        return self._observations_and_infos()
 
-    def step(self, actions: Mapping[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
+    def step(
+        self, actions: Mapping[str, Unchecked]
+    ) -> tuple[
+        dict[str, Seen], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]
+    ]:
         game, names = self.game, self.possible_agents
         if not game.is_over and names[game.seat] not in actions:
             raise IllegalMove(f"there is no action for {names[game.seat]}, who is to move")
-        paid = self._episodes.act(actions.get(names[game.seat]))
+        earned = self._episodes.act(actions.get(names[game.seat]))
         rewards = dict(
-            zip(names, [0.0] * len(names) if paid is None else paid.tolist(), strict=True)
+            zip(names, [0.0] * len(names) if earned is None else earned.tolist(), strict=True)
         )
         if game.is_over:
             self.agents = []
-        seen, infos = self._look()
+        seen, infos = self._observations_and_infos()
         return seen, rewards, dict.fromkeys(names, game.is_over), dict.fromkeys(names, False), infos
 
-    def _look(self) -> tuple[dict[str, Seen], dict[str, dict[str, Any]]]:
+    def _observations_and_infos(self) -> tuple[dict[str, Seen], dict[str, Info]]:
         if self.render_mode == "human":
             self.render()
         seen = {agent: self._episodes.observe(seat) for agent, seat in self._seat_of.items()}
         masks = [each["action_mask"] for each in seen.values()]
-        if not self._has_info_mask:  # TorchRL draws an action for every seat, so each needs one.
+        if not self._has_info_mask:  # TorchRL samples for every seat, so no mask may be empty.
             for mask in masks:
                 mask[0] |= not mask.any()
         infos = (self._info(seat, mask.copy(), not self.agents) for seat, mask in enumerate(masks))

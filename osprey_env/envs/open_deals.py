@@ -1,14 +1,13 @@
-"""A game in which each card dealt is an event with a known chance, as game-tree solvers need.
+"""A game in which each card dealt is a chance node with known probabilities, as solvers need.
 
-The last seat deals first, so that seat 0 leads. A round's table comes first, and then each seat's
-hand. The cards of each come in rising order, or the tree would grow by their permutations.
+The last seat deals first, so that seat 0 leads. A round's table is dealt first, and then each
+seat's hand. Each is dealt in rising order, so that the tree holds a deal only once.
 """
 
 import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -18,43 +17,45 @@ from osprey_env.core.ruleset.notation import NAMES, names_of, set_of
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import IllegalMove, OspreyError
 
-TABLE = -1  # In place of the seat that gets a card.
+TABLE = -1  # This is the recipient of a card that is dealt to the table.
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Node:
-    """A point of the game. It never changes, so copies can share it."""
+    """A node of the game tree. It is immutable, so copies of a state can share it."""
 
-    game: Game  # During a deal, the engine has put cards of its own where the real ones will go.
-    memories: tuple[str, ...]  # By seat: all that it has seen.
-    takers: tuple[int, ...] = ()  # Who gets each card of the deal under way.
-    dealt: tuple[int, ...] = ()  # Its cards so far.
+    game: Game  # During a deal, its new cards are placeholders for those that chance will pick.
+    memories: tuple[str, ...]  # Each seat has a text of all that it has seen.
+    recipients: tuple[int, ...] = ()  # During a deal, each card goes to a seat or to TABLE.
+    dealt: tuple[int, ...] = ()  # These cards of the current deal have been dealt so far.
 
     @classmethod
     def root(cls, rules: Rules) -> "Node":
         game = Game(rules, seed=0, dealer=rules.players - 1)
-        return cls(game, tuple(f"seat {seat}" for seat in range(rules.players)), _takers(game))
+        return cls(game, tuple(f"seat {seat}" for seat in range(rules.players)), _recipients(game))
 
-    def __deepcopy__(self, _: Any) -> "Node":
+    def __deepcopy__(self, _: object) -> "Node":
         return self
 
     @property
     def is_chance(self) -> bool:
-        return bool(self.takers)
+        return bool(self.recipients)
 
-    def cards_dealt_to(self, taker: int) -> list[int]:
-        return [card for card, to in zip(self.dealt, self.takers, strict=False) if to == taker]
+    def cards_dealt_to(self, recipient: int) -> list[int]:
+        return [
+            card for card, to in zip(self.dealt, self.recipients, strict=False) if to == recipient
+        ]
 
     def outcomes(self) -> list[tuple[int, float]]:
-        """Each card that can come next, by the share of the deals that it leaves open."""
-        taker, game = self.takers[len(self.dealt)], self.game
-        own = self.cards_dealt_to(taker)
+        """List each card that can come next, with a probability that makes deals equally likely."""
+        recipient, game = self.recipients[len(self.dealt)], self.game
+        own = self.cards_dealt_to(recipient)
         pool = game.rules.cards if not game.turn else itertools.chain(game.undealt, *game.hands)
         higher = sorted(c for c in pool if c not in self.dealt and c > max(own, default=-1))
-        wanted = self.takers.count(taker) - len(own) - 1
-        if taker == TABLE:
+        wanted = self.recipients.count(recipient) - len(own) - 1
+        if recipient == TABLE:
             ways = [
-                _fit_tables(game.rules, [*own, card], higher[at + 1 :], wanted)
+                _count_opening_tables(game.rules, [*own, card], higher[at + 1 :], wanted)
                 for at, card in enumerate(higher)
             ]
         else:
@@ -63,7 +64,7 @@ class Node:
         return [(card, count / total) for card, count in zip(higher, ways, strict=True) if count]
 
     def after(self, action: int) -> "Node":
-        if self.takers:
+        if self.recipients:
             return self._after_card(action)
         game, seat = self.game.clone(), self.game.seat
         move = game.step(action)
@@ -73,12 +74,12 @@ class Node:
             not game.is_over and game.pack_size != self.game.pack_size
         ) or game.round != self.game.round
         memories = tuple(f"{memory}\n{seat}: {move}" for memory in self.memories)
-        return Node(game, memories, _takers(game) if is_dealing else ())
+        return Node(game, memories, _recipients(game) if is_dealing else ())
 
     def knowledge_of(self, seat: int) -> str:
-        """Its information state."""
-        if self.takers:
-            return self.memories[seat] + self._told_to(seat)
+        """Return the seat's information state as a string."""
+        if self.recipients:
+            return self.memories[seat] + self._deal_seen_by(seat)
         named = self.game.view(seat).named
         return self.memories[seat] + (f"\nnamed: {names_of(named)}" if named else "")
 
@@ -87,8 +88,8 @@ class Node:
             raise IllegalMove(
                 f"chance cannot deal {NAMES[card] if 0 <= card < len(NAMES) else card} now"
             )
-        node = Node(self.game, self.memories, self.takers, (*self.dealt, card))
-        return node if len(node.dealt) < len(node.takers) else node._completed()
+        node = Node(self.game, self.memories, self.recipients, (*self.dealt, card))
+        return node if len(node.dealt) < len(node.recipients) else node._completed()
 
     def _completed(self) -> "Node":
         game, seats = self.game.clone(), range(len(self.memories))
@@ -97,26 +98,27 @@ class Node:
             table, held = self.cards_dealt_to(TABLE), [*itertools.chain(*hands)]
             game.deal_again([*held, *table, *sorted({*game.rules.cards} - {*self.dealt})])
         game.replace_hands(hands)
-        return Node(game, tuple(self.memories[seat] + self._told_to(seat) for seat in seats))
+        return Node(game, tuple(self.memories[seat] + self._deal_seen_by(seat) for seat in seats))
 
-    def _told_to(self, seat: int) -> str:
-        table = f"\ntable: {names_of(self.cards_dealt_to(TABLE))}" * (TABLE in self.takers)
+    def _deal_seen_by(self, seat: int) -> str:
+        table = f"\ntable: {names_of(self.cards_dealt_to(TABLE))}" * (TABLE in self.recipients)
         return f"{table}\nhand: {names_of(self.cards_dealt_to(seat))}"
 
 
-def _takers(game: Game) -> tuple[int, ...]:
+def _recipients(game: Game) -> tuple[int, ...]:
     table = (TABLE,) * (0 if game.turn else game.rules.table_size)
     return table + tuple(seat for seat, size in enumerate(game.hand_sizes) for _ in range(size))
 
 
-def _fit_tables(rules: Rules, chosen: list[int], others: list[int], wanted: int) -> int:
-    """In how many ways `wanted` of the `others` make a fit table with the `chosen`."""
-    taken, free, ways = set_of(chosen), set_of(others), [1]  # By the number of limited cards.
+def _count_opening_tables(rules: Rules, chosen: list[int], others: list[int], wanted: int) -> int:
+    """Count the ways to add `wanted` of the `others` to `chosen` within the table's limits."""
+    taken, free = set_of(chosen), set_of(others)
+    ways = [1]  # `ways[n]` counts the ways to add n of the cards that have a limit.
     for cards, most in rules.preset.table_limits.values():
-        room, count = most - (taken & cards).bit_count(), (free & cards).bit_count()
-        if room < 0:
+        allowed, count = most - (taken & cards).bit_count(), (free & cards).bit_count()
+        if allowed < 0:
             return 0
-        ways = np.convolve(ways, [math.comb(count, more) for more in range(room + 1)]).tolist()
+        ways = np.convolve(ways, [math.comb(count, more) for more in range(allowed + 1)]).tolist()
         free &= ~cards
     return sum(
         n * math.comb(free.bit_count(), wanted - used) for used, n in enumerate(ways[: wanted + 1])
@@ -128,16 +130,16 @@ def first_dealer(view: View) -> int:
 
 
 def actions_to(view: View, rng: np.random.Generator) -> Iterator[int]:
-    """From the root to a node that fits the view, with the hidden cards drawn afresh.
+    """Yield the actions from the root to a node that fits the view, with hidden cards resampled.
 
-    Seats are turned so that the first dealer is the last.
+    The seats are renumbered so that the first dealer is the last seat.
     """
     rules, world = view.rules, view.sample(rng)
     rounds = [*view.earlier_rounds, view.history]
     if list(map(len, rounds)) != [rules.turns] * view.round + [view.turn]:
         raise OspreyError("OpenSpiel needs all the game's moves, and this one began in mid-round")
     for number, moves in enumerate(rounds):
-        # Each turn's card, as far as the cards are dealt. Later hands are in any order.
+        # List a card for each turn: first those played, then those still held, in any order.
         cards = [move.card for move in moves]
         undealt = world.undealt if number == view.round else ()
         if number == view.round:

@@ -1,8 +1,7 @@
 """Osprey as a game of OpenSpiel. `docs/openspiel.md` describes it."""
 
 import functools
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pyspiel
@@ -12,11 +11,14 @@ from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.ruleset.notation import NAMES
 from osprey_env.core.ruleset.rules import ALLOWED, SETTINGS, Rules, RuleSettings
 from osprey_env.envs.open_deals import TABLE, Node, actions_to
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
 NAME = "python_osprey"
 # OpenSpiel has no None, so these stand for a setting that is not given.
-_UNSET = {name: -1 if isinstance(ALLOWED.get(name), range) else "" for name in SETTINGS}
+_UNSET: dict[str, int | str] = {
+    name: -1 if isinstance(ALLOWED.get(name), range) else "" for name in SETTINGS
+}
 
 GAME_TYPE = pyspiel.GameType(
     short_name=NAME,
@@ -36,23 +38,23 @@ GAME_TYPE = pyspiel.GameType(
 )
 
 
-def rules_in(parameters: Mapping[str, Any]) -> Rules:
+def rules_in(parameters: Mapping[str, Unchecked]) -> Rules:
     return _rules_in(tuple(parameters.items()))
 
 
 @functools.lru_cache(maxsize=256)
-def _rules_in(parameters: tuple[tuple[str, Any], ...]) -> Rules:
+def _rules_in(parameters: tuple[tuple[str, Unchecked], ...]) -> Rules:
     return RuleSettings().rules(**{name: each for name, each in parameters if each != _UNSET[name]})
 
 
-def parameters_of(rules: Rules) -> dict[str, Any]:
+def parameters_of(rules: Rules) -> dict[str, int | str]:
     return _UNSET | {name: each for name, each in rules.stored().items() if each is not None}
 
 
 class OspreyGame(pyspiel.Game):
-    """A pickled game keeps only its parameters, so it has no attributes."""
+    """OpenSpiel pickles only a game's parameters, so this class must keep no attributes."""
 
-    def __init__(self, params: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, params: Mapping[str, Unchecked] | None = None) -> None:
         rules = rules_in(params or {})
         info = pyspiel.GameInfo(
             num_distinct_actions=ACTION_COUNT,
@@ -75,20 +77,21 @@ class OspreyGame(pyspiel.Game):
     def max_chance_nodes_in_history(self) -> int:
         return self.rules.most_rounds * len(self.rules.cards)
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "Observer":
+    def make_py_observer(
+        self,
+        iig_obs_type: pyspiel.IIGObservationType | None = None,
+        params: Mapping[str, Unchecked] | None = None,
+    ) -> "Observer | None":
+        """An observer sees the public cards and one hand. Any other kind must give None."""
+        if params:
+            raise OspreyError("an observer has no parameters")
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
-        if (
-            params
-            or not kind.public_info
-            or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER
-        ):
-            raise OspreyError(
-                "an observer sees the public cards and one hand, and has no parameters"
-            )
+        if not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
+            return None
         return Observer(self.rules, kind.perfect_recall)
 
     def state_for(self, view: View, rng: np.random.Generator) -> "OspreyState":
-        """A state that fits the view, in which the seat after the first dealer is player 0."""
+        """Sample a state that fits the view. The seat after the first dealer becomes player 0."""
         state = self.new_initial_state()
         for action in actions_to(view, rng):
             state.apply_action(action)
@@ -117,18 +120,18 @@ class OspreyState(pyspiel.State):
         return self.node.outcomes()
 
     def returns(self) -> list[float]:
-        """Each seat's share of the win, less par."""
+        """Each seat gets its share of the win minus an equal share, so the returns sum to 0."""
         game, rules = self.node.game, self.node.game.rules
-        edges = [score - 1 / rules.sides if game.is_over else 0.0 for score in game.scores]
-        return [edges[rules.side_of(seat)] for seat in range(rules.players)]
+        utilities = [score - 1 / rules.sides if game.is_over else 0.0 for score in game.scores]
+        return [utilities[rules.side_of(seat)] for seat in range(rules.players)]
 
     def view(self, player: int) -> View:
         if self.node.is_chance:
             raise OspreyError("a seat has no view in the middle of a deal")
         return self.node.game.view(player)
 
-    def resample_from_infostate(self, player_id: int, rng: Any) -> "OspreyState":
-        """`rng()` gives a number from 0 to 1."""
+    def resample_from_infostate(self, player_id: int, rng: Callable[[], float]) -> "OspreyState":
+        """Sample a state that looks the same to the player. `rng()` is uniform in [0, 1)."""
         generator = np.random.default_rng(int(rng() * 2**53))
         return self.get_game().state_for(self.view(player_id), generator)
 
@@ -146,7 +149,7 @@ class OspreyState(pyspiel.State):
 
 
 class Observer:
-    """The environments' observation. With perfect recall, the game's moves follow it."""
+    """Its tensor holds the environments' observation and, with perfect recall, the moves so far."""
 
     def __init__(self, rules: Rules, has_recall: bool) -> None:
         self._has_recall, count = has_recall, len(rules.cards)
@@ -169,7 +172,7 @@ class Observer:
         self.tensor.fill(0)
         parts["player"][player] = 1
         view = node.game.view(player)
-        if node.is_chance:  # Only the hand and the table, which the observation starts with.
+        if node.is_chance:  # In mid-deal, fill only the first two parts: the hand and the table.
             table = view.table if view.turn else node.cards_dealt_to(TABLE)
             flags = parts["observation"][: 2 * ACTION_COUNT].reshape(2, -1)
             flags[0, node.cards_dealt_to(player)] = flags[1, list(table)] = 1
@@ -197,3 +200,7 @@ class Observer:
 
     def _placed(self, cards: Iterable[int]) -> list[int]:
         return [self._places[card] for card in cards]
+
+
+# An unpickled game is rebuilt by its name, in a process that may have imported only this module.
+pyspiel.register_game(GAME_TYPE, OspreyGame)

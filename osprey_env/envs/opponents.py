@@ -1,17 +1,86 @@
-"""The agents of the other seats, by object or by name. A name survives a spec's JSON."""
+"""The players of the seats that a learner does not hold."""
 
 from importlib import metadata
 
-from osprey_env.core.agent import Agent, checked_agent
+import numpy as np
+
+from osprey_env.core.players.adapters import as_player
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.dispatcher import Dispatcher
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.uniform import RandomAgent
 from osprey_env.support.errors import OspreyError
 
 
-def seated(role: str, agent: Agent | str) -> Agent:
-    if not isinstance(agent, str):
-        return checked_agent(role, agent)
+class Opposition:
+    """Each game draws one of the dispatcher's players by `odds`, to take all the opposing seats.
+
+    With no `partner`, that player takes the seats of the learner's partners too.
+    """
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self.dispatcher, self.odds = dispatcher, np.ones(1)
+        self.partner: int | None = None  # This is a place among the players.
+
+    def draw(self, uniforms: np.ndarray) -> np.ndarray:
+        """An opponent's place among the players, for each random number between 0 and 1."""
+        bounds = self.odds.cumsum()
+        return bounds.searchsorted(uniforms * bounds[-1], side="right")
+
+
+class GivenOpposition(Opposition):
+    """One opponent and perhaps one partner, as a person gives them to an environment."""
+
+    def __init__(self, opponent: Agent | str | None, partner: Agent | str | None) -> None:
+        self._players: list[Player] = [RandomAgent()] * 2
+        super().__init__(Dispatcher(self._players))
+        self.agents: list[Agent] = [*self._players]  # These are the objects that were given.
+        if opponent is not None:
+            self.replace_opponent(opponent)
+        self.replace_partner(partner)
+
+    def replace_opponent(self, agent: Agent | str) -> None:
+        self._replace(0, "opponent", agent)
+
+    def replace_partner(self, agent: Agent | str | None) -> None:
+        if agent is not None:
+            self._replace(1, "partner", agent)
+        self.partner = None if agent is None else 1
+
+    def _replace(self, place: int, role: str, agent: Agent | str) -> None:
+        agent = _built_in(role, agent) if isinstance(agent, str) else agent
+        if agent is not self.agents[place]:
+            self._players[place], self.agents[place] = as_player(role, agent), agent
+            self.dispatcher.seat(self._players)
+
+
+class HasOpponents:
+    """An environment's `opponent` and `partner`. Both may be replaced at any time."""
+
+    _given: GivenOpposition
+
+    @property
+    def opponent(self) -> Agent:
+        return self._given.agents[0]
+
+    @opponent.setter
+    def opponent(self, agent: Agent | str) -> None:
+        self._given.replace_opponent(agent)
+
+    @property
+    def partner(self) -> Agent | None:
+        return None if self._given.partner is None else self._given.agents[1]
+
+    @partner.setter
+    def partner(self, agent: Agent | str | None) -> None:
+        self._given.replace_partner(agent)
+
+
+def _built_in(role: str, name: str) -> Agent:
+    """An agent can be given by name, because only a name survives the JSON of a Gymnasium spec."""
     # `agents` offers its loader as an entry point, because this package cannot import it.
     for loader in metadata.entry_points(group="osprey_env", name="built_in_agent"):
-        return loader.load()(agent)
+        return loader.load()(name)
     raise OspreyError(
-        f"{role} can be a name only if Osprey is installed; pass agents.load({agent!r})"
+        f"{role} can be a name only if Osprey is installed; pass agents.load({name!r})"
     )

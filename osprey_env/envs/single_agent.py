@@ -1,27 +1,25 @@
 """The Gymnasium environments: one learner against built-in seats."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from osprey_env.core.agent import Agent, RandomAgent
 from osprey_env.core.batches.layout import Layout, Seen
-from osprey_env.core.players import Players
+from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules, are_wide, rules_from
 from osprey_env.core.seeds import seed_for
-from osprey_env.envs.episodes import METADATA, Episodes, OneGame, checked_options
-from osprey_env.envs.learner_tables import LearnerTables, ManyGames
-from osprey_env.envs.opponents import seated
+from osprey_env.envs.episodes import METADATA, Episodes, Info, OneGame, checked_options
+from osprey_env.envs.learner_tables import LearnerTables
+from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
-from osprey_env.support.checks import one_of, whole_number
+from osprey_env.support.checks import Unchecked, one_of, whole_number
 from osprey_env.support.errors import OspreyError
 
 
-class OspreyGymEnv(OneGame, gymnasium.Env):
+class OspreyGymEnv(OneGame, HasOpponents, gymnasium.Env):
     """One learner against agents, from `gymnasium.make("Osprey-v0")`.
 
     The arguments that are not listed here are those of `osprey_v0.env`.
@@ -36,7 +34,7 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
 
     def __init__(
         self,
-        rules: Rules | Mapping[str, Any] | None = None,
+        rules: Rules | Mapping[str, Unchecked] | None = None,
         *,
         opponent: Agent | str | None = None,
         partner: Agent | str | None = None,
@@ -46,44 +44,39 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
         render_mode: str | None = None,
         actions: str = "cards",
         history: bool = False,
-        **settings: Any,
+        **settings: Unchecked,
     ) -> None:
         rules = rules_from(rules, settings)
         layout = Layout(actions, history, are_wide(rules))
         self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
-        self.opponent: Any = RandomAgent() if opponent is None else opponent
-        self.partner: Any = partner
+        self._given = GivenOpposition(opponent, partner)
         last_seat = self.rules.players - 1
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
         self.observation_space, self.action_space = observation_space(layout), action_space(layout)
-        self._others, self._others_rng = Players(), np.random.default_rng()
+        self._others_rng = np.random.default_rng()
 
     def reset(
-        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
-    ) -> tuple[Seen, dict[str, Any]]:
-        self._others.end(0, lambda seat: self.game.view(seat))
+        self, *, seed: int | None = None, options: Mapping[str, Unchecked] | None = None
+    ) -> tuple[Seen, Info]:
+        self._finish_game()
         self._episodes.start(seed, options)
         super().reset(seed=None if seed is None else int(seed))
         if seed is not None or self._episodes.seed is None:
-            # A generator shows its seed, so the other seats' is hashed.
+            # An agent can read its generator's seed, so it gets a hash that reveals no deck.
             self._others_rng = np.random.default_rng(seed_for(seed, "other seats"))
         drawn = int(self.np_random.integers(self.rules.players))
         self._seat = drawn if self._fixed_seat is None else self._fixed_seat
         self._play_others()
-        return self._look()
+        return self._observation_and_info()
 
-    def step(self, action: Any) -> tuple[Seen, float, bool, bool, dict[str, Any]]:
-        reward = self._own(self._episodes.act(action)) + self._play_others()
-        seen, info = self._look()
+    def step(self, action: Unchecked) -> tuple[Seen, float, bool, bool, Info]:
+        reward = self._learners_reward(self._episodes.act(action)) + self._play_others()
+        seen, info = self._observation_and_info()
         return seen, reward, self.game.is_over, False, info
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        is_agent = name == "opponent" or (name == "partner" and value is not None)
-        super().__setattr__(name, seated(name, value) if is_agent else value)
 
     @property
     def seat(self) -> int:
-        """The learner's, in this game."""
+        """The learner's seat in this game."""
         return self._seat
 
     def action_masks(self) -> np.ndarray:
@@ -94,18 +87,20 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
         game, side_of, reward = self.game, self.rules.side_of, 0.0
         while game.seat != self.seat and not game.is_over:
             is_partner = side_of(game.seat) == side_of(self.seat)
-            agent = self.partner if is_partner and self.partner is not None else self.opponent
-            view = game.view()
-            game.play(self._others.of(agent, 0, view).act(view, self._others_rng))
-            reward += self._own(self._episodes.rewards())
+            mover = (self._given.partner or 0) if is_partner else 0
+            game.play(self._given.dispatcher.act(mover, game.view(), self._others_rng))
+            reward += self._learners_reward(self._episodes.rewards())
         if game.is_over:
-            self._others.end(0, game.view)
+            self._finish_game()
         return reward
 
-    def _own(self, paid: np.ndarray | None) -> float:
-        return 0.0 if paid is None else paid.item(self.seat)
+    def _finish_game(self) -> None:
+        self._given.dispatcher.finish([0], lambda _: self.game)
 
-    def _look(self) -> tuple[Seen, dict[str, Any]]:
+    def _learners_reward(self, rewards: np.ndarray | None) -> float:
+        return 0.0 if rewards is None else rewards.item(self.seat)
+
+    def _observation_and_info(self) -> tuple[Seen, Info]:
         if self.render_mode == "human":
             self.render()
         seen = self._episodes.observe(self.seat)
@@ -113,7 +108,7 @@ class OspreyGymEnv(OneGame, gymnasium.Env):
         return seen, info | {"seat": self.seat}
 
 
-class OspreyVectorEnv(ManyGames, VectorEnv):
+class OspreyVectorEnv(HasOpponents, VectorEnv):
     """Many games on compiled tables, from `gymnasium.make_vec("Osprey-v0", num_envs)`.
 
     By default a finished game restarts in the same step, so that no mask is ever empty.
@@ -122,7 +117,7 @@ class OspreyVectorEnv(ManyGames, VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        rules: Rules | Mapping[str, Any] | None = None,
+        rules: Rules | Mapping[str, Unchecked] | None = None,
         *,
         opponent: Agent | str | None = None,
         partner: Agent | str | None = None,
@@ -133,18 +128,19 @@ class OspreyVectorEnv(ManyGames, VectorEnv):
         render_mode: None = None,
         actions: str = "cards",
         history: bool = False,
-        **settings: Any,
+        **settings: Unchecked,
     ) -> None:
         if render_mode is not None:
             raise OspreyError('to render, use make_vec(..., vectorization_mode="sync")')
         mode = getattr(autoreset_mode, "value", autoreset_mode)
         mode = AutoresetMode(one_of("autoreset_mode", mode, ("SameStep", "NextStep")))
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
-        self.autoreset_mode = mode  # TorchRL reads it here.
+        self.autoreset_mode = mode  # TorchRL reads this attribute, and not the metadata.
         self._rules = rules_from(rules, settings)
         layout = Layout(actions, history, are_wide(self._rules))
+        self._given = GivenOpposition(opponent, partner)
         self._tables = LearnerTables(
-            self.rules, num_envs, layout, opponent, partner, seat, reward, on_illegal
+            self.rules, num_envs, layout, self._given, seat, reward, on_illegal
         )
         self.num_envs = len(self._tables)
         self.single_observation_space = observation_space(layout)
@@ -157,8 +153,8 @@ class OspreyVectorEnv(ManyGames, VectorEnv):
         return self._rules
 
     def reset(
-        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
-    ) -> tuple[Seen, dict[str, Any]]:
+        self, *, seed: int | None = None, options: Mapping[str, Unchecked] | None = None
+    ) -> tuple[Seen, Info]:
         """All games share the seed, and take its decks in order."""
         if checked_options(options).keys() & {"deck", "dealer", "reset_mask"}:
             raise OspreyError('these options need make_vec(..., vectorization_mode="sync")')
@@ -166,25 +162,25 @@ class OspreyVectorEnv(ManyGames, VectorEnv):
             self._tables.seed(seed)
         super().reset(seed=None if seed is None else int(seed))
         self._tables.restart()
-        return self._look(np.zeros(self.num_envs, bool), np.zeros(self.num_envs))
+        return self._observation_and_info(np.zeros(self.num_envs, bool), np.zeros(self.num_envs))
 
-    def step(self, actions: Any) -> tuple[Seen, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    def step(self, actions: Unchecked) -> tuple[Seen, np.ndarray, np.ndarray, np.ndarray, Info]:
         tables, ending = self._tables, {}
         restarting = tables.is_over
         rewards, finished, forfeited = tables.step(actions)
         scores = tables.scores * finished
         if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP and finished.any():
-            ending, restarting = self._ending(finished, forfeited, scores), finished
+            ending, restarting = self._final_info(finished, forfeited, scores), finished
         if restarting.any():
             tables.restart(np.flatnonzero(restarting))
-        seen, info = self._look(forfeited, scores)
+        seen, info = self._observation_and_info(forfeited, scores)
         return seen, rewards, finished, np.zeros_like(finished), info | ending
 
     def action_masks(self) -> np.ndarray:
         """bool[num_envs, actions]: the legal actions."""
         return self._tables.observe()["action_mask"] == 1
 
-    def _look(self, forfeited: np.ndarray, scores: np.ndarray) -> tuple[Seen, dict[str, Any]]:
+    def _observation_and_info(self, forfeited: np.ndarray, scores: np.ndarray) -> tuple[Seen, Info]:
         seen = self._tables.observe()
         info = {
             "action_mask": seen["action_mask"],
@@ -195,10 +191,8 @@ class OspreyVectorEnv(ManyGames, VectorEnv):
         everywhere = {f"_{key}": np.ones(self.num_envs, bool) for key in info}
         return seen, {key: value.copy() for key, value in info.items()} | everywhere
 
-    def _ending(
-        self, finished: np.ndarray, forfeited: np.ndarray, scores: np.ndarray
-    ) -> dict[str, Any]:
-        seen, info = self._look(forfeited, scores)
+    def _final_info(self, finished: np.ndarray, forfeited: np.ndarray, scores: np.ndarray) -> Info:
+        seen, info = self._observation_and_info(forfeited, scores)
         last_seen = np.full(self.num_envs, None)
         for game in np.flatnonzero(finished):
             last_seen[game] = {key: rows[game].copy() for key, rows in seen.items()}

@@ -1,7 +1,5 @@
 """The spaces that every environment shares."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium import spaces
 
@@ -15,7 +13,9 @@ class CardSpace(spaces.Discrete):
     def __init__(self) -> None:
         super().__init__(ACTION_COUNT)
 
-    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+    def sample(
+        self, mask: np.ndarray | None = None, probability: np.ndarray | None = None
+    ) -> np.int64:
         if probability is None and type(mask) is np.ndarray and mask.shape == (ACTION_COUNT,):
             (legal,) = mask.nonzero()
             if len(legal):

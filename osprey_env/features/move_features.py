@@ -4,8 +4,6 @@ Stored agents were trained on exactly these numbers, so they never change. New o
 Nothing here reads another seat's hand or the pack, so a whole game may stand in for a view.
 """
 
-from typing import Any
-
 import numpy as np
 
 from osprey_env.engine.cards import (
@@ -27,6 +25,7 @@ from osprey_env.engine.state import (
     OPTIONAL,
     PLAYED,
     State,
+    States,
     full_deal,
     side_of,
     unseen_by,
@@ -35,99 +34,111 @@ from osprey_env.engine.state import (
 from osprey_env.features.race import describe_race, lead_value
 from osprey_env.features.wide_features import APPENDED, describe_widely
 from osprey_env.features.worth import (
-    LOOT_SETS,
+    SCORING_SETS,
     best_capture,
     best_capture_left,
-    chance_of_none,
     find_prizes,
     list_replies,
     next_hand,
     prize_cards,
     prize_worth,
+    probability_of_none,
     reprice,
     scoring_of,
 )
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, copy, each, lowest, scratch, size
+from osprey_env.jit.signatures import Float32Rows, ReadOnlyInts, Record
 
-_LOOT = [(name, "f4") for name in ("cards", *LOOT_SETS)]
+# A set of cards is summarised by its size, and by how many cards of each scoring set it has.
+_SUMMARY = [(name, "f4") for name in ("cards", *SCORING_SETS)]
 _RACE = [("lead", "f4"), ("chance", "f4"), ("settled", "f4")]
 FEATURES = np.dtype(
     [
-        # The same for every move of a position.
+        # These features are the same for every move of a position.
         ("crowd", "f4"),
-        ("has_rivals", "f4"),  # More than one other side.
+        ("has_rivals", "f4"),  # This is 1 if there is more than one other side.
         ("has_partner", "f4"),
         ("may_lay_others", "f4"),
         ("may_lay_any", "f4"),
         ("pack", "f4"),
         ("is_last_deal", "f4"),
         ("is_next_to_last_deal", "f4"),
-        ("lateness", "f4"),  # 0 for the leader, 1 for the dealer.
-        ("cards_kept", "f4", (4,)),  # One-hot; the last is for three or more.
-        ("patience", "f4"),  # 0 in the last round, and nearer 1 the more are to come.
+        ("lateness", "f4"),  # This runs from 0 for the leader to 1 for the dealer.
+        ("cards_kept", "f4", (4,)),  # This is one-hot, and its last entry means three or more.
+        ("patience", "f4"),  # This is 0 in the last round, and nears 1 with more rounds to come.
         ("points_lead", "f4"),
-        ("unseen", _LOOT),
+        ("unseen", _SUMMARY),
         ("unseen_ranks", "f4", (RANKS,)),
-        # Where the cards are after the move.
-        ("won", _LOOT),
-        ("table", _LOOT),
-        ("hand", _LOOT),
+        # These say where the cards are after the move.
+        ("won", _SUMMARY),
+        ("table", _SUMMARY),
+        ("hand", _SUMMARY),
         ("table_ranks", "f4", (RANKS,)),
         ("hand_ranks", "f4", (RANKS,)),
         ("is_table_empty", "f4"),
         ("hand_pairs", "f4"),
         ("hand_faces", "f4"),
-        ("hand_unmatched", "f4"),  # Cards of ranks that the next seat cannot hold.
-        ("holds_last_capture", "f4"),  # In the last deal only.
-        # The next seat's reply.
-        ("threats", "f4", (RANKS,)),  # The worth that each rank takes, by its chance to be held.
-        ("reply", _LOOT),
+        ("hand_unmatched", "f4"),  # This counts the cards of ranks that the next seat cannot hold.
+        ("holds_last_capture", "f4"),  # This is 0 before the last deal.
+        # These describe the next seat's reply.
+        # A rank's threat is the worth that it would capture, times the expected number of its cards
+        # in the next seat's hand.
+        ("threats", "f4", (RANKS,)),
+        ("reply", _SUMMARY),
         ("reply_chance", "f4"),
-        ("reply_choice", "f4"),  # How many of its cards can capture, on average.
-        ("capturer_share", "f4"),  # Of the unseen cards.
-        ("must_feed", "f4"),  # The chance that all its cards, if laid, give the mover a capture.
-        ("may_feed", "f4"),  # The chance that one of them does.
-        # The mover's next turn.
-        ("follow_up", _LOOT),  # If the table stays as it is.
+        ("reply_choice", "f4"),  # This grows with how many of the next seat's cards can capture.
+        ("capturer_share", "f4"),  # This grows with the share of the unseen cards that can capture.
+        # These are the probabilities that every card of the next seat, and that at least one, would
+        # give the mover a capture if it were laid.
+        ("must_feed", "f4"),
+        ("may_feed", "f4"),
+        # These describe the mover's next turn.
+        ("follow_up", _SUMMARY),  # This is the mover's best capture if the table stays as it is.
         ("follow_up_choice", "f4"),
-        ("counter", _LOOT),  # After a capture in reply.
+        ("counter", _SUMMARY),  # This is the mover's best capture after a capture in reply.
         ("counter_chance", "f4"),
-        ("second_reply_chance", "f4"),  # After that reply and the counter.
-        ("safest_lay", "f4"),  # The least and greatest chance that a kept card, if laid, is taken.
+        # The next seat captures again, after its reply and the counter, with this probability.
+        ("second_reply_chance", "f4"),
+        # These are the least and the greatest probability that a kept card, if laid, is taken.
+        ("safest_lay", "f4"),
         ("riskiest_lay", "f4"),
-        # The race for points.
+        # These describe the race for the round's points.
         ("cards_race", _RACE),
         ("suit_race", _RACE),
         ("own_bonuses", "f4"),
         ("rival_bonuses", "f4"),
-        ("prospect_lead", "f4"),
-        ("next_prospect_lead", "f4"),  # The next seat's side.
+        ("prospect_lead", "f4"),  # This estimates the mover's lead in the round's points.
+        # This is the prospect lead of the next seat's side. It is left at 0 if there are two sides.
+        ("next_prospect_lead", "f4"),
         ("lead_if_we_sweep", "f4"),
         ("lead_if_next_sweeps", "f4"),
     ]
 )
 WIDE_FEATURES = np.dtype(FEATURES.descr + APPENDED.descr)
 FEATURE_COUNT, WIDE_FEATURE_COUNT = FEATURES.itemsize // 4, WIDE_FEATURES.itemsize // 4
-FEATURE_COUNTS = FEATURE_COUNT, WIDE_FEATURE_COUNT  # By whether they are wide.
+FEATURE_COUNTS = FEATURE_COUNT, WIDE_FEATURE_COUNT  # This pair is indexed by `is_wide`.
 FEATURE_BOUND = 64  # No feature is further from 0.
-POSITION_COUNT = dict(FEATURES.fields or {})["won"][1] // 4  # Those that come first.
-_OUTCOME = np.dtype([("taken", np.int64), ("chance", np.float64)])  # Of the next seat's reply.
-_THIRDS = np.arange(SUITS + 1, dtype=np.float32) / 3  # Dividing is slow.
+# A row starts with this many features that all the moves of a position share.
+POSITION_COUNT = dict(FEATURES.fields or {})["won"][1] // 4
+# An outcome of the next seat's reply has the cards taken, and its probability.
+_OUTCOME = np.dtype([("taken", np.int64), ("probability", np.float64)])
+_THIRDS = np.arange(SUITS + 1, dtype=np.float32) / 3  # This table saves a slow division.
 
 
 @inline
-def _add_loot(view: State, loot: Any, cards: int, chance: float) -> None:
+def _add_summary(view: State, summary: Record, cards: int, weight: float) -> None:
+    """Add `weight` times the features of a set of cards to a summary."""
     scoring = scoring_of(view)
-    loot.cards += chance * 0.4 * min(size(cards), 12)
-    loot.suit += chance * 0.7 * min(size(cards & scoring.suit), 6)
-    loot.first_bonus += chance * size(cards & scoring.first_bonus)
-    loot.second_bonus += chance * size(cards & scoring.second_bonus)
+    summary.cards += weight * 0.4 * min(size(cards), 12)
+    summary.suit += weight * 0.7 * min(size(cards & scoring.suit), 6)
+    summary.first_bonus += weight * size(cards & scoring.first_bonus)
+    summary.second_bonus += weight * size(cards & scoring.second_bonus)
 
 
 @inline
 def describe_position(view: State, row: np.ndarray) -> None:
-    """Fill a row with what all of a position's moves share."""
+    """Fill a row with the features that all the moves of a position share."""
     shared = as_record(row, FEATURES)
     clear(shared)
     shared.crowd = (view.players - 2) / 2
@@ -142,7 +153,7 @@ def describe_position(view: State, row: np.ndarray) -> None:
     shared.points_lead = 4 * lead_value(view, side_of(view, view.seat))
 
     unseen = unseen_by(view, view.seat)
-    _add_loot(view, shared.unseen, unseen, 1.0)
+    _add_summary(view, shared.unseen, unseen, 1.0)
     shared.unseen.cards = size(unseen) / 32
     shared.unseen.suit = size(unseen & scoring_of(view).suit) / 8
     for rank in range(RANKS):
@@ -150,10 +161,10 @@ def describe_position(view: State, row: np.ndarray) -> None:
 
 
 @inline
-def _describe_cards(view: State, move: int, hand: int, table: int, pool: int, out: Any) -> None:
-    _add_loot(view, out.won, won_by(move), 1.0)
-    _add_loot(view, out.table, table, 1.0)
-    _add_loot(view, out.hand, hand, 1.0)
+def _describe_cards(view: State, move: int, hand: int, table: int, pool: int, out: Record) -> None:
+    _add_summary(view, out.won, won_by(move), 1.0)
+    _add_summary(view, out.table, table, 1.0)
+    _add_summary(view, out.hand, hand, 1.0)
     for card in each(table):
         out.table_ranks[rank_of(card)] += 0.7
     for card in each(hand):
@@ -175,26 +186,30 @@ def _describe_replies(
     pool: int,
     held: int,
     groups: np.ndarray,
-    out: Any,
+    out: Record,
     outcomes: np.ndarray,
 ) -> int:
-    """Return how many `outcomes` there are. Replies that leave the same table make one."""
+    """Describe the next seat's best capture. Write its `outcomes`, and return their number.
+
+    Successive replies that leave the same table are merged into one outcome.
+    """
     replies = scratch(CARD_IDS, np.int64)
     count = list_replies(view, pool & capturers, groups, replies) if held else 0
-    has_no_better, pooled, each_is_held = 1.0, 0.0, held / max(size(pool), 1)
-    found, replies[count] = 0, 0  # The last reply is compared with that empty one.
+    p_no_better, pooled, p_held = 1.0, 0.0, held / max(size(pool), 1)
+    found, replies[count] = 0, 0  # The last reply is compared with this empty one.
     for place in range(count):
-        is_best = has_no_better * held / (size(pool) - place)
-        has_no_better -= is_best
+        p_best = p_no_better * held / (size(pool) - place)
+        p_no_better -= p_best
         taken = prize_cards(replies[place])
         rank = rank_of(lowest(taken & pool))
-        out.threats[rank] += each_is_held * prize_worth(groups[rank]) / 8
-        _add_loot(view, out.reply, taken, is_best)
-        outcomes[found].taken, outcomes[found].chance = taken, pooled + is_best
+        out.threats[rank] += p_held * prize_worth(groups[rank]) / 8
+        _add_summary(view, out.reply, taken, p_best)
+        outcomes[found].taken, outcomes[found].probability = taken, pooled + p_best
         is_alike = replies[place + 1] & table == taken & table
-        # Without a branch: if the next reply is alike, it takes over this outcome and its chance.
-        found, pooled = found + (not is_alike), (pooled + is_best) * is_alike
-    out.reply_chance, out.reply_choice = 1 - has_no_better, 0.5 * each_is_held * count
+        # If the next reply leaves the same table, it overwrites this outcome and inherits its
+        # probability. Arithmetic does that faster than a branch.
+        found, pooled = found + (not is_alike), (pooled + p_best) * is_alike
+    out.reply_chance, out.reply_choice = 1 - p_no_better, 0.5 * p_held * count
     for rank in range(RANKS if view.is_wide else 0):
         out.threats[rank] = min(out.threats[rank], FEATURE_BOUND)
     return found
@@ -202,7 +217,7 @@ def _describe_replies(
 
 @inline
 def _describe_captures(
-    view: State, hand: int, table: int, capturers: int, pool: int, held: int, out: Any
+    view: State, hand: int, table: int, capturers: int, pool: int, held: int, out: Record
 ) -> None:
     groups, outcomes = scratch(RANKS, np.int64), scratch(CARD_IDS, _OUTCOME)
     find_prizes(view, table, 1, groups)
@@ -212,20 +227,22 @@ def _describe_captures(
         takers = capturers_of(view, left)
         if hand & takers:
             counter = prize_cards(best_capture_left(view, hand & takers, left, groups))
-            _add_loot(view, out.counter, counter, 2 * outcome.chance)
-            out.counter_chance += 2 * outcome.chance
+            _add_summary(view, out.counter, counter, 2 * outcome.probability)
+            out.counter_chance += 2 * outcome.probability
             takers = capturers_of(view, left & ~counter)
-        is_safe = chance_of_none(takers, pool & ~outcome.taken, held - 1)
-        out.second_reply_chance += outcome.chance * (1 - is_safe)
+        p_safe = probability_of_none(takers, pool & ~outcome.taken, held - 1)
+        out.second_reply_chance += outcome.probability * (1 - p_safe)
 
     reprice(view, table, view.players, groups)
-    _add_loot(view, out.follow_up, prize_cards(best_capture(view, hand & capturers, groups)), 1.0)
+    _add_summary(
+        view, out.follow_up, prize_cards(best_capture(view, hand & capturers, groups)), 1.0
+    )
     out.follow_up_choice = 0.5 * size(hand & capturers)
 
 
 @inline
 def _takers(view: State, card: int, table: int, capturers: int) -> int:
-    """The cards that could capture this one, if it were laid."""
+    """The cards that could capture `card`, if it were laid on this table."""
     takers = capturers_through(view, card, capturers)
     if variant_of(view).equal_first:
         takers &= ~whole_ranks(table) | of_rank(rank_of(card))
@@ -234,24 +251,27 @@ def _takers(view: State, card: int, table: int, capturers: int) -> int:
 
 @inline
 def _describe_lays(
-    view: State, hand: int, table: int, capturers: int, pool: int, held: int, out: Any
+    view: State, hand: int, table: int, capturers: int, pool: int, held: int, out: Record
 ) -> None:
     if not hand:
         return
     feeders = 0
     for club in each(whole_ranks(pool & ~capturers) & CLUBS):
         feeders |= of_rank(rank_of(club)) if hand & _takers(view, club, table, capturers) else 0
-    out.must_feed = chance_of_none(~feeders, pool, held)
-    out.may_feed = 1 - chance_of_none(feeders, pool, held)
+    out.must_feed = probability_of_none(~feeders, pool, held)
+    out.may_feed = 1 - probability_of_none(feeders, pool, held)
     out.safest_lay = 1
     for card in each(hand):
-        risk = 1 - chance_of_none(_takers(view, card, table, capturers), pool, held - 1)
+        risk = 1 - probability_of_none(_takers(view, card, table, capturers), pool, held - 1)
         out.safest_lay, out.riskiest_lay = min(out.safest_lay, risk), max(out.riskiest_lay, risk)
 
 
 @inline
 def describe_move(view: State, move: int, shared: np.ndarray, row: np.ndarray) -> None:
-    """Fill a row of either of the FEATURE_COUNTS, given the row that `describe_position` filled."""
+    """Fill `row` with a move's features, given the row that `describe_position` filled.
+
+    A row that is longer than FEATURE_COUNT gets the wide features too.
+    """
     out = as_record(row, FEATURES)
     copy(out, as_record(shared, FEATURES))
     hand, table = view.hands[view.seat] ^ only(played_by(move)), table_after(view.table, move)
@@ -268,7 +288,7 @@ def describe_move(view: State, move: int, shared: np.ndarray, row: np.ndarray) -
 
 @kernel
 def describe_moves(
-    views: np.ndarray, moves: np.ndarray, owners: np.ndarray, rows: np.ndarray
+    views: States, moves: ReadOnlyInts, owners: ReadOnlyInts, rows: Float32Rows
 ) -> None:
     shared = scratch(FEATURE_COUNT, np.float32)
     for index, owner in enumerate(owners):

@@ -15,8 +15,8 @@ from osprey_env.features.move_features import (
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import scratch
 
-# The position's features, the other features of the move in each place, and then n / (n + 1) for
-# n later pages.
+# A page holds the position's features, then the other features of the move in each place, and last
+# n / (n + 1), where n is the number of later pages.
 PAGE_SIZES = [POSITION_COUNT + PLACES * (count - POSITION_COUNT) + 1 for count in FEATURE_COUNTS]
 
 
@@ -24,11 +24,11 @@ PAGE_SIZES = [POSITION_COUNT + PLACES * (count - POSITION_COUNT) + 1 for count i
 def describe_pages(
     views: np.ndarray, pages: np.ndarray, rows: np.ndarray, masks: np.ndarray
 ) -> None:
-    """A seat that is not to move gets zeros."""
+    """Write the observation and mask of each view's page. A seat that is not to move gets zeros."""
     moves = scratch(MAX_MOVES, np.int64)
     by_move = (rows.shape[1] - POSITION_COUNT - 1) // PLACES
     shared = scratch(FEATURE_COUNT, np.float32)
-    own = scratch(WIDE_FEATURE_COUNT, np.float32)[: POSITION_COUNT + by_move]
+    features = scratch(WIDE_FEATURE_COUNT, np.float32)[: POSITION_COUNT + by_move]
     for index, view in enumerate(views):
         row = rows[index]
         row[:] = 0
@@ -41,9 +41,9 @@ def describe_pages(
         for feature in range(POSITION_COUNT):
             row[feature] = shared[feature]
         for place in range(listed):
-            describe_move(view, moves[start + place], shared, own)
+            describe_move(view, moves[start + place], shared, features)
             entries = row[POSITION_COUNT + place * by_move :]
             for feature in range(by_move):
-                entries[feature] = own[POSITION_COUNT + feature]
+                entries[feature] = features[POSITION_COUNT + feature]
         later_pages = (later + PLACES - 3) // (PLACES - 1)
         row[-1] = later_pages / (later_pages + 1)

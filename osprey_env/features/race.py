@@ -1,7 +1,10 @@
-"""Who is ahead, in the round and in the game. These are features too."""
+"""Estimates of who is ahead, in the round and in the game, for the features and the searches.
+
+A *race* is an item that only the best holding scores, such as the most cards. A card is *open*
+while it is in no pile.
+"""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +16,11 @@ from osprey_env.engine.variants import EACH, MOST, OSPREY, PRIME, tabulate_items
 from osprey_env.features.worth import scoring_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch, size
+from osprey_env.jit.signatures import Record
 
-# How far a race can swing: its variance for each open card, and for each round to come.
-_CARDS_SPREAD, _SUIT_SPREAD, _ROUND_SPREAD = 2, 1, 20.0
+# A lead is taken to gain this much variance from each open card in the race for cards, from each
+# open card in the race for a suit, and from each round to come.
+_CARDS_VARIANCE, _SUIT_VARIANCE, _ROUND_VARIANCE = 2, 1, 20.0
 _OSPREY_POINTS = OSPREY.scoring.total
 _SURE, _MOST, _PRIME = map(tabulate_items, (EACH, MOST, PRIME))
 
@@ -28,12 +33,12 @@ def point_scale(state: State) -> float:
 
 @inline
 def lead_value(state: State, side: int) -> float:
-    """Roughly what a side's points at the start of a round add to its chance of the win."""
+    """Roughly what a side's lead at the start of a round adds to its probability of winning."""
     rival = 0
     for other in sides_of(state):
         rival = max(rival, state.points[other] if other != side else 0)
     lead = (state.points[side] - rival) / point_scale(state)
-    return lead / math.sqrt(lead * lead + _ROUND_SPREAD * (rounds_to_come(state) + 1)) / 2
+    return lead / math.sqrt(lead * lead + _ROUND_VARIANCE * (rounds_to_come(state) + 1)) / 2
 
 
 @kernel
@@ -44,20 +49,20 @@ def lead_values(states: np.ndarray, seats: np.ndarray, potentials: np.ndarray) -
 
 @inline
 def sure_points(state: State, cards: int) -> int:
-    """What these cards score, whatever the other sides take."""
+    """The points that these cards score for their holder, whatever the other sides take."""
     points = 0
     for item in _SURE[state.variant]:
         points += item.points * size(cards & item.cards)
     return points
 
 
-# From here on, sides are counted from the mover's, and `piles` has one for each.
+# In the functions below, sides are counted from the mover's, and `piles` has an entry for each.
 OWN, NEXT = range(2)
 
 
 @inline
 def _lead_in(piles: np.ndarray, side: int, kind: int) -> int:
-    """A side's cards of the set `kind`, less the most that another side has."""
+    """How many more cards of the set `kind` a side has than the other side that has the most."""
     most = 0
     for other in range(min(len(piles), MAX_PLAYERS)):
         most = max(most, size(piles[other] & kind) * (other != side))
@@ -66,7 +71,7 @@ def _lead_in(piles: np.ndarray, side: int, kind: int) -> int:
 
 @inline
 def prime_lead(piles: np.ndarray, side: int, kind: int) -> int:
-    """The same for what the best cards of that set count in a prime."""
+    """A side's lead over its best rival in the prime, counting only cards of the set `kind`."""
     most = 0
     for other in range(min(len(piles), MAX_PLAYERS)):
         most = max(most, prime_sum(piles[other] & kind) if other != side else 0)
@@ -74,25 +79,25 @@ def prime_lead(piles: np.ndarray, side: int, kind: int) -> int:
 
 
 @inline
-def _chance(lead: int, variance: float) -> float:
-    """Roughly the chance, from -1 to 1, of ending a race ahead."""
+def _expected_sign(lead: int, variance: float) -> float:
+    """Roughly the probability of ending a race ahead, minus that of ending it behind."""
     return lead / math.sqrt(lead * lead + variance + 0.01)
 
 
 @inline
-def _spread_of(kind: int) -> int:
-    return _CARDS_SPREAD if kind == ALL_CARDS else _SUIT_SPREAD
+def _variance_of(kind: int) -> int:
+    return _CARDS_VARIANCE if kind == ALL_CARDS else _SUIT_VARIANCE
 
 
 @inline
 def _race(piles: np.ndarray, side: int, kind: int, open_cards: int) -> float:
-    return _chance(_lead_in(piles, side, kind), _spread_of(kind) * size(open_cards & kind))
+    return _expected_sign(_lead_in(piles, side, kind), _variance_of(kind) * size(open_cards & kind))
 
 
 @inline
 def prime_race(piles: np.ndarray, side: int, open_cards: int) -> float:
     variance = 12 * size(open_cards & SEVENS) + 4 * size(open_cards & (SIXES | ACES))
-    return _chance(prime_lead(piles, side, ALL_CARDS), variance + size(open_cards))
+    return _expected_sign(prime_lead(piles, side, ALL_CARDS), variance + size(open_cards))
 
 
 @inline
@@ -104,11 +109,12 @@ def _prospect_lead(
     for other in sides:
         prospects[other] = sure_points(view, piles[other]) + swept[other]
     for item in _MOST[view.variant]:
-        chance = 0.0
+        sign = 0.0
         for other in sides:
-            is_mirrored = len(piles) == 2 and other == NEXT  # One side's loss is the other's gain.
-            chance = -chance if is_mirrored else _race(piles, other, item.cards, open_cards)
-            prospects[other] += chance * item.points / 2
+            # With two sides, the second side's prospect in a race is the negative of the first's.
+            is_mirrored = len(piles) == 2 and other == NEXT
+            sign = -sign if is_mirrored else _race(piles, other, item.cards, open_cards)
+            prospects[other] += sign * item.points / 2
     for item in _PRIME[view.variant]:
         for other in sides if item.points else range(0):
             prospects[other] += prime_race(piles, other, open_cards) * item.points / 2
@@ -124,16 +130,16 @@ def has_prime(view: State) -> bool:
 
 
 @inline
-def _describe_one_race(piles: np.ndarray, kind: int, open_cards: int, race: Any) -> None:
+def _describe_one_race(piles: np.ndarray, kind: int, open_cards: int, race: Record) -> None:
     lead = _lead_in(piles, OWN, kind)
-    race.lead = min(max(lead / (3 * _spread_of(kind)), -2), 2)
+    race.lead = min(max(lead / (3 * _variance_of(kind)), -2), 2)
     race.chance = _race(piles, OWN, kind, open_cards)
     race.settled = math.copysign(abs(lead) > size(open_cards & kind), lead)
 
 
 @inline
 def find_piles_after(view: State, move: int, piles: np.ndarray, swept: np.ndarray) -> int:
-    """Write each side's pile, and its points for sweeps. Return the cards that are in no pile."""
+    """Write each side's pile and its points for sweeps after `move`. Return the open cards."""
     side, open_cards = side_of(view, view.seat), view.cards & ~won_by(move)
     for place in range(min(len(piles), MAX_PLAYERS)):
         piles[place], swept[place] = side_pile(view, side), view.sweep * view.sweeps[side]
@@ -145,7 +151,7 @@ def find_piles_after(view: State, move: int, piles: np.ndarray, swept: np.ndarra
 
 
 @inline
-def _describe_race(view: State, sides: int, move: int, table: int, out: Any) -> None:
+def _describe_race(view: State, sides: int, move: int, table: int, out: Record) -> None:
     piles, swept = scratch(MAX_PLAYERS, np.int64)[:sides], scratch(MAX_PLAYERS, np.int64)
     open_cards, scoring = find_piles_after(view, move, piles, swept), scoring_of(view)
     _describe_one_race(piles, ALL_CARDS, open_cards, out.cards_race)
@@ -164,8 +170,8 @@ def _describe_race(view: State, sides: int, move: int, table: int, out: Any) -> 
 
 
 @inline
-def describe_race(view: State, move: int, table: int, out: Any) -> None:
-    if view.sides == 2:  # Told so, the compiler keeps the piles in registers.
+def describe_race(view: State, move: int, table: int, out: Record) -> None:
+    if view.sides == 2:  # A constant number of sides lets the compiler keep the piles in registers.
         _describe_race(view, 2, move, table, out)
     else:
         _describe_race(view, view.sides, move, table, out)

@@ -1,7 +1,5 @@
 """The features that every game but the classic one appends: its rules, sweeps and the prime."""
 
-from typing import Any
-
 import numpy as np
 
 from osprey_env.engine.cards import CLUBS, NUMBER_CARDS, RANKS, SUITS, only, total_value
@@ -20,12 +18,12 @@ from osprey_env.features.race import (
 )
 from osprey_env.features.worth import (
     best_capture,
-    chance_of_none,
     expected_reply,
     find_prizes,
     gain_of,
     next_hand,
     prize_worth,
+    probability_of_none,
     reprice,
     scoring_of,
     sweep_worth,
@@ -34,42 +32,43 @@ from osprey_env.features.worth import (
 )
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, scratch, size
+from osprey_env.jit.signatures import Record
 
 _PLACES = [("won", "f4"), ("table", "f4"), ("hand", "f4")]
 APPENDED = np.dtype(
     [
-        # The rules.
+        # These features describe the rules.
         ("total", "f4"),
         ("equal_first", "f4"),
         ("has_clearers", "f4"),
         ("deal_size", "f4"),
         ("hand_count", "f4"),
-        # Sweeps, in points. They count only where they would score.
-        ("next_sweep", "f4"),  # What one by the next seat would score.
+        # These describe sweeps, in points. A sweep counts only on a turn where it would score.
+        ("next_sweep", "f4"),  # A sweep by the next seat would score this.
         ("sweep_made", "f4"),
-        ("sweep_risk", "f4"),  # What the next seat can expect from sweeping the table that is left.
-        ("sweep_ready", "f4"),  # If the table stays as it is.
+        ("sweep_risk", "f4"),  # The next seat can expect this from sweeping the table that is left.
+        ("sweep_ready", "f4"),  # The mover's next turn can score this if the table stays as it is.
         ("sweep_lead", "f4"),
         ("table_sum", "f4"),
-        # All that scores.
+        # These weigh the cards by all the items that score.
         ("worth", _PLACES),
         ("reply_worth", "f4"),
         ("follow_up_worth", "f4"),
         ("sure_points", _PLACES),
         ("unseen_points", "f4"),
-        # The prime.
+        # These describe the prime, and are 0 in a game that has none.
         ("prime_gain", _PLACES),
-        ("prime_risk", "f4"),  # What the table would add to the next seat's.
+        ("prime_risk", "f4"),  # The table's cards would add this to the next seat's prime.
         ("prime_leads", "f4", (SUITS,)),
         ("prime_chance", "f4"),
         ("suits_missing", "f4"),
     ]
 )
-_MOST = 8.0  # Larger amounts are cut to this.
+_MOST = 8.0  # A feature that has no natural bound is clipped to this.
 
 
 @inline
-def _describe_rules(view: State, out: Any) -> None:
+def _describe_rules(view: State, out: Record) -> None:
     variant = variant_of(view)
     out.total, out.equal_first = variant.total / 15, variant.equal_first
     out.has_clearers, out.deal_size = variant.clearers != 0, view.hand_size / 4
@@ -77,7 +76,7 @@ def _describe_rules(view: State, out: Any) -> None:
 
 
 @inline
-def _describe_captures(view: State, move: int, hand: int, table: int, out: Any) -> None:
+def _describe_captures(view: State, move: int, hand: int, table: int, out: Record) -> None:
     groups, capturers = scratch(RANKS, np.int64), capturers_of(view, table)
     pool, held = next_hand(view)
     unit = scoring_of(view).point_worth * point_scale(view)
@@ -85,7 +84,7 @@ def _describe_captures(view: State, move: int, hand: int, table: int, out: Any) 
     sweepers = sweepers_of(view, table, groups)
     out.next_sweep = sweep_worth(view, 1) / unit
     out.sweep_made = sweep_worth(view, 0) / unit if is_sweep(view, move) else 0
-    out.sweep_risk = out.next_sweep * (1 - chance_of_none(sweepers, pool, held))
+    out.sweep_risk = out.next_sweep * (1 - probability_of_none(sweepers, pool, held))
     out.sweep_ready = sweep_worth(view, view.players) / unit if hand & sweepers else 0
     out.table_sum = min(total_value(table & NUMBER_CARDS) / 15, _MOST)
 
@@ -102,7 +101,7 @@ def _prime_gain(pile: int, cards: int) -> float:
 
 
 @inline
-def _describe_standing(view: State, move: int, hand: int, table: int, out: Any) -> None:
+def _describe_standing(view: State, move: int, hand: int, table: int, out: Record) -> None:
     piles, swept = scratch(MAX_PLAYERS, np.int64)[: view.sides], scratch(MAX_PLAYERS, np.int64)
     open_cards = find_piles_after(view, move, piles, swept)
     rival, scale, sure = 0, point_scale(view), out.sure_points
@@ -126,7 +125,7 @@ def _describe_standing(view: State, move: int, hand: int, table: int, out: Any) 
 
 @kernel
 def describe_widely(view: State, move: int, row: np.ndarray) -> None:
-    """Fill a row as long as APPENDED."""
+    """Fill a row, as long as APPENDED, with the appended features of a move."""
     out = as_record(row, APPENDED)
     clear(out)
     hand, table = view.hands[view.seat] ^ only(played_by(move)), table_after(view.table, move)

@@ -1,11 +1,10 @@
 """What cards are worth to the baselines, and the best captures on a table.
 
-Worth is a whole number, from the variant's `worths`. A prize is a set of cards with its worth in
+Worth is a whole number, from the variant's `worths`. A *prize* is a set of cards with its worth in
 the bits above, so prizes add and compare as numbers.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -28,47 +27,51 @@ from osprey_env.engine.state import MAX_HAND_SIZE, State, seat_after, unseen_by,
 from osprey_env.engine.variants import VARIANTS, Variant, tabulate
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import COMPARED, count_above, each, scratch, size
+from osprey_env.jit.signatures import Record
 
-LOOT_SETS = "suit", "first_bonus", "second_bonus"
+SCORING_SETS = "suit", "first_bonus", "second_bonus"
 _SCORINGS = tabulate(
-    (*LOOT_SETS, "point_worth"), lambda it: [[*it.scoring.loot.values(), it.scoring.point_worth]]
+    (*SCORING_SETS, "point_worth"),
+    lambda it: [[*it.scoring.scoring_sets.values(), it.scoring.point_worth]],
 )
 _WORTHS = tabulate(("cards", "worth"), lambda variant: variant.scoring.worths.items())
 _LARGEST_SUM = 14
-_SUMS_ROOM = HIGHEST_VALUE + _LARGEST_SUM + 1
-_REPLIES_ROOM = CARD_IDS + COMPARED
+_SUMS_SIZE = HIGHEST_VALUE + _LARGEST_SUM + 1
+_REPLIES_SIZE = CARD_IDS + COMPARED
 
 
 def _prizes_of(variant: Variant) -> list[int]:
     worths = variant.scoring.worths.items()
-    own = (sum(part for cards, part in worths if cards >> card & 1) for card in range(CARD_IDS))
-    return [worth << SET_BITS | 1 << card for card, worth in enumerate(own)]
+    card_worths = (
+        sum(part for cards, part in worths if cards >> card & 1) for card in range(CARD_IDS)
+    )
+    return [worth << SET_BITS | 1 << card for card, worth in enumerate(card_worths)]
 
 
 _PRIZES = np.array([_prizes_of(variant) for variant in VARIANTS.values()])
-# By n and k: the ways to draw k of n cards in order.
+# _DRAWS[n, k] is the number of ways to draw k of n cards in order.
 _DRAWS = np.array(
     [[math.perm(n, k) for k in range(MAX_HAND_SIZE + 1)] for n in range(CARD_IDS + 1)], float
 )
 
 
 @inline
-def scoring_of(state: State) -> Any:
+def scoring_of(state: State) -> Record:
     return _SCORINGS[state.variant, 0]
 
 
 @inline
 def worth(state: State, cards: int) -> int:
     total = 0
-    for layer in range(_WORTHS.shape[1]):
-        own = _WORTHS[state.variant, layer]
-        total += own.worth * size(cards & own.cards)
+    for index in range(_WORTHS.shape[1]):
+        term = _WORTHS[state.variant, index]
+        total += term.worth * size(cards & term.cards)
     return total
 
 
 @inline
 def sweep_worth(state: State, turns_ahead: int) -> int:
-    """Of a sweep that many turns from now."""
+    """The worth of a sweep made `turns_ahead` turns from now, or 0 if it would not score."""
     scores = state.turn + turns_ahead < state.sweep_turns
     return state.sweep * scoring_of(state).point_worth if scores else 0
 
@@ -91,8 +94,12 @@ def prize_cards(prize: int) -> int:
 
 @inline
 def _find_best_sums(prizes: np.ndarray, cards: int, largest: int, best: np.ndarray) -> None:
-    """Write the best prize of each sum s at best[HIGHEST_VALUE + s], and 0 everywhere else."""
-    for place in range(_SUMS_ROOM):
+    """Write the best prize among the groups of `cards` with each sum s, up to `largest`.
+
+    This is the dynamic program for the 0/1 knapsack problem. The prize for the sum s goes to
+    best[HIGHEST_VALUE + s], and every other entry is 0.
+    """
+    for place in range(_SUMS_SIZE):
         best[place] = 0
     for card in each(cards):
         prize, value = prizes[card], value_of(card)
@@ -104,8 +111,8 @@ def _find_best_sums(prizes: np.ndarray, cards: int, largest: int, best: np.ndarr
 
 @kernel
 def find_best_groups(state: State, table: int, groups: np.ndarray) -> None:
-    """For each rank, write the best prize that it can capture, or 0."""
-    variant, prizes, best = variant_of(state), _PRIZES[state.variant], scratch(_SUMS_ROOM, np.int64)
+    """For each rank, write the best prize that a card of that rank can capture on `table`, or 0."""
+    variant, prizes, best = variant_of(state), _PRIZES[state.variant], scratch(_SUMS_SIZE, np.int64)
     groups[HIGHEST_VALUE:] = 0
     if variant.total:
         _find_best_sums(prizes, table & NUMBER_CARDS, _LARGEST_SUM, best)
@@ -128,7 +135,7 @@ def find_best_groups(state: State, table: int, groups: np.ndarray) -> None:
 
 @inline
 def sweepers_of(state: State, table: int, groups: np.ndarray) -> int:
-    """The cards that would sweep this table. Any that can has all of it as its best prize."""
+    """The cards that would sweep `table`, which are those whose best prize is the whole of it."""
     sweepers = 0
     for rank in range(RANKS):
         sweepers |= of_rank(rank) if prize_cards(groups[rank]) == table else 0
@@ -137,13 +144,13 @@ def sweepers_of(state: State, table: int, groups: np.ndarray) -> int:
 
 @inline
 def best_capture_by(state: State, card: int, groups: np.ndarray) -> int:
-    """The prize of a card that can capture, with the card itself."""
+    """The best prize of a card that can capture, with the card itself included."""
     return groups[rank_of(card)] + _PRIZES[state.variant, card]
 
 
 @inline
 def find_prizes(state: State, table: int, turns_ahead: int, groups: np.ndarray) -> None:
-    """`find_best_groups`, with what a sweep that many turns from now adds."""
+    """Do as `find_best_groups` does, and add the worth of a sweep `turns_ahead` turns from now."""
     find_best_groups(state, table, groups)
     bonus = sweep_worth(state, turns_ahead)
     if bonus:
@@ -153,14 +160,17 @@ def find_prizes(state: State, table: int, turns_ahead: int, groups: np.ndarray) 
 
 @inline
 def reprice(state: State, table: int, turns_ahead: int, groups: np.ndarray) -> None:
-    """Turn the next seat's prizes into those of a later turn, at which a sweep may not score."""
+    """Turn `groups` from the next seat's prizes into those of a turn `turns_ahead` from now.
+
+    They differ only if a sweep would no longer score by then.
+    """
     if sweep_worth(state, 1) != sweep_worth(state, turns_ahead):
         find_best_groups(state, table, groups)
 
 
 @inline
 def best_capture(state: State, capturers: int, groups: np.ndarray) -> int:
-    """The best prize of any of these cards, all of which can capture; 0 if there are none."""
+    """The best prize of any of these `capturers`, which must all be able to capture; 0 if none."""
     best = 0
     for card in each(capturers):
         best = max(best, best_capture_by(state, card, groups))
@@ -169,9 +179,10 @@ def best_capture(state: State, capturers: int, groups: np.ndarray) -> int:
 
 @inline
 def best_capture_left(state: State, capturers: int, table: int, groups: np.ndarray) -> int:
-    """The same at the mover's next turn, on what is left of the table that `groups` are from.
+    """The best prize of any of these `capturers` at the mover's next turn, after a reply.
 
-    A best group that is still whole is still the best, so they seldom need finding again.
+    `table` is what the reply left of the table that `groups` were found for. A best group that is
+    still whole is still the best, so the groups seldom need finding again.
     """
     best, wanted = 0, 0
     for card in each(capturers):
@@ -186,7 +197,10 @@ def best_capture_left(state: State, capturers: int, table: int, groups: np.ndarr
 
 @inline
 def next_hand(view: State) -> tuple[int, int]:
-    """The cards that the next seat may hold at its turn, and how many it will; 0 if it has none."""
+    """The set of cards that the next seat might hold at its turn, and how many it will hold.
+
+    The number is 0 if this is the round's last turn.
+    """
     seat, unseen = seat_after(view, view.seat), unseen_by(view, view.seat)
     if view.hand_sizes[seat]:
         pool = unseen & ~view.barred[seat]
@@ -196,12 +210,13 @@ def next_hand(view: State) -> tuple[int, int]:
 
 @inline
 def list_replies(state: State, capturers: int, groups: np.ndarray, replies: np.ndarray) -> int:
-    """Write the prize of each of these cards, best first, and return their number.
+    """Write the prize of each of these `capturers`, best first, and return their number.
 
-    Each one's place is the number of better ones. To count those is faster than to sort. They move
-    there only afterwards, or the processor may hold up each count until the last move is done.
+    A prize's index is the number of better prizes, and SIMD counts those faster than a sort would
+    run. The prizes are stored only after all the counting, because the processor might otherwise
+    hold up each count until the store before it was done.
     """
-    prizes, count = scratch(_REPLIES_ROOM, np.int64), size(capturers)
+    prizes, count = scratch(_REPLIES_SIZE, np.int64), size(capturers)
     places = scratch(CARD_IDS, np.int64)
     for index, card in enumerate(each(capturers)):
         prizes[index] = best_capture_by(state, card, groups)
@@ -221,16 +236,16 @@ def list_replies(state: State, capturers: int, groups: np.ndarray, replies: np.n
 def expected_reply(state: State, pool: int, held: int, capturers: int, groups: np.ndarray) -> float:
     """The mean worth of the best capture, over all hands of `held` cards from `pool`."""
     replies = scratch(CARD_IDS, np.int64)
-    mean, has_no_better = 0.0, 1.0
+    mean, p_no_better = 0.0, 1.0
     for place in range(list_replies(state, pool & capturers, groups, replies)):
-        is_best = has_no_better * held / (size(pool) - place)
-        mean += is_best * prize_worth(replies[place])
-        has_no_better -= is_best
+        p_best = p_no_better * held / (size(pool) - place)
+        mean += p_best * prize_worth(replies[place])
+        p_no_better -= p_best
     return mean
 
 
 @inline
-def chance_of_none(cards: int, pool: int, held: int) -> float:
-    """The chance that `held` cards drawn from the set `pool` miss all of `cards`."""
+def probability_of_none(cards: int, pool: int, held: int) -> float:
+    """The probability that `held` cards, drawn from the set `pool`, include none of `cards`."""
     drawn = max(min(held, size(pool)), 0)
     return _DRAWS[size(pool & ~cards), drawn] / _DRAWS[size(pool), drawn]

@@ -1,4 +1,7 @@
-"""What Numba lacks: bit instructions, SIMD flag copies and stack memory. For kernels only."""
+"""Operations that Numba lacks: bit instructions, SIMD copies of flags, and stack memory.
+
+Only kernels can call them.
+"""
 
 from typing import Any
 
@@ -11,6 +14,7 @@ from numba.np.arrayobj import populate_array
 
 _BIT, _BYTE, _LANE, _WORD = (ir.IntType(width) for width in (1, 8, 32, 64))
 _ZERO_IS_DEFINED = _BIT(0)
+# `count_above` compares COMPARED numbers at once, and `lowest` gives NO_CARD for an empty set.
 COMPARED, NO_CARD = 16, 64
 
 
@@ -82,7 +86,7 @@ def _vector(kind: Any, values: list[int]) -> Any:
 
 
 def addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    """Where the numbers of each array argument start."""
+    """A pointer to the data of each argument that is an array."""
     pairs = zip(signature.args, args, strict=True)
     arrays = (pair for pair in pairs if isinstance(pair[0], types.Array))
     return [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
@@ -91,7 +95,7 @@ def addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any
 def _emit_flags(context: Any, builder: Any, signature: Any, args: Any, bits: range) -> None:
     """Store one byte, 0 or 1, for each of the given bits of a word.
 
-    It takes two stores that overlap, since LLVM takes apart a vector of any length but 2**n.
+    Two overlapping stores are used, since LLVM splits up a vector whose length is not a power of 2.
     """
     octets = builder.bitcast(args[1], ir.VectorType(_BYTE, 8))
     width = 1 << len(bits).bit_length() - 1
@@ -141,7 +145,7 @@ def read_cards(typing_context: Any, flags: Any) -> Any:
 
 @intrinsic
 def count_above(typing_context: Any, numbers: Any, first: Any, bar: Any) -> Any:
-    """count_above(numbers, first, bar): of the COMPARED int64 from `first` on, how many pass it."""
+    """count_above(numbers, first, bar): how many of numbers[first:][:COMPARED] exceed `bar`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         zeros = _vector(_WORD, [0] * COMPARED)
@@ -177,7 +181,7 @@ def scratch(typing_context: Any, length: Any, dtype: Any) -> Any:
 
 @intrinsic
 def as_record(typing_context: Any, row: Any, dtype: Any) -> Any:
-    """as_record(row, DTYPE): the memory of a contiguous array, under the names of a record."""
+    """as_record(row, DTYPE): a view of a contiguous array's memory as one record of DTYPE."""
     if row.layout != "C":
         return None
 
@@ -210,7 +214,10 @@ def clear(typing_context: Any, record: Any) -> Any:
 
 @intrinsic
 def prefetch(typing_context: Any, array: Any, index: Any, offset: Any) -> Any:
-    """prefetch(array, index, offset): start loading a byte of an item. Any index is safe."""
+    """prefetch(array, index, offset): start loading byte `offset` of array[index] into the cache.
+
+    Any index is safe, even one past the array's end.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         items = context.make_array(signature.args[0])(context, builder, args[0])

@@ -1,4 +1,7 @@
-"""LANES float32 numbers as one value, in SIMD registers. Numba's loops keep them in memory."""
+"""A type that holds LANES float32 numbers in SIMD registers, and the operations on it.
+
+Numba's own loops would keep such running sums in memory.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +16,10 @@ LANES = 64
 _FLOAT, _WORD = ir.FloatType(), ir.IntType(64)
 _FLOATS = ir.VectorType(_FLOAT, LANES)
 _ZEROS = ir.Constant(_FLOATS, [0.0] * LANES)
+
+
+class Lanes:
+    """The annotation for LANES numbers in registers. Such a value exists only within kernels."""
 
 
 class _LanesType(types.Type):
@@ -44,7 +51,7 @@ def load(typing_context: Any, numbers: Any, first: Any) -> Any:
 
 @intrinsic
 def store(typing_context: Any, numbers: Any, first: Any, lanes: Any) -> Any:
-    """store(numbers, first, lanes): the inverse of `load`."""
+    """store(numbers, first, lanes): write `lanes` to numbers[first : first + LANES]."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
@@ -78,7 +85,7 @@ def where_positive(typing_context: Any, tested: Any, lanes: Any) -> Any:
 
 @intrinsic
 def nonzero(typing_context: Any, lanes: Any) -> Any:
-    """nonzero(lanes): a bit for each lane that is not 0."""
+    """nonzero(lanes): an int64 with a bit set for each lane that is not 0."""
 
     def emit(builder: Any, lanes: Any) -> Any:
         return builder.bitcast(builder.fcmp_ordered("!=", lanes, _ZEROS), _WORD)

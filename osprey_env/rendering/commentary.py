@@ -1,4 +1,4 @@
-"""What happens in a game, in words. Only open cards are named."""
+"""What happens in a game, in words. Only cards that every seat has seen are named."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,16 +19,20 @@ def play_and_tell(game: Game, move: Move, names: Sequence[str]) -> list[str]:
 
 
 def tell_record(record: Record) -> Iterator[tuple[Game, list[str]]]:
-    """Each of the record's positions, with what led to it."""
+    """Yield each of the record's positions, with the lines that tell how it was reached."""
     names, before = names_in(record), None
     for made, game in enumerate(record.positions()):
         lines = [f"{record.rules}.", *tell_opening(game, names)]
         if before is not None:
             lines = _tell_move(before, record.moves[made - 1], game, names)
         if game.forfeiter is not None:
-            lines += [f"{printable(names[game.seat])} forfeits.", tell_result(game, names)]
+            lines += [tell_forfeit(game, names), tell_result(game, names)]
         before = game.view()
         yield game, lines
+
+
+def tell_forfeit(game: Game, names: Sequence[str], cause: str | None = None) -> str:
+    return f"{printable(names[game.seat])} forfeits" + (f": {cause}" if cause else ".")
 
 
 def _tell_move(before: View, move: Move, game: Game, names: Sequence[str]) -> list[str]:
@@ -48,7 +52,7 @@ def _tell_move(before: View, move: Move, game: Game, names: Sequence[str]) -> li
 
 
 def tell_opening(game: Game, names: Sequence[str]) -> list[str]:
-    """What has happened in a round before its first move."""
+    """Tell of the dealer taking the first table, if that happened and nobody has moved since."""
     if game.turn or not (taken := game.piles[game.dealer]):
         return []
     sweeps = game.sweeps[game.rules.side_of(game.dealer)]
@@ -71,7 +75,7 @@ def tell_winners(game: Game, names: Sequence[str]) -> str:
 
 
 def side_names(rules: Rules, names: Sequence[str]) -> list[str]:
-    """From the names by seat."""
+    """Each side's name, made by joining the names of its seats. `names` is by seat."""
     return [" and ".join(map(printable, names[side :: rules.sides])) for side in range(rules.sides)]
 
 
@@ -80,7 +84,7 @@ def names_in(record: Record) -> Sequence[str]:
 
 
 def _tell_sheet(sheet: list[ItemScore]) -> str:
-    """A count follows its item's name, since "2 clubs" would read as a card."""
+    """Word a side's score sheet. Counts follow names, since "2 clubs" would read as a card."""
     points = counted(sum(item.points for item in sheet), "point")
     scored = ", ".join(f"{_tell_item(item)} (+{item.points})" for item in sheet if item.points)
     held = ", ".join(f"{item.name} {item.held}" for item in sheet if item.is_contested)

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -13,13 +12,13 @@ from osprey_env.rendering.scene import Seat, headline, seats_of
 
 SIZE = WIDTH, HEIGHT = 960, 640
 _CARD_WIDTH, _CARD_HEIGHT = 56, 80
-_WIDEST_HAND = 5  # More cards take two rows, so that each one's rank can be read.
-_DETAIL = 4  # Cards are drawn this many times larger and then shrunk, to smooth their edges.
-_ROOM, _FELT, _RIM, _CHALK, _GOLD = "#14231d", "#1d6b48", "#5b3a1e", "#eef3ea", "#ffd35c"
-_TABLE_WIDTH, _TABLE_HEIGHT = 500, 190  # The room for the cards on the table.
+_WIDEST_HAND = 5  # A larger hand takes two rows, so that each card's rank can be read.
+_SUPERSAMPLING = 4  # Cards are drawn this many times larger and then shrunk, to smooth their edges.
+_BACKGROUND, _FELT, _RIM, _TEXT, _GOLD = "#14231d", "#1d6b48", "#5b3a1e", "#eef3ea", "#ffd35c"
+_TABLE_WIDTH, _TABLE_HEIGHT = 500, 190  # The table's cards must fit in this area.
 
 _BOTTOM, _TOP = (480, 530), (480, 120)
-_PLACES = {  # Clockwise from seat 0.
+_SEAT_CENTRES = {  # For each number of players, the seats run clockwise from seat 0.
     2: (_BOTTOM, _TOP),
     3: (_BOTTOM, (250, 130), (710, 130)),
     4: (_BOTTOM, (125, 320), _TOP, (835, 320)),
@@ -29,12 +28,14 @@ _PLACES = {  # Clockwise from seat 0.
 
 
 def draw_picture(position: Game | View, names: Sequence[str] | None = None) -> Image.Image:
-    picture = Image.new("RGB", SIZE, _ROOM)
+    picture = Image.new("RGB", SIZE, _BACKGROUND)
     pen = ImageDraw.Draw(picture)
     pen.rounded_rectangle((8, 44, WIDTH - 8, HEIGHT - 8), 110, _FELT, _RIM, 10)
-    pen.text((WIDTH / 2, 23), headline(position), _CHALK, _font(18), "mm")
+    pen.text((WIDTH / 2, 23), headline(position), _TEXT, _font(18), "mm")
     _draw_table(picture, position.table)
-    for seat, place in zip(seats_of(position, names), _PLACES[position.rules.players], strict=True):
+    for seat, place in zip(
+        seats_of(position, names), _SEAT_CENTRES[position.rules.players], strict=True
+    ):
         _draw_seat(picture, seat, *place)
     return picture
 
@@ -43,8 +44,8 @@ def _draw_table(picture: Image.Image, cards: Sequence[int]) -> None:
     rows = min(math.ceil(len(cards) / 8), 4)
     for row in range(rows):
         in_a_row = math.ceil(len(cards) / rows)
-        drop = min(_CARD_HEIGHT + 6, (_TABLE_HEIGHT - _CARD_HEIGHT) / max(rows - 1, 1))
-        middle = 342 + (row - (rows - 1) / 2) * drop
+        row_gap = min(_CARD_HEIGHT + 6, (_TABLE_HEIGHT - _CARD_HEIGHT) / max(rows - 1, 1))
+        middle = 342 + (row - (rows - 1) / 2) * row_gap
         _draw_row(picture, cards[row * in_a_row :][:in_a_row], WIDTH / 2, middle, _TABLE_WIDTH)
 
 
@@ -55,14 +56,14 @@ def _draw_seat(picture: Image.Image, seat: Seat, x: int, y: int) -> None:
     pen = ImageDraw.Draw(picture)
     name = seat.name if len(seat.name) <= 22 else f"...{seat.name[-19:]}"
     title = f"{name} to move" if seat.is_to_move else name
-    pen.text((x, y + 54), title, _GOLD if seat.is_to_move else _CHALK, _font(16), "mm")
-    pen.text((x, y + 73), seat.notes, _CHALK, _font(13), "mm")
+    pen.text((x, y + 54), title, _GOLD if seat.is_to_move else _TEXT, _font(16), "mm")
+    pen.text((x, y + 73), seat.notes(), _TEXT, _font(13), "mm")
 
 
 def _draw_row(
-    picture: Image.Image, cards: Sequence[int | None], x: float, y: float, room: int
+    picture: Image.Image, cards: Sequence[int | None], x: float, y: float, max_width: int
 ) -> None:
-    stride = min(_CARD_WIDTH + 6, (room - _CARD_WIDTH) / max(len(cards) - 1, 1))
+    stride = min(_CARD_WIDTH + 6, (max_width - _CARD_WIDTH) / max(len(cards) - 1, 1))
     for place, card in enumerate(cards):
         left = x + (place - (len(cards) - 1) / 2) * stride - _CARD_WIDTH / 2
         picture.paste(_sprite(card), (round(left), round(y - _CARD_HEIGHT / 2)), _sprite(card))
@@ -70,7 +71,7 @@ def _draw_row(
 
 @functools.cache
 def _sprite(card: int | None) -> Image.Image:
-    width, height = _CARD_WIDTH * _DETAIL, _CARD_HEIGHT * _DETAIL
+    width, height = _CARD_WIDTH * _SUPERSAMPLING, _CARD_HEIGHT * _SUPERSAMPLING
     sprite = Image.new("RGBA", (width, height))
     pen = ImageDraw.Draw(sprite)
     pen.rounded_rectangle((0, 0, width - 1, height - 1), 24, "#fffdf6", "#55524a", 3)
@@ -107,10 +108,11 @@ def _draw_suit(
 
 
 def _heart_depth(angle: float) -> float:
-    waves = zip((13, -5, -2, -1), (1, 2, 3, 4), strict=True)
-    return -sum(height * math.cos(pitch * angle) for height, pitch in waves) / 16 - 0.08
+    """The heart curve's y, 13 cos t - 5 cos 2t - 2 cos 3t - cos 4t, scaled and pointing down."""
+    harmonics = zip((13, -5, -2, -1), (1, 2, 3, 4), strict=True)
+    return -sum(weight * math.cos(n * angle) for weight, n in harmonics) / 16 - 0.08
 
 
 @functools.cache
-def _font(size: int) -> Any:
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(size)

@@ -1,4 +1,4 @@
-"""What a drawing shows, whatever its medium."""
+"""The facts that the text, the picture and the page all show about a position."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,14 +8,32 @@ from osprey_env.support.errors import printable
 
 
 class Seat(NamedTuple):
+    """The facts that a drawing shows about one seat."""
+
     name: str
-    cards: tuple[int | None, ...]  # None is face down.
+    cards: tuple[int | None, ...]  # None stands for a card that lies face down.
     is_to_move: bool
-    notes: str
+    side: int
+    is_in_team: bool
+    pile_size: int
+    sweeps: int | None  # It is None if sweeps do not score in this game.
+    points: int
+    is_dealer: bool
+
+    def notes(self, *, with_team: bool = True) -> str:
+        """The line that stands beside the seat's name, such as `pile 6, points 2, dealer`."""
+        notes = [
+            *([f"team {self.side}"] if with_team and self.is_in_team else []),
+            f"pile {self.pile_size}",
+            *([] if self.sweeps is None else [f"sweeps {self.sweeps}"]),
+            f"points {self.points}",
+            *(["dealer"] if self.is_dealer else []),
+        ]
+        return ", ".join(notes)
 
 
 def seats_of(position: Game | View, names: Sequence[str] | None = None) -> list[Seat]:
-    """A game shows every hand, and a view only its own."""
+    """Describe each seat. A game shows every hand, and a view only its own."""
     rules, seats = position.rules, []
     mover = position.seat if isinstance(position, Game) else position.to_move
     for seat, size in enumerate(position.hand_sizes):
@@ -23,15 +41,20 @@ def seats_of(position: Game | View, names: Sequence[str] | None = None) -> list[
             cards: tuple[int | None, ...] = position.hands[seat]
         else:
             cards = position.hand if seat == position.seat else (None,) * size
-        notes = [
-            *([f"team {rules.side_of(seat)}"] if rules.teams else []),
-            f"pile {len(position.piles[seat])}",
-            *([f"sweeps {position.sweeps[rules.side_of(seat)]}"] if rules.sweep else []),
-            f"points {position.points[rules.side_of(seat)]}",
-            *(["dealer"] if seat == position.dealer else []),
-        ]
-        name = printable(names[seat]) if names else f"seat {seat}"
-        seats.append(Seat(name, cards, seat == mover and not position.is_over, ", ".join(notes)))
+        side = rules.side_of(seat)
+        seats.append(
+            Seat(
+                name=printable(names[seat]) if names else f"seat {seat}",
+                cards=cards,
+                is_to_move=seat == mover and not position.is_over,
+                side=side,
+                is_in_team=bool(rules.teams),
+                pile_size=len(position.piles[seat]),
+                sweeps=position.sweeps[side] if rules.sweep else None,
+                points=position.points[side],
+                is_dealer=seat == position.dealer,
+            )
+        )
     return seats
 
 

@@ -1,4 +1,4 @@
-"""A position in characters."""
+"""Drawing a position as text, for a terminal."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _PLAIN_MARKS = str.maketrans(dict(zip("♣♦♥♠╭╮╰╯─│▶▒±", 
 
 
 def fitted(text: str, encoding: str | None) -> str:
-    """Text with stand-ins for what an encoding lacks, so that cards stay readable."""
+    """Return the text as it is if the encoding can hold it, and otherwise with ASCII stand-ins."""
     try:
         text.encode(encoding or "utf-8")
     except UnicodeError:
@@ -26,7 +26,7 @@ def draw_text(
 ) -> str:
     lines = [headline(position), "Table", *_draw_cards(position.table, colour)]
     for seat in seats_of(position, names):
-        title = f"{'▶' if seat.is_to_move else ' '} {seat.name} ({seat.notes})"
+        title = f"{'▶' if seat.is_to_move else ' '} {seat.name} ({seat.notes()})"
         shown = [card for card in seat.cards if card is not None]
         lines += (
             [title, *_draw_cards(shown, colour)] if shown else [f"{title} {'▒ ' * len(seat.cards)}"]

@@ -6,15 +6,18 @@ import numbers
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from osprey_env.support.errors import OspreyError, brief, hint
 
+# What a caller or a file gave, before it has been checked.
+Unchecked: TypeAlias = Any
 
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
+
+def whole_number(name: str, value: Unchecked, low: int, high: int) -> int:
     """`value` as an int from `low` to `high`. NumPy integers count; bools and floats do not."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -24,18 +27,18 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     raise OspreyError(f"{name} must be a whole number from {low} to {most}, not {brief(value)}")
 
 
-def real_number(name: str, value: Any, low: float, high: float) -> float:
+def real_number(name: str, value: Unchecked, low: float, high: float) -> float:
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and low <= value <= high:  # type: ignore[operator]
         with contextlib.suppress(OverflowError):
             return float(value)
     raise OspreyError(f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}")
 
 
-def whole_numbers(name: str, values: Any, length: int | None = None) -> np.ndarray:
+def whole_numbers(name: str, values: Unchecked, length: int | None = None) -> np.ndarray:
     """`values` as a contiguous, writable, one-dimensional int64 array, which may be `values`."""
     is_array = type(values) is np.ndarray
     if is_array and values.dtype == np.int64 and values.shape == (length,) and values.flags.carray:
-        return values  # As in every step of a training loop.
+        return values  # This fast path serves every step of a training loop.
     try:
         array = np.asarray(values)
     except (ValueError, TypeError):
@@ -51,19 +54,19 @@ def whole_numbers(name: str, values: Any, length: int | None = None) -> np.ndarr
     return array if array.flags.writeable and array.flags.aligned else array.copy()
 
 
-def yes_or_no(name: str, value: Any) -> bool:
+def yes_or_no(name: str, value: Unchecked) -> bool:
     if isinstance(value, int | np.integer | np.bool_) and value in (0, 1):
         return bool(value)
     raise OspreyError(f"{name} must be True or False, not {brief(value)}")
 
 
-def checked_path(name: str, value: Any) -> Path:
+def checked_path(name: str, value: Unchecked) -> Path:
     if isinstance(value, str | os.PathLike) and "\0" not in os.fsdecode(value):
         return Path(os.fsdecode(value))
     raise OspreyError(f"{name} must be a path, not {brief(value)}")
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: Unchecked, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     listed = ", ".join(choices)
@@ -89,8 +92,8 @@ def square_matrix(name: str, given: ArrayLike) -> np.ndarray:
     return values
 
 
-def room_for(name: str, out: Any, shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """The caller's array `out`, once a kernel can safely fill it; or a new array for None."""
+def output_array(name: str, out: Unchecked, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """The caller's array `out`, checked so that a kernel can fill it, or a new one for None."""
     if out is None:
         return np.empty(shape, dtype)
     if (
@@ -105,8 +108,8 @@ def room_for(name: str, out: Any, shape: tuple[int, ...], dtype: type) -> np.nda
     )
 
 
-def parts_of(out: Any, names: tuple[str, ...]) -> Sequence[Any]:
-    """An `out` that holds an array for each of these names."""
+def parts_of(out: Unchecked, names: tuple[str, ...]) -> Sequence[Unchecked]:
+    """The parts of an `out` argument, which must be None or hold an array for each of `names`."""
     if out is None:
         return [None] * len(names)
     if isinstance(out, tuple | list) and len(out) == len(names):

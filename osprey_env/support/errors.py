@@ -3,7 +3,6 @@
 import difflib
 import reprlib
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 
@@ -17,14 +16,14 @@ class IllegalMove(OspreyError):
 
 
 def brief(value: object) -> str:
-    """A value of any size as part of a one-line message."""
+    """A short text for a value of any size, fit to be part of a one-line message."""
     if isinstance(value, int) and value.bit_length() > 128:
         return "a huge number"
     return " ".join(_SHORT.repr(value.item() if isinstance(value, np.generic) else value).split())
 
 
 def one_line(error: BaseException, *, with_type: bool = False) -> str:
-    """Someone else's exception as part of a message."""
+    """The text of another library's exception, cut and cleaned to fit in a one-line message."""
     text = " ".join(printable(str(error)[:400].replace("\n", " ")).split())
     return ": ".join(filter(None, [type(error).__name__ * (with_type or not text), text]))
 
@@ -42,7 +41,7 @@ def missing_extra(purpose: str, extra: str) -> OspreyError:
     return OspreyError(f"{purpose} needs an extra: pip install '.[{extra}]' in Osprey's folder")
 
 
-def hint(value: Any, choices: Collection[str]) -> str:
+def hint(value: object, choices: Collection[str]) -> str:
     """The end of a message, naming the choice nearest to a mistyped one if any is near."""
     nearest = (
         difflib.get_close_matches(value.lower()[:99], choices, 1) if isinstance(value, str) else []

@@ -7,19 +7,21 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief
 
-ENCODING = 0  # Of observations, actions and deals: the 0 of `osprey_v0`.
+# This is the version of the observations, actions and deals, and the 0 in `osprey_v0`.
+ENCODING = 0
 MAX_NESTING = 32
 
 
-def header(kind: str, version: int) -> dict[str, Any]:
+def header(kind: str, version: int) -> dict[str, object]:
     return {"format": f"osprey-{kind}", "version": version, "encoding": ENCODING}
 
 
-def check_header(data: Any, kind: str, newest: int) -> None:
+def check_header(data: Unchecked, kind: str, newest: int) -> None:
     if not isinstance(data, dict) or data.get("format") != f"osprey-{kind}":
         raise OspreyError(f"it is not in Osprey's {kind} format")
     for name, known in (("version", range(1, newest + 1)), ("encoding", range(ENCODING + 1))):
@@ -34,8 +36,8 @@ def check_header(data: Any, kind: str, newest: int) -> None:
 
 
 @contextlib.contextmanager
-def reading(source: object, verb: str = "read") -> Iterator[None]:
-    """Name the source in any refusal that is raised within."""
+def reading(source: Path | str, verb: str = "read") -> Iterator[None]:
+    """Turn any `OspreyError` or `OSError` in the block into one that names what was being read."""
     try:
         yield
     except OspreyError as error:
@@ -47,7 +49,8 @@ def reading(source: object, verb: str = "read") -> Iterator[None]:
 def read_bytes(path: Path, limit: int) -> bytes:
     content = bytearray()
     with path.open("rb") as file:
-        while piece := file.read(2**20):  # A pipe or a device states no size.
+        # The file is read in pieces, because a pipe or a device states no size.
+        while piece := file.read(2**20):
             content += piece
             if max(len(content), os.fstat(file.fileno()).st_size) > limit:
                 raise OspreyError(f"it is larger than the limit of {limit:,} bytes")
@@ -55,21 +58,24 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def encoding_of(start: bytes) -> str:
-    """UTF-8, or the UTF-16 that Windows tools save; either codec drops a byte-order mark."""
+    """The codec for a file that begins with `start`: UTF-8, or the UTF-16 that Windows tools save.
+
+    Either codec drops a byte-order mark.
+    """
     return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
 
 
-def read_json(path: Path, kind: str, newest: int, limit: int) -> dict[str, Any]:
+def read_json(path: Path, kind: str, newest: int, limit: int) -> dict[str, Unchecked]:
     data = parse_json(read_bytes(path, limit).decode("utf-8-sig", "replace"))
     check_header(data, kind, newest)
     return data
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str) -> Unchecked:
     return parse(json.loads, "JSON", text)
 
 
-def parse(parser: Callable[[str], Any], language: str, text: str) -> Any:
+def parse(parser: Callable[[str], Unchecked], language: str, text: str) -> Unchecked:
     try:
         data = parser(text)
     except RecursionError:
@@ -91,7 +97,7 @@ def too_deep() -> OspreyError:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole, and is dropped on any failure."""
+    """Yield a file that replaces `path` when the block ends, and is deleted if the block fails."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".{uuid.uuid4().hex}.tmp"
     try:
@@ -111,7 +117,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 @contextlib.contextmanager
 def draft_beside(path: Path) -> Iterator[Path]:
-    """A folder on the same disk as `path`, which is dropped afterwards."""
+    """Yield a temporary folder on the same disk as `path`, and delete it afterwards."""
     draft = Path(os.path.realpath(path)).parent / f".{uuid.uuid4().hex}.tmp"
     try:
         draft.mkdir(parents=True)
@@ -124,7 +130,7 @@ def draft_beside(path: Path) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """A folder that appears as `path` once it is whole. It replaces nothing."""
+    """Yield a folder that is renamed to `path` when the block ends. `path` must not exist yet."""
     with draft_beside(path) as draft:
         if path.exists():
             raise OspreyError(f"cannot write {path}: it exists already")
@@ -137,5 +143,5 @@ def write_bytes(path: Path, content: bytes) -> None:
         file.write(content)
 
 
-def write_json(path: Path, data: Any) -> None:
+def write_json(path: Path, data: object) -> None:
     write_bytes(path, json.dumps(data, indent=2).encode() + b"\n")

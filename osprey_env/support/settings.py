@@ -7,8 +7,9 @@ import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import (
     MAX_NESTING,
@@ -19,6 +20,9 @@ from osprey_env.support.files import (
     too_deep,
 )
 
+if TYPE_CHECKING:
+    import pydantic
+
 MAX_SETTINGS_BYTES = 1_000_000
 MAX_DOTS = 2000
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+"""
@@ -28,13 +32,14 @@ _EITHER_OR = (("steps", "minutes"), ("rounds", "target"))
 Kind = TypeVar("Kind")
 
 
-def read_settings(path: Path) -> dict[str, Any]:
-    """A TOML or JSON file that a person wrote. Keys may use `-` for `_`, as flags do."""
+def read_settings(path: Path) -> dict[str, Unchecked]:
+    """The settings in a TOML or JSON file that a person wrote. Keys may use `-` for `_`."""
     content = read_bytes(path, MAX_SETTINGS_BYTES)
     try:
         text = content.decode(encoding_of(content))
     except UnicodeError:
-        # An old editor's accent in a comment is harmless; anywhere else it is named later.
+        # An old editor may have saved an accent in this encoding. In a comment that is harmless,
+        # and anywhere else a later check reports it.
         text = content.decode("cp1252", "replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
@@ -47,9 +52,9 @@ def read_settings(path: Path) -> dict[str, Any]:
     return {key.replace("-", "_"): value for key, value in data.items()}
 
 
-def validated(kind: type[Kind], data: Any) -> Kind:
-    """Plain data as a dataclass, or any other type. `1e6` and `"4"` count as whole numbers."""
-    import pydantic  # noqa: PLC0415 (slow to import, and most commands read no such file)
+def validated(kind: type[Kind], data: Unchecked) -> Kind:
+    """Convert plain data to `kind`, such as a dataclass. `1e6` and `"4"` count as whole numbers."""
+    import pydantic  # noqa: PLC0415 (It is slow to import, and most commands never need it.)
 
     if dataclasses.is_dataclass(kind) and isinstance(data, dict):
         known = [field.name for field in dataclasses.fields(kind)]
@@ -67,8 +72,9 @@ def validated(kind: type[Kind], data: Any) -> Kind:
     raise OspreyError(f"{where} cannot be {brief(error['input'])}: {error['msg'].lower()}")
 
 
-def _parse_toml(text: str) -> dict[str, Any]:
-    # A dotted key takes time and memory by the square of its length, and no setting has one.
+def _parse_toml(text: str) -> dict[str, Unchecked]:
+    # Parsing a dotted key takes time and memory by the square of its length. No setting has such a
+    # key, so long ones are refused first.
     if _LONG_KEY.search(text):
         raise too_deep()
     lines = (line for line in text.split("\n") if not line.lstrip().startswith("#"))
@@ -78,21 +84,28 @@ def _parse_toml(text: str) -> dict[str, Any]:
 
 
 @functools.cache
-def _adapter(kind: Any) -> Any:
+def _adapter(kind: type[Kind]) -> "pydantic.TypeAdapter[Kind]":
     import pydantic  # noqa: PLC0415
 
     return pydantic.TypeAdapter(kind)
 
 
-def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Changing one of an either-or pair, such as steps, drops the other, such as minutes."""
+def overridden(
+    settings: Mapping[str, Unchecked], changes: Mapping[str, Unchecked]
+) -> dict[str, Unchecked]:
+    """The `settings` with `changes` applied.
+
+    A change to one of an either-or pair, such as steps, drops the other, such as minutes.
+    """
     dropped = {key for pair in _EITHER_OR if changes.keys() & pair for key in pair}
     return {**{key: value for key, value in settings.items() if key not in dropped}, **changes}
 
 
-def parse_options(owner: str, text: str, known: Collection[str] | None = None) -> dict[str, Any]:
-    """`players=4,capture=played` as a dict. Numbers, `true` and `false` become what they say."""
-    options: dict[str, Any] = {}
+def parse_options(
+    owner: str, text: str, known: Collection[str] | None = None
+) -> dict[str, Unchecked]:
+    """Parse text such as `players=4,capture=played` into a dict, converting numbers and bools."""
+    options: dict[str, Unchecked] = {}
     for option in filter(str.strip, text.split(",")):
         name, has_value, value = (part.strip() for part in option.partition("="))
         if known is not None and name not in known:
@@ -104,7 +117,7 @@ def parse_options(owner: str, text: str, known: Collection[str] | None = None) -
     return options
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> int | float | bool | str:
     for number in (int, float):
         with contextlib.suppress(ValueError):
             return number(text)

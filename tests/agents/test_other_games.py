@@ -11,7 +11,7 @@ from sb3_contrib import MaskablePPO
 
 import agents
 from agents.arena.results.export import commands_for
-from osprey_env import Game, OspreyError, Rules, Views
+from osprey_env import Game, Move, OspreyError, Rules, Views, cards, legal_moves
 from tests.helpers import ROOT, SAMPLES, VARIANTS
 
 TINY = {"steps": 512, "tables": 16, "batch_size": 128, "layers": (8,)}
@@ -39,7 +39,9 @@ def act(agent, rules):
     ],
     ids=str,
 )
-def test_a_run_trains_resumes_and_plays_its_games_without_a_warning(settings, tmp_path):
+def test_a_run_trains_resumes_and_plays_its_games_without_a_warning(
+    settings, tmp_path, quick_checks
+):
     config = agents.TrainConfig(**TINY | settings)
     agents.train(config, tmp_path)
     agents.train(dataclasses.replace(config, steps=1024), tmp_path, resume=True)
@@ -90,7 +92,9 @@ def test_a_network_says_when_it_meets_another_game(name, meet):
         meet(agents.load(name))
 
 
-def test_a_classic_network_can_start_a_run_of_another_game_but_not_the_reverse(tmp_path):
+def test_a_classic_network_can_start_a_run_of_another_game_but_not_the_reverse(
+    tmp_path, quick_checks
+):
     settings = {"steps": 512, "tables": 16, "learning_rate": 0}
     agent = agents.train(
         agents.TrainConfig(variant="scopa", init=SAMPLES / "run-1", **settings), tmp_path / "a"
@@ -228,3 +232,32 @@ def test_a_function_gets_the_width_that_it_was_trained_on():
             PASUR,
         )
     assert widths[:3] == [122, 152, 662]
+
+
+def test_one_is_the_ace():
+    assert cards("1d ♠1 10d") == cards("Ad As 10d") and Move.parse("1. lay 1c") == Move("Ac")
+    assert agents.TrainConfig(mix=["mini,cards=1c,1d,2c,2d,3c,3d"]).all_rules()[0].cards[:2] == (
+        0,
+        1,
+    )
+
+
+@pytest.mark.parametrize(
+    ("variant", "typed", "advice"),
+    [
+        ("scopa", "7 di denari", "like Ac or 10s. Coins are d"),
+        ("escoba", "sota de oros", "jack, knight and king are 8, 9 and 10"),
+        ("mini", "five", "like Ac or 5d"),
+    ],
+)
+def test_advice_on_a_cards_name_fits_the_pack(variant, typed, advice, osprey, refusal):
+    assert advice in refusal("advise", "--variant", variant, "--hand", typed)
+    assert advice in refusal("advise", "--variant", variant, "--cards", typed)
+    assert advice in osprey("play", "--variant", variant, typed=f"{typed}\nq\n").out
+    for attempt in (
+        lambda: legal_moves(typed, "", variant=variant),
+        lambda: Game(Rules(variant=variant), deck=typed),
+        lambda: Game.from_position(Rules(variant=variant), [typed, ""], ""),
+    ):
+        with pytest.raises(OspreyError, match=advice):
+            attempt()

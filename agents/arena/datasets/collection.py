@@ -6,24 +6,24 @@ import itertools
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
-from agents.arena.entrants import Entry, Source, enter
+from agents.arena.entrants import Entry, enter
 from agents.arena.plan import MAX_DECKS, Plan
 from agents.arena.running.block import Block
 from agents.arena.running.executors import Pool
 from agents.arena.running.jobs import play_jobs
 from agents.arena.running.runner import Runner
 from agents.arena.tournament import faultless, plan_for
-from osprey_env.core.replays import ROWS_BY_ACTION, Replay
+from agents.players.loading import Source
+from osprey_env.core.many_games.replays import ROWS_BY_ACTION, Replay
 from osprey_env.core.ruleset.rules import Rules, reward_number
 from osprey_env.core.seeds import MAX_SEED, seed_for
 from osprey_env.support.checks import whole_number
 from osprey_env.support.files import header
 
-_MOVES_AT_ONCE = 2**14  # About 10 MB of observations.
+_MOVES_AT_ONCE = 2**14  # Their observations take about 10 MB.
 
 Arrays = dict[str, np.ndarray]
 
@@ -49,12 +49,12 @@ class Collection:
         self.seed, entries = whole_number("seed", seed, 0, MAX_SEED), enter(sources, fewest=1)
         self.entrants = [entry.entrant for entry in entries]
         if len(entries) == 1:
-            entrant, agent = entries[0]
-            entries.append(Entry(dataclasses.replace(entrant, name=f"{entrant.name} (2)"), agent))
+            entrant, player = entries[0]
+            entries.append(Entry(dataclasses.replace(entrant, name=f"{entrant.name} (2)"), player))
         # No tournament deals these decks, so a learner is never tested on what it has seen.
         plan = plan_for(entries, rules, "round-robin", self.games, seed_for(self.seed, "dataset"))
         self._plan = _DistinctDecks(*(getattr(plan, name) for name in Plan.__match_args__))
-        self._agents = [entry.agent for entry in entries]
+        self._players = [entry.player for entry in entries]
 
     def description(self) -> dict[str, object]:
         agents = [{"name": each.name, "weights_hash": each.weights_hash} for each in self.entrants]
@@ -62,11 +62,11 @@ class Collection:
         return header("dataset", 1) | {"rules": self.rules.stored(), "agents": agents, **settings}
 
     def rows_of(self, name: str) -> int:
-        """Of one of the arrays in all, once `play` has yielded."""
+        """Return the named array's total number of rows. It is known once `play` has yielded."""
         return self._actions if name in ROWS_BY_ACTION else self.games * self.rules.players
 
     def play(self, pool: Pool, progress: Callable[[int, int, str], None]) -> Iterator[Arrays]:
-        """A few games' episodes at a time. All are played first, and wait on disk as moves."""
+        """Yield a few games' episodes at a time. All are first played, and spooled to disk."""
         with tempfile.TemporaryFile() as spool:
             parts = self._actions = 0
             for part in self._parts(pool):
@@ -79,8 +79,8 @@ class Collection:
                 progress(part.games.stop, self.games, "games written")
 
     def _parts(self, pool: Pool) -> Iterator[Block]:
-        with contextlib.closing(Runner(self._plan, self._agents)) as runner:
-            jobs = play_jobs(runner, self._agents, pool, 0, keep_choices=True)
+        with contextlib.closing(Runner(self._plan, self._players)) as runner:
+            jobs = play_jobs(runner, pool, 0, keep_choices=True)
             for block in itertools.chain.from_iterable(jobs):
                 first_game, outcomes, choices, _ = faultless(block, self._plan)
                 assert choices is not None
@@ -89,8 +89,9 @@ class Collection:
                     own = slice(start, start + step)
                     yield Block(first_game + start, outcomes[own], choices[:, own], [])
 
-    def _replay(self, part: Any) -> Replay:
-        return Replay(self.rules, self._plan.seed, np.array(part.games), part.choices)
+    def _replay(self, part: Block) -> Replay:
+        assert part.choices is not None
+        return Replay.of_choices(self.rules, self._plan.seed, np.array(part.games), part.choices)
 
     def _episodes_in(self, part: Block) -> Arrays:
         games, lineups = self._plan.seatings(np.array(part.games))

@@ -1,4 +1,4 @@
-"""A dataset as NumPy's own files."""
+"""Writing a dataset as NumPy's .npz or .npy files."""
 
 import contextlib
 import json
@@ -17,7 +17,11 @@ _LARGEST = "observations.npy"
 
 
 def write_npz(path: Path, parts: Iterable[Arrays], collection: Collection) -> None:
-    """A zip file takes one array at a time, so all but the largest wait in a folder."""
+    """Write one compressed file.
+
+    A zip file takes one array at a time, so the largest goes straight in, and the others are
+    gathered in a temporary folder first.
+    """
     with (
         replacing(path) as file,
         draft_beside(path) as draft,
@@ -46,6 +50,7 @@ def write_npy(path: Path, parts: Iterable[Arrays], collection: Collection) -> No
 def _write_arrays(
     open_file: Callable[[str], IO[bytes]], parts: Iterable[Arrays], collection: Collection
 ) -> None:
+    """Stream each array to its own .npy file, whose header gives the final shape in advance."""
     with open_file("description.npy") as file:
         np.save(file, json.dumps(collection.description()))
     with contextlib.ExitStack() as stack:

@@ -27,14 +27,17 @@ class Side(NamedTuple):
     result: str
 
 
-class Entry(NamedTuple):
+class ListedGame(NamedTuple):
     number: int
     deck: int | None  # Only a tournament numbers its decks.
     sides: list[Side]
 
 
 class _Games(NamedTuple):
-    """The last three are by game and side. A side that a game lacks has the entrant _EMPTY."""
+    """Games as arrays. `entrants`, `points` and `results` are indexed by game and side.
+
+    Where a game has fewer sides than the arrays have columns, the entrant is _EMPTY.
+    """
 
     numbers: np.ndarray
     decks: np.ndarray | None
@@ -45,7 +48,10 @@ class _Games(NamedTuple):
 
 @dataclasses.dataclass
 class Catalogue:
-    """A tournament is read anew each time, since it may be going on. Records are read once."""
+    """The games of one file.
+
+    A tournament is read anew each time, since it may still be running. Records are read only once.
+    """
 
     path: Path
 
@@ -57,8 +63,11 @@ class Catalogue:
 
     def find(
         self, places: range, deck: int | None, entrant: str | None, result: str | None
-    ) -> tuple[int, list[Entry]]:
-        """How many games are on `deck` and have `entrant` with `result`; and those at `places`."""
+    ) -> tuple[int, list[ListedGame]]:
+        """Count the games on `deck` in which `entrant` had `result`, and list those at `places`.
+
+        A filter that is None matches every game.
+        """
         names, total, found = self.entrants(), 0, []
         number = None if entrant is None else names.index(one_of("entrant", entrant, names))
         code = None if result is None else RESULTS.index(one_of("result", result, RESULTS))
@@ -67,7 +76,7 @@ class Catalogue:
             fits = (fits if code is None else fits & (games.results == code)).any(axis=1)
             (rows,) = np.nonzero(fits if deck is None else fits & (games.decks == deck))
             shown = rows[max(places.start - total, 0) : max(places.stop - total, 0)]
-            found += [_entry(games, row, names) for row in shown.tolist()]
+            found += [_listed_game(games, row, names) for row in shown.tolist()]
             total += len(rows)
         return total, found
 
@@ -100,15 +109,15 @@ class Catalogue:
 
 
 def _results(scores: np.ndarray, has_forfeited: np.ndarray) -> np.ndarray:
-    """Places in RESULTS. Nobody has a score in a game that is not over."""
+    """Each side's result, as a place in RESULTS. A game with no scores is unfinished."""
     is_over = scores.any(axis=-1, keepdims=True)
     cases = {"forfeited": has_forfeited, "won": scores == 1, "shared": scores > 0, "lost": is_over}
     return np.select([*cases.values()], [*map(RESULTS.index, cases)], RESULTS.index("unfinished"))
 
 
-def _entry(games: _Games, row: int, names: list[str]) -> Entry:
+def _listed_game(games: _Games, row: int, names: list[str]) -> ListedGame:
     sides = zip(*(column[row].tolist() for column in games[2:]), strict=True)
-    return Entry(
+    return ListedGame(
         games.numbers.item(row),
         None if games.decks is None else games.decks.item(row),
         [Side(names[who], points, RESULTS[how]) for who, points, how in sides if who != _EMPTY],

@@ -13,7 +13,7 @@ _LABEL_HEIGHT = 0.05
 
 
 class Scale:
-    """Round ticks that span some values, and where a value lies between them, from 0 to 1."""
+    """An axis with round ticks that span some values. Calling it maps a value into 0 to 1."""
 
     def __init__(self, values: Iterable[float], most_gaps: int = 4) -> None:
         values, locator = list(values), MaxNLocator(most_gaps, steps=[1, 2, 5, 10])
@@ -25,11 +25,14 @@ class Scale:
 
 class Baseline(NamedTuple):
     row: Standing
-    label_height: float | None  # None if there is no room for it.
+    label_height: float | None  # It is None if the label does not fit in the chart.
 
 
 class RatingsChart:
-    """The ratings along each run that entered several checkpoints, and the others' as lines."""
+    """A chart of rating against steps of training.
+
+    Each run that entered several checkpoints is a curve. Every other entrant is a level line.
+    """
 
     def __init__(self, results: Results) -> None:
         by_run: dict[Path, list[tuple[int, Standing]]] = {}
@@ -51,7 +54,7 @@ class RatingsChart:
         self.baselines = self._labelled([row for row in results.standings if row.name not in drawn])
 
     def _labelled(self, rows: list[Standing]) -> list[Baseline]:
-        """From the top down, each label stands by its line, or else just below the one before."""
+        """Place the labels from the top down, each by its line or else just below the last one."""
         baselines, ceiling = [], 1.0
         for row in sorted(rows, key=lambda row: -row.rating):
             height = min(self.ratings(row.rating), ceiling)

@@ -1,4 +1,4 @@
-"""Results as CSV, and the commands that give them again."""
+"""Results as CSV files, and the commands that reproduce a tournament."""
 
 import contextlib
 import csv
@@ -8,7 +8,6 @@ import itertools
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,7 @@ def write_standings(results: Results, path: Path) -> None:
 
 
 def write_games(stored: Path, path: Path, games: int | None = None) -> None:
-    """One row for each side of each stored game, or of so many from the first."""
+    """Write a row for each side of each stored game, or of only the first `games` games."""
     columns = ["game", "deck", "dealer", "side", "name", "points", "score", "forfeit"]
     with contextlib.closing(Store(stored)) as store:
         sides = None if games is None else games * store.plan.rules.sides
@@ -38,22 +37,22 @@ def write_games(stored: Path, path: Path, games: int | None = None) -> None:
 
 
 def commands_for(plan: Plan) -> list[str]:
-    """A tournament that was given more entrants needs a command for each of its stages."""
+    """The commands that reproduce a tournament. One that gained entrants has one for each stage."""
     if not plan.earlier:
-        return [shlex.join(_words_of(plan))]
+        return [shlex.join(_command_words(plan))]
     stages = [*map(plan.before, range(len(plan.earlier))), plan]
-    return [shlex.join([*_words_of(stage), "--out", _REPRODUCED]) for stage in stages]
+    return [shlex.join([*_command_words(stage), "--out", _REPRODUCED]) for stage in stages]
 
 
-def _words_of(plan: Plan) -> list[str]:
-    """An entrant that was passed as an object stands as a `py:` name to fill in."""
+def _command_words(plan: Plan) -> list[str]:
+    """The words of one command. An entrant that was given as an object gets a `py:` placeholder."""
     entrants, against = plan.entrants, None
     if plan.kind == CROSS_PLAY:
         entrants, against = singles_in(plan), plan.entrants[0].source or _UNKNOWN
     sources = [entrant.source or _UNKNOWN for entrant in entrants]
     names = [entrant.name for entrant in entrants]
     words = ["osprey", "evaluate", *sources, *plan.rules.flags()]
-    settings: dict[str, Any] = {"schedule": plan.kind, "against": against, "decks": plan.decks}
+    settings: dict[str, object] = {"schedule": plan.kind, "against": against, "decks": plan.decks}
     settings |= {"seed": plan.seed, "move_timeout": plan.move_timeout, "level": plan.level}
     for name, value in settings.items():
         words += [] if value is None else [f"--{name.replace('_', '-')}", str(value)]
@@ -61,7 +60,7 @@ def _words_of(plan: Plan) -> list[str]:
     return words + ([] if names == sources else ["--names", *names])
 
 
-def _sides(store: Store) -> Iterator[tuple[Any, ...]]:
+def _sides(store: Store) -> Iterator[tuple[object, ...]]:
     names = store.plan.names
     for block in store.blocks():
         games = np.array(block.games)
@@ -75,17 +74,17 @@ def _sides(store: Store) -> Iterator[tuple[Any, ...]]:
                 yield game, deck, dealer, side, names[entrant], *result
 
 
-def _write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def _write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with replacing(path) as file:
         text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
         writer = csv.writer(text)
         writer.writerow(columns)
-        writer.writerows([_inert(cell) for cell in row] for row in rows)
+        writer.writerows([_escape_formula(cell) for cell in row] for row in rows)
         text.detach()
 
 
-def _inert(cell: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running text as a formula."""
+def _escape_formula(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula (CSV injection)."""
     is_formula = isinstance(cell, str) and (
         cell.lstrip()[:1] in tuple("=+-@") or cell[:1] in tuple("\t\r")
     )

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -14,6 +13,7 @@ from agents.arena.results.export import commands_for
 from agents.arena.results.summary import Results
 from osprey_env.core.ruleset.explanation import label_of
 from osprey_env.core.ruleset.notation import NAMES, face_of
+from osprey_env.core.ruleset.rules import Item
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import write_bytes
@@ -61,11 +61,12 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
     write_bytes(checked_path("the report's file", path), page.encode(errors="backslashreplace"))
 
 
-def _label(name: str, item: Any) -> str:
+def _label(name: str, item: Item) -> str:
     return "".join(face_of(NAMES.index(name))) if name in NAMES else label_of(name, item)
 
 
 def _cell(share: float, par: float = 0.5, gain: float = 2.4) -> dict[str, str]:
+    """The text and the colour of a cell, which is bluer above `par` and more orange below it."""
     if math.isnan(share):
         return {"text": "", "colour": "transparent"}
     hue = "33 102 172" if share > par else "202 84 24"
@@ -74,7 +75,7 @@ def _cell(share: float, par: float = 0.5, gain: float = 2.4) -> dict[str, str]:
 
 
 def _wrapping(text: str) -> Markup:
-    """Text that may break after a mark such as a slash, but not inside a number or a flag."""
+    """Mark up text to wrap after a sign such as a slash, but never inside a number or a flag."""
     pieces = (
         Markup('<span class="number">%s</span>') % piece
         if place % 2

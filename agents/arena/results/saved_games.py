@@ -21,7 +21,10 @@ def saved_games(path: Path) -> Iterator[Record]:
 
 
 def saved_game(path: Path, game: int | None, deck: int | None, seats: Sequence[str]) -> Record:
-    """By its number in the file; or, in a tournament, by its deck and the entrant on each side."""
+    """Find a game by its number in the file, or in a tournament by its deck and its entrants.
+
+    `seats` names the entrant on each side. Without it, the deck's first game is chosen.
+    """
     number = whole_number("game", game or 0, 0, 2**62)
     by_deck = deck is not None or bool(seats)
     if by_deck and (game is not None or not holds_results(path)):

@@ -6,13 +6,14 @@ import itertools
 import json
 import os
 import sqlite3
+import warnings
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from agents.arena.growth import cannot_shrink, fitted_to
+from agents.arena.growth import cannot_shrink, reconciled
 from agents.arena.plan import MAX_BLOCK, Plan
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
@@ -28,7 +29,7 @@ from osprey_env.support.settings import validated
 
 RESULTS_VERSION = 2
 _GAMES_AT_ONCE = 2**16
-_SQLITE_MARK = b"SQLite format 3\0"
+_SQLITE_MAGIC = b"SQLite format 3\0"
 _SCHEMA = (
     "CREATE TABLE tournament (description TEXT NOT NULL)",
     "CREATE TABLE blocks (first_game INTEGER PRIMARY KEY,"
@@ -45,12 +46,16 @@ class _Fault:
 
 
 class Store:
-    """An open results file. Given a `plan`, it makes the file, or checks that it fits it."""
+    """An open results file.
+
+    Given a `plan`, it creates the file, or checks that the plan can continue the stored tournament.
+    """
 
     def __init__(self, path: Path, plan: Plan | None = None) -> None:
         self.path = path
-        self._latest: Block | None = None  # Games are mostly read in order.
-        with self._guard("open"):
+        # The last block read is kept, because games are mostly read in order.
+        self._latest: Block | None = None
+        with self._translating_errors("open"):
             if plan is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)
             if path.is_dir() or (plan is None and not is_results_file(path)):
@@ -61,13 +66,16 @@ class Store:
                     self._create_if_empty(plan)
                 self._description = self._read_description()
                 self._stored_plan = _plan_in(self._description)
-                self.plan = (
-                    self._stored_plan if plan is None else fitted_to(self._stored_plan, plan)
+                self.use_plan(
+                    self._stored_plan if plan is None else reconciled(self._stored_plan, plan)
                 )
-                self._numbering = self.plan.numbering
             except BaseException:
                 self._db.close()
                 raise
+
+    def use_plan(self, plan: Plan) -> None:
+        """Read the games as those of this plan, which must number them as the stored one does."""
+        self.plan, self._numbering = plan, plan.numbering
         # Stored faults number the entrants in the order in which they joined.
         stages = [*(stage.names for stage in self.plan.earlier), self.plan.names]
         self._joined = [*map(self.plan.names.index, dict.fromkeys(itertools.chain(*stages)))]
@@ -76,14 +84,17 @@ class Store:
         self._db.close()
 
     def check_end(self) -> None:
-        """A smaller plan than the stored one must end with a block, or past the stored games."""
+        """Refuse a plan that ends in the middle of a stored block, as a smaller plan can."""
         block = self._block_with(self.plan.games - 1)
         if block and block.games.stop > self.plan.games:
-            with self._guard("open"):
+            with self._translating_errors("open"):
                 raise cannot_shrink(self._stored_plan.decks, self.plan)
 
     def save_plan(self) -> None:
-        """The file's plan changes only now, and only to one that has all its games."""
+        """Store the plan that was asked for, unless it would leave out some stored games.
+
+        Nothing else changes the plan of an existing file.
+        """
         if self.plan != self._stored_plan and self._keeps_all_games():
             description = _description_of(self.plan, is_grown=True)
             with self._writing():
@@ -126,7 +137,7 @@ class Store:
         return totals
 
     def deal(self, number: int) -> Game:
-        """One of the games, before its first move."""
+        """The game of that number, as it stood before its first move."""
         (deck,), _ = self.plan.seatings(np.array([number]))
         return Game(self.plan.rules, self.plan.seed, deck_number=deck)
 
@@ -140,7 +151,7 @@ class Store:
         index = number - block.first_game
         (lineup,) = plan.seatings(np.array([number]))[1]
         game, outcome = self.deal(number), block.outcomes[index]
-        with self._guard("read"):
+        with self._translating_errors("read"):
             for choice in block.choices[: outcome["moves"], index].tolist():
                 game.play(game.legal_moves()[choice])
             if outcome["forfeiter"] >= 0:
@@ -152,11 +163,11 @@ class Store:
 
     def _keeps_all_games(self) -> bool:
         query = "SELECT 1 FROM blocks WHERE first_game >= ? LIMIT 1"
-        with self._guard("read"):
+        with self._translating_errors("read"):
             return self._db.execute(query, (self.plan.games,)).fetchone() is None
 
     def _in_cycles(self, played: int) -> Iterator[np.ndarray]:
-        """The outcomes of the whole cycles among the first games, in the schedule's order."""
+        """Yield the outcomes of the whole cycles in the first `played` games, in schedule order."""
         cycle = self.plan.schedule.games_per_cycle
         step = cycle * max(_GAMES_AT_ONCE // cycle, 1)
         for start in range(0, self.plan.games, step):
@@ -177,12 +188,12 @@ class Store:
     def _block_with(self, number: int, *, with_choices: bool = False) -> Block | None:
         columns = "first_game, outcomes, faults" + (", choices" if with_choices else "")
         query = f"SELECT {columns} FROM blocks WHERE first_game <= ? ORDER BY 1 DESC LIMIT 1"
-        with self._guard("read"):
+        with self._translating_errors("read"):
             if (row := self._db.execute(query, (number,)).fetchone()) is None:
                 return None
             rules = self.plan.rules
             most_games = min(MAX_BLOCK, max(self.plan.games, self._stored_plan.games) - row[0])
-            outcomes = _unpacked(row[1], outcome_type(rules), most_games)
+            outcomes = _decompressed(row[1], outcome_type(rules), most_games)
             faults = [vars(fault) for fault in validated(list[_Fault], parse_json(row[2]))]
             for fault in faults:
                 joined = whole_number(
@@ -192,7 +203,7 @@ class Store:
             choices = None
             if with_choices:
                 most = rules.most_rounds * rules.turns * len(outcomes)
-                choices = _unpacked(row[3], np.dtype("<u2"), most).reshape(-1, len(outcomes))
+                choices = _decompressed(row[3], np.dtype("<u2"), most).reshape(-1, len(outcomes))
         block = Block(row[0], outcomes, choices, faults)
         return block if number in block.games else None
 
@@ -210,14 +221,14 @@ class Store:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._guard("write"), self._db:
+        with self._translating_errors("write"), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             if self._read_description() != self._description:
                 raise OspreyError("another process has made its tournament larger")
             yield
 
     @contextlib.contextmanager
-    def _guard(self, verb: str) -> Iterator[None]:
+    def _translating_errors(self, verb: str) -> Iterator[None]:
         with reading(self.path, verb):
             try:
                 yield
@@ -231,21 +242,28 @@ class Store:
 
 def is_results_file(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(len(_SQLITE_MARK)) == _SQLITE_MARK
+        return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
 
 
 def open_results(path: str | os.PathLike[str]) -> Results:
     """The results that a tournament has stored so far."""
     with contextlib.closing(Store(checked_path("the results' file", path))) as store:
-        totals = store.totals()
-        totals.flush()
-        if not totals.cycles:
-            raise OspreyError(f"{path} holds no whole cycle of games yet")
+        entrants = store.plan.names
+        while True:
+            (totals := store.totals()).flush()
+            if totals.cycles:
+                break
+            if not store.plan.earlier:
+                raise OspreyError(f"{path} holds no whole cycle of games yet")
+            store.use_plan(store.plan.before(len(store.plan.earlier) - 1))
+        if waiting := [name for name in entrants if name not in store.plan.names]:
+            news = f"{' and '.join(waiting)} had not played a whole cycle when {path} was stopped"
+            warnings.warn(f"{news}, so these results are from before that", stacklevel=2)
         return Results(totals)
 
 
 def _description_of(plan: Plan, *, is_grown: bool = False) -> str:
-    """Version 1 has no keys for growth or cross-play, so they are left out where empty."""
+    """The plan as JSON. Version 1 has no keys for growth or cross-play, so empty ones go."""
     fields = dataclasses.asdict(
         plan, dict_factory=lambda pairs: {k: v for k, v in pairs if v != ()}
     )
@@ -261,7 +279,8 @@ def _plan_in(text: str) -> Plan:
     return validated(Plan, description.get("plan"))
 
 
-def _unpacked(blob: bytes, dtype: np.dtype, most: int) -> np.ndarray:
+def _decompressed(blob: bytes, dtype: np.dtype, most: int) -> np.ndarray:
+    """Decompress an array of at most `most` items, so that a hostile file cannot fill memory."""
     stream = zlib.decompressobj()
     content = stream.decompress(blob, max(most, 0) * dtype.itemsize + 1)
     if not (stream.eof and content):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from osprey_env.support.files import header
 
 @dataclasses.dataclass(frozen=True)
 class Standing:
-    """One entrant's figures. The fields `_low` and `_high` bound a figure's 95% interval."""
+    """One entrant's results. Fields that end in `_low` and `_high` bound a 95% interval."""
 
     name: str
     """The entrant."""
@@ -35,7 +36,7 @@ class Standing:
     nash_weight: float | None
     """Its weight in the Nash mix. None unless all the entrants met."""
     nash_average: float | None
-    """Its head-to-head against that mix."""
+    """Its head-to-head score against the Nash mix."""
     forfeits: int
     """How many games it forfeited."""
     weights_hash: str | None
@@ -48,6 +49,7 @@ class Results:
     """What a tournament found, over the whole cycles that it played.
 
     It comes from `tournament` or `open_results`. `results[name]` is that entrant's `Standing`.
+    As with a dict, `in` and loops go by the names.
     """
 
     def __init__(self, totals: Totals) -> None:
@@ -69,6 +71,9 @@ class Results:
     def __getitem__(self, name: str) -> Standing:
         return dict(zip(self.names, self._by_entrant, strict=True))[name]
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
     def score_of(self, entrant: int) -> Estimate:
         """The score of the entrant at that place in `names`."""
         count = len(self.names)
@@ -76,12 +81,13 @@ class Results:
 
     @property
     def ranking(self) -> list[int]:
-        """Places in `names`, best first.
+        """The entrants' places in `names`, best first.
 
-        That is by score in a round robin. Elsewhere the opponents differ, so it is by rating.
+        A round robin is ranked by score. In other schedules the entrants meet different opponents,
+        so they are ranked by rating.
         """
-        figures = [row.score if self._all_meet else row.rating for row in self._by_entrant]
-        return sorted(range(len(self.names)), key=lambda entrant: -figures[entrant])
+        keys = [row.score if self._all_meet else row.rating for row in self._by_entrant]
+        return sorted(range(len(self.names)), key=lambda entrant: -keys[entrant])
 
     @property
     def standings(self) -> list[Standing]:
@@ -90,7 +96,7 @@ class Results:
 
     @functools.cached_property
     def gauntlet(self) -> dict[str, Estimate]:
-        """The first entrant's score against each other one. Empty unless gauntlet or solo."""
+        """The first entrant's score against each other one. Only gauntlet and solo fill it."""
         sums = self._totals.gauntlet
         return {
             name: sums.estimate(group) for group, name in enumerate(self.names[1:]) if sums.count
@@ -127,13 +133,16 @@ class Results:
 
     @property
     def verdict(self) -> str | None:
-        """With `until_decided`, of the first entrant: better, worse, level or undecided."""
+        """Whether the first entrant is `better`, `worse`, `level` or `undecided`.
+
+        It is None unless the tournament was played with `until_decided`.
+        """
         return None if self.plan.level is None else self._totals.verdict or "undecided"
 
     @property
     def point_sources(self) -> dict[str, dict[str, float | None]]:
-        """By entrant and item, its mean points in games without a forfeit, if it had any."""
-        rows = zip(self.names, self._totals.sources, self._totals.played_out, strict=True)
+        """By entrant and item, its mean points in the games without a forfeit, or None if none."""
+        rows = zip(self.names, self._totals.sources, self._totals.unforfeited_games, strict=True)
         return {
             name: {
                 item: float(total / games) if games else None
@@ -154,7 +163,7 @@ class Results:
         return [{**fault, "entrant": self.names[entrant]} for (entrant, _), fault in faults]
 
     def as_dict(self) -> dict[str, Any]:
-        """All the figures, as `--json` prints them."""
+        """All the results, as `--json` prints them."""
         matrix = np.where(np.isnan(self.head_to_head), None, self.head_to_head)  # type: ignore[call-overload]
         cross_play = {
             name: {partner: score._asdict() for partner, score in row.items()}
@@ -184,7 +193,7 @@ class Results:
     def _by_entrant(self) -> list[Standing]:
         totals, most = self._totals, self.rules.most_points
         ratings = bradley_terry(totals.wins, totals.win_covariance)
-        nash: list[Any] = [(None, None)] * len(self.names)
+        nash: list[tuple[float | None, float | None]] = [(None, None)] * len(self.names)
         if np.isnan(self.head_to_head).sum() == len(self.names):
             nash = np.transpose(nash_average(self.head_to_head)).tolist()
         return [

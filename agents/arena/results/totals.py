@@ -12,41 +12,47 @@ from agents.arena.statistics.intervals import interval_from_sums
 
 
 class Sums:
-    """The sums and sums of squares of several figures, over cycles."""
+    """The running sums and sums of squares of several metrics. Each cycle adds one sample."""
 
-    def __init__(self, figures: int) -> None:
-        self.count, self.total, self.squares = 0, np.zeros(figures), np.zeros(figures)
+    def __init__(self, metrics: int) -> None:
+        self.count, self.total, self.squares = 0, np.zeros(metrics), np.zeros(metrics)
 
     def add(self, cycles: np.ndarray) -> None:
         self.count += len(cycles)
         self.total += cycles.sum(axis=0)
         self.squares += (cycles * cycles).sum(axis=0)
 
-    def estimate(self, figure: int, low: float = 0.0, high: float = 1.0) -> Estimate:
-        return interval_from_sums(self.count, self.total[figure], self.squares[figure], low, high)
+    def estimate(self, metric: int, low: float = 0.0, high: float = 1.0) -> Estimate:
+        return interval_from_sums(self.count, self.total[metric], self.squares[metric], low, high)
 
 
 class Totals:
-    """Takes games in the schedule's order. The unit of every figure is a whole cycle."""
+    """A tournament's totals so far. Games must be added in the schedule's order.
+
+    Games on one deck are correlated, so every estimate takes a whole cycle as one sample.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.games = plan, 0
         entrants, sides = len(plan.entrants), plan.rules.sides
         self.scores, self.margins, self.seats = Sums(entrants), Sums(entrants), Sums(sides)
-        self.gauntlet = Sums(len(plan.schedule.groups))  # Of entrant 0, in each group.
-        self.sources = np.zeros((entrants, len(plan.rules.score_items)))  # Summed.
-        self.played_out = np.zeros(entrants)  # What they are summed over: the games not forfeited.
+        # This sums entrant 0's score in each group.
+        self.gauntlet = Sums(len(plan.schedule.groups))
+        # `sources` sums each entrant's points by item, over the games that nobody forfeited.
+        self.sources = np.zeros((entrants, len(plan.rules.score_items)))
+        self.unforfeited_games = np.zeros(entrants)  # This is the total weight of those games.
         self.wins = np.zeros((entrants, entrants))
         self.faults: dict[tuple[int, str], dict[str, Any]] = {}
         self._win_products = np.zeros((entrants, entrants))
-        self._waiting: list[np.ndarray] = []  # The games that are not counted yet.
+        self._pending: list[np.ndarray] = []  # These outcomes are not counted yet.
 
         self._lineups = plan.schedule.games(np.arange(plan.schedule.games_per_cycle))[1]
         self._sides_held = (self._lineups[:, :, None] == self._lineups[:, None, :]).sum(axis=2)
         games_of = np.bincount(self._lineups.ravel(), 1 / self._sides_held.ravel())
         self._weights = 1 / (self._sides_held * games_of[self._lineups])
 
-        # The test takes scores from 0 to 1 with a par of one half, so edges and level are scaled.
+        # The sequential test needs scores from 0 to 1 with a par of one half. So the first
+        # entrant's lead over par is scaled to fit, and `level` is scaled with it.
         best = (self._weights * (self._lineups == 0)).max(axis=1).sum()
         self._scale = min(1.0, 0.5 / (best - 1 / sides))
         self.evidence = None if plan.level is None else Evidence(plan.level * self._scale)
@@ -65,7 +71,7 @@ class Totals:
 
     @property
     def win_covariance(self) -> np.ndarray | None:
-        """Of the entrants' total wins, as the cycles show it."""
+        """The covariance of the entrants' total wins, estimated from their spread over cycles."""
         if self.cycles < 2:
             return None
         wins = self.wins.sum(axis=1)
@@ -83,27 +89,34 @@ class Totals:
 
     def add_outcomes(self, outcomes: np.ndarray) -> None:
         self.games += len(outcomes)
-        self._waiting.append(outcomes)
-        # Where an earlier, smaller plan ended, a block is short. That must change no figure.
+        self._pending.append(outcomes)
+        # A block is short where an earlier, smaller plan ended. Counting waits for the end of the
+        # full block, so that a tournament that grew gives the same results as one that did not.
         if self.games % self.plan.block_size and self.games < self.plan.games:
             return
         if self.evidence is not None or self.games - self.cycles * len(self._lineups) >= MAX_BLOCK:
             self.flush()
 
     def flush(self) -> None:
-        """Count the whole cycles that wait. Small blocks wait for others, to be counted at once."""
+        """Count all the pending games that make whole cycles.
+
+        `add_outcomes` lets small blocks gather first, because one large count is quicker.
+        """
         per_cycle = len(self._lineups)
         if whole := (self.games // per_cycle - self.cycles) * per_cycle:
-            outcomes = np.concatenate(self._waiting)
-            self._waiting = [outcomes[whole:]]
+            outcomes = np.concatenate(self._pending)
+            self._pending = [outcomes[whole:]]
             self._add_cycles(settled(outcomes[:whole].reshape(-1, per_cycle), self._lineups))
 
     def scores_by_cycle(self, outcomes: np.ndarray) -> np.ndarray:
-        """[cycles, entrants], from whole cycles of games without a forfeit. It counts none."""
+        """Return float64[cycles, entrants]: the scores in whole cycles that have no forfeit.
+
+        The games are not added to the totals.
+        """
         return self._by_entrant(outcomes.reshape(-1, len(self._lineups))["scores"] * self._weights)
 
     def _add_cycles(self, games: np.ndarray) -> None:
-        """`games` is by cycle and game."""
+        """Count outcomes that have a row for each cycle, and a column for each of its games."""
         sides, points = self.plan.rules.sides, games["points"].astype(float)
         scores = self._by_entrant(games["scores"] * self._weights)
         self.scores.add(scores)
@@ -111,24 +124,28 @@ class Totals:
         self.margins.add(self._by_entrant(margins * self._weights))
         if self.plan.kind in ("gauntlet", "solo"):
             self.gauntlet.add(self._first_by_group(games["scores"]))
-        is_whole = games["forfeiter"] < 0
-        sources = (games["sources"] * is_whole[..., None, None]).sum(axis=0)
+        is_unforfeited = games["forfeiter"] < 0
+        sources = (games["sources"] * is_unforfeited[..., None, None]).sum(axis=0)
         np.add.at(self.sources, self._lineups, sources * self._weights[..., None])
-        np.add.at(self.played_out, self._lineups, is_whole.sum(axis=0)[:, None] * self._weights)
+        np.add.at(
+            self.unforfeited_games,
+            self._lineups,
+            is_unforfeited.sum(axis=0)[:, None] * self._weights,
+        )
         from_leader = (games["dealer"][..., None] + 1 + np.arange(sides)) % sides
         self.seats.add(np.take_along_axis(games["scores"], from_leader, axis=2).mean(axis=1))
-        self._add_duels(np.where(offenders(games, self._lineups), -1, points))
+        self._add_pairwise_wins(np.where(offenders(games, self._lineups), -1, points))
         if self.evidence is not None:
             edges = self._scale * (scores[:, 0] - 1 / sides)
             self.evidence = weigh(self.evidence, (0.5 + edges).clip(0, 1))
 
-    def _first_by_group(self, figures: np.ndarray) -> np.ndarray:
-        """From figures by cycle, game and side, to entrant 0's means by cycle and group."""
-        groups, own = len(self.plan.schedule.groups), figures * self._weights * (self._lineups == 0)
+    def _first_by_group(self, values: np.ndarray) -> np.ndarray:
+        """Reduce values by cycle, game and side to entrant 0's means by cycle and group."""
+        groups, own = len(self.plan.schedule.groups), values * self._weights * (self._lineups == 0)
         return groups * own.reshape(len(own), groups, -1).sum(axis=2)
 
-    def _add_duels(self, points: np.ndarray) -> None:
-        """In each game, two entrants share one win, by how their sides finished."""
+    def _add_pairwise_wins(self, points: np.ndarray) -> None:
+        """In each game, share one win between each two entrants, by which side had more points."""
         wins_of_side = np.zeros_like(points)
         for side, other in itertools.permutations(range(points.shape[2]), 2):
             entrant, rival = self._lineups[:, side], self._lineups[:, other]
@@ -139,8 +156,8 @@ class Totals:
         wins = self._by_entrant(wins_of_side)
         self._win_products += wins.T @ wins
 
-    def _by_entrant(self, figures: np.ndarray) -> np.ndarray:
-        """From figures by cycle, game and side, to their sums by cycle and entrant."""
+    def _by_entrant(self, values: np.ndarray) -> np.ndarray:
+        """Reduce values by cycle, game and side to their sums by cycle and entrant."""
         entrants = len(self.plan.entrants)
-        cells = np.arange(len(figures))[:, None, None] * entrants + self._lineups
-        return np.bincount(cells.ravel(), figures.ravel()).reshape(-1, entrants)
+        cells = np.arange(len(values))[:, None, None] * entrants + self._lineups
+        return np.bincount(cells.ravel(), values.ravel()).reshape(-1, entrants)

@@ -1,17 +1,21 @@
-"""A run of a tournament's games, as it is stored and added up."""
+"""A block is some consecutive games of a tournament, which are stored and added up together."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from osprey_env.core.ruleset.rules import Rules
+from osprey_env.support.checks import Unchecked
+from osprey_env.support.errors import OspreyError, counted
 
 
 class Block(NamedTuple):
     first_game: int
-    outcomes: np.ndarray  # Of `outcome_type`, one for each game.
-    choices: np.ndarray | None  # By turn and game: the move's place among the sorted legal moves.
-    faults: list[dict[str, Any]]  # Each with entrant, kind, count and example.
+    outcomes: np.ndarray  # Each game has one record of `outcome_type`.
+    # `choices[turn, game]` is the place of that move among the sorted legal moves.
+    choices: np.ndarray | None
+    faults: list[dict[str, Any]]  # Each has the keys entrant, kind, count and example.
 
     @property
     def games(self) -> range:
@@ -26,21 +30,21 @@ def outcome_type(rules: Rules) -> np.dtype:
             ("points", points, (sides,)),
             ("sources", points, (sides, len(rules.score_items))),
             ("moves", "<i4"),
-            ("dealer", "i1"),  # Of the first round.
+            ("dealer", "i1"),  # This seat dealt the first round.
             ("forfeiter", "i1"),
         ]
     )
 
 
 def offenders(outcomes: np.ndarray, lineups: np.ndarray) -> np.ndarray:
-    """By game and side, whether its entrant forfeited that game, on this side or another."""
+    """Return, as [game, side], whether the side's entrant forfeited that game on any side."""
     forfeiter = outcomes["forfeiter"][..., None]
     is_forfeiter = forfeiter == np.arange(lineups.shape[-1])
     return lineups == np.where(is_forfeiter, lineups, -1).max(axis=-1, keepdims=True)
 
 
 def settled(outcomes: np.ndarray, lineups: np.ndarray) -> np.ndarray:
-    """The outcomes as they count: an entrant that forfeits loses on every side that it holds.
+    """Correct the outcomes, so that an entrant that forfeits loses on every side that it holds.
 
     The engine knows only sides, so it awards the forfeit to the entrant's other sides as well.
     """
@@ -52,3 +56,10 @@ def settled(outcomes: np.ndarray, lineups: np.ndarray) -> np.ndarray:
     has_won = points == points.max(axis=-1, keepdims=True)
     outcomes["scores"] = has_won / has_won.sum(axis=-1, keepdims=True)
     return outcomes
+
+
+def refuse_forfeits(faults: Iterable[Mapping[str, Unchecked]]) -> None:
+    """Refuse a score that forfeits have helped. `faults` are as in `Results.faults`."""
+    for fault in faults:
+        games = counted(fault["count"], "game")
+        raise OspreyError(f"{fault['entrant']} forfeited {games}: {fault['example']}")

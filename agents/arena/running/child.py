@@ -10,11 +10,12 @@ import threading
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
 from multiprocessing.util import Finalize
-from typing import Any
+from typing import TypeVarTuple
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _PR_SET_PDEATHSIG = 1
 _STARTING = threading.Lock()
+_Arguments = TypeVarTuple("_Arguments")
 
 
 class Child:
@@ -23,20 +24,29 @@ class Child:
     Once the child is dead, `pipe` raises `EOFError` or `OSError`, and never blocks.
     """
 
-    def __init__(self, start_method: str, serve: Callable[..., None], *arguments: Any) -> None:
-        context: Any = multiprocessing.get_context(start_method)
+    def __init__(
+        self,
+        start_method: str,
+        serve: Callable[[Connection, *_Arguments], None],
+        *arguments: *_Arguments,
+    ) -> None:
+        context = multiprocessing.get_context(start_method)
         with _STARTING, _settings_to_inherit():
             self.pipe, far_end = context.Pipe()
-            process = context.Process(target=_run, args=(serve, far_end, *arguments))
+            process = context.Process(target=_run, args=(serve, far_end, *arguments))  # type: ignore[attr-defined]
             process.start()
             far_end.close()
-        # This also runs when the object is dropped, and at exit before Python waits for children.
+        # The child is also killed when this object is dropped, and at exit before Python joins it.
         self.kill = Finalize(self, _kill, [process], exitpriority=0)
 
 
 @contextlib.contextmanager
 def _settings_to_inherit() -> Iterator[None]:
-    """BLAS reads its thread count on import. A Dask worker is a daemon, which may have no child."""
+    """Limit a new child to one thread, and let it start even from a daemon process.
+
+    BLAS reads its thread count from the environment on import. A Dask worker is a daemon, and
+    `multiprocessing` lets no daemon have children.
+    """
     parent = multiprocessing.current_process()
     was_daemon, parent.daemon = parent.daemon, False
     try:
@@ -58,14 +68,17 @@ def environment(**variables: str) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _run(serve: Callable[..., None], pipe: Connection, *arguments: Any) -> None:
+def _run(
+    serve: Callable[[Connection, *_Arguments], None], pipe: Connection, *arguments: *_Arguments
+) -> None:
     global _STARTING
-    _STARTING = threading.Lock()  # A fork inherits it locked, as it may a progress bar's streams.
+    # A fork inherits this lock while it is held, and may inherit a progress bar's streams.
+    _STARTING = threading.Lock()
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)
-    if sys.platform == "linux":  # The kernel can also end a child that never lets go of the GIL.
+    if sys.platform == "linux":  # Linux can kill an orphan even if it never releases the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
     with contextlib.suppress(EOFError, ConnectionError):

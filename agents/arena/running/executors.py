@@ -12,34 +12,42 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 from agents.arena.running.child import Child
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, missing_extra, one_line
 
 MAX_WORKERS = 1024
+_worker_number = 0
 _CONNECT_SECONDS = 10
-_GOING_ON = "what was stored in --out is kept"
+_RESULTS_ARE_KEPT = "what was stored in --out is kept"
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+class _Submit(Protocol):
+    def __call__(self, work: Callable[[_Job], _Result], job: _Job, /) -> Future[_Result]: ...
 
 
 class Pool(NamedTuple):
-    submit: Callable[..., Any] | None  # It returns a future. None runs jobs in this process.
-    width: Callable[[], int]  # How many jobs can run at once, just now.
+    submit: _Submit | None  # If it is None, jobs run in this process.
+    width: Callable[[], int]  # It returns how many jobs can run at once, which may change.
 
-    def map(self, work: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[Any]:
-        """Results in order. Only a few jobs wait at a time, so `jobs` may be very long.
+    def map(self, work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> Iterator[_Result]:
+        """Yield the results in order. Only a few jobs are queued at a time, so `jobs` may be long.
 
-        Those that still wait when the pool closes are dropped.
+        Jobs that are still queued when the pool closes are dropped.
         """
         if self.submit is None:
             yield from map(work, jobs)
             return
         jobs = iter(jobs)
-        waiting: collections.deque[Any] = collections.deque()
+        waiting: collections.deque[Future[_Result]] = collections.deque()
         while True:
-            room = max(3 * self.width() + 1 - len(waiting), 0)
-            waiting.extend(self.submit(work, job) for job in itertools.islice(jobs, room))
+            free_slots = max(3 * self.width() + 1 - len(waiting), 0)
+            waiting.extend(self.submit(work, job) for job in itertools.islice(jobs, free_slots))
             if not waiting:
                 return
             yield waiting.popleft().result()
@@ -67,8 +75,8 @@ class _Workers(ThreadPoolExecutor):
         self._children: dict[int, Child] = {}
         self._lock, self._is_closing = threading.Lock(), False
 
-    def hand_over(self, work: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        return self.submit(self._wait_for, work, arguments)
+    def hand_over(self, work: Callable[[_Job], _Result], job: _Job) -> Future[_Result]:
+        return self.submit(self._wait_for, work, job)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         with self._lock:
@@ -77,27 +85,34 @@ class _Workers(ThreadPoolExecutor):
             child.kill()
         super().shutdown(wait, cancel_futures=True)
 
-    def _wait_for(self, *job: Any) -> Any:
+    def _wait_for(self, work: Callable[[_Job], _Result], job: _Job) -> _Result:
         thread = threading.get_ident()
         with self._lock:
             if thread not in self._children and not self._is_closing:
-                self._children[thread] = Child("spawn", _do_jobs)
+                self._children[thread] = Child("spawn", _do_jobs, len(self._children))
         try:
-            self._children[thread].pipe.send(job)
+            self._children[thread].pipe.send((work, job))
             result, error = self._children[thread].pipe.recv()
         except (EOFError, OSError):
-            raise OspreyError(f"a worker process died; {_GOING_ON}") from None
+            raise OspreyError(f"a worker process died; {_RESULTS_ARE_KEPT}") from None
         if error:
             raise error
         return result
 
 
-def _do_jobs(pipe: Connection) -> None:
+def worker_number() -> int:
+    """Which of a local pool's workers this process is, from 0. Any other process gets 0."""
+    return _worker_number
+
+
+def _do_jobs(pipe: Connection, number: int) -> None:
+    global _worker_number
+    _worker_number = number
     os.dup2(2, 1)  # What agents print must not mix with the results.
     while True:
-        work, arguments = pipe.recv()
+        work, job = pipe.recv()
         try:
-            answer: tuple[Any, Any] = work(*arguments), None
+            answer: tuple[object, Exception | None] = work(job), None
         except Exception as error:
             error.add_note(f"In a worker:\n{traceback.format_exc()}")
             answer = None, error
@@ -113,7 +128,7 @@ def _processes(workers: int) -> Iterator[Pool]:
 
 @contextlib.contextmanager
 def _quiet(name: str) -> Iterator[None]:
-    """Dask's client logs a traceback for a fault that it also raises."""
+    """Silence a logger. Dask's client logs a traceback for each fault that it also raises."""
     logger = logging.getLogger(name)
     was_disabled, logger.disabled = logger.disabled, True
     try:
@@ -139,9 +154,9 @@ def _cluster(address: str) -> Iterator[Pool]:
             yield Pool(submit, lambda: sum(client.nthreads().values()))
         except KilledWorker:
             raise OspreyError("one job killed several of the cluster's workers") from None
-        except Exception as error:  # Dask has many kinds for this, by the moment of the loss.
+        except Exception as error:  # A lost scheduler can raise many types of exception.
             if client.status == "running" and not isinstance(
                 error, CancelledError | CommClosedError
             ):
                 raise
-            raise OspreyError(f"the scheduler at {address} was lost; {_GOING_ON}") from None
+            raise OspreyError(f"the scheduler at {address} was lost; {_RESULTS_ARE_KEPT}") from None

@@ -5,30 +5,27 @@ import pickle
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from agents.arena.plan import Plan
 from agents.arena.running.block import Block
 from agents.arena.running.executors import Pool
-from agents.arena.running.referee import packed, received, to_send
 from agents.arena.running.runner import Runner
-from osprey_env.core.agent import Agent
-from osprey_env.core.players import remembers
+from agents.arena.running.sending import packed, received, to_send
 
-_JOB_SECONDS, _BATCHED_JOB_SECONDS = 1.0, 10.0  # An agent with `act_batch` wants large batches.
-_MAX_GAMES = 8192  # In one job, so that each of two entrants is asked for 4,096 moves at once.
-_MAX_ROUNDS = 2**19  # In one job, whose moves take 100 bytes a round.
+_JOB_SECONDS, _BATCHED_JOB_SECONDS = 1.0, 10.0  # Large batches need longer jobs.
+_MAX_GAMES = 8192  # With this many in a job, each of two entrants is asked 4,096 moves at once.
+_MAX_ROUNDS = 2**19  # This bounds a job's memory, since its moves take 100 bytes a round.
 _MAX_GROWTH = 128
 
 
 def play_jobs(
-    runner: Runner, agents: Sequence[Agent], pool: Pool, first_game: int, keep_choices: bool
+    runner: Runner, pool: Pool, first_game: int, keep_choices: bool
 ) -> Iterator[list[Block]]:
     """The blocks of each job, in order. Jobs are sized by their time, which changes no game."""
     plan = runner.plan
     most = min(_MAX_GAMES, _MAX_ROUNDS // plan.rules.usual_rounds)
     size, seconds_wanted = plan.block_size, _JOB_SECONDS
-    if not (plan.move_timeout or runner.is_compiled) and all(map(_takes_batches, agents)):
+    if runner.wants_large_batches:
         seconds_wanted = _BATCHED_JOB_SECONDS
         if not keep_choices and plan.level is None:  # Nothing is lost by not starting small.
             size = most
@@ -43,7 +40,7 @@ def play_jobs(
             yield games
             start = games.stop
 
-    source = runner if pool.submit is None else _packed(plan, agents)
+    source = runner if pool.submit is None else _packed(runner)
     work = functools.partial(_play, source, keep_choices)
     for blocks, seconds in pool.map(work, jobs()):
         played = sum(len(block.outcomes) for block in blocks)
@@ -52,24 +49,20 @@ def play_jobs(
         yield blocks
 
 
-def _takes_batches(agent: Agent) -> bool:
-    return getattr(agent, "is_quick", hasattr(agent, "act_batch")) and not remembers(agent)
-
-
 def _play(source: Runner | bytes, keep_choices: bool, games: range) -> tuple[list[Block], float]:
     runner = _unpacked(source, threading.get_ident()) if isinstance(source, bytes) else source
     start = time.perf_counter()
     return runner.play(games, keep_choices), time.perf_counter() - start
 
 
-def _packed(plan: Plan, agents: Sequence[Agent]) -> bytes:
+def _packed(runner: Runner) -> bytes:
     """No two tournaments have the same bytes, so workers load `py:` code anew for each."""
-    sent = map(to_send, agents, (entrant.source for entrant in plan.entrants))
-    return packed((uuid.uuid4(), plan, list(sent)))
+    sent = map(to_send, runner.players, (entrant.source for entrant in runner.plan.entrants))
+    return packed((uuid.uuid4(), runner.plan, list(sent)))
 
 
 @functools.lru_cache(maxsize=1)
 def _unpacked(source: bytes, thread: int) -> Runner:
-    """Keyed by thread, because two threads cannot share a timed entrant's process."""
+    """Each thread gets its own runner, because two cannot share a timed entrant's process."""
     _, plan, sent = pickle.loads(source)
     return Runner(plan, [received(each) for each in sent])

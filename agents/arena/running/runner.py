@@ -6,42 +6,43 @@ from typing import Any
 
 import numpy as np
 
-from agents.arena.plan import Plan
+from agents.arena.plan import Entrant, Plan
 from agents.arena.running.block import Block, outcome_type
-from agents.arena.running.referee import Fault, Referee, TimedReferee
-from agents.players.compiled import CompiledAgents
-from osprey_env.core.agent import Agent
+from agents.arena.running.timed import Timed
+from agents.players.compiled import CompiledDispatcher
+from agents.players.wrappers.guards import Refereed
 from osprey_env.core.many_games.tables import FORFEIT, Tables
-from osprey_env.core.one_game.game import Game
+from osprey_env.core.players.answers import Fault
+from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import derive_keys, key_of
 
 
 class Runner:
     """Each move's seed depends on the plan's seed, the game's number and the turn alone."""
 
-    def __init__(self, plan: Plan, agents: Sequence[Agent]) -> None:
-        self.plan, seconds = plan, plan.move_timeout
-        self.referees = [
-            TimedReferee(agent, entrant.source, seconds) if seconds else Referee(agent)
-            for agent, entrant in zip(agents, plan.entrants, strict=True)
-        ]
-        self._compiled = CompiledAgents([None] * len(agents) if seconds else agents, plan.rules)
-        self._remembers = np.array([each.remembers for each in self.referees])
-        self.is_compiled = self._compiled.can_play_all
+    def __init__(self, plan: Plan, players: Sequence[Player]) -> None:
+        self.plan, self.players = plan, players
+        guarded = map(self._guarded, players, plan.entrants)
+        self.dispatcher = CompiledDispatcher([*guarded], [plan.rules])
+
+    @property
+    def wants_large_batches(self) -> bool:
+        """Kernels are as quick with few games as with many, and so is a player of single moves."""
+        takes_batches = all(each.traits.takes_batches for each in self.dispatcher.players)
+        return takes_batches and not self.dispatcher.are_all_compiled
 
     def close(self) -> None:
-        for referee in self.referees:
-            referee.close()
+        self.dispatcher.close()
 
     def streams(self, games: np.ndarray) -> np.ndarray:
-        """The key of each game. Its child t is the seed of turn t."""
+        """The key of each game, from which the seed of each of its turns is derived."""
         return derive_keys(key_of(self.plan.seed, "agents"), games)
 
     def play(self, games: range, keep_choices: bool) -> list[Block]:
         numbers = np.arange(games.start, games.stop)
         # A timed entrant that is killed loses the memory of all its games, so it has only one.
-        is_serial = self.plan.move_timeout and self._remembers.any()
-        faults: dict[int, tuple[int, Fault]] = {}  # By game, with the entrant.
+        is_serial = self.plan.move_timeout and any(each.traits.remembers for each in self.players)
+        faults: dict[int, tuple[int, Fault]] = {}  # A lost game has its entrant and fault.
         parts = [
             self._play(part, keep_choices, faults)
             for part in np.split(numbers, len(games) if is_serial else 1)
@@ -59,7 +60,7 @@ class Runner:
         (decks, lineups), streams = self.plan.seatings(numbers), self.streams(numbers)
         tables = Tables(rules, len(numbers), self.plan.seed, autoreset=False)
         tables.restart(np.arange(len(numbers)), decks)
-        is_compiled = self._compiled.can_play[lineups].all(axis=1)
+        is_compiled = self.dispatcher.is_compiled[lineups].all(axis=1)
 
         outcomes = np.zeros(len(numbers), outcome_type(rules))
         outcomes["dealer"] = tables.by_table("dealer")
@@ -71,7 +72,7 @@ class Runner:
                 break
             choices = np.zeros((rules.turns, len(numbers)), "<u2")
             if len(where := np.flatnonzero(is_playing & is_compiled)):
-                self._compiled.play_round(tables, where, lineups, streams, choices)
+                self.dispatcher.play_round(tables, where, lineups, streams, choices)
             where = np.flatnonzero(is_playing & ~is_compiled)
             for turn in range(rules.turns):
                 if not len(where):
@@ -88,14 +89,13 @@ class Runner:
         outcomes["scores"], outcomes["points"] = tables.scores, tables.points
         outcomes["sources"], outcomes["forfeiter"] = sources, tables.by_table("forfeiter")
         outcomes["moves"] = tables.by_table("round") * rules.turns + tables.by_table("turn")
-        for table in np.flatnonzero(self._remembers[lineups].any(axis=1)).tolist():
-            self.end_game(int(numbers[table]), tables.game(table), lineups[table])
+        self.dispatcher.finish(numbers, lambda game: tables.game(game - numbers[0]))
         return outcomes, np.vstack(rounds)
 
-    def end_game(self, number: int, game: Game, lineup: np.ndarray) -> None:
-        views = [game.view(seat) for seat in range(self.plan.rules.players)]
-        for entrant in filter(self._remembers.__getitem__, set(lineup.tolist())):
-            self.referees[entrant].end_game(number, views)
+    def _guarded(self, player: Player, entrant: Entrant) -> Player:
+        if self.plan.move_timeout:
+            return Timed(player, entrant.source, self.plan.move_timeout)
+        return Refereed(player) if player.traits.is_foreign else player
 
     def _ask(
         self,
@@ -107,12 +107,9 @@ class Runner:
         faults: dict[int, tuple[int, Fault]],
     ) -> np.ndarray:
         movers = lineups[where, tables.seats[where] % self.plan.rules.sides]
-        codes = np.empty(len(where), np.int64)
-        for entrant in set(movers.tolist()):
-            own = np.flatnonzero(movers == entrant)
-            views, games = tables.views(where[own]), numbers[where[own]]
-            codes[own], found = self.referees[entrant].ask(views, seeds[own], games)
-            faults |= {games.item(row): (entrant, fault) for row, fault in found.items()}
+        games = numbers[where]
+        codes, found = self.dispatcher.ask(tables.views(where), movers, seeds, games)
+        faults |= {games.item(row): (movers.item(row), fault) for row, fault in found.items()}
         return codes
 
     def _blocks(
@@ -127,7 +124,7 @@ class Runner:
             own = outcomes[part]
             counted: dict[tuple[int, str], dict[str, Any]] = {}
             for index in np.flatnonzero(own["forfeiter"] >= 0).tolist():
-                entrant, (kind, message) = faults[block[index]]
+                entrant, (kind, message, _) = faults[block[index]]
                 fresh = {"entrant": entrant, "kind": kind, "count": 0, "example": message}
                 counted.setdefault((entrant, kind), fresh)["count"] += 1
             moves = None if choices is None else choices[: own["moves"].max() + 1, part]

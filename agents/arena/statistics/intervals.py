@@ -16,22 +16,23 @@ TAIL = (1 - CONFIDENCE) / 2
 
 
 class Estimate(NamedTuple):
-    """A figure with its 95% interval."""
+    """An estimated value, with its 95% confidence interval."""
 
     value: float
-    """The figure."""
+    """The estimated value."""
     low: float
     """The interval's lower end."""
     high: float
-    """Its upper end."""
+    """The interval's upper end."""
 
 
 def mean_interval(
     samples: ArrayLike, low: float | None = None, high: float | None = None
 ) -> Estimate:
-    """The mean of independent samples, with Student's interval, cut to the bounds of a sample.
+    """The mean of independent samples, with Student's t interval, clipped to `low` and `high`.
 
-    A bound that is not given is 0 or 1 if all the samples lie between those, as scores do.
+    Those are the bounds of a single sample. A bound that is not given is 0 or 1 if all the samples
+    lie between those, as scores do.
     """
     values = finite_array("samples", samples, dimensions=1)
     usual = (0.0, 1.0) if values.min() >= 0 and values.max() <= 1 else (-math.inf, math.inf)
@@ -46,6 +47,7 @@ def mean_interval(
 def interval_from_sums(
     count: int, total: float, squares: float, low: float, high: float
 ) -> Estimate:
+    """The `mean_interval` of samples that are known by their count, sum and sum of squares."""
     mean = float(total / count)
     variance = squares / count - mean * mean
     return _interval(count, mean, variance if variance > 1e-12 * max(mean**2, 1) else 0, low, high)
@@ -53,8 +55,9 @@ def interval_from_sums(
 
 def _interval(count: int, mean: float, variance: float, low: float, high: float) -> Estimate:
     if not variance:
-        # Samples that all agree only show that other outcomes are rare: this is how rare.
+        # Samples that all agree show only that other outcomes are rare. `rare` is the
+        # Clopper-Pearson upper bound on the probability of an outcome that was never seen.
         rare = 1 - TAIL ** (1 / count)
         return Estimate(mean, mean - rare * (mean - low), mean + rare * (high - mean))
-    reach = float(special.stdtrit(count - 1, 1 - TAIL)) * math.sqrt(variance / (count - 1))
-    return Estimate(mean, max(mean - reach, low), min(mean + reach, high))
+    half_width = float(special.stdtrit(count - 1, 1 - TAIL)) * math.sqrt(variance / (count - 1))
+    return Estimate(mean, max(mean - half_width, low), min(mean + half_width, high))

@@ -1,4 +1,4 @@
-"""Intervals for training methods, whose unit is the seed.
+"""Confidence intervals for training methods, where each seed of a method is one sample.
 
 Scores come as [seeds, cycles], and every seed has played the same cycles of decks.
 """
@@ -13,68 +13,78 @@ from agents.arena.statistics.intervals import TAIL, Estimate
 
 
 def method_interval(scores: np.ndarray, tail: float = TAIL) -> Estimate:
-    """Student's interval over the seeds, widened by the luck of the decks that they share."""
+    """Student's t interval over the seeds, widened by the luck of the decks that they share."""
     mean, seeds = float(scores.mean()), len(scores)
     if seeds < 2:
         return Estimate(mean, 0.0, 1.0)
-    reach = _reach(tail, _seed_spread(scores), _deck_spread(scores))
-    return Estimate(mean, max(mean - reach, 0.0), min(mean + reach, 1.0))
+    half_width = _half_width(tail, _seed_variance(scores), _deck_variance(scores))
+    return Estimate(mean, max(mean - half_width, 0.0), min(mean + half_width, 1.0))
 
 
 def difference_interval(first: np.ndarray, second: np.ndarray, tail: float = TAIL) -> Estimate:
-    """Welch's interval for the difference of two methods' means, widened likewise."""
+    """Welch's interval for the difference of two methods' means, widened by the decks' luck."""
     difference, fewest = float(first.mean() - second.mean()), min(len(first), len(second))
     if fewest < 2:
         return Estimate(difference, -1.0, 1.0)
-    seeds = _combined(_seed_spread(first), _seed_spread(second))
+    seeds = _combined(_seed_variance(first), _seed_variance(second))
     # With more degrees of freedom than this, Welch's test errs too often if one group is small.
     seeds = seeds._replace(freedom=min(seeds.freedom, 2 * (fewest - 1)))
-    reach = _reach(tail, seeds, _deck_spread(first, -second))
-    return Estimate(difference, max(difference - reach, -1.0), min(difference + reach, 1.0))
+    half_width = _half_width(tail, seeds, _deck_variance(first, -second))
+    return Estimate(
+        difference, max(difference - half_width, -1.0), min(difference + half_width, 1.0)
+    )
 
 
 def improvement_probability(first: np.ndarray, second: np.ndarray) -> float:
-    """How often a seed of the first scores more than one of the second, with a tie as half."""
+    """How often a seed of the first method scores more than one of the second; a tie counts half.
+
+    This is the Mann-Whitney U statistic, divided by the number of pairs.
+    """
     signs = np.sign(first.mean(axis=1)[:, None] - second.mean(axis=1))
     return float((1 + signs.mean()) / 2)
 
 
-class _Spread(NamedTuple):
-    variance: float  # Of a mean.
-    freedom: float  # The degrees of freedom of that estimate.
+class _Variance(NamedTuple):
+    """An estimate of the variance of a mean, with the estimate's degrees of freedom."""
+
+    variance: float
+    freedom: float
 
 
-def _seed_spread(scores: np.ndarray) -> _Spread:
-    """It takes in the luck that each seed had for itself."""
-    return _Spread(float(scores.mean(axis=1).var(ddof=1) / len(scores)), len(scores) - 1)
+def _seed_variance(scores: np.ndarray) -> _Variance:
+    """The variance of a method's mean that is due to its seeds, and to each seed's own luck."""
+    return _Variance(float(scores.mean(axis=1).var(ddof=1) / len(scores)), len(scores) - 1)
 
 
-def _deck_spread(*groups: np.ndarray) -> _Spread:
-    """Of the sum of the groups' means, from the luck that all of a group's seeds have together.
+def _deck_variance(*groups: np.ndarray) -> _Variance:
+    """The variance of the sum of the groups' means that is due to the decks that all seeds share.
 
     This is the decks' component in a two-way analysis of variance.
     """
     cycles = groups[0].shape[1]
     if cycles < 2:
-        return _Spread(1.0, 1)
+        return _Variance(1.0, 1)
     by_cycle = np.sum([scores.mean(axis=0) for scores in groups], axis=0)
-    own_luck = sum(
+    residual = sum(
         (scores - scores.mean(axis=0)).var(axis=1, ddof=1).mean() / (len(scores) - 1)
         for scores in groups
     )
-    return _Spread(max(float(by_cycle.var(ddof=1) - own_luck), 0.0) / cycles, cycles - 1)
+    return _Variance(max(float(by_cycle.var(ddof=1) - residual), 0.0) / cycles, cycles - 1)
 
 
-def _combined(*spreads: _Spread) -> _Spread:
-    """The Welch-Satterthwaite equation."""
-    variance = sum(each.variance for each in spreads)
-    doubt = sum(each.variance**2 / each.freedom for each in spreads)
-    return _Spread(variance, variance**2 / doubt if doubt else 1)
+def _combined(*components: _Variance) -> _Variance:
+    """The sum of independent variances, with Welch-Satterthwaite degrees of freedom."""
+    variance = sum(each.variance for each in components)
+    denominator = sum(each.variance**2 / each.freedom for each in components)
+    return _Variance(variance, variance**2 / denominator if denominator else 1)
 
 
-def _reach(tail: float, *spreads: _Spread) -> float:
-    """Half an interval's width, which no spread can narrow. Scores that never vary say nothing."""
-    reaches = (
-        special.stdtrit(each.freedom, 1 - tail) * math.sqrt(each.variance) for each in spreads
+def _half_width(tail: float, *components: _Variance) -> float:
+    """Half an interval's width, combined in quadrature so that no component can narrow it.
+
+    Scores that never vary say nothing of their variance, so they give an infinite width.
+    """
+    half_widths = (
+        special.stdtrit(each.freedom, 1 - tail) * math.sqrt(each.variance) for each in components
     )
-    return math.hypot(*reaches) or math.inf
+    return math.hypot(*half_widths) or math.inf

@@ -1,4 +1,4 @@
-"""Head-to-head shares, and Bradley-Terry ratings."""
+"""Head-to-head shares, and ratings under the model of Bradley and Terry (1952)."""
 
 import math
 
@@ -10,7 +10,7 @@ from agents.arena.statistics.intervals import TAIL, Estimate
 from osprey_env.support.checks import square_matrix
 from osprey_env.support.errors import OspreyError
 
-ELO = 400 / math.log(10)  # Rating points for each unit of log-odds.
+ELO = 400 / math.log(10)  # One unit of log-odds is this many points on the Elo scale.
 
 
 def head_to_head(wins: ArrayLike) -> np.ndarray:
@@ -37,22 +37,25 @@ def bradley_terry(wins: ArrayLike, covariance: ArrayLike | None = None) -> list[
         raise OspreyError("ratings need wins that are not negative, and that link all the entrants")
     games, totals = wins + wins.T + ties, (wins + ties / 2).sum(axis=1)
     strengths = np.zeros(len(wins))
-    for _ in range(200):  # Newton's method, in steps of at most 1.
-        chances = special.expit(strengths[:, None] - strengths)
-        information = _laplacian(games * chances * chances.T)
+    for _ in range(200):  # Newton's method maximises the likelihood, in steps of at most 1.
+        probabilities = special.expit(strengths[:, None] - strengths)
+        information = _laplacian(games * probabilities * probabilities.T)
         # Adding a constant fixes the mean, which the likelihood leaves free.
         inverse = np.linalg.inv(information + 1 / len(wins)) - 1 / len(wins)
-        step = inverse @ (totals - (games * chances).sum(axis=1))
+        step = inverse @ (totals - (games * probabilities).sum(axis=1))
         strengths += step / max(1, abs(step).max())
         if abs(step).max() < 1e-10:
             break
     if covariance is not None:
-        if (spread := square_matrix("covariance", covariance)).shape != wins.shape:
+        if (given := square_matrix("covariance", covariance)).shape != wins.shape:
             raise OspreyError(f"covariance must have the shape of wins, {wins.shape}")
-        information = spread + _laplacian(ties / 4)
+        information = given + _laplacian(ties / 4)
+    # With a given covariance, these are the standard errors of the sandwich estimator.
     errors = np.sqrt(np.diag(inverse @ information @ inverse).clip(0))
-    ratings, reaches = ELO * strengths, ELO * special.ndtri(1 - TAIL) * errors
-    return list(map(Estimate._make, np.c_[ratings, ratings - reaches, ratings + reaches].tolist()))
+    ratings, half_widths = ELO * strengths, ELO * special.ndtri(1 - TAIL) * errors
+    return list(
+        map(Estimate._make, np.c_[ratings, ratings - half_widths, ratings + half_widths].tolist())
+    )
 
 
 def _laplacian(weights: np.ndarray) -> np.ndarray:

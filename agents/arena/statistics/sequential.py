@@ -1,4 +1,9 @@
-"""A test that may be asked after every result."""
+"""A sequential test that stays valid however often it is consulted.
+
+This is testing by betting, as in Waudby-Smith and Ramdas, *Estimating means of bounded random
+variables by betting*. A gambler who bets against a true hypothesis is unlikely ever to grow rich,
+so great wealth is evidence against it.
+"""
 
 import math
 from typing import NamedTuple
@@ -21,7 +26,7 @@ class Evidence(NamedTuple):
     """
 
     level: float = 0.01
-    """A difference under this counts as none."""
+    """A mean that is nearer to one half than this counts as no difference."""
     log_wealth: np.ndarray = np.zeros((4, len(_BETS)))
     """Logarithms of test martingales, each the product of 1 + bet * (score - m), by size of bet.
 
@@ -30,7 +35,7 @@ class Evidence(NamedTuple):
 
 
 def weigh(evidence: Evidence, scores: ArrayLike) -> Evidence:
-    """The evidence after more independent scores."""
+    """The evidence, updated with more independent scores from 0 to 1."""
     values, counts = np.unique(finite_array("scores", scores, dimensions=1), return_counts=True)
     if values[0] < 0 or values[-1] > 1:
         raise OspreyError("scores must lie from 0 to 1")
@@ -48,10 +53,10 @@ def verdict(evidence: Evidence) -> str | None:
     level at most 5% of the time. Both follow from Ville's inequality.
     """
     _check(evidence)
-    above, below, over_foot, under_top = special.logsumexp(evidence.log_wealth, 1, 1 / len(_BETS))
+    above, below, above_low, below_high = special.logsumexp(evidence.log_wealth, 1, 1 / len(_BETS))
     if max(above, below) >= -math.log(TAIL):
         return "better" if above > below else "worse"
-    return "level" if min(over_foot, under_top) >= -math.log(2 * TAIL) else None
+    return "level" if min(above_low, below_high) >= -math.log(2 * TAIL) else None
 
 
 def _check(evidence: Evidence) -> None:

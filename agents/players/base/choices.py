@@ -8,26 +8,32 @@ import numpy as np
 from osprey_env.core.batches.views import Views
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.moves import MAX_MOVES, list_moves
+from osprey_env.engine.state import States
 from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.signatures import Floats, Ints
 
-_USUAL_MOVES = 8  # Room for each view. Where that is too little, the views come in several chunks.
-UNVALUED = -np.inf  # A move that a search passed over.
-TIE_BREAK = -1  # The child of a view's key that settles ties; agents use the others.
+# A buffer allows this many moves for each view. If that is too few, the views come in chunks.
+_USUAL_MOVES = 8
+UNVALUED = -np.inf  # This is the value of a move that a search passed over.
+TIE_BREAK = -1  # This child of a view's key settles ties, so agents must derive other children.
 
 
 class Choices(NamedTuple):
-    """View i has moves[starts[i]:starts[i + 1]]. An agent fills `values` for each i `asked`."""
+    """The legal moves of some views, and an array for an agent to write their values into.
 
-    views: np.ndarray
-    keys: np.ndarray
-    moves: np.ndarray
-    starts: np.ndarray
-    asked: np.ndarray
-    values: np.ndarray
+    View i has moves[starts[i]:starts[i + 1]]. The agent values those of each view in `asked`.
+    """
+
+    views: States
+    keys: Ints
+    moves: Ints
+    starts: Ints
+    asked: Ints
+    values: Floats
 
 
 def moves_in_chunks(views: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Runs of views, each with its flat list of moves and where each view's moves start."""
+    """Yield successive slices of `views`, each with its moves and where each view's moves start."""
     done = 0
     while done < len(views):
         moves = np.empty(2 * MAX_MOVES + _USUAL_MOVES * len(views), np.int64)
@@ -45,8 +51,8 @@ def choices_in_chunks(views: Views, keys: np.ndarray) -> Iterator[tuple[slice, C
 
 
 @kernel
-def list_choices(views: np.ndarray, moves: np.ndarray, starts: np.ndarray) -> int:
-    """List views' moves while `moves` surely has room. Return how many views that was."""
+def list_choices(views: States, moves: Ints, starts: Ints) -> int:
+    """List the views' moves until `moves` might overflow. Return how many views were listed."""
     starts[0] = 0
     for index, view in enumerate(views):
         if starts[index] + MAX_MOVES > len(moves):
@@ -57,12 +63,13 @@ def list_choices(views: np.ndarray, moves: np.ndarray, starts: np.ndarray) -> in
 
 @inline
 def span(choices: Choices, index: int) -> slice:
+    """The slice of `choices.moves` and `choices.values` that belongs to one view."""
     return slice(choices.starts[index], choices.starts[index + 1])
 
 
 @inline
 def best_of(values: np.ndarray, key: int) -> int:
-    """Where the highest value is, with ties settled uniformly."""
+    """The index of the highest value. Ties are settled uniformly, by the random `key`."""
     best, ties = 0, 1
     for index in range(1, len(values)):
         if values[index] > values[best]:
@@ -75,7 +82,7 @@ def best_of(values: np.ndarray, key: int) -> int:
 
 
 @kernel
-def pick_best(choices: Choices, chosen: np.ndarray) -> None:
+def pick_best(choices: Choices, chosen: Ints) -> None:
     for index, key in enumerate(choices.keys):
         best = best_of(choices.values[span(choices, index)], derive(key, TIE_BREAK))
         chosen[index] = choices.moves[choices.starts[index] + best]
@@ -83,7 +90,10 @@ def pick_best(choices: Choices, chosen: np.ndarray) -> None:
 
 @inline
 def shortlist(moves: np.ndarray, values: np.ndarray, listed: np.ndarray) -> int:
-    """Fill `listed` with the moves of highest value, best first. Return how many that is."""
+    """Fill `listed` with the moves of highest value, best first, and return their number.
+
+    The values of those moves are overwritten.
+    """
     count = min(len(moves), len(listed))
     for place in range(count):
         best = best_of(values[: len(moves)], 0)
@@ -95,7 +105,7 @@ def shortlist(moves: np.ndarray, values: np.ndarray, listed: np.ndarray) -> int:
 def fill_from_shortlist(
     listed: np.ndarray, means: np.ndarray, moves: np.ndarray, values: np.ndarray
 ) -> None:
-    """A move that is not listed gets UNVALUED."""
+    """Give each of `moves` its value from `means` if it is `listed`, and otherwise UNVALUED."""
     for index, move in enumerate(moves):
         values[index] = UNVALUED
         for place in range(len(listed)):

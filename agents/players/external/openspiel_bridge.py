@@ -1,28 +1,29 @@
-"""Between agents, which make moves, and OpenSpiel's players, which name one card at a time."""
+"""Adapters between agents, which make moves, and OpenSpiel's players, which name single cards."""
 
 import functools
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyspiel
 from open_spiel.python import policy
 
-from agents.players.loading import load_or_check
-from agents.players.policy_of import assumption_about, chances_of
-from osprey_env.core.agent import Agent, introduce, views_to_move
+from agents.players.loading import Source, load_player
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move
-from osprey_env.core.players import Players
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.dispatcher import Dispatcher
+from osprey_env.core.players.player import views_to_move
+from osprey_env.core.players.policy_of import assumption_about, policy_of
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
-from osprey_env.envs.openspiel_game import NAME, OspreyGame, parameters_of
+from osprey_env.envs.openspiel_game import NAME, OspreyGame, OspreyState, parameters_of
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief
 
 
-def agent_of(given: Any) -> Agent:
+def agent_of(given: Unchecked) -> Agent:
     players = list(given) if isinstance(given, list | tuple) else [given]
     if not players or any(isinstance(each, type) for each in players):
         raise OspreyError(f"from_openspiel needs a policy or a bot itself, not {brief(given)}")
@@ -32,7 +33,7 @@ def agent_of(given: Any) -> Agent:
         raise OspreyError(
             f"from_openspiel needs a policy or a bot, or a list of either, not {brief(given)}"
         )
-    # Either of these would crash the process.
+    # Both of the cases below would crash the process, so they are refused.
     if any(isinstance(each, pyspiel.MCTSBot | pyspiel.ISMCTSBot) for each in players):
         raise OspreyError("OpenSpiel's C++ searches cannot play a Python game; use its Python ones")
     if len(players) == 1 and type(players[0]) is pyspiel.Bot:
@@ -40,12 +41,14 @@ def agent_of(given: Any) -> Agent:
     return OpenSpielBot(players)
 
 
-class _Visitor:
-    def __init__(self, players: Sequence[Any]) -> None:
+class _OpenSpielAgent:
+    def __init__(self, players: Sequence[Unchecked]) -> None:
         self._players = players
 
-    def _seated(self, view: View, rng: np.random.Generator) -> tuple[Any, Any]:
-        """The player whose turn it is, and a state for it."""
+    def _player_and_state(
+        self, view: View, rng: np.random.Generator
+    ) -> tuple[Unchecked, OspreyState]:
+        """Return the OpenSpiel player whose turn it is, and a state that fits the view."""
         views_to_move(view)
         state = _game_for(view.rules).state_for(view, rng)
         if len(self._players) not in (1, view.rules.players):
@@ -62,34 +65,34 @@ class _Visitor:
         return player, state
 
 
-class OpenSpielPolicy(_Visitor):
+class OpenSpielPolicy(_OpenSpielAgent):
     def act(self, view: View, rng: np.random.Generator) -> Move:
         moves = view.legal_moves()
         return moves[rng.choice(len(moves), p=self.probabilities(view)) if len(moves) > 1 else 0]
 
     def probabilities(self, view: View) -> np.ndarray:
-        player, state = self._seated(view, np.random.default_rng(0))
-        chances = dict.fromkeys(view.legal_moves(), 0.0)
+        player, state = self._player_and_state(view, np.random.default_rng(0))
+        probabilities = dict.fromkeys(view.legal_moves(), 0.0)
         branches = [(state, 1.0)]
         for state, reach in branches:
             seat = [] if isinstance(player, pyspiel.Policy) else [state.current_player()]
-            told, legal = player.action_probabilities(state, *seat), state.legal_actions()
-            weights = np.array([told.get(action, 0) for action in legal], float)
+            reported, legal = player.action_probabilities(state, *seat), state.legal_actions()
+            weights = np.array([reported.get(action, 0) for action in legal], float)
             if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
                 raise OspreyError(
-                    f"the policy gives its legal actions no probabilities: {brief(told)}"
+                    f"the policy gives its legal actions no probabilities: {brief(reported)}"
                 )
-            for action, chance in zip(legal, reach * weights / weights.sum(), strict=True):
+            for action, probability in zip(legal, reach * weights / weights.sum(), strict=True):
                 if move := state.node.game.clone().step(action):
-                    chances[move] = chance
-                elif chance:
-                    branches.append((state.child(action), chance))
-        return np.array(list(chances.values()))
+                    probabilities[move] = probability
+                elif probability:
+                    branches.append((state.child(action), probability))
+        return np.array(list(probabilities.values()))
 
 
-class OpenSpielBot(_Visitor):
+class OpenSpielBot(_OpenSpielAgent):
     def act(self, view: View, rng: np.random.Generator) -> Move:
-        bot, state = self._seated(view, rng)
+        bot, state = self._player_and_state(view, rng)
         while True:
             action = bot.step(state.clone())
             if move := state.node.game.clone().step(action):
@@ -103,40 +106,46 @@ def _game_for(rules: Rules) -> OspreyGame:
 
 
 class AgentBot(pyspiel.Bot, policy.Policy):
-    """It plays for whichever player is to move, and is given only that player's view."""
+    """An agent as an OpenSpiel bot. It plays for whoever is to move, from only that one's view."""
 
-    def __init__(self, agent: Any, game: Any, seed: int | None) -> None:
+    def __init__(self, agent: Source, game: Unchecked, seed: int | None) -> None:
         if not isinstance(game, OspreyGame):
             raise OspreyError(f'the game must be a "{NAME}", not {brief(game)}')
         pyspiel.Bot.__init__(self)
         policy.Policy.__init__(self, game, list(range(game.num_players())))
-        self._agent = load_or_check("agent", agent)
-        introduce(self._agent, game.rules)
+        self._player = load_player("agent", agent)
+        self._player.meet(game.rules)
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
-        self._players, self._assumption = Players(), assumption_about(self._agent)
-        self._move: Any = None  # The one that it is naming.
+        self._dispatcher = Dispatcher([self._player])
+        self._assumption = assumption_about(self._player)
+        self._move: Move | None = None  # The bot names the chosen move's cards one at a time.
 
     def restart(self) -> None:
-        self._players = Players()
+        self._dispatcher = Dispatcher([self._player])
 
-    def restart_at(self, state: Any) -> None:
+    def restart_at(self, state: OspreyState) -> None:
         self.restart()
 
-    def inform_action(self, state: Any, player_id: int, action: int) -> None:
-        """A view holds all that has happened."""
+    def inform_action(self, state: OspreyState, player_id: int, action: int) -> None:
+        """Do nothing, since the next view holds all that has happened."""
 
-    def step(self, state: Any) -> int:
+    def step(self, state: OspreyState) -> int:
         view = state.view(state.current_player())
         if not view.named:
-            self._move = self._players.of(self._agent, 0, view).act(view, self._rng)
+            self._move = self._dispatcher.act(0, view, self._rng)
             state.node.game.clone().play(self._move)
-        if self._move not in (actions := _next_actions(state)):  # Another began this move.
-            told = self.action_probabilities(state)
-            return int(self._rng.choice(list(told), p=list(told.values())))
+        if self._move not in (actions := _next_actions(state)):  # Another bot began this move.
+            reported = self.action_probabilities(state)
+            return int(self._rng.choice(list(reported), p=list(reported.values())))
         return actions[self._move]
 
-    def action_probabilities(self, state: Any, player_id: int | None = None) -> dict[int, float]:
-        """Where the agent would not have begun the move so, the actions left are equally likely."""
+    def action_probabilities(
+        self, state: OspreyState, player_id: int | None = None
+    ) -> dict[int, float]:
+        """Give each action the total probability of the moves that go on with it.
+
+        If the agent would never have named the cards so far, all legal actions are equally likely.
+        """
         if state.current_player() < 0 or player_id not in (None, state.current_player()):
             raise OspreyError("a policy has probabilities only for the player who is to move")
         if self._assumption:
@@ -145,18 +154,18 @@ class AgentBot(pyspiel.Bot, policy.Policy):
         weights = dict.fromkeys(state.legal_actions(), 0.0)
         if len(weights) > 1:
             view, actions = state.node.game.at_start_of_turn().view(), _next_actions(state)
-            chances = chances_of(self._agent, Views.of([view])).tolist()
-            for move, chance in zip(view.legal_moves(), chances, strict=True):
+            probabilities = policy_of(self._player, Views.of([view])).tolist()
+            for move, probability in zip(view.legal_moves(), probabilities, strict=True):
                 if move in actions:
-                    weights[actions[move]] += chance
+                    weights[actions[move]] += probability
         total = sum(weights.values())
         return {
             action: each / total if total else 1 / len(weights) for action, each in weights.items()
         }
 
 
-def _next_actions(state: Any) -> dict[Any, int]:
-    """For each move that can still be made, its next action."""
+def _next_actions(state: OspreyState) -> dict[Move | None, int]:
+    """Map each move that fits the cards named so far to its next action."""
     game = state.node.game
     named = {*game.view().named}
     spelt = ((move, game.spell(move)) for move in game.legal_moves())

@@ -2,32 +2,37 @@
 
 import contextlib
 import dataclasses
+import functools
 import hashlib
 import itertools
+import types
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.save_util import load_from_zip_file
 
-from agents.players.policy_agent import PolicyAgent
-from agents.players.repertoire import Repertoire
-from osprey_env.core.agent import KnownPolicy, blaming
+from agents.players.base.action_player import ActionPlayer
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.batches.move_batch import feature_names
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import Game
+from osprey_env.core.players.adapters import RememberingAdapter
+from osprey_env.core.players.answers import blaming
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.repertoire import Repertoire
+from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
 _ADVICE = "give agents.from_policy a function that changes observations in the same way"
 _ONE_HOT = [at for at, name in enumerate(feature_names()) if name.startswith("cards_kept")]
 
 
-def load_model(path: Path) -> Any:
-    """A MaskablePPO, RecurrentPPO, PPO, A2C or DQN model, which takes its favourite legal action.
+def load_model(path: Path) -> Player:
+    """Load a MaskablePPO, RecurrentPPO, PPO, A2C or DQN model that takes its best legal action.
 
     It may have been trained behind a wrapper that flattens observations, or picks from them.
     """
@@ -46,10 +51,10 @@ def load_model(path: Path) -> Any:
         policy.load_state_dict(weights["policy"])
         policy.set_training_mode(False)
         trial = Game([*inputs.repertoire.trained_on, None][0], seed=0)
-        _Player(policy, inputs).act(trial.view(), np.random.default_rng(0))
-    agent: Any = (_Recurrent if hasattr(policy, "lstm_actor") else _Memoryless)(policy, inputs)
-    agent.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
-    return agent
+        _Model(policy, inputs).act(trial.view(), np.random.default_rng(0))
+    player = (_Recurrent if hasattr(policy, "lstm_actor") else _Model)(policy, inputs)
+    player.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
+    return player
 
 
 class _Inputs:
@@ -75,14 +80,17 @@ class _Inputs:
             f"FrameStackObservation or TimeAwareObservation; {_ADVICE}"
         )
 
-    def arranged(self, seen: Seen) -> Any:
+    def arranged(self, seen: Seen) -> Seen | np.ndarray:
         if isinstance(self._space, spaces.Dict):
             return {name: seen[name] for name in self._sizes}
         flat = np.hstack([seen[name].reshape(len(seen[name]), -1) for name in self._sizes])
         return flat.reshape(len(flat), *self._space.shape or ())
 
-    def check_unchanged(self, last: Any, had_vec_normalize: bool) -> None:
-        """A model keeps the last observations that it was trained on, as it was given them."""
+    def check_unchanged(self, last: Unchecked, had_vec_normalize: bool) -> None:
+        """Refuse a model that was trained behind a wrapper that changes the observations' values.
+
+        A saved model keeps its `last` observations as it was given them, so they show any change.
+        """
         if last is not None and not isinstance(last, dict):
             columns = np.split(last.reshape(len(last), -1), np.cumsum([*self._sizes.values()]), 1)
             last = dict(zip(self._sizes, columns, strict=False))
@@ -94,7 +102,7 @@ class _Inputs:
             others = "a wrapper such as NormalizeObservation or RescaleObservation"
             wrapper = "VecNormalize" if had_vec_normalize else others
             raise OspreyError(f"it was trained behind {wrapper}; {_ADVICE}")
-        if last is not None and not self.layout.has_pages:  # They also say which games it played.
+        if last is not None and not self.layout.has_pages:  # Observations show the rules too.
             games = Views.decode(last["observation"]).games()
             self.repertoire = dataclasses.replace(self.repertoire, trained_on=games)
 
@@ -107,39 +115,49 @@ class _Inputs:
         return False
 
 
-class _Player(PolicyAgent):
-    """With a recurrent policy, it plays one seat of one game, and keeps that policy's state."""
+class _Model(ActionPlayer):
+    """Plays by an SB3 policy. If that is recurrent, this keeps its state for one seat of a game."""
 
-    def __init__(self, policy: Any, inputs: _Inputs) -> None:
+    def __init__(self, policy: Unchecked, inputs: _Inputs) -> None:
         self._policy, self._inputs, self.layout = policy, inputs, inputs.layout
         self._state, self.repertoire = None, inputs.repertoire
         if shape := getattr(policy, "lstm_hidden_state_shape", None):
             self._state = torch.zeros(shape), torch.zeros(shape)
+        self.traits = Traits(
+            is_foreign=True,
+            takes_batches=not shape,
+            reads_history=self.layout.history,
+            has_policy=not shape,
+        )
+
+    @property
+    def default_name(self) -> str:
+        return "_Memoryless"
 
     @torch.no_grad()
     def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
         tensors, _ = self._policy.obs_to_tensor(self._inputs.arranged(seen))
         if hasattr(self._policy, "q_net"):
-            liking = self._policy.q_net(tensors)
+            preferences = self._policy.q_net(tensors)
         elif self._state:
-            chances, self._state = self._policy.get_distribution(
+            distributions, self._state = self._policy.get_distribution(
                 tensors, self._state, torch.zeros(1)
             )
-            liking = chances.distribution.logits
+            preferences = distributions.distribution.logits
         else:
-            liking = self._policy.get_distribution(tensors).distribution.logits
-        return np.where(seen["action_mask"], np.nan_to_num(liking.numpy()), -np.inf).argmax(axis=1)
+            preferences = self._policy.get_distribution(tensors).distribution.logits
+        return np.where(seen["action_mask"], np.nan_to_num(preferences.numpy()), -np.inf).argmax(
+            axis=1
+        )
 
 
-class _Memoryless(_Player, KnownPolicy):
-    @property
-    def reads_history(self) -> bool:
-        return self.layout.history
+class _Recurrent(RememberingAdapter):
+    def __init__(self, policy: Unchecked, inputs: _Inputs) -> None:
+        super().__init__(
+            types.SimpleNamespace(new_game=functools.partial(_new_model, policy, inputs))
+        )
+        self.repertoire = inputs.repertoire
 
 
-class _Recurrent:
-    def __init__(self, policy: Any, inputs: _Inputs) -> None:
-        self._policy, self._inputs, self.repertoire = policy, inputs, inputs.repertoire
-
-    def new_game(self, rules: Rules, seat: int) -> _Player:
-        return _Player(self._policy, self._inputs)
+def _new_model(policy: Unchecked, inputs: _Inputs, rules: Rules, seat: int) -> _Model:
+    return _Model(policy, inputs)

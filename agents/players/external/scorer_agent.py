@@ -1,21 +1,24 @@
 """An agent from any function of moves' features."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
-from agents.players.policy_agent import takes_seeds
-from agents.players.repertoire import Repertoire, repertoire_for
-from osprey_env.core.agent import Agent, BatchAgent, KnownPolicy
+from agents.players.external.python_code import takes_seeds
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.answers import Answers
+from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.repertoire import Repertoire, repertoire_for
+from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
 
 def from_scorer(
-    scorer: Callable[..., Any], *, trained_on: Rules | Sequence[Rules] | None = None
+    scorer: Callable[..., Unchecked], *, trained_on: Rules | Sequence[Rules] | None = None
 ) -> Agent:
     """An agent that plays the first move of highest score.
 
@@ -24,38 +27,51 @@ def from_scorer(
             of many games. If it has a parameter `seeds`, that gets an integer for each row.
         trained_on: With these rules given, it always gets their features, and warns in other games.
     """
-    return (FunctionScorer if takes_seeds("a scorer", scorer) else FixedScorer)(
-        scorer, repertoire_for(trained_on)
-    )
+    return FunctionScorer(scorer, repertoire_for(trained_on))
 
 
-class FunctionScorer(BatchAgent):
-    def __init__(self, scorer: Callable[..., Any], repertoire: Repertoire | None = None) -> None:
-        self.repertoire = repertoire
-        self._scorer, self._takes_seeds = scorer, takes_seeds("a scorer", scorer)
+class FunctionScorer(Player):
+    """A function that takes no seeds is taken to be deterministic, so its policy is known."""
 
-    def moves_of(self, views: Views) -> MoveBatch:
-        return self.fitted(views).legal_moves()
+    def __init__(
+        self,
+        scorer: Callable[..., Unchecked],
+        repertoire: Repertoire | None,
+        *,
+        has_logits: bool = False,
+    ) -> None:
+        self._scorer, self.repertoire = scorer, repertoire
+        self._takes_seeds = takes_seeds("a scorer", scorer)
+        self.traits = Traits(
+            is_foreign=True,
+            takes_batches=True,
+            has_policy=not self._takes_seeds,
+            has_logits=has_logits,
+            unit="score",
+        )
 
-    def scores(self, moves: MoveBatch, keys: np.ndarray) -> np.ndarray:
-        options = {"seeds": moves.row_seeds(keys)} if self._takes_seeds else {}
-        return moves.checked(self._scorer(moves.features(), **options))
+    @property
+    def default_name(self) -> str:
+        if self._takes_seeds:
+            return "FunctionScorer"
+        return "LogitScorer" if self.traits.has_logits else "FixedScorer"
 
-    def choose(self, views: Views, keys: np.ndarray) -> np.ndarray:
-        moves = self.moves_of(views)
-        return moves.codes[moves.offsets[:-1] + moves.best(self.scores(moves, keys))]
+    def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
+        moves = self.fitted(views).legal_moves()
+        return Answers(moves.best_codes(self._scores(moves, seeds)), {})
 
-
-class FixedScorer(FunctionScorer, KnownPolicy):
-    """Its function takes no seeds, and so must draw no lots."""
-
-    def chances(self, views: Views, moves: MoveBatch) -> np.ndarray:
-        first, second = super().chances(views, moves), super().chances(views, moves)
+    def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        first, second = super().policy(views, moves), super().policy(views, moves)
         if not np.array_equal(first, second):
             raise OspreyError("the scorer draws lots; it must take them from a parameter seeds")
         return first
 
-
-class LogitScorer(FixedScorer):
     def logits(self, views: Views, moves: MoveBatch) -> np.ndarray:
-        return self.scores(self.moves_of(views), np.zeros(len(views), np.int64))
+        return self.values(views, np.zeros(len(views), np.int64))
+
+    def values(self, views: Views, seeds: np.ndarray) -> np.ndarray:
+        return self._scores(self.fitted(views).legal_moves(), seeds)
+
+    def _scores(self, moves: MoveBatch, seeds: np.ndarray) -> np.ndarray:
+        options = {"seeds": moves.row_seeds(seeds)} if self._takes_seeds else {}
+        return moves.checked(self._scorer(moves.features(), **options))

@@ -1,40 +1,28 @@
-"""Networks on disk: safetensors, with a JSON description and a checksum."""
+"""The agent file, which holds one trained network."""
 
-import hashlib
 import itertools
-import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
-import safetensors
-import safetensors.numpy
-
+from agents.players.external.python_code import moved_code
 from agents.players.networks.network import Layer, Network
+from agents.players.networks.tensor_file import Tensors, read_tensors, write_tensors
 from osprey_env.core.ruleset.rules import Rules, rules_from
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, printable
-from osprey_env.support.files import (
-    check_header,
-    header,
-    parse_json,
-    read_bytes,
-    reading,
-    write_bytes,
-)
+from osprey_env.support.files import header, reading
+
+if TYPE_CHECKING:  # Importing torch takes seconds.
+    from agents.players.networks.torch_module import ModuleNetwork
+
+AnyNetwork: TypeAlias = "Network | ModuleNetwork"
 
 AGENT_VERSION = 2
-_FEATURES_VERSIONS = 1, 2  # By whether they are wide.
-# A state holds the largest network, its optimiser and five past selves.
-MAX_FILE_BYTES = {"agent": 256_000_000, "training-state": 1_000_000_000}
-MAX_HEADER_BYTES = 10_000_000
-_LENGTH_BYTES = 8
-
-Tensors = dict[str, np.ndarray]
+_FEATURES_VERSIONS = 1, 2  # The first is for classic features, and the second for wide ones.
 
 
-def save_network(path: Path, network: Any, steps: int) -> None:
-    """`network` is a `Network` or a `ModuleNetwork`. Only the latter needs version 2."""
+def save_network(path: Path, network: AnyNetwork, steps: int) -> None:
+    """Write a `ModuleNetwork` as version 2, and others as version 1, which 0.1.0 can open."""
     description = header("agent", 1) | {
         "policy": network.kind,
         "features": _FEATURES_VERSIONS[network.is_wide],
@@ -46,8 +34,11 @@ def save_network(path: Path, network: Any, steps: int) -> None:
     write_tensors(path, description, network.tensors())
 
 
-def read_network(path: Path, code: str | None = None) -> Any:
-    """A person's own module needs its `code`. What the file names is shown, and never run."""
+def read_network(path: Path, code: str | None = None) -> AnyNetwork:
+    """Read an agent file. For a person's own module, the caller must give the `code`.
+
+    The code that the file itself names is never run. It supplies only the module's arguments.
+    """
     with reading(path):
         description, tensors = read_tensors(path, "agent", AGENT_VERSION)
         if description.get("features") not in _FEATURES_VERSIONS:
@@ -62,20 +53,21 @@ def read_network(path: Path, code: str | None = None) -> Any:
             named = printable(str(description.get("code"))[:200])
             raise OspreyError(f"it needs the code of its network; if you trust that, add @{named}")
 
-        from agents.players.external import torch_module  # noqa: PLC0415 (imports torch)
+        from agents.players.networks import torch_module  # noqa: PLC0415 (imports torch)
 
         is_wide = description["features"] == _FEATURES_VERSIONS[True]
+        code = moved_code(str(description.get("code")), code)
         blank = torch_module.make_module(code, is_wide)
         return torch_module.ModuleNetwork(code, blank, is_wide, trained_on).restored(tensors)
 
 
-def _rules_in(stored: Any) -> tuple[Rules, ...]:
+def _rules_in(stored: object) -> tuple[Rules, ...]:
     if not isinstance(stored, list) or not all(isinstance(each, dict) for each in stored):
         raise OspreyError("it is damaged: it does not list its rules")
     return tuple(rules_from(each, {}) for each in stored)
 
 
-def network_from(kind: Any, tensors: Tensors, trained_on: tuple[Rules, ...] = ()) -> Network:
+def network_from(kind: Unchecked, tensors: Tensors, trained_on: tuple[Rules, ...] = ()) -> Network:
     layers = []
     for number in itertools.count():
         names = [f"{number}.{name}" for name in Layer._fields]
@@ -83,36 +75,3 @@ def network_from(kind: Any, tensors: Tensors, trained_on: tuple[Rules, ...] = ()
             break
         layers.append(Layer(*(tensors[name] for name in names)))
     return Network(kind, tuple(layers), trained_on)
-
-
-def write_tensors(path: Path, description: Mapping[str, Any], tensors: Tensors) -> None:
-    text = json.dumps({**description, "checksum": checksum(tensors)})
-    content = safetensors.numpy.save(tensors, {"osprey": text})
-    if len(content) > (limit := MAX_FILE_BYTES[description["format"].removeprefix("osprey-")]):
-        raise OspreyError(f"cannot write {path}: it would pass the limit of {limit:,} bytes")
-    write_bytes(path, content)
-
-
-def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Tensors]:
-    content = read_bytes(path, MAX_FILE_BYTES[kind])
-    if content.startswith(b"PK\3\4"):
-        raise OspreyError(f"it is a zip file; if it is an SB3 model that you trust, use sb3:{path}")
-    length = int.from_bytes(content[:_LENGTH_BYTES], "little")
-    damaged = OspreyError(f"it is damaged, or is not an Osprey {kind} file")
-    if length > MAX_HEADER_BYTES:
-        raise damaged
-    try:
-        tensors = safetensors.numpy.load(content)
-        # The library reads metadata only from a path, and the file may have been replaced since.
-        text = json.loads(content[_LENGTH_BYTES:][:length])["__metadata__"]["osprey"]
-    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
-        raise damaged from None
-    description = parse_json(text)
-    check_header(description, kind, newest)
-    if description.get("checksum") != checksum(tensors):
-        raise OspreyError("it is damaged: its numbers do not match their checksum")
-    return description, tensors
-
-
-def checksum(tensors: Tensors) -> str:
-    return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()

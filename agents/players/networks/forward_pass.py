@@ -1,8 +1,11 @@
-"""The move scorer's forward pass. Unlike a matrix library's, its sums never depend on the batch."""
+"""The move scorer's forward pass, as kernels.
+
+A matrix library may round a row's sums differently in another batch. These kernels never do.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,38 +20,42 @@ from osprey_env.features.move_features import (
 )
 from osprey_env.jit.compiler import inline, kernel, vectorised
 from osprey_env.jit.intrinsics import each, scratch
-from osprey_env.jit.lanes import LANES, add_scaled, load, nonzero, store, where_positive
+from osprey_env.jit.lanes import LANES, Lanes, add_scaled, load, nonzero, store, where_positive
+from osprey_env.jit.signatures import Float32s, Ints
 
 MAX_WIDTH = 1024
-PREFERENCE, ESTIMATE = range(2)  # The outputs: a move's logit, and the reward expected after it.
+# A network has two outputs for a move: its preference for it, and the reward expected after it.
+PREFERENCE, ESTIMATE = range(2)
+# A move's logit is its preference plus this times its estimate, so the critic steers play at once.
+ESTIMATE_GAIN = 50.0
 
 
 class Packed(NamedTuple):
-    """A scorer's layers in turn, with every hidden width padded to whole LANES.
+    """A scorer's layers in one flat array, with each hidden width padded to a multiple of LANES.
 
-    A hidden layer is its biases, and then a row of weights for each input. The last layer is a row
-    of weights for each output, and then its biases.
+    A hidden layer is stored as its biases, and then a row of weights for each input. The last layer
+    is stored as a row of weights for each output, and then its biases.
     """
 
-    numbers: np.ndarray
-    widths: np.ndarray  # Of the hidden layers.
+    weights: Float32s
+    widths: Ints  # Each hidden layer has this many units, padding included.
     inputs: int
 
 
 def pack(layers: Sequence[tuple[np.ndarray, np.ndarray]]) -> Packed:
-    """From (weight, bias) pairs, with weights by output and input."""
+    """Pack each layer's (weight, bias) pair. A weight has the shape [outputs, inputs]."""
     shapes = [weight.shape for weight, _ in layers]
     widths = np.array([-(-outputs // LANES) * LANES for outputs, _ in shapes[:-1]])
     count = np.dot([shapes[0][1] + 1, *widths + 1], [*widths, 2])
-    packed = Packed(_aligned_zeros(count), widths, shapes[0][1])
-    for place, numbers in zip(unpack(packed, shapes), itertools.chain(*layers), strict=True):
-        place[:] = numbers
+    packed = Packed(aligned_zeros(count), widths, shapes[0][1])
+    for target, array in zip(unpack(packed, shapes), itertools.chain(*layers), strict=True):
+        target[:] = array
     return packed
 
 
 def unpack(packed: Packed, shapes: Sequence[tuple[int, ...]]) -> Iterator[np.ndarray]:
-    """Each layer's weight and bias as views of the packed numbers, given the weights' shapes."""
-    rest, rows = packed.numbers, packed.inputs
+    """Each layer's weight and then its bias, as views into `packed`, given the weights' shapes."""
+    rest, rows = packed.weights, packed.inputs
     for width, (outputs, inputs) in zip(packed.widths, shapes, strict=False):
         layer, rest = np.split(rest, [(rows + 1) * width])
         layer, rows = layer.reshape(-1, width)[: inputs + 1, :outputs], width
@@ -56,27 +63,31 @@ def unpack(packed: Packed, shapes: Sequence[tuple[int, ...]]) -> Iterator[np.nda
     yield from (rest[:-2].reshape(2, -1)[:, : shapes[-1][1]], rest[-2:])
 
 
-def _aligned_zeros(count: int) -> np.ndarray:
-    """Numbers that start on a cache line, so that no SIMD load straddles two."""
-    room = np.zeros(count + LANES, np.float32)
-    return room[-room.ctypes.data // room.itemsize % LANES :][:count]
+def aligned_zeros(count: int) -> np.ndarray:
+    """A float32 array of zeros that starts on a cache line, so that no SIMD load straddles two."""
+    buffer = np.zeros(count + LANES, np.float32)
+    return buffer[-buffer.ctypes.data // buffer.itemsize % LANES :][:count]
 
 
 @inline
-def add_rows(sums: Any, gains: np.ndarray, matrix: np.ndarray, start: int, width: int) -> Any:
-    """Add gains[i] times the lanes at matrix[start + i * width], but skip the many gains of 0."""
-    for first in range(0, len(gains), LANES):
-        overhang = max(first + LANES - len(gains), 0)  # There are at least LANES gains.
-        used = np.uint64(nonzero(load(gains, first - overhang))) >> np.uint64(overhang)
+def add_rows(sums: Lanes, inputs: np.ndarray, matrix: np.ndarray, start: int, width: int) -> Lanes:
+    """Return `sums` plus inputs[i] times the lanes at matrix[start + i * width], for each i.
+
+    Many inputs are 0, and those are skipped.
+    """
+    for first in range(0, len(inputs), LANES):
+        # A load that would pass the end is moved back, so there must be at least LANES inputs.
+        overhang = max(first + LANES - len(inputs), 0)
+        used = np.uint64(nonzero(load(inputs, first - overhang))) >> np.uint64(overhang)
         for lane in each(np.int64(used)):
             row = load(matrix, start + (first + lane) * width)
-            sums = add_scaled(sums, gains[first + lane], row)
+            sums = add_scaled(sums, inputs[first + lane], row)
     return sums
 
 
 @inline
 def apply_layer(layer: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> None:
-    """A dense layer with ReLU."""
+    """Write the outputs of a dense layer with ReLU, whose packed weights start at layer[0]."""
     for unit in range(0, len(outputs), LANES):
         sums = add_rows(load(layer, unit), inputs, layer, len(outputs) + unit, len(outputs))
         store(outputs, unit, where_positive(sums, sums))
@@ -84,9 +95,10 @@ def apply_layer(layer: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> N
 
 @vectorised
 def read_out(layer: np.ndarray, hidden: np.ndarray, output: int) -> float:
-    weights, total = layer[output * len(hidden) :], layer[2 * len(hidden) + output]
+    """One output of the last layer, which is linear, given the last hidden activations."""
+    row, total = layer[output * len(hidden) :], layer[2 * len(hidden) + output]
     for unit in range(len(hidden)):
-        total += weights[unit] * hidden[unit]
+        total += row[unit] * hidden[unit]
     return total
 
 
@@ -94,19 +106,20 @@ def read_out(layer: np.ndarray, hidden: np.ndarray, output: int) -> float:
 def score_moves(
     network: Packed, view: State, moves: np.ndarray, preferences: np.ndarray, estimates: np.ndarray
 ) -> None:
+    """Write the network's two outputs for each of a view's `moves`."""
     shared = scratch(FEATURE_COUNT, np.float32)
     features = scratch(WIDE_FEATURE_COUNT, np.float32)[: network.inputs]
     spare, other = scratch(MAX_WIDTH, np.float32), scratch(MAX_WIDTH, np.float32)
     describe_position(view, shared)
     for index, move in enumerate(moves):
         describe_move(view, move, shared, features)
-        signal, layers = features, network.numbers
+        activations, layers = features, network.weights
         for width in network.widths:
-            apply_layer(layers, signal, spare[:width])
-            layers = layers[(len(signal) + 1) * width :]
-            signal, spare, other = spare[:width], other, spare
-        preferences[index] = read_out(layers, signal, PREFERENCE)
-        estimates[index] = read_out(layers, signal, ESTIMATE)
+            apply_layer(layers, activations, spare[:width])
+            layers = layers[(len(activations) + 1) * width :]
+            activations, spare, other = spare[:width], other, spare
+        preferences[index] = read_out(layers, activations, PREFERENCE)
+        estimates[index] = read_out(layers, activations, ESTIMATE)
 
 
 @kernel

@@ -3,36 +3,38 @@
 import dataclasses
 import functools
 import hashlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from agents.players.base.action_player import ActionPlayer
 from agents.players.base.choices import Choices
+from agents.players.base.value_player import ValuePlayer
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.networks.open_moves import next_actions
-from agents.players.policy_agent import PolicyAgent
-from agents.players.repertoire import Repertoire
-from agents.players.value_agent import FixedValueAgent
-from osprey_env.core.agent import KnownPolicy
 from osprey_env.core.batches.layout import Seen
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.repertoire import Repertoire
+from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
+from osprey_env.jit.building import Kernels
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
 
-# For each kind of network: its inputs, by whether they are wide, and its outputs.
-_ENDS = {
+# Each kind of network has these numbers of inputs, classic and wide, and this many outputs.
+_INPUTS_AND_OUTPUTS = {
     "scorer": (FEATURE_COUNTS, 2),
     "mlp": ([ACTION_COUNT + size for size in OBSERVATION_SIZES], ACTION_COUNT),
 }
 
 
 class Layer(NamedTuple):
-    weight: np.ndarray  # By output and input.
+    weight: np.ndarray  # It has a row for each output.
     bias: np.ndarray
 
 
@@ -45,7 +47,9 @@ class Network:
     trained_on: tuple[Rules, ...] = ()
 
     def __post_init__(self) -> None:
-        widths, outputs = _ENDS[one_of("the kind of network", self.kind, _ENDS)]
+        widths, outputs = _INPUTS_AND_OUTPUTS[
+            one_of("the kind of network", self.kind, _INPUTS_AND_OUTPUTS)
+        ]
         inputs = widths[self.is_wide]
         for number, (weight, bias) in enumerate(self.layers):
             fits = bias.ndim == 1 and weight.shape == (len(bias), inputs)
@@ -60,13 +64,16 @@ class Network:
     @property
     def is_wide(self) -> bool:
         return any(
-            weight.shape[1:] == (_ENDS[self.kind][0][True],) for weight, _ in self.layers[:1]
+            weight.shape[1:] == (_INPUTS_AND_OUTPUTS[self.kind][0][True],)
+            for weight, _ in self.layers[:1]
         )
 
     def widened(self) -> "Network":
-        """A network that takes the wide inputs, and plays as this one does."""
+        """Return a network that takes the wide inputs, and ignores those that this one lacks."""
         (weight, bias), *later = self.layers
-        first = np.pad(weight, ((0, 0), (0, _ENDS[self.kind][0][True] - weight.shape[1])))
+        first = np.pad(
+            weight, ((0, 0), (0, _INPUTS_AND_OUTPUTS[self.kind][0][True] - weight.shape[1]))
+        )
         return dataclasses.replace(self, layers=(Layer(first, bias), *later))
 
     @property
@@ -90,40 +97,49 @@ class Network:
             for name, array in layer._asdict().items()
         }
 
-    def agent(self) -> "ScorerAgent | MlpAgent":
+    def agent(self) -> Player:
         return ScorerAgent(self) if self.kind == "scorer" else MlpAgent(self)
 
 
-class _Trained:
+class _NetworkPlayer(Player):
     def __init__(self, network: Network) -> None:
-        self._network = network
-        self.weights_hash = network.digest
-        self.repertoire: Any = Repertoire.of(
-            network.trained_on, network.is_wide, network.kind == "mlp"
-        )
+        self._network, self.weights_hash = network, network.digest
+        self.repertoire = Repertoire.of(network.trained_on, network.is_wide, network.kind == "mlp")
 
     def network_for(self, rules: Rules) -> Network:
         return self._network
 
 
-class ScorerAgent(_Trained, FixedValueAgent):
+class ScorerAgent(_NetworkPlayer, ValuePlayer):
     """Plays the move that the move scorer prefers."""
 
-    unit = "probability"
-    logits = FixedValueAgent.values
+    traits = Traits(
+        is_quick=True,
+        takes_batches=True,
+        has_policy=True,
+        has_logits=True,
+        unit="probability",
+        compiled_as="network",
+    )
+
+    @property
+    def kernels(self) -> Kernels:
+        return (evaluate_by_network,)
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_by_network(choices, self._network.packed)
 
 
-class MlpAgent(_Trained, PolicyAgent, KnownPolicy):
-    """Names the legal card that the plain network prefers."""
+class MlpAgent(_NetworkPlayer, ActionPlayer):
+    """Names the legal card to which the MLP gives the highest logit."""
+
+    traits = Traits(is_quick=True, takes_batches=True, has_policy=True, has_logits=True)
 
     def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
         return self._action_logits(seen).argmax(axis=1)
 
     def logits(self, views: Views, moves: MoveBatch) -> np.ndarray:
-        """The logarithm of each move's chance, which is the product of its actions' chances."""
+        """Return each move's log-probability, which is the sum of those of its actions."""
         totals, rows = np.zeros(len(moves)), np.arange(len(moves))
         spelling = self.fitted(views).take(moves.owners.copy())
         while len(rows):
@@ -136,8 +152,8 @@ class MlpAgent(_Trained, PolicyAgent, KnownPolicy):
 
     def _action_logits(self, seen: Seen) -> np.ndarray:
         masks = seen["action_mask"]
-        signal = np.hstack([masks, seen["observation"]]).astype(np.float32)
+        activations = np.hstack([masks, seen["observation"]]).astype(np.float32)
         for weight, bias in self._network.layers:
-            logits = signal @ weight.T + bias
-            signal = np.maximum(logits, 0)
+            logits = activations @ weight.T + bias
+            activations = np.maximum(logits, 0)
         return np.where(masks == 1, np.nan_to_num(logits), -np.inf)

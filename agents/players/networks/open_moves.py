@@ -8,7 +8,10 @@ from osprey_env.jit.compiler import kernel
 
 
 def open_moves(views: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Every move that can still be made, with the view that owns it and its next action."""
+    """The moves that the cards named so far still allow, as three arrays of one length.
+
+    They hold each move's code, the index of its view, and the next action that leads towards it.
+    """
     chunks = []
     for part, moves, starts in moves_in_chunks(views):
         owners, actions = np.empty_like(moves), np.empty_like(moves)
@@ -18,7 +21,7 @@ def open_moves(views: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def next_actions(views: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """For each view, the next action of its move."""
+    """For each view, the next action that leads towards its entry in `moves`."""
     actions, rows = np.empty_like(moves), np.arange(len(moves) + 1)
     _keep_open_moves(views, moves.copy(), rows, np.empty_like(moves), actions)
     return actions
@@ -32,7 +35,10 @@ def _keep_open_moves(
     owners: np.ndarray,
     actions: np.ndarray,
 ) -> int:
-    """Drop the moves that named cards rule out. Write each other's view and next action."""
+    """Drop the moves that the named cards rule out, and return how many are left.
+
+    Each move that is left gets the index of its view in `owners`, and its next action in `actions`.
+    """
     count = 0
     for owner in range(len(starts) - 1):
         for index in range(starts[owner], starts[owner + 1]):

@@ -7,35 +7,38 @@ from pathlib import Path
 from typing import ClassVar
 
 from agents.players.base.choices import Choices
+from agents.players.base.value_player import ValuePlayer
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.forward_pass import Packed, evaluate_by_network
-from agents.players.networks.network import Network
-from agents.players.repertoire import Repertoire
-from agents.players.value_agent import FixedValueAgent, ValueAgent
+from agents.players.networks.network import Network, ScorerAgent
 from osprey_env.core.batches.views import Views
+from osprey_env.core.players.repertoire import Repertoire
 from osprey_env.core.ruleset.rules import CLASSIC, Rules
+from osprey_env.jit.building import Kernels
 
 WEIGHTS = Path(__file__).parent / "weights"
-_VARIANTS = ("mini", "scopa", "scopone", "escoba", "pasur")  # That have a network of their own.
+_VARIANTS = ("mini", "scopa", "scopone", "escoba", "pasur")  # Each has a network of its own.
 
 
 @functools.cache
 def read_shipped(name: str) -> Network:
-    return read_network(WEIGHTS / f"{name}.safetensors")
+    network = read_network(WEIGHTS / f"{name}.safetensors")
+    assert isinstance(network, Network)
+    return network
 
 
-class ShippedAgent(ValueAgent):
+class ShippedPlayer(ValuePlayer):
     """Its first network is for `Rules()`, and its second for any game that has none of its own."""
 
     networks: ClassVar[tuple[str, ...]] = ("duel", "general", *_VARIANTS)
 
     @functools.cached_property
-    def repertoire(self) -> Repertoire:
+    def repertoire(self) -> Repertoire:  # type: ignore[override]
         games = [CLASSIC, *(Rules(variant=name) for name in self.networks[2:])]
         return Repertoire(games, is_wide=True, name="the built-in network")
 
-    @property
-    def weights_hash(self) -> str:
+    @functools.cached_property
+    def weights_hash(self) -> str:  # type: ignore[override]
         digests = "".join(read_shipped(name).digest for name in self.networks)
         return hashlib.sha256(digests.encode()).hexdigest()
 
@@ -43,19 +46,27 @@ class ShippedAgent(ValueAgent):
         has_own = rules.variant in self.networks
         return read_shipped(rules.variant if has_own else self.networks[rules != CLASSIC])
 
+    def fitted(self, views: Views) -> Views:
+        """Its kernels read any width, and `_by_network` meets the rules as it groups the views."""
+        return views
+
     def _by_network(self, choices: Choices) -> Iterator[tuple[Choices, Packed]]:
         all_rules, numbers = Views(choices.views, is_wide=False).distinct_rules()
         for number, rules in enumerate(all_rules):
+            self.meet(rules)
             asked = choices.asked[numbers[choices.asked] == number]
             yield choices._replace(asked=asked), self.network_for(rules).packed
 
 
-class Ppo(ShippedAgent, FixedValueAgent):
+class Ppo(ShippedPlayer):
     """The best network that there is for each game, alone."""
 
-    networks = ("distilled", *ShippedAgent.networks[1:])  # `duel` is quicker inside a search.
-    unit = "probability"
-    logits = FixedValueAgent.values
+    networks = ("distilled", *ShippedPlayer.networks[1:])  # `duel` is quicker inside a search.
+    traits = ScorerAgent.traits
+
+    @property
+    def kernels(self) -> Kernels:
+        return (evaluate_by_network,)
 
     def evaluate(self, choices: Choices) -> None:
         for part, network in self._by_network(choices):
@@ -63,10 +74,7 @@ class Ppo(ShippedAgent, FixedValueAgent):
 
 
 class FirstPpo(Ppo):
-    """A yardstick, so it never changes, and it plays only the game that it knows."""
+    """This is a yardstick, so it never changes, and it plays only the game that it knows."""
 
     networks = ("duel-1", "general-1")
-
-    @functools.cached_property
-    def repertoire(self) -> Repertoire:
-        return Repertoire([CLASSIC], False, "and a yardstick plays no other game", "ppo-1")
+    repertoire = Repertoire([CLASSIC], False, "and a yardstick plays no other game", "ppo-1")

@@ -2,28 +2,28 @@
 
 import copy
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
 from torch import nn
 
-from agents.players.external.python_code import loading
-from agents.players.external.scorer_agent import LogitScorer
-from agents.players.networks.agent_file import Tensors, checksum
-from agents.players.policy_agent import takes
-from agents.players.repertoire import Repertoire
-from osprey_env.core.agent import Agent, blaming
+from agents.players.external.python_code import loading, takes
+from agents.players.external.scorer_agent import FunctionScorer
+from agents.players.networks.forward_pass import ESTIMATE_GAIN
+from agents.players.networks.tensor_file import Tensors, checksum
+from osprey_env.core.players.answers import blaming
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.repertoire import Repertoire
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, one_line
 
-# A move's logit is its preference plus this times its estimate, so the critic steers play at once.
-ESTIMATE_GAIN = 50.0
 
-
-def _as_columns(module: nn.Module, inputs: Any, outputs: Any) -> torch.Tensor:
+def _as_columns(
+    module: nn.Module, inputs: tuple[torch.Tensor, ...], outputs: Unchecked
+) -> torch.Tensor:
     """A forward hook that gives [rows, 2], whether the module returns that or its two columns."""
     if isinstance(outputs, tuple | list):
         outputs = torch.stack([column.flatten() for column in outputs], dim=1)
@@ -35,7 +35,10 @@ def _as_columns(module: nn.Module, inputs: Any, outputs: Any) -> torch.Tensor:
 
 
 def make_module(code: str, is_wide: bool) -> nn.Module:
-    """Run the code that `py:file.py:Name` names. A parameter `features` gets their number."""
+    """Make the module that `py:file.py:Name` names, and check it.
+
+    If its constructor has a parameter `features`, that is given the number of input features.
+    """
     count = FEATURE_COUNTS[is_wide]
     with loading(code.removeprefix("py:")) as (make, arguments):
         module = make(**({"features": count} if takes(make, "features") else {}) | arguments)
@@ -49,8 +52,8 @@ def make_module(code: str, is_wide: bool) -> nn.Module:
     return module
 
 
-def scoring_agent(module: nn.Module, repertoire: Repertoire) -> Agent:
-    """It plays its favourite move, on the module's device."""
+def logits_of(module: nn.Module) -> Callable[[np.ndarray], torch.Tensor]:
+    """Return a function from moves' features to their logits, run on the module's device."""
     device = next(module.eval().parameters()).device
 
     @torch.no_grad()
@@ -58,12 +61,12 @@ def scoring_agent(module: nn.Module, repertoire: Repertoire) -> Agent:
         preferences, estimates = module(torch.from_numpy(features).to(device)).T
         return preferences + ESTIMATE_GAIN * estimates
 
-    return LogitScorer(logits, repertoire)
+    return logits
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ModuleNetwork:
-    """What `Network` is for Osprey's own layers. A file holds its tensors and names its `code`."""
+    """A person's own network. Its file holds the tensors, and only names the `code`."""
 
     code: str
     module: nn.Module
@@ -72,10 +75,12 @@ class ModuleNetwork:
     kind = "module"
 
     def restored(self, tensors: Tensors) -> "ModuleNetwork":
-        """A copy with these weights."""
+        """Return a copy of the network with these weights."""
         module = copy.deepcopy(self.module)
         try:
             module.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+        except torch.OutOfMemoryError:
+            raise
         except RuntimeError as error:
             raise OspreyError(f"its weights do not fit {self.code}: {one_line(error)}") from None
         return dataclasses.replace(self, module=module)
@@ -83,13 +88,21 @@ class ModuleNetwork:
     def tensors(self) -> Tensors:
         return arrays_of(self.module.state_dict())
 
-    def agent(self) -> Any:
-        agent: Any = scoring_agent(self.module, Repertoire(self.trained_on, self.is_wide))
-        agent.weights_hash, agent.network_for = checksum(self.tensors()), lambda _: self
-        return agent
+    def agent(self) -> Player:
+        return _ModulePlayer(self)
 
 
-def arrays_of(tensors: Mapping[str, Any]) -> Tensors:
+class _ModulePlayer(FunctionScorer):
+    def __init__(self, network: ModuleNetwork) -> None:
+        repertoire = Repertoire(network.trained_on, network.is_wide)
+        super().__init__(logits_of(network.module), repertoire, has_logits=True)
+        self._network, self.weights_hash = network, checksum(network.tensors())
+
+    def network_for(self, rules: Rules) -> ModuleNetwork:
+        return self._network
+
+
+def arrays_of(tensors: Mapping[str, torch.Tensor]) -> Tensors:
     return {
         name: np.array(torch.as_tensor(each).detach().cpu().numpy(), order="C")
         for name, each in tensors.items()

@@ -1,1 +1,1 @@
-"""The players that search, in deals that fit their view."""
+"""The players that search. Each samples *worlds*: deals of the hidden cards that fit its view."""

@@ -1,211 +1,252 @@
-"""The network guiding a search: its favourite moves race each other through sampled worlds."""
+"""`champion`: a determinized search that the network guides.
+
+The network's favourite moves *race*: each is played out in the same sampled worlds, and a move is
+dropped once it is clearly behind the leader. `parameters.py` explains the constants.
+"""
 
 import dataclasses
 import math
-from typing import ClassVar
 
 import numpy as np
 
 from agents.players.base.choices import Choices, best_of, fill_from_shortlist, shortlist, span
 from agents.players.baselines import narrow_down
 from agents.players.networks.forward_pass import score_moves
-from agents.players.networks.shipped import ShippedAgent
-from agents.players.search.guided import Guide, begin, likelihood, new_guide, play_out, work_done
+from agents.players.networks.shipped import ShippedPlayer
+from agents.players.search.guided import (
+    Guide,
+    begin_search,
+    likelihood,
+    new_guide,
+    play_out,
+    work_done,
+)
 from agents.players.search.outlook import prepare_outlook
-from agents.players.search.rollouts import MAX_EFFORT, TREMBLE, is_deal_known
-from osprey_env.engine.chance import derive, fraction
-from osprey_env.engine.sampling import count_ways, room_for_ways, sample_world
+from agents.players.search.parameters import MAX_EFFORT, PARAMS
+from agents.players.search.rollouts import is_deal_known
+from osprey_env.core.players.traits import Traits
+from osprey_env.engine.chance import derive, uniform
+from osprey_env.engine.sampling import (
+    count_worlds,
+    empty_world_counts,
+    sample_world,
+    world_count_columns,
+)
 from osprey_env.engine.state import STATE, State, full_deal, side_of
 from osprey_env.features.race import lead_value
+from osprey_env.jit.building import Kernels
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import clear, copy, scratch
+from osprey_env.jit.signatures import FloatRows, Record
 from osprey_env.support.checks import whole_number
 
-_CANDIDATES, _MOST_AT_THE_ROOT = 8, 256
-_WORK_OF_A_WORLD = 200
-_USUAL_DEAL = 8  # Cards. A larger deal has more choices and noisier worlds.
-_WIDE_COST = 1.5  # Wide features take longer. With small hands there is time for that.
-_DRAWING_WORK = 8
-_LOOK_EVERY = 16  # Worlds.
-_SURE = 3.0  # A move leaves the race once it is this many standard errors behind,
-_INDIFFERENCE = 0.0003  # or could not be better by more than this.
-_HAIR = 1e-9  # The chosen move's figure is the highest, by at least this.
-_LOGIT_WORTH = 0.02  # In expected score.
+_EPSILON = 1e-9  # The chosen move's value is above every other move's by at least this.
+_BY_MOVE = (PARAMS.champion_candidates,)
 
-# Early in a round a playout stops at the network's estimate. Late in it, one goes to the end.
-_LATE_TURNS = 16
-_EARLY_SHARE = 0.3  # Of the worlds and the work.
-# With more cards or sides than these, early playouts are too noisy to improve on the network.
-_LARGEST_HAND = _MOST_SIDES = 4
-_PRIOR_WORLDS = 6.0, 4.0  # How many worlds the network's opinion counts as, early and late.
-_LEAST_SPREAD = 0.02, 0.5  # The squared difference that a rare world may yet show, early and late.
-
+# A race's running statistics, over the worlds that have been played out so far.
 _RACE = np.dtype(
     [
-        ("weight", np.float64),  # Of all the worlds so far.
-        ("priors", np.float64, (_CANDIDATES,)),
-        ("totals", np.float64, (_CANDIDATES,)),  # Of each move's weighted payoffs.
-        ("spreads", np.float64, (_CANDIDATES, _CANDIDATES)),  # Of squared differences, by pair.
-        ("is_out", np.int64, (_CANDIDATES,)),
-        ("gaps", np.float64, (_CANDIDATES,)),  # How far each was behind the leader when last seen.
+        ("weight", np.float64),  # This is the sum of the worlds' importance weights.
+        ("priors", np.float64, _BY_MOVE),  # These come from the network's logits, as payoffs.
+        ("totals", np.float64, _BY_MOVE),  # Each move has the sum of its weighted payoffs here.
+        # Each pair of moves has the sum of the squared differences of its weighted payoffs here.
+        ("squares", np.float64, _BY_MOVE * 2),
+        ("is_eliminated", np.int64, _BY_MOVE),
+        ("gaps", np.float64, _BY_MOVE),  # Each move trailed the leader by this when last compared.
     ]
 )
 
 
 @dataclasses.dataclass(frozen=True)
-class Champion(ShippedAgent):
+class Champion(ShippedPlayer):
     """The network guiding a search. `worlds` is the most that a move draws, and sets its budget."""
 
-    is_quick: ClassVar[bool] = False
+    traits = Traits(reads_history=True, unit="expected score")
     worlds: int = 4000
 
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
 
+    @property
+    def kernels(self) -> Kernels:
+        return evaluate_as_champion, world_count_columns
+
     def evaluate(self, choices: Choices) -> None:
-        ways = room_for_ways(choices.views)
+        world_counts = empty_world_counts(choices.views)
         for part, network in self._by_network(choices):
-            evaluate_as_champion(part, new_guide(network), ways, self.worlds)
+            evaluate_as_champion(part, new_guide(network), world_counts, self.worlds)
 
 
 @inline
 def _is_late(view: State) -> bool:
-    return view.turns - view.turn <= _LATE_TURNS
+    return view.turns - view.turn <= PARAMS.late_turns
+
+
+@inline
+def _is_worth_searching_early(view: State) -> bool:
+    has_small_hand = view.hand_sizes[view.seat] <= PARAMS.max_early_hand
+    return has_small_hand and view.sides <= PARAMS.max_early_sides
 
 
 @inline
 def _deal_scale(view: State) -> float:
-    """The work of a move is divided by this, and the network's say is multiplied by it."""
-    is_costly = view.is_wide and view.hand_size >= _LARGEST_HAND
-    return max(full_deal(view) / _USUAL_DEAL, _WIDE_COST if is_costly else 1.0)
+    """How much harder this game's deals are to search than the usual deal; at least 1.
+
+    A move's budget of work is divided by this factor, and the network's prior is multiplied by it.
+    """
+    is_costly = view.is_wide and view.hand_size >= PARAMS.wide_cost_hand_size
+    return max(full_deal(view) / PARAMS.usual_deal, PARAMS.wide_cost if is_costly else 1.0)
 
 
-@kernel
-def _run_in(guide: Guide, world: State, weight: float, moves: np.ndarray, race: State) -> None:
-    """Play out each move that is still in the race."""
-    state, payoffs = scratch(1, STATE)[0], scratch(_CANDIDATES, np.float64)
-    is_late, guide.model.lot[0] = _is_late(world), fraction(world.key)
+@inline
+def _play_candidates(
+    guide: Guide, world: State, weight: float, moves: np.ndarray, race: Record
+) -> None:
+    """Play out each move that is still in the race in one world, and add up the results."""
+    state, payoffs = scratch(1, STATE)[0], scratch(PARAMS.champion_candidates, np.float64)
+    is_late, guide.model.style_draw[0] = _is_late(world), uniform(world.key)
     race.weight += weight
     for index, move in enumerate(moves):
-        if not race.is_out[index]:
+        if not race.is_eliminated[index]:
             copy(state, world)
             payoffs[index] = play_out(guide, state, move, is_late, 0.0)
             race.totals[index] += weight * payoffs[index]
             for other in range(index):
-                if not race.is_out[other]:
-                    spread = (weight * (payoffs[index] - payoffs[other])) ** 2
-                    race.spreads[index, other] += spread
-                    race.spreads[other, index] += spread
+                if not race.is_eliminated[other]:
+                    square = (weight * (payoffs[index] - payoffs[other])) ** 2
+                    race.squares[index, other] += square
+                    race.squares[other, index] += square
 
 
 @kernel
-def _rank(race: State, view: State, count: int, worlds: int) -> tuple[int, int]:
-    """Drop the moves that are surely behind. Return the leader, and how many are still in."""
-    scores, unit = scratch(_CANDIDATES, np.float64)[:count], race.weight / worlds
+def _eliminate(race: Record, view: State, count: int, worlds: int) -> tuple[int, int]:
+    """Drop the moves that are clearly behind. Return the leader, and how many moves are left.
+
+    Each move is compared with the leader by a z-test on the paired differences of their payoffs.
+    """
+    scores = scratch(PARAMS.champion_candidates, np.float64)[:count]
+    mean_weight = race.weight / worlds
     phase = 1 if _is_late(view) else 0
-    prior_weight = _PRIOR_WORLDS[phase] * _deal_scale(view) * unit
-    all_weight = race.weight + prior_weight
+    prior_weight = PARAMS.prior_worlds[phase] * _deal_scale(view) * mean_weight
+    total_weight = race.weight + prior_weight
     for index in range(count):
         total = race.totals[index] + prior_weight * race.priors[index]
-        scores[index] = -np.inf if race.is_out[index] else total / all_weight
+        scores[index] = -np.inf if race.is_eliminated[index] else total / total_weight
     leader, running = best_of(scores, 0), 1
     for index in range(count):
-        if index != leader and not race.is_out[index]:
-            spread = race.spreads[index, leader] + _LEAST_SPREAD[phase] * unit**2
-            race.gaps[index] = max((race.totals[leader] - race.totals[index]) / race.weight, _HAIR)
-            doubt = _SURE * math.sqrt(spread / race.weight / all_weight)
-            race.is_out[index] = scores[leader] - scores[index] + _INDIFFERENCE > doubt
-            running += not race.is_out[index]
+        if index != leader and not race.is_eliminated[index]:
+            squares = race.squares[index, leader] + PARAMS.prior_squares[phase] * mean_weight**2
+            gap = (race.totals[leader] - race.totals[index]) / race.weight
+            race.gaps[index] = max(gap, _EPSILON)
+            margin_of_error = PARAMS.z_score * math.sqrt(squares / race.weight / total_weight)
+            lead = scores[leader] - scores[index]
+            race.is_eliminated[index] = lead + PARAMS.indifference > margin_of_error
+            running += not race.is_eliminated[index]
     race.gaps[leader] = 0
     return leader, running
 
 
 @kernel
 def _race(
-    guide: Guide, view: State, ways: np.ndarray, key: int, most: int, moves: np.ndarray, race: State
+    guide: Guide,
+    view: State,
+    world_counts: np.ndarray,
+    key: int,
+    max_worlds: int,
+    moves: np.ndarray,
+    race: Record,
 ) -> float:
     """Draw worlds until one move is left, or the work is spent. Return the leader's mean payoff."""
-    world, drawn, played, all_likelihood = scratch(1, STATE)[0], 0, 0, 0.0
-    most_work = most * _WORK_OF_A_WORLD / _deal_scale(view)
-    count_ways(view, ways)
+    world, drawn, played, total_likelihood = scratch(1, STATE)[0], 0, 0, 0.0
+    max_work = max_worlds * PARAMS.work_per_world / _deal_scale(view)
+    count_worlds(view, world_counts)
     while True:
         drawn += 1
-        guide.work[0] += _DRAWING_WORK
-        sample_world(view, ways, derive(key, 2 * drawn), world)
-        # A world less likely than the mean is played out only sometimes, and then counts for more.
-        own = likelihood(guide, world)
-        all_likelihood += own
-        weight = max(own, all_likelihood / drawn)
-        if fraction(derive(key, 2 * drawn + 1)) * weight <= own:
-            _run_in(guide, world, weight, moves, race)
+        guide.work[0] += PARAMS.sampling_work
+        sample_world(view, world_counts, derive(key, 2 * drawn), world)
+        # This is importance sampling with rejection control. A world that is less likely than the
+        # mean is played out only sometimes, and then gets the mean's weight.
+        world_likelihood = likelihood(guide, world)
+        total_likelihood += world_likelihood
+        weight = max(world_likelihood, total_likelihood / drawn)
+        if uniform(derive(key, 2 * drawn + 1)) * weight <= world_likelihood:
+            _play_candidates(guide, world, weight, moves, race)
             played += 1
-        elif work_done(guide) < most_work:
+        elif work_done(guide) < max_work:
             continue
-        is_spent = played == most or work_done(guide) >= most_work
-        if is_spent or played % _LOOK_EVERY == 0:
-            leader, running = _rank(race, view, len(moves), played)
+        is_spent = played == max_worlds or work_done(guide) >= max_work
+        if is_spent or played % PARAMS.worlds_per_check == 0:
+            leader, running = _eliminate(race, view, len(moves), played)
             if is_spent or running == 1:
                 return race.totals[leader] / race.weight
 
 
 @kernel
 def _solve_moves(
-    guide: Guide, view: State, ways: np.ndarray, moves: np.ndarray, values: np.ndarray
+    guide: Guide, view: State, world_counts: np.ndarray, moves: np.ndarray, values: np.ndarray
 ) -> None:
-    """No card is hidden, so there is time to look for the opponent's likely mistakes."""
+    """Write the value of each move in a last deal in which no card is hidden.
+
+    Only one world fits, so there is time to look for the opponent's likely mistakes.
+    """
     world, state = scratch(1, STATE)[0], scratch(1, STATE)[0]
-    count_ways(view, ways)
-    sample_world(view, ways, 0, world)
-    guide.model.lot[0] = 0.5
+    count_worlds(view, world_counts)
+    sample_world(view, world_counts, 0, world)
+    guide.model.style_draw[0] = 0.5
     for index, move in enumerate(moves):
         copy(state, world)
-        values[index] = play_out(guide, state, move, True, TREMBLE)
+        values[index] = play_out(guide, state, move, True, PARAMS.tremble)
 
 
 @kernel
-def _weigh_moves(
+def _evaluate_candidates(
     guide: Guide,
     view: State,
-    ways: np.ndarray,
+    world_counts: np.ndarray,
     key: int,
     worlds: int,
     moves: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """`moves` start with the network's favourite."""
-    race, logits = scratch(1, _RACE)[0], scratch(_CANDIDATES, np.float64)
+    """Write the expected score after each of `moves`. The network's favourite must come first."""
+    race, logits = scratch(1, _RACE)[0], scratch(PARAMS.champion_candidates, np.float64)
     clear(race)
     score_moves(guide.model.network, view, moves, logits, values)
     for place in range(len(moves)):
-        race.priors[place] = _LOGIT_WORTH * (logits[place] - logits[0])
-        race.gaps[place] = max(values[0] - values[place], _HAIR) if place else 0
+        race.priors[place] = PARAMS.logit_value * (logits[place] - logits[0])
+        race.gaps[place] = max(values[0] - values[place], _EPSILON) if place else 0
     best = values[0] + lead_value(view, side_of(view, view.seat))
     if _is_late(view):
-        begin(guide, view)
+        begin_search(guide, view)
         prepare_outlook(view, derive(key, 0), guide.outlook[0])
         if is_deal_known(view):
-            _solve_moves(guide, view, ways, moves, values)
+            _solve_moves(guide, view, world_counts, moves, values)
             return
-        best = _race(guide, view, ways, key, worlds, moves, race)
-    elif view.hand_sizes[view.seat] <= _LARGEST_HAND and view.sides <= _MOST_SIDES:
-        begin(guide, view)
-        best = _race(guide, view, ways, key, math.ceil(worlds * _EARLY_SHARE), moves, race)
+        best = _race(guide, view, world_counts, key, worlds, moves, race)
+    elif _is_worth_searching_early(view):
+        begin_search(guide, view)
+        early_worlds = math.ceil(worlds * PARAMS.early_budget)
+        best = _race(guide, view, world_counts, key, early_worlds, moves, race)
     for place in range(len(moves)):
         values[place] = best - race.gaps[place]
 
 
 @kernel
-def evaluate_as_champion(choices: Choices, guide: Guide, ways: np.ndarray, worlds: int) -> None:
-    options, logits = guide.model.room, scratch(_MOST_AT_THE_ROOT, np.float64)
-    listed, means = scratch(_CANDIDATES, np.int64), scratch(_MOST_AT_THE_ROOT, np.float64)
+def evaluate_as_champion(
+    choices: Choices, guide: Guide, world_counts: FloatRows, worlds: int
+) -> None:
+    """Value the network's favourite moves of each asked view. The other moves get UNVALUED."""
+    options, logits = guide.model.move_buffer, scratch(PARAMS.max_root_moves, np.float64)
+    listed = scratch(PARAMS.champion_candidates, np.int64)
+    means = scratch(PARAMS.max_root_moves, np.float64)
     for asked in choices.asked:
         view, key = choices.views[asked], choices.keys[asked]
         moves, values = choices.moves[span(choices, asked)], choices.values[span(choices, asked)]
         for index, move in enumerate(moves):
             options[index] = move
-        scored = options[: narrow_down(view, options[: len(moves)], _MOST_AT_THE_ROOT)]
+        scored = options[: narrow_down(view, options[: len(moves)], PARAMS.max_root_moves)]
         score_moves(guide.model.network, view, scored, logits, means)
         candidates = listed[: shortlist(scored, logits, listed)]
 
-        _weigh_moves(guide, view, ways, key, worlds, candidates, means)
+        _evaluate_candidates(guide, view, world_counts, key, worlds, candidates, means)
         fill_from_shortlist(candidates, means, moves, values)

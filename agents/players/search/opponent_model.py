@@ -1,4 +1,7 @@
-"""How the other seats play: each like the network or like `expert`, as its moves so far suggest."""
+"""A model of the other seats: each plays like the network or like `expert`.
+
+A seat's moves so far say which style is the likelier, and which hands it is likely to hold.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,26 +11,25 @@ import numpy as np
 from agents.players.base.choices import best_of
 from agents.players.baselines import expert_values, narrow_down
 from agents.players.networks.forward_pass import Packed, score_moves
+from agents.players.search.parameters import PARAMS
 from osprey_env.engine.course import make_move, play_in_round, reopen_round, rewind_deal
 from osprey_env.engine.history import move_on
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.state import MAX_PLAYERS, STATE, State, full_deal, seats_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch
-
-# Work is counted in moves made or listed. These are the costs of rating one move.
-SCORING_WORK, EXPERT_WORK = 24, 6
-MOST_SCORED = 12  # In one position of a search.
-_EPSILON = 0.1  # The share of uniform moves in the model.
-_MEMORY = 12  # The turns that a world is judged by.
-_USUAL_SHARE, _LEAST_SHARE = 0.25, 0.05  # Of `expert` in a seat's play: at first, and ever.
+from osprey_env.jit.signatures import Floats, Ints
 
 
 class Model(NamedTuple):
+    """What a search believes about how each seat plays."""
+
     network: Packed
-    shares: np.ndarray  # By seat: the chance that it plays like `expert`.
-    lot: np.ndarray  # One number, drawn for each world. A seat with a greater share does so there.
-    room: np.ndarray  # For a list of moves, which would take much of a small stack.
+    expert_weights: Floats  # Each seat plays like `expert` with this probability.
+    # This holds one uniform number, drawn for each world. In that world, a seat plays like `expert`
+    # if its weight is above the number.
+    style_draw: Floats
+    move_buffer: Ints  # Moves are listed here, since a list would take much of a small stack.
 
 
 def new_model(network: Packed) -> Model:
@@ -36,88 +38,111 @@ def new_model(network: Packed) -> Model:
 
 @inline
 def plays_like_expert(model: Model, state: State) -> bool:
-    return model.shares[state.seat] > model.lot[0]
+    return model.expert_weights[state.seat] > model.style_draw[0]
 
 
-@kernel
+@inline
 def expert_move(state: State, moves: np.ndarray) -> tuple[int, int]:
-    """And the work done. It may overwrite the moves."""
-    values, count = scratch(MOST_SCORED, np.float64), narrow_down(state, moves, MOST_SCORED)
+    """The move that `expert` would make, and the work done. `moves` may be overwritten."""
+    values = scratch(PARAMS.max_scored_moves, np.float64)
+    count = narrow_down(state, moves, PARAMS.max_scored_moves)
     expert_values(state, moves[:count], values)
-    return moves[best_of(values[:count], 0)], EXPERT_WORK * count
+    return moves[best_of(values[:count], 0)], PARAMS.expert_work * count
 
 
 @kernel
-def _chances_at(
-    network: Packed, share: float, state: State, moves: np.ndarray, chances: np.ndarray
+def _mixture_probabilities(
+    network: Packed,
+    expert_weight: float,
+    state: State,
+    moves: np.ndarray,
+    probabilities: np.ndarray,
 ) -> None:
-    values = scratch(MOST_SCORED, np.float64)
-    score_moves(network, state, moves, chances, values)
-    peak, total = chances[best_of(chances, 0)], 0.0
-    for index, logit in enumerate(chances):
-        chances[index] = math.exp(logit - peak)
-        total += chances[index]
+    """Write each move's probability under a mixture of the network, `expert` and random play."""
+    values, epsilon = scratch(PARAMS.max_scored_moves, np.float64), PARAMS.model_epsilon
+    score_moves(network, state, moves, probabilities, values)
+    peak, total = probabilities[best_of(probabilities, 0)], 0.0
+    for index, logit in enumerate(probabilities):
+        probabilities[index] = math.exp(logit - peak)
+        total += probabilities[index]
     expert_values(state, moves, values)
     best, ties = values[best_of(values[: len(moves)], 0)], 0
     for value in values[: len(moves)]:
         ties += value == best
-    for index, odds in enumerate(chances):
-        chance = (1 - share) * odds / total + share * (values[index] == best) / ties
-        chances[index] = (1 - _EPSILON) * chance + _EPSILON / len(moves)
+    for index, unnormalised in enumerate(probabilities):
+        as_network = (1 - expert_weight) * unnormalised / total
+        as_expert = expert_weight * (values[index] == best) / ties
+        probabilities[index] = (1 - epsilon) * (as_network + as_expert) + epsilon / len(moves)
 
 
 @inline
-def model_chances(model: Model, state: State, moves: np.ndarray, chances: np.ndarray) -> None:
-    """Of at most MOST_SCORED moves."""
-    _chances_at(model.network, model.shares[state.seat], state, moves, chances)
+def move_probabilities(
+    model: Model, state: State, moves: np.ndarray, probabilities: np.ndarray
+) -> None:
+    """Write the probability that the seat to move makes each of `moves`.
+
+    There must be no more than `PARAMS.max_scored_moves` of them.
+    """
+    _mixture_probabilities(
+        model.network, model.expert_weights[state.seat], state, moves, probabilities
+    )
 
 
 @kernel
-def _chance_of(model: Model, share: float, state: State, move: int) -> tuple[float, int]:
-    """And the work done."""
-    moves, chances = model.room, scratch(MOST_SCORED, np.float64)
+def _probability_of(
+    model: Model, expert_weight: float, state: State, move: int
+) -> tuple[float, int]:
+    """The probability that a seat with this `expert_weight` makes `move`, and the work done."""
+    moves, probabilities = model.move_buffer, scratch(PARAMS.max_scored_moves, np.float64)
     listed = list_moves(state, moves)
     if listed == 1:
         return 1.0, 1
-    count, chance = narrow_down(state, moves[:listed], MOST_SCORED), _EPSILON / listed
-    _chances_at(model.network, share, state, moves[:count], chances[:count])
+    count = narrow_down(state, moves[:listed], PARAMS.max_scored_moves)
+    probability = PARAMS.model_epsilon / listed
+    _mixture_probabilities(
+        model.network, expert_weight, state, moves[:count], probabilities[:count]
+    )
     for index in range(count):
-        chance = chances[index] if moves[index] == move else chance
-    return chance, listed + SCORING_WORK * count
+        probability = probabilities[index] if moves[index] == move else probability
+    return probability, listed + PARAMS.network_work * count
 
 
 @kernel
 def read_styles(model: Model, view: State) -> int:
-    """Fill in the shares by Bayes's rule, from this round's finished deals. Return the work done.
+    """Infer each seat's `expert_weights` entry by Bayes's rule, and return the work done.
 
-    All the cards of a finished deal have been played, so its hands are public.
+    The evidence is the moves of this round's finished deals. All the cards of a finished deal have
+    been played, so its hands are public.
     """
-    past, odds, work = scratch(1, STATE)[0], model.shares, 0
-    odds[:] = _USUAL_SHARE / (1 - _USUAL_SHARE)
+    past, odds, work = scratch(1, STATE)[0], model.expert_weights, 0
+    odds[:] = PARAMS.expert_prior / (1 - PARAMS.expert_prior)
     copy(past, view)
     for turn in range(view.turn - view.turn % full_deal(view) if reopen_round(past) else 0):
         move = move_on(view, turn)
         if past.seat != view.seat:
-            as_expert, own_work = _chance_of(model, 1.0, past, move)
-            odds[past.seat] *= as_expert / _chance_of(model, 0.0, past, move)[0]
-            work += 2 * own_work
+            as_expert, move_work = _probability_of(model, 1.0, past, move)
+            odds[past.seat] *= as_expert / _probability_of(model, 0.0, past, move)[0]
+            work += 2 * move_work
         play_in_round(past, move)
+    least = PARAMS.min_style_probability
     for seat in seats_of(view):
-        share = min(max(odds[seat] / (1 + odds[seat]), _LEAST_SHARE), 1 - _LEAST_SHARE)
-        model.shares[seat] = share if seat != view.seat else 0
+        expert_weight = min(max(odds[seat] / (1 + odds[seat]), least), 1 - least)
+        model.expert_weights[seat] = expert_weight if seat != view.seat else 0
     return work
 
 
 @kernel
 def likelihood_of(model: Model, world: State) -> tuple[float, int]:
-    """The chance that the other seats would have played as they lately did; and the work done."""
+    """The probability of the other seats' latest moves if `world` is true, and the work done."""
     past, likelihood, work = scratch(1, STATE)[0], 1.0, 0
     copy(past, world)
     rewind_deal(past)
     for turn in range(past.turn, world.turn):
         move = move_on(world, turn)
-        if past.seat != world.seat and world.hand_sizes[past.seat] and turn >= world.turn - _MEMORY:
-            chance, own_work = _chance_of(model, model.shares[past.seat], past, move)
-            likelihood, work = likelihood * chance, work + own_work
+        is_recent = turn >= world.turn - PARAMS.likelihood_turns
+        if past.seat != world.seat and world.hand_sizes[past.seat] and is_recent:
+            expert_weight = model.expert_weights[past.seat]
+            probability, move_work = _probability_of(model, expert_weight, past, move)
+            likelihood, work = likelihood * probability, work + move_work
         make_move(past, move)
     return likelihood, work

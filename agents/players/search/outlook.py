@@ -1,54 +1,63 @@
-"""What a round's result is worth in a game that goes on: the later rounds are played by sample."""
+"""What a round's result is worth in a game that goes on after the round.
+
+The later rounds are simulated by drawing their points from a stock of sample rounds.
+"""
 
 import numpy as np
 
 from agents.players.baselines import greedy_move
+from agents.players.search.parameters import PARAMS
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play_in_round, start_game
 from osprey_env.engine.scoring import is_last_round, rounds_to_come, share_of_win
 from osprey_env.engine.state import MAX_PLAYERS, STATE, State, sides_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch
-
-_SAMPLES = 96
-_TRIALS = 120  # Any number of sides divides this, so each side gets each place equally often.
-_FARTHEST = 8  # Rounds to come. In a longer game, one point is worth much the same as another.
-_KNOWN = 512
+from osprey_env.jit.signatures import Record
 
 OUTLOOK = np.dtype(
     [
         ("is_used", np.int64),
         ("work", np.int64),
-        ("results", np.int64, (_SAMPLES, MAX_PLAYERS)),  # The sides' points in sample rounds.
-        ("keys", np.int64, (_KNOWN,)),  # Of the points whose `shares` are known.
-        ("shares", np.float64, (_KNOWN, MAX_PLAYERS)),
+        # Each sample round has the points of its sides here.
+        ("results", np.int64, (PARAMS.outlook_rounds, MAX_PLAYERS)),
+        # These two are a cache, from a hash of the sides' points to their mean shares of the win.
+        ("keys", np.int64, (PARAMS.outlook_cache_size,)),
+        ("shares", np.float64, (PARAMS.outlook_cache_size, MAX_PLAYERS)),
     ]
 )
 
 
 @kernel
-def prepare_outlook(view: State, key: int, outlook: State) -> None:
-    """Play sample rounds greedily from fresh decks, if this round may not be the last."""
+def prepare_outlook(view: State, key: int, outlook: Record) -> None:
+    """Play the sample rounds, greedily and from fresh decks, unless the outlook is not needed.
+
+    It is not needed in the last round, or while the end of the game is far off.
+    """
     outlook.work = 0
-    outlook.is_used = view.round + 1 < view.rounds and rounds_to_come(view) <= _FARTHEST
+    is_end_near = rounds_to_come(view) <= PARAMS.outlook_horizon
+    outlook.is_used = view.round + 1 < view.rounds and is_end_near
     if not outlook.is_used:
         return
     outlook.keys[:] = 0
     state = scratch(1, STATE)[0]
-    for sample in range(_SAMPLES):
+    for sample in range(PARAMS.outlook_rounds):
         copy(state, view)
         start_game(state, derive(key, sample))
-        while not play_in_round(state, greedy_move(state, key)):
+        while not play_in_round(state, greedy_move(state, key)[0]):
             outlook.work += 1
         for side in sides_of(state):
             outlook.results[sample, side] = state.scored_points[side]
 
 
 @inline
-def _play_on(future: State, trial: int, outlook: State) -> None:
-    """Add sample rounds until the game ends. Every set of points meets the same ones."""
-    for later in range(3 * _FARTHEST):
-        result = outlook.results[pick(derive(trial // future.sides, later), _SAMPLES)]
+def _play_on(future: State, trial: int, outlook: Record) -> None:
+    """Add the points of sample rounds to `future` until the game ends.
+
+    The rounds drawn depend on `trial` alone, so all standings are compared under the same luck.
+    """
+    for later in range(3 * PARAMS.outlook_horizon):
+        result = outlook.results[pick(derive(trial // future.sides, later), PARAMS.outlook_rounds)]
         for side in sides_of(future):
             future.points[side] += result[(side + trial) % future.sides]
         future.round += 1
@@ -59,18 +68,19 @@ def _play_on(future: State, trial: int, outlook: State) -> None:
 
 
 @kernel
-def chance_of_winning(state: State, side: int, outlook: State) -> float:
-    """A side's expected score, once a round that is not the last has been scored."""
+def win_probability(state: State, side: int, outlook: Record) -> float:
+    """A side's expected share of the win, just after a round that is not the last was scored."""
     key = 1
-    for each in sides_of(state):
-        key = derive(key, state.points[each])
-    shares = outlook.shares[key % _KNOWN]
-    if outlook.keys[key % _KNOWN] != key:
-        outlook.keys[key % _KNOWN], shares[:] = key, 0
+    for other in sides_of(state):
+        key = derive(key, state.points[other])
+    slot = key % PARAMS.outlook_cache_size
+    shares = outlook.shares[slot]
+    if outlook.keys[slot] != key:
+        outlook.keys[slot], shares[:] = key, 0
         future = scratch(1, STATE)[0]
-        for trial in range(_TRIALS):
+        for trial in range(PARAMS.outlook_trials):
             copy(future, state)
             _play_on(future, trial, outlook)
-            for each in sides_of(state):
-                shares[each] += share_of_win(future, each) / _TRIALS
+            for other in sides_of(state):
+                shares[other] += share_of_win(future, other) / PARAMS.outlook_trials
     return shares[side]

@@ -1,8 +1,8 @@
 """Makes the network of `ppo` for two-player Osprey, by distillation. `make agents` runs it.
 
-In the last deal no card is hidden, and it imitates the solver of `search`, which allows for an
-opponent's mistakes. Elsewhere it imitates `duel`, the network that self-play trained. The rewards
-of self-play are too noisy to teach the last deal's fine points.
+In the last deal, where no card is hidden, the network imitates the solver of `search`, which allows
+for an opponent's mistakes. Elsewhere it imitates `duel`, the network that self-play trained. The
+rewards of self-play are too noisy to teach the last deal's fine points.
 """
 
 import argparse
@@ -30,18 +30,25 @@ from osprey_env.core.ruleset.rules import CLASSIC
 
 LAYERS, UPDATES, GAMES = (256, 256, 256), 90_000, 8192
 _LEARNING_RATE, _WARM_UP = 1.5e-3, 200
-_SOLVED, _IMITATED = 448, 160  # Positions in a batch.
+_SOLVED, _IMITATED = 448, 160  # A batch has this many positions of each kind.
 _UPDATES_PER_PLAY, _PLAYS_KEPT = 45, 100
 _MOST_MOVES = 8
-_LAST_DEAL = CLASSIC.turns - CLASSIC.players * CLASSIC.hand_size  # Its first turn.
+# The last deal starts on this turn.
+_LAST_DEAL = CLASSIC.turns - CLASSIC.players * CLASSIC.hand_size
 _LEAST_STAKE = 0.03  # Moves that differ by less than this chance of the win count as equal.
-_SHARPNESS = 20  # Turns the solver's values into logits.
+_SHARPNESS = 20  # The solver's values are multiplied by this to make logits.
 _IMITATION_WEIGHT, _ESTIMATE_WEIGHT, _REGRET_WEIGHT = 1.0, 10.0, 3.0
-_GAMES_PER_IMITATED = 32  # A position with a stake is far rarer than another.
+# Only one game in this many is used for imitation, because positions in which the solver sees a
+# stake are far rarer than the others.
+_GAMES_PER_IMITATED = 32
 
 
 class Positions(NamedTuple):
-    """Position i has the rows from starts[i] on. A row's target is its regret, or two outputs."""
+    """Training positions, with one row of `features` and `targets` for each legal move.
+
+    Position i has counts[i] rows, from starts[i] on. A row's target is the move's regret in a
+    solved position, and the teacher's two outputs in an imitated one.
+    """
 
     features: torch.Tensor
     targets: torch.Tensor
@@ -57,7 +64,7 @@ class Positions(NamedTuple):
 
 
 def _kept(moves: MoveBatch, is_kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whether each row is kept, and how many rows each kept position has."""
+    """A mask of the rows of the positions to keep, and how many rows each of those has."""
     counts = np.diff(moves.offsets)
     is_kept = is_kept & (counts > 1) & (counts <= _MOST_MOVES)
     return is_kept[moves.owners], counts[is_kept]
@@ -65,19 +72,21 @@ def _kept(moves: MoveBatch, is_kept: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def _regrets(views: Views, moves: MoveBatch) -> np.ndarray:
     """How much less each move is worth to the solver than the best one."""
-    return np.minimum(-moves.below_best(Search(1).values(views, moves)), 1)
+    return np.minimum(-moves.below_best(Search(1).logits(views, moves)), 1)
 
 
 def _play(teacher: Network, seed: int, games: int) -> tuple[Positions, Positions]:
-    """Positions in which the solver sees a stake, and others from a few of the games.
+    """Play games, and return the positions to learn from the solver and those from the teacher.
 
-    The rest of the games get to their last deal by `expert`, which is far quicker than the teacher.
+    The solver teaches where it sees a *stake*, which is a move that is clearly worse than the best.
+    The teacher teaches the other positions of a few games. The rest of the games get to their last
+    deal by `expert`, which is far quicker than the teacher.
     """
     tables, everywhere = Tables(CLASSIC, games, seed), np.arange(games)
     module, solved, imitated, few = _module_of(teacher), [], [], games // _GAMES_PER_IMITATED
     for turn in range(CLASSIC.turns):
         views, has_stake = tables.views(everywhere), np.zeros(games, bool)
-        codes = (Expert() if turn < _LAST_DEAL else teacher.agent()).choose(views, everywhere)
+        codes = (Expert() if turn < _LAST_DEAL else teacher.agent()).choose(views, everywhere).codes
         if turn >= _LAST_DEAL:
             moves = views.legal_moves()
             regrets = _regrets(views, moves)
@@ -88,7 +97,7 @@ def _play(teacher: Network, seed: int, games: int) -> tuple[Positions, Positions
         outputs = module(torch.tensor(features := moves.features())).detach().numpy()
         is_kept, counts = _kept(moves, ~has_stake[:few])
         imitated.append((features[is_kept], outputs[is_kept], counts))
-        codes[:few] = moves.codes[moves.offsets[:-1] + moves.best(outputs[:, PREFERENCE])]
+        codes[:few] = moves.best_codes(outputs[:, PREFERENCE])
         tables.play_codes(everywhere, codes)
     return Positions.of(solved), Positions.of(imitated)
 
@@ -103,7 +112,10 @@ Sample = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 def _sample(student: nn.Module, plays: list[Positions], count: int) -> Sample:
-    """By position and move: whether there is such a move, the student's outputs and the targets."""
+    """Draw `count` positions, and return a mask of their moves, the student's outputs and targets.
+
+    Each of the three is indexed by position and move.
+    """
     positions = plays[int(torch.randint(len(plays), ()))]
     chosen, places = torch.randint(len(positions.starts), (count,)), torch.arange(_MOST_MOVES)
     exists = places < positions.counts[chosen, None]
@@ -113,26 +125,32 @@ def _sample(student: nn.Module, plays: list[Positions], count: int) -> Sample:
     return exists, outputs, positions.targets[rows]
 
 
-def _log_chances(logits: torch.Tensor, exists: torch.Tensor) -> torch.Tensor:
+def _logprobs(logits: torch.Tensor, exists: torch.Tensor) -> torch.Tensor:
     return logits.masked_fill(~exists, -1e4).log_softmax(1)
 
 
 def _solver_loss(
     exists: torch.Tensor, outputs: torch.Tensor, regrets: torch.Tensor, share_done: float
 ) -> torch.Tensor:
-    """Cross-entropy, weighted by the stake; and, more and more, the expected regret itself."""
-    own = _log_chances(outputs[..., PREFERENCE], exists)
-    best = _log_chances(-_SHARPNESS * regrets, exists)
-    cross_entropy = -(best.exp() * own).sum(1) * (regrets * exists).amax(1)
-    return (cross_entropy + share_done * _REGRET_WEIGHT * (own.exp() * regrets).sum(1)).mean()
+    """The cross-entropy with the solver's policy, weighted by each position's greatest regret.
+
+    The student's expected regret is added, with a weight that grows as the training goes on.
+    """
+    logprobs = _logprobs(outputs[..., PREFERENCE], exists)
+    solver_logprobs = _logprobs(-_SHARPNESS * regrets, exists)
+    cross_entropy = -(solver_logprobs.exp() * logprobs).sum(1) * (regrets * exists).amax(1)
+    return (cross_entropy + share_done * _REGRET_WEIGHT * (logprobs.exp() * regrets).sum(1)).mean()
 
 
 def _imitation_loss(
     exists: torch.Tensor, outputs: torch.Tensor, targets: torch.Tensor
 ) -> torch.Tensor:
-    own, taught = (_log_chances(each[..., PREFERENCE], exists) for each in (outputs, targets))
+    """The KL divergence from the teacher's policy, plus the squared error of the estimates."""
+    logprobs, teacher_logprobs = (
+        _logprobs(each[..., PREFERENCE], exists) for each in (outputs, targets)
+    )
     errors = (outputs - targets)[..., ESTIMATE][exists]
-    divergence = (taught.exp() * (taught - own)).sum(1).mean()
+    divergence = (teacher_logprobs.exp() * (teacher_logprobs - logprobs)).sum(1).mean()
     return _IMITATION_WEIGHT * divergence + _ESTIMATE_WEIGHT * errors.square().mean()
 
 

@@ -1,32 +1,27 @@
-"""Between a learner's torch module and the frozen network that a run stores and plays with."""
+"""Converting between a learner's torch module and the frozen network that a run stores."""
 
 import contextlib
 import copy
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 import threadpoolctl
 import torch
 from torch import nn
 
-from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
+from agents.players.external.scorer_agent import FunctionScorer
+from agents.players.networks.agent_file import AnyNetwork
+from agents.players.networks.forward_pass import ESTIMATE, ESTIMATE_GAIN, PREFERENCE
 from agents.players.networks.network import Layer, Network
-from agents.players.networks.torch_module import (
-    ESTIMATE_GAIN,
-    ModuleNetwork,
-    arrays_of,
-    make_module,
-    scoring_agent,
-)
+from agents.players.networks.torch_module import ModuleNetwork, arrays_of, logits_of, make_module
 from agents.training.config import TrainConfig, is_code
-from osprey_env.core.agent import Agent
+from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import seed_for
 from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.errors import OspreyError, brief, one_line
 
-_FIRST_GAIN = 0.1  # Of a new first layer. Large random weights take long to unlearn.
+_FIRST_GAIN = 0.1  # A new first layer is scaled by this, since large weights take long to unlearn.
 
 
 def scorer_layers(
@@ -46,7 +41,11 @@ def scorer_layers(
 def network_of(
     kind: str, parts: Iterable[nn.Module], estimate_gain: float = ESTIMATE_GAIN
 ) -> Network:
-    """A stored scorer's preference is the whole logit, so it takes in the estimate's share."""
+    """Copy the linear layers into a `Network`.
+
+    In training, a scorer's logit is its preference plus `estimate_gain` times its estimate. A
+    stored scorer's preference is the whole logit, so that term is folded into the last layer.
+    """
     linears = (part for part in parts if isinstance(part, nn.Linear))
     layers = tuple(Layer(**arrays_of(linear.state_dict())) for linear in linears)
     if kind == "scorer":
@@ -59,7 +58,7 @@ def network_of(
 def adopt(
     network: Network, parts: Iterable[nn.Module], estimate_gain: float = ESTIMATE_GAIN
 ) -> None:
-    """The inverse of `network_of`, for layers of the same widths."""
+    """Copy the network's weights into layers of the same widths. This inverts `network_of`."""
     linears = [part for part in parts if isinstance(part, nn.Linear)]
     for linear, (weight, bias) in zip(linears, network.layers, strict=True):
         linear.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
@@ -68,8 +67,8 @@ def adopt(
             numbers[PREFERENCE] -= estimate_gain * numbers[ESTIMATE]
 
 
-def new_module(config: TrainConfig, init: Any) -> nn.Module:
-    """With the same first weights on every worker."""
+def new_module(config: TrainConfig, init: "AnyNetwork | None") -> nn.Module:
+    """Make the module to train. Its initial weights are the same on every worker."""
     torch.manual_seed(seed_for(config.seed, "weights") % 2**31)
     if is_code(config.policy):
         module = make_module(config.policy, config.is_wide)
@@ -83,8 +82,8 @@ def new_module(config: TrainConfig, init: Any) -> nn.Module:
     return module.to(checked_device(config.device)).train()
 
 
-def frozen(config: TrainConfig, policy: Any) -> Any:
-    """From what a learner's `policy` returned."""
+def frozen(config: TrainConfig, policy: nn.Module | Network) -> AnyNetwork:
+    """Copy what a learner's `policy` returned, so that further training does not change it."""
     trained_on = tuple(dict.fromkeys(config.all_rules()))
     if not isinstance(policy, Network):
         if not all(weights.isfinite().all() for weights in policy.parameters()):
@@ -95,14 +94,14 @@ def frozen(config: TrainConfig, policy: Any) -> Any:
     return dataclasses.replace(policy, trained_on=trained_on)
 
 
-def agent_on(device: str, network: Any) -> Agent:
-    """A large scorer plays far faster on the GPU than in its own kernel."""
-    if device == "cpu" or network.kind != "scorer":
+def agent_on(device: str, network: AnyNetwork) -> Player:
+    """Make a player of the network. A large scorer plays far faster on a GPU than in its kernel."""
+    if device == "cpu" or isinstance(network, ModuleNetwork) or network.kind != "scorer":
         return network.agent()
     with torch.random.fork_rng(devices=[]):
         module = scorer_layers(network.hidden_widths, network.is_wide, orthogonal=False)
     adopt(network, module)
-    return scoring_agent(module.to(device), network.agent().repertoire)
+    return FunctionScorer(logits_of(module.to(device)), network.agent().repertoire, has_logits=True)
 
 
 def checked_device(name: str) -> torch.device:
@@ -117,7 +116,7 @@ def checked_device(name: str) -> torch.device:
 
 @contextlib.contextmanager
 def one_thread() -> Iterator[None]:
-    """More threads slow so small a network down, and would change its sums."""
+    """Limit torch and BLAS to one thread. More would slow a small network, and change rounding."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

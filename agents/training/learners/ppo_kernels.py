@@ -1,95 +1,106 @@
-"""The softmax over each choice's moves: to draw from it, and for the gradient of PPO's loss.
+"""Kernels that sample from the softmax over each choice's moves, and that differentiate the loss.
 
-`outputs` has a preference and an estimate for each move, in the order of the choices.
+`outputs` has a row for each move, in the order of the choices, with a preference and an estimate.
+`buffer` is working memory of the shape [2, rows].
 """
 
 import math
 
 import numpy as np
 
-from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
-from agents.players.networks.torch_module import ESTIMATE_GAIN
+from agents.players.networks.forward_pass import ESTIMATE, ESTIMATE_GAIN, PREFERENCE
+from agents.training.learners.rollout import ChoiceRecords
 from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.signatures import Float32Rows, FloatRows, Floats
 
 CLIP_RANGE = 0.2
-FIGURES = ("policy_gradient_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
+METRICS = ("policy_gradient_loss", "value_loss", "entropy", "approx_kl", "clip_fraction")
 
 
 @inline
-def _log_softmax(outputs: np.ndarray, logs: np.ndarray, chances: np.ndarray) -> None:
+def _log_softmax(outputs: np.ndarray, logprobs: np.ndarray, probabilities: np.ndarray) -> None:
+    """Write the log-probability and the probability of each move of one choice."""
     peak, total = -np.inf, 0.0
     for move in range(len(outputs)):
-        logs[move] = outputs[move, PREFERENCE] + ESTIMATE_GAIN * outputs[move, ESTIMATE]
-        peak = max(peak, logs[move])
+        logprobs[move] = outputs[move, PREFERENCE] + ESTIMATE_GAIN * outputs[move, ESTIMATE]
+        peak = max(peak, logprobs[move])
     for move in range(len(outputs)):
-        chances[move] = math.exp(logs[move] - peak)
-        total += chances[move]
+        probabilities[move] = math.exp(logprobs[move] - peak)
+        total += probabilities[move]
     shift = peak + math.log(total)
     for move in range(len(outputs)):
-        logs[move] -= shift
-        chances[move] /= total
+        logprobs[move] -= shift
+        probabilities[move] /= total
 
 
 @kernel
 def draw_moves(
-    outputs: np.ndarray, lots: np.ndarray, room: np.ndarray, choices: np.ndarray
+    outputs: Float32Rows, uniforms: Floats, buffer: FloatRows, choices: ChoiceRecords
 ) -> None:
-    """Fill in each choice's move, by a lot from 0 to 1. Its value is its moves' mean estimate.
+    """Sample each choice's move, by its entry of `uniforms`, which lie from 0 to 1.
 
-    `room` is scratch memory of [2, rows].
+    Also record the move's log-probability, and the position's value, which is the mean of its
+    moves' estimates under the policy.
     """
-    row, logs, chances = 0, room[0], room[1]
+    row, logprobs, probabilities = 0, buffer[0], buffer[1]
     for index, choice in enumerate(choices):
-        own, lot = outputs[row : row + choice.rows], lots[index]
-        _log_softmax(own, logs, chances)
+        move_outputs, uniform = outputs[row : row + choice.rows], uniforms[index]
+        _log_softmax(move_outputs, logprobs, probabilities)
         choice.value = choice.taken = 0
         for move in range(choice.rows):
-            choice.value += chances[move] * own[move, ESTIMATE]
-            if lot >= 0 and chances[move] > 0:
+            choice.value += probabilities[move] * move_outputs[move, ESTIMATE]
+            if uniform >= 0 and probabilities[move] > 0:
                 choice.taken = move
-            lot -= chances[move]
-        choice.log_chance = logs[choice.taken]
+            uniform -= probabilities[move]
+        choice.logprob = logprobs[choice.taken]
         row += choice.rows
 
 
 @kernel
 def loss_gradient(
-    outputs: np.ndarray,
-    choices: np.ndarray,
-    advantages: np.ndarray,
+    outputs: Float32Rows,
+    choices: ChoiceRecords,
+    advantages: Floats,
     entropy_weight: float,
     value_weight: float,
-    room: np.ndarray,
-    gradient: np.ndarray,
-    figures: np.ndarray,
+    buffer: FloatRows,
+    gradient: Float32Rows,
+    metrics: Floats,
 ) -> None:
-    """Write the gradient by `outputs` of the mean loss, and add the mean of each of FIGURES.
+    """Write the mean loss's gradient with respect to `outputs`, and add the means of METRICS.
 
-    The loss is PPO's clipped objective, with an entropy bonus and the squared error of
-    the estimate of the move taken. No gradient reaches an estimate through its logit.
+    The loss is PPO's clipped surrogate objective (Schulman and others, 2017), with an entropy bonus
+    and the squared error of the taken move's estimate. An estimate is a part of its move's logit,
+    but no gradient reaches it that way.
     """
-    row, logs, chances, share = 0, room[0], room[1], 1 / len(choices)
+    row, logprobs, probabilities, scale = 0, buffer[0], buffer[1], 1 / len(choices)
     for index, choice in enumerate(choices):
-        own, advantage = outputs[row : row + choice.rows], advantages[index]
-        _log_softmax(own, logs, chances)
+        move_outputs, advantage = outputs[row : row + choice.rows], advantages[index]
+        _log_softmax(move_outputs, logprobs, probabilities)
         entropy = 0.0
         for move in range(choice.rows):
-            entropy -= chances[move] * logs[move]
-        log_ratio = logs[choice.taken] - choice.log_chance
+            entropy -= probabilities[move] * logprobs[move]
+        log_ratio = logprobs[choice.taken] - choice.logprob
         ratio = math.exp(log_ratio)
         clipped = min(max(ratio, 1 - CLIP_RANGE), 1 + CLIP_RANGE)
-        pull = advantage * ratio if advantage * ratio <= advantage * clipped else 0.0
-        error = own[choice.taken, ESTIMATE] - choice.target
+        policy_weight = advantage * ratio if advantage * ratio <= advantage * clipped else 0.0
+        error = move_outputs[choice.taken, ESTIMATE] - choice.lambda_return
 
         for move in range(choice.rows):
             is_taken = move == choice.taken
-            slope = pull * (chances[move] - is_taken)
-            slope += entropy_weight * chances[move] * (logs[move] + entropy)
-            gradient[row + move, PREFERENCE] = share * slope
-            gradient[row + move, ESTIMATE] = share * 2 * value_weight * error * is_taken
+            by_logit = policy_weight * (probabilities[move] - is_taken)
+            by_logit += entropy_weight * probabilities[move] * (logprobs[move] + entropy)
+            gradient[row + move, PREFERENCE] = scale * by_logit
+            gradient[row + move, ESTIMATE] = scale * 2 * value_weight * error * is_taken
         row += choice.rows
 
         objective = min(advantage * ratio, advantage * clipped)
-        own_figures = -objective, error**2, entropy, ratio - 1 - log_ratio, 1.0 * (clipped != ratio)
-        for place, figure in enumerate(own_figures):
-            figures[place] += share * figure
+        choice_metrics = (
+            -objective,
+            error**2,
+            entropy,
+            ratio - 1 - log_ratio,
+            1.0 * (clipped != ratio),
+        )
+        for place, metric in enumerate(choice_metrics):
+            metrics[place] += scale * metric

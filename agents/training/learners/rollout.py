@@ -1,59 +1,70 @@
 """A learner's choices, kept with their moves' features until their returns are known."""
 
+from typing import Annotated
+
 import numpy as np
 
-from agents.training.league_games import Turns
+from agents.training.league.league_games import Turns
 from osprey_env.jit.compiler import kernel
+from osprey_env.jit.signatures import ArrayOf, Bools, FloatRows, IntRows, Ints
 
-_OPEN, _LAST = -1, -2  # In place of a next choice: it is not made yet, or the game has ended.
+# A choice's `next` is _OPEN until its seat chooses again, and _LAST if no later choice counts.
+_OPEN, _LAST = -1, -2
 CHOICE = np.dtype(
     [
-        ("first_row", np.int64),
-        ("rows", np.int64),  # One for each legal move.
-        ("taken", np.int64),  # The number of the move that was made.
-        ("log_chance", np.float64),  # Of that move, when it was made.
-        ("value", np.float64),  # Of the position, when it was made.
-        ("reward", np.float64),  # All that the seat earned up to its next choice.
-        ("next", np.int64),  # The same seat's next choice.
-        ("target", np.float64),  # The lambda-return.
+        ("first_row", np.int64),  # The features of the choice's moves start at this row.
+        ("rows", np.int64),  # The choice has one row for each legal move.
+        ("taken", np.int64),  # This is the number of the move that was made.
+        ("logprob", np.float64),  # The policy gave the move this log-probability at the time.
+        ("value", np.float64),  # The critic gave the position this value at the time.
+        ("reward", np.float64),  # The seat earned this much up to its next choice.
+        ("next", np.int64),  # This is the index of the same seat's next choice.
+        ("lambda_return", np.float64),  # This is the critic's target: value plus advantage.
     ]
 )
+ChoiceRecords = Annotated[np.ndarray, ArrayOf(CHOICE)]
 
 
 class Rollout:
-    """A choice is closed once its seat has chosen again, or its game has ended.
+    """The rollout buffer. A choice is *closed* once its seat chooses again, or its game ends.
 
-    A seat's return goes on from its own next choice. Another seat's value knows another hand.
+    A return is bootstrapped from the same seat's next choice. The value of another seat's choice
+    would not do, because it rests on another hand.
     """
 
     def __init__(self, tables: int, seats: int, features: int) -> None:
         self.features = np.empty((0, features), np.float32)
         self._choices = np.empty(0, CHOICE)
         self._rows = self._count = 0
-        self._latest = np.full((tables, seats), _OPEN)  # Each seat's open choice, if it has one.
+        # This holds the index of each seat's open choice, or _OPEN if the seat has none.
+        self._latest = np.full((tables, seats), _OPEN)
 
     @property
     def closed(self) -> int:
         return self._count - int(np.count_nonzero(self._latest != _OPEN))
 
     def open(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
-        """Add a choice for each turn. Return their records, to fill in, and their rows."""
+        """Add a choice for each turn. Return the records to fill in, and their rows of features."""
         moves, first, first_row = turns.moves, self._count, self._rows
         self._count, self._rows = first + len(turns.tables), first_row + len(moves)
-        self._choices = _with_room(self._choices, self._count)
-        self.features = _with_room(self.features, self._rows)
+        self._choices = _with_capacity(self._choices, self._count)
+        self.features = _with_capacity(self.features, self._rows)
         offsets = first_row + moves.offsets
         _open(self._choices, first, offsets, turns.tables, turns.seats, self._latest)
         moves.features(self.features[first_row : self._rows])
         return self._choices[first : self._count], np.arange(first_row, self._rows)
 
     def pay(self, rewards: np.ndarray, finished: np.ndarray) -> None:
+        """Add each seat's reward to its open choice, and close the choices of finished games."""
         _pay(self._choices, rewards, finished, self._latest)
 
     def take(self, count: int, gae_lambda: float) -> np.ndarray:
-        """The oldest closed choices, with their targets. Their rows last until `drop_taken`."""
+        """The `count` oldest closed choices, with their lambda-returns.
+
+        Their rows of `features` stay valid until `drop_taken` is called.
+        """
         choices = self._choices[: self._count]
-        _close(choices, gae_lambda)
+        _compute_returns(choices, gae_lambda)
         self._taken = np.flatnonzero(choices["next"] != _OPEN)[:count]
         return gathered(choices, self._taken)
 
@@ -69,30 +80,38 @@ class Rollout:
 
 
 def gathered(choices: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    """`choices[indices]`, which NumPy would copy field by field."""
+    """A copy of `choices[indices]`, made faster than by NumPy, which copies field by field."""
     words = choices.view(np.int64).reshape(-1, CHOICE.itemsize // 8)
     return words.take(indices, axis=0).view(CHOICE).ravel()
 
 
 def rows_of(choices: np.ndarray) -> np.ndarray:
-    """The rows of these choices' moves, in order."""
+    """The rows of features that belong to these choices' moves, in order."""
     counts = choices["rows"]
     shifts = choices["first_row"] - (counts.cumsum() - counts)
     return np.arange(counts.sum()) + shifts.repeat(counts)
 
 
-def _with_room(array: np.ndarray, length: int) -> np.ndarray:
-    return array if length <= len(array) else np.resize(array, (length * 3 // 2, *array.shape[1:]))
+def _with_capacity(array: np.ndarray, length: int) -> np.ndarray:
+    """`array`, or a larger copy of it if it is shorter than `length`.
+
+    `np.resize` would copy the dtype, and a copied dtype slows each call to a kernel.
+    """
+    if length <= len(array):
+        return array
+    larger = np.empty((length * 3 // 2, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 @kernel
 def _open(
-    choices: np.ndarray,
+    choices: ChoiceRecords,
     first: int,
-    offsets: np.ndarray,
-    tables: np.ndarray,
-    seats: np.ndarray,
-    latest: np.ndarray,
+    offsets: Ints,
+    tables: Ints,
+    seats: Ints,
+    latest: IntRows,
 ) -> None:
     for turn, table in enumerate(tables):
         choice, earlier = choices[first + turn], latest[table, seats[turn]]
@@ -104,9 +123,7 @@ def _open(
 
 
 @kernel
-def _pay(
-    choices: np.ndarray, rewards: np.ndarray, finished: np.ndarray, latest: np.ndarray
-) -> None:
+def _pay(choices: ChoiceRecords, rewards: FloatRows, finished: Bools, latest: IntRows) -> None:
     for table in range(len(latest)):
         for seat, index in enumerate(latest[table]):
             if index != _OPEN:
@@ -116,12 +133,20 @@ def _pay(
 
 
 @kernel
-def _close(choices: np.ndarray, gae_lambda: float) -> None:
-    """Work out the targets. A closed choice then stands alone, with its target as its reward."""
+def _compute_returns(choices: ChoiceRecords, gae_lambda: float) -> None:
+    """Compute each closed choice's lambda-return, by generalised advantage estimation.
+
+    This is GAE (Schulman and others, 2016) with no discount, written for the return in place of the
+    advantage: G = reward + V' + lambda * (G' - V'), where V' and G' belong to the next choice. The
+    result also replaces the reward, so that the choice no longer depends on any later one.
+    """
     for index in range(len(choices) - 1, -1, -1):
         choice = choices[index]
         if choice.next >= 0:
             later = choices[choice.next]
-            choice.reward += later.value + gae_lambda * (later.target - later.value)
+            choice.reward += later.value + gae_lambda * (later.lambda_return - later.value)
             choice.next = _LAST
-        choice.target = choice.value if choice.next == _OPEN else choice.reward
+        choice.lambda_return = choice.value if choice.next == _OPEN else choice.reward
+
+
+KERNELS = _open, _pay, _compute_returns

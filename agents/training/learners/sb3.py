@@ -10,16 +10,17 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
+from agents.players.networks.forward_pass import ESTIMATE_GAIN
 from agents.players.networks.network import Network
-from agents.players.networks.torch_module import ESTIMATE_GAIN
 from agents.training.config import TrainConfig
-from agents.training.league import REWARD_SCALES, League
+from agents.training.league.opposition import LeagueOpposition
+from agents.training.league.roster import League
 from agents.training.learners.modules import adopt, network_of
 from agents.training.learners.protocol import Setup
 from agents.training.policy import MoveScorerPolicy
 from agents.training.storage.saved_state import prefixed, under
 from agents.training.vec_env import OspreyVecEnv
-from osprey_env.core.agent import Agent
+from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import seed_for
 from osprey_env.support.errors import IllegalMove, OspreyError
 
@@ -30,7 +31,7 @@ class Sb3Learner:
     def __init__(self, setup: Setup) -> None:
         config = self._config = setup.config
         self._env = LeagueEnv(config, setup.league)
-        options: dict[str, Any] = {
+        options: dict[str, object] = {
             "net_arch": list(config.layers),
             "activation_fn": torch.nn.ReLU,
             "optimizer_kwargs": {"eps": 1e-5, "fused": True},
@@ -62,7 +63,7 @@ class Sb3Learner:
             self._layers = [*policy.mlp_extractor.policy_net, policy.action_net]
         else:
             self._layers = list(policy.scorer)
-        if setup.init:
+        if isinstance(setup.init, Network):
             adopt(setup.init, self._layers)
         self._env.deal_from(seed_for(config.seed, "training"), setup.start * DECKS_PER_START)
         self._model.set_random_seed(seed_for(config.seed, f"start {setup.start}") % 2**31)
@@ -96,41 +97,38 @@ class Sb3Learner:
             raise FloatingPointError
 
 
-def _check_logits(layer: Any, inputs: Any, logits: torch.Tensor) -> None:
+def _check_logits(layer: torch.nn.Module, inputs: object, logits: torch.Tensor) -> None:
     if not logits.isfinite().all():
         raise FloatingPointError
 
 
 class LeagueEnv(OspreyVecEnv):
-    """Games against the league. A win comes with potential-based shaping on the lead in points."""
+    """Games against the league, in which the learner holds one seat."""
 
     def __init__(self, config: TrainConfig, league: League) -> None:
         super().__init__(
             config.all_rules(), config.tables, reward=config.reward, on_illegal="raise"
         )
-        self._league, self._reward = league, config.reward
-        self._potentials = np.zeros(config.tables)
+        self._tables.opposition = self._opposition = LeagueOpposition(config, league)
 
     def deal_from(self, seed: int, first_deck: int) -> None:
         self._tables.seed(seed, first_deck)
 
-    def seat_league(self, learner: Agent) -> None:
-        self._tables.opponents = [learner, *(member.agent for member in self._league.members)]
-        self._tables.odds = self._league.odds()
-        self._tables.partner = learner if self._tables.has_partners else None
+    def seat_league(self, learner: Player) -> None:
+        """Take the league's present players and odds, and keep them until the next call."""
+        self._opposition.follow_league(learner)
+        self._opposition.renew_odds()
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, finished, infos = super().step_wait()
-        if self._reward == "win":
-            before, self._potentials = self._potentials, self._tables.lead_values
-            rewards += np.float32(self._potentials - before)
-        return observations, rewards * REWARD_SCALES[self._reward], finished, infos
+        rewards = self._opposition.shaped(rewards, lambda: self._tables.lead_values)
+        return observations, rewards, finished, infos
 
     def _finish(
         self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
     ) -> None:
         tables = self._tables
-        self._league.note(tables.opponent_at[games], (tables.scores - tables.par)[games])
+        self._opposition.league.note(tables.opponent_at[games], (tables.scores - tables.par)[games])
         super()._finish(games, forfeited, infos)
 
 
@@ -141,7 +139,7 @@ def _adam_moments(adam: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
 
 def _restore_adam_moments(adam: torch.optim.Optimizer, tensors: Mapping[str, torch.Tensor]) -> None:
     state = adam.state_dict()
-    if not under("optimiser/", tensors):  # It was saved before the first update.
+    if not under("optimiser/", tensors):  # Adam has no state before its first update.
         return
     for number, weights in enumerate(adam.param_groups[0]["params"]):
         moments = state["state"][number] = under(f"optimiser/{number}/", tensors)

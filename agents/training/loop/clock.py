@@ -3,19 +3,18 @@
 import contextlib
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from numba.core import event
 
 
 class Clock(event.Listener):
-    """Counts the time that passes while Numba is not compiling, and it is not paused."""
+    """Counts elapsed time, except while Numba is compiling or the clock is paused."""
 
     def __init__(self) -> None:
         self._seconds, self._since, self._depth = 0.0, time.monotonic(), 0
 
     def lap(self) -> float:
-        """The seconds since the last lap."""
+        """Return the seconds counted since the last call."""
         self._count()
         seconds, self._seconds = self._seconds, 0.0
         return seconds
@@ -26,11 +25,11 @@ class Clock(event.Listener):
         yield
         self.on_end(None)
 
-    def on_start(self, _: Any) -> None:
+    def on_start(self, _: event.Event | None) -> None:
         self._count()
         self._depth += 1
 
-    def on_end(self, _: Any) -> None:
+    def on_end(self, _: event.Event | None) -> None:
         self._count()
         self._depth -= 1
 

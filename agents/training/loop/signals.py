@@ -3,10 +3,10 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from types import FrameType
 
-STOP_SIGNALS: dict[int, Any] = {
+STOP_SIGNALS: dict[int, Callable[[int, FrameType | None], object] | signal.Handlers] = {
     signal.SIGINT: signal.default_int_handler,
     signal.SIGTERM: signal.SIG_DFL,
 }
@@ -14,7 +14,10 @@ STOP_SIGNALS: dict[int, Any] = {
 
 @contextlib.contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """The first Ctrl-C or SIGTERM is only listed, so that no update is left half made."""
+    """Add the first Ctrl-C or SIGTERM to the yielded list, so that no update is left half made.
+
+    A second signal of the same kind has its usual effect.
+    """
     received: list[int] = []
     is_main = threading.current_thread() is threading.main_thread()
     usual = {
@@ -23,7 +26,7 @@ def deferred_signals() -> Iterator[list[int]]:
         if is_main and signal.getsignal(each) == STOP_SIGNALS[each]
     }
 
-    def defer(number: Any, _: Any) -> None:
+    def defer(number: int, _: FrameType | None) -> None:
         received.append(number)
         signal.signal(number, usual[number])
 

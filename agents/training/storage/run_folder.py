@@ -1,4 +1,4 @@
-"""A run folder, held by one writer."""
+"""Writing a run's folder, which only one process may do at a time."""
 
 import contextlib
 import dataclasses
@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
-from typing import Any
 
 import filelock
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
@@ -16,19 +15,19 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from agents import run_files
-from agents.players.networks.agent_file import save_network
+from agents.players.networks.agent_file import AnyNetwork, save_network
 from agents.training.config import TrainConfig
-from agents.training.curve import draw_curve
-from agents.training.league import League
+from agents.training.league.roster import League
 from agents.training.progress import PROGRESS_VERSION, YARDSTICKS, Progress
 from agents.training.storage.saved_state import prefixed, save_state
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading, write_json
 
 STATE = "state.safetensors"
 CURVE = "curve.png"
 _LOCK = ".lock"
-_DRAFTS = ".*.tmp"
+_TEMPORARY_FILES = ".*.tmp"
 _LIBRARIES = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib", "gymnasium")
 
 
@@ -38,7 +37,7 @@ def check_unused(folder: Path) -> None:
     if (folder / run_files.DESCRIPTION).exists():
         raise OspreyError(f"{folder} already holds a run; use --resume, or another --out")
     if not folder.is_dir() or any(
-        p.name != _LOCK and not p.match(_DRAFTS) for p in folder.iterdir()
+        p.name != _LOCK and not p.match(_TEMPORARY_FILES) for p in folder.iterdir()
     ):
         raise OspreyError(f"{folder} already exists, and is not an empty folder")
 
@@ -52,7 +51,10 @@ class RunFolder:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        """The system frees the lock when its process ends, however it ends."""
+        """Lock the folder, and delete the temporary files that a killed run left in it.
+
+        The operating system frees the lock when its process ends, however that ends.
+        """
         lock = filelock.FileLock(self.path / _LOCK)
         with reading(self.path, "write"):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -61,8 +63,8 @@ class RunFolder:
             except filelock.Timeout:
                 raise OspreyError("another process is training there") from None
         try:
-            for draft in self.path.rglob(_DRAFTS):
-                draft.unlink()
+            for leftover in self.path.rglob(_TEMPORARY_FILES):
+                leftover.unlink()
             yield
         finally:
             lock.release()
@@ -82,8 +84,15 @@ class RunFolder:
             (self.path / run_files.CHECKPOINTS).mkdir(exist_ok=True)
             self._log_path.parent.mkdir(exist_ok=True)
 
+    def change_config(self, config: TrainConfig) -> None:
+        """Store the settings with which the run is to go on, without starting it."""
+        changes = {"version": run_files.RUN_VERSION, "config": dataclasses.asdict(config)}
+        write_json(
+            self.path / run_files.DESCRIPTION, run_files.read_description(self.path) | changes
+        )
+
     def rewind_to(self, steps: int, *, is_finished: bool) -> None:
-        """Drop what a killed start wrote after its last saved state."""
+        """Delete what a killed run wrote after its last saved state, which was at `steps`."""
         for path in run_files.checkpoints_of(self.path):
             if (run_files.steps_of(path) or 0) > steps:
                 path.unlink()
@@ -92,24 +101,32 @@ class RunFolder:
         self._log(Event(file_version="brain.Event:2"))
         self._log(Event(step=steps + 1, session_log=SessionLog(status=SessionLog.START)))
 
-    def save_checkpoint(self, network: Any, progress: Progress) -> None:
-        """After the start, or just after a check."""
+    def save_checkpoint(self, network: AnyNetwork, progress: Progress) -> None:
+        """Save a checkpoint, and also save it as the best agent if no check has scored higher.
+
+        Call it only at the start or just after a check, since it takes the last check to be of this
+        network.
+        """
         save_network(run_files.checkpoint_path(self.path, progress.steps), network, progress.steps)
         if checks := progress.checks:
-            if checks[-1].merit == max(check.merit for check in checks):
+            if checks[-1].total_score == max(check.total_score for check in checks):
                 save_network(self.path / run_files.BEST_AGENT, network, progress.steps)
             scores = {f"score/{name}": getattr(checks[-1], name).value for name in YARDSTICKS}
             self.log(progress.steps, scores | prefixed("exploitability/", checks[-1].exact))
 
-    def save_state(self, learner: Mapping[str, Any], league: League, progress: Progress) -> None:
+    def save_state(
+        self, learner: Mapping[str, Unchecked], league: League, progress: Progress
+    ) -> None:
         save_state(self.path / STATE, learner, league, progress)
         write_json(
             self.path / run_files.PROGRESS,
             header("progress", PROGRESS_VERSION) | dataclasses.asdict(progress),
         )
 
-    def finish(self, network: Any, progress: Progress) -> None:
+    def finish(self, network: AnyNetwork, progress: Progress) -> None:
         save_network(self.path / run_files.FINAL_AGENT, network, progress.steps)
+        from agents.training.curves import draw_curve  # noqa: PLC0415 (slow to import)
+
         rules = self._config.all_rules()[0]
         draw_curve(self.path / CURVE, progress.checks, 1 / rules.sides, str(rules))
 

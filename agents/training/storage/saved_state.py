@@ -3,27 +3,32 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import torch
 
-from agents.players.networks.agent_file import Tensors, read_tensors, write_tensors
+from agents.players.networks.tensor_file import Tensors, read_tensors, write_tensors
 from agents.players.networks.torch_module import arrays_of
-from agents.training.league import League
+from agents.training.league.roster import League
 from agents.training.progress import Progress
+from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading
 from osprey_env.support.settings import validated
 
-STATE_VERSION = 2  # Version 1 is that of the SB3 learner, and reads the same.
+_Value = TypeVar("_Value")
+
+STATE_VERSION = 2  # Version 1 was written by the SB3 learner, and is read in the same way.
 
 
 @dataclasses.dataclass(frozen=True)
 class SavedMember:
+    """One opponent of the league, as a saved state holds it."""
+
     name: str
     edge: float
-    policy: str | None  # Of a past self.
+    policy: str | None  # It is the kind of a past self's network, and None for any other opponent.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,17 +36,20 @@ class SavedState:
     path: Path
     progress: Progress
     league: list[SavedMember]
-    tensors: Tensors  # The learner's, and under `league/` those of the past selves.
+    # These are the learner's tensors, and under `league/` those of its past selves.
+    tensors: Tensors
 
 
-def save_state(path: Path, learner: Mapping[str, Any], league: League, progress: Progress) -> None:
+def save_state(
+    path: Path, learner: Mapping[str, Unchecked], league: League, progress: Progress
+) -> None:
     if not isinstance(learner, Mapping) or not all(map(torch.is_tensor, learner.values())):
         raise OspreyError("a learner's state_dict must be one flat dict of tensors")
     arrays, members = arrays_of(learner), []
     if any(np.isnan(array).any() for array in arrays.values()):
         raise FloatingPointError
     for place, member in enumerate(league.members):
-        kind = member.network and member.network.kind
+        kind = member.network.kind if member.network else None
         members.append(vars(SavedMember(member.name, member.edge, kind)))
         if member.network:
             arrays |= prefixed(f"league/{place}/", member.network.tensors())
@@ -57,10 +65,10 @@ def read_state(path: Path) -> SavedState:
     return SavedState(path, progress, league, arrays)
 
 
-def prefixed(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
+def prefixed(prefix: str, tensors: Mapping[str, _Value]) -> dict[str, _Value]:
     return {prefix + name: tensor for name, tensor in tensors.items()}
 
 
-def under(prefix: str, tensors: Mapping[str, Any]) -> dict[str, Any]:
-    """The inverse of `prefixed`."""
+def under(prefix: str, tensors: Mapping[str, _Value]) -> dict[str, _Value]:
+    """The tensors whose names start with `prefix`, with that removed. This undoes `prefixed`."""
     return {name[len(prefix) :]: each for name, each in tensors.items() if name.startswith(prefix)}

@@ -1,4 +1,4 @@
-"""Comparing training methods. The seed is the unit, because one training is one sample."""
+"""Comparing training methods. Each seed's training counts as one independent sample."""
 
 import dataclasses
 import functools
@@ -29,7 +29,8 @@ from osprey_env.support.files import header
 
 DEFAULT_YARDSTICK = "expert"
 MAX_DECKS = 1_000_000
-TEST_SEED = seed_for(0, "test")  # No training deals its decks, and all runs meet the same ones.
+# No training deals the decks of this seed, and every run is tested on the same ones.
+TEST_SEED = seed_for(0, "test")
 _TEST_ROUNDS = 4000
 
 _Match = tuple[str, str]
@@ -55,7 +56,11 @@ class GroupResult:
 
 @dataclasses.dataclass(frozen=True)
 class Pair:
-    """The first group's score less the second's, and the first's score when the two meet."""
+    """Two methods compared.
+
+    `difference` is the first's score less the second's, against the yardstick. `head_to_head` is
+    the first's score when the two play each other.
+    """
 
     first: str
     second: str
@@ -69,7 +74,7 @@ class Pair:
 
     @property
     def verdict(self) -> str:
-        """What the difference shows of the first group."""
+        """Whether the interval shows the first method to be better or worse, or is undecided."""
         if self.difference_low > 0:
             return "better"
         return "worse" if self.difference_high < 0 else "undecided"
@@ -103,7 +108,7 @@ class Comparison:
         )
 
     def as_dict(self) -> dict[str, Any]:
-        """All the figures, as `--json` prints them."""
+        """All the results, as `--json` prints them."""
         groups = [
             vars(group)
             | {
@@ -135,10 +140,10 @@ def compare(
     """Compare training methods, each trained with several seeds. See `docs/studies.md`.
 
     Args:
-        folders: Those that `osprey train --seeds` or `--vary` made.
-        rules: By default, those that the runs trained under.
+        folders: The folders that `osprey train --seeds` or `--vary` made.
+        rules: The rules of the matches. By default, those that the runs trained under.
         against: The agent against which the scores are compared.
-        decks: In each match. By default 4,000 of one round, or fewer of several.
+        decks: How many each match has. By default 4,000, or fewer if a game has several rounds.
         seed: Seeds the decks. By default they are test decks, which no training deals.
     """
     groups = groups_in(folders)
@@ -155,18 +160,21 @@ def compare_groups(
     seed: int | None = None,
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> Comparison:
-    """`progress(played, planned)` is told of matches."""
+    """Play the matches of `compare`, and call `progress(played, planned)` after each."""
     rules = shared_rules(groups) if rules is None else checked_rules(rules)
     decks = max(_TEST_ROUNDS // rules.usual_rounds, 2) if decks is None else decks
     decks = whole_number("decks", decks, 2, MAX_DECKS)
     seed = TEST_SEED if seed is None else whole_number("seed", seed, 0, MAX_SEED)
     against = against if isinstance(against, str) else str(checked_path("against", against))
     yardsticks, sources = dict.fromkeys([*YARDSTICKS, against]), [g.sources() for g in groups]
-    for source in (against, *(own[0] for own in sources)):  # Refuse before any long work.
+    # Loading now refuses a bad agent before any match is played.
+    for source in (against, *(own[0] for own in sources)):
         load(source)
 
     matches = [(each, name) for own in sources for each in own for name in yardsticks]
-    matches += [each for pair in itertools.combinations(sources, 2) for each in _meetings(*pair)]
+    matches += [
+        each for pair in itertools.combinations(sources, 2) for each in _head_to_head_matches(*pair)
+    ]
     played: dict[_Match, np.ndarray] = {}
     for pair, scores in zip(
         matches, pool.map(functools.partial(_play, rules, decks, seed), matches), strict=True
@@ -179,22 +187,27 @@ def compare_groups(
 
     results = []
     for group, own in zip(groups, sources, strict=True):
-        figures = {name: _summed_up(scores_of(own, name)) for name in yardsticks}
+        summaries = {name: _summarised(scores_of(own, name)) for name in yardsticks}
         seeds = [config.seed for config in group.configs]
-        results.append(GroupResult(group.name, seeds, *figures[against].mean, figures))
+        results.append(GroupResult(group.name, seeds, *summaries[against].mean, summaries))
     pairs, numbers = [], list(itertools.combinations(range(len(groups)), 2))
     for first, second in numbers:
-        tail = TAIL / len(numbers)  # Bonferroni's, so that all the pairs' intervals hold at once.
+        # This is the Bonferroni correction, which makes all the pairs' intervals hold at once.
+        tail = TAIL / len(numbers)
         ours, theirs = (scores_of(sources[each], against) for each in (first, second))
         difference = difference_interval(ours, theirs, tail)
-        meeting = method_interval(_by_lesser_seed(played, sources[first], sources[second]), tail)
+        head_to_head = method_interval(
+            _head_to_head_by_seed(played, sources[first], sources[second]), tail
+        )
         names = groups[first].name, groups[second].name
-        pairs.append(Pair(*names, *difference, improvement_probability(ours, theirs), *meeting))
+        pairs.append(
+            Pair(*names, *difference, improvement_probability(ours, theirs), *head_to_head)
+        )
     return Comparison(results, pairs, against, rules, decks, seed)
 
 
 def shared_rules(groups: Sequence[Group]) -> Rules:
-    """Of a run with a mix, its first rules count."""
+    """The rules that all the runs trained under. A run with a mix counts as its first rules."""
     first, *others = dict.fromkeys(c.all_rules()[0] for group in groups for c in group.configs)
     if others:
         raise OspreyError(
@@ -204,22 +217,25 @@ def shared_rules(groups: Sequence[Group]) -> Rules:
     return first
 
 
-def _meetings(first: list[str], second: list[str]) -> Iterator[_Match]:
-    """Each seed of the larger group meets one seed of the other, in turn."""
+def _head_to_head_matches(first: list[str], second: list[str]) -> Iterator[_Match]:
+    """Pair each seed of the larger group with a seed of the smaller, whose seeds take turns."""
     for number in range(max(len(first), len(second))):
         yield first[number % len(first)], second[number % len(second)]
 
 
-def _by_lesser_seed(
+def _head_to_head_by_seed(
     played: dict[_Match, np.ndarray], first: list[str], second: list[str]
 ) -> np.ndarray:
-    """The meetings' scores by seed of the smaller group, so that no two rows share an agent."""
-    scores = [played[each] for each in _meetings(first, second)]
+    """Average the matches' scores for each seed of the smaller group.
+
+    No two rows then share an agent, so the rows are independent samples.
+    """
+    scores = [played[each] for each in _head_to_head_matches(first, second)]
     count = min(len(first), len(second))
     return np.array([np.mean(scores[row::count], axis=0, dtype=float) for row in range(count)])
 
 
-def _summed_up(scores: np.ndarray) -> Scores:
+def _summarised(scores: np.ndarray) -> Scores:
     return Scores(scores.mean(axis=1).tolist(), method_interval(scores))
 
 

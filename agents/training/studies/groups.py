@@ -1,5 +1,6 @@
 """The runs of one method, one for each seed."""
 
+import collections
 import dataclasses
 import functools
 import os
@@ -8,37 +9,47 @@ from pathlib import Path
 
 from agents import run_files
 from agents.arena.entrants import named
+from agents.players.external.python_code import arguments_of, parts_of_code
 from agents.players.loading import split_code
 from agents.training.config import TrainConfig, is_code, read_config
+from agents.training.progress import read_progress
+from agents.training.resuming import with_code_as_policy
 from agents.training.studies.sweep import folder_of, read_sweep
 from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
 
-_MAY_DRIFT = ("steps", "minutes", "learning_rate")  # When a run is resumed by itself.
+# These settings can change when one run of a study is resumed by itself.
+_CHANGEABLE_ON_RESUME = ("steps", "minutes", "learning_rate")
 
 
 @dataclasses.dataclass(frozen=True)
 class Group:
+    """The run folders of one training method, one for each seed."""
+
     name: str
     runs: Sequence[Path]
-    code: str | None = None  # Of a person's own network, if they have named it.
-    planned: TrainConfig | None = None  # In a sweep.
+    code: str | None = None  # This is the `py:` name of a person's own network, if they gave one.
+    # In a sweep, these are the settings that the runs should have.
+    planned: TrainConfig | None = None
 
     @functools.cached_property
     def configs(self) -> list[TrainConfig]:
-        """A run that is unfinished, or trained otherwise, would pass for a weak or lucky seed."""
-        for run in self.runs:
-            if not (run / run_files.FINAL_AGENT).exists():
+        """The settings of each run, once all are known to be finished and of one method.
+
+        A run that is unfinished, or was trained differently, would pass for a weak or a lucky seed.
+        """
+        configs = [_finished_config(run) for run in self.runs]
+        for seed, count in collections.Counter(config.seed for config in configs).items():
+            if count > 1:
                 raise OspreyError(
-                    f"{run} has not finished; resume its whole study with train --resume"
+                    f"{count} runs of {self.name} have the seed {seed}, so they are not independent"
                 )
-        configs = [read_config(run) for run in self.runs]
-        settings = _settings_of(configs[0])
+        settings = _settings_of(self.runs[0], configs[0])
         if self.planned:
-            settings |= {name: getattr(self.planned, name) for name in _MAY_DRIFT}
+            settings |= {name: getattr(self.planned, name) for name in _CHANGEABLE_ON_RESUME}
         for run, config in zip(self.runs, configs, strict=True):
-            for name, value in _settings_of(config).items():
+            for name, value in _settings_of(run, config).items():
                 if value != settings[name]:
                     raise OspreyError(
                         f"the runs of {self.name} are not one method: {run.name} has {name} "
@@ -47,18 +58,42 @@ class Group:
         return configs
 
     def sources(self) -> list[str]:
-        """For `load`, in any process."""
+        """The name by which `load` finds each run's agent, from any working directory."""
         return [
             f"{run.absolute()}" + (f"@{self.code}" if self.code and is_code(config.policy) else "")
             for run, config in zip(self.runs, self.configs, strict=True)
         ]
 
 
-def _settings_of(config: TrainConfig) -> dict[str, object]:
-    """Those that make a method. Code may have moved between one run and the next."""
+def _finished_config(run: Path) -> TrainConfig:
+    """A run's settings, once it is known to have trained for as long as they say."""
+    unfinished = OspreyError(f"{run} has not finished; resume its whole study with train --resume")
+    if not (run / run_files.FINAL_AGENT).exists():
+        raise unfinished
+    config, progress = read_config(run), read_progress(run)
+    if config.share_done(progress.steps, progress.seconds) < 1:
+        raise unfinished
+    # Older releases let a resumed run store a smaller budget than it had already spent.
+    if any(config.share_done(check.steps, check.seconds) >= 1 for check in progress.checks[:-1]):
+        raise OspreyError(
+            f"{run} has trained for longer than its settings say; resume its whole study with "
+            f"--steps {progress.steps}"
+        )
+    return config
+
+
+def _settings_of(run: Path, config: TrainConfig) -> dict[str, object]:
+    """The settings that all the runs of one method must share.
+
+    Of a person's code only the arguments count, since its file may have moved between two runs.
+    """
     left_out = ("seed", "device", "mix", *SETTINGS)
-    return {"rules": config.all_rules()} | {
-        name: "its own code" if is_code(value) else value
+    description = run_files.read_description(run)
+    workers = max(
+        start.get("workers", 1) for start in (description, *description.get("resumed", ()))
+    )
+    return {"rules": config.all_rules(), "workers": workers} | {
+        name: arguments_of(value) if is_code(value) else value
         for name, value in vars(config).items()
         if name not in left_out
     }
@@ -78,17 +113,25 @@ def seeds_in(out: Path) -> list[int]:
 
 
 def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[Group]:
-    """A folder holds seeds, a sweep or one run. A `@py:` after it names its networks' code."""
+    """Find the methods in folders that each hold several seeds, a sweep or one run.
+
+    A `@py:` after a folder's name gives the code of its networks.
+    """
     if isinstance(folders, str) or not isinstance(folders, Sequence) or not folders:
         raise OspreyError(f"give a list of folders made with --seeds, not {brief(folders)}")
     groups = []
     for name, folder in named(folders).items():
         where, code = split_code(str(checked_path("a folder", folder)))
-        out, name = Path(where).expanduser(), split_code(name)[0]
+        out, name = Path(os.path.expanduser(where)), split_code(name)[0]
         if sweep := read_sweep(out):
             prefix = f"{name.rstrip('/')}/" if len(folders) > 1 else ""
             own = [
-                Group(prefix + each, seed_folders(folder_of(out, each), sweep.seeds), code, config)
+                Group(
+                    prefix + each,
+                    seed_folders(folder_of(out, each), sweep.seeds),
+                    code,
+                    with_code_as_policy(config),
+                )
                 for each, config in sweep.grid().items()
             ]
         elif seeds := seeds_in(out):
@@ -99,5 +142,14 @@ def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[Group]:
             raise OspreyError(f"{where} is not a folder that osprey train --seeds made")
         if code and not any(is_code(each.policy) for group in own for each in group.configs):
             raise OspreyError(f"{where} has Osprey's own layers, which take no {code}")
+        networks = {
+            parts_of_code(each.planned.policy)[:2]
+            for each in own
+            if each.planned and is_code(each.planned.policy)
+        }
+        if code and len(networks) > 1:
+            raise OspreyError(
+                f"{where} varies the code of its networks, so name each of its folders with its own"
+            )
         groups += own
     return groups

@@ -7,11 +7,9 @@ import re
 import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from agents import run_files
-from agents.training.config import TrainConfig, read_config
-from agents.training.progress import read_progress
+from agents.training.config import TrainConfig, with_league_of_checkpoints
 from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import header, read_json, reading, write_json
@@ -19,15 +17,17 @@ from osprey_env.support.settings import overridden, parse_value, validated
 
 DESCRIPTION = "sweep.json"
 MAX_GROUPS = 64
-_VERSION = 1
+_VERSION = 2  # Version 1 has no `league_steps`.
 _FIELDS = {field.name: field for field in dataclasses.fields(TrainConfig)}
 
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
     config: TrainConfig
-    vary: dict[str, list[str]]  # Each setting's values, as they were typed.
+    vary: dict[str, list[str]]  # It holds each setting's values as they were typed.
     seeds: list[int]
+    # It is true if Osprey 0.2.0 began the sweep, and the sweep varies `checkpoint_steps`.
+    league_follows_checkpoints: bool = False
 
     def __post_init__(self) -> None:
         for name in self.vary:
@@ -52,10 +52,15 @@ class Sweep:
             changes = {name: _value_of(name, text) for name, text in typed.items()}
             name = ",".join(f"{name}={text}" for name, text in typed.items())
             grid[name] = TrainConfig(**overridden(vars(self.config), changes))
+            if self.league_follows_checkpoints:
+                grid[name] = with_league_of_checkpoints(grid[name])
         return grid
 
     def joined(self, stored: "Sweep", out: Path) -> "Sweep":
-        """With the seeds of the sweep in `out`, and each of its values whose training has begun."""
+        """Merge this sweep with the `stored` one in `out`, in order to resume that.
+
+        The result has the seeds of both, and keeps each stored value whose training has begun.
+        """
         if self.vary.keys() != stored.vary.keys():
             raise OspreyError(f"the sweep varies {' and '.join(stored.vary)}, which cannot change")
         combinations = zip(itertools.product(*stored.vary.values()), stored.grid(), strict=True)
@@ -70,11 +75,8 @@ class Sweep:
                     )
                 by_value.setdefault(repr(_value_of(name, text)), text)
             vary[name] = list(by_value.values())
-        sweep = Sweep(self.config, vary, list(dict.fromkeys(stored.seeds + self.seeds)))
-        for name, config in sweep.grid().items():
-            for run in _runs_in(folder_of(out, name)):
-                _check_budget(run, config)
-        return sweep
+        seeds = list(dict.fromkeys(stored.seeds + self.seeds))
+        return dataclasses.replace(stored, config=self.config, vary=vary, seeds=seeds)
 
     def save(self, out: Path) -> None:
         with reading(out, "write"):
@@ -86,16 +88,8 @@ def _runs_in(folder: Path) -> list[Path]:
     return [path.parent for path in folder.glob(f"*/{run_files.PROGRESS}")]
 
 
-def _check_budget(run: Path, asked: TrainConfig) -> None:
-    """A run cannot be untrained, so with a smaller budget it would be compared unfairly."""
-    stored, progress = read_config(run), read_progress(run)
-    shares = [each.share_done(progress.steps, progress.seconds) for each in (stored, asked)]
-    if shares[1] > max(shares[0], 1):
-        raise OspreyError(f"{run} has already trained for longer than that")
-
-
 def folder_of(out: Path, name: str) -> Path:
-    """Where one combination's seeds are."""
+    """The folder that holds the runs of one combination of settings."""
     return out / urllib.parse.quote(name.replace(" ", "_"), safe="=,")
 
 
@@ -104,11 +98,17 @@ def read_sweep(out: Path) -> Sweep | None:
         return None
     with reading(out / DESCRIPTION):
         stored = read_json(out / DESCRIPTION, "sweep", _VERSION, run_files.MAX_DESCRIPTION_BYTES)
-        return validated(Sweep, {name: stored.get(name) for name in Sweep.__match_args__})
+        sweep = validated(
+            Sweep, {name: stored[name] for name in stored.keys() & Sweep.__match_args__}
+        )
+    if stored["version"] == 1:
+        config = with_league_of_checkpoints(sweep.config)
+        return Sweep(config, sweep.vary, sweep.seeds, "checkpoint_steps" in sweep.vary)
+    return sweep
 
 
 def parse_vary(words: Sequence[str]) -> dict[str, list[str]]:
-    """From `entropy=0,0.01`. Values that hold commas are parted by semicolons."""
+    """Parse words such as `entropy=0,0.01`. Values that hold commas are separated by semicolons."""
     vary: dict[str, list[str]] = {}
     for word in words:
         name, _, text = word.partition("=")
@@ -121,7 +121,7 @@ def parse_vary(words: Sequence[str]) -> dict[str, list[str]]:
     return vary
 
 
-def _value_of(name: str, text: str) -> Any:
+def _value_of(name: str, text: str) -> object:
     if name == "layers":
         return [*map(parse_value, re.split("[ x]+", text))]
     if name == "opponents":

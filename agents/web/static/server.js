@@ -1,10 +1,13 @@
 // Requests to the server.
 
+import { explainingTheWait } from "./waiting.js";
+
 export const query = (values) => `?${new URLSearchParams(Object.entries(values).filter(([, value]) => value))}`;
 
 export async function request(path, method = "GET", body = undefined) {
   const headers = { "Content-Type": "application/json" };
-  const response = await fetch(`api/${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => {
+  const sent = fetch(`api/${path}`, { method, headers, body: JSON.stringify(body) });
+  const response = await explainingTheWait(sent).catch(() => {
     throw new Error("The server does not answer.");
   });
   if (response.ok) return response.json();

@@ -19,9 +19,10 @@ Seen: TypeAlias = dict[str, np.ndarray]
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """An action is a card, or a place on a page of the legal moves. `docs/environment.md` has both.
+    """The form of a policy's observations and actions, as `docs/environment.md` describes it.
 
-    Whoever asks the policy keeps each game's page, which starts at 0 in every turn.
+    An action is a card, or a place on one page of the list of legal moves. The caller of the policy
+    keeps each game's page number, which starts at 0 in every turn.
     """
 
     actions: str = "cards"
@@ -58,7 +59,7 @@ class Layout:
         return bounds
 
     def observe(self, views: Views, pages: np.ndarray) -> Seen:
-        """Each part, with a row for each view."""
+        """The parts of the observation by name, each with a row for each view."""
         if self.has_pages:
             rows = np.empty((len(views), PAGE_SIZES[self.is_wide]), np.float32)
             masks = np.empty((len(views), listing.PLACES), np.int8)
@@ -72,7 +73,10 @@ class Layout:
 
 
 def read_places(views: Views, pages: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """For each view: the code of the move in that place, NO_MOVE to turn the page, or FORFEIT."""
+    """Turn each view's chosen place on its page into the code of the move that stands there.
+
+    The code is NO_MOVE if that place turns the page, and FORFEIT if it is not a legal choice.
+    """
     codes = np.empty(len(views), np.int64)
     listing.read_places(views.states, pages, places, codes)
     return codes

@@ -4,7 +4,6 @@ import functools
 import operator
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +12,7 @@ from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.ruleset.notation import RANK_NAMES
 from osprey_env.core.ruleset.rules import Rules, are_wide, listed_rules
 from osprey_env.core.seeds import derive_keys
+from osprey_env.core.unpickling import restore
 from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
 from osprey_env.engine.moves import MAX_MOVES
@@ -22,12 +22,12 @@ from osprey_env.features.move_features import (
     WIDE_FEATURES,
     describe_moves,
 )
-from osprey_env.features.worth import LOOT_SETS
-from osprey_env.support.checks import room_for
+from osprey_env.features.worth import SCORING_SETS
+from osprey_env.support.checks import Unchecked, output_array
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.threads import share
 
-_USUAL_MOVES = 4  # Room for each game, to begin with.
+_USUAL_MOVES = 4  # The first buffer holds this many moves for each game, and doubles as needed.
 
 
 class MoveBatch:
@@ -39,6 +39,7 @@ class MoveBatch:
 
     offsets: np.ndarray
     """int64[games + 1]: game i owns the rows `offsets[i]:offsets[i + 1]`."""
+    __setstate__ = restore
 
     def __init__(self, views: np.ndarray, is_wide: bool, threads: int = 1) -> None:
         self._views, self._is_wide, self._threads = views, is_wide, threads
@@ -74,7 +75,7 @@ class MoveBatch:
 
     def features(self, out: np.ndarray | None = None) -> np.ndarray:
         """float32[rows, 122], or 152 in other games, with the columns of `feature_names`."""
-        rows = room_for("out", out, (len(self), FEATURE_COUNTS[self._is_wide]), np.float32)
+        rows = output_array("out", out, (len(self), FEATURE_COUNTS[self._is_wide]), np.float32)
         describe = functools.partial(describe_moves, self._views)
         share(self._threads, describe, self.codes, self.owners, rows)
         return rows
@@ -85,23 +86,32 @@ class MoveBatch:
         listing.find_best(self.checked(scores), self.offsets, numbers)
         return numbers
 
+    def best_codes(self, scores: ArrayLike) -> np.ndarray:
+        """The code of each game's first move of highest score. No game may be over."""
+        return self.codes[self.offsets[:-1] + self.best(scores)]
+
     def row_seeds(self, keys: np.ndarray) -> np.ndarray:
         """A seed for each row, from its game's key and its number in that game."""
         return derive_keys(keys[self.owners], np.arange(len(self)) - self.offsets[self.owners])
 
     def certain(self, codes: np.ndarray) -> np.ndarray:
-        """Chances of 1 for the move of each game's code, and of 0 for the others."""
+        """Probabilities that are 1 for each game's move in `codes`, and 0 for its other moves."""
         return 1.0 * (self.codes == codes[self.owners])
 
     def normalised(self, weights: np.ndarray) -> np.ndarray:
-        """Each row's share of its game's weights."""
+        """Divide each row's weight by the sum of its game's weights."""
         return weights / np.bincount(self.owners, weights)[self.owners]
 
+    def softmax(self, logits: np.ndarray) -> np.ndarray:
+        """Each row's probability within its game."""
+        return self.normalised(np.exp(self.below_best(logits)))
+
     def below_best(self, scores: np.ndarray) -> np.ndarray:
-        """Each row's score, less the highest of its game."""
+        """Subtract from each row's score the highest score of its game."""
         return scores - scores[(self.offsets[:-1] + self.best(scores))[self.owners]]
 
-    def checked(self, scores: Any) -> np.ndarray:
+    def checked(self, scores: Unchecked) -> np.ndarray:
+        """Return a list, an array or a tensor of scores as float64[rows], and refuse any NaN."""
         try:
             is_tensor = hasattr(scores, "detach")
             values = np.array(
@@ -125,12 +135,14 @@ def feature_names(rules: Rules | Sequence[Rules] | None = None) -> list[str]:
         kind = fields[name]
         parts = kind.names or (RANK_NAMES if kind.shape == (RANKS,) else range(sum(kind.shape)))
         names += [f"{name}.{part}" for part in parts] or [name]
-    own_words = dict(zip(LOOT_SETS, listed_rules(rules)[0].preset.scoring.loot, strict=True))
-    pattern = rf"\b({'|'.join(LOOT_SETS)})(?=$|_race)"
+    own_words = dict(
+        zip(SCORING_SETS, listed_rules(rules)[0].preset.scoring.scoring_sets, strict=True)
+    )
+    pattern = rf"\b({'|'.join(SCORING_SETS)})(?=$|_race)"
     return [re.sub(pattern, lambda found: own_words[found[0]], name) for name in names]
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
-    """Kernels check no bounds, so what they index by must not be edited."""
+    """Lock an array that kernels index by. They check no bounds, so an edit could crash them."""
     array.flags.writeable = False
     return array

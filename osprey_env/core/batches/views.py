@@ -11,6 +11,7 @@ from osprey_env.core.one_game.move import refuse_action, refuse_move
 from osprey_env.core.one_game.observation import OBSERVATION_SIZES, Observation, is_wide_observation
 from osprey_env.core.one_game.public_state import copy_states, states_of
 from osprey_env.core.ruleset.rules import GAME_BYTES, RULES_BYTES, Rules, rules_of
+from osprey_env.core.unpickling import restore
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import CARD_IDS
@@ -22,12 +23,15 @@ from osprey_env.support.errors import IllegalMove, OspreyError, brief
 class Views(Sequence[View]):
     """A sequence of views whose seats are each to move. It comes from `Tables.views` or `of`."""
 
+    __setstate__ = restore
+
     def __init__(
         self, states: np.ndarray, pasts: np.ndarray | None = None, is_wide: bool | None = None
     ) -> None:
-        self.states = states  # The engine's records, for kernels to read.
-        self._pasts = pasts  # Each view's `Past`, or None if all are in their first round.
-        # Views from tables with several rules are as wide as all those tables are.
+        self.states = states  # These are the engine's records, which kernels read.
+        # It holds each view's `Past`, or is None if all are in their first round.
+        self._pasts = pasts
+        # Tables that mix several rules are wide if any of them is, and so are all their views.
         self.is_wide = bool(states["is_wide"].any()) if is_wide is None else is_wide
 
     @classmethod
@@ -41,7 +45,7 @@ class Views(Sequence[View]):
 
     @classmethod
     def decode(cls, rows: np.ndarray) -> "Views":
-        """The inverse of `observe`, with no history, and with each observer as seat 0."""
+        """Rebuild views from the rows of `observe`. They have no history, and each is of seat 0."""
         states, is_wide = empty_states(len(rows)), is_wide_observation(rows)
         if rows.ndim != 2:
             raise OspreyError(f"observations need a row each, not the shape {rows.shape}")
@@ -78,19 +82,23 @@ class Views(Sequence[View]):
         return self.states["players"] // self.states["sides"]
 
     def places_in_team(self) -> np.ndarray:
-        """Which of its side's seats each view is of, counted from 0."""
+        """For each view, the place of its seat among the seats of its side, counted from 0."""
         return self.states["viewer"] // self.states["sides"]
 
     def distinct_rules(self, length: int = RULES_BYTES) -> tuple[list[Rules], np.ndarray]:
-        """The rules that these views are under, and each view's place in that list."""
-        starts = _starts(self.states, length)
-        if (starts == starts[:1]).all():  # As is usual, and far quicker than sorting.
+        """The distinct rules of these views, and for each view the place of its own in that list.
+
+        Rules count as distinct if their states differ in the first `length` bytes.
+        """
+        prefixes = _prefixes(self.states, length)
+        # Usually all views share their rules, and this test is far quicker than sorting.
+        if (prefixes == prefixes[:1]).all():
             return [rules_of(self.states)] if len(self) else [], np.zeros(len(self), np.int64)
-        _, firsts, places = np.unique(starts, return_index=True, return_inverse=True)
+        _, firsts, places = np.unique(prefixes, return_index=True, return_inverse=True)
         return [rules_of(self.states[first:]) for first in firsts.tolist()], places
 
     def games(self) -> list[Rules]:
-        """The rules of one view for each variant and set of house rules among them."""
+        """One `Rules` for each distinct variant and set of house rules among these views."""
         return self.distinct_rules(GAME_BYTES)[0]
 
     def check_to_move(self) -> None:
@@ -100,14 +108,18 @@ class Views(Sequence[View]):
             raise OspreyError(f"view {waiting[0]} has no move: it is not that seat's turn")
 
     def refusals(self, codes: np.ndarray) -> Iterator[tuple[int, IllegalMove]]:
-        """Each row whose move is illegal, and why."""
+        """Yield the row and the error of each move in `codes` that is illegal in its view."""
         rows = np.arange(len(self))
         while (index := batch.first_illegal_move(self.states, rows, codes[rows])) != ALL_FINE:
             row, rows = int(rows[index]), rows[index + 1 :]
             yield row, refuse_move(self.states[row : row + 1], int(codes[row]))
 
     def name_cards(self, actions: np.ndarray) -> tuple[np.ndarray, "Views"]:
-        """An action in each view. Return each move's code or NO_MOVE, and the unsettled views."""
+        """Take one action in a copy of each view.
+
+        Return each move's code, or NO_MOVE where the move is still half made, and the views of
+        those half-made moves.
+        """
         states, codes = copy_states(self.states), np.empty(len(self), np.int64)
         row = batch.name_cards(states, actions, codes)
         if row != ALL_FINE:
@@ -137,7 +149,7 @@ class Views(Sequence[View]):
         return View(copy_states(self.states[row : row + 1]), past)
 
 
-def _starts(states: np.ndarray, length: int) -> np.ndarray:
+def _prefixes(states: np.ndarray, length: int) -> np.ndarray:
     """The first bytes of each state."""
     return np.ndarray(len(states), f"S{length}", states, strides=states.strides)
 

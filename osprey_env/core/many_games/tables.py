@@ -2,21 +2,24 @@
 
 import copy
 import functools
+import itertools
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from osprey_env.core.agent import Agent, RandomAgent
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move, code_of, refuse_action, refuse_move
 from osprey_env.core.one_game.observation import FULL_STATE_HIGHS, OBSERVATION_SIZES
 from osprey_env.core.one_game.public_state import copy_states
-from osprey_env.core.playouts import ask_to_the_end, checked_lineup
+from osprey_env.core.players.adapters import as_player
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.dispatcher import Dispatcher
+from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import (
     Rules,
     are_wide,
@@ -26,6 +29,7 @@ from osprey_env.core.ruleset.rules import (
     rules_of,
 )
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, draw_key, key_of
+from osprey_env.core.unpickling import restore
 from osprey_env.engine import batch, listing
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import ALL_FINE, FORFEIT, SHARED, SLOT
@@ -35,10 +39,11 @@ from osprey_env.engine.state import MAX_TURNS, NO_MOVE, NOBODY, STATE, empty_sta
 from osprey_env.features.race import lead_values
 from osprey_env.jit.compiler import Function
 from osprey_env.support.checks import (
+    Unchecked,
     check_apart,
     one_of,
+    output_array,
     parts_of,
-    room_for,
     whole_number,
     whole_numbers,
     yes_or_no,
@@ -61,23 +66,23 @@ class Observations(NamedTuple):
     masks: np.ndarray
     """int8[tables, 52]: 1 for each legal action."""
     seats: np.ndarray
-    """int64[tables]: whose view each row is."""
+    """int64[tables]: the seat that sees each row."""
 
 
 class Outcomes(NamedTuple):
     """What a step of `Tables` returns."""
 
     rewards: np.ndarray
-    """float64[tables, players]: what it paid each seat."""
+    """float64[tables, players]: each seat's reward for the step."""
     finished: np.ndarray
-    """bool[tables]: whether it ended the game."""
+    """bool[tables]: whether the step ended the game."""
 
 
 def _exclusive(method: Function) -> Function:
-    """Kernels release the GIL, so another thread could move between a check and its move."""
+    """Lock the tables, since kernels release the GIL between checking a move and making it."""
 
     @functools.wraps(method)
-    def locked(self: "Tables", *arguments: Any, **options: Any) -> Any:
+    def locked(self: "Tables", *arguments: object, **options: object) -> object:
         with self._lock:
             return method(self, *arguments, **options)
 
@@ -120,10 +125,10 @@ class Tables:
         self._states, self.is_wide = _blank_tables(rules, count), are_wide(rules)
         self._rules = listed_rules(rules)[:count]
         self._slots = np.zeros(count, SLOT)
-        self._movers = np.full(count, NOBODY, np.int8)  # As seats: whoever is to move.
+        self._movers = np.full(count, NOBODY, np.int8)  # To a kernel, NOBODY means the mover.
         self._players = int(self._states["players"].max())
         self._sides = int(self._states["sides"].max())
-        # Each game's `Past`, which the engine's state has no room for.
+        # The engine's state holds one round, so each game's earlier rounds are kept here.
         self._pasts = np.empty(count, object) if self._states["rounds"].max() > 1 else None
         self._last_rounds = np.empty((0 if self._pasts is None else count, MAX_TURNS), np.int64)
         self.restart(np.arange(count), np.arange(count))
@@ -131,11 +136,11 @@ class Tables:
     def __len__(self) -> int:
         return self._count
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_lock": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+    def __setstate__(self, state: dict[str, object]) -> None:
+        restore(self, state | {"_lock": threading.RLock()})
 
     @property
     def seats(self) -> np.ndarray:
@@ -168,12 +173,14 @@ class Tables:
     def observe(
         self, seats: ArrayLike | None = None, *, out: Sequence[np.ndarray] | None = None
     ) -> Observations:
-        """What the seats to move see. Or give one seat for all tables, or one for each."""
+        """Observe from `seats`: one for all tables, one for each, or by default those to move."""
         count, (rows, masks, viewers) = self._count, parts_of(out, Observations._fields)
         seen = Observations(
-            room_for("out's observations", rows, (count, OBSERVATION_SIZES[self.is_wide]), np.int8),
-            room_for("out's masks", masks, (count, CARD_IDS), np.int8),
-            room_for("out's seats", viewers, (count,), np.int64),
+            output_array(
+                "out's observations", rows, (count, OBSERVATION_SIZES[self.is_wide]), np.int8
+            ),
+            output_array("out's masks", masks, (count, CARD_IDS), np.int8),
+            output_array("out's seats", viewers, (count,), np.int64),
         )
         if out is not None:
             check_apart(*seen)
@@ -186,7 +193,7 @@ class Tables:
         self, seats: ArrayLike | None = None, *, out: np.ndarray | None = None
     ) -> np.ndarray:
         """int8[tables, 1010], or 1078 in other games, for critics. Seats are as in `observe`."""
-        rows = room_for("out", out, (self._count, len(FULL_STATE_HIGHS[self.is_wide])), np.int8)
+        rows = output_array("out", out, (self._count, len(FULL_STATE_HIGHS[self.is_wide])), np.int8)
         share(
             self._threads, batch.observe_everything, self._states, self._checked_seats(seats), rows
         )
@@ -197,7 +204,7 @@ class Tables:
         self, seats: ArrayLike | None = None, *, out: np.ndarray | None = None
     ) -> np.ndarray:
         """int8[tables, 104, 3]: this round's moves as tokens. Seats are as in `observe`."""
-        tokens = room_for("out", out, (self._count, *HISTORY_HIGH.shape), np.int8)
+        tokens = output_array("out", out, (self._count, *HISTORY_HIGH.shape), np.int8)
         share(self._threads, encode_histories, self._states, self._checked_seats(seats), tokens)
         return tokens
 
@@ -232,7 +239,7 @@ class Tables:
         self, rng: np.random.Generator, *, out: np.ndarray | None = None
     ) -> np.ndarray:
         """int64[tables]: a uniformly drawn legal action, or -1 where the game is over."""
-        actions, key = room_for("out", out, (self._count,), np.int64), draw_key(rng)
+        actions, key = output_array("out", out, (self._count,), np.int64), draw_key(rng)
 
         def draw(numbers: range, *arrays: np.ndarray) -> None:
             batch.random_actions(key, numbers.start, *arrays)
@@ -260,14 +267,14 @@ class Tables:
         The rewards are the sums of all that the moves earn. `finished` says which tables played.
         To read the ended games and their `scores` afterwards, use `autoreset=False`.
         """
-        lineup, finished = checked_lineup(agents, self._rules), ~self.is_over
+        lineup, finished = self._checked_lineup(agents), ~self.is_over
         rewards, key = np.zeros((self._count, self._players)), draw_key(rng)
-        if self._pasts is None and all(type(agent) is RandomAgent for agent in lineup):
+        if self._pasts is None and all(each.traits.compiled_as == "uniform" for each in lineup):
             play = functools.partial(batch.play_out_at_random, self._shared)
             keys = derive_keys(key, np.arange(self._count))
             share(self._threads, play, self._states, self._slots, keys, rewards)
         else:
-            self._ask_to_the_end(lineup, key, rewards)
+            self._play_out_a_copy(lineup, key, rewards)
         return Outcomes(rewards, finished)
 
     @_exclusive
@@ -277,7 +284,7 @@ class Tables:
         numbers = whole_numbers("deck_numbers", deck_numbers, len(chosen))
         _check_range("deck number", numbers, MAX_DECK_NUMBER + 1)
         batch.restart(self._shared, self._states, self._slots, chosen, numbers)
-        self._forget(chosen)
+        self._clear_earlier_rounds(chosen)
 
     @_exclusive
     def game(self, table: int) -> Game:
@@ -286,10 +293,10 @@ class Tables:
         past = () if self._pasts is None else self._pasts[table]
         return Game._resume(copy_states(self._states[table : table + 1]), past)
 
-    # The array-level API, for the packages above `core`. It is not public. A move is its code.
+    # The rest serves the packages above `core`, and is not public. It passes moves as codes.
 
     def by_table(self, field: str) -> np.ndarray:
-        """One of the OPEN_FIELDS of every game."""
+        """Return a field of every game's state. It must be one of the OPEN_FIELDS."""
         return self._states[one_of("field", field, OPEN_FIELDS)].astype(np.int64)
 
     def reseed(self, seed: int | None) -> None:
@@ -314,7 +321,7 @@ class Tables:
 
     @_exclusive
     def play_codes(self, tables: np.ndarray, codes: np.ndarray) -> Outcomes:
-        """`play` with a code, or FORFEIT, for each of these tables."""
+        """Like `play`, but each move is given as its code, or as FORFEIT."""
         index = batch.first_illegal_move(self._states, tables, codes)
         if index != ALL_FINE:
             refusal = refuse_move(self._states[tables[index] :], int(codes[index]))
@@ -326,32 +333,32 @@ class Tables:
         return self._advance(choices, None, are_moves=True)
 
     @_exclusive
-    def run_kernel(self, kernel: Callable[..., Any], *arguments: Any) -> None:
+    def run_kernel(self, kernel: Callable[..., None], *arguments: object) -> None:
         """Let `kernel(states, *arguments)` make legal moves. No reward or past round is kept."""
         kernel(self._states, *arguments)
         batch.refresh(self._states, self._slots)
 
     def move_numbers(self, tables: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """By table: its move's place among the sorted legal moves; 0 where there is none."""
+        """Return each table's move as an index into its sorted legal moves, or 0 if it has none."""
         numbers = np.zeros(self._count, np.uint16)
         batch.rank_moves(self._states, tables, codes, numbers)
         return numbers
 
     def add_item_points(self, tables: np.ndarray, points: np.ndarray) -> None:
-        """Add the last scored round to `points`, by table, side and item, under shared rules."""
+        """Add the last round's points to `points[table, side, item]`. All must share the rules."""
         items = np.array(list(rules_of(self._states).items), np.int64)
         batch.add_point_sources(self._states, tables, items, points)
 
     def lead_values(self, seats: np.ndarray) -> np.ndarray:
-        """Roughly what each seat's lead in points adds to its chance of the win."""
+        """Estimate how much each given seat's lead in points adds to its probability of winning."""
         values = np.empty(self._count)
         lead_values(self._states, seats, values)
         return values
 
-    def _advance(self, choices: np.ndarray, out: Any, *, are_moves: bool) -> Outcomes:
+    def _advance(self, choices: np.ndarray, out: Unchecked, *, are_moves: bool) -> Outcomes:
         rewards, finished = parts_of(out, Outcomes._fields)
-        rewards = room_for("out's rewards", rewards, (self._count, self._players), np.float64)
-        finished = room_for("out's finished", finished, (self._count,), np.bool_)
+        rewards = output_array("out's rewards", rewards, (self._count, self._players), np.float64)
+        finished = output_array("out's finished", finished, (self._count,), np.bool_)
         if out is not None:
             check_apart(choices, rewards, finished)
         is_new_round = np.zeros(len(self._last_rounds), np.bool_)
@@ -362,30 +369,57 @@ class Tables:
             turns = self._states["turns"]
             for table in np.flatnonzero(is_new_round).tolist():
                 self._pasts[table] += (self._last_rounds[table, : turns[table]].tobytes(),)
-            self._forget(np.flatnonzero(finished & ~self.is_over))
+            self._clear_earlier_rounds(np.flatnonzero(finished & ~self.is_over))
         return Outcomes(rewards, finished)
 
-    def _ask_to_the_end(self, lineup: list[Agent], key: int, rewards: np.ndarray) -> None:
-        """It plays on a copy, so that an agent's fault changes nothing."""
-        twin, stride = copy.copy(self), self._shared["deck_stride"].item()
-        twin._states, twin._slots = copy_states(self._states), self._slots.copy()
-        twin._shared, twin._pasts = self._shared.copy(), copy.copy(self._pasts)
-        twin._shared["deck_stride"] = 0  # Players that remember are shown their games' ends.
-        ask_to_the_end(twin, lineup, key, rewards)
-        self._states, self._slots, self._pasts = twin._states, twin._slots, twin._pasts
+    def _play_out_a_copy(self, lineup: list[Player], key: int, rewards: np.ndarray) -> None:
+        """Play on a copy, and adopt its games at the end, so an agent's fault changes nothing."""
+        scratch, stride = copy.copy(self), self._shared["deck_stride"].item()
+        scratch._states, scratch._slots = copy_states(self._states), self._slots.copy()
+        scratch._shared, scratch._pasts = self._shared.copy(), copy.copy(self._pasts)
+        # Autoreset is off in the copy, so that players with memory can be shown each game's end.
+        scratch._shared["deck_stride"] = 0
+        scratch._ask_to_the_end(lineup, key, rewards)
+        self._states, self._slots, self._pasts = scratch._states, scratch._slots, scratch._pasts
         if stride:
             self.restart(np.arange(self._count), self.deck_numbers + stride)
 
-    def _forget(self, tables: np.ndarray) -> None:
+    def _ask_to_the_end(self, lineup: list[Player], key: int, rewards: np.ndarray) -> None:
+        """Ask the sides in turn, and add all that their moves pay to `rewards`."""
+        dispatcher, everywhere = Dispatcher(lineup), np.arange(self._count)
+        keys, sides = derive_keys(key, everywhere), self.by_table("sides")
+        try:
+            for request, side in enumerate(itertools.cycle(range(len(lineup)))):
+                if self.is_over.all():
+                    return
+                movers = self.seats % sides if len(lineup) > 1 else np.zeros_like(sides)
+                if len(where := np.flatnonzero(~self.is_over & (movers == side))):
+                    seeds = derive_keys(keys[where], request)
+                    answers = dispatcher.ask(self.views(where), movers[where], seeds, where)
+                    rewards += self.play_codes(where, answers.checked()).rewards
+        finally:
+            dispatcher.finish(everywhere, self.game)
+
+    def _checked_lineup(self, agents: Unchecked) -> list[Player]:
+        """Adapt the agents into a list of one player for all the sides, or of one for each."""
+        is_list = isinstance(agents, list | tuple)
+        if is_list and len(agents) != self._sides:
+            raise OspreyError(f"{self._sides} sides need as many agents, not {len(agents)}")
+        lineup = [as_player("agents", each) for each in (agents if is_list else [agents])]
+        for player, rules in itertools.product(lineup, dict.fromkeys(self._rules)):
+            player.meet(rules)
+        return lineup
+
+    def _clear_earlier_rounds(self, tables: np.ndarray) -> None:
         if self._pasts is not None:
             self._pasts[tables] = _NO_PAST
 
-    def _checked_tables(self, tables: Any) -> np.ndarray:
+    def _checked_tables(self, tables: Unchecked) -> np.ndarray:
         chosen = whole_numbers("tables", tables)
         _check_range("table", chosen, self._count)
         return chosen
 
-    def _checked_seats(self, seats: Any) -> np.ndarray:
+    def _checked_seats(self, seats: Unchecked) -> np.ndarray:
         if seats is None:
             return self._movers
         if isinstance(seats, int | np.integer):
@@ -396,7 +430,7 @@ class Tables:
 
 
 def _blank_tables(rules: Rules | Sequence[Rules], count: int) -> np.ndarray:
-    blanks = np.concatenate([blank_states(each) for each in listed_rules(rules)])
+    blanks = np.concatenate([blank_states(each) for each in listed_rules(rules)]).view(STATE)
     try:
         states = empty_states(count)
     except MemoryError:
@@ -407,6 +441,6 @@ def _blank_tables(rules: Rules | Sequence[Rules], count: int) -> np.ndarray:
 
 
 def _check_range(name: str, values: np.ndarray, limit: int | np.ndarray) -> None:
-    outside = values.view(np.uint64) >= limit  # That makes negative numbers huge.
+    outside = values.view(np.uint64) >= limit  # As unsigned, a negative number is huge too.
     if outside.any():
         raise OspreyError(f"there is no {name} {values[outside][0]}")

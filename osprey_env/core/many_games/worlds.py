@@ -18,12 +18,12 @@ from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine import batch
 from osprey_env.engine.state import empty_states
 
-_PROBES = 16
+_PROBES = 16  # This many random games estimate the size of a tree.
 
 
 @dataclasses.dataclass(frozen=True)
 class Worlds:
-    """Whole games that are all at the same turn. While `awaits_deal`, their hands mean nothing."""
+    """Whole games, all at the same turn. While `awaits_deal`, their hands are placeholders."""
 
     rules: Rules
     states: np.ndarray
@@ -31,7 +31,7 @@ class Worlds:
 
     @classmethod
     def first_tables(cls, rules: Rules, dealer: int) -> "Worlds":
-        """One for each table on which a round can open. All are equally likely."""
+        """Make a world for each table on which a round can open. All are equally likely."""
         games, dealt = [], rules.players * rules.hand_size
         for table in itertools.combinations(rules.cards, rules.table_size):
             if is_fit(rules.preset, set_of(table)):
@@ -56,14 +56,14 @@ class Worlds:
         return dataclasses.replace(self, states=gather_states(self.states, rows))
 
     def positions(self) -> list[tuple[int, ...]]:
-        """Between deals: all that there is to each world, but the order of its moves."""
+        """Return a key for each world between deals. It leaves out only the order of the moves."""
         states = self.states
         by_seat = (*states["piles"].T[:2], *states["sweeps"].T[:2])
         columns = states["table"], states["last_capturer"], states["turn"], *by_seat
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def deals(self) -> np.ndarray:
-        """By world, deal and seat: the hands of every deal that can come, all equally likely."""
+        """Return every possible deal's hands as [world, deal, seat]. All are equally likely."""
         states = self.states
         undealt = states["cards"] & ~(
             states["table"] | states["piles"][:, 0] | states["piles"][:, 1]
@@ -71,8 +71,8 @@ class Worlds:
         cards = 1 << np.array(self.rules.cards)
         pools = np.broadcast_to(cards, (len(self), len(cards)))[undealt[:, None] & cards > 0]
         pools = pools.reshape(len(self), -1)
-        patterns = _patterns(pools.shape[1], *states["hand_sizes"][0, :2].tolist())
-        return (pools @ patterns).reshape(len(self), -1, 2)
+        masks = _deal_masks(pools.shape[1], *states["hand_sizes"][0, :2].tolist())
+        return (pools @ masks).reshape(len(self), -1, 2)
 
     def after_deals(self, parents: np.ndarray, hands: np.ndarray) -> "Worlds":
         states = gather_states(self.states, parents)
@@ -80,7 +80,7 @@ class Worlds:
         return Worlds(self.rules, states, awaits_deal=False)
 
     def legal_moves(self) -> MoveBatch:
-        """Not for an agent: it is made from the whole games."""
+        """List every world's legal moves. They hold hidden cards, so no agent may be given them."""
         return MoveBatch(self.states, is_wide=False)
 
     def after_moves(self, parents: np.ndarray, codes: np.ndarray) -> "Worlds":
@@ -89,7 +89,7 @@ class Worlds:
         return Worlds(self.rules, states, states["pack"][0] < self.states["pack"][0])
 
     def views(self, rows: np.ndarray) -> Views:
-        """Of the seat to move."""
+        """Return the view of the seat to move in each of these worlds."""
         states = empty_states(len(rows))
         batch.take_views(self.states, rows, np.full(len(rows), self.seat), states)
         return Views(states, is_wide=not self.rules.is_classic)
@@ -101,8 +101,8 @@ class Worlds:
 
 
 @functools.cache
-def _patterns(pool: int, first: int, second: int) -> np.ndarray:
-    """A row for each card of a pool, and a column of 0 and 1 for each hand of each deal."""
+def _deal_masks(pool: int, first: int, second: int) -> np.ndarray:
+    """Return a 0-1 matrix with a row for each undealt card, and a column per hand of each deal."""
     columns = []
     for own in itertools.combinations(range(pool), first):
         for other in itertools.combinations(sorted({*range(pool)} - {*own}), second):
@@ -111,23 +111,29 @@ def _patterns(pool: int, first: int, second: int) -> np.ndarray:
 
 
 def has_more_leaves(rules: Rules, limit: int) -> bool:
-    """The first table and hand alone often settle it, which spares compiling a `Game`."""
+    """Whether a round's tree has more than `limit` leaves, by estimate.
+
+    The opening table and one hand alone often pass the limit, which spares compiling a `Game`.
+    """
     openings = math.comb(len(rules.cards), rules.table_size + rules.hand_size)
     return openings > limit or estimated_leaves(rules) > limit
 
 
 @functools.lru_cache(maxsize=64)
 def estimated_leaves(rules: Rules) -> float:
-    """In how many ways a round can go, for one dealer. Random games sample its choices of moves."""
+    """Estimate the number of leaves in a round's tree, for one dealer.
+
+    This is Knuth's estimator: the mean, over random games, of the product of the branching factors.
+    """
     deals, pool = math.comb(len(rules.cards), rules.table_size), rules.turns
     for moment in moments_of(rules)[:: rules.players * rules.hand_size]:
         for size in moment.hand_sizes:
             deals, pool = deals * math.comb(pool, size), pool - size
-    rng, lines = np.random.default_rng(0), np.ones(_PROBES)
+    rng, branchings = np.random.default_rng(0), np.ones(_PROBES)
     for probe in range(_PROBES):
         game = Game(rules, probe)
         for _ in range(rules.turns):
             moves = game.legal_moves()
-            lines[probe] *= len(moves)
+            branchings[probe] *= len(moves)
             game.play(moves[rng.integers(len(moves))])
-    return deals * lines.mean()
+    return deals * branchings.mean()

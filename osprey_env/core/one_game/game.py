@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from osprey_env.engine import course, single
 from osprey_env.engine.actions import action_towards
 from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.encoding import encode_everything
-from osprey_env.engine.sampling import room_for_ways
+from osprey_env.engine.sampling import empty_world_counts
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
 from osprey_env.engine.state import DECK_END, empty_states
 from osprey_env.support.checks import whole_number
@@ -57,7 +57,7 @@ class Game(PublicState):
         state = blank_states(checked_rules(rules))
         number = whole_number("deck_number", deck_number, 0, MAX_DECK_NUMBER)
         single.start(state, key_of(seed), number)
-        self._adopt(state, ())
+        self._set_up(state, ())
         self._decks: tuple[bytes, ...] = (self._deck(),)
         if deck is not None or dealer is not None:
             state["dealer"] = self._checked_seat("dealer", 0 if dealer is None else dealer)
@@ -104,7 +104,7 @@ class Game(PublicState):
 
     @property
     def undealt(self) -> tuple[int, ...]:
-        """The pack, top first."""
+        """The ids of the cards that are not dealt yet, top card first."""
         return tuple(self._state["deck"][0, DECK_END - self.pack_size :].tolist())
 
     @property
@@ -121,12 +121,17 @@ class Game(PublicState):
 
     @property
     def decks(self) -> tuple[tuple[int, ...], ...]:
-        """The deck of each round begun; none if the game began from a position or a sample."""
+        """The deck of each round begun. A game that began from a position or a sample has none."""
         return tuple(map(tuple, self._decks))
 
     @property
+    def first_dealer(self) -> int:
+        """The seat that dealt the first round."""
+        return (self.dealer - self.round) % self._players
+
+    @property
     def all_moves(self) -> tuple[Move, ...]:
-        """The moves of every round, for a game that has its `decks`."""
+        """The moves of every round. They are complete only if the game has its `decks`."""
         return (*itertools.chain(*self.earlier_rounds), *self.history)
 
     def view(self, seat: int | None = None) -> "View":
@@ -141,7 +146,7 @@ class Game(PublicState):
         outcome, self._seat = single.play(self._state, code)
         if outcome == REFUSED:
             raise refuse_move(self._state, code)
-        self._note(outcome, code)
+        self._record_move(outcome, code)
 
     def step(self, action: int) -> Move | None:
         """Name one card. Return the move if that settled it, or None if the seat must go on."""
@@ -155,7 +160,7 @@ class Game(PublicState):
                 self.just_scored = False
                 return None
             if outcome != REFUSED:
-                self._note(outcome, code)
+                self._record_move(outcome, code)
                 return move_from(code)
         raise refuse_action(self._state, action)
 
@@ -170,9 +175,9 @@ class Game(PublicState):
 
     def at_start_of_turn(self) -> "Game":
         """A copy without any half-made move."""
-        twin = self.clone()
-        twin._state["named"] = 0
-        return twin
+        copy = self.clone()
+        copy._state["named"] = 0
+        return copy
 
     def forfeit(self) -> None:
         """End the game against the side to move."""
@@ -204,7 +209,7 @@ class Game(PublicState):
             single.rewards(self._state, kind, paid)
         return paid
 
-    def deal_again(self, deck: Any) -> None:
+    def deal_again(self, deck: Cards) -> None:
         """Replace the deck of a round in which nobody has moved."""
         order = placement.checked_deck(self.rules, deck)
         self._state["deck"][0, -len(order) :] = order
@@ -213,7 +218,10 @@ class Game(PublicState):
         self._decks = (*self._decks[:-1], self._deck())
 
     def replace_hands(self, hands: Sequence[Sequence[int]]) -> None:
-        """Give other cards, from the hands and the pack, for a deal in which nobody has moved."""
+        """Give the seats these hands, in a deal in which nobody has moved yet.
+
+        The cards must come from the present hands and the pack. The others become the pack.
+        """
         held = {card for hand in hands for card in hand}
         rest = sorted({*self.undealt, *itertools.chain(*self.hands)} - held)
         self._state["hands"][0, : self._players] = [set_of(hand) for hand in hands]
@@ -222,11 +230,11 @@ class Game(PublicState):
 
     def clone(self) -> "Game":
         """An independent copy."""
-        twin = object.__new__(type(self))
-        twin._adopt(copy_states(self._state), self._past)
-        twin._decks = self._decks
-        twin._moves, twin.just_scored = self._moves.copy(), self.just_scored
-        return twin
+        copy = object.__new__(type(self))
+        copy._set_up(copy_states(self._state), self._past)
+        copy._decks = self._decks
+        copy._moves, copy.just_scored = self._moves.copy(), self.just_scored
+        return copy
 
     __copy__ = clone
 
@@ -236,23 +244,26 @@ class Game(PublicState):
 
     @classmethod
     def _resume(cls, state: np.ndarray, past: Past) -> "Game":
-        """A game that owns `state`, and does not know how it began."""
+        """Make a game that takes over `state` without copying it. Its `decks` are unknown."""
         game = object.__new__(cls)
-        game._adopt(state, past)
+        game._set_up(state, past)
         game._moves = game._history_codes()
         return game
 
-    def _adopt(self, state: np.ndarray, past: Past) -> None:
+    def _set_up(self, state: np.ndarray, past: Past) -> None:
         self._state, self._past = state, past
         self._seat = state["seat"].item()
         self._players: int = state["players"].item()
         self._is_wide: bool = state["is_wide"].item()
-        self.just_scored = False  # Whether the last move, action or forfeit ended a round.
+        # This says whether the last move, action or forfeit ended a round.
+        self.just_scored = False
         # Clones share the tuples, so that cloning stays quick in a long game.
-        self._decks = ()  # One for each round begun, if the first is known.
-        self._moves: list[int] = []  # The state forgets them as soon as the round ends.
+        self._decks = ()  # It holds each round's deck, or nothing if the first is unknown.
+        # The engine's state drops a round's moves as soon as the round ends, so their codes are
+        # kept here for `earlier_rounds`.
+        self._moves: list[int] = []
 
-    def _note(self, outcome: int, code: int) -> None:
+    def _record_move(self, outcome: int, code: int) -> None:
         self._moves.append(code)
         self.just_scored = outcome == SCORED
         if self.just_scored and not self.is_over:
@@ -314,10 +325,10 @@ class View(PublicState):
     def sample(self, rng: np.random.Generator) -> Game:
         """A determinization: a game drawn uniformly from the deals that fit this view."""
         state = empty_states(1)
-        single.sample(self._state, room_for_ways(self._state), draw_key(rng), state)
+        single.sample(self._state, empty_world_counts(self._state), draw_key(rng), state)
         return Game._resume(state, self._past)
 
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
+    def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError("a View cannot be changed")
 
     def __eq__(self, other: object) -> bool:
@@ -326,8 +337,9 @@ class View(PublicState):
     def __hash__(self) -> int:
         return hash(self._key())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return View, (self._state, self._past)
+    def __reduce__(self) -> tuple[type["View"], tuple[np.ndarray, Past], dict[str, np.ndarray]]:
+        # The third item makes pickle call `__setstate__`, which restores the engine's own dtype.
+        return View, (self._state, self._past), {"_state": self._state}
 
     def __repr__(self) -> str:
         return f"<View of seat {self.seat}: [{names_of(self.hand)}] on [{names_of(self.table)}]>"
@@ -336,5 +348,6 @@ class View(PublicState):
         return self._state.tobytes(), self._past
 
 
-# The slots' own setters, which are the quickest way past `View.__setattr__`.
+# `View.__setattr__` refuses every change, so `__init__` uses the slots' own setters, which are the
+# quickest way round it.
 _set_state, _set_past = (vars(PublicState)[name].__set__ for name in ("_state", "_past"))

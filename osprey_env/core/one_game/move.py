@@ -4,12 +4,11 @@ import dataclasses
 import functools
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from osprey_env.core.ruleset.notation import NAMES, distinct_ids, ids_in, names_of, set_of
-from osprey_env.core.ruleset.packs import check_in_pack
+from osprey_env.core.ruleset.packs import advising_on, check_in_pack
 from osprey_env.core.ruleset.rules import CAPTURES, rules_of
 from osprey_env.engine import moves as engine
 from osprey_env.engine import single
@@ -40,7 +39,7 @@ class Move:
             taken = sorted(distinct_ids("the capture", captured))
         except OspreyError as error:
             raise IllegalMove(str(error)) from None
-        _fill(self, played << SET_BITS | set_of(taken))
+        _set_fields(self, played << SET_BITS | set_of(taken))
 
     @classmethod
     def parse(cls, text: str) -> "Move":
@@ -69,10 +68,14 @@ def legal_moves(
     variant: str = "osprey",
 ) -> list[Move]:
     """The sorted moves of any hand on any table. By default, `capture` is the variant's."""
-    held, lying = set_of(distinct_ids("the hand", hand)), set_of(distinct_ids("the table", table))
+    preset = VARIANTS[one_of("variant", variant, VARIANTS)]
+    with advising_on(preset, preset.cards):
+        held, lying = (
+            set_of(distinct_ids("the hand", hand)),
+            set_of(distinct_ids("the table", table)),
+        )
     if held & lying:
         raise OspreyError(f"{names_of(ids_in(held & lying))} is in the hand and on the table")
-    preset = VARIANTS[one_of("variant", variant, VARIANTS)]
     for where, cards in (("the hand", held), ("the table", lying)):
         check_in_pack(preset, preset.known_cards, where, cards)
     capture = one_of("capture", preset.capture if capture is None else capture, CAPTURES)
@@ -84,36 +87,40 @@ def legal_moves(
     return sorted(map(move_from, codes[: engine.list_moves(game[0], codes)].tolist()))
 
 
-def moves_in(game: np.ndarray, room: int = 16) -> list[Move]:
-    """The legal moves in an array of one engine state."""
-    codes = np.empty(room, np.int64)
+def moves_in(game: np.ndarray, capacity: int = 16) -> list[Move]:
+    """The legal moves of the one engine state in `game`.
+
+    `capacity` is a guess at their number. If there are more, they are listed again.
+    """
+    codes = np.empty(capacity, np.int64)
     count = single.legal_moves(game, codes)
-    return [*map(move_from, codes.tolist()[:count])] if count <= room else moves_in(game, count)
+    return [*map(move_from, codes.tolist()[:count])] if count <= capacity else moves_in(game, count)
 
 
 @functools.lru_cache(maxsize=1 << 15)
 def move_from(code: int) -> Move:
-    return _fill(object.__new__(Move), code)
+    """The `Move` that one of the engine's move codes stands for."""
+    return _set_fields(object.__new__(Move), code)
 
 
-def code_of(move: Any) -> int:
+def code_of(move: object) -> int:
     if not isinstance(move, Move):
         raise IllegalMove(f"expected a Move, not {brief(move)}")
     return move._code
 
 
 def refuse_move(game: np.ndarray, code: int) -> IllegalMove:
-    """Say why the engine refused this move."""
+    """Return an error that says why the engine refused this move."""
     if game[0]["is_over"]:
         return IllegalMove("the game is over")
     if not 0 <= code >> SET_BITS < CARD_IDS:
         return IllegalMove(f"{code} is not a move")
     move = move_from(code)
-    return IllegalMove(f"{move} is illegal: {_fault(game, move)}")
+    return IllegalMove(f"{move} is illegal: {_why_illegal(game, move)}")
 
 
 def refuse_action(game: np.ndarray, action: object) -> IllegalMove:
-    """Say why the engine refused this action."""
+    """Return an error that says why the engine refused this action."""
     state = game[0]
     if state["is_over"]:
         return IllegalMove("the game is over")
@@ -123,12 +130,12 @@ def refuse_action(game: np.ndarray, action: object) -> IllegalMove:
         named = ids_in(int(state["named"]))
         fault = f"it does not continue the move that began with {names_of(reversed(named))}"
     else:
-        fault = _fault(game, Move(action))
+        fault = _why_illegal(game, Move(action))
     choices = names_of(ids_in(legal_actions(state)))
     return IllegalMove(f"{NAMES[action]} is illegal: {fault}; the choices are {choices}")
 
 
-def _fault(game: np.ndarray, move: Move) -> str:
+def _why_illegal(game: np.ndarray, move: Move) -> str:
     state, name, captured = game[0], NAMES[move.card], set_of(move.captured)
     rules, fault = rules_of(game), engine.fault_of(state, move._code)
     try:
@@ -155,7 +162,7 @@ def _fault(game: np.ndarray, move: Move) -> str:
     }[fault]
 
 
-def _fill(move: Move, code: int) -> Move:
+def _set_fields(move: Move, code: int) -> Move:
     object.__setattr__(move, "card", code >> SET_BITS)
     object.__setattr__(move, "captured", ids_in(code & ALL_CARDS))
     object.__setattr__(move, "_code", code)

@@ -12,7 +12,7 @@ from osprey_env.engine.cards import CARD_IDS
 from osprey_env.support.errors import OspreyError, brief
 
 ACTION_COUNT = CARD_IDS
-# These three are by whether they are wide.
+# Each of these three is a pair that `is_wide` indexes: the classic value, then the wide one.
 OBSERVATION_HIGHS = encoding.OBSERVATION_HIGH, encoding.WIDE_OBSERVATION_HIGH
 FULL_STATE_HIGHS = encoding.FULL_STATE_HIGH, encoding.WIDE_FULL_STATE_HIGH
 OBSERVATION_SIZES = tuple(map(len, OBSERVATION_HIGHS))
@@ -30,11 +30,12 @@ class Observation(NamedTuple):
 def observation_of(game: np.ndarray, seat: int, is_wide: bool) -> Observation:
     row, mask = np.empty(OBSERVATION_SIZES[is_wide], np.int8), np.empty(CARD_IDS, np.int8)
     single.observe(game, seat, row, mask)
-    return tuple.__new__(Observation, (row, mask))  # Twice as quick as its own constructor.
+    # `tuple.__new__` is twice as quick as the constructor of a NamedTuple.
+    return tuple.__new__(Observation, (row, mask))
 
 
 def is_wide_observation(observation: np.ndarray) -> bool:
-    """Of one observation, or of a batch."""
+    """Whether an observation, or a batch of them, has the wide size. Other sizes are refused."""
     shape = observation.shape if isinstance(observation, np.ndarray) else ()
     if not shape or shape[-1] not in OBSERVATION_SIZES:
         sizes = " or ".join(map(str, OBSERVATION_SIZES))

@@ -2,31 +2,34 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from osprey_env.core.one_game.move import code_of, moves_in
 from osprey_env.core.ruleset.notation import distinct_ids, ids_in, names_of, set_of
-from osprey_env.core.ruleset.packs import check_fit, is_fit
+from osprey_env.core.ruleset.packs import advising_on, check_fit, is_fit
 from osprey_env.core.ruleset.rules import Rules, blank_states
 from osprey_env.engine import single
 from osprey_env.engine.course import opening_sweeps
 from osprey_env.engine.state import DECK_END, NOBODY, side_pile
-from osprey_env.support.checks import whole_number
+from osprey_env.support.checks import Unchecked, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 
 class Moment(NamedTuple):
     """How many cards are hidden at one turn of a round."""
 
-    hand_sizes: list[int]  # From the seat to move on.
+    hand_sizes: list[int]  # The seat to move comes first.
     pack_size: int
 
 
 @functools.lru_cache(maxsize=256)
 def moments_of(rules: Rules) -> list[Moment]:
-    """One for each turn of a round. They are the same in any game, so one game shows them."""
+    """The `Moment` of each turn of a round.
+
+    They depend only on the rules, so they are found by playing through one game.
+    """
     game, moments = blank_states(rules), []
     single.start(game, 0, 0)
     for _ in range(rules.turns):
@@ -36,8 +39,14 @@ def moments_of(rules: Rules) -> list[Moment]:
     return moments
 
 
-def checked_deck(rules: Rules, deck: Any) -> list[int]:
-    order = distinct_ids("the deck", deck)
+def cards_in(rules: Rules, where: str, given: Unchecked) -> list[int]:
+    """`distinct_ids`, with advice on the pack of these rules if a name is refused."""
+    with advising_on(rules.preset, set_of(rules.cards)):
+        return distinct_ids(where, given)
+
+
+def checked_deck(rules: Rules, deck: Unchecked) -> list[int]:
+    order = cards_in(rules, "the deck", deck)
     rules.check_in_pack("the deck", order)
     if missing := sorted({*rules.cards} - {*order}):
         lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
@@ -48,29 +57,42 @@ def checked_deck(rules: Rules, deck: Any) -> list[int]:
 
 
 def can_open(rules: Rules, table: int, dealers_pile: int) -> bool:
-    """Whether a round's first move can find its first table lying so, or in the dealer's pile."""
+    """Whether a round can start with this table and this pile for the dealer.
+
+    A first table that makes an opening sweep must be in the dealer's pile. Any other must still be
+    on the table.
+    """
     is_taken = opening_sweeps(blank_states(rules)[0], table | dealers_pile) > 0
     return is_fit(rules.preset, table) and not (table if is_taken else dealers_pile)
 
 
 def cards_for_sweeps(rules: Rules, sweeps: int) -> int:
-    """The fewest that a pile with so many sweeps can hold."""
+    """The fewest cards that a pile can hold if its side has made this many sweeps."""
     return 2 * sweeps - (sweeps > 1 and rules.preset.opening_sweeps > 1)
 
 
 def place_cards(
-    game: np.ndarray, rules: Rules, hands: Any, table: Any, piles: Any, pack: Any, dealer: int
+    game: np.ndarray,
+    rules: Rules,
+    hands: Unchecked,
+    table: Unchecked,
+    piles: Unchecked,
+    pack: Unchecked,
+    dealer: int,
 ) -> None:
-    """Lay the cards out in a freshly started state. With no `pack`, the rest keep its order."""
+    """Put the cards into a freshly started state, and refuse a position that cannot arise.
+
+    If `pack` is None, the cards that are not placed form the pack, in their shuffled order.
+    """
     state = game[0]
     held = _one_set_each("hand", hands, rules)
     captured = _one_set_each("pile", [()] * rules.players if piles is None else piles, rules)
-    places = {**held, **captured, "the table": set_of(distinct_ids("the table", table))}
+    places = {**held, **captured, "the table": set_of(cards_in(rules, "the table", table))}
     if pack is None:
         placed, deck = all_placed(rules, places), state["deck"][-len(rules.cards) :].tolist()
         undealt = [card for card in deck if not placed >> card & 1]
     else:
-        undealt = distinct_ids("the pack", pack)
+        undealt = cards_in(rules, "the pack", pack)
         placed = all_placed(rules, {**places, "the pack": set_of(undealt)})
         if missing := set_of(rules.cards) & ~placed:
             raise OspreyError(f"the position lacks {names_of(ids_in(missing))}")
@@ -99,8 +121,8 @@ def place_cards(
     state["deck"][DECK_END - len(undealt) :] = undealt
 
 
-def set_last_capturer(game: np.ndarray, seat: Any) -> None:
-    """With no seat given, it is the latest mover that has a pile."""
+def set_last_capturer(game: np.ndarray, seat: Unchecked) -> None:
+    """Set the last capturer. By default it is the seat that moved last among those with a pile."""
     state = game[0]
     players = int(state["players"])
     movers = [(int(state["seat"]) - back) % players for back in range(1, players + 1)]
@@ -112,7 +134,7 @@ def set_last_capturer(game: np.ndarray, seat: Any) -> None:
     state["last_capturer"] = seat
 
 
-def set_points(game: np.ndarray, rules: Rules, round_number: Any, points: Any) -> None:
+def set_points(game: np.ndarray, rules: Rules, round_number: Unchecked, points: Unchecked) -> None:
     played = whole_number("round", round_number, 0, rules.most_rounds - 1)
     game["round"] = played
     if points is not None:
@@ -121,8 +143,8 @@ def set_points(game: np.ndarray, rules: Rules, round_number: Any, points: Any) -
             game["points"][0, side] = whole_number(name, won, 0, rules.most_round_points * played)
 
 
-def set_sweeps(game: np.ndarray, rules: Rules, sweeps: Any) -> None:
-    """With none given, there are only those that the dealer has before the first move."""
+def set_sweeps(game: np.ndarray, rules: Rules, sweeps: Unchecked) -> None:
+    """Set each side's sweeps. By default there are none but the dealer's opening sweeps."""
     state = game[0]
     state["sweeps"], dealer = 0, int(state["dealer"])
     if sweeps is None and rules.sweep and not state["turn"]:
@@ -133,27 +155,28 @@ def set_sweeps(game: np.ndarray, rules: Rules, sweeps: Any) -> None:
         state["sweeps"][side] = made
 
 
-def checked_sweeps(rules: Rules, sweeps: Any) -> list[int]:
+def checked_sweeps(rules: Rules, sweeps: Unchecked) -> list[int]:
     listed = _one_each("sweeps", sweeps, rules.sides, "side")
-    if not rules.sweep and any(listed):
+    if not rules.sweep and any(not np.array_equal(made, 0) for made in listed):
         raise OspreyError("sweeps do not score in this game")
     return [whole_number("a side's sweeps", made, 0, len(rules.cards)) for made in listed]
 
 
-def _one_each(name: str, given: Any, count: int, owner: str) -> Sequence[Any]:
+def _one_each(name: str, given: Unchecked, count: int, owner: str) -> Sequence[Unchecked]:
     is_list = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim)
     if not is_list or len(given) != count:
         raise OspreyError(f"{name} must list {count}, one for each {owner}, not {brief(given)}")
     return given
 
 
-def _one_set_each(kind: str, given: Any, rules: Rules) -> dict[str, int]:
+def _one_set_each(kind: str, given: Unchecked, rules: Rules) -> dict[str, int]:
     listed = _one_each(f"{kind}s", given, rules.players, "seat")
     named = {f"seat {seat}'s {kind}": cards for seat, cards in enumerate(listed)}
-    return {where: set_of(distinct_ids(where, cards)) for where, cards in named.items()}
+    return {where: set_of(cards_in(rules, where, cards)) for where, cards in named.items()}
 
 
 def all_placed(rules: Rules, places: dict[str, int]) -> int:
+    """The set of the cards in all these places. A card that is in two of them is refused."""
     placed = 0
     for where, cards in places.items():
         rules.check_in_pack(where, ids_in(cards))

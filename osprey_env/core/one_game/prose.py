@@ -7,6 +7,7 @@ from osprey_env.core.ruleset.notation import RANK_NAMES, names_of
 
 
 def tell_view(view: PublicState, own: int, to_move: int, hand: Sequence[int]) -> str:
+    """The text of `View.text`, for the seat `own`, which holds `hand`."""
     rules, moves = view.rules, view.legal_moves()
     partners = [
         f"seat {s}" for s in range(rules.side_of(own), rules.players, rules.sides) if s != own

@@ -8,21 +8,24 @@ import numpy as np
 from osprey_env.core.one_game.move import Move, code_of, move_from, moves_in
 from osprey_env.core.ruleset.notation import ids_in
 from osprey_env.core.ruleset.rules import Rules, rules_of
+from osprey_env.core.unpickling import restore
 from osprey_env.engine import batch, single
 from osprey_env.engine.cards import CLUBS, SUITS
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import is_sweep, table_after
 from osprey_env.engine.state import MAX_TURNS, NOBODY, STATE
 
-Past: TypeAlias = tuple[bytes, ...]  # For each earlier round, its moves' codes as int64.
+# A `Past` has an entry for each earlier round: the bytes of its moves' codes, as int64.
+Past: TypeAlias = tuple[bytes, ...]
 
 
 class PublicState:
     """What every seat can see. A `Game` and a `View` both have all of this."""
 
     __slots__ = ("_past", "_state")
-    _state: np.ndarray  # Of one engine state.
+    _state: np.ndarray  # This array holds exactly one engine state.
     _past: Past
+    __setstate__ = restore
 
     @property
     def rules(self) -> Rules:
@@ -138,10 +141,10 @@ class PublicState:
 
 
 def states_of(positions: Iterable[PublicState]) -> np.ndarray:
-    """Copies of their states, as one array."""
+    """Copy the engine states of these games or views into one array."""
     return np.frombuffer(bytearray().join(each._state.tobytes() for each in positions), STATE)
 
 
 def copy_states(states: np.ndarray) -> np.ndarray:
-    """NumPy copies records field by field, which is many times slower."""
+    """Copy states as bytes. NumPy would copy them field by field, which is many times slower."""
     return np.frombuffer(bytearray(states.tobytes()), STATE)

@@ -17,11 +17,11 @@ class ItemScore(NamedTuple):
     name: str
     """The item, such as `clubs` or `10d`."""
     held: int
-    """How many of the item's cards the side has; or its prime, or its sweeps."""
+    """How many of the item's cards the side has, or else the value of its prime or its sweeps."""
     points: int
     """What the side scores for it."""
     is_tied: bool
-    is_contested: bool  # Whether only the best holding scores.
+    is_contested: bool  # It is True if only the side with the best holding scores.
 
 
 class Tally(NamedTuple):
@@ -53,7 +53,7 @@ class Tally(NamedTuple):
 
 
 def score_sheet(game: np.ndarray, side: int) -> list[ItemScore]:
-    """For the last round scored."""
+    """A side's score for each item, in the round that was scored last."""
     sheet = []
     for number, (name, item) in rules_of(game).items.items():
         held, points = (each(game[0], side, number) for each in (holding, item_points))

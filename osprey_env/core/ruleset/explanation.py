@@ -1,14 +1,14 @@
-"""A game's rules in words."""
+"""A game's rules in words.
 
-from typing import TYPE_CHECKING
+Each function takes the variant as it is played: its seats, capture, pack and sizes are the game's.
+"""
+
+from collections.abc import Iterable
 
 from osprey_env.core.ruleset.notation import NAMES, RANK_NAMES, ids_in, names_of
-from osprey_env.core.ruleset.packs import fitness
+from osprey_env.core.ruleset.packs import redeal_rule, scoring_items
 from osprey_env.engine.cards import FACE_CARDS, SUITS
 from osprey_env.engine.variants import EACH, MOST, PRIME, Item, Variant
-
-if TYPE_CHECKING:
-    from osprey_env.core.ruleset.rules import Rules
 
 _FACES = dict(zip(RANK_NAMES[-3:], ("jack", "queen", "king"), strict=True))
 _LAYING = {
@@ -22,53 +22,56 @@ _PRIME = (
 )
 
 
-def game_name(rules: "Rules") -> str:
-    told = {
-        "cards": f"{len(rules.cards)} cards",
-        "hand_size": f"hands of {rules.hand_size}",
-        "table_size": f"a table of {rules.table_size}",
-        "sweep": f"{rules.sweep} for a sweep",
+def game_name(variant: Variant, house_rules: Iterable[str]) -> str:
+    """The variant's title, followed by the house rules that change it."""
+    phrases = {
+        "cards": f"{variant.cards.bit_count()} cards",
+        "hand_size": f"hands of {variant.hand_size}",
+        "table_size": f"a table of {variant.table_size}",
+        "sweep": f"{variant.sweep} for a sweep",
     }
-    changes = [told[name] for name in rules.house_rules]
-    return rules.preset.title + (f" with {_listed(changes, 'and')}" if changes else "")
+    changes = [phrases[name] for name in house_rules]
+    return variant.title + (f" with {_listed(changes, 'and')}" if changes else "")
 
 
-def explain(rules: "Rules") -> str:
-    return " ".join(sections(rules).values())
+def seating(players: int, teams: int | None) -> str:
+    return f"{players} players" + (f" in {teams} teams" if teams else "")
 
 
-def sections(rules: "Rules") -> dict[str, str]:
-    """The rules under headings."""
-    variant, has_prime = rules.preset, any(it.way == PRIME for _, it in rules.items.values())
+def sections(variant: Variant, rounds: int | None, target: int | None) -> dict[str, str]:
+    """The rules in words, as a paragraph under each heading."""
+    scoring = scoring_items(variant, variant.cards, variant.sweep).values()
+    has_prime = any(item.way == PRIME for _, item in scoring)
     teams = (
-        f"Partners sit {rules.teams} seats apart, so seats 0 and {rules.teams} are in one team. "
-        "They pool their captures and points, but do not see each other's cards."
+        f"Partners sit {variant.teams} seats apart, so seats 0 and {variant.teams} are in one "
+        "team. They pool their captures and points, but do not see each other's cards."
     )
-    ending = f"After round {rules.rounds}, the most points wins. Sides that tie share the win."
-    if rules.target:
+    ending = f"After round {rounds}, the most points wins. Sides that tie share the win."
+    if target:
         ending = (
-            f"A side wins by ending a round alone in the lead on {rules.target} or more. "
+            f"A side wins by ending a round alone in the lead on {target} or more. "
             "If the leaders tie, another round is played."
         )
-    items = [_item(rules, name, item) for name, item in rules.items.values()]
+    items = [_item(variant, name, item) for name, item in scoring]
     sentences = {
         "The game": [
-            f"{variant.title} is a fishing card game, here for {rules.seating}.",
+            f"{variant.title} is a fishing card game, here for "
+            f"{seating(variant.players, variant.teams)}.",
             "A card is written as its rank and suit, so 10d is the ten of diamonds.",
         ],
-        "Partners": [teams * bool(rules.teams)],
-        "Dealing": _dealing(rules),
+        "Partners": [teams * bool(variant.teams)],
+        "Dealing": _dealing(variant),
         "Capturing": [
             "Each turn plays one card. An ace counts 1.",
             *_capturing(variant),
             "The played card and its captures go to your pile.",
         ],
-        "Laying": ["A card that is laid stays face up on the table.", _LAYING[rules.capture]],
+        "Laying": ["A card that is laid stays face up on the table.", _LAYING[variant.capture]],
         "Scoring": [
             "Whoever captures last in a round also takes what is left on the table.",
             f"Then {_listed(items or ['nothing scores'], 'and')}.",
             _PRIME * has_prime,
-            _sweeping(variant) * bool(rules.sweep),
+            _sweeping(variant) * bool(variant.sweep),
         ],
         "Winning": [ending],
     }
@@ -76,23 +79,23 @@ def sections(rules: "Rules") -> dict[str, str]:
 
 
 def label_of(name: str, item: Item) -> str:
-    """For a column of points."""
+    """The heading of a scoring item's column of points, such as `Most clubs`."""
     return {MOST: f"Most {name}", PRIME: f"Best {name}"}.get(item.way, name.capitalize())
 
 
-def _dealing(rules: "Rules") -> list[str]:
-    variant, count = rules.preset, len(rules.cards)
+def _dealing(variant: Variant) -> list[str]:
+    count = variant.cards.bit_count()
     sums = [str(variant.total * (times + 1)) for times in range(variant.opening_sweeps)]
     whole = {len(NAMES): "", len(NAMES) - FACE_CARDS.bit_count(): "The pack runs from ace to 10."}
-    swept = f", with a sweep for each {variant.total}" * bool(rules.sweep)
-    is_whole = rules.cards == ids_in(variant.known_cards)
+    swept = f", with a sweep for each {variant.total}" * bool(variant.sweep)
+    is_whole = variant.cards == variant.known_cards
     return [
-        whole[count] if is_whole else f"The pack is {names_of(rules.cards)}.",
-        f"A round starts with {rules.table_size} cards on the table, and each player is dealt "
-        f"{rules.hand_size} at a time until the pack of {count} is used up.",
-        f"{fitness(variant)}." * bool(variant.table_limits),
+        whole[count] if is_whole else f"The pack is {names_of(ids_in(variant.cards))}.",
+        f"A round starts with {variant.table_size} cards on the table, and each player is dealt "
+        f"{variant.hand_size} at a time until the pack of {count} is used up.",
+        f"{redeal_rule(variant)}." * bool(variant.table_limits),
         f"The dealer captures a first table that adds up to {' or '.join(sums)}{swept}."
-        * bool(sums and rules.table_size > 1),
+        * bool(sums and variant.table_size > 1),
     ]
 
 
@@ -116,7 +119,7 @@ def _sweeping(variant: Variant) -> str:
     return f"A sweep is a capture that empties the table, unless it is made by {clearer}{late}."
 
 
-def _item(rules: "Rules", name: str, item: Item) -> str:
+def _item(variant: Variant, name: str, item: Item) -> str:
     if item.way == EACH:
         return f"{name if name in NAMES else f'each {name[:-1]}'} scores {item.points}"
     if item.way in (MOST, PRIME):
@@ -124,7 +127,7 @@ def _item(rules: "Rules", name: str, item: Item) -> str:
         return (
             f"having the {best} {name} scores {item.points} ({item.points_in_a_tie} each in a tie)"
         )
-    return f"each sweep scores {rules.sweep}"
+    return f"each sweep scores {variant.sweep}"
 
 
 def _faces(cards: int) -> str:
@@ -132,5 +135,5 @@ def _faces(cards: int) -> str:
     return _listed([_FACES[rank] for rank in ranks], "or")
 
 
-def _listed(words: list[str], last_joint: str) -> str:
-    return f" {last_joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+def _listed(words: list[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
 
 from osprey_env.engine.cards import CARD_IDS, SUITS
-from osprey_env.support.checks import whole_number
+from osprey_env.support.checks import Unchecked, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 RANK_NAMES = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
@@ -19,20 +18,34 @@ _IDS = {
     for rank, rank_name in enumerate(RANK_NAMES)
     for suit, marks in enumerate(zip(SUIT_LETTERS, SUIT_SYMBOLS, "♧♢♡♤", strict=True))
     for mark in marks
-    for word in (rank_name.lower(), rank_name.lower().replace("10", "t"))
+    for word in (rank_name.lower(), {"A": "1", "10": "t"}.get(rank_name, rank_name.lower()))
     for spelling in (word + mark, mark + word)
 }
-# Emoji and text selectors, which phones put after a suit, and invisible marks that pasting leaves.
+# These characters are dropped from typed cards: the emoji and text selectors that phones put after
+# a suit, and the invisible marks that pasting leaves.
 _INVISIBLE = dict.fromkeys([0xFE0E, 0xFE0F, 0xFEFF, 0x200B])
 
 
+class NotACard(OspreyError):
+    """A refusal whose advice a caller can replace, if it knows which pack is in play."""
+
+    def __init__(
+        self, name: object, advice: str = "write a rank and a suit, like As, 7d or 10♥"
+    ) -> None:
+        super().__init__(f"{brief(name)} is not a card; {advice}")
+        self.name, self.advice = name, advice
+
+    def __reduce__(self) -> tuple[type, tuple[object, str]]:
+        return NotACard, (self.name, self.advice)
+
+
 def card(name: str) -> int:
-    """The id of a card, as people type it: `10d`, `10D`, `Td`, `10♦` or `♦10`."""
+    """The id of a card, as typed: `10d`, `10D`, `Td`, `10♦` or `♦10`. An ace is `A` or `1`."""
     if isinstance(name, str):
-        spelling = _plain(name).strip().lower()
+        spelling = _normalised(name).strip().lower()
         if spelling in _IDS:
             return _IDS[spelling]
-    raise OspreyError(f"{brief(name)} is not a card; write a rank and a suit, like As, 10d or Q♥")
+    raise NotACard(name)
 
 
 def card_name(card_id: int) -> str:
@@ -44,15 +57,18 @@ def cards(text: str) -> tuple[int, ...]:
     """The ids of card names separated by spaces or commas, in the order given."""
     if not isinstance(text, str):
         raise OspreyError(f"expected card names like 'As 10d', not {brief(text)}")
-    return tuple(card(name) for name in re.findall(r"[^\s,;]+", _plain(text)))
+    return tuple(card(name) for name in re.findall(r"[^\s,;]+", _normalised(text)))
 
 
 def names_of(card_ids: Iterable[int]) -> str:
     return " ".join(NAMES[card_id] for card_id in card_ids)
 
 
-def distinct_ids(where: str, given: Any) -> list[int]:
-    """Ids, names, or one string of names, as a list of ids in which none repeats."""
+def distinct_ids(where: str, given: Unchecked) -> list[int]:
+    """Read ids, names or one string of names as a list of ids, and refuse a repeated card.
+
+    `where` names the list in a refusal, as in "the hand".
+    """
     if isinstance(given, str):
         given = cards(given)
     try:
@@ -72,10 +88,12 @@ def distinct_ids(where: str, given: Any) -> list[int]:
 
 
 def set_of(card_ids: Iterable[int]) -> int:
+    """The cards as the engine holds a set: an integer with a bit for each id."""
     return sum(1 << card_id for card_id in card_ids)
 
 
 def ids_in(card_set: int) -> tuple[int, ...]:
+    """The ids in one of the engine's sets of cards, in rising order."""
     ids = []
     while card_set:
         lowest = card_set & -card_set
@@ -84,7 +102,7 @@ def ids_in(card_set: int) -> tuple[int, ...]:
     return tuple(ids)
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -20,12 +20,12 @@ from osprey_env.engine.state import (
     STATE,
     start_of,
 )
-from osprey_env.engine.variants import VARIANTS, Item, Variant, items_of
-from osprey_env.support.checks import one_of, whole_number
+from osprey_env.engine.variants import VARIANTS, Item, Variant
+from osprey_env.support.checks import Unchecked, one_of, whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.settings import overridden
 
-# In the order of the engine's numbers.
+# The engine numbers the captures and the rewards in this order, so it must not change.
 CAPTURES = {
     "forced": "forced, if any card can",
     "played": "if the played card can",
@@ -35,41 +35,47 @@ REWARDS = ("margin", "points", "win")
 GAME_SETTINGS = ("variant", "cards", "hand_size", "table_size", "sweep")
 _TITLES = {name: variant.title for name, variant in VARIANTS.items()}
 
+StoredSetting: TypeAlias = int | str | None
+_Default = TypeVar("_Default")
 
-def _setting(allowed: range | dict[str, str] | None, default: Any = None) -> Any:
-    """`allowed` is a range of numbers, or each choice with its label."""
+
+def _setting(allowed: range | dict[str, str] | None, default: _Default) -> _Default:
+    """Declare a setting. `allowed` is a range of numbers, or maps each choice to its label."""
     return dataclasses.field(default=default, metadata={"allowed": allowed})
 
 
 @dataclasses.dataclass(frozen=True)
 class RuleSettings:
-    """The settings of a game, not yet checked. Flags, files and the page's form follow from it."""
+    """The unchecked settings of a game, from which flags, files and the page's form are made."""
 
-    players: int | None = _setting(range(MIN_PLAYERS, MAX_PLAYERS + 1))
+    players: int | None = _setting(range(MIN_PLAYERS, MAX_PLAYERS + 1), default=None)
     """How many play, from 2 to 6. By default 2, or Scopone's two teams of two."""
-    teams: int | None = _setting(range(2, 4))
+    teams: int | None = _setting(range(2, 4), default=None)
     """How many teams they form: 2 with 4 or 6 players, or 3 with 6."""
-    capture: str | None = _setting(CAPTURES)
+    capture: str | None = _setting(CAPTURES, default=None)
     """When a card may be laid: forced, played or optional. By default, as in the variant."""
-    rounds: int | None = _setting(range(1, MAX_ROUNDS + 1))
+    rounds: int | None = _setting(range(1, MAX_ROUNDS + 1), default=None)
     """How many rounds a game has; 1 by default."""
-    target: int | None = _setting(range(1, MAX_TARGET + 1))
+    target: int | None = _setting(range(1, MAX_TARGET + 1), default=None)
     """Play until one side leads with this many points, instead of a number of rounds."""
     _: dataclasses.KW_ONLY
-    variant: str = _setting(_TITLES, "osprey")
+    variant: str = _setting(_TITLES, default="osprey")
     """The game: osprey, mini, scopa, scopone, escoba or pasur."""
-    cards: str | Sequence[int | str] | None = _setting(None)
+    cards: str | Sequence[int | str] | None = _setting(None, default=None)
     """A house rule: the pack, such as Ac Ad 2c 2d 3c 3d."""
-    hand_size: int | None = _setting(range(1, MAX_HAND_SIZE + 1))
+    hand_size: int | None = _setting(range(1, MAX_HAND_SIZE + 1), default=None)
     """A house rule: how many cards a deal gives each player, from 1 to 10."""
-    table_size: int | None = _setting(range(MAX_TABLE_SIZE + 1))
+    table_size: int | None = _setting(range(MAX_TABLE_SIZE + 1), default=None)
     """A house rule: how many cards a round starts with on the table, from 0 to 8."""
-    sweep: int | None = _setting(range(MAX_SWEEP + 1))
+    sweep: int | None = _setting(range(MAX_SWEEP + 1), default=None)
     """A house rule: the points for a capture that empties the table, from 0 to 10."""
 
-    def rules(self, **changes: Any) -> "Rules":
-        """These settings as checked rules. People type them, so a word may be in any case."""
-        given = overridden({name: getattr(self, name) for name in SETTINGS}, changes)
+    def rules(self, **changes: Unchecked) -> "Rules":
+        """Check these settings, with any changes, and return them as `Rules`.
+
+        People type the settings, so a word may be in upper or lower case.
+        """
+        given = overridden({name: vars(self)[name] for name in SETTINGS}, changes)
         given |= {name: word.strip().lower() for name, word in given.items() if type(word) is str}
         return Rules(**given)
 
@@ -79,7 +85,9 @@ ALLOWED = {name: f.metadata["allowed"] for name, f in SETTINGS.items() if f.meta
 _CHOICES = {name: list(allowed) for name, allowed in ALLOWED.items() if isinstance(allowed, dict)}
 # The engine's state holds each setting under its name, but the teams as `sides`.
 _RULE_FIELDS = ["sides" if name == "teams" else name for name in SETTINGS]
-GAME_BYTES, RULES_BYTES = start_of("rounds"), start_of("turns")  # With which a state starts.
+# A state's first GAME_BYTES bytes hold the variant and its house rules, and its first RULES_BYTES
+# bytes hold all the rules.
+GAME_BYTES, RULES_BYTES = start_of("rounds"), start_of("turns")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -99,31 +107,32 @@ class Rules(RuleSettings):
         sweep: int = ...  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
-        settle = functools.partial(object.__setattr__, self)
+        set_field = functools.partial(object.__setattr__, self)
         variant = VARIANTS[one_of("variant", self.variant, VARIANTS)]
         if self.players is None and self.teams is None:
-            settle("teams", variant.teams)
+            set_field("teams", variant.teams)
         for name, allowed in ALLOWED.items():
             value = getattr(self, name)
             if value is None and name not in ("teams", "rounds", "target"):
-                settle(name, getattr(variant, name))
+                set_field(name, getattr(variant, name))
             elif isinstance(allowed, dict):
-                settle(name, str(one_of(name, value, allowed)))
+                set_field(name, str(one_of(name, value, allowed)))
             elif value is not None:
-                settle(name, whole_number(name, value, allowed[0], allowed[-1]))
+                set_field(name, whole_number(name, value, allowed[0], allowed[-1]))
         if self.teams and (self.players % self.teams or self.players == self.teams):
             needed = "4 or 6" if self.teams == 2 else "6"
             raise OspreyError(f"{self.teams} teams need {needed} players, not {self.players}")
         if self.rounds and self.target:
             raise OspreyError("give rounds or target, not both")
         if not self.target:
-            settle("rounds", self.rounds or 1)
+            set_field("rounds", self.rounds or 1)
         pack = packs.checked_pack(variant, self.cards)
         packs.check_dealable(variant, pack, self.players, self.hand_size, self.table_size)
-        settle("cards", ids_in(pack))
+        set_field("cards", ids_in(pack))
 
     @property
     def preset(self) -> Variant:
+        """The variant's own definition, without the changes that these rules make."""
         return VARIANTS[self.variant]
 
     @property
@@ -137,10 +146,10 @@ class Rules(RuleSettings):
         return len(self.cards) - self.table_size
 
     @property
-    def house_rules(self) -> dict[str, Any]:
+    def house_rules(self) -> dict[str, StoredSetting]:
         """The GAME_SETTINGS that differ from the variant's, as people type them."""
         own = {name: getattr(self, name) for name in GAME_SETTINGS[1:]}
-        changed = {name: own[name] for name in own if own[name] != _usual(self.variant)[name]}
+        changed = {name: own[name] for name in own if own[name] != _defaults_of(self.variant)[name]}
         return changed | ({"cards": names_of(self.cards)} if "cards" in changed else {})
 
     @property
@@ -150,10 +159,8 @@ class Rules(RuleSettings):
 
     @property
     def items(self) -> dict[int, tuple[str, Item]]:
-        """What can score with this pack, by its number in the engine."""
-        every = enumerate(items_of(self.preset).items())
-        pack = set_of(self.cards)
-        return {at: pair for at, pair in every if packs.can_score(pair[1], pack, self.sweep)}
+        """The name and the item of all that can score here, keyed by its number in the engine."""
+        return packs.scoring_items(self.preset, set_of(self.cards), self.sweep)
 
     @property
     def score_items(self) -> tuple[str, ...]:
@@ -166,11 +173,12 @@ class Rules(RuleSettings):
 
     @property
     def most_round_points(self) -> int:
+        """An upper bound on the points that one side can score in a round."""
         return self.preset.scoring.total + self.sweep * ((len(self.cards) + 1) // 2)
 
     @property
     def most_points(self) -> int:
-        """That one side can score in a game."""
+        """An upper bound on the points that one side can score in a game."""
         return self.most_round_points * self.most_rounds
 
     @property
@@ -186,23 +194,38 @@ class Rules(RuleSettings):
 
     def side_of(self, seat: int) -> int:
         """The side that a seat plays for."""
-        return seat % self.sides
+        try:
+            return seat % self.sides
+        except (TypeError, ValueError):
+            raise OspreyError(f"a seat is a whole number, not {brief(seat)}") from None
 
     @property
     def seating(self) -> str:
-        return f"{self.players} players" + (f" in {self.teams} teams" if self.teams else "")
+        return explanation.seating(self.players, self.teams)
 
     @property
     def game_name(self) -> str:
         """The variant and its house rules, in words."""
-        return explanation.game_name(self)
+        return explanation.game_name(self._as_played(), self.house_rules)
 
     def explain(self) -> str:
         """How to play under these rules, in one paragraph."""
-        return explanation.explain(self)
+        return " ".join(self.sections().values())
 
-    def stored(self) -> dict[str, Any]:
-        """As arguments for a file. The classic game needs none of the GAME_SETTINGS."""
+    def sections(self) -> dict[str, str]:
+        """The sentences of `explain`, by heading."""
+        return explanation.sections(self._as_played(), self.rounds, self.target)
+
+    def _as_played(self) -> Variant:
+        """The variant, with these rules' settings in place of its usual ones."""
+        settings = {name: getattr(self, name) for name in SETTINGS if name in Variant._fields}
+        return self.preset._replace(**settings)._replace(cards=set_of(self.cards))
+
+    def stored(self) -> dict[str, StoredSetting]:
+        """The arguments that rebuild these rules, as a file stores them.
+
+        The classic game leaves out the GAME_SETTINGS, so that it fits the files of version 1.
+        """
         names = (name for name in SETTINGS if not (self.is_classic and name in GAME_SETTINGS))
         return {n: names_of(self.cards) if n == "cards" else getattr(self, n) for n in names}
 
@@ -220,6 +243,7 @@ class Rules(RuleSettings):
         return [word for pair in pairs for word in pair]
 
     def check_in_pack(self, where: str, cards: Iterable[int]) -> None:
+        """Refuse any card that is not in this game's pack. `where` names the cards' place."""
         packs.check_in_pack(self.preset, set_of(self.cards), where, set_of(cards))
 
     def __str__(self) -> str:
@@ -235,30 +259,31 @@ class Rules(RuleSettings):
 
 
 @functools.cache
-def _usual(variant: str) -> dict[str, Any]:
+def _defaults_of(variant: str) -> dict[str, object]:
     return VARIANTS[variant]._asdict() | {"cards": ids_in(VARIANTS[variant].cards)}
 
 
 CLASSIC = Rules()
 
 
-def listed_rules(rules: Any) -> list[Rules]:
-    """From one `Rules`, or from a list of them."""
+def listed_rules(rules: object) -> list[Rules]:
+    """Check one `Rules` or a list of them, and return a list."""
     listed = rules if isinstance(rules, list | tuple) and rules else [rules]
     return [checked_rules(each) for each in listed]
 
 
-def are_wide(rules: Any) -> bool:
+def are_wide(rules: Rules | Sequence[Rules] | None) -> bool:
     """Whether any of these rules needs more than the classic game's observations and features."""
     return not all(each.is_classic for each in listed_rules(rules))
 
 
-def version_for(rules: Any) -> int:
-    """Of a file that holds these rules. Version 1 knows the classic game only."""
+def version_for(rules: Rules | Sequence[Rules]) -> int:
+    """The format version of a file that holds these rules. Version 1 has only the classic game."""
     return 2 if are_wide(rules) else 1
 
 
-def checked_rules(rules: Any) -> Rules:
+def checked_rules(rules: object) -> Rules:
+    """Refuse anything but a `Rules` or None, which stands for the classic game."""
     if rules is None:
         return CLASSIC
     if not isinstance(rules, Rules):
@@ -266,8 +291,13 @@ def checked_rules(rules: Any) -> Rules:
     return rules
 
 
-def rules_from(rules: Rules | Mapping[str, Any] | None, settings: Mapping[str, Any]) -> Rules:
-    """From a `Rules`, or from its arguments, which a stored spec holds as a dict."""
+def rules_from(
+    rules: Rules | Mapping[str, Unchecked] | None, settings: Mapping[str, Unchecked]
+) -> Rules:
+    """Build rules from `rules` or from `settings`, and refuse to be given both.
+
+    `rules` may be a dict of arguments, because a stored Gymnasium spec holds it so.
+    """
     if rules is not None and settings:
         raise OspreyError(f"give rules or {next(iter(settings))}, not both")
     if isinstance(rules, Mapping):
@@ -287,7 +317,7 @@ def blank_states(rules: Rules, count: int = 1) -> np.ndarray:
 
 
 def rules_of(states: np.ndarray) -> Rules:
-    """Those of the first state."""
+    """The rules of the first state in the array."""
     return _rules_of(states[:1].tobytes()[:RULES_BYTES])
 
 
@@ -304,7 +334,7 @@ def _blank_state(rules: Rules) -> bytearray:
 @functools.lru_cache(maxsize=256)
 def _rules_of(start: bytes) -> Rules:
     state = np.frombuffer(start.ljust(STATE.itemsize), STATE)
-    values: dict[str, Any] = {name: state[name].item() for name in _RULE_FIELDS}
+    values = {name: state[name].item() for name in _RULE_FIELDS}
     values |= {name: choices[values[name]] for name, choices in _CHOICES.items()}
     sides, values["cards"] = values.pop("sides"), ids_in(values["cards"])
     values["rounds" if values["target"] else "target"] = None

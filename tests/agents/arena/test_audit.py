@@ -8,6 +8,7 @@ import pytest
 
 import agents
 from osprey_env import OspreyError, Rules
+from tests.helpers import slow
 
 FIRST = "def act(view, rng):\n    return view.legal_moves()[ 0]\n"
 LAST = FIRST.replace("[ 0]", "[-1]")  # The same size, which fools Python's cache of bytecode.
@@ -33,7 +34,7 @@ def test_another_agent_under_the_same_name_is_refused(play, rules, tmp_path, cap
     assert f"Reusing {first.games} games" in caplog.text
 
 
-@pytest.mark.parametrize("timeout", [None, 60])
+@pytest.mark.parametrize("timeout", [None, slow(60)])
 def test_an_edited_file_is_refused_unless_its_moves_are_the_same(play, timeout, tmp_path):
     path = tmp_path / "mine.py"
     path.write_text(FIRST)
@@ -45,6 +46,7 @@ def test_an_edited_file_is_refused_unless_its_moves_are_the_same(play, timeout, 
     assert play(f"py:{path}:act", move_timeout=timeout).as_dict() == first.as_dict()
 
 
+@pytest.mark.slow
 def test_an_agent_whose_rare_crash_is_gone_resumes_with_a_warning(play):
     def fragile(view, rng):
         assert view.hand[:3] != (0, 1, 2)
@@ -71,6 +73,7 @@ def test_an_agent_that_does_not_repeat_itself_resumes_with_a_warning(play):
         assert play(fickle).as_dict() == first.as_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edited", ["entry.py", "helper.py"])
 def test_a_cluster_plays_the_code_as_it_is_now(edited, tmp_path):
     distributed = pytest.importorskip("distributed")

@@ -10,7 +10,7 @@ import agents
 from agents.arena import best_response
 from osprey_env import Game, OspreyError, Rules, Views
 from tests import referee
-from tests.helpers import ROOT, SAMPLES, positions
+from tests.helpers import ROOT, SAMPLES, positions, slow
 
 MINI = Rules(variant="mini")
 EIGHT = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d 4c 4d", table_size=0)
@@ -82,15 +82,18 @@ class Lopsided:
 @pytest.mark.parametrize(
     "rules",
     [
-        Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=1, capture="forced"),
-        Rules(
-            variant="escoba",
-            cards="5c 5d 10c 10d 7d 8c",
-            hand_size=1,
-            table_size=2,
-            capture="optional",
+        Rules(variant="mini", cards="Ac Ad 2c 3c", table_size=0),
+        slow(Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=1, capture="forced")),
+        slow(
+            Rules(
+                variant="escoba",
+                cards="5c 5d 10c 10d 7d 8c",
+                hand_size=1,
+                table_size=2,
+                capture="optional",
+            )
         ),
-        Rules(variant="pasur", cards="Ac 2c 9c 10d Jc Qd", table_size=1, hand_size=2),
+        slow(Rules(variant="pasur", cards="Ac 2c 9c 10d Jc Qd", table_size=1, hand_size=2)),
     ],
     ids=str,
 )
@@ -103,15 +106,15 @@ def test_it_agrees_with_a_slow_search_of_every_deck(rules, monkeypatch):
 @pytest.mark.parametrize(
     "name",
     [
-        "random",
+        slow("random"),
         "greedy",
-        "expert",
-        "ppo",
+        slow("expert"),
+        slow("ppo"),
         "ppo@mixed",
-        f"{SAMPLES}/agent-1-mlp.safetensors",
+        slow(f"{SAMPLES}/agent-1-mlp.safetensors"),
         f"{SAMPLES}/agent-1-mlp.safetensors@mixed",
         f"{SAMPLES}/agent-2-module.safetensors@py:{ROOT}/examples/own_network.py:Net:width=4@mixed",
-        f"sb3:{SAMPLES}/sb3-stock.zip",
+        slow(f"sb3:{SAMPLES}/sb3-stock.zip"),
     ],
     ids=lambda name: name[-20:],
 )
@@ -164,6 +167,7 @@ def test_the_command(osprey, refusal):
     assert "has no mixed strategy" in refusal("exploit", "greedy@mixed", *flags)
 
 
+@pytest.mark.slow
 def test_checkpoints_of_a_small_game_log_their_exploitability(tmp_path):
     agents.train(
         agents.TrainConfig(**EIGHT.stored(), steps=60_000, checkpoint_steps=16_000), tmp_path

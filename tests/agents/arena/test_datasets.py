@@ -8,6 +8,7 @@ import pytest
 import agents
 from osprey_env import Game, Rules, read_records, split_observation
 from osprey_env.core.seeds import seed_for
+from tests.helpers import ROOT, code_blocks
 
 
 def episodes_of(data):
@@ -84,6 +85,7 @@ def test_each_episode_names_the_agent_that_played_it(osprey):
     assert np.bincount(data["agents"]).tolist() == [20, 20, 20]
 
 
+@pytest.mark.slow
 def test_workers_and_formats_change_nothing_and_no_deck_repeats(osprey):
     osprey("dataset", "greedy", "--games", 4200, "--variant", "scopa", "--out", "d.npz")
     osprey(
@@ -110,6 +112,7 @@ def test_workers_and_formats_change_nothing_and_no_deck_repeats(osprey):
     ]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_games(osprey):
     def peak(games):
         tracemalloc.start()
@@ -155,7 +158,7 @@ def test_minari_loads_the_dataset_and_recovers_its_environment(
         osprey(*arguments, "--format", "minari", "--out", out)
     assert set(minari.list_local_datasets()) == {"osprey/greedy-v0", "plain-v1"}
     dataset, data = minari.load_dataset("osprey/greedy-v0"), dict(np.load("d.npz"))
-    env = dataset.recover_environment()
+    env = dataset.recover_environment(eval_env=True)
     assert (
         env.unwrapped.rules == Rules(3, variant="scopa") and env.spec.kwargs["opponent"] == "greedy"
     )
@@ -177,6 +180,30 @@ def test_minari_loads_the_dataset_and_recovers_its_environment(
     assert "with a version" in refusal(*arguments, "--format", "minari", "--out", "plain")
 
 
+def test_minari_datasets_combine_keep_their_namespace_and_normalise_scores(
+    osprey, monkeypatch, tmp_path
+):
+    minari = pytest.importorskip("minari")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "store"))
+    flags = ["--games", 2, "--variant", "mini", "--reward", "win", "--format", "minari", "--out"]
+    osprey("dataset", "greedy", *flags, "mine/deep/greedy-v0")
+    osprey("dataset", "random", *flags, "./store/mine/random-v0")
+    osprey("dataset", "expert", *flags, "./elsewhere/osprey/expert-v0")
+    assert minari.namespace.list_local_namespaces() == ["mine", "mine/deep"]
+    both = [minari.load_dataset(name) for name in ("mine/deep/greedy-v0", "mine/random-v0")]
+    assert minari.combine_datasets(both, "mine/both-v0").total_episodes == 8
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "elsewhere"))
+    dataset = minari.load_dataset("osprey/expert-v0")
+    assert dataset.id == "osprey/expert-v0" and minari.namespace.list_local_namespaces() == [
+        "osprey"
+    ]
+    # These are the scores of `random` and `expert` against `expert`, from the ladder of Mini.
+    assert minari.get_normalized_score(dataset, np.array([0.368, 0.5])) == pytest.approx(
+        [0, 1], abs=0.1
+    )
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -185,7 +212,7 @@ def test_minari_loads_the_dataset_and_recovers_its_environment(
         ("greedy --out d.npz --games 0", "games must be"),
         ("greedy --out d.npz --reward luck", "reward must be"),
         ("greedy --out . --format npy", "exists already"),
-        ("py:own.py:crash greedy --out d.npz", "crash forfeited a game: ZeroDivisionError"),
+        ("py:own.py:crash greedy --out d.npz", "crash forfeited 16 games: ZeroDivisionError"),
     ],
 )
 def test_a_refusal_leaves_the_folder_as_it_was(arguments, cause, refusal):
@@ -204,3 +231,15 @@ def test_replay_saves_a_tournaments_games_as_records(osprey, refusal):
     Path("notes.html").write_text("<p>")
     assert "cannot read notes.html" in refusal("replay", "results", "--save", "notes.html")
     assert "also uses it" in refusal("replay", "results", "--save", "results")
+
+
+@pytest.mark.slow
+def test_the_manuals_recipe_for_torchrl_keeps_each_step_with_its_successor(osprey):
+    pytest.importorskip("torchrl")
+    osprey("dataset", "greedy", "--games", 3, "--out", "games.npz")
+    blocks, names = code_blocks(ROOT / "docs" / "datasets.md", "text"), {}
+    exec("".join(block for block in blocks if "np.load" in block or "torchrl" in block), names)
+    steps, data = names["buffer"][:], names["data"]
+    last = data["lengths"][0] - 1
+    assert np.array_equal(steps["next", "observation"][:last], data["observations"][1 : last + 1])
+    assert np.array_equal(steps["next", "observation"][last], data["final_observations"][0])

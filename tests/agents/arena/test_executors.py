@@ -31,6 +31,7 @@ def within_deadline(work):
     return outcome[0]
 
 
+@pytest.mark.slow
 def test_leaving_a_pool_while_its_workers_send_large_results():
     def leave_early():
         with open_pool(2) as pool:
@@ -62,6 +63,7 @@ def test_a_worker_has_one_blas_thread(monkeypatch):
     assert os.environ["OPENBLAS_NUM_THREADS"] == "2" and "OMP_NUM_THREADS" not in os.environ
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags",
     [["--workers", "2"], ["--move-timeout", "9000"], ["--workers", "2", "--move-timeout", "9000"]],
@@ -84,6 +86,7 @@ def test_children_end_with_a_parent_that_is_killed(flags, tmp_path):
     wait_for(lambda: not any(map(is_alive, children)))
 
 
+@pytest.mark.slow
 def test_losing_the_scheduler_is_one_line(tmp_path):
     pytest.importorskip("distributed")
     serve = (

@@ -17,7 +17,7 @@ from agents.arena.results.saved_games import saved_game, saved_games
 from agents.arena.running.runner import Runner
 from osprey_env import OspreyError, Rules
 from tests.agents.arena.test_tournament import stored_blocks
-from tests.helpers import OSPREY, SAMPLES, wait_for
+from tests.helpers import OSPREY, SAMPLES, slow, wait_for
 
 
 @pytest.fixture
@@ -28,6 +28,7 @@ def played(monkeypatch):
     return numbers
 
 
+@pytest.mark.slow
 def test_decks_raised_twice_with_a_kill_between_give_the_tournament_played_at_once(osprey):
     arguments = ["evaluate", "greedy", "random", "--players", "3", "--json"]
     osprey(*arguments, "--decks", 1001, "--out", "grown")
@@ -53,9 +54,9 @@ def test_a_sequential_test_with_more_decks_stops_where_it_would_have(tmp_path):
 @pytest.mark.parametrize(
     ("rules", "schedule"),
     [
-        (Rules(), "round-robin"),
-        (Rules(3), "round-robin"),
-        (Rules(4), "gauntlet"),
+        slow(Rules(), "round-robin"),
+        slow(Rules(3), "round-robin"),
+        slow(Rules(4), "gauntlet"),
         (Rules(3), "solo"),
     ],
     ids=str,
@@ -180,6 +181,7 @@ def test_a_process_stops_writing_once_another_has_grown_the_file(tmp_path):
     assert agents.open_results(tmp_path / "results").decks == 9
 
 
+@pytest.mark.slow
 def test_the_reports_commands_reproduce_a_released_file_that_has_grown(osprey):
     out = Path(shutil.copy(SAMPLES / "results-1-unfinished.sqlite", "results"))
     stored = list(saved_games(out))
@@ -192,3 +194,16 @@ def test_the_reports_commands_reproduce_a_released_file_that_has_grown(osprey):
     for command in commands:
         again = osprey(*shlex.split(html.unescape(re.sub("<.*?>", "", command)))[1:], "--json").out
     assert len(commands) == 3 and again == grown
+
+
+def test_a_stop_before_the_new_entrants_first_cycle_leaves_the_earlier_results(
+    tmp_path, monkeypatch
+):
+    before = agents.tournament(["greedy", "random"], decks=5, out=tmp_path / "results")
+    monkeypatch.setattr(Runner, "play", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        agents.tournament(["ppo", "greedy", "random"], decks=5, out=tmp_path / "results")
+    with pytest.warns(UserWarning, match="ppo had not played"):
+        after = agents.open_results(tmp_path / "results")
+    assert after.as_dict() == before.as_dict()
+    assert "greedy" in after and "ppo" not in after and list(after) == ["greedy", "random"]

@@ -10,7 +10,7 @@ import pytest
 import agents
 from agents.arena.results.export import commands_for
 from agents.arena.results.saved_games import saved_games
-from agents.arena.running.referee import Referee
+from agents.players.compiled import CompiledDispatcher
 from osprey_env import Game, OspreyError, Rules
 from tests.helpers import SAMPLES
 
@@ -45,7 +45,7 @@ def test_each_partner_plays_its_own_seat_of_the_team(rules, expected, remembers)
 def test_built_in_partners_play_in_compiled_code_as_they_would_if_asked(tmp_path, monkeypatch):
     entrants = ["ppo+expert", f"greedy+{SAMPLES / 'run-1'}", "random"]
     agents.tournament(entrants, PAIRS, decks=3, move_timeout=60, out=tmp_path / "asked")
-    monkeypatch.delattr(Referee, "ask")
+    monkeypatch.setattr(CompiledDispatcher, "ask", None)
     agents.tournament(entrants, PAIRS, decks=3, out=tmp_path / "compiled")
     assert list(saved_games(tmp_path / "compiled")) == list(saved_games(tmp_path / "asked"))
 
@@ -68,7 +68,10 @@ def test_a_plus_in_a_path_or_an_option_joins_nothing(osprey, tmp_path):
     own = "py:my+own.py:Own:rate=1e+3"
     assert agents.tournament(["c++", "a+ppo", "c++@mixed", own], decks=1).games == 12
     for first, second in [("c++", "ppo"), ("ppo@mixed", "c++"), (own, "greedy"), ("greedy", own)]:
-        assert agents.load(f"{first}+{second}").sources == (first, second)
+        assert [each.source for each in agents.load(f"{first}+{second}").partners] == [
+            first,
+            second,
+        ]
     assert not agents.tournament([f"greedy+{own}", "ppo"], PAIRS, decks=9, workers=2).faults
 
 

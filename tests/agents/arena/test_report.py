@@ -5,6 +5,7 @@ import pytest
 import agents
 from osprey_env import Rules
 
+pytestmark = pytest.mark.slow
 BROKEN_NUMBERS = """() => {
     const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), broken = [];
     while (walker.nextNode()) {

@@ -16,6 +16,7 @@ from agents.arena.statistics import (
     weigh,
 )
 from osprey_env import OspreyError, Rules
+from tests.helpers import slow
 
 
 def test_students_interval_on_paper():
@@ -39,6 +40,7 @@ def test_samples_that_all_agree_still_get_an_interval():
     assert mean_interval([1] * 10) == pytest.approx((1, 0.025**0.1, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("players", [2, 3])
 def test_intervals_cover_the_truth_in_400_matches_of_equal_players(players):
     matches = [
@@ -106,7 +108,7 @@ def test_copies_cannot_sway_nash_averages():
 
 @pytest.mark.parametrize(
     ("edge", "wrong"),
-    [(0, {"better", "worse"}), (0.05, {"level", "worse"}), (-0.05, {"level", "better"})],
+    [slow(0, {"better", "worse"}), (0.05, {"level", "worse"}), slow(-0.05, {"level", "better"})],
 )
 def test_the_sequential_test_keeps_its_error_rates(edge, wrong):
     rng, verdicts = np.random.default_rng(0), Counter()

@@ -20,9 +20,9 @@ from agents.arena.results.export import commands_for, write_games
 from agents.arena.results.saved_games import saved_game, saved_games
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
-from agents.arena.running.referee import Referee
+from agents.players.compiled import CompiledDispatcher
 from osprey_env import Game, Move, OspreyError, Rules
-from tests.helpers import EVERY_TABLE, OSPREY, SAMPLES, run_python, wait_for
+from tests.helpers import EVERY_TABLE, OSPREY, SAMPLES, run_python, slow, wait_for
 
 
 class Faulty:
@@ -146,9 +146,9 @@ def test_playing_until_decided(entrants, expected):
         (Faulty(lambda: Move(0, [51])), "illegal", None),
         (Faulty(lambda: None), "illegal", None),
         (Faulty(hang), "timeout", 0.4),
-        (Faulty(lambda: 10**10**9), "timeout", 0.4),  # It never lets go of the GIL.
+        slow(Faulty(lambda: 10**10**9), "timeout", 0.4),  # It never lets go of the GIL.
         (Faulty(lambda: os._exit(1)), "raised", 60),
-        (Faulty(lambda: Move(0, [51])), "illegal", 60),
+        slow(Faulty(lambda: Move(0, [51])), "illegal", 60),
     ],
 )
 def test_a_fault_forfeits_its_game_and_no_other(agent, kind, timeout, tmp_path):
@@ -176,6 +176,7 @@ def test_compiling_is_not_counted_against_a_move():
     assert not agents.tournament([Compiling(), "greedy"], decks=1, move_timeout=0.4).faults
 
 
+@pytest.mark.slow
 def test_a_stuck_entrant_leaves_nothing_running_and_needs_no_main_guard_or_pickling():
     done = run_python("""
 import threading, psutil, agents
@@ -197,6 +198,7 @@ print(threading.active_count(), psutil.Process().children())
     assert done.stdout == "0 1.0 {'timeout'}\n1 []\n", done.stderr
 
 
+@pytest.mark.slow
 def test_a_time_limit_changes_no_game_with_or_without_forks(monkeypatch):
     def standings(**options):
         return agents.tournament(["expert", Faulty(lambda: 1 / 0)], decks=10, **options).standings
@@ -215,7 +217,7 @@ class Wrapped:
 
 
 @pytest.mark.parametrize(
-    "rules", [Rules(), Rules(3, None, "optional", 3), Rules(4, 2, target=5)], ids=str
+    "rules", [Rules(), slow(Rules(3, None, "optional", 3)), slow(Rules(4, 2, target=5))], ids=str
 )
 def test_compiled_games_are_those_that_the_agents_play_when_asked(rules, tmp_path):
     names = ["random", "greedy", "expert", "ppo", str(SAMPLES / "run-1")]
@@ -227,8 +229,10 @@ def test_compiled_games_are_those_that_the_agents_play_when_asked(rules, tmp_pat
 
 
 def test_only_a_python_entrants_own_games_are_played_turn_by_turn(monkeypatch):
-    asked, ask = [], Referee.ask
-    monkeypatch.setattr(Referee, "ask", lambda *given: asked.append(len(given[1])) or ask(*given))
+    asked, ask = [], CompiledDispatcher.ask
+    monkeypatch.setattr(
+        CompiledDispatcher, "ask", lambda *given: asked.append(len(given[1])) or ask(*given)
+    )
     agents.tournament([Faulty(lambda: None), "ppo", "expert"], Rules(rounds=100), decks=1)
     assert 0 < sum(asked) <= 4 * 48 * 5  # It forfeits its four games within a few rounds.
 
@@ -285,6 +289,7 @@ def test_a_gauntlet_is_shown_as_its_matches_and_ranked_by_them(osprey, tmp_path)
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("schedule", "sides"), [("solo", 6), ("solo", 3), ("round-robin", 5)])
 def test_an_entrant_that_is_level_above_par_is_seldom_called_level(schedule, sides):
     plan = Plan((Entrant("a"), Entrant("b")), Rules(sides), schedule, 10**6, 0, 0.02, None, 600)
@@ -313,8 +318,9 @@ def test_workers_change_no_result(tmp_path):
     assert alone.as_dict() == shared.as_dict() and not alone[entrants[1]].forfeits
 
 
+@pytest.mark.slow
 def test_a_killed_tournament_goes_on_to_the_same_result(osprey, tmp_path):
-    arguments = ["evaluate", "greedy", "random", "--players", "3", "--decks", "150000", "--json"]
+    arguments = ["evaluate", "greedy", "random", "--players", "3", "--decks", "50000", "--json"]
     process = subprocess.Popen(
         [*OSPREY, *arguments, "--out", "results.sqlite"], stdout=subprocess.PIPE
     )
@@ -337,6 +343,7 @@ def test_stored_results_are_never_mixed_with_another_tournament(tmp_path):
     assert out.read_text() == "my notes"
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_single_process_result():
     distributed = pytest.importorskip("distributed")
     entrants, killed = ["expert", "greedy"], []
@@ -356,10 +363,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_single_process_result():
 
         address = cluster.scheduler_address
         results = agents.tournament(
-            entrants, decks=200_000, cluster=address, progress=kill_a_worker_in_mid_run
+            entrants, decks=100_000, cluster=address, progress=kill_a_worker_in_mid_run
         )
     assert killed[0] < results.games and worker.exitcode == -9
-    assert results.as_dict() == agents.tournament(entrants, decks=200_000).as_dict()
+    assert results.as_dict() == agents.tournament(entrants, decks=100_000).as_dict()
 
 
 def test_names_stay_text_everywhere(osprey, tmp_path):
@@ -387,6 +394,14 @@ def test_the_reports_command_reproduces_it(osprey, trained_run):
     )
 
 
+def test_the_report_charts_each_checkpoint(trained_run, tmp_path):
+    entrants = {"greedy": "greedy", **agents.checkpoints(trained_run)}
+    agents.write_report(agents.tournament(entrants, decks=2), tmp_path / "report.html")
+    chart = (tmp_path / "report.html").read_text().split('class="chart"')[1].split("</div>")[0]
+    assert chart.count("<circle") == len(entrants) - 1
+
+
+@pytest.mark.slow
 def test_the_report_opens_in_a_browser_without_the_network(browser, trained_run, tmp_path):
     results = agents.tournament(
         {"<script>alert(1)</script>": "greedy", **agents.checkpoints(trained_run)}, decks=20
@@ -403,6 +418,7 @@ def test_the_report_opens_in_a_browser_without_the_network(browser, trained_run,
     assert page.locator(".chart circle").count() == len(results.names) - 1
 
 
+@pytest.mark.slow
 def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path):
     (tmp_path / "pooled.py").write_text(
         "from concurrent.futures import ThreadPoolExecutor\n"

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -12,7 +13,8 @@ from agents.cli import terminal
 from agents.interactive.position import Position
 from osprey_env import Game, Rules, read_records, write_records
 from osprey_env.core.ruleset.notation import names_of
-from tests.helpers import OSPREY, ROOT, after, positions, run_python
+from osprey_env.jit import building
+from tests.helpers import OSPREY, ROOT, after, positions, run_python, slow
 
 EVERY_FIRST_MOVE = "1\n" * 100
 
@@ -42,8 +44,8 @@ def test_the_front_door_prints_json_alone_and_needs_no_torch(tmp_path):
     "command",
     [
         "evaluate greedy py:noisy.py:act --decks 1",
-        "advise --hand As --table 5s --adviser py:noisy.py:act",
-        "exploit py:noisy.py:act --steps 1 --tables 2 --rollout-steps 2 --decks 1",
+        slow("advise --hand As --table 5s --adviser py:noisy.py:act"),
+        slow("exploit py:noisy.py:act --steps 1 --tables 2 --rollout-steps 2 --decks 1"),
     ],
     ids=lambda command: command.split()[0],
 )
@@ -90,7 +92,7 @@ def test_nothing_that_an_agent_writes_gets_into_the_json(command, tmp_path):
         ("replay absent.jsonl", "absent.jsonl"),
         ("advise --hand 10d Td --table 5s", "10d is in the hand twice"),
         ("advise --hand 10d --table 10♦", "10d is in both the hand and the table"),
-        ("advise --hand 1d --table 5s", "'1d' is not a card"),
+        ("advise --hand 11d --table 5s", "'11d' is not a card"),
         ("advise --hand As 2s 3s 4s 5s", "1 to 4 cards, not 5"),
         ("advise --hand As --table 5s --pack 7", "no turn of 2 players"),
     ],
@@ -198,6 +200,7 @@ def test_a_line_of_other_text_cannot_shift_the_games_numbers(refusal, tmp_path):
     assert "line 1: it is not valid JSON" in refusal("replay", path, "--game", 1)
 
 
+@pytest.mark.slow
 def test_cards_stay_readable_in_an_ascii_terminal(tmp_path):
     write_records(tmp_path / "games.jsonl", [Game(deck=range(52))])
     variables = os.environ | {"PYTHONIOENCODING": "ascii"}
@@ -221,6 +224,9 @@ def test_a_long_step_is_never_silent(capsys, monkeypatch):
         return text
 
     with terminal.counting("games") as tell:
-        assert "loading and compiling" in next_line()
+        assert "0% loading" in next_line()
+        with monkeypatch.context() as compiling:
+            compiling.setattr(building, "progress", lambda: building.Progress(3, 4))
+            assert any(re.search("75% compiling.* 3 of 4 kernels", next_line()) for _ in range(5))
         tell(1000, 4000)
         assert any("25% 1,000 games" in next_line() for _ in range(5))

@@ -1,5 +1,6 @@
 """Games that differ only in hidden cards get the same moves, wherever an agent is asked."""
 
+import functools
 import itertools
 import pickle
 import zlib
@@ -28,13 +29,14 @@ class Moved(Exception):
     """Ends a run with its first moves."""
 
 
+@functools.cache
 def twins(rules):
     """Games, and for each one another that its mover cannot tell from it."""
     rng = np.random.default_rng(0)
     games = (game.clone() for seed in range(9) for game in positions(rules, seed))
     choices = (game for game in games if len(game.legal_moves()) > 1 and game.seat != 0)
     pairs = ((game, with_hidden_cards_swapped(game, game.seat, rng)) for game in choices)
-    return zip(*itertools.islice((pair for pair in pairs if pair[1]), PAIRS), strict=True)
+    return [*zip(*itertools.islice((pair for pair in pairs if pair[1]), PAIRS), strict=True)]
 
 
 def first_moves(games, start):

@@ -10,12 +10,11 @@ from types import SimpleNamespace
 import gymnasium
 import numpy as np
 import pytest
-import torch
-from sb3_contrib import RecurrentPPO
 
 import agents
 from agents.interactive.sitting import Sitting
 from osprey_env import Game, Rules
+from tests.helpers import slow
 
 RULES = Rules(4, 2, rounds=2)
 
@@ -65,7 +64,7 @@ def events(log):
     return collections.Counter(log.read_text().splitlines())
 
 
-@pytest.mark.parametrize("options", [{}, {"move_timeout": 60}, {"workers": 2}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"move_timeout": 60}, slow({"workers": 2})], ids=str)
 def test_in_a_tournament(log, options):
     results = agents.tournament([Counter(log), "greedy"], RULES, decks=10, **options)
     assert not results.faults and events(log) == {"began": 40, "ended after 24": 40}
@@ -82,6 +81,7 @@ def test_stored_games_of_an_agent_that_remembers_are_reused(log, tmp_path, recwa
     assert first.standings == again.standings and not recwarn
 
 
+@pytest.mark.slow
 def test_a_timeout_costs_an_agent_that_remembers_only_that_game(log):
     class Slow(CountingPlayer):
         def act(self, view, rng):
@@ -113,7 +113,7 @@ def test_in_an_environment(log, count):
     assert np.all(is_over) and events(log)["ended after 24"] == 3 * (count or 1)
 
 
-def test_in_training(log, tmp_path):
+def test_in_training(log, tmp_path, quick_checks):
     source = f"py:{__name__}:make_counter:path={log}"
     config = agents.TrainConfig(steps=512, tables=8, batch_size=128, opponents=(source,))
     agents.train(config, tmp_path / "run")
@@ -146,6 +146,9 @@ def test_new_game_must_return_a_player():
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("layout", [{}, {"actions": "moves", "history": True}], ids=str)
 def test_a_recurrent_model_plays_with_the_state_that_it_was_trained_with(layout, tmp_path):
+    import torch  # noqa: PLC0415 (workers import this file, and have no use for it)
+    from sb3_contrib import RecurrentPPO  # noqa: PLC0415
+
     env = gymnasium.make("osprey_env:Osprey-v0", rules=Rules(capture="optional"), **layout)
     options = {"lstm_hidden_size": 8, "net_arch": []}
     model = RecurrentPPO(

@@ -23,10 +23,13 @@ from tests.helpers import (
     EVERY_AGENT,
     EVERY_RULE,
     EVERY_VARIANT,
+    QUICK,
     after,
     any_action,
     fullest_table,
     positions,
+    slow,
+    slow_except,
 )
 
 
@@ -44,11 +47,18 @@ def best_capture(hand, table):
     )
 
 
-@pytest.mark.parametrize("name", EVERY_AGENT)
-def test_moves_are_legal_at_every_table_and_do_not_depend_on_the_batch(name):
-    agent, longer = agents.load(name), [Rules(rounds=2), Rules(4, 2, target=4)]
-    views = [game.view() for rules in (*EVERY_RULE, *longer) for game in positions(rules, 0)]
-    views += [fullest_table().view()] * 3
+@pytest.fixture(scope="module")
+def views():
+    longer = [Rules(rounds=2), Rules(4, 2, target=4)]
+    usual = [game.view() for rules in (*EVERY_RULE, *longer) for game in positions(rules, 0)]
+    return usual + [fullest_table().view()] * 3
+
+
+@pytest.mark.parametrize(
+    "name", [slow(name) if name == QUICK["search"] else name for name in EVERY_AGENT]
+)
+def test_moves_are_legal_at_every_table_and_do_not_depend_on_the_batch(name, views):
+    agent = agents.load(name)
     moves = agent.act_batch(Views.of(views), np.arange(len(views)))
     assert all(move in view.legal_moves() for move, view in zip(moves, views, strict=True))
     for index in range(0, len(views), 11):
@@ -98,17 +108,17 @@ def test_expert_rates_moves_by_its_formula(players):
         ("greedy", "random", 2000, 0.56),
         ("expert", "greedy", 4000, 0.615),
         ("ppo", "expert", 4000, 0.575),
-        ("ppo", "ppo-1", 6000, 0.5),
-        ("search:worlds=16", "greedy", 200, 0.57),
-        ("ismcts:iterations=100", "greedy", 200, 0.55),
-        ("champion:worlds=100", "ppo-1", 1200, 0.51),
+        slow("ppo", "ppo-1", 6000, 0.5),
+        slow("search:worlds=16", "greedy", 200, 0.57),
+        slow("ismcts:iterations=100", "greedy", 200, 0.55),
+        slow("champion:worlds=100", "ppo-1", 1200, 0.51),
     ],
 )
 def test_each_rung_beats_a_lower_one(name, rival, decks, at_least):
     assert agents.tournament([name, rival], decks=decks)[name].score_low > at_least
 
 
-@pytest.mark.parametrize("rules", EVERY_VARIANT[1:], ids=str)
+@pytest.mark.parametrize("rules", slow_except([Rules(variant="scopa")], EVERY_VARIANT[1:]), ids=str)
 def test_ppo_beats_expert_in_every_variant_without_a_warning(rules):
     with warnings.catch_warnings(action="error"):
         assert agents.tournament(["ppo", "expert"], rules, decks=3000)["ppo"].score_low > 0.5
@@ -124,7 +134,13 @@ def test_ppo_plays_each_of_mixed_tables_with_that_games_network():
     assert len({ppo.network_for(view.rules).digest for view in views}) == 7
 
 
-@pytest.mark.parametrize("rules", [*EVERY_RULE[1:], Rules(rounds=3), Rules(target=11)], ids=str)
+@pytest.mark.parametrize(
+    "rules",
+    slow_except(
+        [Rules(3), Rules(4, 2, "optional")], [*EVERY_RULE[1:], Rules(rounds=3), Rules(target=11)]
+    ),
+    ids=str,
+)
 def test_ppo_beats_greedy_under_every_rule(rules):
     results = agents.tournament(["ppo", "greedy"], rules, decks=200)
     assert results["ppo"].score_low > results.par

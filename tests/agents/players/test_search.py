@@ -10,13 +10,16 @@ import agents
 from agents.players.base.choices import choices_in_chunks
 from agents.players.search.champion import Champion, evaluate_as_champion
 from agents.players.search.guided import new_guide, work_done
+from agents.players.search.ismcts import NODE, evaluate_by_ismcts
 from agents.players.search.opponent_model import likelihood_of, new_model, read_styles
-from agents.players.search.outlook import OUTLOOK, chance_of_winning, prepare_outlook
-from agents.players.search.solver import MARGIN_WEIGHT, solve
+from agents.players.search.outlook import OUTLOOK, prepare_outlook, win_probability
+from agents.players.search.parameters import PARAMS
+from agents.players.search.rollouts import Search, evaluate_by_rollouts
+from agents.players.search.solver import solve
 from osprey_env import Game, Record, Rules, Views
 from osprey_env.core.one_game.move import code_of
 from osprey_env.engine.course import play_in_round, reopen_round
-from osprey_env.engine.sampling import room_for_ways
+from osprey_env.engine.sampling import empty_world_counts
 from tests.helpers import (
     EVERY_AGENT,
     EVERY_VARIANT,
@@ -25,6 +28,7 @@ from tests.helpers import (
     house_rules,
     positions,
     run_python,
+    slow,
 )
 from tests.referee import Referee
 
@@ -56,7 +60,7 @@ def blank_model():
 def minimax(judge):
     """Side 0's score, with the margin to settle ties."""
     if judge.is_over:
-        return judge.scores()[0] + MARGIN_WEIGHT * (judge.points[0] - judge.points[1])
+        return judge.scores()[0] + PARAMS.margin_weight * (judge.points[0] - judge.points[1])
     values = [minimax(played(judge, move)) for move in judge.moves()]
     return min(values) if judge.seat % 2 else max(values)
 
@@ -64,11 +68,11 @@ def minimax(judge):
 @pytest.mark.parametrize(
     ("rules", "moves_made"),
     [
-        (Rules(), 40),
+        slow(Rules(), 40),
         (Rules(capture="played"), 41),
         (Rules(capture="optional"), 43),
-        (Rules(4, 2), 40),
-        (Rules(6, 2), 39),
+        slow(Rules(4, 2), 40),
+        slow(Rules(6, 2), 39),
     ],
     ids=str,
 )
@@ -88,13 +92,13 @@ def max_n(judge):
     if judge.is_over:
         points = np.array(judge.points)
         margins = points - (points.sum() - points) / (judge.sides - 1)
-        return {tuple(np.round(judge.scores() + MARGIN_WEIGHT * margins, 9))}
+        return {tuple(np.round(judge.scores() + PARAMS.margin_weight * margins, 9))}
     side, options = judge.seat % judge.sides, [max_n(played(judge, m)) for m in judge.moves()]
     assured = max(min(payoffs[side] for payoffs in option) for option in options)
     return {payoffs for option in options for payoffs in option if payoffs[side] >= assured}
 
 
-@pytest.mark.parametrize("rules", [Rules(3, capture="played"), Rules(6, 3)], ids=str)
+@pytest.mark.parametrize("rules", [slow(Rules(3, capture="played")), Rules(6, 3)], ids=str)
 def test_the_solver_agrees_with_plain_max_n_at_three_sides(rules):
     settled = 0
     for seed in range(25):
@@ -118,6 +122,7 @@ def test_pruning_saves_work_and_keeps_the_value_of_a_round_that_is_not_the_last(
     assert 2 * works[0] < works[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", [Rules(target=7), Rules(3, rounds=3)], ids=str)
 def test_the_outlook_is_the_score_of_playing_the_later_rounds(rules):
     greedy, rng, outlook = agents.load("greedy"), np.random.default_rng(0), np.zeros(1, OUTLOOK)[0]
@@ -126,7 +131,7 @@ def test_the_outlook_is_the_score_of_playing_the_later_rounds(rules):
     prepare_outlook(state, 5, outlook)
     play_in_round(state, code_of(move))
     game.play(move)
-    chances = [chance_of_winning(state, side, outlook) for side in range(rules.sides)]
+    chances = [win_probability(state, side, outlook) for side in range(rules.sides)]
     scores = []
     for _ in range(300):
         hands, deck = game.hand_sizes, rng.permutation(52).tolist()
@@ -145,6 +150,7 @@ def test_the_outlook_is_the_score_of_playing_the_later_rounds(rules):
     assert np.ptp(chances) > 0.1 and chances == pytest.approx(np.mean(scores, axis=0), abs=0.06)
 
 
+@pytest.mark.slow
 def test_champion_sets_traps_that_the_network_falls_into():
     """Both play the last deal perfectly, so only their choices in lost positions differ."""
 
@@ -164,6 +170,30 @@ def test_champion_sets_traps_that_the_network_falls_into():
     assert champion.value > search.value > search.low > 0.5
 
 
+def large_hands(laid):
+    """Five hands of ten cards, after some turns on which every card was laid."""
+    game = Game(Rules(players=5, hand_size=10, table_size=2, capture="optional"), 0)
+    for _ in range(laid):
+        game.play(next(move for move in game.legal_moves() if not move.captured))
+    return Views.of([game.view()])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("laid", [0, 10, 25])
+def test_the_work_of_every_search_is_bounded_with_large_hands(laid):
+    views = large_hands(laid)
+    ((_, choices),) = choices_in_chunks(views, np.zeros(1, np.int64))
+    counts, guide = (
+        empty_world_counts(views.states),
+        new_guide(Champion().network_for(views[0].rules).packed),
+    )
+    assert 0 < evaluate_by_rollouts(choices, counts, Search.worlds) < 2_500_000
+    assert 0 < evaluate_by_ismcts(choices, counts, np.empty(1001, NODE), 0.7) < 3_100_000
+    guide.work[0] = guide.outlook[0]["work"] = 0
+    evaluate_as_champion(choices, guide, counts, Champion.worlds)
+    assert work_done(guide) < 1_000_000
+
+
 def test_the_work_of_a_move_is_bounded_on_the_fullest_table():
     views, network = (
         Views.of([fullest_table().view()]),
@@ -173,7 +203,7 @@ def test_the_work_of_a_move_is_bounded_on_the_fullest_table():
         choices_in_chunks(views, np.zeros(1, np.int64)),
         new_guide(network.packed),
     )
-    evaluate_as_champion(choices, guide, room_for_ways(views.states), Champion.worlds)
+    evaluate_as_champion(choices, guide, empty_world_counts(views.states), Champion.worlds)
     assert len(choices.moves) > 5000 and 0 < work_done(guide) < 1_000_000
 
 
@@ -188,6 +218,7 @@ def test_a_views_finished_deals_are_played_again_as_they_were(rules):
         play_in_round(state, code_of(games[-1].history[game.turn]))
 
 
+@pytest.mark.slow
 def test_each_seats_style_is_read_from_its_moves():
     players, model, shares = [*map(agents.load, ("ppo", "expert", "ppo"))], blank_model(), []
     model = model._replace(network=players[0].network_for(Rules(3)).packed)
@@ -196,11 +227,12 @@ def test_each_seats_style_is_read_from_its_moves():
         while game.turn < 36 or game.seat:
             game.play(players[game.seat].act(game.view(), rng))
         read_styles(model, game.view()._state[0])
-        shares.append(model.shares[:3].copy())
+        shares.append(model.expert_weights[:3].copy())
     own, expert, network = np.mean(shares, axis=0)
     assert own == 0 and expert > 0.7 and network < 0.15
 
 
+@pytest.mark.slow
 def test_no_win_or_tie_is_thrown_away_in_the_last_deal():
     decisive = 0
     for seed in range(150):
@@ -214,6 +246,7 @@ def test_no_win_or_tie_is_thrown_away_in_the_last_deal():
     assert decisive >= 5
 
 
+@pytest.mark.slow
 def test_a_world_in_which_the_opponent_passed_up_a_prize_is_unlikely():
     def after_taking_a_jack_with(hand):
         game = Game.from_position(Rules(), ["Kd Kh Qd Qh", hand], "10d Js 6s 6h")
@@ -252,6 +285,7 @@ def test_a_move_that_was_not_searched_has_no_figure(name, searched, osprey):
     assert osprey(*command).out.count("not searched") == len(moves) - sum(is_valued)
 
 
+@pytest.mark.slow
 def test_every_agent_plays_on_a_thread_with_a_small_stack():
     done = run_python(f"""
 import threading, agents

@@ -5,11 +5,6 @@ import pytest
 
 
 @pytest.fixture
-def quick_checks(monkeypatch):
-    monkeypatch.setattr("agents.training.loop.trainer._CHECK_GAMES", 20)
-
-
-@pytest.fixture
 def start(tmp_path, request):
     """Start a command that does not outlive the test."""
 

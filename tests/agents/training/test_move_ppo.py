@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import math
 
 import numpy as np
@@ -6,16 +7,18 @@ import pytest
 import torch
 
 import agents
-from agents.players.networks.torch_module import ESTIMATE_GAIN
-from agents.training.league import League
-from agents.training.league_games import LeagueGames, Turns
+from agents.players.networks.forward_pass import ESTIMATE_GAIN
+from agents.training.league.league_games import LeagueGames, Turns
+from agents.training.league.roster import League
 from agents.training.learners.adam import FlatAdam
 from agents.training.learners.modules import agent_on, scorer_layers
-from agents.training.learners.passes import WIDEST_SPARSE, AutogradPasses, SparsePasses
-from agents.training.learners.ppo_kernels import FIGURES, draw_moves, loss_gradient
+from agents.training.learners.passes import AutogradPasses, SparsePasses
+from agents.training.learners.ppo_kernels import METRICS, draw_moves, loss_gradient
 from agents.training.learners.rollout import CHOICE, Rollout, rows_of
+from agents.training.learners.sparse_kernels import WIDEST_SPARSE
 from osprey_env import IllegalMove, Rules, Tables, Views
 from osprey_env.features.move_features import FEATURE_COUNT
+from tests.agents.training.runs import TINY, state_of
 from tests.helpers import positions
 
 
@@ -37,7 +40,7 @@ def test_returns_at_three_seats_over_two_rounds():
     choose(rollout, 1, 0.8, (-0.1, 1.1, 0), ends=True)
     choose(rollout, 2, 0.9, (5, 5, 5))  # The next game.
     assert rollout.closed == 6
-    assert rollout.take(6, 0.5)["target"] == pytest.approx(
+    assert rollout.take(6, 0.5)["lambda_return"] == pytest.approx(
         [
             0.3,  # 0.1 + (0.5 - 0.1) / 2
             0.675,  # -0.1 + (0.6 + 0.95) / 2
@@ -55,11 +58,11 @@ def test_choices_that_are_left_over_keep_their_rewards_and_features():
     waiting = choose(rollout, 1, 0.4, (0.1, 0.2, 0))
     spare = choose(rollout, 0, 0.5)
     last = choose(rollout, 0, 0.7, (0.3, 0, 0))
-    assert rollout.take(1, 0.5)["target"] == pytest.approx([0.7])  # 0.1 + (0.5 + 0.7) / 2
+    assert rollout.take(1, 0.5)["lambda_return"] == pytest.approx([0.7])  # 0.1 + (0.5 + 0.7) / 2
     rollout.drop_taken()
     rollout.pay(np.array([[0, 1.0, 0]]), np.array([True]))
     choices = rollout.take(3, 0.5)
-    assert choices["target"] == pytest.approx([1.2, 0.7, 0.3])
+    assert choices["lambda_return"] == pytest.approx([1.2, 0.7, 0.3])
     assert np.array_equal(rollout.features[rows_of(choices)], np.vstack([waiting, spare, last]))
 
 
@@ -71,18 +74,18 @@ def choices_with(**columns):
 
 
 def loss_of(outputs, choices, advantages, entropy_weight, value_weight):
-    gradient, room, figures = np.empty_like(outputs), np.empty((2, len(outputs))), np.zeros(5)
+    gradient, buffer, metrics = np.empty_like(outputs), np.empty((2, len(outputs))), np.zeros(5)
     weights = entropy_weight, value_weight
-    loss_gradient(outputs, choices, np.array(advantages), *weights, room, gradient, figures)
-    return gradient, dict(zip(FIGURES, figures, strict=True))
+    loss_gradient(outputs, choices, np.array(advantages), *weights, buffer, gradient, metrics)
+    return gradient, dict(zip(METRICS, metrics, strict=True))
 
 
 def test_the_loss_of_two_choices():
     """Their chances are 1/4, 3/4 and 1/2, 1/2. The ratios are 3/2, which is clipped, and 1."""
     outputs = np.array([[0, 0], [math.log(3), 0], [0, 0.5], [0, 0.5]], np.float32)
-    choices = choices_with(rows=[2, 2], taken=[1, 0], log_chance=math.log(0.5), target=[1, 0])
-    gradient, figures = loss_of(outputs, choices, [1.0, -2.0], 0.0, 3.0)
-    assert figures == pytest.approx(
+    choices = choices_with(rows=[2, 2], taken=[1, 0], logprob=math.log(0.5), lambda_return=[1, 0])
+    gradient, metrics = loss_of(outputs, choices, [1.0, -2.0], 0.0, 3.0)
+    assert metrics == pytest.approx(
         {
             "policy_gradient_loss": (-1.2 + 2) / 2,
             "value_loss": (1 + 0.25) / 2,
@@ -98,7 +101,9 @@ def test_the_gradient_of_the_loss_agrees_with_autograd():
     rng = np.random.default_rng(0)
     rows, (targets, advantages) = rng.integers(1, 7, 200), rng.normal(size=(2, 200))
     old_logs = np.log(1 / rows) + rng.normal(0, 0.3, 200)
-    choices = choices_with(rows=rows, taken=rng.integers(rows), log_chance=old_logs, target=targets)
+    choices = choices_with(
+        rows=rows, taken=rng.integers(rows), logprob=old_logs, lambda_return=targets
+    )
     outputs = rng.normal(0, (0.5, 0.01), (rows.sum(), 2)).astype(np.float32)
 
     leaf, loss = torch.tensor(outputs, requires_grad=True), 0
@@ -106,13 +111,15 @@ def test_the_gradient_of_the_loss_agrees_with_autograd():
         policy = torch.distributions.Categorical(
             logits=own[:, 0] + ESTIMATE_GAIN * own[:, 1].detach()
         )
-        ratio = (policy.logits[choice["taken"]] - choice["log_chance"]).exp()
+        ratio = (policy.logits[choice["taken"]] - choice["logprob"]).exp()
         loss += -torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage)
-        loss += 3 * (own[choice["taken"], 1] - choice["target"]) ** 2 - 0.4 * policy.entropy()
+        loss += (
+            3 * (own[choice["taken"], 1] - choice["lambda_return"]) ** 2 - 0.4 * policy.entropy()
+        )
     (loss / len(rows)).backward()
 
-    gradient, figures = loss_of(outputs, choices, advantages, 0.4, 3.0)
-    assert 0.2 < figures["clip_fraction"] < 0.9
+    gradient, metrics = loss_of(outputs, choices, advantages, 0.4, 3.0)
+    assert 0.2 < metrics["clip_fraction"] < 0.9
     assert gradient == pytest.approx(leaf.grad.numpy(), abs=1e-6)
 
 
@@ -121,13 +128,13 @@ def test_the_sparse_passes_agree_with_autograd(widths):
     torch.manual_seed(0)
     first = scorer_layers(widths, False, orthogonal=False)
     features = (torch.randn(200, FEATURE_COUNT) * (torch.rand(200, FEATURE_COUNT) < 0.4)).numpy()
-    rows, slopes = torch.randperm(200)[:150].numpy(), torch.randn(150, 2).numpy()
+    rows, deltas = torch.randperm(200)[:150].numpy(), torch.randn(150, 2).numpy()
     found = []
     for kind, module in ((AutogradPasses, copy.deepcopy(first)), (SparsePasses, first)):
         passes = kind(module)
         for _ in range(2):
             outputs = passes.forward(features, rows)
-            passes.backward(slopes)
+            passes.backward(deltas)
         gradient = np.concatenate([part.grad for part in module.parameters()], None)
         assert passes.weights.grad.norm() == pytest.approx(np.linalg.norm(gradient), rel=1e-4)
         found.append(np.concatenate([outputs, gradient], None))
@@ -139,7 +146,7 @@ def test_moves_are_drawn_by_their_chances():
     outputs, choices = np.array(one * 4, np.float32), choices_with(rows=[3] * 4)
     draw_moves(outputs, np.array([0, 0.24, 0.26, 1]), np.empty((2, 12)), choices)
     assert choices["taken"].tolist() == [0, 0, 1, 1]
-    assert np.exp(choices["log_chance"]) == pytest.approx([0.25, 0.25, 0.75, 0.75], abs=1e-5)
+    assert np.exp(choices["logprob"]) == pytest.approx([0.25, 0.25, 0.75, 0.75], abs=1e-5)
     assert choices["value"] == pytest.approx([0.15] * 4, abs=1e-5)
 
 
@@ -224,3 +231,23 @@ def test_the_flat_optimiser_agrees_with_torchs_and_resumes_under_another_layout(
         for each in (adam, resumed):
             each.step(0.1)
         assert torch.allclose(ours, theirs, atol=1e-5) and torch.allclose(ours, padded[1::2])
+
+
+def test_the_agent_is_the_moving_average_of_the_weights_across_a_resume(
+    tmp_path, quick_checks, monkeypatch
+):
+    monkeypatch.setattr("agents.training.loop.trainer._SAVE_SECONDS", -1)  # After every update.
+    latest = {}
+
+    def note(progress, share):
+        latest[progress.steps] = state_of(tmp_path).tensors["policy.0.weight"]
+
+    for updates in (5, 45):  # From the 37th on, each new one has a share of a tenth.
+        config = dataclasses.replace(TINY, steps=512 * updates, layers=(8,))
+        returned = agents.train(config, tmp_path, resume=bool(latest), watcher=note)
+        average = 0
+        for before, weights in enumerate(latest.values()):
+            average += max(0.1, 4 / (before + 4)) * (weights - average)
+        assert len(latest) == updates and abs(average - weights).max() > 1e-4
+        for agent in (returned, agents.load(tmp_path)):
+            assert agent.network_for(Rules()).layers[0].weight == pytest.approx(average, abs=1e-6)

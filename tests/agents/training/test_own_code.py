@@ -1,9 +1,11 @@
 import dataclasses
+import json
 import shutil
 
 import pytest
 
 import agents
+from agents.training.config import read_config
 from osprey_env import OspreyError
 from tests.agents.training.runs import TINY, TINY_FLAGS, progress_of, state_of
 from tests.helpers import ROOT, SAMPLES
@@ -62,9 +64,43 @@ def test_code_that_does_not_fit_is_refused_at_once(flag, made, message, refusal,
     assert not (tmp_path / "run").exists()
 
 
-def test_code_that_does_not_fit_a_file_is_refused():
+ACTIVATED = """
+from torch import nn
+def Net(act="ReLU"):
+    return nn.Sequential(nn.Linear(122, 8), getattr(nn, act)(), nn.Linear(8, 2))
+Other = Net
+"""
+
+
+def test_code_is_rebuilt_with_its_stored_arguments(osprey, refusal, tmp_path, quick_checks):
+    (tmp_path / "net.py").write_text(ACTIVATED)
+    vary = "policy=py:net.py:Net:act=ReLU,py:net.py:Net:act=Tanh"
+    osprey("train", "--vary", vary, "--steps", 512, *TINY_FLAGS, "--out", "sweep")
+    (tmp_path / "net.py").rename(tmp_path / "moved.py")
+    summary = json.loads((tmp_path / "sweep" / "summary.json").read_text())
+    assert json.loads(osprey("compare", "sweep@py:moved.py:Net", "--json").out) == summary
+    assert "act='Tanh', not with act='ReLU'" in refusal("compare", "sweep@py:moved.py:Net:act=ReLU")
+
+    (run,) = tmp_path.glob("sweep/*Tanh/seed-0")
+    resume = ["train", "--resume", run, "--steps", 1024, "--policy"]
+    assert "not with act='ReLU'" in refusal(*resume, "py:moved.py:Net:act=ReLU")
+    assert osprey(*resume, "py:moved.py:Net").code == 0
+    assert read_config(run).policy == "py:moved.py:Net:act=Tanh"
+    with pytest.warns(UserWarning, match="trained as Net is rebuilt as Other"):
+        agents.load(f"{run}@py:moved.py:Other")
+
+
+def test_one_name_cannot_stand_for_a_sweeps_two_networks(osprey, refusal, tmp_path, quick_checks):
+    (tmp_path / "net.py").write_text(ACTIVATED)
+    vary = "policy=py:net.py:Net,py:net.py:Other"
+    assert osprey("train", "--vary", vary, "--steps", 1, *TINY_FLAGS, "--out", "sweep").code == 0
+    assert "name each of its folders" in refusal("compare", "sweep@py:net.py:Net")
+
+
+def test_code_that_does_not_fit_a_file_is_refused(tmp_path):
+    (tmp_path / "net.py").write_text("import torch\nNet = lambda width: torch.nn.Linear(122, 2)")
     with pytest.raises(OspreyError, match="do not fit"):
-        agents.load(f"{SAMPLES}/agent-2-module.safetensors@{NET}")
+        agents.load(f"{SAMPLES}/agent-2-module.safetensors@py:{tmp_path}/net.py:Net")
     with pytest.raises(OspreyError, match="own layers"):
         agents.load(f"{SAMPLES}/run-1@{NET}")
 
@@ -102,3 +138,18 @@ def test_a_learner_that_breaks_the_protocol_is_told_how(mistake, message, refusa
     example = (ROOT / "examples" / "own_learner.py").read_text()
     (tmp_path / "own.py").write_text(f"{example}\nclass Wrong(DeepMonteCarlo):\n    {mistake}\n")
     assert message in refusal("train", "--algorithm", "py:own.py:Wrong", *TINY_FLAGS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", [["--seeds", 1], ["--vary", "entropy=0"]], ids=str)
+def test_a_studys_new_runs_get_its_codes_arguments(study, osprey, tmp_path, quick_checks):
+    (tmp_path / "net.py").write_text(ACTIVATED)
+    tiny, code = ["--steps", 1, *TINY_FLAGS], "py:net.py:Net"
+    osprey("train", "--policy", f"{code}:act=Tanh", *tiny, "--out", "first")
+    starts = {"a": ["--policy", f"{code}:act=Tanh"], "b": ["--init", f"first@{code}"]}
+    again = {"a": ["--policy", code], "b": [*starts["b"], "--policy", code]}
+    for out, start in starts.items():
+        assert osprey("train", *start, *study, *tiny, "--out", out).code == 0
+        assert osprey("train", "--resume", out, *again[out], "--seeds", 2).code == 0
+        runs = [path.parent for path in (tmp_path / out).rglob("run.json")]
+        assert [read_config(run).policy for run in runs] == [f"{code}:act=Tanh"] * 2

@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFram
 
 import agents
 from agents.training import policy as scorer
-from agents.training.league import MAX_PAST_SELVES, League, Member
+from agents.training.league.roster import MAX_PAST_SELVES, League, Member
 from agents.training.learners.modules import adopt
 from agents.training.learners.sb3 import LeagueEnv
 from osprey_env import OspreyError, Rules, Views
@@ -95,6 +95,7 @@ def test_a_saved_scorer_loads_and_predicts(is_fast, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_stock_maskable_ppo_trains_in_subprocesses_and_enters_by_its_prefix_alone(tmp_path):
     env = SubprocVecEnv(
         [lambda: gymnasium.make("osprey_env:Osprey-v0", on_illegal="raise")], "spawn"

@@ -14,8 +14,9 @@ from agents.arena.statistics.methods import (
 )
 from agents.cli.main import main
 from agents.training.config import read_config
+from agents.training.studies.sweep import read_sweep
 from tests.agents.training.runs import TINY_FLAGS, progress_of
-from tests.helpers import ROOT
+from tests.helpers import ROOT, SAMPLES, skip_the_extras, slow
 
 CYCLES = 100
 
@@ -30,8 +31,8 @@ def simulated(rng, seeds, spread, luck_of_decks):
     )
 
 
-@pytest.mark.parametrize(("first", "second"), [(3, 3), (10, 10), (3, 10)])
-@pytest.mark.parametrize("spread", [0.0, 0.02])
+@pytest.mark.parametrize(("first", "second"), [(3, 3), slow(10, 10), slow(3, 10)])
+@pytest.mark.parametrize("spread", [slow(0.0), 0.02])
 def test_identical_methods_are_told_apart_at_most_one_time_in_twenty(first, second, spread):
     rng, told, trials = np.random.default_rng(first * second), 0, 4000
     for _ in range(trials):
@@ -61,27 +62,26 @@ def test_without_luck_the_interval_is_welchs():
     assert improvement_probability(*both) == 14.5 / 16
 
 
-@pytest.fixture
-def few_decks(monkeypatch, quick_checks):
-    monkeypatch.setattr("agents.training.studies.comparison._TEST_ROUNDS", 200)
-
-
 @pytest.fixture(scope="module")
-def studies(tmp_path_factory):
-    """Two methods, of which one cannot learn."""
-    folder = tmp_path_factory.mktemp("studies")
+def studies(shared):
+    return shared("studies", train_two_methods)
+
+
+def train_two_methods(folder):
+    """One of them cannot learn."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("agents.training.loop.trainer._CHECK_GAMES", 20)
-        patch.setattr("agents.training.studies.comparison._TEST_ROUNDS", 200)
+        skip_the_extras(patch)
         for name, flags in {
             "good": "--seeds 3 --steps 60000",
             "frozen": "--seeds 4 --steps 1 --learning-rate 0",
         }.items():
             assert main(["train", *flags.split(), "--out", str(folder / name)]) == 0
-    return folder
 
 
-def test_compare_gives_the_scores_of_plain_tournaments_and_tells_a_real_difference(studies, osprey):
+@pytest.mark.parametrize("workers", [1, slow(2)])
+def test_compare_gives_the_scores_of_plain_tournaments_and_tells_a_real_difference(
+    workers, studies, osprey
+):
     good, frozen = str(studies / "good"), str(studies / "frozen")
     settings = ["--against", "random", "--decks", 300, "--seed", 5]
     found = json.loads(
@@ -105,26 +105,28 @@ def test_compare_gives_the_scores_of_plain_tournaments_and_tells_a_real_differen
     assert pair["head_to_head"] == pytest.approx(np.mean([(a + d) / 2, b, c]))
     assert Path("f.png").read_bytes().startswith(b"\x89PNG") and "<svg" in Path("f.svg").read_text()
     assert (
-        agents.compare([frozen, good], against="random", decks=300, seed=5, workers=2).as_dict()
+        agents.compare(
+            [frozen, good], against="random", decks=300, seed=5, workers=workers
+        ).as_dict()
         == found
     )
 
 
-def test_compare_says_when_the_seeds_are_too_few(studies, osprey, few_decks):
+def test_compare_says_when_the_seeds_are_too_few(studies, osprey, quick_checks):
     good = studies / "good"
     assert "3 seeds are too few to tell" in osprey("compare", good, good).out
     out = osprey("compare", good / "seed-0", studies / "frozen", "--players", 3).out
     assert "One seed is too few" in out and "unknown" in out and out.startswith("3 players")
 
 
-def test_train_saves_the_summary_that_compare_gives(studies, few_decks):
+def test_train_saves_the_summary_that_compare_gives(studies, quick_checks):
     saved = json.loads((studies / "good" / "summary.json").read_text())
     assert saved == agents.compare([studies / "good"]).as_dict() and saved["groups"][0][
         "seeds"
     ] == [0, 1, 2]
 
 
-def test_compare_refuses_what_would_give_a_wrong_figure(studies, refusal, osprey, few_decks):
+def test_compare_refuses_what_would_give_a_wrong_figure(studies, refusal, osprey, quick_checks):
     shutil.copytree(studies / "good", "broken")
     Path("broken/seed-1/agent.safetensors").unlink()
     assert "seed-1 has not finished" in refusal("compare", "broken", studies / "good")
@@ -136,7 +138,14 @@ def test_compare_refuses_what_would_give_a_wrong_figure(studies, refusal, osprey
     assert "not a folder" in refusal("compare", "missing", studies / "good")
 
 
-def test_a_sweep_trains_the_grid_resumes_and_ends_in_the_comparison(osprey, refusal, few_decks):
+def test_a_tiny_sweep_trains_and_compares_each_value(osprey, quick_checks):
+    osprey("train", "--vary", "entropy=0,0.05", "--steps", 512, *TINY_FLAGS, "--out", "s")
+    names = [group["name"] for group in json.loads(Path("s/summary.json").read_text())["groups"]]
+    assert [read_config(Path("s", name, "seed-0")).entropy for name in names] == [0, 0.05]
+
+
+@pytest.mark.slow
+def test_a_sweep_trains_the_grid_resumes_and_ends_in_the_comparison(osprey, refusal, quick_checks):
     grid = ["--vary", "entropy=0,0.05", "--vary", "layers=8,8x8"]
     out = osprey("train", *grid, "--seeds", 2, "--steps", 512, *TINY_FLAGS, "--out", "s").out
     run = Path("s/entropy=0.05,layers=8x8/seed-1")
@@ -172,7 +181,10 @@ def test_a_sweep_trains_the_grid_resumes_and_ends_in_the_comparison(osprey, refu
     )
 
 
-def test_a_sweep_over_code_runs_on_workers_and_needs_the_code_named_again(osprey, refusal):
+@pytest.mark.slow
+def test_a_sweep_over_code_runs_on_workers_and_needs_the_code_named_again(
+    osprey, refusal, quick_checks
+):
     code = f"py:{ROOT}/examples/own_network.py:Net:width=4"
     settings = ["--steps", 512, *TINY_FLAGS, "--workers", 2, "--out", "s"]
     assert (
@@ -203,3 +215,60 @@ def test_a_sweep_over_code_runs_on_workers_and_needs_the_code_named_again(osprey
 def test_a_bad_sweep_is_refused_before_anything_is_written(flags, cause, refusal):
     assert cause in refusal("train", "--out", "s", "--vary", *flags.split())
     assert not Path("s").exists()
+
+
+def test_a_study_that_is_stopped_while_it_grows_resumes_with_its_latest_settings(
+    osprey, refusal, monkeypatch, quick_checks
+):
+    def stop_at_the_second(config, *arguments, **options):
+        if config.seed == 10:
+            raise KeyboardInterrupt
+        return agents.train(config, *arguments, **options)
+
+    osprey("train", "--seeds", 9, 10, "--steps", 512, *TINY_FLAGS, "--out", "a")
+    with monkeypatch.context() as patch:
+        patch.setattr("agents.training.studies.seed_runs.train", stop_at_the_second)
+        assert osprey("train", "--resume", "a", "--steps", 1536, "--learning-rate", 0.5).code == 130
+    assert "seed-10 has not finished" in refusal("compare", "a")
+    assert osprey("train", "--resume", "a").code == 0
+    for run in (Path("a/seed-9"), Path("a/seed-10")):
+        assert (progress_of(run)["steps"], read_config(run).learning_rate) == (1536, 0.5)
+    assert "longer than that" in refusal("train", "--resume", "a", "--steps", 512)
+
+
+def test_a_run_cannot_be_made_to_pass_for_another(osprey, refusal, quick_checks):
+    osprey("train", "--seeds", 2, "--steps", 512, *TINY_FLAGS, "--out", "a")
+    shutil.copytree("a/seed-0", "a/seed-2")
+    assert "2 runs of a have the seed 0" in refusal("compare", "a")
+    shutil.rmtree("a/seed-2")
+
+    osprey("train", "--resume", "a/seed-1", "--steps", 1024)
+    osprey("train", "--resume", "a/seed-1", "--steps", 512, "--learning-rate", 0.5)
+    assert "seed-1 has steps 1024, not 512" in refusal("compare", "a")
+    assert read_config(Path("a/seed-1")).learning_rate == agents.TrainConfig.learning_rate
+
+    description = Path("a/seed-1/run.json")  # This is how an older release would have left it.
+    description.write_text(description.read_text().replace('"steps": 1024', '"steps": 512'))
+    assert "longer than its settings say" in refusal("compare", "a")
+
+
+def test_seeds_with_another_history_are_not_one_method(osprey, refusal, quick_checks):
+    osprey("train", "--seeds", 2, "--steps", 512, *TINY_FLAGS, "--out", "a")
+    changed = ["--steps", 1024, "--learning-rate", 0.5, "--seeds", 3]
+    assert "all its seeds have finished" in refusal("train", "--resume", "a", *changed)
+    description = Path("a/seed-1/run.json")
+    description.write_text(
+        json.dumps(json.loads(description.read_text()) | {"resumed": [{"workers": 2}]})
+    )
+    assert "seed-1 has workers 2, not 1" in refusal("compare", "a")
+
+
+def test_an_older_sweep_of_checkpoints_keeps_the_leagues_that_it_began_with(tmp_path):
+    stored = json.loads((SAMPLES / "sweep-1" / "sweep.json").read_text())
+    (tmp_path / "sweep.json").write_text(
+        json.dumps(stored | {"vary": {"checkpoint_steps": ["5", "9"]}})
+    )
+    for _ in range(2):
+        sweep = read_sweep(tmp_path)
+        assert [config.league_steps for config in sweep.grid().values()] == [5, 9]
+        sweep.joined(sweep, tmp_path).save(tmp_path)

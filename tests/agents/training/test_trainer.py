@@ -14,19 +14,19 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import agents
 from agents.arena.running.executors import Pool
-from agents.players.networks.agent_file import MAX_FILE_BYTES
 from agents.players.networks.forward_pass import MAX_WIDTH
+from agents.players.networks.tensor_file import MAX_FILE_BYTES
 from agents.run_files import checkpoints_of, steps_of
 from agents.training.config import read_config
-from agents.training.league import MAX_PAST_SELVES
+from agents.training.league.roster import MAX_PAST_SELVES
 from agents.training.loop.trainer import Briefing, Trainer
+from agents.training.loop.worker_group import WorkerGroup
 from agents.training.storage.saved_state import save_state
 from agents.training.studies.seed_runs import jobs_for, train_all
-from agents.training.team import Team
 from osprey_env import OspreyError, Rules, Tables
 from osprey_env.core.ruleset.rules import REWARDS
 from tests.agents.training.runs import TINY, TINY_FLAGS, progress_of, state_of, wait_until_past
-from tests.helpers import OSPREY, SAMPLES
+from tests.helpers import OSPREY, SAMPLES, slow
 
 MIX = ("2", "4,teams=2", "3,rounds=2")
 both_learners = pytest.mark.parametrize("algorithm", ["move-ppo", "sb3"])
@@ -36,6 +36,7 @@ def test_a_short_training_beats_greedy(trained_run):
     assert agents.tournament([trained_run, "greedy"], decks=2000).score_of(0).low > 0.62
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", [{"players": 3}, {"players": 4, "teams": 2}], ids=str)
 def test_short_trainings_beat_greedy_at_larger_tables(table, tmp_path, quick_checks):
     agent = agents.train(agents.TrainConfig(steps=80_000, **table), tmp_path / "run")
@@ -75,6 +76,7 @@ def test_the_same_seed_and_steps_give_the_same_weights(changes, tmp_path, quick_
     assert first == again != other
 
 
+@pytest.mark.slow
 def test_the_sb3_learner_beats_greedy(tmp_path, quick_checks):
     agent = agents.train(agents.TrainConfig(steps=100_000, algorithm="sb3"), tmp_path / "run")
     assert agents.tournament([agent, "greedy"], decks=2000).score_of(0).low > 0.6
@@ -84,6 +86,19 @@ def test_the_sb3_learner_beats_greedy(tmp_path, quick_checks):
 def test_each_reward_trains_other_weights(algorithm, tmp_path, quick_checks):
     configs = [dataclasses.replace(TINY, algorithm=algorithm, reward=each) for each in REWARDS]
     assert len({agents.train(each, tmp_path / each.reward).weights_hash for each in configs}) == 3
+
+
+@pytest.mark.parametrize("algorithm", ["move-ppo", slow("sb3")])
+def test_checkpoints_change_no_weight_but_the_leagues_schedule_does(
+    algorithm, tmp_path, quick_checks
+):
+    config = dataclasses.replace(TINY, steps=3072, algorithm=algorithm)
+    changes = {}, {"checkpoint_steps": 512}, {"league_steps": 512}
+    plain, watched, other = (
+        agents.train(dataclasses.replace(config, **each), tmp_path / str(place)).weights_hash
+        for place, each in enumerate(changes)
+    )
+    assert plain == watched != other
 
 
 def test_checkpoints_come_as_often_as_asked(tmp_path, quick_checks):
@@ -131,7 +146,7 @@ def test_flags_override_the_file(osprey, tmp_path, quick_checks):
         gae_lambda=1,
         algorithm="move-ppo",
     )
-    assert read_config(tmp_path / "run") == expected
+    assert dataclasses.asdict(read_config(tmp_path / "run")) == dataclasses.asdict(expected)
 
 
 def test_nothing_is_overwritten_and_bad_settings_leave_nothing(refusal, trained_run, tmp_path):
@@ -166,7 +181,7 @@ def test_resuming_restores_everything_and_replays_no_deck(
     folder, config = tmp_path / "run", dataclasses.replace(TINY, algorithm=algorithm)
     agents.train(config, folder)
     saved, count = state_of(folder), len(dealt)
-    trainer = Trainer(Briefing(config, saved=saved), Team())
+    trainer = Trainer(Briefing(config, saved=saved), WorkerGroup())
     del dealt[count:]  # This start is not saved, so the next one deals the same.
     save_state(
         tmp_path / "state.safetensors",
@@ -187,11 +202,12 @@ def test_resuming_restores_everything_and_replays_no_deck(
     assert len(dealt) == len(set(dealt)) > 100
 
 
+@pytest.mark.slow
 def test_a_run_survives_ctrl_c_sigterm_a_kill_and_a_full_disk(
     osprey, refusal, start, tmp_path, quick_checks
 ):
     folder, train = tmp_path / "run", [*OSPREY, "train", "--out", "run"]
-    steps, flags = 0, ["--steps", 10**8]
+    steps, flags = 0, ["--steps", 10**8, "--checkpoint-steps", 3 * 8192]
     for stop, code in [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]:
         process = start(*train, *flags)
         wait_until_past(folder, steps)
@@ -234,6 +250,7 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(changes, tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_seeds_on_workers_are_the_runs_that_they_would_be_alone(osprey, tmp_path, quick_checks):
     out = osprey(
         "train", "--seeds", 4, 7, "--workers", 2, "--steps", 1024, "--out", "runs", *TINY_FLAGS
@@ -243,6 +260,7 @@ def test_seeds_on_workers_are_the_runs_that_they_would_be_alone(osprey, tmp_path
     assert agents.load("runs/seed-7").weights_hash == alone.weights_hash
 
 
+@pytest.mark.slow
 def test_a_best_response_exploits_greedy(osprey, quick_checks):
     found = json.loads(
         osprey("exploit", "greedy", "--steps", 80_000, "--decks", 2000, "--json").out
@@ -250,6 +268,13 @@ def test_a_best_response_exploits_greedy(osprey, quick_checks):
     assert (
         0.58 < found["score_low"] < found["score"] < found["score_high"] and found["decks"] == 2000
     )
+
+
+def test_a_tiny_best_response_is_scored_on_the_decks_asked_for(osprey, quick_checks):
+    flags = ["--steps", 512, *TINY_FLAGS, "--decks", 50, "--json"]
+    found = json.loads(osprey("exploit", "greedy", *flags).out)
+    assert 0 < found["score_low"] < found["score"] < found["score_high"] < 1
+    assert found["decks"] == 50
 
 
 def test_numpy_numbers_and_paths_are_settings_like_any_other(tmp_path, quick_checks):
@@ -262,7 +287,7 @@ def test_numpy_numbers_and_paths_are_settings_like_any_other(tmp_path, quick_che
     }
     config = dataclasses.replace(TINY, **changes)
     agents.train(config, tmp_path / "run")
-    assert read_config(tmp_path / "run") == config
+    assert dataclasses.asdict(read_config(tmp_path / "run")) == dataclasses.asdict(config)
 
 
 @pytest.mark.parametrize("fault", ["sys.exit()", "1 / 0", "None"])
@@ -281,10 +306,12 @@ def test_an_agent_that_fails_stops_a_command_in_one_line(command, fault, refusal
 
 
 @pytest.mark.parametrize(
-    ("again", "seeds"), [([], [9, 10]), (["--seeds", 2], [9, 10]), (["--seeds", 3], [9, 10, 11])]
+    ("again", "seeds"),
+    [([], [9, 10]), slow(["--seeds", 2], [9, 10]), slow(["--seeds", 3], [9, 10, 11])],
 )
-def test_a_resumed_study_keeps_its_seeds(again, seeds, osprey, tmp_path, quick_checks):
-    osprey("train", "--seed", 9, "--seeds", 2, "--steps", 512, "--out", "runs", *TINY_FLAGS)
+def test_a_resumed_study_keeps_its_seeds(again, seeds, osprey, shared, tmp_path, quick_checks):
+    flags = ["--seed", 9, "--seeds", 2, "--steps", 512, *TINY_FLAGS]
+    shutil.copytree(shared("two-seeds", lambda at: osprey("train", *flags, "--out", at)), "runs")
     shutil.rmtree(tmp_path / "runs" / "seed-9")
     (tmp_path / "runs" / "seed-9").mkdir()  # As if only the other worker had begun.
     out = osprey("train", "--resume", "runs", *again, "--steps", 1024).out
@@ -305,10 +332,32 @@ def test_a_job_that_a_cluster_runs_again_goes_on_in_its_own_folder(
     assert progress_of(tmp_path / "seed-1")["starts"] == 2
 
 
-def test_the_largest_run_within_the_limits_can_be_resumed():
+def test_the_limit_on_a_state_leaves_room_for_the_largest_run():
     def size(inputs, outputs):
         widths = itertools.pairwise([inputs, *[MAX_WIDTH] * 8, outputs])
         return sum(4 * (before + 1) * after for before, after in widths)
 
     policy, critic = size(646, 52), size(646, 1)
     assert MAX_FILE_BYTES["training-state"] > 3 * (policy + critic) + MAX_PAST_SELVES * policy > 3e8
+
+
+@pytest.mark.slow
+def test_the_largest_run_within_the_limits_can_be_resumed(tmp_path, monkeypatch, request):
+    """It has the most and widest layers, the widest input, a critic and a full league."""
+    request.addfinalizer(lambda: shutil.rmtree(tmp_path))
+    monkeypatch.setattr("agents.training.loop.trainer._CHECK_GAMES", 1)
+    monkeypatch.setattr(torch.nn.init, "orthogonal_", lambda weights, gain: weights)  # It is slow.
+    largest = {"policy": "mlp", "layers": (MAX_WIDTH,) * 8, "variant": "mini", "players": 3}
+    config = agents.TrainConfig(steps=4, tables=2, rollout_steps=2, batch_size=4, **largest)
+    begun = agents.train(config, tmp_path).weights_hash
+    trainer = Trainer(Briefing(read_config(tmp_path), saved=state_of(tmp_path)), WorkerGroup())
+    for _ in range(MAX_PAST_SELVES - 1):  # Quicker than a checkpoint for each.
+        trainer.league.admit(trainer.league.members[-1])
+    state = tmp_path / "state.safetensors"
+    save_state(state, trainer.learner.state_dict(), trainer.league, trainer.progress)
+    del trainer
+    assert state.stat().st_size > 3e8
+
+    agent = agents.train(dataclasses.replace(config, steps=8), tmp_path, resume=True)
+    assert [check["steps"] for check in progress_of(tmp_path)["checks"]] == [4, 8]
+    assert agent.weights_hash != begun and state.stat().st_size > 3e8

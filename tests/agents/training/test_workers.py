@@ -9,9 +9,10 @@ import psutil
 import pytest
 
 import agents
+from agents.training.loop import worker_group
 from osprey_env import OspreyError
 from tests.agents.training.runs import TINY, TINY_FLAGS, progress_of, state_of, wait_until_past
-from tests.helpers import OSPREY, ROOT, messages
+from tests.helpers import OSPREY, ROOT, messages, run_python
 
 # torchrun's store would listen on every interface, so it is given one on a loopback socket.
 TORCHRUN_ON_SOCKET = """
@@ -23,7 +24,10 @@ run.main(sys.argv[3:])
 """
 
 
-def test_two_workers_train_the_same_weights_as_two_nodes_under_torchrun(start, tmp_path):
+@pytest.mark.slow
+def test_two_workers_train_the_same_weights_as_two_nodes_under_torchrun(
+    start, tmp_path, quick_checks
+):
     flags = [ROOT / "train.py", "--steps", 4096, "--out", "run", *TINY_FLAGS]
     loopback = {"env": os.environ | {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}}
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -46,10 +50,12 @@ def test_two_workers_train_the_same_weights_as_two_nodes_under_torchrun(start, t
     assert progress_of(tmp_path / "run")["steps"] == 4096
 
 
+@pytest.mark.slow
 def test_workers_listen_on_loopback_and_a_dead_one_ends_the_run_resumably(
     start, osprey, tmp_path, quick_checks
 ):
-    process = start(*OSPREY, "train", "--out", "run", "--steps", 10**8, "--workers", 2)
+    flags = ["--steps", 10**8, "--checkpoint-steps", 3 * 8192, "--workers", 2]
+    process = start(*OSPREY, "train", "--out", "run", *flags)
     wait_until_past(tmp_path / "run", 0)
     leader = psutil.Process(process.pid)
     (worker,) = (child for child in leader.children() if child.net_connections())
@@ -71,3 +77,35 @@ def test_workers_are_refused_where_they_would_do_nothing(refusal, tmp_path):
     with pytest.raises(OspreyError, match="not started by torchrun"):
         agents.train(TINY, tmp_path / "run", workers="torchrun")
     assert not list(tmp_path.iterdir())
+
+
+def die_before_meeting(pipe, *_):
+    pipe.send("ready")
+    pipe.recv()
+
+
+@pytest.mark.slow
+def test_a_worker_that_dies_while_they_meet_is_noticed(monkeypatch, tmp_path):
+    monkeypatch.setattr(worker_group, "_RENDEZVOUS_SECONDS", 0.5)
+    monkeypatch.setattr(worker_group, "_follow", die_before_meeting)
+    with pytest.raises(OspreyError, match="a worker died as it started"):
+        agents.train(TINY, tmp_path / "run", workers=2)
+
+
+@pytest.mark.slow
+def test_a_gloo_that_cannot_connect_is_one_line_that_names_its_interface(monkeypatch, refusal):
+    monkeypatch.setattr(worker_group, "_loopback_interface", lambda: "absent0")
+    assert "GLOO_SOCKET_IFNAME, which names their network interface, is absent0" in refusal(
+        "train", "--workers", 2
+    )
+
+
+@pytest.mark.slow
+def test_only_the_cores_that_the_process_may_use_are_counted():
+    code = """
+import os
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+from osprey_env.support.threads import USABLE_CORES
+print(USABLE_CORES)
+"""
+    assert run_python(code).stdout == "1\n"

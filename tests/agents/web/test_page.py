@@ -18,6 +18,8 @@ from tests.agents.web.pages import (
     saved_record,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_two_players_by_mouse_with_a_capture_that_needs_a_choice(page):
     deal(page, capture="optional")
@@ -241,3 +243,18 @@ def test_a_forfeit_is_explained_on_the_sheet(page):
     deal(page, "2", BROKEN, BROKEN)
     page.wait_for_selector("#sheet p:has-text('forfeits: ValueError')")
     page.wait_for_selector("#analysis-note:has-text('No move was made.')")
+
+
+def test_a_request_that_waits_for_the_compiler_says_so(page):
+    """The server's answers are stood in for, since its kernels are compiled by now."""
+    deal(page)
+    assert is_my_turn(page) and page.locator("#compiling").is_hidden()
+    held = []
+    page.route("**/rankings/**", lambda route: held.append(route))
+    page.route("**/api/compiling", lambda route: route.fulfill(json={"done": 3, "total": 40}))
+    page.click("#hint")
+    page.wait_for_selector("#compiling:visible")
+    assert "3 of 40 kernels" in page.inner_text("#compiling")
+    for route in held:
+        route.continue_()
+    page.wait_for_selector("#compiling", state="hidden")

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.agents.web.pages import (
     BROKEN,
     IDLE,
@@ -14,6 +16,8 @@ from tests.agents.web.pages import (
 )
 
 JUDGED = "#analysis-note:has-text('Losses are by')"
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_watched_game_steps_both_ways_with_the_movers_own_ranking(open_page):

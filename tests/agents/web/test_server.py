@@ -13,7 +13,8 @@ from agents.web import payloads
 from agents.web.app import make_app
 from osprey_env import Record, Rules, cards
 from osprey_env.core.ruleset.notation import names_of
-from tests.helpers import after
+from osprey_env.jit import building
+from tests.helpers import after, slow
 
 
 @pytest.fixture
@@ -23,7 +24,8 @@ def lobby():
 
 @pytest.fixture
 def client(lobby):
-    return TestClient(make_app(lobby), base_url="http://127.0.0.1:8000")
+    with TestClient(make_app(lobby), base_url="http://127.0.0.1:8000") as made:
+        yield made  # Outside the block, each request would start an event loop of its own.
 
 
 def start(client, **wish):
@@ -33,9 +35,9 @@ def start(client, **wish):
     )
 
 
-def hidden_cards_sent(client, lobby, players):
+def hidden_cards_sent(client, lobby, **rules):
     """Ask for all that can be asked at each turn of a game, and gather the hidden cards in it."""
-    path, sent = start(client, players=players, seat=1), []
+    path, sent = start(client, seat=1, **rules), []
     game = lobby.live_game(path.split("/")[-1]).sitting.game
     responses = [client.get(path)]
     while not game.is_over:
@@ -67,9 +69,11 @@ def named_in(text):
     return cards(" ".join(re.findall(r"\b(?:10|[2-9AJQK])[cdhs]\b", text)))
 
 
-@pytest.mark.parametrize("players", [2, 4])
-def test_no_response_holds_a_hidden_card(client, lobby, players):
-    assert hidden_cards_sent(client, lobby, players) == []
+@pytest.mark.parametrize(
+    "rules", [{"variant": "mini"}, slow({"players": 2}), slow({"players": 4})], ids=str
+)
+def test_no_response_holds_a_hidden_card(client, lobby, rules):
+    assert hidden_cards_sent(client, lobby, **rules) == []
 
 
 def test_that_check_catches_a_planted_leak(client, lobby, monkeypatch):
@@ -79,7 +83,7 @@ def test_that_check_catches_a_planted_leak(client, lobby, monkeypatch):
         "of_live_game",
         lambda live: honest(live) | {"leak": names_of(live.sitting.game.hands[0])},
     )
-    assert hidden_cards_sent(client, lobby, 2)
+    assert hidden_cards_sent(client, lobby, variant="mini")
 
 
 def test_a_repeated_request_plays_one_move(client):
@@ -164,3 +168,17 @@ def test_connections_send_small_answers_at_once(osprey, monkeypatch):
 
     monkeypatch.setattr("uvicorn.Server.run", accept_one)
     assert osprey("serve", "greedy", "--port", 0).out.endswith("True\n")
+
+
+def test_the_page_can_ask_whether_the_server_is_compiling(client, monkeypatch):
+    assert client.get("/api/compiling").json() == {}
+    monkeypatch.setattr(building, "progress", lambda: building.Progress(3, 40))
+    assert client.get("/api/compiling").json() == {"done": 3, "total": 40}
+
+
+def test_the_server_starts_on_its_agents_and_does_not_wait_for_them(monkeypatch):
+    asked = {}
+    monkeypatch.setattr(lobbies, "compile_ahead", lambda all, **how: asked.update(how, all=all))
+    lobbies.Lobby({"search": agents.load("search")}, {}, Rules(), 0).warm_up()
+    assert asked["in_background"]
+    assert {"evaluate_by_rollouts", "evaluate_as_champion"} < {k.__name__ for k in asked["all"]}

@@ -197,6 +197,7 @@ def test_dealing_again_keeps_the_fit_tables_equally_likely():
     assert len(counts) == 9 and abs(counts - 1000).max() < 120
 
 
+@pytest.mark.slow
 def test_uniform_scopone_gives_the_published_figures():
     assert outcomes(Rules(variant="scopone"), 1_000_000) == pytest.approx(
         [41.7, 45.7, 12.6], abs=0.6

@@ -88,6 +88,37 @@ def test_arrays_hold_what_a_game_shows_and_pays():
     assert rows[steps.terminals[rows]].tolist() == sorted(last_rows)
 
 
+def test_arrays_of_mixed_records_follow_each_games_own_decks_to_where_it_stopped(games):
+    games = [*games, after(Rules(variant="mini", rounds=3), 5, None)]
+    steps = records_to_arrays(games, reward="points")
+    assert (np.diff(steps.games) >= 0).all() and steps.observations.shape[1] == 662
+    for number, end in enumerate(games):
+        rows = np.flatnonzero(steps.games == number)
+        game = Game(end.rules, 99, deck=end.decks[0], dealer=end.first_dealer)
+        for row in rows:
+            seen, mask = game.observe()
+            assert steps.seats[row] == game.seat and np.array_equal(steps.masks[row], mask)
+            assert np.array_equal(steps.observations[row, : len(seen)], seen)
+            if game.step(steps.actions[row]) and game.just_scored and not game.is_over:
+                game.deal_again(end.decks[game.round])
+        assert game.all_moves == end.all_moves
+        assert steps.terminals[rows].sum() == end.is_over * end.rules.players
+        if end.forfeiter is None:
+            earned = np.bincount(steps.seats[rows], steps.rewards[rows], end.rules.players)
+            assert tuple(earned[: end.rules.sides]) == end.points
+
+
+@pytest.mark.parametrize("moves", [0, 1, 49])
+def test_a_forfeit_pays_the_seats_that_have_acted(moves):
+    game = after(Rules(rounds=2), 0, moves)
+    game.forfeit()
+    steps = records_to_arrays([game], reward="points")
+    acted = sorted(set(steps.seats.tolist()))
+    assert len(acted) == min(moves, 2) == steps.terminals.sum()
+    earned = [steps.rewards[steps.seats == seat].sum() for seat in acted]
+    assert earned == [game.points[seat] for seat in acted]
+
+
 def test_a_name_that_is_not_unicode_survives(tmp_path):
     record = Record.of(Game(seed=0), ["a\udcff", "b"])
     write_records(tmp_path / "games.jsonl", [record])
@@ -113,3 +144,8 @@ def test_writers_that_append_to_a_new_file_at_once_keep_every_game(games, tmp_pa
             )
         )
     assert Counter(read_records(path)) == {Record.of(game): 5 for game in games[:4]}
+
+
+def test_what_is_no_path_is_refused_in_one_line():
+    with pytest.raises(OspreyError, match=r"\Athe records' file must be a path, [^\n]*\Z"):
+        list(read_records(np.zeros((2, 2))))

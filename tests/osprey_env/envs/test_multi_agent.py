@@ -15,12 +15,12 @@ from pettingzoo.test import (
 )
 
 from osprey_env import Game, IllegalMove, OspreyError, Rules, osprey_v0
-from tests.helpers import EVERY_TABLE, any_action
+from tests.helpers import EVERY_TABLE, any_action, slow_except
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-@pytest.mark.parametrize("rules", EVERY_TABLE, ids=str)
+@pytest.mark.parametrize("rules", slow_except([Rules()], EVERY_TABLE), ids=str)
 def test_pettingzoos_own_tests_pass(rules):
     for make in (osprey_v0.env, osprey_v0.raw_env):
         api_test(make(rules), num_cycles=100)
@@ -160,6 +160,7 @@ def test_resets_follow_the_seed_and_take_a_deck():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [osprey_v0.env, osprey_v0.parallel_env])
 @pytest.mark.parametrize("rules", [Rules(), Rules(4, 2, rounds=2)], ids=str)
 def test_whole_games_play_through_torchrl(make, rules):

@@ -21,6 +21,7 @@ def test_features_are_the_same_from_a_whole_game_as_from_a_view():
         assert np.array_equal(features(game), features(game.view()))
 
 
+@pytest.mark.slow
 def test_every_feature_means_what_it_says():
     checked = []
     for rules in (

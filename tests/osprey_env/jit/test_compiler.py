@@ -1,13 +1,18 @@
-"""Numba's cache cannot stop a user. Each test plays from a copy of the package."""
+"""The kernels' cache cannot stop a user. Each test plays from a copy of the package."""
 
+import contextlib
+import functools
 import os
 import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 
-from tests.helpers import ROOT, run_python
+from tests.helpers import ROOT, run_python, wait_for
+
+pytestmark = pytest.mark.slow
 
 PLAY = """
 import osprey_env
@@ -58,7 +63,8 @@ def test_an_install_with_nowhere_to_write_still_plays(place):
     blocker = place["cwd"] / "osprey_env" / "engine" / "__pycache__"
     blocker.touch()
     place["env"] |= {"HOME": str(blocker), "XDG_CACHE_HOME": str(blocker / "cache")}
-    assert compiles(place)
+    done = run_python(PLAY, **place)
+    assert done.stdout == PLAYED and "set NUMBA_CACHE_DIR" in done.stderr
     assert not list(place["cwd"].rglob("*.kernel"))
 
 
@@ -98,13 +104,149 @@ def test_a_change_in_any_folder_reaches_the_kernels_that_use_it_and_no_others(pl
         assert printed(ask, place) == expected
 
 
+def test_a_named_tuples_field_is_a_constant_whose_value_and_name_both_count(place):
+    write_kernels(
+        place["cwd"],
+        low__sizes="from collections import namedtuple\nSIZES = namedtuple('Sizes', 'a b')(3, 5)",
+        high__top="import numpy as np\nfrom osprey_env.jit.intrinsics import scratch\n"
+        "from low.sizes import SIZES\n"
+        "@kernel\ndef top():\n    return len(scratch(SIZES.a, np.int64))",
+    )
+    ask, path = "from high.top import top; print(top())", place["cwd"] / "low" / "sizes.py"
+    assert [printed(ask, place) for _ in range(2)] == [("3", True), ("3", False)]
+    for old, new, expected in [("(3,", "(40,", "40"), ("'a b'", "'b, a'", "5")]:
+        path.write_text(path.read_text().replace(old, new))
+        assert printed(ask, place) == (expected, True)
+
+
+def test_renaming_an_arguments_class_only_costs_a_compile(place):
+    code = "from collections import namedtuple\nOld = namedtuple('Old', 'a')\nGIVEN = Old(7)\n"
+    for name in ("Old", "New"):
+        write_kernels(
+            place["cwd"], top=code.replace("Old", name) + "@kernel\ndef top(x):\n    return x.a"
+        )
+        assert printed(
+            "from top import *; print(top(GIVEN))",
+            {**place, "env": place["env"] | {"PYTHONDONTWRITEBYTECODE": "1"}},
+        ) == ("7", True)
+
+
+def test_a_constant_that_is_named_through_its_package_counts(place):
+    for value in (1, 22):
+        top = "import low.sizes\n@kernel\ndef top():\n    return low.sizes.N"
+        write_kernels(place["cwd"], low__sizes=f"N = {value}", top=top)
+        assert printed("from top import top; print(top())", place) == (str(value), True)
+
+
 def test_kernels_from_one_factory_keep_their_own_code(place):
     write_kernels(
         place["cwd"],
-        made__factory="def adder(n):\n    @kernel\n    def add(x):\n        return x + n\n"
+        made__factory="def adder(n):\n    @kernel\n    def add(x) -> int:\n        return x + n\n"
         "    return add\n"
-        "def twice(f):\n    @kernel\n    def both(x):\n        return f(f(x))\n    return both",
+        "def twice(f):\n    @kernel\n    def both(x) -> int:\n        return f(f(x))\n"
+        "    return both",
     )
     ask = "from made.factory import *; print(*(twice(adder(n))(0) for n in {}))".format
     assert [printed(ask([n]), place) for n in (1, 5)] == [("2", True), ("10", True)]
     assert printed(ask([5, 1]), place) == ("10 2", False)
+
+
+def test_an_edit_leaves_no_file_of_the_old_source_behind(place):
+    for number in (1, 2):
+        write_kernels(place["cwd"], made__one=f"@kernel\ndef get():\n    return {number} + 0")
+        assert printed("from made.one import get; print(get())", place) == (str(number), True)
+    assert len(list((place["cwd"] / "made").rglob("*.kernel"))) == 1
+
+
+# Twelve kernels that one more calls, which is enough for a helper to start.
+MANY = "".join(f"@kernel\ndef k{n}(x: int) -> int:\n    return x + {n}\n" for n in range(12))
+MANY += f"@kernel\ndef top(x: int) -> int:\n    return {' + '.join(f'k{n}(x)' for n in range(12))}"
+NOTING = """
+from made.many import top
+from osprey_env.jit import building
+compile_unit = building.compile_unit
+
+def noting(unit):
+    print(unit.kernel.__name__, *building.progress())
+    return compile_unit(unit)
+
+building.compile_unit = noting
+"""
+ALONE = "import numba; numba.config.NUMBA_DEFAULT_NUM_THREADS = 1\n"
+
+
+def test_progress_counts_each_kernel_as_it_is_compiled(place):
+    write_kernels(place["cwd"], made__many=MANY)
+    lines = printed(ALONE + NOTING + "top(0); print(building.progress())", place)[0].splitlines()
+    assert [line.split()[1:] for line in lines[:-1]] == [[str(done), "13"] for done in range(13)]
+    assert lines[-1] == "None"
+
+
+def test_processes_that_start_together_compile_each_kernel_once_between_them(place):
+    write_kernels(place["cwd"], made__many=MANY)
+    command = [sys.executable, "-c", ALONE + NOTING + "print('ready'); input(); print(top(0))"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    racers = [subprocess.Popen([command[0], "-u", *command[1:]], **pipes, **place) for _ in "ab"]
+    assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 2
+    for racer in racers:
+        print(file=racer.stdin, flush=True)
+    outputs = [racer.communicate()[0].splitlines() for racer in racers]
+    assert [lines.pop() for lines in outputs] == ["66", "66"]
+    compiled = [line.split()[0] for lines in outputs for line in lines]
+    assert len(compiled) == len(set(compiled)) == 13
+
+
+def test_a_helper_compiles_ahead_while_its_parent_does_nothing(place):
+    write_kernels(place["cwd"], made__many=MANY)
+    ahead = "building.compile_ahead([top], in_background=True); building._helpers[0].wait()\n"
+    assert printed(NOTING + ahead + "print(top(0))", place) == ("66", True)
+
+
+@pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
+def test_a_helper_ends_with_its_parent(place, ending):
+    """This test holds the claim, so the helper would otherwise wait for it."""
+    write_kernels(place["cwd"], made__many=MANY)
+    start = "building.compile_ahead([top], in_background=True); print(building._helpers[0].pid)"
+    with holding_the_claim(place):
+        code = f"{NOTING}import os, sys, time\n{start}; sys.stdout.flush(); time.sleep(1); {ending}"
+        wait_for(functools.partial(has_ended, int(run_python(code, **place).stdout)), seconds=50)
+
+
+def has_ended(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(process).status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+@contextlib.contextmanager
+def holding_the_claim(place):
+    code = "from made.many import top; from osprey_env.jit import building, cache\n"
+    code += "with cache.claimed(*building.entries_of([top])) as is_ours: input(f'{is_ours}\\n')"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes, **place) as holder:
+        assert holder.stdout.readline() == "True\n"
+        yield
+        holder.communicate("\n")
+
+
+def test_a_suspended_process_holds_nobody_up_for_good(place):
+    write_kernels(place["cwd"], made__many=MANY)
+    with holding_the_claim(place):
+        code = ALONE + NOTING + "building._PATIENCE = 0.5; print(top(0))"
+        assert printed(code, place | {"timeout": 120})[0].endswith("\n66")
+
+
+def test_a_fork_can_compile_although_another_thread_was_compiling():
+    code = """
+import os, signal, threading, time, osprey_env
+from numba.core.compiler_lock import global_compiler_lock as lock
+held = threading.Event()
+threading.Thread(target=lock(lambda: held.set() or time.sleep(0.5))).start()
+held.wait()
+if not os.fork():
+    signal.alarm(20)
+    with lock:
+        os._exit(0)
+print(os.wait()[1])
+"""
+    assert run_python(code).stdout == "0\n"

@@ -3,7 +3,6 @@
 import dataclasses
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from osprey_env.core.batches.views import Views
 from osprey_env.core.ruleset.rules import CLASSIC, GAME_SETTINGS, Rules, are_wide, listed_rules
@@ -14,16 +13,16 @@ from osprey_env.support.errors import OspreyError
 class Repertoire:
     """A game is a variant with its house rules. A network is trusted at any table of its games."""
 
-    trained_on: Sequence[Rules]  # Empty if that is not known.
+    trained_on: Sequence[Rules]  # It is empty if the rules are not known.
     is_wide: bool
-    refusal: str | None = None  # Why it cannot play another game at all, if it cannot.
+    refusal: str | None = None  # This says why it can play no other game, if that is so.
     name: str = "a network"
 
     @classmethod
     def of(
         cls, trained_on: Sequence[Rules], is_wide: bool, reads_observations: bool
     ) -> "Repertoire":
-        """The classic observations do not say which game it is."""
+        """A network on classic observations refuses other games, since those do not show it."""
         is_blind = reads_observations and not is_wide
         return cls(trained_on, is_wide, "whose observations it cannot read" if is_blind else None)
 
@@ -32,7 +31,7 @@ class Repertoire:
         self._met = set(map(_game_of, self.trained_on))
 
     def meet(self, rules: Rules, name: str | None = None) -> None:
-        """It warns of each game once."""
+        """Refuse a game that it was not trained for, or warn of it once."""
         if not self.trained_on or _game_of(rules) in self._met:
             return
         games = dict.fromkeys(each.game_name for each in self.trained_on)
@@ -52,8 +51,10 @@ class Repertoire:
         return views if views.is_wide == self.is_wide else views.with_width(self.is_wide)
 
 
-def repertoire_for(rules: Any, *, reads_observations: bool = False) -> Repertoire | None:
-    """Of a person's function that was trained under these rules, if they are given."""
+def repertoire_for(
+    rules: Rules | Sequence[Rules] | None, *, reads_observations: bool = False
+) -> Repertoire | None:
+    """The repertoire of a person's function, if they have said under which rules it trained."""
     return (
         None
         if rules is None

@@ -1,0 +1,47 @@
+"""An agent from any function of observations and masks."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from agents.players.base.action_player import ActionPlayer
+from agents.players.external.python_code import takes_seeds
+from osprey_env.core.batches.layout import Layout, Seen
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.repertoire import repertoire_for
+from osprey_env.core.players.traits import Traits
+from osprey_env.core.ruleset.rules import Rules
+from osprey_env.support.checks import Unchecked
+
+
+def from_policy(
+    policy: Callable[..., Unchecked],
+    *,
+    actions: str = "cards",
+    history: bool = False,
+    trained_on: Rules | Sequence[Rules] | None = None,
+) -> Agent:
+    """An agent from a policy that was trained in one of the environments.
+
+    Args:
+        policy: From observations and masks, with a row for each game, to an action for each row.
+            It is asked again where an action leaves a move unsettled. If it has a parameter
+            `seeds`, that gets an integer for each row.
+        actions: `"cards"` or `"moves"`, as in its environment.
+        history: Whether it takes the history, int8[rows, 104, 3], as a third argument.
+        trained_on: With these rules given, it always gets their layout, and warns in other games.
+    """
+    agent = _FunctionAgent(policy, Layout(actions, history))
+    agent.repertoire = repertoire_for(trained_on, reads_observations=not agent.layout.has_pages)
+    return agent
+
+
+class _FunctionAgent(ActionPlayer):
+    traits = Traits(is_foreign=True, takes_batches=True)
+
+    def __init__(self, policy: Callable[..., Unchecked], layout: Layout) -> None:
+        self._function, self.layout = policy, layout
+        self._takes_seeds = takes_seeds("a policy", policy)
+
+    def actions(self, seen: Seen, seeds: np.ndarray) -> Unchecked:
+        return self._function(*seen.values(), **{"seeds": seeds} if self._takes_seeds else {})

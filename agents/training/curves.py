@@ -1,0 +1,135 @@
+"""Pictures of learning curves: those of one run, and those of several methods overlaid."""
+
+import itertools
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
+from numpy.typing import ArrayLike
+
+from agents.training.progress import YARDSTICKS, Check
+from osprey_env.support.errors import printable
+from osprey_env.support.files import replacing
+
+_BLUE, _ORANGE, _GREEN, _PURPLE = "#2166ac", "#ca5418", "#1b7f5c", "#7b4fa3"
+_COLOURS = (_BLUE, _ORANGE, _GREEN, _PURPLE, "#c28a0e", "#6b7570", "#c2378b", "#17a2b8")
+_DASHES = ("-", "--", ":", "-.")
+_STRATEGIES = {"favourite": ("favourite move", _BLUE), "mixed": ("mixed strategy", _PURPLE)}
+# The keys are the fields of `Check` that can stand on the x axis.
+_X_LABELS = {"steps": "learner steps", "seconds": "seconds of training"}
+_OVERLAY_FORMATS = ("png", "svg")
+
+Checks = Sequence[Check]
+
+
+def draw_curve(path: Path, checks: Checks, par: float, title: str) -> None:
+    """Draw one run's scores, and below them its exploitability if that was computed."""
+    exact = [check for check in checks if check.exact]
+    figure = _new_figure(7, 6 if exact else 3.8)
+    panels = figure.subplots(2 if exact else 1, sharex=True, squeeze=False).ravel()
+    _plot_scores(panels[0], checks, par)
+    if exact:
+        _plot_exploitability(panels[1], exact)
+    panels[0].set_title(title, wrap=True)
+    _label_x_axis(panels[-1], "steps")
+    _add_legend(figure, [line for axes in panels for line in axes.lines], columns=3)
+    _save(figure, path)
+
+
+def draw_overlay(
+    path: Path, methods: Sequence[tuple[str, Sequence[Checks]]], yardstick: str
+) -> None:
+    """Draw each method's score against a yardstick, from its name and the checks of its seeds."""
+    figure = _new_figure(9, 3.8 + 0.11 * len(methods))
+    panels = dict(zip(_X_LABELS, figure.subplots(1, len(_X_LABELS), sharey=True), strict=True))
+    for x_field, axes in panels.items():
+        styles = itertools.cycle(itertools.product(_DASHES, _COLOURS))
+        for (name, runs), (dashes, colour) in zip(methods, styles, strict=False):
+            x, scores = _aligned_scores(runs, x_field, yardstick)
+            label = printable(name).replace("$", r"\$")  # Matplotlib reads $ as mathematics.
+            _plot_line(axes, x, scores.mean(axis=0), label, colour, dashes)
+            _plot_band(axes, x, scores.min(axis=0), scores.max(axis=0), colour)
+        _label_x_axis(axes, x_field)
+        axes.grid(axis="y", color="#e2e7e3")
+    panels["steps"].set_ylabel(f"validation score against {yardstick}")
+    figure.suptitle("The mean of each method's seeds, with a band from the lowest to the highest")
+    longest = max(len(line.get_label()) for line in panels["steps"].lines)
+    _add_legend(figure, panels["steps"].lines, 3 if longest < 30 else 2 if longest < 50 else 1)
+    for target in figure_paths(path):
+        _save(figure, target)
+
+
+def figure_paths(path: Path) -> list[Path]:
+    """The files that `draw_overlay` writes for this path, one in each format."""
+    stem = path.stem if path.suffix.lower()[1:] in _OVERLAY_FORMATS else path.name
+    return [path.parent / f"{stem}.{suffix}" for suffix in _OVERLAY_FORMATS]
+
+
+def _plot_scores(axes: Axes, checks: Checks, par: float) -> None:
+    axes.set_ylabel("score, with 95% interval")
+    steps = [check.steps for check in checks]
+    for name, colour in zip(YARDSTICKS, (_GREEN, _ORANGE), strict=True):
+        scores, lows, highs = zip(*(getattr(check, name) for check in checks), strict=True)
+        _plot_line(axes, steps, scores, f"against {name}", colour)
+        _plot_band(axes, steps, lows, highs, colour)
+    axes.axhline(par, color="grey", linestyle="--", linewidth=1, label="par")
+
+
+def _plot_exploitability(axes: Axes, checks: Checks) -> None:
+    steps = [check.steps for check in checks]
+    for name, (label, colour) in _STRATEGIES.items():
+        _plot_line(axes, steps, [check.exact[name] for check in checks], label, colour)
+    axes.set(ylabel="exact exploitability", ylim=(0, None))
+
+
+def _aligned_scores(
+    runs: Sequence[Checks], x_field: str, yardstick: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The x values that the runs share, and a row of scores at those values for each run.
+
+    Runs are checked at different moments, so all are interpolated at those of the first run.
+    """
+    xs = [[getattr(check, x_field) for check in checks] for checks in runs]
+    scores = [[getattr(check, yardstick).value for check in checks] for checks in runs]
+    start, end = sorted([max(x[0] for x in xs), min(x[-1] for x in xs)])
+    shared = np.unique(np.clip(xs[0], start, end))
+    return shared, np.array([np.interp(shared, x, y) for x, y in zip(xs, scores, strict=True)])
+
+
+def _new_figure(width: float, height: float) -> Figure:
+    return Figure(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def _plot_line(
+    axes: Axes, x: ArrayLike, y: ArrayLike, label: str, colour: str, dashes: str = "-"
+) -> None:
+    axes.plot(x, y, marker="o", markersize=3, color=colour, linestyle=dashes, label=label)
+
+
+def _plot_band(axes: Axes, x: ArrayLike, lows: ArrayLike, highs: ArrayLike, colour: str) -> None:
+    edge = 0 if np.size(x) > 1 else 4  # A band at one point has no width, so its edge must show it.
+    axes.fill_between(x, lows, highs, color=colour, alpha=0.15, linewidth=edge)
+
+
+def _label_x_axis(axes: Axes, x_field: str) -> None:
+    axes.set(xlabel=_X_LABELS[x_field], xlim=(0, None))
+    if x_field == "steps":
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _add_legend(figure: Figure, lines: Sequence[Line2D], columns: int) -> None:
+    labels = [str(line.get_label()) for line in lines]
+    figure.legend(lines, labels, loc="outside lower center", ncols=columns, frameon=False)
+
+
+def _save(figure: Figure, path: Path) -> None:
+    """Save in the format that the suffix names, with no date or random id, so files repeat."""
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    with replacing(path) as file, matplotlib.rc_context({"svg.hashsalt": "osprey"}):
+        figure.savefig(file, format=path.suffix[1:], metadata={"Date": None})

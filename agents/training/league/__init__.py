@@ -1,0 +1,1 @@
+"""The learner's opponents, and its games against them."""

@@ -1,0 +1,182 @@
+"""The processes that train one agent together, through `torch.distributed`."""
+
+import contextlib
+import datetime
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from multiprocessing.connection import Connection
+from typing import TypeVar, cast
+
+import cloudpickle
+import numpy as np
+import psutil
+import torch
+from numpy.typing import ArrayLike
+from torch import distributed
+from torch.distributed.distributed_c10d import _set_pg_timeout
+
+from agents.arena.running.child import Child, environment
+from osprey_env.support.errors import OspreyError, one_line
+
+TORCHRUN = "torchrun"
+_TIMEOUT = datetime.timedelta(minutes=30)  # It can be long, since a death is noticed at once.
+_RENDEZVOUS_SECONDS = 10
+
+_Numbers = TypeVar("_Numbers", np.ndarray, torch.Tensor)
+_Job = TypeVar("_Job")
+_Value = TypeVar("_Value")
+
+
+class WorkerLost(OspreyError):
+    pass
+
+
+class WorkerGroup:
+    """Rank 0 leads: it alone reads and writes the run's folder."""
+
+    def __init__(self, rank: int = 0, size: int = 1, local_size: int | None = None) -> None:
+        self.rank, self.size, self.local_size = rank, size, local_size or size
+        self.has_averaged = False
+        self.children: list[Child] = []
+
+    def sum(self, numbers: _Numbers) -> _Numbers:
+        """Add up a tensor or an array over the workers, in place."""
+        if self.size > 1:
+            with self._detecting_lost_workers():
+                distributed.all_reduce(torch.as_tensor(numbers))
+        return numbers
+
+    def share(
+        self, work: Callable[[_Job], ArrayLike], jobs: Sequence[_Job], width: int
+    ) -> np.ndarray:
+        """Split the jobs among the workers. Each gets back every job's row of `width` numbers."""
+        rows = np.zeros((len(jobs), width))
+        for place in range(self.rank, len(jobs), self.size):
+            rows[place] = work(jobs[place])
+        return self.sum(rows)
+
+    def average(self, tensor: torch.Tensor) -> None:
+        self.has_averaged = True
+        if self.size > 1:
+            # A copy is summed, so that the tensor is unchanged if a worker dies meanwhile.
+            tensor.copy_(self.sum(tensor / self.size))
+
+    def from_leader(self, value: _Value | None) -> _Value:
+        """Return the leader's value on every worker. The other workers pass None."""
+        if self.size > 1:
+            box = [cloudpickle.dumps(value)]
+            with self._detecting_lost_workers():
+                distributed.broadcast_object_list(box)
+            if self.rank:
+                return cloudpickle.loads(box[0])
+        return cast(_Value, value)
+
+    @contextlib.contextmanager
+    def _detecting_lost_workers(self) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError:
+            for child in self.children:
+                with contextlib.suppress(EOFError, OSError):
+                    if child.pipe.poll():
+                        raise WorkerLost(f"a worker stopped: {child.pipe.recv()}") from None
+            raise WorkerLost("a worker died") from None
+
+
+@contextlib.contextmanager
+def joined(workers: int | str, follow: Callable[[WorkerGroup], object]) -> Iterator[WorkerGroup]:
+    """Form a group of `workers` processes, or join the one that torchrun started.
+
+    In a local group this process leads, and each of the others runs `follow`.
+    """
+    with contextlib.ExitStack() as stack:
+        if workers == TORCHRUN:
+            if not distributed.is_torchelastic_launched():
+                raise OspreyError("this process was not started by torchrun")
+            group = WorkerGroup(
+                *(int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"))
+            )
+            with _explaining_gloo():
+                distributed.init_process_group("gloo", timeout=_TIMEOUT)
+            stack.callback(distributed.destroy_process_group)
+        elif (group := WorkerGroup(0, int(workers))).size > 1:
+            store_path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "meeting")
+            for rank in range(1, group.size):
+                group.children.append(
+                    Child("spawn", _follow, follow, WorkerGroup(rank, group.size), store_path)
+                )
+                stack.callback(group.children[-1].kill)
+            _meet_children(group, store_path)
+            stack.callback(distributed.destroy_process_group)
+        yield group
+
+
+def _meet_children(group: WorkerGroup, store_path: str) -> None:
+    pipes = [child.pipe for child in group.children]
+    try:
+        for pipe in pipes:
+            pipe.recv()
+        for pipe in pipes:
+            pipe.send("meet")
+        try:
+            _rendezvous(group, store_path)
+        except OspreyError:
+            for pipe in (pipe for pipe in pipes if pipe.poll()):
+                pipe.recv()  # This raises if that worker has died, which is then the real cause.
+            raise
+    except (EOFError, OSError):
+        raise OspreyError("a worker died as it started") from None
+
+
+def _rendezvous(group: WorkerGroup, store_path: str) -> None:
+    """Join the process group. Workers find each other by a file, and listen only on loopback.
+
+    Neither Ctrl-C nor a worker's death can interrupt this. All the workers are running by now, so
+    it gets a short timeout of its own.
+    """
+    loopback, seconds = _loopback_interface(), _RENDEZVOUS_SECONDS + group.size / 4
+    with environment(GLOO_SOCKET_IFNAME=loopback), _explaining_gloo():
+        store, timeout = (
+            distributed.FileStore(store_path, group.size),
+            datetime.timedelta(seconds=seconds),
+        )
+        store.set_timeout(timeout)
+        distributed.init_process_group(
+            "gloo", store=store, rank=group.rank, world_size=group.size, timeout=timeout
+        )
+    _set_pg_timeout(_TIMEOUT)
+
+
+def _loopback_interface() -> str:
+    """Gloo wants the name that psutil gives. On Windows, `socket` gives another."""
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(each.address == "127.0.0.1" for each in addresses):
+            return name
+    raise OspreyError("workers need a network interface with the address 127.0.0.1")
+
+
+@contextlib.contextmanager
+def _explaining_gloo() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        interface = os.environ.get("GLOO_SOCKET_IFNAME", "not set")
+        raise OspreyError(
+            f"the workers cannot connect; GLOO_SOCKET_IFNAME, which names their network interface, "
+            f"is {interface}: {one_line(error)}"
+        ) from None
+
+
+def _follow(
+    pipe: Connection, follow: Callable[[WorkerGroup], object], group: WorkerGroup, store_path: str
+) -> None:
+    os.dup2(2, 1)  # What agents print must not mix with the results.
+    pipe.send("ready")
+    pipe.recv()
+    try:
+        _rendezvous(group, store_path)
+        follow(group)
+    except BaseException as error:  # The leader reports the error to the person.
+        pipe.send(one_line(error, with_type=not isinstance(error, OspreyError)))
+    os._exit(0)

@@ -1,0 +1,35 @@
+"""The kernels of a training run. This module needs no torch, so it can run while pip installs that.
+
+`python -m agents.training.precompile` compiles those of the default learner.
+"""
+
+from agents.players import compiled
+from agents.training.config import TrainConfig
+from agents.training.learners import ppo_kernels, rollout, sparse_kernels
+from osprey_env.core import kernel_sets
+from osprey_env.jit.building import Kernels, entries_of, finish
+
+
+def kernels_for(config: TrainConfig) -> Kernels:
+    """The kernels to compile ahead, in the order in which a run needs them.
+
+    The learner's come first, since some of the league's are not called until the first check.
+    """
+    return [*_learners_kernels(config), *compiled.MOVE_KERNELS, *compiled.ROUND_KERNELS]
+
+
+def _learners_kernels(config: TrainConfig) -> Kernels:
+    if config.algorithm not in (None, "move-ppo") or config.policy == "mlp":
+        return kernel_sets.TABLES_BY_MOVES
+    sparse_passes = sparse_kernels.backward, sparse_kernels.forward
+    return [
+        *kernel_sets.TABLES_BY_MOVES,
+        *(sparse_passes if config.policy == "scorer" else ()),
+        ppo_kernels.loss_gradient,
+        ppo_kernels.draw_moves,
+        *rollout.KERNELS,
+    ]
+
+
+if __name__ == "__main__":
+    finish(entries_of(_learners_kernels(TrainConfig())))

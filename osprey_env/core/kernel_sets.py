@@ -1,0 +1,24 @@
+"""The kernels that each way of playing calls, for `compile_ahead`, slowest to compile first."""
+
+from osprey_env.engine import batch, listing, single
+from osprey_env.features.move_features import describe_moves
+
+GAME_BY_ACTIONS = (
+    single.step,
+    single.observe,
+    single.rewards,
+    single.action_mask,
+    batch.shares_of_win,
+)
+GAME_BY_MOVES = single.start, single.play, single.legal_moves, single.take_view
+TABLES_BY_MOVES = (
+    describe_moves,
+    batch.advance,
+    batch.restart,
+    batch.first_illegal_move,
+    batch.take_views,
+    batch.shares_of_win,
+    batch.gather,
+    listing.list_all,
+)
+TOURNAMENT_TOTALS = batch.derive_keys, batch.refresh, batch.add_point_sources

@@ -1,0 +1,1 @@
+"""What plays a seat, and how it is asked for moves."""

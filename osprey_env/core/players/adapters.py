@@ -1,0 +1,167 @@
+"""From the agents that people write to players. Only this module looks at their attributes."""
+
+import copy
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.move import Move, code_of
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.answers import Answers, Fault, attempt
+from osprey_env.core.players.player import GameNumbers, Player, act_in_each, views_to_move
+from osprey_env.core.players.traits import Traits
+from osprey_env.core.ruleset.rules import Rules
+from osprey_env.support.checks import Unchecked, finite_array
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
+
+_AGENT_METHODS = {"act", "act_batch", "new_game", "probabilities"}
+_TOLERANCE = 1e-4  # Probabilities in float32 may miss a sum of 1 by this much.
+
+
+def as_player(role: str, agent: Unchecked) -> Player:
+    """Check an agent and adapt it. `role` says in a refusal what it was given as."""
+    # A person may have set a method of their own on a built-in agent, and then it must be called.
+    if isinstance(agent, Player) and not vars(agent).keys() & _AGENT_METHODS:
+        return agent
+    if isinstance(agent, str):
+        raise OspreyError(f"{role} must be an agent, not a name: pass agents.load({agent!r})")
+    if not is_agent(agent):
+        fault = f"{role} must be an object with act(view, rng), not {brief(agent)}"
+        advice = "; for a function of (observations, masks), use agents.from_policy"
+        if hasattr(agent, "action_probabilities"):
+            raise OspreyError(f"{fault}; for a policy of OpenSpiel, use agents.from_openspiel")
+        raise OspreyError(fault + advice * (callable(agent) and not isinstance(agent, type)))
+    if hasattr(agent, "new_game"):
+        return RememberingAdapter(agent)
+    return BatchAdapter(agent) if hasattr(agent, "act_batch") else Adapter(agent)
+
+
+def is_agent(found: object) -> bool:
+    methods = (getattr(found, method, None) for method in ("act", "new_game"))
+    return not isinstance(found, type) and any(map(callable, methods))
+
+
+def name_of(agent: object) -> str:
+    """The name of an entrant that is given none. It need not have been checked yet."""
+    return agent.default_name if isinstance(agent, Player) else type(agent).__name__
+
+
+class Adapter(Player):
+    """An agent with `act`, which is asked about one view at a time."""
+
+    _takes_batches = _remembers = False
+
+    def __init__(self, agent: Unchecked) -> None:
+        self._agent = agent
+        digest = getattr(agent, "weights_hash", None)
+        self.weights_hash = None if digest is None else str(digest)
+        self.traits = Traits(
+            is_foreign=True,
+            takes_batches=self._takes_batches,
+            remembers=self._remembers,
+            reads_history=True,
+            reads_seat_number=True,
+            has_policy=hasattr(agent, "probabilities"),
+        )
+
+    def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
+        return Answers.judged(views, self.one_by_one(views, seeds, games))
+
+    def one_by_one(
+        self, views: Views, seeds: np.ndarray, games: GameNumbers
+    ) -> Iterator[int | Fault]:
+        return act_in_each(self, views, seeds, games)
+
+    def act(self, view: View, rng: np.random.Generator) -> Move:
+        return self._agent.act(view, rng)
+
+    def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
+        counts = np.diff(moves.offsets).tolist()
+        pairs = zip(map(self._agent.probabilities, views), counts, strict=True)
+        return np.concatenate([_checked_probabilities(*pair) for pair in pairs])
+
+
+class BatchAdapter(Adapter):
+    """An agent that also has `act_batch`."""
+
+    _takes_batches = True
+
+    def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
+        # The agent gets copies, so that its moves are judged on views that it cannot alter.
+        return Answers.judged(views, self._codes(views[:], seeds.copy()))
+
+    def one_by_one(
+        self, views: Views, seeds: np.ndarray, games: GameNumbers
+    ) -> Iterator[int | Fault]:
+        for view, seed in zip(views, seeds.tolist(), strict=True):
+            codes = attempt(self._codes, Views.of([view]), np.array([seed]))
+            yield codes if isinstance(codes, Fault) else codes[0]
+
+    def _codes(self, views: Views, seeds: np.ndarray) -> list[int]:
+        moves = list(self._agent.act_batch(views, seeds))
+        if len(moves) != len(views):
+            raise IllegalMove(f"act_batch gave {len(moves)} moves for {len(views)} views")
+        return [code_of(move) for move in moves]
+
+
+class RememberingAdapter(Adapter):
+    """An agent with `new_game`, which is called for each seat when that seat first has to move."""
+
+    _remembers = True
+
+    def __init__(self, agent: Unchecked) -> None:
+        super().__init__(agent)
+        self._forget()
+
+    def fresh(self) -> Player:
+        twin = copy.copy(self)
+        twin._forget()
+        return twin
+
+    def for_seat(self, rules: Rules, seat: int) -> Agent:
+        made = self._agent.new_game(rules, seat)
+        if not callable(getattr(made, "act", None)):
+            raise OspreyError(
+                f"new_game must return a player with act(view, rng), not {brief(made)}"
+            )
+        return made
+
+    def act_in(self, game: int | None, view: View, rng: np.random.Generator) -> Move:
+        by_seat = {} if game is None else self._games.setdefault(game, {})
+        if view.seat not in by_seat:
+            by_seat[view.seat] = self.for_seat(view.rules, view.seat)
+        return by_seat[view.seat].act(view, rng)
+
+    def finish_game(self, game: int, views: Sequence[View]) -> None:
+        for seat, made in self._games.pop(game, {}).items():
+            if hasattr(made, "end_game"):
+                made.end_game(views[seat])
+
+    def act(self, view: View, rng: np.random.Generator) -> Move:
+        """Follow one game in each seat, and start afresh at a view that does not continue it."""
+        views_to_move(view)
+        moves, seat = (*itertools.chain(*view.earlier_rounds), *view.history), view.seat
+        made, earlier = self._followed.get(seat, (None, ()))
+        if made is None or moves[: len(earlier)] != earlier:
+            made = self.for_seat(view.rules, seat)
+        move = made.act(view, rng)
+        self._followed[seat] = made, (*moves, move)
+        return move
+
+    def _forget(self) -> None:
+        self._games: dict[int, dict[int, Agent]] = {}  # The keys are the game and then the seat.
+        # `act` keeps, for each seat, what `new_game` made and the moves that it has seen.
+        self._followed: dict[int, tuple[Agent, tuple[Move, ...]]] = {}
+
+
+def _checked_probabilities(given: Unchecked, count: int) -> np.ndarray:
+    shares = finite_array("probabilities", given, dimensions=1)
+    if len(shares) != count or shares.min() < 0 or abs(shares.sum() - 1) > _TOLERANCE:
+        raise OspreyError(
+            f"{count} moves need as many probabilities, adding up to 1, not {brief(given)}"
+        )
+    return shares / shares.sum()

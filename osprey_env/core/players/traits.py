@@ -1,0 +1,30 @@
+"""What a player declares about itself, so that no caller has to inspect it."""
+
+import dataclasses
+from typing import Literal
+
+
+@dataclasses.dataclass(frozen=True)
+class Traits:
+    """The defaults describe a slow player in Osprey's own code, which can only choose moves."""
+
+    is_foreign: bool = False
+    """It runs a person's code, so it may raise or make an illegal move."""
+    is_quick: bool = False
+    """A move takes microseconds, so a tournament plays many games between two looks at them."""
+    takes_batches: bool = False
+    """Many views at once cost it far less than the same views one by one."""
+    remembers: bool = False
+    """It must be shown every turn of a seat in order, and then the end of the game."""
+    reads_history: bool = False
+    """The order of the moves so far can change its play."""
+    reads_seat_number: bool = False
+    """It may play otherwise when all the seats are renumbered."""
+    has_policy: bool = False
+    """`Player.policy` gives the true probability of each of its moves."""
+    has_logits: bool = False
+    """It is a network that was trained to draw its moves from the softmax of `Player.logits`."""
+    unit: str | None = None
+    """The unit of `Player.values`, or None if it gives no values."""
+    compiled_as: Literal["uniform", "greedy", "expert", "network"] | None = None
+    """A kernel can make its moves by this strategy, without calling the player."""

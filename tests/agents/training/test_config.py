@@ -1,0 +1,119 @@
+import copy
+import dataclasses
+import json
+import pickle
+from dataclasses import replace
+
+import pytest
+
+from agents import TrainConfig
+from agents.cli import flags, train
+from agents.cli.run_options import merged_config
+from agents.training.config import read_config
+from agents.training.run import resumed_config
+from agents.training.studies.sweep import Sweep, read_sweep
+from osprey_env import OspreyError, Rules
+from tests.helpers import INTERFACES, SAMPLES
+
+SCOPONE = Rules(variant="scopone")
+UNSET, GIVEN = TrainConfig(), TrainConfig(players=2, capture="forced")
+
+
+def test_settings_that_are_not_given_read_as_plain_values():
+    assert (UNSET.players, UNSET.capture) == (2, "forced")
+    assert (type(UNSET.players), type(UNSET.capture)) == (int, str)
+
+
+def test_configs_that_can_come_to_train_different_games_differ():
+    configs = [UNSET, GIVEN, TrainConfig(players=2), TrainConfig(capture="forced")]
+    assert len({replace(each, variant="scopone").rules() for each in configs}) == 4
+    assert [configs.count(each) for each in configs] == [1] * 4
+    assert len(set(map(hash, configs))) == len(set(map(repr, configs))) == 4
+    assert {UNSET, GIVEN} == {TrainConfig(None), TrainConfig(2, None, "forced")}
+
+
+def test_a_copy_for_another_game_gets_that_games_settings():
+    assert replace(UNSET, variant="scopone").rules() == SCOPONE
+    assert replace(replace(UNSET, seed=1), mix=("scopone",)).all_rules() == [SCOPONE]
+    assert replace(replace(UNSET, variant="scopone"), variant="osprey") == UNSET
+    assert replace(GIVEN, players=None, capture=None) == UNSET
+
+
+@pytest.mark.parametrize("name", ["players", "capture"])
+def test_a_setting_that_is_given_is_obeyed_even_if_it_is_the_default(name):
+    given = {name: getattr(UNSET, name)}
+    configs = [
+        TrainConfig(variant="scopone", **given),
+        replace(TrainConfig(**given), variant="scopone"),
+        replace(UNSET, variant="scopone", **given),
+        replace(UNSET, **given, variant="scopone"),
+        replace(replace(UNSET, **given), variant="scopone"),
+    ]
+    assert {each.rules() for each in configs} == {Rules(variant="scopone", **given)} != {SCOPONE}
+    assert len(set(configs)) == 1
+
+
+@pytest.mark.parametrize("config", [UNSET, GIVEN], ids=["unset", "given"])
+@pytest.mark.parametrize(
+    "duplicate",
+    [
+        copy.copy,
+        copy.deepcopy,
+        replace,
+        lambda config: pickle.loads(pickle.dumps(config)),
+        lambda config: eval(repr(config)),
+        lambda config: TrainConfig(**vars(config)),
+    ],
+)
+def test_a_copy_knows_what_was_given(config, duplicate):
+    assert duplicate(config) == config and hash(duplicate(config)) == hash(config)
+    assert replace(duplicate(config), variant="scopone") == replace(config, variant="scopone")
+
+
+def test_a_stored_config_has_the_released_fields_and_resumes_either_way():
+    stored = json.loads((SAMPLES / "run-2" / "run.json").read_text())["config"]
+    given = read_config(SAMPLES / "run-2")
+    unset = replace(given, players=None, capture=None)
+    assert json.loads(json.dumps(dataclasses.asdict(unset))).items() >= stored.items()
+    released = INTERFACES[2]["fields"]["agents.TrainConfig"]
+    assert list(dataclasses.asdict(unset)) == [*released, "league_steps"]
+    assert resumed_config(given, unset) == given != unset
+    with pytest.raises(OspreyError, match="the run has players 2"):
+        resumed_config(given, replace(unset, players=3))
+
+
+def test_a_sweep_trains_the_same_games_after_it_is_stored(tmp_path):
+    for config in (UNSET, TrainConfig(variant="scopone"), replace(GIVEN, variant="scopone")):
+        sweep = Sweep(config, {"epochs": ["1", "2"]}, [0])
+        assert list(sweep.grid().values()) == [config, replace(config, epochs=2)]
+        sweep.save(tmp_path)
+        assert {each.rules() for each in read_sweep(tmp_path).grid().values()} == {config.rules()}
+
+
+@pytest.mark.parametrize(("words", "players"), [([], 4), (["--players", "2"], 2)])
+def test_a_flag_changes_the_game_of_a_file(words, players, tmp_path):
+    (tmp_path / "run.toml").write_text("seed = 1")
+    words = ["--config", str(tmp_path / "run.toml"), "--variant", "scopone", *words]
+    config = merged_config(*flags.parse(train.Options, "train", words), None)
+    assert config.rules().players == players
+
+
+def test_equal_rules_stay_equal_under_another_variant():
+    unset, given = (replace(each, variant="scopa", cards=None) for each in (Rules(), Rules(2)))
+    assert unset == given and unset.capture == "forced"
+    assert Rules(Rules().players, variant="scopone").players == 2
+
+
+def test_a_subclass_is_an_ordinary_dataclass():
+    @dataclasses.dataclass(frozen=True)
+    class Mine(TrainConfig):
+        label: str = "a"
+
+        def __post_init__(self):
+            super().__post_init__()
+            assert self.label
+
+    assert len({Mine(), Mine(), Mine(label="b"), Mine(players=2)}) == 3
+    assert replace(Mine(), variant="scopone").rules().players == 4
+    with pytest.raises(AssertionError):
+        Mine(label="")
