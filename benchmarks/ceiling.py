@@ -15,7 +15,7 @@ PLAYOUTS = 32
 
 
 class Clairvoyant:
-    """`search`, with the true deal as its only world."""
+    """Plays as `search` does, but with the true deal as its only world."""
 
     def peek_and_move(self, game: Game, rng: np.random.Generator) -> Move:
         moves = game.legal_moves()

@@ -16,14 +16,14 @@ import agents
 from agents.arena.statistics import Estimate
 from osprey_env import Game, Rules, View
 
-SEED = 2026  # Used for no training and no tuning.
+SEED = 2026  # No training or tuning has used this seed.
 PICTURE = Path("docs/images/ladder.png")
 OSPREY, SCOPONE = Rules(), Rules(variant="scopone")
 STUDY = "ismcts:iterations=4000"
 
 QUICK = dict.fromkeys(["random", "greedy", "expert", "ppo"], 20_000)
 USUAL = QUICK | {"ismcts": 500, "search": 500, "champion": 500}
-LADDERS = {  # Each game's rungs, with their decks.
+LADDERS = {  # For each game, this lists the agents and how many decks each plays against expert.
     OSPREY: QUICK | {"ppo-1": 20_000, "ismcts": 1500, "search": 1500, "champion": 4000},
     Rules(variant="scopa"): USUAL,
     SCOPONE: QUICK | {"ismcts": 300, "search:worlds=8": 300, "champion": 300},
@@ -55,19 +55,19 @@ def match(rules: Rules, name: str, rival: str, decks: int) -> tuple[Estimate, in
 
 
 def milliseconds_a_move(name: str, rules: Rules) -> str:
-    """The mean over whole games against itself."""
+    """Return the agent's mean processor time for a move, over whole games against itself."""
     agents.tournament([name, name], rules, decks=1)
     start = time.process_time()
-    decks = 2000 if agents.load(name).is_quick else 80 // rules.sides**2
+    decks = 2000 if agents.load(name).traits.is_quick else 80 // rules.sides**2
     results = agents.tournament([name, name], rules, decks=decks, seed=SEED)
     cost = 1000 * (time.process_time() - start) / (rules.turns * results.games)
     return np.format_float_positional(cost, 2, fractional=False, trim="-")
 
 
 def crowded_views() -> Iterator[View]:
-    """Of games in which every card is laid, so that a hand comes to have thousands of moves."""
-    for players in (2, 4):
-        game = Game(Rules(players, capture="optional"), SEED)
+    """Yield views of games without captures, in which a hand comes to have thousands of moves."""
+    for players, hand_size in ((2, 4), (4, 4), (2, 10), (5, 10)):
+        game = Game(Rules(players, capture="optional", hand_size=hand_size, table_size=2), SEED)
         while not game.is_over:
             yield game.view()
             game.play(next(move for move in game.legal_moves() if not move.captured))

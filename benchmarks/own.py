@@ -1,6 +1,5 @@
 """Osprey's rates. Each measure runs in a fresh process."""
 
-import os
 import random
 import resource
 import subprocess
@@ -8,7 +7,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -19,14 +17,14 @@ from osprey_env import Game, Rules, Tables, osprey_v0
 
 
 def table_steps(
-    count: int = 1024, threads: int = 1, has_room: bool = False, **settings: Any
+    count: int = 1024, threads: int = 1, reuses_outputs: bool = False, **settings: int | str
 ) -> Iterator[float]:
-    """With `has_room`, every call writes into the arrays that its first call returned."""
+    """With `reuses_outputs`, every call writes into the arrays that its first call returned."""
     tables = Tables(Rules(**settings), count, seed=0, threads=threads)
     rng = np.random.default_rng(0)
     for turn in range(48):  # In a long run, the games are at all stages of a round.
         tables.step(np.where(np.arange(count) % 48 > turn, tables.random_actions(rng), -1))
-    seen, actions, outcomes = _outputs(tables) if has_room else (None, None, None)
+    seen, actions, outcomes = _outputs(tables) if reuses_outputs else (None, None, None)
 
     def one_step() -> int:
         tables.observe(out=seen)
@@ -36,7 +34,7 @@ def table_steps(
     return rates(one_step)
 
 
-def _outputs(tables: Tables) -> tuple[Any, np.ndarray, Any]:
+def _outputs(tables: Tables) -> tuple[tuple[np.ndarray, ...], np.ndarray, tuple[np.ndarray, ...]]:
     actions = tables.random_actions(np.random.default_rng(0))
     return tables.observe(), actions, tables.step(actions)
 
@@ -64,7 +62,7 @@ def steps_without_captures(count: int = 1024) -> Iterator[float]:
 
 
 def output_only(count: int = 1024) -> Iterator[float]:
-    """Filling the bytes of the arrays that a step writes, with no game behind them."""
+    """Only fill the arrays that a step writes, which bounds how fast any engine could step."""
     seen, actions, outcomes = _outputs(Tables(Rules(), count))
     arrays = [array.view(np.int8) for array in (*seen, actions, *outcomes)]
 
@@ -76,18 +74,29 @@ def output_only(count: int = 1024) -> Iterator[float]:
     return rates(one_step)
 
 
-def playouts(count: int = 1024, name: str = "random", **settings: Any) -> Iterator[float]:
+def playouts(count: int = 1024, name: str = "random", **settings: int | str) -> Iterator[float]:
     """Shuffling and dealing are timed, and only moves are counted."""
     rules, agent, rng = Rules(**settings), agents.load(name), np.random.default_rng(0)
     tables = Tables(rules, count, seed=0)
     return rates(lambda: int(tables.play_out(agent, rng).finished.sum()) * rules.turns)
 
 
-def env_steps(**settings: Any) -> Iterator[float]:
+def _use_the_rest_of_osprey() -> None:
+    """Run a tournament first, since earlier work in a process can slow its calls to kernels."""
+    agents.tournament(["expert", "greedy"], decks=2)
+
+
+def env_steps(is_fresh: bool = False, **settings: int | str) -> Iterator[float]:
+    if not is_fresh:
+        _use_the_rest_of_osprey()
     return agent_iter_rates(osprey_v0.env(**settings))
 
 
-def game_moves(observes: bool = False, **settings: Any) -> Iterator[float]:
+def game_moves(
+    observes: bool = False, is_fresh: bool = False, **settings: int | str
+) -> Iterator[float]:
+    if not is_fresh:
+        _use_the_rest_of_osprey()
     rules = Rules(**settings)
 
     def one_game() -> int:
@@ -103,18 +112,18 @@ def game_moves(observes: bool = False, **settings: Any) -> Iterator[float]:
     return rates(one_game)
 
 
-def tournament_moves(decks: int, workers: int = 1) -> Iterator[float]:
-    """From the call to the standings, so the workers' start counts."""
-    agents.tournament(["expert", "greedy"], decks=2)
+def tournament_moves(decks: int, workers: int = 1, name: str = "expert") -> Iterator[float]:
+    """The time runs from the call to the standings, so it includes starting the workers."""
+    agents.tournament([name, "greedy"], decks=2)
     while True:
         start = time.perf_counter()
-        results = agents.tournament(["expert", "greedy"], decks=decks, workers=workers)
+        results = agents.tournament([name, "greedy"], decks=decks, workers=workers)
         assert results.standings
         yield 48 * results.games / (time.perf_counter() - start)
 
 
 def dataset_games(games: int, is_written: bool) -> Iterator[float]:
-    """`ppo` against itself, as a dataset or as a tournament."""
+    """Play `ppo` against itself: as a dataset if `is_written`, and otherwise as a tournament."""
 
     def play(count: int) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -142,14 +151,12 @@ def megabytes_for_decks(decks: int) -> Iterator[float]:
     yield _peak_bytes() / 1e6
 
 
-def seconds_to_first_move(is_cold: bool) -> Iterator[float]:
+def seconds_to_first_move() -> Iterator[float]:
     code = "from osprey_env import Game; game = Game(); game.play(game.view().legal_moves()[0])"
     while True:
-        with tempfile.TemporaryDirectory() as empty:
-            variables = os.environ | ({"NUMBA_CACHE_DIR": empty} if is_cold else {})
-            start = time.perf_counter()
-            subprocess.run([sys.executable, "-c", code], env=variables, check=True)
-            yield time.perf_counter() - start
+        start = time.perf_counter()
+        subprocess.run([sys.executable, "-c", code], check=True)
+        yield time.perf_counter() - start
 
 
 def _peak_bytes() -> int:

@@ -3,7 +3,6 @@
 
 import random
 from collections.abc import Iterator
-from typing import Any
 
 from benchmarks.timing import agent_iter_rates, rates, serve
 
@@ -17,7 +16,7 @@ def pgx_steps(count: int) -> Iterator[float]:
     step = jax.vmap(auto_reset(env.step, env.init))
 
     @jax.jit
-    def advance(state: Any, key: Any) -> tuple[Any, Any]:
+    def advance(state: pgx.State, key: jax.Array) -> tuple[pgx.State, jax.Array]:
         key, for_actions, for_steps = jax.random.split(key, 3)
         actions = jax.random.categorical(for_actions, jax.numpy.log(state.legal_action_mask))
         return step(state, actions, jax.random.split(for_steps, count)), key
@@ -51,7 +50,7 @@ def openspiel_playouts() -> Iterator[float]:
 
 
 def openspiel_from_python() -> Iterator[float]:
-    """Hearts offers one tensor, that of its information state."""
+    """Each decision reads the information state, which is the only tensor that Hearts offers."""
     import pyspiel
 
     game = pyspiel.load_game("hearts")

@@ -1,12 +1,7 @@
-"""What is measured at the first release as well. There, that release's packages are imported."""
+"""Measures that also run on an earlier release's code, and then import that release's packages."""
 # ruff: noqa: PLC0415
 
-import os
 import random
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,14 +10,10 @@ from benchmarks.timing import rates, serve
 from osprey_env import Rules, Tables
 
 COUNT = 2048
-FLAGS = {
-    "train": "--steps 1 --out run",
-    "evaluate": "ppo expert --decks 2",
-}
 
 
 def tables_in_play() -> Tables:
-    """The same positions in every release, with each turn of a round equally often."""
+    """Make the same positions in every release, with each turn of a round equally often."""
     tables, rng = Tables(Rules(), COUNT, seed=0), random.Random(0)
     for turn in range(1, 48):
         going = [table for table in range(COUNT) if table % 48 >= turn]
@@ -37,7 +28,7 @@ def move_batches() -> Iterator[float]:
 
 
 def described_moves() -> Iterator[float]:
-    """The release's kernel alone: the views, the moves and the room are made beforehand."""
+    """Time the first release's kernel alone. Its inputs and its output are made beforehand."""
     from agents.players.kernels.choices import list_choices
     from agents.players.kernels.features import FEATURE_COUNT, describe_moves
 
@@ -52,17 +43,6 @@ def described_moves() -> Iterator[float]:
         return len(rows)
 
     return rates(describe)
-
-
-def cold_starts(command: str) -> Iterator[float]:
-    """The command's runs a second, each with an empty kernel cache."""
-    while True:
-        with tempfile.TemporaryDirectory() as folder:
-            variables = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache"}
-            start = time.perf_counter()
-            script = [sys.executable, os.path.abspath(f"{command}.py"), *FLAGS[command].split()]
-            subprocess.run(script, env=variables, cwd=folder, stdout=sys.stderr, check=True)
-            yield 1 / (time.perf_counter() - start)
 
 
 if __name__ == "__main__":

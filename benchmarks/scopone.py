@@ -9,7 +9,7 @@ _TABLES = 50_000
 
 
 def outcomes(rules: Rules, decks: int) -> list[float]:
-    """In percent: wins of the leader's team, wins of the dealer's, and ties."""
+    """Return the percentages of wins for the leader's team, wins for the dealer's, and ties."""
     tables, counts = Tables(rules, _TABLES, seed=2026, autoreset=False), np.zeros(3)
     everywhere = np.arange(_TABLES)
     for first in range(0, decks, _TABLES):

@@ -11,27 +11,31 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-FIRST_RELEASE = "1d206fb"
+from benchmarks.timing import Measurement
+
+FIRST_RELEASE, SECOND_RELEASE = "1d206fb", "3b189dc"
+RELEASED_BENCHMARKS = "released-benchmarks"  # A release's own are kept under this name.
 _ROOT = Path(__file__).parents[1]
+
+Option = bool | int | str  # A measure's options travel to its process as JSON.
 
 
 @dataclasses.dataclass(frozen=True)
 class Side:
     module: str
     measure: str
-    options: dict[str, Any]
+    options: dict[str, Option]
     cores: int = 1
     python: str = sys.executable
-    is_released: bool = False  # Whether it runs in the first release's code.
+    release: str | None = None  # If this names a commit, the measure runs on that commit's code.
 
     @contextlib.contextmanager
-    def started(self) -> Iterator[Callable[[], Any]]:
-        """The function that has it take a turn. Between turns, its process sleeps."""
+    def started(self) -> Iterator[Callable[[], Measurement]]:
+        """Start the process, and yield a function that measures once. Between calls, it sleeps."""
         command = [self.python, "-m", f"benchmarks.{self.module}", self.measure]
         chosen = sorted(os.sched_getaffinity(0))[: self.cores]
-        root = _first_release() if self.is_released else _ROOT
+        root = _code_of(self.release) if self.release else _ROOT
         with (
             tempfile.TemporaryFile("w+") as errors,
             subprocess.Popen(
@@ -46,23 +50,25 @@ class Side:
             ) as process,
         ):
 
-            def take_turn() -> Any:
+            def take_turn() -> Measurement:
                 print(file=process.stdin, flush=True)
                 if answer := process.stdout.readline():
                     return json.loads(answer)
                 errors.seek(0)
                 sys.exit(errors.read())
 
-            process.stdout.readline()  # It is set up, so it will not slow another side's turn.
+            process.stdout.readline()  # Wait for its setup, which would slow another side's turn.
             yield take_turn
 
 
 @functools.cache
-def _first_release() -> Path:
-    """Its code from git, with today's benchmarks."""
-    folder = _ROOT / "runs" / f"release-{FIRST_RELEASE}"
-    folder.mkdir(parents=True, exist_ok=True)
-    archive = subprocess.check_output(["git", "archive", FIRST_RELEASE], cwd=_ROOT)
+def _code_of(release: str) -> Path:
+    """Make a folder with the release's code from git, and today's benchmarks."""
+    folder = _ROOT / "runs" / f"release-{release}"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    archive = subprocess.check_output(["git", "archive", release], cwd=_ROOT)
     subprocess.run(["tar", "--extract"], input=archive, cwd=folder, check=True)
-    shutil.copytree(_ROOT / "benchmarks", folder / "benchmarks", dirs_exist_ok=True)
+    (folder / "benchmarks").rename(folder / RELEASED_BENCHMARKS)
+    shutil.copytree(_ROOT / "benchmarks", folder / "benchmarks")
     return folder

@@ -1,17 +1,18 @@
 """Osprey beside its peers, in one run: python -m benchmarks.speed PEERS_PYTHON [WORD ...].
 
-Words pick the rows whose peer or cost has one of them in its title.
+Words pick the rows whose peer, wait or cost has one of them in its title. `Wait` picks all the
+waits, and `Checks` those for the tests.
 """
 
 import contextlib
 import dataclasses
 import os
 import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.sides import Side
+from benchmarks.sides import FIRST_RELEASE, SECOND_RELEASE, Option, Side
 from osprey_env.engine.variants import VARIANTS
 
 SHORT_TURNS, LONG_TURNS = 21, 3
@@ -26,20 +27,20 @@ class Race(NamedTuple):
     turns: int = SHORT_TURNS
 
 
-def own(measure: str, cores: int = 1, **options: Any) -> Side:
+def own(measure: str, cores: int = 1, **options: Option) -> Side:
     return Side("own", measure, options, cores)
 
 
-def training(measure: str, cores: int = 1, **options: Any) -> Side:
+def training(measure: str, cores: int = 1, **options: Option) -> Side:
     return Side("training", measure, options, cores)
 
 
-def by_players(title: str, measure: str, **options: Any) -> dict[str, Side]:
+def by_players(title: str, measure: str, **options: Option) -> dict[str, Side]:
     return {f"{title}, {n} players": own(measure, players=n, **options) for n in (2, 4, 6)}
 
 
 def against_peers(python: str) -> list[Race]:
-    def peer(measure: str, **options: Any) -> list[Side]:
+    def peer(measure: str, **options: Option) -> list[Side]:
         return [Side("peers", measure, options, python=python)]
 
     pgx = peer("pgx_steps", count=1024) + peer("pgx_steps", count=8192)
@@ -80,21 +81,44 @@ def against_peers(python: str) -> list[Race]:
     ]
 
 
-def against_the_release() -> list[Race]:
-    def cold_start(command: str) -> Race:
-        side = Side("released", "cold_starts", {"command": command})
-        title = f"`{command}`"
-        released = dataclasses.replace(side, is_released=True)
-        return Race(f"First release, cold {title}", [released], {f"Cold {title}": side}, LONG_TURNS)
+def as_released(side: Side) -> Side:
+    return dataclasses.replace(side, release=SECOND_RELEASE)
 
+
+def against_the_releases() -> list[Race]:
+    short = {
+        "`env()`": own("env_steps", is_fresh=True),
+        "`env()` after a tournament": own("env_steps"),
+        "`Game`": own("game_moves", is_fresh=True),
+        "`Game` after a tournament": own("game_moves"),
+        "1,024 `Tables`": own("table_steps"),
+        "8,192 `Tables`, 6 players": own("table_steps", count=8192, players=6),
+        "`Tables`, scopa": own("table_steps", variant="scopa"),
+        "`play_out`": own("playouts"),
+        "`play_out` by `expert`": own("playouts", name="expert"),
+        "`MoveBatch` with features": Side("released", "move_batches", {}),
+        "Tournament": own("tournament_moves", decks=5000),
+        "Tournament with `ppo`": own("tournament_moves", decks=500, name="ppo"),
+        "Tournament with `ismcts`": own("tournament_moves", decks=1, name="ismcts"),
+        "Tournament with `search`": own("tournament_moves", decks=2, name="search"),
+        "Tournament with `champion`": own("tournament_moves", decks=2, name="champion"),
+        "Dataset, in games": own("dataset_games", games=500, is_written=True),
+    }
+    long = {
+        "`move-ppo`": training("steps_a_second"),
+        "`--algorithm sb3`": training("steps_a_second", algorithm="sb3"),
+    }
     return [
         Race(
-            "First release, `describe_moves`",
-            [Side("released", "described_moves", {}, is_released=True)],
+            "0.1.0, `describe_moves`",
+            [Side("released", "described_moves", {}, release=FIRST_RELEASE)],
             {"`MoveBatch` with features": Side("released", "move_batches", {})},
         ),
-        cold_start("train"),
-        cold_start("evaluate"),
+        *(
+            Race(f"0.2.0, {title}", [as_released(side)], {title: side}, turns)
+            for sides, turns in ((short, SHORT_TURNS), (long, LONG_TURNS))
+            for title, side in sides.items()
+        ),
     ]
 
 
@@ -105,7 +129,11 @@ def against_itself() -> list[Race]:
             Race(
                 f"Writing the arrays of {count:,} tables",
                 [own("output_only", count=count)],
-                {f"{count:,} `Tables` with `out`": own("table_steps", count=count, has_room=True)},
+                {
+                    f"{count:,} `Tables` with `out`": own(
+                        "table_steps", count=count, reuses_outputs=True
+                    )
+                },
             )
             for count in (1024, 8192, 131_072)
         ),
@@ -153,38 +181,61 @@ def against_itself() -> list[Race]:
     ]
 
 
-COSTS = {  # With the number of turns that each is the median of.
+COSTS = {  # Each cost is the median of the given number of turns.
     "Score of ten minutes on two cores against `ppo-1`": (
         training("ten_minutes_against_ppo", 2),
         1,
     ),
     "Megabytes for `make run`, on two cores": (training("megabytes_of_make_run", 2), 1),
-    "Seconds to import and move, cache warm": (own("seconds_to_first_move", is_cold=False), 5),
-    "Seconds to import and move, first compile": (own("seconds_to_first_move", is_cold=True), 3),
+    "Seconds to import and move, cache warm": (own("seconds_to_first_move"), 5),
     "Bytes for each of a million tables": (own("bytes_for_each_table", count=10**6), 1),
     "Megabytes for a tournament of a million decks": (own("megabytes_for_decks", decks=10**6), 1),
 }
 
 
+def wait(measure: str, **options: Option) -> Side:
+    return Side("waits", measure, options, cores=2)
+
+
+WAITS = {
+    "`make run`, to its first steps": wait("seconds_to_first_steps", command="make run"),
+    "`train.py --workers 2`, to its first steps": wait(
+        "seconds_to_first_steps", command="python train.py --workers 2"
+    ),
+    "The first `osprey evaluate`": wait("command_seconds", words="evaluate ppo expert --decks 2"),
+    "The first `osprey advise`": wait(
+        "command_seconds", words="advise --hand 10s Kh 3c 4d --table 7d 2h As Qs"
+    ),
+    "The README's `env()` loop": wait("readme_loop_seconds"),
+}
+CHECKS = ("`.ci/run`", "`make test`, cold", "`make test`, warm")
+
+
 def take_turns(sides: list[Side], turns: int) -> np.ndarray:
-    """By side and turn. A slow spell of the machine hits all the sides of a turn alike."""
+    """Return measurements as [side, turn]. The sides alternate, so a slow spell hits all alike."""
     with contextlib.ExitStack() as stack:
         started = [stack.enter_context(side.started()) for side in sides]
         return np.array([[take_turn() for take_turn in started] for _ in range(turns)]).T
 
 
-def rounded(figure: float) -> str:
-    return f"{float(f'{figure:.3g}'):,.10g}"
+def rounded(measurement: float) -> str:
+    return f"{float(f'{measurement:.3g}'):,.10g}"
 
 
 def print_race(race: Race) -> None:
-    figures = take_turns([*race.settings, *race.ours.values()], race.turns)
-    theirs = figures[: len(race.settings)].max(axis=0)
-    for work, ours in zip(race.ours, figures[len(race.settings) :], strict=True):
+    measurements = take_turns([*race.settings, *race.ours.values()], race.turns)
+    theirs = measurements[: len(race.settings)].max(axis=0)
+    for work, ours in zip(race.ours, measurements[len(race.settings) :], strict=True):
         ends = (25, 75) if race.turns > LONG_TURNS else (0, 100)
         low, ratio, high = map(rounded, np.percentile(ours / theirs, [ends[0], 50, ends[1]]))
         rates = rounded(np.median(ours)), race.peer, rounded(np.median(theirs))
         print(f"| {' | '.join([work, *rates, ratio])} | {low} to {high} |", flush=True)
+
+
+def print_wait(title: str, theirs: np.ndarray, ours: np.ndarray) -> None:
+    low, ratio, high = map(rounded, np.percentile(ours / theirs, [0, 50, 100]))
+    seconds = rounded(np.median(ours)), rounded(np.median(theirs))
+    print(f"| {' | '.join([title, *seconds, ratio])} | {low} to {high} |", flush=True)
 
 
 def main(peers_python: str, *words: str) -> None:
@@ -193,10 +244,21 @@ def main(peers_python: str, *words: str) -> None:
 
     print("| Osprey | A second | Peer | A second | Ratio | Spread |\n|---|--:|---|--:|--:|--:|")
     for race in (
-        against_peers(os.path.abspath(peers_python)) + against_the_release() + against_itself()
+        against_peers(os.path.abspath(peers_python)) + against_the_releases() + against_itself()
     ):
         if is_wanted(race.peer):
             print_race(race)
+    print("\n| Wait | Seconds | In 0.2.0 | Ratio | Spread |\n|---|--:|--:|--:|--:|")
+    for title, side in WAITS.items():
+        if is_wanted(f"Wait for {title}"):
+            print_wait(title, *take_turns([as_released(side), side], LONG_TURNS))
+    if is_wanted(f"Checks: {CHECKS}"):
+        sides = (
+            wait("check_seconds", is_repeated=True),
+            as_released(wait("check_seconds", is_repeated=False)),
+        )
+        for title, (ours, theirs) in zip(CHECKS, take_turns([*sides], 1), strict=True):
+            print_wait(title, theirs, ours)
     print("\n| Cost | Measured |\n|---|--:|")
     for title, (side, turns) in COSTS.items():
         if is_wanted(title):

@@ -1,6 +1,6 @@
 """What both sides of the benchmark share. It imports nothing that the peers' environment lacks.
 
-A measure is an iterator of figures, one for each of its turns.
+A measure is an iterator of measurements, one for each of its turns.
 """
 
 import json
@@ -8,13 +8,18 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
-WARM_UP, SLICE = 0.1, 0.2  # Seconds.
+if TYPE_CHECKING:
+    from pettingzoo import AECEnv
+
+Measurement = float | list[float]
+
+WARM_UP, SLICE = 0.1, 0.2  # A turn runs untimed, and then timed, for these many seconds.
 
 
 def rates(work: Callable[[], int]) -> Iterator[float]:
-    """Units a second, where each call of `work` says how many it did.
+    """Yield the units of work done in a second. Each call of `work` returns how many it did.
 
     A turn starts untimed: after a sleep the caches are cold, and threads may share one core.
     """
@@ -31,8 +36,8 @@ def _rate(work: Callable[[], int], seconds: float) -> float:
     return done / (time.perf_counter() - start)
 
 
-def agent_iter_rates(env: Any) -> Iterator[float]:
-    """PettingZoo's usual loop. Only decisions count, and not the steps of finished agents."""
+def agent_iter_rates(env: "AECEnv") -> Iterator[float]:
+    """Time PettingZoo's usual loop. Only decisions count, and not the steps of finished agents."""
 
     def one_game() -> int:
         env.reset()
@@ -49,11 +54,11 @@ def agent_iter_rates(env: Any) -> Iterator[float]:
     return rates(one_game)
 
 
-def serve(measures: Mapping[str, Any]) -> None:
+def serve(measures: Mapping[str, Callable[..., Iterator[Measurement]]]) -> None:
     """Take a turn for each line of input. The command line has the measure and its JSON options."""
     name, options = sys.argv[1:]
     answers, sys.stdout = sys.stdout, sys.stderr  # Some libraries print when they are imported.
-    figures = measures[name](**json.loads(options))
+    measurements = measures[name](**json.loads(options))
     print("ready", file=answers, flush=True)
-    for _, figure in zip(sys.stdin, figures, strict=False):
-        print(json.dumps(figure), file=answers, flush=True)
+    for _, measurement in zip(sys.stdin, measurements, strict=False):
+        print(json.dumps(measurement), file=answers, flush=True)

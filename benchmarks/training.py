@@ -9,7 +9,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -17,28 +16,29 @@ import psutil
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 import agents
 from agents.run_files import checkpoints_of
 from agents.training.learners.sb3 import LeagueEnv
 from agents.training.progress import Progress
 from benchmarks.timing import serve
-from osprey_env import Rules
+from osprey_env import Agent, Rules
 
 STEPS, SECONDS = 2**18, 10
 GOAL, DECKS, SEED = 0.555, 20_000, 2026
 
 
 class IdleEnv(agents.OspreyVecEnv):
-    """Osprey's spaces, and no game: every step shows the first observations again."""
+    """It has Osprey's spaces but plays no game: every step shows the first observations again."""
 
-    def reset(self) -> Any:
+    def reset(self) -> dict[str, np.ndarray]:
         self._seen = super().reset()
         self._nothing = np.zeros(self.num_envs, np.float32), np.zeros(self.num_envs, bool)
-        self._infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        self._infos: list[dict[str, object]] = [{} for _ in range(self.num_envs)]
         return self._seen
 
-    def step_wait(self) -> Any:
+    def step_wait(self) -> VecEnvStepReturn:
         return self._seen, *self._nothing, self._infos
 
 
@@ -61,21 +61,23 @@ def stock_steps() -> Iterator[float]:
         yield model.num_timesteps / (time.perf_counter() - start)
 
 
-def steps_a_second(workers: int = 1, **settings: Any) -> Iterator[float]:
-    """What `train.py` shows: with the league, the checkpoints and their scoring."""
-    config, told = agents.TrainConfig(minutes=SECONDS / 60, **settings), []
+def steps_a_second(workers: int = 1, **settings: int | str) -> Iterator[float]:
+    """Yield the rate that `train.py` shows, which includes the league and scoring checkpoints."""
+    config, reports = agents.TrainConfig(minutes=SECONDS / 60, **settings), []
     while True:
         with tempfile.TemporaryDirectory() as folder:
-            agents.train(config, folder, workers=workers, watcher=lambda now, _: told.append(now))
-        yield told[-1].steps / told[-1].seconds
+            agents.train(
+                config, folder, workers=workers, watcher=lambda now, _: reports.append(now)
+            )
+        yield reports[-1].steps / reports[-1].seconds
 
 
 def sb3_choices() -> Iterator[float]:
-    """Its steps a second, less those that offer one action only."""
+    """Yield the steps a second of `sb3`, counting only those with more than one legal action."""
     shares, step_wait = [], LeagueEnv.step_wait
 
-    def counting(env: LeagueEnv) -> Any:
-        outcome: Any = step_wait(env)
+    def counting(env: LeagueEnv) -> VecEnvStepReturn:
+        outcome = step_wait(env)
         shares.append((outcome[0]["action_mask"].sum(1) > 1).mean())
         return outcome
 
@@ -84,13 +86,13 @@ def sb3_choices() -> Iterator[float]:
             yield steps * float(np.mean(shares))
 
 
-def score(agent: Any, opponent: str) -> float:
+def score(agent: Agent | Path, opponent: str) -> float:
     return agents.tournament([agent, opponent], decks=DECKS, seed=SEED).score_of(0).value
 
 
 def cpu_seconds_to_goal(seed: int, algorithm: str) -> float:
-    """From the start of `train` to the first checkpoint that reaches GOAL against expert."""
-    gap = 2**18 if algorithm == "sb3" else 2**17  # About as many choices.
+    """Time `train` from its start to the first checkpoint that reaches GOAL against expert."""
+    gap = 2**18 if algorithm == "sb3" else 2**17  # Both gaps hold about as many real choices.
     config = agents.TrainConfig(
         steps=16 * gap, checkpoint_steps=gap, algorithm=algorithm, seed=seed
     )
@@ -114,7 +116,7 @@ def cpu_seconds_to_goal(seed: int, algorithm: str) -> float:
 
 
 def times_to_goal(algorithm: str) -> Iterator[float]:
-    """As a rate, for a new seed in each turn."""
+    """Yield 1 / seconds, so that more is better as with a rate. Each turn has a new seed."""
     return (1 / cpu_seconds_to_goal(seed, algorithm) for seed in itertools.count(21))
 
 
@@ -125,7 +127,7 @@ def ten_minutes_against_ppo() -> Iterator[float]:
 
 
 def megabytes_of_make_run() -> Iterator[float]:
-    """The peak of all its processes' resident memory together, sampled ten times a second."""
+    """Yield the peak resident memory of all the run's processes, sampled ten times a second."""
     peak = 0
     with tempfile.TemporaryDirectory() as folder:
         make = psutil.Popen(["make", "run", f"RUN={folder}"], stdout=subprocess.DEVNULL)
