@@ -69,6 +69,12 @@ def list_history(state: State, moves: np.ndarray) -> int:
     return count
 
 
+@kernel
+def list_histories(states: np.ndarray, moves: np.ndarray, counts: np.ndarray) -> None:
+    for index, state in enumerate(states):
+        counts[index] = list_history(state, moves[index])
+
+
 @inline
 def _encode(state: State, viewer: int, rows: np.ndarray) -> None:
     history = as_record(rows, _HISTORY)

@@ -1,5 +1,6 @@
 """The views of many seats at once."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import overload
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.one_game.game import View
+from osprey_env.core.one_game.json_text import views_as_json
 from osprey_env.core.one_game.move import refuse_action, refuse_move
 from osprey_env.core.one_game.observation import OBSERVATION_SIZES, Observation, is_wide_observation
 from osprey_env.core.one_game.public_state import copy_states, states_of
@@ -70,6 +72,15 @@ class Views(Sequence[View]):
         tokens = np.empty((len(self), *HISTORY_HIGH.shape), np.int8)
         encode_histories(self.states, self.states["viewer"].copy(), tokens)
         return tokens
+
+    def as_json(self) -> Iterator[tuple[int, Rules, str]]:
+        """Yield each view's row, its rules and the text of its `as_dict`, grouped by rules."""
+        distinct, places = self.distinct_rules()
+        for place, rules in enumerate(distinct):
+            own = self.take(rows := np.flatnonzero(places == place))
+            pasts = itertools.repeat(()) if own._pasts is None else own._pasts
+            texts = views_as_json(own.states, pasts, rules)
+            yield from zip(rows.tolist(), itertools.repeat(rules), texts, strict=False)
 
     def take(self, rows: np.ndarray) -> "Views":
         pasts = None if self._pasts is None else self._pasts[rows]

@@ -1,12 +1,14 @@
 """One game, and a seat's view of it. They share a file because each makes the other."""
 
 import itertools
+import json
 from collections.abc import Iterable, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
 from osprey_env.core.one_game import placement
+from osprey_env.core.one_game.json_text import views_as_json
 from osprey_env.core.one_game.move import Move, code_of, move_from, refuse_action, refuse_move
 from osprey_env.core.one_game.observation import FULL_STATE_HIGHS, Observation, observation_of
 from osprey_env.core.one_game.prose import tell_view
@@ -321,6 +323,10 @@ class View(PublicState):
     def text(self) -> str:
         """All that the seat knows, and its numbered moves, as plain lines for a prompt."""
         return tell_view(self, self.seat, self.to_move, self.hand)
+
+    def as_dict(self) -> dict[str, Any]:
+        """All that the seat knows, as JSON values, with cards by name. See `docs/programs.md`."""
+        return json.loads(next(views_as_json(self._state, [self._past], self.rules)))
 
     def sample(self, rng: np.random.Generator) -> Game:
         """A determinization: a game drawn uniformly from the deals that fit this view."""
