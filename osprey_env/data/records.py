@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import filelock
 
@@ -14,7 +15,7 @@ from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.notation import distinct_ids, names_of
 from osprey_env.core.ruleset.rules import Rules, rules_from, version_for
-from osprey_env.support.checks import Unchecked, checked_path, yes_or_no
+from osprey_env.support.checks import Unchecked, checked_path, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
     check_header,
@@ -26,8 +27,11 @@ from osprey_env.support.files import (
 )
 from osprey_env.support.settings import validated
 
-RECORD_VERSION = 2
+RECORD_VERSION = 3  # Only a record with notes needs version 3.
 MAX_LINE = 4_000_000  # This counts characters. A game of 1,000 rounds takes about one million.
+MAX_GAME_NOTES = 200_000  # A game keeps its notes up to this many characters, so its line fits.
+
+Notes: TypeAlias = tuple[tuple[int, str], ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Record:
     """By side, its points after the last move."""
     names: tuple[str, ...] | None = None
     """By seat, who played."""
+    notes: Notes = ()
+    """What the players said: pairs of a place in `moves` and a text. A forfeit comes last."""
 
     @classmethod
     def of(cls, game: Game, names: Sequence[str] | None = None) -> "Record":
@@ -94,6 +100,12 @@ class Record:
         if round_number >= len(self.decks):
             raise OspreyError(f"there is no deck for round {round_number + 1}")
         return self.decks[round_number]
+
+
+def kept_notes(notes: Sequence[tuple[int, str]]) -> Notes:
+    """A game's first notes, up to MAX_GAME_NOTES characters."""
+    totals = itertools.accumulate(len(text) for _, text in notes)
+    return tuple(note for note, total in zip(notes, totals, strict=True) if total <= MAX_GAME_NOTES)
 
 
 def write_records(
@@ -182,12 +194,15 @@ class _Line:
     decks: list[str | list[str | int]]
     moves: list[str]
     names: list[str] | None = None
+    notes: dict[int, str] | None = None
 
 
 def line_of(record: Record) -> bytes:
-    line = header("record", version_for(record.rules)) | {"rules": record.rules.stored()}
+    version = RECORD_VERSION if record.notes else version_for(record.rules)
+    line = header("record", version) | {"rules": record.rules.stored()}
     line |= {name: getattr(record, name) for name in ("names", "points", "forfeit", "dealer")}
     line |= {"decks": [*map(names_of, record.decks)], "moves": [*map(str, record.moves)]}
+    line |= {"notes": dict(record.notes)} if record.notes else {}
     return json.dumps(line).encode() + b"\n"
 
 
@@ -203,7 +218,10 @@ def _record_from(data: Unchecked) -> Record:
         line.forfeit,
         tuple(line.points),
         None if line.names is None else _checked_names(line.names, rules),
+        tuple(sorted((line.notes or {}).items())),
     )
+    for place, _ in record.notes:
+        whole_number("the move of a note", place, 0, len(record.moves) - 1 + record.forfeit)
     record.replay()
     return record
 
