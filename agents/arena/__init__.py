@@ -1,3 +1,6 @@
-"""Comparing agents: schedules, statistics, stored results and reports."""
+"""Tournaments, and what is computed from them."""
 
-from agents.arena import statistics as statistics
+import lazy_loader
+
+# `agents.statistics` is found here. It loads SciPy, which a timed entrant's process does not need.
+__getattr__, _, _ = lazy_loader.attach(__name__, ["statistics"])

@@ -15,7 +15,7 @@ import numpy as np
 from agents.players.loading import Source, load_player
 from osprey_env.core.many_games.worlds import Worlds, estimated_leaves
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.policy_of import assumption_about, policy_of
+from osprey_env.core.players.policy_of import PolicyOf
 from osprey_env.core.ruleset.rules import Rules, checked_rules
 from osprey_env.support.errors import OspreyError
 
@@ -40,10 +40,15 @@ def best_response_score(agent: Source, rules: Rules) -> float:
     """
     rules = checked_rules(rules)
     check_solvable(rules)
-    player = load_player("agent", agent)
-    if assumption := assumption_about(player):
-        warnings.warn(assumption, stacklevel=2)
-    return float(np.mean([score_from(player, rules, *each) for each in seatings_for(player)]))
+    score = exact_score(policy := PolicyOf(load_player("agent", agent)), rules)
+    if policy.assumption:
+        warnings.warn(policy.assumption, stacklevel=2)
+    return score
+
+
+def exact_score(policy: PolicyOf, rules: Rules) -> float:
+    seatings = seatings_for(policy.player)
+    return float(np.mean([score_from(policy, rules, *each) for each in seatings]))
 
 
 def is_duel_of_one_round(rules: Rules) -> bool:
@@ -66,17 +71,17 @@ def seatings_for(player: Player) -> list[tuple[int, int]]:
     return list(itertools.product((0, 1), (0, 1) if player.traits.reads_seat_number else (1,)))
 
 
-def score_from(player: Player, rules: Rules, seat: int, dealer: int) -> float:
-    player.meet(rules)
+def score_from(policy: PolicyOf, rules: Rules, seat: int, dealer: int) -> float:
+    policy.player.meet(rules)
     return float(
-        _Search(player, seat).values_between_deals(Worlds.first_tables(rules, dealer)).mean()
+        _Search(policy, seat).values_between_deals(Worlds.first_tables(rules, dealer)).mean()
     )
 
 
 class _Search:
-    def __init__(self, player: Player, seat: int) -> None:
-        self._player, self._seat = player, seat
-        self._has_transpositions = player.traits.has_policy and not player.traits.reads_history
+    def __init__(self, policy: PolicyOf, seat: int) -> None:
+        self._policy, self._seat, traits = policy, seat, policy.player.traits
+        self._has_transpositions = traits.has_policy and not traits.reads_history
         self._known: dict[tuple[int, ...], float] = {}
 
     def values_between_deals(self, worlds: Worlds) -> np.ndarray:
@@ -106,7 +111,7 @@ class _Search:
         if worlds.awaits_deal:
             branches = _deals(worlds, self._seat)
         else:
-            branches = _moves(worlds, None if is_own_turn else self._player)
+            branches = _moves(worlds, None if is_own_turn else self._policy)
         order = np.lexsort((branches.seen, sets[branches.parents]))
         parents, values = branches.parents[order], []
         is_first = _changes(sets[parents]) | _changes(branches.seen[order])
@@ -125,14 +130,12 @@ def _deals(worlds: Worlds, seat: int) -> _Branches:
     return _Branches(parents, probabilities, hands[:, seat], hands, worlds.after_deals)
 
 
-def _moves(worlds: Worlds, player: Player | None) -> _Branches:
-    """The player's moves by their probabilities. With None, each of the responder's counts as 1."""
+def _moves(worlds: Worlds, policy: PolicyOf | None) -> _Branches:
+    """The policy's moves by their probabilities. With None, each of the responder's counts as 1."""
     moves = worlds.legal_moves()
     probabilities, has_choice = np.ones(len(moves)), np.diff(moves.offsets) > 1
-    if player is not None and has_choice.any():
-        probabilities[has_choice[moves.owners]] = policy_of(
-            player, worlds.views(np.flatnonzero(has_choice))
-        )
+    if policy is not None and has_choice.any():
+        probabilities[has_choice[moves.owners]] = policy(worlds.views(np.flatnonzero(has_choice)))
     rows = np.flatnonzero(probabilities)
     codes = moves.codes[rows]
     return _Branches(moves.owners[rows], probabilities[rows], codes, codes, worlds.after_moves)

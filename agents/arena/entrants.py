@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.arena.plan import MAX_ENTRANTS, Entrant
-from agents.players.loading import Source, load_player, split_code
+from agents.arena.timing.timed import Timed
+from agents.players.loading import Source, is_code_alone, load_player, split_code
 from agents.run_files import checkpoints_of, steps_of
 from osprey_env.core.players.adapters import name_of
 from osprey_env.core.players.player import Player
@@ -19,17 +20,26 @@ class Entry(NamedTuple):
     player: Player
 
 
-def enter(given: Sequence[Source] | Mapping[str, Source], fewest: int = 2) -> list[Entry]:
+def enter(
+    given: Sequence[Source] | Mapping[str, Source], fewest: int = 2, *, is_timed: bool = False
+) -> list[Entry]:
     if isinstance(given, str) or not isinstance(given, Sequence | Mapping):
         raise OspreyError(f"entrants must be a list or a dict, not {brief(given)}")
     whole_number("the number of entrants", len(given), fewest, MAX_ENTRANTS)
     entries = []
     for name, source in (given if isinstance(given, Mapping) else named(given)).items():
-        player = load_player(f"entrant {brief(name)}", source)
+        player = load_entrant(str(name), source, is_timed=is_timed)
         text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         steps = steps_of(Path(split_code(text)[0])) if text else None
         entries.append(Entry(Entrant(str(name), text, player.weights_hash, steps), player))
     return entries
+
+
+def load_entrant(name: str, source: Source, *, is_timed: bool) -> Player:
+    """Under a time limit, `py:` code runs only in a process that ends with all that it starts."""
+    if is_timed and isinstance(source, str) and is_code_alone(source):
+        return Timed(None, source, name)
+    return load_player(f"entrant {brief(name)}", source)
 
 
 def checkpoints(run: str | os.PathLike[str]) -> dict[str, str | Path]:

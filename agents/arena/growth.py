@@ -48,6 +48,7 @@ def _identity_of(plan: Plan) -> dict[str, object]:
         "schedule": plan.kind,
         "entrants": list(plan.names),
         **{f"weights of {entrant.name}": entrant.weights_hash for entrant in plan.entrants},
+        **{f"version of {entrant.name}": entrant.version for entrant in plan.entrants},
         **{f"source of {entrant.name}": _source_of(entrant) for entrant in plan.entrants},
         "variant": plan.rules.variant,
         **vars(plan.rules) | {"cards": names_of(plan.rules.cards)},

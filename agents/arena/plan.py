@@ -18,6 +18,10 @@ MAX_DECKS = 1_000_000_000
 MAX_BLOCK = 4096
 
 
+def checked_timeout(seconds: float) -> float:
+    return real_number("the move timeout", seconds, 1e-6, 86_400)
+
+
 @dataclasses.dataclass(frozen=True)
 class Entrant:
     name: str
@@ -25,6 +29,8 @@ class Entrant:
     weights_hash: str | None = None
     steps: int | None = None  # A checkpoint of a run records its steps of training.
     partners: tuple["Entrant", ...] = ()  # A team in cross-play lists its members, by seat.
+    program: str | None = None  # An outside program gives this name and this version.
+    version: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,9 +63,7 @@ class Plan:
         set_field("seed", whole_number("seed", self.seed, 0, MAX_SEED))
         whole_number("the block size", self.block_size, 1, MAX_BLOCK)
         if self.move_timeout is not None:
-            set_field(
-                "move_timeout", real_number("the move timeout", self.move_timeout, 1e-6, 86_400)
-            )
+            set_field("move_timeout", checked_timeout(self.move_timeout))
         if self.level is not None:
             real_number("level", self.level, 1e-4, 0.1)
             if len(self.entrants) != 2:

@@ -1,10 +1,10 @@
 """Running a tournament."""
 
 import contextlib
-import functools
-import itertools
+import dataclasses
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -15,15 +15,22 @@ from agents.arena.plan import MAX_BLOCK, Plan
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
-from agents.arena.running.block import Block, refuse_forfeits
+from agents.arena.running.block import Block, Played, refuse_forfeits
 from agents.arena.running.executors import open_pool
-from agents.arena.running.jobs import play_jobs
-from agents.arena.running.runner import Runner
+from agents.arena.running.jobs import blocks_of, play_jobs
+from agents.arena.running.runner import MAX_CONCURRENCY, Runner
 from agents.arena.schedule import CROSS_PLAY, SCHEDULES
 from agents.players.loading import Source
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules, checked_rules
-from osprey_env.support.checks import Unchecked, checked_path, one_of, real_number, yes_or_no
+from osprey_env.support.checks import (
+    Unchecked,
+    checked_path,
+    one_of,
+    real_number,
+    whole_number,
+    yes_or_no,
+)
 from osprey_env.support.errors import OspreyError, brief
 
 DEFAULT_DECKS = 1000
@@ -47,6 +54,7 @@ def tournament(
     cluster: str | None = None,
     progress: Callable[[int, int], None] | None = None,
     against: Source | None = None,
+    concurrency: int = 1,
 ) -> Results:
     """Compare agents in duplicate play. See `docs/tournaments.md`.
 
@@ -64,9 +72,12 @@ def tournament(
         cluster: The address of a Dask scheduler to use instead.
         progress: It is called with the numbers of games played and planned.
         against: In cross-play, the opponent of every team. By default it is `expert`.
+        concurrency: How many questions are kept in flight for each entrant that is not built in.
+            Above 1, those agents are called from several threads.
     """
     rules = checked_rules(rules)
-    entries = _entries(entrants, rules, schedule, against)
+    concurrency = whole_number("concurrency", concurrency, 1, MAX_CONCURRENCY)
+    entries = _entries(entrants, rules, schedule, against, is_timed=move_timeout is not None)
     if decks is None:
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
     if not yes_or_no("until_decided", until_decided) and real_number("level", level, 0, 1) != 0.01:
@@ -78,23 +89,31 @@ def tournament(
     band = real_number("level", level, 0, 1) if until_decided else None
     plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
     players, tell = [entry.player for entry in entries], progress or (lambda *_: None)
+    if concurrency > 1 and not any(player.traits.is_foreign for player in players):
+        advice = "concurrency does nothing for built-in agents; workers would make them faster"
+        warnings.warn(advice, stacklevel=2)
     with contextlib.ExitStack() as stack:
         pool, store = stack.enter_context(open_pool(workers, cluster)), None
         if out is not None:
             store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))
             plan = store.plan
-        runner = stack.enter_context(contextlib.closing(Runner(plan, players)))
-        play = functools.partial(play_jobs, runner, pool, keep_choices=store is not None)
+        runner = stack.enter_context(contextlib.closing(Runner(plan, players, concurrency)))
         if store:
             store.check_end()
             audit(store, runner)
             store.save_plan()
+
+        def play_from(first_game: int) -> Iterator[Played]:
+            early = store.early_games() if store else {}
+            jobs = play_jobs(runner, pool, first_game, store is not None, early)
+            return stack.enter_context(contextlib.closing(jobs))
+
         if store and plan.earlier:  # A grown file's games count in another order than they came.
-            _store_missing(play, store, tell)
+            _store_missing(play_from(store.count_games()), store, tell)
         totals = store.totals() if store else Totals(plan)
         if not totals.is_finished:
             tell(totals.games, plan.games)
-            _add_up(play(totals.games), totals, store, tell)
+            _add_up(play_from(totals.games), totals, store, tell)
     return Results(totals)
 
 
@@ -104,7 +123,7 @@ def match(first: Source, second: Source, rules: Rules, decks: int, seed: int) ->
     plan = plan_for(entries, rules, "round-robin", decks, seed)
     players = [entry.player for entry in entries]
     with open_pool() as pool, contextlib.closing(Runner(plan, players)) as runner:
-        blocks = itertools.chain.from_iterable(play_jobs(runner, pool, 0, False))
+        blocks = blocks_of(runner, pool, keeps_moves=False)
         outcomes = np.concatenate([faultless(block, plan).outcomes for block in blocks])
     return Totals(plan).scores_by_cycle(outcomes)[:, 0]
 
@@ -129,19 +148,23 @@ def plan_for(
         raise OspreyError("two entrants have the same name")
     for entrant, player in entries:
         player.meet(rules, entrant.name)
+    entrants = tuple(
+        dataclasses.replace(entrant, program=player.program, version=player.version)
+        for entrant, player in entries
+    )
     size = _block_size(players, rules, is_timed=move_timeout is not None)
     return Plan(entrants, rules, kind, decks, seed, level, move_timeout, size)
 
 
 def _entries(
-    entrants: Unchecked, rules: Rules, schedule: str, against: Source | None
+    entrants: Unchecked, rules: Rules, schedule: str, against: Source | None, *, is_timed: bool
 ) -> list[Entry]:
     if one_of("the schedule", schedule, SCHEDULES) == CROSS_PLAY:
         opponent = enter([DEFAULT_OPPONENT if against is None else against], fewest=1)
         return opponent + teams_of(enter(entrants), rules)
     if against is not None:
         raise OspreyError(f"against names the opponent in cross-play; {brief(schedule)} has none")
-    return enter(entrants)
+    return enter(entrants, is_timed=is_timed)
 
 
 def _block_size(players: Sequence[Player], rules: Rules, *, is_timed: bool) -> int:
@@ -152,27 +175,26 @@ def _block_size(players: Sequence[Player], rules: Rules, *, is_timed: bool) -> i
 
 
 def _store_missing(
-    play: Callable[[int], Iterable[list[Block]]], store: Store, tell: Callable[[int, int], None]
+    reports: Iterable[Played], store: Store, tell: Callable[[int, int], None]
 ) -> None:
-    for blocks in play(store.count_games()):
-        store.add(blocks)
-        tell(blocks[-1].games.stop, store.plan.games)
+    for blocks, early in reports:
+        store.add(blocks, early)
+        if blocks:
+            tell(blocks[-1].games.stop, store.plan.games)
 
 
 def _add_up(
-    jobs: Iterable[list[Block]],
-    totals: Totals,
-    store: Store | None,
-    tell: Callable[[int, int], None],
+    reports: Iterable[Played], totals: Totals, store: Store | None, tell: Callable[[int, int], None]
 ) -> None:
-    for blocks in jobs:
+    for blocks, early in reports:
         counted = []
         for block in blocks:
             if not totals.is_finished:
                 totals.add(block)
                 counted.append(block)
         if store:
-            store.add(counted)
-        tell(totals.games, totals.plan.games)
-        if totals.is_finished:
+            store.add(counted, early)
+        if counted:
+            tell(totals.games, totals.plan.games)
+        if totals.verdict:
             return

@@ -16,7 +16,7 @@ from osprey_env.support.errors import OspreyError
 @dataclasses.dataclass(frozen=True)
 class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     entrants: tuple[str, ...] = flags.positional(())
-    """Built-in names, run folders, agent files, py:file.py:Name, sb3:model.zip, or a team a+b."""
+    """Built-in names, runs, agent files, py:file.py:Name, sb3:model.zip, cmd:COMMAND, or a+b."""
     names: tuple[str, ...] = ()
     """What to call the entrants, in order."""
     checkpoints: tuple[Path, ...] = ()
@@ -35,6 +35,8 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     """With --until-decided, entrants within this of an even score count as level."""
     move_timeout: float | None = None
     """Seconds after which a move forfeits its game."""
+    concurrency: int = 1
+    """Questions in flight for each entrant that is not built in. Its code must allow threads."""
     out: Path | None = None
     """Store the games in this SQLite file. Later commands play only the missing games."""
 

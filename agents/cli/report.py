@@ -10,7 +10,7 @@ from agents.arena.results import export
 from agents.arena.results.store import open_results
 from agents.arena.results.summary import Results
 from agents.cli import flags, terminal
-from osprey_env.support.errors import OspreyError, printable
+from osprey_env.support.errors import OspreyError, counted, printable
 
 _WIDEST_MATRIX = 8
 _PARTNERS_IN_A_TABLE = 4
@@ -71,6 +71,14 @@ def _print_results(results: Results) -> None:
     notes = [
         f"{f['entrant']} forfeited {f['count']:,} games ({f['kind']}): {f['example']}"
         for f in results.faults
+    ]
+    notes += [
+        f"{f['entrant']} had {counted(f['count'], 'bad answer')} ({f['kind']}): {f['example']}"
+        for f in results.bad_answers
+    ]
+    notes += [
+        f"{name} is the program {' '.join(filter(None, program.values()))}."
+        for name, program in results.programs.items()
     ]
     for note in filter(None, [results.conclusion, *notes]):
         print(f"\n{printable(note)}")

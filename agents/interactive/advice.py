@@ -1,6 +1,5 @@
 """What an agent thinks of each legal move."""
 
-import contextlib
 import math
 import statistics
 from collections.abc import Sequence
@@ -13,7 +12,8 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.player import views_to_move
+from osprey_env.core.players.answers import Note
+from osprey_env.core.players.player import Player, views_to_move
 from osprey_env.core.seeds import derive_keys, draw_key
 
 _ASKINGS = 32  # An agent with neither values nor probabilities is asked this often.
@@ -48,14 +48,22 @@ def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
     elif player.traits.has_policy:
         values, unit = player.policy(views, moves), "probability"
     else:
-        seeds = derive_keys(key, np.arange(_ASKINGS))
-        with contextlib.closing(player.fresh()) as own:
-            picks = own.choose(Views.of([view] * _ASKINGS), seeds).checked()
-        values, unit = (picks == moves.codes[:, None]).mean(axis=1), "share of picks"
+        values, unit = _by_asking(player, view, derive_keys(key, np.arange(_ASKINGS)))
     ranking = _ranked({moves[row]: value for row, value in enumerate(values.tolist())})
     if unit == "expected score":  # A search also rewards the margin, which can take it past 1.
         ranking = [(move, float(np.clip(value, 0, 1))) for move, value in ranking]
     return Advice(ranking, unit)
+
+
+def _by_asking(player: Player, view: View, seeds: np.ndarray) -> tuple[np.ndarray, str]:
+    """The probabilities that come with its first answer, or else how often it makes each move."""
+    views = Views.of([view] * len(seeds))
+    first = player.choose(views[:1], seeds[:1])
+    picks, note = [*first.checked()], first.notes.get(0, Note())
+    if note.probabilities is not None:
+        return np.array(note.probabilities), "probability"
+    picks += [*player.choose(views[1:], seeds[1:]).checked()]
+    return np.equal.outer(views[:1].legal_moves().codes, picks).mean(axis=1), "share of picks"
 
 
 def mean_advice(opinions: Sequence[Advice]) -> Advice:

@@ -57,7 +57,7 @@ class CompiledDispatcher(Dispatcher):
 
     def seat(self, players: Sequence[Player]) -> None:
         super().seat(players)
-        for player, rules in itertools.product(players, self._all_rules):
+        for player, rules in itertools.product(self.players, self._all_rules):
             player.meet(rules)
         teams = [[partner.player for partner in each.partners] or [each] for each in players]
         singles = {id(member): member for team in teams for member in team}
@@ -82,12 +82,11 @@ class CompiledDispatcher(Dispatcher):
         is_compiled = self.is_compiled[movers]
         if not is_compiled.any():
             return super().ask(views, movers, seeds, games)
-        codes, rows = np.empty(len(views), np.int64), np.flatnonzero(is_compiled)
-        codes[rows] = self._choose(views.take(rows), movers[rows], seeds[rows])
-        rows = np.flatnonzero(~is_compiled)
-        own_games = None if games is None else games[rows]
-        codes[rows], faults = super().ask(views.take(rows), movers[rows], seeds[rows], own_games)
-        return Answers(codes, {rows.item(row): fault for row, fault in faults.items()})
+        own, rest = np.flatnonzero(is_compiled), np.flatnonzero(~is_compiled)
+        compiled = Answers(self._choose(views.take(own), movers[own], seeds[own]), {})
+        games = None if games is None else games[rest]
+        others = super().ask(views.take(rest), movers[rest], seeds[rest], games)
+        return Answers.gathered(len(views), [(own, compiled), (rest, others)])
 
     def play_round(
         self,

@@ -46,8 +46,18 @@ def _load_sb3(path: str) -> Agent:
     return load_model(Path(os.path.expanduser(path)))
 
 
+def _load_program(command: str) -> Agent:
+    from agents.players.programs.program import Program  # noqa: PLC0415 (slow to import)
+
+    return Program(command)
+
+
 # Each loader is given what follows its prefix and the colon.
-_PREFIXES: dict[str, Callable[[str], Agent]] = {"py": load_code, "sb3": _load_sb3}
+_PREFIXES: dict[str, Callable[[str], Agent]] = {
+    "py": load_code,
+    "sb3": _load_sb3,
+    "cmd": _load_program,
+}
 
 
 def load(source: str | os.PathLike[str]) -> Agent:
@@ -56,6 +66,7 @@ def load(source: str | os.PathLike[str]) -> Agent:
     - A built-in agent may have options, as in `search:worlds=256`. `./` forces a path.
     - A path is a run folder or an agent file. `runs/a@py:net.py:Net` names its own network.
     - `py:file.py:Name` and `sb3:model.zip` run code.
+    - `cmd:node bot.js` is a program that speaks the protocol of `docs/programs.md`.
     - A last `@mixed` plays a network's mixed strategy in place of its favourite move.
     - `a+b` is a team, in which each of the two plays one seat.
     """
@@ -82,6 +93,11 @@ def load_network(source: str, rules: Rules) -> AnyNetwork:
     if network is None:
         raise OspreyError(f"{source} is not an Osprey network, so it has no weights to start from")
     return cast(AnyNetwork, network)
+
+
+def is_code_alone(source: str) -> bool:
+    """Whether a source names one agent, and does so as `py:` code."""
+    return source.startswith("py:") and len(_partners_in(source, os.path.exists)) == 1
 
 
 def _composed(source: str, load_single: Callable[[str], Agent], exists: _Exists) -> Agent:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,7 @@ from agents.arena.entrants import Entry, enter
 from agents.arena.plan import MAX_DECKS, Plan
 from agents.arena.running.block import Block
 from agents.arena.running.executors import Pool
-from agents.arena.running.jobs import play_jobs
+from agents.arena.running.jobs import blocks_of
 from agents.arena.running.runner import Runner
 from agents.arena.tournament import faultless, plan_for
 from agents.players.loading import Source
@@ -80,9 +79,8 @@ class Collection:
 
     def _parts(self, pool: Pool) -> Iterator[Block]:
         with contextlib.closing(Runner(self._plan, self._players)) as runner:
-            jobs = play_jobs(runner, pool, 0, keep_choices=True)
-            for block in itertools.chain.from_iterable(jobs):
-                first_game, outcomes, choices, _ = faultless(block, self._plan)
+            for block in blocks_of(runner, pool, keeps_moves=True):
+                first_game, outcomes, choices, *_ = faultless(block, self._plan)
                 assert choices is not None
                 step = max(_MOVES_AT_ONCE // len(choices), 1)
                 for start in range(0, len(outcomes), step):

@@ -2,13 +2,14 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
 import os
 import sqlite3
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,23 +18,29 @@ from agents.arena.growth import cannot_shrink, reconciled
 from agents.arena.plan import MAX_BLOCK, Plan
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
-from agents.arena.running.block import Block, outcome_type
+from agents.arena.running.block import Block, is_forfeit, outcome_type
 from agents.arena.schedule import CROSS_PLAY
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.ruleset.rules import version_for
-from osprey_env.data.records import Record
-from osprey_env.support.checks import checked_path, whole_number
+from osprey_env.data.records import Notes, Record, kept_notes
+from osprey_env.support.checks import Unchecked, checked_path, whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import check_header, header, parse_json, reading
 from osprey_env.support.settings import validated
 
-RESULTS_VERSION = 2
+RESULTS_VERSION = 3
 _GAMES_AT_ONCE = 2**16
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _SCHEMA = (
     "CREATE TABLE tournament (description TEXT NOT NULL)",
     "CREATE TABLE blocks (first_game INTEGER PRIMARY KEY,"
     " outcomes BLOB, choices BLOB, faults TEXT)",
+)
+_SCHEMA_OF_VERSION_3 = (
+    "CREATE TABLE IF NOT EXISTS early (first_game INTEGER PRIMARY KEY,"
+    " outcomes BLOB, choices BLOB, faults TEXT)",
+    "CREATE TABLE IF NOT EXISTS notes (game INTEGER, turn INTEGER, text TEXT,"
+    " PRIMARY KEY (game, turn))",
 )
 
 
@@ -64,8 +71,7 @@ class Store:
             try:
                 if plan is not None:
                     self._create_if_empty(plan)
-                self._description = self._read_description()
-                self._stored_plan = _plan_in(self._description)
+                self._stored_plan, self._version = self._read_description()
                 self.use_plan(
                     self._stored_plan if plan is None else reconciled(self._stored_plan, plan)
                 )
@@ -96,21 +102,41 @@ class Store:
         Nothing else changes the plan of an existing file.
         """
         if self.plan != self._stored_plan and self._keeps_all_games():
-            description = _description_of(self.plan, is_grown=True)
             with self._writing():
-                self._db.execute("UPDATE tournament SET description = ?", (description,))
-            self._description, self._stored_plan = description, self.plan
+                self._describe(self.plan, max(self._version, 2))
+                if self._version == 3:  # Other games may get the numbers that the plan gives up.
+                    for table, column in (("early", "first_game"), ("notes", "game")):
+                        self._db.execute(
+                            f"DELETE FROM {table} WHERE {column} >= ?", [self.plan.games]
+                        )
 
-    def add(self, blocks: Iterable[Block]) -> None:
+    def add(self, blocks: Sequence[Block], early: Sequence[Block] = ()) -> None:
+        """Store whole blocks, and games that have ended before the rest of their blocks."""
+        every = [*blocks, *early]
+        notes = [(game, *n) for block in every for game, own in block.notes.items() for n in own]
+        has_bad_answers = not all(is_forfeit(each) for block in every for each in block.faults)
+        if not every:
+            return
         with self._writing():
-            for first_game, outcomes, choices, faults in blocks:
-                assert choices is not None
-                arrays = (zlib.compress(array.tobytes(), 1) for array in (outcomes, choices))
-                stored = [
-                    each | {"entrant": self._joined.index(each["entrant"])} for each in faults
-                ]
-                row = (first_game, *arrays, json.dumps(stored))
-                self._db.execute("INSERT OR IGNORE INTO blocks VALUES (?, ?, ?, ?)", row)
+            if (early or notes or has_bad_answers) and self._version < 3:
+                self._describe(self._stored_plan, 3)
+            for table, block in [*(("blocks", b) for b in blocks), *(("early", b) for b in early)]:
+                self._db.execute(
+                    f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)", self._row(block)
+                )
+            if self._version == 3:
+                self._db.executemany("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", notes)
+                ends = [(block.games.stop,) for block in blocks[-1:]]
+                self._db.executemany("DELETE FROM early WHERE first_game < ?", ends)
+
+    def early_games(self) -> dict[int, Block]:
+        """The games that are stored ahead of their blocks, by number, with their moves."""
+        if self._version < 3:
+            return {}
+        query = "SELECT first_game, outcomes, faults, choices FROM early WHERE first_game < ?"
+        with self._translating_errors("read"):
+            rows = self._db.execute(query, (self.plan.games,)).fetchall()
+            return {row[0]: self._block_in(row, 1) for row in rows}
 
     def blocks(self) -> Iterator[Block]:
         """The stored blocks in order, without their moves."""
@@ -145,7 +171,8 @@ class Store:
         plan = self.plan
         number = whole_number("the game", number, 0, plan.games - 1)
         if self._latest is None or number not in self._latest.games:
-            self._latest = self._block_with(number, with_choices=True)
+            stored = self._block_with(number, with_choices=True)
+            self._latest = stored or self.early_games().get(number)
         if (block := self._latest) is None or block.choices is None:
             raise OspreyError(f"game {number} of {self.path} has not been played")
         index = number - block.first_game
@@ -159,7 +186,22 @@ class Store:
             if not game.is_over or list(game.points) != outcome["points"].tolist():
                 raise OspreyError(f"game {number} does not replay to its stored points")
         sides = map(plan.rules.side_of, range(plan.rules.players))
-        return Record.of(game, [plan.entrants[lineup[side]].name for side in sides])
+        record = Record.of(game, [plan.entrants[lineup[side]].name for side in sides])
+        return dataclasses.replace(record, notes=self._notes_on(number, record))
+
+    def _notes_on(self, number: int, record: Record) -> Notes:
+        if self._version < 3:
+            return ()
+        query = "SELECT turn, text FROM notes WHERE game = ? AND turn BETWEEN 0 AND ? ORDER BY turn"
+        with self._translating_errors("read"):
+            rows = self._db.execute(query, (number, len(record.moves) - 1 + record.forfeit))
+            return kept_notes(validated(list[tuple[int, str]], rows.fetchall()))
+
+    def _row(self, block: Block) -> tuple[int, bytes, bytes, str]:
+        assert block.choices is not None
+        outcomes, choices = (zlib.compress(a.tobytes(), 1) for a in (block.outcomes, block.choices))
+        faults = [each | {"entrant": self._joined.index(each["entrant"])} for each in block.faults]
+        return block.first_game, outcomes, choices, json.dumps(faults)
 
     def _keeps_all_games(self) -> bool:
         query = "SELECT 1 FROM blocks WHERE first_game >= ? LIMIT 1"
@@ -191,39 +233,53 @@ class Store:
         with self._translating_errors("read"):
             if (row := self._db.execute(query, (number,)).fetchone()) is None:
                 return None
-            rules = self.plan.rules
-            most_games = min(MAX_BLOCK, max(self.plan.games, self._stored_plan.games) - row[0])
-            outcomes = _decompressed(row[1], outcome_type(rules), most_games)
-            faults = [vars(fault) for fault in validated(list[_Fault], parse_json(row[2]))]
-            for fault in faults:
-                joined = whole_number(
-                    "a fault's entrant", fault["entrant"], 0, len(self._joined) - 1
-                )
-                fault["entrant"] = self._joined[joined]
-            choices = None
-            if with_choices:
-                most = rules.most_rounds * rules.turns * len(outcomes)
-                choices = _decompressed(row[3], np.dtype("<u2"), most).reshape(-1, len(outcomes))
-        block = Block(row[0], outcomes, choices, faults)
+            games_left = max(self.plan.games, self._stored_plan.games) - row[0]
+            block = self._block_in(row, min(MAX_BLOCK, games_left))
         return block if number in block.games else None
+
+    def _block_in(self, row: Sequence[Unchecked], most_games: int) -> Block:
+        """Read a row of `first_game`, `outcomes`, `faults` and perhaps `choices`."""
+        rules, choices = self.plan.rules, None
+        outcomes = _decompressed(row[1], outcome_type(rules), most_games)
+        faults = [vars(fault) for fault in validated(list[_Fault], parse_json(row[2]))]
+        for fault in faults:
+            joined = whole_number("a fault's entrant", fault["entrant"], 0, len(self._joined) - 1)
+            fault["entrant"] = self._joined[joined]
+        for blob in row[3:]:
+            most = rules.most_rounds * rules.turns * len(outcomes)
+            choices = _decompressed(blob, np.dtype("<u2"), most).reshape(-1, len(outcomes))
+        return Block(row[0], outcomes, choices, faults)
 
     def _create_if_empty(self, plan: Plan) -> None:
         self._db.execute("BEGIN IMMEDIATE")
         if not self._db.execute("SELECT name FROM sqlite_master").fetchone():
             for statement in _SCHEMA:
                 self._db.execute(statement)
-            self._db.execute("INSERT INTO tournament VALUES (?)", (_description_of(plan),))
+            self._describe(plan, 1)
         self._db.execute("COMMIT")
 
-    def _read_description(self) -> str:
+    def _describe(self, plan: Plan, version: int) -> None:
+        """Store the plan, in the oldest version from `version` on that can hold it."""
+        has_programs = any(entrant.program for entrant in plan.entrants)
+        needs = version_for(plan.rules), 2 * (plan.kind == CROSS_PLAY), 3 * has_programs
+        self._stored_plan, self._version = plan, max(version, *needs)
+        for statement in _SCHEMA_OF_VERSION_3 if self._version == 3 else ():
+            self._db.execute(statement)
+        self._db.execute("DELETE FROM tournament")
+        self._db.execute(
+            "INSERT INTO tournament VALUES (?)", [_description_of(plan, self._version)]
+        )
+
+    def _read_description(self) -> tuple[Plan, int]:
         (text,) = self._db.execute("SELECT description FROM tournament").fetchone()
-        return text
+        return _plan_and_version_in(text)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         with self._translating_errors("write"), self._db:
             self._db.execute("BEGIN IMMEDIATE")
-            if self._read_description() != self._description:
+            plan, self._version = self._read_description()
+            if plan != self._stored_plan:
                 raise OspreyError("another process has made its tournament larger")
             yield
 
@@ -262,21 +318,23 @@ def open_results(path: str | os.PathLike[str]) -> Results:
         return Results(totals)
 
 
-def _description_of(plan: Plan, *, is_grown: bool = False) -> str:
-    """The plan as JSON. Version 1 has no keys for growth or cross-play, so empty ones go."""
-    fields = dataclasses.asdict(
-        plan, dict_factory=lambda pairs: {k: v for k, v in pairs if v != ()}
-    )
-    version = RESULTS_VERSION if is_grown or plan.kind == CROSS_PLAY else version_for(plan.rules)
-    return json.dumps(
-        header("results", version) | {"plan": fields | {"rules": plan.rules.stored()}}
-    )
+def _description_of(plan: Plan, version: int) -> str:
+    """The plan as JSON. The keys that later versions added are left out where they are empty."""
+
+    def without_empty(pairs: list[tuple[str, object]]) -> dict[str, object]:
+        return {
+            k: v for k, v in pairs if v or k not in ("earlier", "partners", "program", "version")
+        }
+
+    fields = dataclasses.asdict(plan, dict_factory=without_empty) | {"rules": plan.rules.stored()}
+    return json.dumps(header("results", version) | {"plan": fields})
 
 
-def _plan_in(text: str) -> Plan:
+@functools.lru_cache(maxsize=1)
+def _plan_and_version_in(text: str) -> tuple[Plan, int]:
     description = parse_json(text)
     check_header(description, "results", RESULTS_VERSION)
-    return validated(Plan, description.get("plan"))
+    return validated(Plan, description.get("plan")), description["version"]
 
 
 def _decompressed(blob: bytes, dtype: np.dtype, most: int) -> np.ndarray:

@@ -2,13 +2,15 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from agents.arena.cross_play import singles_in, team_numbers
 from agents.arena.results.totals import Totals
+from agents.arena.running.block import is_forfeit
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
 from osprey_env.core.ruleset.rules import version_for
 from osprey_env.support.checks import whole_number
@@ -159,8 +161,22 @@ class Results:
     @property
     def faults(self) -> list[dict[str, Any]]:
         """Why games were forfeited: dicts of `entrant`, `kind`, `count` and `example`."""
-        faults = sorted(self._totals.faults.items())
-        return [{**fault, "entrant": self.names[entrant]} for (entrant, _), fault in faults]
+        return self._counted(filter(is_forfeit, self._totals.faults))
+
+    @property
+    def bad_answers(self) -> list[dict[str, Any]]:
+        """The answers of `from_text` agents that gave no legal move, in the form of `faults`."""
+        return self._counted(itertools.filterfalse(is_forfeit, self._totals.faults))
+
+    @property
+    def programs(self) -> dict[str, dict[str, str | None]]:
+        """For each `cmd:` entrant, the `name` and the `version` that its program gave."""
+        own = (each for each in self.plan.entrants if each.program)
+        return {each.name: {"name": each.program, "version": each.version} for each in own}
+
+    def _counted(self, faults: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+        ordered = sorted(faults, key=lambda fault: (fault["entrant"], fault["kind"]))
+        return [fault | {"entrant": self.names[fault["entrant"]]} for fault in ordered]
 
     def as_dict(self) -> dict[str, Any]:
         """All the results, as `--json` prints them."""
@@ -187,6 +203,8 @@ class Results:
             "point_sources": self.point_sources,
             "seat_scores": [score._asdict() for score in self.seat_scores],
             "faults": self.faults,
+            **({"bad_answers": self.bad_answers} if self.bad_answers else {}),
+            **({"programs": self.programs} if self.programs else {}),
         }
 
     @functools.cached_property
@@ -204,7 +222,7 @@ class Results:
                 *ratings[number],
                 nash_weight=nash[number][0],
                 nash_average=nash[number][1],
-                forfeits=sum(f["count"] for f in totals.faults.values() if f["entrant"] == number),
+                forfeits=sum(f["count"] for f in self.faults if f["entrant"] == entrant.name),
                 weights_hash=entrant.weights_hash,
                 against=self.names[0] if number and not self._all_meet else "all the others",
             )

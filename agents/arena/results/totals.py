@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agents.arena.plan import MAX_BLOCK, Plan
-from agents.arena.running.block import Block, offenders, settled
+from agents.arena.running.block import Block, merged, offenders, settled
 from agents.arena.statistics import Estimate, Evidence, verdict, weigh
 from agents.arena.statistics.intervals import interval_from_sums
 
@@ -42,7 +42,7 @@ class Totals:
         self.sources = np.zeros((entrants, len(plan.rules.score_items)))
         self.unforfeited_games = np.zeros(entrants)  # This is the total weight of those games.
         self.wins = np.zeros((entrants, entrants))
-        self.faults: dict[tuple[int, str], dict[str, Any]] = {}
+        self.faults: list[dict[str, Any]] = []
         self._win_products = np.zeros((entrants, entrants))
         self._pending: list[np.ndarray] = []  # These outcomes are not counted yet.
 
@@ -83,9 +83,8 @@ class Totals:
         self.add_outcomes(block.outcomes)
 
     def add_faults(self, faults: list[dict[str, Any]]) -> None:
-        for fault in faults:
-            known = self.faults.setdefault((fault["entrant"], fault["kind"]), {**fault, "count": 0})
-            known["count"] += fault["count"]
+        if faults:
+            self.faults = merged([*self.faults, *faults])
 
     def add_outcomes(self, outcomes: np.ndarray) -> None:
         self.games += len(outcomes)

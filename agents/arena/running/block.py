@@ -1,11 +1,13 @@
 """A block is some consecutive games of a tournament, which are stored and added up together."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from osprey_env.core.players.answers import BadAnswer
 from osprey_env.core.ruleset.rules import Rules
+from osprey_env.data.records import Notes
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, counted
 
@@ -15,11 +17,20 @@ class Block(NamedTuple):
     outcomes: np.ndarray  # Each game has one record of `outcome_type`.
     # `choices[turn, game]` is the place of that move among the sorted legal moves.
     choices: np.ndarray | None
-    faults: list[dict[str, Any]]  # Each has the keys entrant, kind, count and example.
+    # Each has the keys entrant, kind, count and example. Bad answers are counted here too.
+    faults: list[dict[str, Any]]
+    notes: Mapping[int, Notes] = {}  # The keys are the numbers of the games.
 
     @property
     def games(self) -> range:
         return range(self.first_game, self.first_game + len(self.outcomes))
+
+
+class Played(NamedTuple):
+    """The games that have ended since the last report."""
+
+    blocks: list[Block]  # They follow on from the blocks before them.
+    early: list[Block]  # Each holds one game, which has ended before the rest of its block.
 
 
 def outcome_type(rules: Rules) -> np.dtype:
@@ -58,8 +69,21 @@ def settled(outcomes: np.ndarray, lineups: np.ndarray) -> np.ndarray:
     return outcomes
 
 
+def merged(faults: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add up the faults of each entrant and kind, and keep the first example of each."""
+    totals: dict[tuple[int, str], dict[str, Any]] = {}
+    for fault in faults:
+        total = totals.setdefault((fault["entrant"], fault["kind"]), fault | {"count": 0})
+        total["count"] += fault["count"]
+    return list(totals.values())
+
+
+def is_forfeit(fault: Mapping[str, Unchecked]) -> bool:
+    return fault["kind"] not in get_args(BadAnswer)
+
+
 def refuse_forfeits(faults: Iterable[Mapping[str, Unchecked]]) -> None:
     """Refuse a score that forfeits have helped. `faults` are as in `Results.faults`."""
-    for fault in faults:
+    for fault in filter(is_forfeit, faults):
         games = counted(fault["count"], "game")
         raise OspreyError(f"{fault['entrant']} forfeited {games}: {fault['example']}")

@@ -9,10 +9,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from multiprocessing.util import Finalize
 from typing import TypeVarTuple
 
-_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _PR_SET_PDEATHSIG = 1
 _STARTING = threading.Lock()
 _Arguments = TypeVarTuple("_Arguments")
@@ -26,14 +27,13 @@ class Child:
 
     def __init__(
         self,
-        start_method: str,
         serve: Callable[[Connection, *_Arguments], None],
         *arguments: *_Arguments,
     ) -> None:
-        context = multiprocessing.get_context(start_method)
+        context = multiprocessing.get_context("spawn")
         with _STARTING, _settings_to_inherit():
             self.pipe, far_end = context.Pipe()
-            process = context.Process(target=_run, args=(serve, far_end, *arguments))  # type: ignore[attr-defined]
+            process = context.Process(target=_run, args=(serve, far_end, *arguments))
             process.start()
             far_end.close()
         # The child is also killed when this object is dropped, and at exit before Python joins it.
@@ -50,7 +50,7 @@ def _settings_to_inherit() -> Iterator[None]:
     parent = multiprocessing.current_process()
     was_daemon, parent.daemon = parent.daemon, False
     try:
-        with environment(**dict.fromkeys(_THREAD_COUNTS, "1")):
+        with environment(**ONE_THREAD):
             yield
     finally:
         parent.daemon = was_daemon
@@ -71,10 +71,6 @@ def environment(**variables: str) -> Iterator[None]:
 def _run(
     serve: Callable[[Connection, *_Arguments], None], pipe: Connection, *arguments: *_Arguments
 ) -> None:
-    global _STARTING
-    # A fork inherits this lock while it is held, and may inherit a progress bar's streams.
-    _STARTING = threading.Lock()
-    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if "torch" in sys.modules:
         sys.modules["torch"].set_num_threads(1)
@@ -92,6 +88,6 @@ def _leave_with_parent() -> None:
     os._exit(0)
 
 
-def _kill(process: multiprocessing.Process) -> None:
+def _kill(process: BaseProcess) -> None:
     process.kill()
     process.join()

@@ -89,7 +89,7 @@ class _Workers(ThreadPoolExecutor):
         thread = threading.get_ident()
         with self._lock:
             if thread not in self._children and not self._is_closing:
-                self._children[thread] = Child("spawn", _do_jobs, len(self._children))
+                self._children[thread] = Child(_do_jobs, len(self._children))
         try:
             self._children[thread].pipe.send((work, job))
             result, error = self._children[thread].pipe.recv()

@@ -5,9 +5,10 @@ import pickle
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Mapping
+from typing import NamedTuple
 
-from agents.arena.running.block import Block
+from agents.arena.running.block import Block, Played
 from agents.arena.running.executors import Pool
 from agents.arena.running.runner import Runner
 from agents.arena.running.sending import packed, received, to_send
@@ -16,53 +17,126 @@ _JOB_SECONDS, _BATCHED_JOB_SECONDS = 1.0, 10.0  # Large batches need longer jobs
 _MAX_GAMES = 8192  # With this many in a job, each of two entrants is asked 4,096 moves at once.
 _MAX_ROUNDS = 2**19  # This bounds a job's memory, since its moves take 100 bytes a round.
 _MAX_GROWTH = 128
+# Fewer questions are in flight at the end of a job, so a job fills its window this many times. A
+# worker's games are stored only when its job ends, so its jobs are shorter.
+_WINDOWS_HERE, _WINDOWS_ON_A_WORKER = 64, 4
+_FIRST_BATCHED_JOB = 256  # On a worker, this is enough games to show whether large batches pay.
+_IDLE_SECONDS = 2.0  # A worker ends its entrants' processes after this long without a job.
+
+
+class _Done(NamedTuple):
+    blocks: list[Block]
+    seconds: float
+    window: int
 
 
 def play_jobs(
-    runner: Runner, pool: Pool, first_game: int, keep_choices: bool
-) -> Iterator[list[Block]]:
-    """The blocks of each job, in order. Jobs are sized by their time, which changes no game."""
-    plan = runner.plan
+    runner: Runner,
+    pool: Pool,
+    first_game: int,
+    keeps_moves: bool,
+    early: Mapping[int, Block] = {},
+) -> Generator[Played, None, None]:
+    """Report the games from `first_game` on. Jobs are sized by time, which changes no game."""
+    plan, is_here = runner.plan, pool.submit is None
     most = min(_MAX_GAMES, _MAX_ROUNDS // plan.rules.usual_rounds)
-    size, seconds_wanted = plan.block_size, _JOB_SECONDS
-    if runner.wants_large_batches:
-        seconds_wanted = _BATCHED_JOB_SECONDS
-        if not keep_choices and plan.level is None:  # Nothing is lost by not starting small.
-            size = most
+    size = fewest = plan.block_size
+    if runner.window and runner.is_concurrent:
+        size = fewest = runner.window.size * (_WINDOWS_HERE if is_here else _WINDOWS_ON_A_WORKER)
+    elif runner.wants_large_batches and plan.level is None:
+        size = fewest = most if is_here or not keeps_moves else fewest
+        size = max(size, _FIRST_BATCHED_JOB)
 
     def jobs() -> Iterator[range]:
         start = first_game
         while start < plan.games:
             share = -(-(plan.games - first_game) // max(pool.width(), 1))
-            blocks = max(min(size, share) // plan.block_size, 1)
+            blocks = max(min(min(size, most) // plan.block_size, -(-share // plan.block_size)), 1)
             stop = (start // plan.block_size + blocks) * plan.block_size
             games = range(start, min(stop, plan.games))
             yield games
             start = games.stop
 
-    source = runner if pool.submit is None else _packed(runner)
-    work = functools.partial(_play, source, keep_choices)
-    for blocks, seconds in pool.map(work, jobs()):
-        played = sum(len(block.outcomes) for block in blocks)
-        growth = min(seconds_wanted / seconds, _MAX_GROWTH if plan.level is None else 2)
-        size = int(min(played * growth, most))
-        yield blocks
+    def next_size(games: int, seconds: float, window: int) -> int:
+        wanted = _BATCHED_JOB_SECONDS if runner.wants_large_batches else _JOB_SECONDS
+        limit = games * (_MAX_GROWTH if plan.level is None else 2)
+        return max(min(max(int(games * wanted / seconds), window), limit), fewest)
+
+    if is_here:
+        for games in jobs():
+            start = time.perf_counter()
+            yield from runner.play(games, keeps_moves, early)
+            size = next_size(len(games), time.perf_counter() - start, _window_of(runner))
+        return
+    work = functools.partial(_play_on_worker, _packed(runner), keeps_moves, early)
+    for blocks, seconds, window in pool.map(work, jobs()):
+        size = next_size(sum(len(block.games) for block in blocks), seconds, window)
+        yield Played(blocks, [])
 
 
-def _play(source: Runner | bytes, keep_choices: bool, games: range) -> tuple[list[Block], float]:
-    runner = _unpacked(source, threading.get_ident()) if isinstance(source, bytes) else source
-    start = time.perf_counter()
-    return runner.play(games, keep_choices), time.perf_counter() - start
+def blocks_of(runner: Runner, pool: Pool, *, keeps_moves: bool) -> Iterator[Block]:
+    """All the blocks of the runner's plan, in order."""
+    return (block for played in play_jobs(runner, pool, 0, keeps_moves) for block in played.blocks)
+
+
+def _window_of(runner: Runner) -> int:
+    return runner.window.size if runner.window else 0
 
 
 def _packed(runner: Runner) -> bytes:
     """No two tournaments have the same bytes, so workers load `py:` code anew for each."""
     sent = map(to_send, runner.players, (entrant.source for entrant in runner.plan.entrants))
-    return packed((uuid.uuid4(), runner.plan, list(sent)))
+    return packed((uuid.uuid4(), runner.plan, list(sent), runner.concurrency))
 
 
-@functools.lru_cache(maxsize=1)
-def _unpacked(source: bytes, thread: int) -> Runner:
-    """Each thread gets its own runner, because two cannot share a timed entrant's process."""
-    _, plan, sent = pickle.loads(source)
-    return Runner(plan, [received(each) for each in sent])
+class _Kept(NamedTuple):
+    """A worker's runner between two jobs."""
+
+    source: bytes
+    runner: Runner
+    closer: threading.Timer
+
+
+# Each thread has its own runner, because two cannot share an entrant's processes.
+_kept: dict[int, _Kept] = {}
+_keeping = threading.Lock()
+
+
+def _play_on_worker(
+    source: bytes, keeps_moves: bool, early: Mapping[int, Block], games: range
+) -> _Done:
+    """A cluster's worker outlives the tournament and is not told of its end, so it uses a timer."""
+    thread = threading.get_ident()
+    runner = _runner_for(source, thread)
+    try:
+        start = time.perf_counter()
+        blocks = [
+            each for played in runner.play(games, keeps_moves, early) for each in played.blocks
+        ]
+    except BaseException:
+        runner.close()
+        raise
+    closer = threading.Timer(_IDLE_SECONDS, _close_kept, [thread])
+    closer.daemon, _kept[thread] = True, _Kept(source, runner, closer)
+    closer.start()
+    return _Done(blocks, time.perf_counter() - start, _window_of(runner))
+
+
+def _runner_for(source: bytes, thread: int) -> Runner:
+    with _keeping:
+        kept = _kept.pop(thread, None)
+    if kept:
+        kept.closer.cancel()
+        if kept.source == source:
+            return kept.runner
+        kept.runner.close()
+    _, plan, sent, concurrency = pickle.loads(source)
+    return Runner(plan, [received(each) for each in sent], concurrency)
+
+
+def _close_kept(thread: int) -> None:
+    with _keeping:
+        is_due = thread in _kept and _kept[thread].closer is threading.current_thread()
+        kept = _kept.pop(thread) if is_due else None
+    if kept:
+        kept.runner.close()

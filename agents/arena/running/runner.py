@@ -1,131 +1,112 @@
 """Playing many of a tournament's games at once."""
 
-import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any
+import contextlib
+import math
+import time
+from collections.abc import Generator, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from agents.arena.plan import Entrant, Plan
-from agents.arena.running.block import Block, outcome_type
-from agents.arena.running.timed import Timed
+from agents.arena.running.block import Block, Played
+from agents.arena.running.in_flight import InFlight
+from agents.arena.running.scorebook import Scorebook
+from agents.arena.timing.timed import with_limits
 from agents.players.compiled import CompiledDispatcher
 from agents.players.wrappers.guards import Refereed
-from osprey_env.core.many_games.tables import FORFEIT, Tables
-from osprey_env.core.players.answers import Fault
 from osprey_env.core.players.player import Player
-from osprey_env.core.seeds import derive_keys, key_of
+
+MAX_CONCURRENCY = 1024
+_REPORT_SECONDS = 0.1  # Games that have ended are reported at most this often.
+_QUICK_TURN = 0.2  # If a turn of all the open games takes this many seconds, a game takes ten.
+
+
+class Window:
+    """How many games are open at once.
+
+    A window that can grow does so while its turns are quick, or while that halves a game's share of
+    their time. So an agent that takes as long for any batch gets large ones, and one that takes
+    long for each view has its games stored early.
+    """
+
+    def __init__(self, size: int, can_grow: bool = False) -> None:
+        self.size, self._can_grow, self._seconds_a_game = size, can_grow, math.inf
+
+    def note_turn(self, games: int, seconds: float) -> None:
+        pays = seconds < _QUICK_TURN or seconds / games < self._seconds_a_game / 2
+        if self._can_grow and games == self.size and pays:
+            self.size, self._seconds_a_game = 4 * self.size, seconds / games
 
 
 class Runner:
     """Each move's seed depends on the plan's seed, the game's number and the turn alone."""
 
-    def __init__(self, plan: Plan, players: Sequence[Player]) -> None:
-        self.plan, self.players = plan, players
+    def __init__(self, plan: Plan, players: Sequence[Player], concurrency: int = 1) -> None:
+        self.plan, self.players, self.concurrency = plan, players, min(concurrency, plan.games)
         guarded = map(self._guarded, players, plan.entrants)
         self.dispatcher = CompiledDispatcher([*guarded], [plan.rules])
-
-    @property
-    def wants_large_batches(self) -> bool:
-        """Kernels are as quick with few games as with many, and so is a player of single moves."""
-        takes_batches = all(each.traits.takes_batches for each in self.dispatcher.players)
-        return takes_batches and not self.dispatcher.are_all_compiled
+        traits = [player.traits for player in self.dispatcher.players]
+        waiting = sum(each.is_foreign for each in traits)
+        self.is_concurrent = self.concurrency > 1 and waiting > 0
+        # Kernels are as quick with few games as with many, and so is a player of single moves.
+        self.wants_large_batches = all(each.takes_batches for each in traits) and not (
+            self.dispatcher.are_all_compiled or self.is_concurrent
+        )
+        self.window: Window | None = None  # Without one, all the games of a job are open at once.
+        if self.is_concurrent:
+            self.window = Window(self.concurrency * waiting)
+        elif plan.move_timeout and any(each.remembers for each in traits):
+            self.window = Window(1)  # A process that is killed takes its games' memory with it.
+        elif self.wants_large_batches:
+            self.window = Window(plan.block_size, can_grow=True)
+        self._has_started = False
 
     def close(self) -> None:
         self.dispatcher.close()
 
-    def streams(self, games: np.ndarray) -> np.ndarray:
-        """The key of each game, from which the seed of each of its turns is derived."""
-        return derive_keys(key_of(self.plan.seed, "agents"), games)
+    def play(self, games: range, keeps_moves: bool, early: Mapping[int, Block]) -> Iterator[Played]:
+        """Report the games as they end. Those that `early` holds are not played again."""
+        for player in () if self._has_started else self.dispatcher.players:
+            player.start(self.plan.rules)
+        self._has_started = True
+        book = Scorebook(self.plan, games, keeps_moves, early)
+        book.play_in_kernels(self.dispatcher)
+        reported_at = time.perf_counter()
+        # With nothing to store and no test to stop them, games lose nothing by all being open.
+        is_unbounded = self.wants_large_batches and not keeps_moves and self.plan.level is None
+        window = Window(len(games)) if is_unbounded or not self.window else self.window
+        with contextlib.closing(self._turns(book, window)) as turns:
+            for _ in turns:
+                if time.perf_counter() - reported_at > _REPORT_SECONDS:
+                    yield book.report(with_early=self.is_concurrent and keeps_moves)
+                    reported_at = time.perf_counter()
+        yield book.report(with_early=False)
 
-    def play(self, games: range, keep_choices: bool) -> list[Block]:
-        numbers = np.arange(games.start, games.stop)
-        # A timed entrant that is killed loses the memory of all its games, so it has only one.
-        is_serial = self.plan.move_timeout and any(each.traits.remembers for each in self.players)
-        faults: dict[int, tuple[int, Fault]] = {}  # A lost game has its entrant and fault.
-        parts = [
-            self._play(part, keep_choices, faults)
-            for part in np.split(numbers, len(games) if is_serial else 1)
-        ]
-        outcomes = np.concatenate([part for part, _ in parts])
-        turns = max(len(part) for _, part in parts)
-        choices = np.hstack([np.pad(part, ((0, turns - len(part)), (0, 0))) for _, part in parts])
-        return list(self._blocks(games, outcomes, choices if keep_choices else None, faults))
-
-    def _play(
-        self, numbers: np.ndarray, keep_choices: bool, faults: dict[int, tuple[int, Fault]]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The games' outcomes, and their choices by turn."""
-        rules = self.plan.rules
-        (decks, lineups), streams = self.plan.seatings(numbers), self.streams(numbers)
-        tables = Tables(rules, len(numbers), self.plan.seed, autoreset=False)
-        tables.restart(np.arange(len(numbers)), decks)
-        is_compiled = self.dispatcher.is_compiled[lineups].all(axis=1)
-
-        outcomes = np.zeros(len(numbers), outcome_type(rules))
-        outcomes["dealer"] = tables.by_table("dealer")
-        sources = np.zeros(outcomes["sources"].shape, np.int64)
-        rounds = [np.empty((0, len(numbers)), "<u2")]
-        for first_turn in itertools.count(0, rules.turns):
-            is_playing = ~tables.is_over
-            if not is_playing.any():
-                break
-            choices = np.zeros((rules.turns, len(numbers)), "<u2")
-            if len(where := np.flatnonzero(is_playing & is_compiled)):
-                self.dispatcher.play_round(tables, where, lineups, streams, choices)
-            where = np.flatnonzero(is_playing & ~is_compiled)
-            for turn in range(rules.turns):
-                if not len(where):
-                    break
-                seeds = derive_keys(streams[where], first_turn + turn)
-                codes = self._ask(tables, where, lineups, seeds, numbers, faults)
-                if keep_choices:
-                    choices[turn] += tables.move_numbers(where, codes)
-                tables.play_codes(where, codes)
-                where = where[codes != FORFEIT]
-            tables.add_item_points(np.flatnonzero(is_playing), sources)
-            rounds += [choices] * keep_choices
-
-        outcomes["scores"], outcomes["points"] = tables.scores, tables.points
-        outcomes["sources"], outcomes["forfeiter"] = sources, tables.by_table("forfeiter")
-        outcomes["moves"] = tables.by_table("round") * rules.turns + tables.by_table("turn")
-        self.dispatcher.finish(numbers, lambda game: tables.game(game - numbers[0]))
-        return outcomes, np.vstack(rounds)
+    def _turns(self, book: Scorebook, window: Window) -> Generator[None, None, None]:
+        """Play the unfinished games, and yield after each exchange of questions and answers."""
+        in_flight = InFlight(self.dispatcher, self.concurrency) if self.is_concurrent else None
+        unopened, ready, open_games = book.unfinished(), np.empty(0, np.int64), 0
+        try:
+            while len(unopened) or open_games:
+                new, unopened = np.split(unopened, [window.size - open_games])
+                ready, open_games = np.concatenate([ready, new]), open_games + len(new)
+                start, questions = time.perf_counter(), book.questions(ready)
+                if in_flight:
+                    answered, answers = in_flight.exchange(questions)
+                else:
+                    answered, answers = ready, self.dispatcher.ask(*questions)
+                window.note_turn(open_games, time.perf_counter() - start)
+                ready, ended = book.play(answered, answers)
+                open_games -= len(ended)
+                (in_flight or self.dispatcher).finish(ended.tolist(), book.game)
+                yield
+            if in_flight:
+                in_flight.drain()
+        finally:
+            if in_flight:
+                in_flight.close()
 
     def _guarded(self, player: Player, entrant: Entrant) -> Player:
-        if self.plan.move_timeout:
-            return Timed(player, entrant.source, self.plan.move_timeout)
-        return Refereed(player) if player.traits.is_foreign else player
-
-    def _ask(
-        self,
-        tables: Tables,
-        where: np.ndarray,
-        lineups: np.ndarray,
-        seeds: np.ndarray,
-        numbers: np.ndarray,
-        faults: dict[int, tuple[int, Fault]],
-    ) -> np.ndarray:
-        movers = lineups[where, tables.seats[where] % self.plan.rules.sides]
-        games = numbers[where]
-        codes, found = self.dispatcher.ask(tables.views(where), movers, seeds, games)
-        faults |= {games.item(row): (movers.item(row), fault) for row, fault in found.items()}
-        return codes
-
-    def _blocks(
-        self,
-        games: range,
-        outcomes: np.ndarray,
-        choices: np.ndarray | None,
-        faults: dict[int, tuple[int, Fault]],
-    ) -> Iterator[Block]:
-        for block in self.plan.blocks_in(games):
-            part = slice(block.start - games.start, block.stop - games.start)
-            own = outcomes[part]
-            counted: dict[tuple[int, str], dict[str, Any]] = {}
-            for index in np.flatnonzero(own["forfeiter"] >= 0).tolist():
-                entrant, (kind, message, _) = faults[block[index]]
-                fresh = {"entrant": entrant, "kind": kind, "count": 0, "example": message}
-                counted.setdefault((entrant, kind), fresh)["count"] += 1
-            moves = None if choices is None else choices[: own["moves"].max() + 1, part]
-            yield Block(block.start, own, moves, list(counted.values()))
+        limits = self.plan.move_timeout, self.concurrency if player.traits.is_foreign else 1
+        player = with_limits(player, entrant.source, entrant.name, *limits)
+        return Refereed(player, entrant.name) if player.traits.is_foreign else player

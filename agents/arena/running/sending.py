@@ -1,5 +1,9 @@
 """Getting a player into another process."""
 
+import contextlib
+import io
+import sys
+import threading
 from typing import NamedTuple, TypeAlias
 
 import cloudpickle
@@ -8,6 +12,10 @@ from agents.players.loading import load_player
 from agents.players.wrappers.team import Team
 from osprey_env.core.players.player import Partner, Player
 from osprey_env.support.errors import OspreyError, one_line
+
+_LOCK_MAKERS: dict[type, object] = {
+    type(maker()): maker for maker in (threading.Lock, threading.RLock)
+}
 
 
 class _SentTeam(NamedTuple):
@@ -35,3 +43,36 @@ def packed(value: object) -> bytes:
         return cloudpickle.dumps(value)
     except Exception as error:
         raise OspreyError(f"an entrant cannot be sent to a worker: {one_line(error)}") from None
+
+
+def exact_copy(value: object) -> bytes:
+    """A pickle that also holds the person's own modules, with their variables as they are now.
+
+    A lock is replaced by a new one. Whatever else cannot be pickled raises its own error.
+    """
+    known = cloudpickle.list_registry_pickle_by_value()
+    with contextlib.ExitStack() as stack:
+        for name, module in sys.modules.copy().items():
+            if name not in known and _is_persons(name, module):
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        _LockPickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
+
+
+def _is_persons(name: str, module: object) -> bool:
+    """Whether a module is neither Python's, nor Osprey's, nor an installed library's."""
+    attributes = getattr(module, "__dict__", {})
+    path, top = str(attributes.get("__file__")), name.partition(".")[0]
+    is_library = (
+        top in sys.stdlib_module_names or "site-packages" in path or "dist-packages" in path
+    )
+    is_source = path.endswith(".py") and attributes.get("__name__") == name
+    return is_source and not is_library and top not in ("agents", "osprey_env")
+
+
+class _LockPickler(cloudpickle.Pickler):
+    def reducer_override(self, value: object) -> object:
+        if maker := _LOCK_MAKERS.get(type(value)):
+            return maker, ()
+        return super().reducer_override(value)

@@ -15,7 +15,7 @@ from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.dispatcher import Dispatcher
 from osprey_env.core.players.player import views_to_move
-from osprey_env.core.players.policy_of import assumption_about, policy_of
+from osprey_env.core.players.policy_of import PolicyOf
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.openspiel_game import NAME, OspreyGame, OspreyState, parameters_of
@@ -117,7 +117,7 @@ class AgentBot(pyspiel.Bot, policy.Policy):
         self._player.meet(game.rules)
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
         self._dispatcher = Dispatcher([self._player])
-        self._assumption = assumption_about(self._player)
+        self._policy = PolicyOf(self._player)
         self._move: Move | None = None  # The bot names the chosen move's cards one at a time.
 
     def restart(self) -> None:
@@ -148,13 +148,13 @@ class AgentBot(pyspiel.Bot, policy.Policy):
         """
         if state.current_player() < 0 or player_id not in (None, state.current_player()):
             raise OspreyError("a policy has probabilities only for the player who is to move")
-        if self._assumption:
-            warnings.warn(self._assumption, stacklevel=2)
-            self._assumption = None
         weights = dict.fromkeys(state.legal_actions(), 0.0)
         if len(weights) > 1:
             view, actions = state.node.game.at_start_of_turn().view(), _next_actions(state)
-            probabilities = policy_of(self._player, Views.of([view])).tolist()
+            has_warned = self._policy.assumption is not None
+            probabilities = self._policy(Views.of([view])).tolist()
+            if self._policy.assumption and not has_warned:
+                warnings.warn(self._policy.assumption, stacklevel=2)
             for move, probability in zip(view.legal_moves(), probabilities, strict=True):
                 if move in actions:
                     weights[actions[move]] += probability

@@ -54,6 +54,7 @@ def load_model(path: Path) -> Player:
         _Model(policy, inputs).act(trial.view(), np.random.default_rng(0))
     player = (_Recurrent if hasattr(policy, "lstm_actor") else _Model)(policy, inputs)
     player.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
+    player.traits = dataclasses.replace(player.traits, has_computed_hash=True)
     return player
 
 

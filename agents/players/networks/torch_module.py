@@ -97,6 +97,7 @@ class _ModulePlayer(FunctionScorer):
         repertoire = Repertoire(network.trained_on, network.is_wide)
         super().__init__(logits_of(network.module), repertoire, has_logits=True)
         self._network, self.weights_hash = network, checksum(network.tensors())
+        self.traits = dataclasses.replace(self.traits, has_computed_hash=True)
 
     def network_for(self, rules: Rules) -> ModuleNetwork:
         return self._network

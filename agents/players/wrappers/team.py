@@ -1,7 +1,7 @@
 """Several agents as one team."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.answers import Answers, Fault
+from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.dispatcher import ask_each, finish_for_each
 from osprey_env.core.players.player import GameNumbers, Partner, Player, act_in_each, views_to_move
 from osprey_env.core.players.traits import Traits
@@ -35,14 +35,15 @@ class Team(Player):
         self.partners = tuple(members)
         if not 2 <= len(members) <= LARGEST_TEAM or any(each.partners for each in self._players):
             raise OspreyError(f"a team is made of 2 or {LARGEST_TEAM} single agents")
-        hashes = [player.weights_hash or "" for player in self._players]
-        self.weights_hash = JOINT.join(hashes) if any(hashes) else None
+        self.weights_hash = _joined([player.weights_hash for player in self._players])
         traits = [player.traits for player in self._players]
         self.traits = Traits(
             is_foreign=any(each.is_foreign for each in traits),
             is_quick=all(each.is_quick for each in traits),
             takes_batches=all(each.takes_batches for each in traits),
             remembers=any(each.remembers for each in traits),
+            sees_ends=any(each.sees_ends for each in traits),
+            makes_notes=any(each.makes_notes for each in traits),
             reads_history=any(each.reads_history for each in traits),
             reads_seat_number=True,
             has_policy=all(each.has_policy for each in traits),
@@ -53,20 +54,18 @@ class Team(Player):
         return "_RememberingTeam" if self.traits.remembers else "Partners"
 
     @property
+    def is_declared(self) -> bool:
+        return all(player.is_declared for player in self._players)
+
+    @property
     def kernels(self) -> Kernels:
         return [kernel for player in self._players for kernel in player.kernels]
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
+        players = self._players
         if self.traits.remembers:
-            return Answers.judged(views, self.one_by_one(views, seeds, games))
-        return ask_each(self._players, views, self._places(views), seeds, games)
-
-    def one_by_one(
-        self, views: Views, seeds: np.ndarray, games: GameNumbers
-    ) -> Iterator[int | Fault]:
-        if self.traits.remembers:
-            return act_in_each(self, views, seeds, games)
-        return super().one_by_one(views, seeds, games)
+            players = [each if each.traits.makes_notes else _ByAct(each) for each in players]
+        return ask_each(players, views, self._places(views), seeds, games)
 
     def act_in(self, game: int | None, view: View, rng: np.random.Generator) -> Move:
         if self.traits.remembers:
@@ -94,6 +93,12 @@ class Team(Player):
         self._check_size(rules.players // rules.sides)
         for player, source in self.partners:
             player.meet(rules, source or name)
+        self.program = _joined([player.program for player in self._players])
+        self.version = _joined([player.version for player in self._players])
+
+    def start(self, rules: Rules) -> None:
+        for player in self._players:
+            player.start(rules)
 
     def fresh(self) -> Player:
         twin = copy.copy(self)
@@ -125,3 +130,17 @@ class Team(Player):
             name = JOINT.join(partner.source or "an agent" for partner in self.partners)
             tables = "--players 4 --teams 2" if own == 2 else "--players 6 --teams 2"
             raise OspreyError(f"{name} needs teams of {own}, as with {tables}")
+
+
+class _ByAct(Player):
+    """A member of a team that remembers. Like that team, it is asked through `act`."""
+
+    def __init__(self, member: Player) -> None:
+        self._member = member
+
+    def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
+        return act_in_each(self._member, views, seeds, games)
+
+
+def _joined(texts: Sequence[str | None]) -> str | None:
+    return JOINT.join(text or "" for text in texts) if any(texts) else None

@@ -19,7 +19,9 @@ class Wrapper(Player):
 
     def __init__(self, inner: Player) -> None:
         self.inner, self.weights_hash = inner, inner.weights_hash
-        self.traits = dataclasses.replace(inner.traits, has_logits=False, compiled_as=None)
+        self.traits = dataclasses.replace(
+            inner.traits, keeps_time=False, has_logits=False, compiled_as=None
+        )
 
     @property
     def kernels(self) -> Kernels:
@@ -38,6 +40,9 @@ class Wrapper(Player):
         twin = copy.copy(self)
         twin.inner = self.inner.fresh()
         return twin
+
+    def start(self, rules: Rules) -> None:
+        self.inner.start(rules)
 
     def finish_game(self, game: int, views: Sequence[View]) -> None:
         self.inner.finish_game(game, views)

@@ -38,6 +38,7 @@ from agents.training.storage.saved_state import SavedState, prefixed, under
 from osprey_env.core.many_games.worlds import has_more_leaves
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
+from osprey_env.core.players.policy_of import PolicyOf
 from osprey_env.core.seeds import seed_for
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import whole_number
@@ -194,7 +195,9 @@ class Trainer:
         if not is_duel_of_one_round(rules) or has_more_leaves(rules, _EXACT_LEAVES):
             return []
         jobs = list(itertools.product((player, Mixed(player)), seatings_for(player)))
-        scores = self._group.share(lambda job: score_from(job[0], rules, *job[1]), jobs, 1)
+        scores = self._group.share(
+            lambda job: score_from(PolicyOf(job[0]), rules, *job[1]), jobs, 1
+        )
         return (scores.reshape(2, -1).mean(axis=1) - 0.5).tolist()
 
     def _past_self(self, name: str, network: AnyNetwork) -> Member:

@@ -104,7 +104,7 @@ def joined(workers: int | str, follow: Callable[[WorkerGroup], object]) -> Itera
             store_path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "meeting")
             for rank in range(1, group.size):
                 group.children.append(
-                    Child("spawn", _follow, follow, WorkerGroup(rank, group.size), store_path)
+                    Child(_follow, follow, WorkerGroup(rank, group.size), store_path)
                 )
                 stack.callback(group.children[-1].kill)
             _meet_children(group, store_path)

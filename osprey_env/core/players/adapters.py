@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move, code_of
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.answers import Answers, Fault, attempt
+from osprey_env.core.players.answers import Answers, attempt
 from osprey_env.core.players.player import GameNumbers, Player, act_in_each, views_to_move
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules
@@ -69,11 +69,6 @@ class Adapter(Player):
         )
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
-        return Answers.judged(views, self.one_by_one(views, seeds, games))
-
-    def one_by_one(
-        self, views: Views, seeds: np.ndarray, games: GameNumbers
-    ) -> Iterator[int | Fault]:
         return act_in_each(self, views, seeds, games)
 
     def act(self, view: View, rng: np.random.Generator) -> Move:
@@ -82,7 +77,7 @@ class Adapter(Player):
     def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
         counts = np.diff(moves.offsets).tolist()
         pairs = zip(map(self._agent.probabilities, views), counts, strict=True)
-        return np.concatenate([_checked_probabilities(*pair) for pair in pairs])
+        return np.concatenate([checked_probabilities(*pair) for pair in pairs])
 
 
 class BatchAdapter(Adapter):
@@ -92,20 +87,11 @@ class BatchAdapter(Adapter):
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         # The agent gets copies, so that its moves are judged on views that it cannot alter.
-        return Answers.judged(views, self._codes(views[:], seeds.copy()))
-
-    def one_by_one(
-        self, views: Views, seeds: np.ndarray, games: GameNumbers
-    ) -> Iterator[int | Fault]:
-        for view, seed in zip(views, seeds.tolist(), strict=True):
-            codes = attempt(self._codes, Views.of([view]), np.array([seed]))
-            yield codes if isinstance(codes, Fault) else codes[0]
-
-    def _codes(self, views: Views, seeds: np.ndarray) -> list[int]:
-        moves = list(self._agent.act_batch(views, seeds))
+        moves = list(self._agent.act_batch(views[:], seeds.copy()))
         if len(moves) != len(views):
             raise IllegalMove(f"act_batch gave {len(moves)} moves for {len(views)} views")
-        return [code_of(move) for move in moves]
+        codes = (attempt(code_of, move) for move in moves)
+        return Answers.judged(views, codes)
 
 
 class RememberingAdapter(Adapter):
@@ -158,7 +144,7 @@ class RememberingAdapter(Adapter):
         self._followed: dict[int, tuple[Agent, tuple[Move, ...]]] = {}
 
 
-def _checked_probabilities(given: Unchecked, count: int) -> np.ndarray:
+def checked_probabilities(given: Unchecked, count: int) -> np.ndarray:
     shares = finite_array("probabilities", given, dimensions=1)
     if len(shares) != count or shares.min() < 0 or abs(shares.sum() - 1) > _TOLERANCE:
         raise OspreyError(

@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
@@ -15,20 +15,48 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
+MAX_NOTE = 4000  # A note is cut to this many characters.
+
+FaultKind = Literal["raised", "illegal", "timeout", "crashed", "malformed"]
+# A player that is asked again after a bad answer counts it as one of these. None is a forfeit.
+BadAnswer = Literal["no move", "illegal move", "several moves", "random move"]
+
+
 class Fault(NamedTuple):
     """Why a player made no legal move."""
 
-    kind: Literal["raised", "illegal", "timeout"]
+    kind: FaultKind
     message: str
     error: BaseException | None = None  # It is kept only in the process that raised it.
 
 
+class Failure(OspreyError):
+    """Raised for a fault whose kind is known, which `attempt` then keeps."""
+
+    def __init__(self, message: str, kind: FaultKind = "raised") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Note(NamedTuple):
+    """What a player said besides its move. It may name that player's hidden cards."""
+
+    text: str = ""
+    probabilities: Sequence[float] | None = None  # There is one for each legal move.
+    bad_answers: Sequence[tuple[BadAnswer, str]] = ()  # Each comes with what was answered.
+
+
 class Answers(NamedTuple):
+    """The keys of `faults` and `notes` are the views' rows."""
+
     codes: np.ndarray  # Each view has the code of a legal move here, or FORFEIT after a fault.
-    faults: dict[int, Fault]  # The keys are the views' rows.
+    faults: Mapping[int, Fault]
+    notes: Mapping[int, Note] = {}
 
     @classmethod
-    def judged(cls, views: Views, replies: Iterable[int | Fault]) -> "Answers":
+    def judged(
+        cls, views: Views, replies: Iterable[int | Fault], notes: Mapping[int, Note] = {}
+    ) -> "Answers":
         """Take a code or a fault for each view, and turn each illegal move into a fault too."""
         listed = list(replies)
         faults = {row: each for row, each in enumerate(listed) if isinstance(each, Fault)}
@@ -37,7 +65,17 @@ class Answers(NamedTuple):
         )
         for row, refusal in views.refusals(codes):
             codes[row], faults[row] = FORFEIT, Fault("illegal", one_line(refusal), refusal)
-        return cls(codes, faults)
+        return cls(codes, faults, notes)
+
+    @classmethod
+    def gathered(cls, count: int, parts: Iterable[tuple[np.ndarray, "Answers"]]) -> "Answers":
+        """Join the answers to parts of `count` views. Each part comes with its rows."""
+        codes, faults, notes = np.empty(count, np.int64), dict[int, Fault](), dict[int, Note]()
+        for rows, part in parts:
+            codes[rows] = part.codes
+            faults |= {rows.item(row): fault for row, fault in part.faults.items()}
+            notes |= {rows.item(row): note for row, note in part.notes.items()}
+        return cls(codes, faults, notes)
 
     def checked(self) -> np.ndarray:
         """The codes, for a caller in which nobody forfeits. The first fault is raised."""
@@ -45,6 +83,13 @@ class Answers(NamedTuple):
             fault = self.faults[min(self.faults)]
             raise fault.error or OspreyError(fault.message)
         return self.codes
+
+
+def note_text(text: str) -> str:
+    """Make any text fit to be stored as a note. One that is too long loses its middle."""
+    if len(text) > MAX_NOTE:
+        text = f"{text[: MAX_NOTE // 2]}…{text[1 - MAX_NOTE // 2 :]}"
+    return text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
 
 
 def attempt(
@@ -55,6 +100,8 @@ def attempt(
         return function(*args, **kwargs)
     except KeyboardInterrupt:
         raise
+    except Failure as failure:
+        return Fault(failure.kind, str(failure), failure)
     except IllegalMove as refusal:
         return Fault("illegal", one_line(refusal), refusal)
     except BaseException as error:
@@ -69,7 +116,8 @@ def blaming(culprit: str) -> Iterator[None]:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        cause = one_line(error, with_type=not isinstance(error, OspreyError))
+        is_ours = isinstance(error, OspreyError)
+        cause = error if isinstance(error, Failure) else one_line(error, with_type=not is_ours)
         raise OspreyError(f"{culprit}: {cause}") from None
 
 

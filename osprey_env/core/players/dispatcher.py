@@ -8,8 +8,9 @@ import numpy as np
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import Game, View
 from osprey_env.core.one_game.move import Move
-from osprey_env.core.players.answers import Answers, Fault
-from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.answers import Answers
+from osprey_env.core.players.player import GameNumbers, Player, views_to_move
+from osprey_env.core.seeds import draw_key
 
 
 class Dispatcher:
@@ -22,7 +23,7 @@ class Dispatcher:
     def __init__(self, players: Sequence[Player] = ()) -> None:
         self.players: list[Player] = []
         self._given: list[Player] = []
-        self._memories: dict[int, list[Player]] = {}  # Each open game has those who remember it.
+        self._memories: dict[int, list[Player]] = {}  # Each open game has those who follow it.
         self.seat(players)
 
     def seat(self, players: Sequence[Player]) -> None:
@@ -40,19 +41,24 @@ class Dispatcher:
         """The answer of each view's mover."""
         if games is not None:
             for mover, player in enumerate(self.players):
-                if player.traits.remembers:
+                if player.traits.follows_games:
                     self._note(player, games[movers == mover].tolist())
         return ask_each(self.players, views, movers, seeds, games)
 
     def act(self, mover: int, view: View, rng: np.random.Generator) -> Move:
         """One move, for a caller that has one game at a time. That game has the number 0."""
         player = self.players[mover]
-        if player.traits.remembers:
+        if player.traits.follows_games:
             self._note(player, [0])
         return player.act_in(0, view, rng)
 
+    def answer(self, mover: int, view: View, rng: np.random.Generator) -> Answers:
+        """Like `act`, for a player that makes notes. It gives the same move, or a fault."""
+        one = np.zeros(1, np.int64)
+        return self.ask(views_to_move(view), one + mover, one + draw_key(rng), one)
+
     def finish(self, games: Iterable[int], game_of: Callable[[int], Game]) -> None:
-        """Show those who remember these games how each ended, or where it was left."""
+        """Show those who follow these games how each ended, or where it was left."""
         for number in games if self._memories else ():
             if players := self._memories.pop(number, None):
                 game = game_of(number)
@@ -80,13 +86,18 @@ def ask_each(
     numbers = np.bincount(movers).nonzero()[0].tolist()
     if len(numbers) == 1:
         return players[numbers[0]].choose(views, seeds, games)
-    codes, faults = np.empty(len(views), np.int64), dict[int, Fault]()
+    parts = []
     for mover in numbers:
         rows = np.flatnonzero(movers == mover)
-        own_games = None if games is None else games[rows]
-        codes[rows], found = players[mover].choose(views.take(rows), seeds[rows], own_games)
-        faults |= {rows.item(row): fault for row, fault in found.items()}
-    return Answers(codes, faults)
+        parts.append((rows, ask_about(players[mover], rows, views, seeds, games)))
+    return Answers.gathered(len(views), parts)
+
+
+def ask_about(
+    player: Player, rows: np.ndarray, views: Views, seeds: np.ndarray, games: GameNumbers
+) -> Answers:
+    """The player's answers to only these rows of the views."""
+    return player.choose(views.take(rows), seeds[rows], None if games is None else games[rows])
 
 
 def finish_for_each(players: Sequence[Player], game: int, views: Sequence[View]) -> None:

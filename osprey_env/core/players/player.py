@@ -1,7 +1,7 @@
 """The one contract behind everything that plays."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move, code_of, move_from
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.answers import Answers, Fault, attempt
+from osprey_env.core.players.answers import Answers, attempt
 from osprey_env.core.players.repertoire import Repertoire
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules
@@ -60,12 +60,20 @@ class Player:
     traits = Traits()
     repertoire: Repertoire | None = None  # A trained player has the games that it knows here.
     weights_hash: str | None = None
+    program: str | None = None  # Once an outside program has met the rules, this is its name.
+    version: str | None = None  # This is that program's version, if it has given one.
     partners: tuple[Partner, ...] = ()  # A team has its members here, in the order of the seats.
 
     @property
     def default_name(self) -> str:
         """Results store this for an entrant that is given no name, so it must not change."""
         return type(self).__name__
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether its author has given it a hash or a version, which changes whenever it does."""
+        has_mark = bool(self.weights_hash or self.version)
+        return self.traits.is_foreign and has_mark and not self.traits.has_computed_hash
 
     @property
     def kernels(self) -> Kernels:
@@ -83,22 +91,9 @@ class Player:
         """
         raise NotImplementedError
 
-    def one_by_one(
-        self, views: Views, seeds: np.ndarray, games: GameNumbers
-    ) -> Iterator[int | Fault]:
-        """Ask about one view at a time, and never raise. The codes may still be illegal."""
-        for row in range(len(views)):
-            one = slice(row, row + 1)
-            game = None if games is None else games[one]
-            answers = attempt(self.choose, views[one], seeds[one], game)
-            if isinstance(answers, Fault):
-                yield answers
-            else:
-                yield answers.faults.get(0, answers.codes.item())
-
     def act_in(self, game: int | None, view: View, rng: np.random.Generator) -> Move:
         """One move, for a caller that has a generator in place of seeds. A fault is raised."""
-        if not self.traits.remembers:
+        if not self.traits.follows_games:
             return self.act(view, rng)
         return self._one_move(None if game is None else np.array([game]), view, rng)
 
@@ -126,6 +121,16 @@ class Player:
     def fresh(self) -> "Player":
         """The player for a new caller. It shares no memory of games and no process with another."""
         return self
+
+    def limited(self, seconds: float | None, concurrency: int) -> "Player":
+        """A fresh player that has this long for a move, and takes that many calls at once.
+
+        Only a player that declares `keeps_time` has this.
+        """
+        raise NotImplementedError
+
+    def start(self, rules: Rules) -> None:
+        """Start its processes now, so that a failure comes before any game."""
 
     def finish_game(self, game: int, views: Sequence[View]) -> None:
         """Forget a game that has ended or been left. `views` has the last view of each seat."""
@@ -162,16 +167,18 @@ class Player:
         return move_from(answers.checked().item())
 
 
-def act_in_each(
-    player: Player, views: Views, seeds: np.ndarray, games: GameNumbers
-) -> Iterator[int | Fault]:
-    """`Player.one_by_one` for a player that takes a generator. Each seed makes one."""
+def act_in_each(player: Player, views: Views, seeds: np.ndarray, games: GameNumbers) -> Answers:
+    """`Player.choose` for a player that takes one view and a generator. Each seed makes one."""
 
     def ask(game: int | None, view: View, seed: int) -> int:
         return code_of(player.act_in(game, view, np.random.default_rng(seed)))
 
-    numbers: Iterable[int | None] = itertools.repeat(None) if games is None else games.tolist()
-    return (attempt(ask, *turn) for turn in zip(numbers, views, seeds.tolist(), strict=False))
+    turns = zip(listed_games(games), views, seeds.tolist(), strict=False)
+    return Answers.judged(views, (attempt(ask, *turn) for turn in turns))
+
+
+def listed_games(games: GameNumbers) -> Iterable[int | None]:
+    return itertools.repeat(None) if games is None else games.tolist()
 
 
 def views_to_move(view: View) -> Views:

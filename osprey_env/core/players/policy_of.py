@@ -7,24 +7,32 @@ from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import derive_keys
 
 
-def assumption_about(player: Player) -> str | None:
-    """What `policy_of` has to assume, or None if the player gives its own probabilities."""
-    if player.traits.has_policy:
-        return None
-    memory = ", by a new player who has only the view" * player.traits.remembers
-    return (
-        f"The agent gives no probabilities, so it was asked once in each view{memory}, and taken "
-        "always to make that move. If it plays at random, "
-        "that tends to overstate its exploitability."
-    )
+class PolicyOf:
+    """A player's probabilities. Equal views get equal ones."""
 
+    def __init__(self, player: Player) -> None:
+        self.player = player
+        self.assumption: str | None = None  # This says what has had to be assumed so far.
 
-def policy_of(player: Player, views: Views) -> np.ndarray:
-    """A probability for each row of `views.legal_moves()`. Equal views get equal probabilities."""
-    moves = views.legal_moves()
-    if player.traits.has_policy:
-        return player.policy(views, moves)
-    return moves.certain(player.choose(views, _seeds_of(views)).checked())
+    def __call__(self, views: Views) -> np.ndarray:
+        """A probability for each row of `views.legal_moves()`."""
+        moves = views.legal_moves()
+        if self.player.traits.has_policy:
+            return self.player.policy(views, moves)
+        answers = self.player.choose(views, _seeds_of(views))
+        probabilities, is_assumed = moves.certain(answers.checked()), np.diff(moves.offsets) > 1
+        for row, note in answers.notes.items():
+            if note.probabilities is not None:
+                probabilities[moves.offsets[row] : moves.offsets[row + 1]] = note.probabilities
+                is_assumed[row] = False
+        if is_assumed.any():
+            memory = ", by a new player who has only the view" * self.player.traits.remembers
+            self.assumption = (
+                f"The agent gives no probabilities, so it was asked once in each view{memory}, and "
+                "taken always to make that move. If it plays at random, "
+                "that tends to overstate its exploitability."
+            )
+        return probabilities
 
 
 def _seeds_of(views: Views) -> np.ndarray:

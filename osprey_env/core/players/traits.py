@@ -16,6 +16,14 @@ class Traits:
     """Many views at once cost it far less than the same views one by one."""
     remembers: bool = False
     """It must be shown every turn of a seat in order, and then the end of the game."""
+    sees_ends: bool = False
+    """It needs no memory, but is told how each game that it moved in has ended."""
+    makes_notes: bool = False
+    """Its answers may come with notes."""
+    keeps_time: bool = False
+    """It moves in processes of its own, so `Player.limited` can give it a time limit."""
+    has_computed_hash: bool = False
+    """Osprey made its `weights_hash` from its weights, so the hash misses a change to its code."""
     reads_history: bool = False
     """The order of the moves so far can change its play."""
     reads_seat_number: bool = False
@@ -28,3 +36,8 @@ class Traits:
     """The unit of `Player.values`, or None if it gives no values."""
     compiled_as: Literal["uniform", "greedy", "expert", "network"] | None = None
     """A kernel can make its moves by this strategy, without calling the player."""
+
+    @property
+    def follows_games(self) -> bool:
+        """Whether it needs the numbers of its games, and `Player.finish_game`."""
+        return self.remembers or self.sees_ends

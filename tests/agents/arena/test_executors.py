@@ -1,4 +1,3 @@
-import contextlib
 import multiprocessing
 import os
 import subprocess
@@ -10,7 +9,7 @@ import pytest
 
 from agents.arena.running.executors import open_pool
 from osprey_env import OspreyError
-from tests.helpers import OSPREY, messages, wait_for
+from tests.helpers import OSPREY, is_running, messages, wait_for
 
 DEADLINE = 60  # Against a hang only.
 
@@ -78,12 +77,8 @@ def test_children_end_with_a_parent_that_is_killed(flags, tmp_path):
         children = psutil.Process(parent.pid).children(recursive=True)
         parent.kill()
 
-    def is_alive(child):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return child.status() != psutil.STATUS_ZOMBIE
-
     assert children
-    wait_for(lambda: not any(map(is_alive, children)))
+    wait_for(lambda: not any(is_running(child.pid) for child in children))
 
 
 @pytest.mark.slow

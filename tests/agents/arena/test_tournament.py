@@ -199,13 +199,11 @@ print(threading.active_count(), psutil.Process().children())
 
 
 @pytest.mark.slow
-def test_a_time_limit_changes_no_game_with_or_without_forks(monkeypatch):
+def test_a_time_limit_changes_no_game():
     def standings(**options):
         return agents.tournament(["expert", Faulty(lambda: 1 / 0)], decks=10, **options).standings
 
     assert standings() == standings(move_timeout=60) == standings(move_timeout=60, workers=2)
-    monkeypatch.setattr("multiprocessing.get_all_start_methods", lambda: ["spawn"])
-    assert standings() == standings(move_timeout=60)
 
 
 class Wrapped:
@@ -419,7 +417,8 @@ def test_the_report_opens_in_a_browser_without_the_network(browser, trained_run,
 
 
 @pytest.mark.slow
-def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path):
+def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setattr("agents.arena.timing.timed._FORK_PATIENCE", 0.1)
     (tmp_path / "pooled.py").write_text(
         "from concurrent.futures import ThreadPoolExecutor\n"
         "class Pooled:\n    def __init__(self):\n"
@@ -429,14 +428,15 @@ def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path):
     )
     source = f"py:{tmp_path / 'pooled.py'}:Pooled"
     assert not agents.tournament([source, "random"], decks=2, move_timeout=5).faults
-    (fault,) = agents.tournament([agents.load(source), "random"], decks=1, move_timeout=0.3).faults
-    assert "enter it as py: code" in fault["example"]
+    with pytest.warns(UserWarning, match="lacks its threads.*safe as a py:"):
+        agents.tournament([agents.load(source), "random"], decks=1, move_timeout=0.3)
 
 
 def test_jobs_start_small_where_games_are_stored_or_a_test_may_stop_them(tmp_path):
     told, asked, agent = [], [], Wrapped("expert")
+    single = SimpleNamespace(act=agent.act)
     agents.tournament(
-        [agent, "random"], out=tmp_path / "r", progress=lambda games, _: told.append(games)
+        [single, "random"], decks=50, out=tmp_path / "r", progress=lambda n, _: told.append(n)
     )
     assert told[:2] == [0, 16]
     act_batch = agent.act_batch

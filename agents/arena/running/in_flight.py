@@ -1,0 +1,136 @@
+"""Keeping many questions in flight, for entrants that spend their time waiting."""
+
+import collections
+import contextlib
+import queue
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from agents.arena.running.scorebook import Questions
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import Game, View
+from osprey_env.core.players.answers import Answers
+from osprey_env.core.players.dispatcher import Dispatcher
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_Turn = tuple[View, int, int]  # A view comes with its seed and its game.
+_LONGEST_WAIT = 0.1  # After this many seconds without an answer, the caller gets on with its work.
+
+
+class Threads:
+    """Like `ThreadPoolExecutor`, but Python does not wait at exit for a call that is stuck."""
+
+    def __init__(self, most: int) -> None:
+        self._most, self._count, self._is_closed = most, 0, False
+        self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+
+    def submit(
+        self,
+        function: Callable[_Arguments, _Result],
+        *args: _Arguments.args,
+        **kwargs: _Arguments.kwargs,
+    ) -> Future[_Result]:
+        future = Future[_Result]()
+
+        def call() -> None:
+            try:
+                future.set_result(function(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        self._calls.put(call)
+        if self._count < self._most:
+            self._count += 1
+            threading.Thread(target=self._work, daemon=True).start()
+        return future
+
+    def close(self) -> None:
+        """Drop the calls that have not begun."""
+        self._is_closed = True
+        for _ in range(self._count):
+            self._calls.put(None)
+
+    def _work(self) -> None:
+        while (call := self._calls.get()) and not self._is_closed:
+            call()
+
+
+class InFlight:
+    """Asks each entrant that is not built in from threads of its own, and the others directly.
+
+    An entrant that takes batches is asked once it has `concurrency` questions, or once no more can
+    come. Any other is asked that many single questions at a time.
+    """
+
+    def __init__(self, dispatcher: Dispatcher, concurrency: int) -> None:
+        self._dispatcher, self._concurrency = dispatcher, concurrency
+        traits = [player.traits for player in dispatcher.players]
+        self._waits = np.array([each.is_foreign for each in traits])
+        self._threads = [Threads(1 if each.takes_batches else concurrency) for each in traits]
+        self._enders, self._endings = Threads(concurrency), collections.deque[Future[None]]()
+        # Each entrant that takes batches gathers its next one here.
+        self._batches = {at: list[_Turn]() for at, each in enumerate(traits) if each.takes_batches}
+        self._asked: dict[
+            Future[Answers], np.ndarray
+        ] = {}  # Each call has the games that it is on.
+        self._answered: queue.SimpleQueue[Future[Answers]] = queue.SimpleQueue()
+
+    def exchange(self, questions: Questions) -> tuple[np.ndarray, Answers]:
+        """Take more questions. Return the games that have an answer by now, and those answers."""
+        views, movers, seeds, games = questions
+        waits, parts = self._waits[movers], []
+        for row in np.flatnonzero(waits).tolist():
+            mover, turn = movers.item(row), (views[row], seeds.item(row), games.item(row))
+            if mover in self._batches:
+                self._batches[mover].append(turn)
+            else:
+                self._ask(mover, [turn])
+        if len(rows := np.flatnonzero(~waits)):
+            answers = self._dispatcher.ask(views.take(rows), movers[rows], seeds[rows], games[rows])
+            parts.append((games[rows], answers))
+        else:
+            self._send_batches()
+        with contextlib.suppress(queue.Empty):
+            while True:
+                call = self._answered.get(block=not parts, timeout=_LONGEST_WAIT)
+                parts.append((self._asked.pop(call), call.result()))
+        answered = np.concatenate([games[:0], *(part for part, _ in parts)])
+        rows_of = np.split(np.arange(len(answered)), np.cumsum([len(part) for part, _ in parts]))
+        by_rows = zip(rows_of, (answers for _, answers in parts), strict=False)
+        return answered, Answers.gathered(len(answered), by_rows)
+
+    def finish(self, games: Iterable[int], game_of: Callable[[int], Game]) -> None:
+        """Like `Dispatcher.finish`, but it does not wait. `drain` does."""
+        for number in games:
+            ended = {number: game_of(number)}
+            self._endings.append(self._enders.submit(self._dispatcher.finish, [number], ended.pop))
+        while self._endings and self._endings[0].done():
+            self._endings.popleft().result()
+
+    def drain(self) -> None:
+        while self._endings:
+            self._endings.popleft().result()
+
+    def close(self) -> None:
+        for threads in (*self._threads, self._enders):
+            threads.close()
+
+    def _send_batches(self) -> None:
+        for mover in sorted(self._batches, key=lambda each: -len(self._batches[each])):
+            turns = self._batches[mover]
+            if len(turns) >= self._concurrency or (turns and not self._asked):
+                self._ask(mover, turns)
+                turns.clear()
+
+    def _ask(self, mover: int, turns: list[_Turn]) -> None:
+        views, seeds, games = zip(*turns, strict=True)
+        numbers, movers = np.array(games), np.full(len(turns), mover)
+        question = Views.of(views), movers, np.array(seeds), numbers
+        call = self._threads[mover].submit(self._dispatcher.ask, *question)
+        self._asked[call] = numbers
+        call.add_done_callback(self._answered.put)

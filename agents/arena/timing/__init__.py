@@ -1,0 +1,1 @@
+"""Time limits on players that are written in Python."""

@@ -1,0 +1,1 @@
+"""Outside programs as players, and the processes in which they run."""

@@ -1,0 +1,161 @@
+"""A time limit is safe for agents with pipes, threads, JAX and processes of their own."""
+
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+import agents
+from osprey_env import OspreyError
+from tests.agents.players.kinds import Acting, Batching, OneSeat
+from tests.helpers import is_running, run_python, wait_for
+
+pytestmark = pytest.mark.slow
+
+ECHO = """
+import sys, time
+for line in sys.stdin:
+    time.sleep(1.5 * line.startswith("late"))
+    print(line, end="", flush=True)
+"""
+
+
+def play(agent, **options):
+    return agents.tournament({"it": agent, "greedy": "greedy"}, **{"decks": 4} | options)
+
+
+def is_rare(view):
+    return view.hand[0] < 2 and view.turn in (8, 9)
+
+
+class Piped:
+    """It fails if its bot ever answers another question than the one that was just asked."""
+
+    def __init__(self):
+        self.bot = subprocess.Popen([sys.executable, "-c", ECHO], stdin=-1, stdout=-1, text=True)
+
+    def act(self, view, rng):
+        question = f"{'late' * is_rare(view)} {rng.random()}\n"
+        print(question, end="", file=self.bot.stdin, flush=True)
+        assert self.bot.stdout.readline() == question
+        return view.legal_moves()[0]
+
+
+def test_a_late_answer_on_a_pipe_meets_no_other_question():
+    agent = Piped()
+    with agent.bot, pytest.warns(UserWarning, match="timed in a fork"):
+        results = play(agent, decks=12, move_timeout=0.5)
+    assert [fault["kind"] for fault in results.faults] == ["timeout"] and results["it"].forfeits < 6
+
+
+def test_a_fork_that_must_be_killed_is_warned_of(monkeypatch):
+    monkeypatch.setattr("agents.arena.timing.timed._FORK_PATIENCE", 0.1)
+    with (agent := Piped()).bot, pytest.warns(UserWarning) as warned:
+        play(agent, decks=12, move_timeout=0.3)
+    assert "may now take old answers" in str([str(each.message) for each in warned])
+
+
+def test_without_forks_an_agent_that_cannot_be_sent_is_refused(monkeypatch):
+    with (agent := Piped()).bot, pytest.raises(OspreyError, match="enter it as py: code"):
+        monkeypatch.delattr("os.fork")
+        play(agent, move_timeout=1)
+
+
+@pytest.mark.parametrize("is_detached", [False, True])
+def test_a_wrappers_stuck_bot_ends_with_it(is_detached, tmp_path):
+    (tmp_path / "wrapper.py").write_text(
+        "import subprocess\n"
+        "class Wrapper:\n"
+        "    def __init__(self):\n"
+        f"        self.bot = subprocess.Popen(['sleep', '600'], start_new_session={is_detached})\n"
+        f"        with open('{tmp_path}/pids', 'a') as file: print(self.bot.pid, file=file)\n"
+        "    def act(self, view, rng):\n"
+        "        self.bot.wait()\n"
+    )
+    assert play(f"py:{tmp_path}/wrapper.py:Wrapper", decks=1, move_timeout=0.2)["it"].forfeits == 2
+    pids = (tmp_path / "pids").read_text().split()
+    wait_for(lambda: not any(is_running(int(pid)) for pid in pids))
+
+
+def test_a_jitted_policy_plays_and_its_compiling_is_not_counted():
+    pytest.importorskip("jax")
+    done = run_python("""
+import time, jax, numpy as np, agents
+
+@jax.jit
+def policy(observations, masks):
+    time.sleep(1)  # This runs only while it is traced.
+    return masks.argmax(axis=1)
+
+policy(np.zeros((2, 594), np.int8), np.ones((2, 52), np.int8))
+timed, free = (
+    agents.tournament([agents.from_policy(policy), "greedy"], decks=1, move_timeout=limit)
+    for limit in (0.5, None)
+)
+print(timed.faults, timed.standings == free.standings)
+""")
+    assert done.stdout == "[] True\n", done.stderr
+
+
+def test_an_agent_keeps_the_variables_of_its_module(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "PLACE = None\n"
+        "class Mine:\n    def act(self, view, rng): return view.legal_moves()[PLACE]\n"
+    )
+    done = run_python(f"""
+import sys; sys.path.append("{tmp_path}")
+import agents, mine
+mine.PLACE = -1
+print(agents.tournament([mine.Mine(), "greedy"], decks=1, move_timeout=60).faults)
+""")
+    assert done.stdout == "[]\n", done.stderr
+
+
+class Failing:
+    """It remembers, and fails on rare views."""
+
+    def __init__(self, failure):
+        self.failure = failure
+
+    def new_game(self, rules, seat):
+        return FailingSeat(seat, self.failure)
+
+
+class FailingSeat(OneSeat):
+    def __init__(self, seat, failure):
+        super().__init__(seat)
+        self.failure = failure
+
+    def act(self, view, rng):
+        if is_rare(view):
+            self.failure()
+        return super().act(view, rng)
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [lambda: time.sleep(600), lambda: os._exit(1), lambda: 10**10**9],
+    ids=["hangs", "dies", "keeps the GIL"],
+)
+def test_a_stuck_call_costs_the_others_in_flight_nothing(failure):
+    expected = play(Failing(lambda: 1 / 0), decks=8)
+    found = play(Failing(failure), decks=8, move_timeout=0.5, concurrency=6)
+    assert 0 < expected["it"].forfeits < 4 and found.standings == expected.standings
+
+
+def test_a_late_batch_is_halved():
+    class Sleepy(Batching):
+        def act_batch(self, views, seeds):
+            time.sleep(0.6 * any(map(is_rare, views)))
+            return super().act_batch(views, seeds)
+
+    class Raising(Acting):
+        def act(self, view, rng):
+            assert not is_rare(view)
+            return super().act(view, rng)
+
+    with pytest.warns(UserWarning, match="batch of 4 views.*no answer within"):
+        found = play(Sleepy(), decks=8, move_timeout=0.5, concurrency=4)
+    assert found["it"].forfeits and found.standings == play(Raising(), decks=8).standings
