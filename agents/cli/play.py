@@ -49,6 +49,7 @@ def run(arguments: Sequence[str]) -> None:
     seats = [None if name is None else (name, load_player(name, name)) for name in names]
     adviser = load_player("the adviser", options.adviser)
     compile_ahead(kernels_to_play([*(seat[1] for seat in seats if seat), adviser]))
+    adviser.start(rules)
     sitting = Sitting(rules, seats, options.seed)
     flags.prepare_outputs([options.out])
     if options.out:

@@ -5,11 +5,11 @@ import dataclasses
 import shlex
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agents.cli import flags, terminal
-from agents.training.config import TrainConfig
+from agents.training.config import TrainConfig, names_command
 from agents.training.progress import Progress, Watcher
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
@@ -50,7 +50,8 @@ def merged_config(
 ) -> TrainConfig:
     """Merge the resumed run's settings, the file's and the flags. Each overrides those before.
 
-    Code that only the stored run names is refused, so that resuming never runs it unasked.
+    Code that only the stored run names is refused, so that resuming never runs it unasked. A
+    command must be typed, because no file may start one.
     """
     settings = dataclasses.asdict(stored) if stored else defaults
     unnamed = {name for name in ("policy", "algorithm", "init") if "py:" in str(settings.get(name))}
@@ -61,11 +62,19 @@ def merged_config(
             written["mix"] = [str(entry) for entry in written["mix"]]
         settings = overridden(settings, written)
         unnamed -= written.keys()
+    opponents = settings.get("opponents")
+    for each in opponents if isinstance(opponents, list | tuple) else ():
+        if names_command(str(each)) and each != typed.get("agent"):  # `exploit` names it as that.
+            unnamed.add("opponents")
     if unnamed := unnamed - typed.keys():
-        naming = " ".join(f"--{name} {shlex.quote(settings[name])}" for name in sorted(unnamed))
+        naming = " ".join(_flag_for(name, settings[name]) for name in sorted(unnamed))
         raise OspreyError(f"the run uses code; if you trust that, add {naming}")
     settings = overridden(settings, flags.only(TrainConfig, typed))
     return validated(TrainConfig, settings) if options.config else TrainConfig(**settings)
+
+
+def _flag_for(name: str, value: str | Sequence[str]) -> str:
+    return shlex.join([f"--{name}", *([value] if isinstance(value, str) else map(str, value))])
 
 
 @contextlib.contextmanager

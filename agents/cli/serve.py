@@ -51,6 +51,8 @@ def run(arguments: Sequence[str]) -> None:
     }
     offered = {name: load(name) for name in options.agents}
     lobby = Lobby(offered, records, options.rules(), options.seed, options.records)
+    for player in lobby.agents.values():
+        player.start(lobby.rules)
     lobby.warm_up()
     address = (options.host, whole_number("port", options.port, 0, 65535))
     is_v6 = ":" in options.host

@@ -13,7 +13,7 @@ from agents.training.config import TrainConfig, is_code, read_config
 from agents.training.precompile import kernels_for
 from agents.training.resuming import resumed_config, with_code_as_policy
 from agents.training.studies.groups import Group, seed_folders, seeds_in
-from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_sweep
+from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_sweep, runs_code
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import Unchecked, whole_number
 from osprey_env.support.errors import OspreyError, printable
@@ -105,7 +105,7 @@ def _train_sweep(options: Options, typed: dict[str, Unchecked], out: Path, comma
         raise OspreyError(f"{out} already holds runs; use --resume, or another --out")
     stored = stored if options.resume else None
     config = merged_config(options, typed, stored.config if stored else None)
-    if stored and not options.vary and "py:" in str(stored.vary):
+    if stored and not options.vary and runs_code(str(stored.vary)):
         raise OspreyError("the sweep varies code; if you trust that, give its --vary again")
     vary = stored.vary if stored and not options.vary else parse_vary(options.vary)
     replaced = overridden(typed, dict.fromkeys(vary))

@@ -157,6 +157,11 @@ def is_code(name: str | None) -> bool:
     return isinstance(name, str) and name.startswith("py:")
 
 
+def names_command(text: str) -> bool:
+    """Whether a text could start a program, which it must never do if a stored file holds it."""
+    return "cmd:" in text
+
+
 def _code_or_one_of(name: str, value: Unchecked, choices: tuple[str, ...]) -> str:
     return value if is_code(value) else one_of(name, value, (*choices, "py:FILE:NAME"))
 

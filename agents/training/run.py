@@ -10,7 +10,7 @@ import torch
 
 from agents import run_files
 from agents.arena.running.executors import MAX_WORKERS
-from agents.players.loading import load, load_network
+from agents.players.loading import load_network, load_player
 from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.torch_module import ModuleNetwork
 from agents.training.config import SELF, TrainConfig, is_code, read_config
@@ -85,7 +85,7 @@ def check_named_agents(config: TrainConfig) -> None:
     """Load the config's `init` and opponents, to refuse a bad one before any run starts."""
     _resolved(with_code_as_policy(config), needs_init=True)
     for source in set(config.opponents) - {SELF}:
-        load(source)
+        load_player(source, source).start(config.all_rules()[0])
 
 
 @contextlib.contextmanager

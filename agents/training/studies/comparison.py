@@ -18,7 +18,7 @@ from agents.arena.statistics.methods import (
     method_interval,
 )
 from agents.arena.tournament import match
-from agents.players.loading import load
+from agents.players.loading import load_player
 from agents.training.progress import YARDSTICKS
 from agents.training.studies.groups import Group, groups_in
 from osprey_env.core.ruleset.rules import Rules, checked_rules
@@ -169,7 +169,7 @@ def compare_groups(
     yardsticks, sources = dict.fromkeys([*YARDSTICKS, against]), [g.sources() for g in groups]
     # Loading now refuses a bad agent before any match is played.
     for source in (against, *(own[0] for own in sources)):
-        load(source)
+        load_player(source, source).start(rules)
 
     matches = [(each, name) for own in sources for each in own for name in yardsticks]
     matches += [

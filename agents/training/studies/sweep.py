@@ -4,12 +4,13 @@ import dataclasses
 import itertools
 import math
 import re
+import shlex
 import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
 
 from agents import run_files
-from agents.training.config import TrainConfig, with_league_of_checkpoints
+from agents.training.config import TrainConfig, names_command, with_league_of_checkpoints
 from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import header, read_json, reading, write_json
@@ -69,7 +70,7 @@ class Sweep:
         for place, name in enumerate(stored.vary):
             by_value: dict[str, str] = {}
             for text in (*(values[place] for values in begun), *self.vary[name]):
-                if "py:" in text and text not in self.vary[name]:
+                if runs_code(text) and text not in self.vary[name]:
                     raise OspreyError(
                         f"the sweep uses {text}; if you trust that, name it in --vary"
                     )
@@ -82,6 +83,10 @@ class Sweep:
         with reading(out, "write"):
             out.mkdir(parents=True, exist_ok=True)
         write_json(out / DESCRIPTION, header("sweep", _VERSION) | dataclasses.asdict(self))
+
+
+def runs_code(text: str) -> bool:
+    return "py:" in text or names_command(text)
 
 
 def _runs_in(folder: Path) -> list[Path]:
@@ -125,8 +130,16 @@ def _value_of(name: str, text: str) -> object:
     if name == "layers":
         return [*map(parse_value, re.split("[ x]+", text))]
     if name == "opponents":
-        return text.split()
+        return _words_in(text) if names_command(text) else text.split()
     if "str" in str(_FIELDS[name].type):
         return text
     value = parse_value(text)
     return int(value) if type(value) is float and value.is_integer() else value
+
+
+def _words_in(text: str) -> list[str]:
+    """A command has spaces of its own, so it stands in quotes."""
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise OspreyError(f"cannot split {brief(text)} into opponents: {error}") from None
