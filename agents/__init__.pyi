@@ -10,6 +10,7 @@ from .players.external.openspiel_players import from_openspiel as from_openspiel
 from .players.external.openspiel_players import to_openspiel as to_openspiel
 from .players.external.policy_function import from_policy as from_policy
 from .players.external.scorer_agent import from_scorer as from_scorer
+from .players.external.text_agent import from_text as from_text
 from .players.loading import load as load
 from .players.wrappers.team import partners as partners
 from .training.config import TrainConfig as TrainConfig

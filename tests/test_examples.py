@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import agents
-from osprey_env import Game, Rules, Tables
+from osprey_env import Game, Rules
 from tests.helpers import ROOT, slow_except
 
 EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
-WRAPPER = EXAMPLES.pop("pettingzoo_in_torchrl")
+WRAPPER, BOT = EXAMPLES.pop("pettingzoo_in_torchrl"), EXAMPLES.pop("bot")
 NEEDS = {
     "with_torchrl": "torchrl",
     "with_tianshou": "tianshou",
@@ -55,7 +55,7 @@ def test_an_example_clearly_beats_random(name, tmp_path, monkeypatch, fresh_deck
 
 def test_the_docs_list_every_example():
     page = (ROOT / "docs" / "examples.md").read_text()
-    assert all(f"`{path.name}`" in page for path in [*EXAMPLES.values(), WRAPPER])
+    assert all(f"`{path.name}`" in page for path in [*EXAMPLES.values(), WRAPPER, BOT])
 
 
 def test_the_card_counter_keeps_count_over_several_rounds():
@@ -69,32 +69,3 @@ def test_the_card_counter_keeps_count_over_several_rounds():
         view, player = game.view(), players[game.seat]
         game.play(player.act(view, rng))
         assert player.unseen == set(range(52)).difference(view.hand, view.table, *view.piles)
-
-
-@pytest.mark.parametrize(
-    ("answers", "bad"),
-    [
-        (["2"], 0),
-        (["{move}"], 0),
-        (["Not 1, I think.\n**2. {move}.**\n"], 0),
-        (["0", "2"], 1),
-        (["99", "2"], 1),
-        (["", "2"], 1),
-        (["lay Zz", "2"], 1),
-        (["Kc takes 2c", "2"], 1),
-        (["pass", "I resign"], 2),
-    ],
-)
-def test_the_text_agent_reads_an_answer_or_asks_again(answers, bad):
-    view, prompts = Tables(Rules(), 1, 0, skip_forced=True).game(0).view(), []
-    moves = view.legal_moves()
-
-    def ask(prompt):
-        prompts.append(prompt)
-        return answers[len(prompts) - 1].format(move=moves[1])
-
-    agent = runpy.run_path(str(EXAMPLES["text_agent"]))["TextAgent"](ask)
-    move = agent.act(view, np.random.default_rng(0))
-    assert move in moves if bad == 2 else move == moves[1]
-    assert agent.bad_answers == bad and len(prompts) == len(answers)
-    assert view.text() in prompts[0] and (not bad or repr(answers[0]) in prompts[1])
