@@ -10,7 +10,7 @@ from PIL import Image
 from agents.arena.results.saved_games import saved_game, saved_games
 from agents.cli import flags, terminal
 from osprey_env.data.records import Record, read_records, write_records
-from osprey_env.rendering.commentary import tell_record
+from osprey_env.rendering.commentary import names_in, tell_record
 from osprey_env.rendering.picture import draw_picture
 from osprey_env.rendering.text import draw_text
 from osprey_env.support.checks import real_number
@@ -51,8 +51,19 @@ def run(arguments: Sequence[str]) -> None:
         _write_gif(record, options.gif, real_number("seconds", options.seconds, 0.02, 60))
         print(f"Saved {len(record.moves)} moves in {options.gif}.")
         return
-    for game, lines in tell_record(record):
+    notes, names, mover = dict(record.notes), names_in(record), 0
+    for made, (game, lines) in enumerate(tell_record(record)):
+        lines += _tell_note(names[mover], notes.get(made - 1))
+        mover = game.seat
+        if game.forfeiter is not None:
+            lines += _tell_note(names[mover], notes.get(made))
         print(*lines, "", draw_text(game, record.names, colour=terminal.has_colour()), "", sep="\n")
+
+
+def _tell_note(name: str, text: str | None) -> list[str]:
+    """Each line is quoted, so that a note cannot pass for a move."""
+    quoted = [f"  > {printable(line)}" for line in (text or "").splitlines()]
+    return [f"Note from {printable(name)}:", *quoted] if quoted else []
 
 
 def _save(options: Options, path: Path) -> None:

@@ -38,6 +38,8 @@ class Review:
         self.names, self.movers = names, movers
         self.steps: list[Step] = []
         self.commentary: list[str] = []
+        # Each note is keyed by the step before its move. It may name the mover's hidden cards.
+        self.notes: dict[int, str] = {}
         self.cause_of_forfeit: str | None = None  # A record does not keep it.
 
     @classmethod
@@ -46,6 +48,7 @@ class Review:
         names = names_in(record)
         plain = (name.removesuffix(f" {seat}") for seat, name in enumerate(names))
         review = cls(names, [*map(players.get, plain)])
+        review.notes = dict(record.notes)
         for move, (game, lines) in zip([None, *record.moves], tell_record(record), strict=True):
             review.add(game, move, lines)
         return review

@@ -1,21 +1,22 @@
 """One game among people and agents, with a commentary that gives away no hidden card."""
 
 import copy
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 
 from agents.interactive.review import Review
 from osprey_env.core.one_game.game import Game
-from osprey_env.core.one_game.move import Move
+from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.answers import warning_of
+from osprey_env.core.players.answers import Failure, Note, warning_of
 from osprey_env.core.players.dispatcher import Dispatcher
 from osprey_env.core.players.uniform import RandomAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
-from osprey_env.data.records import Record
+from osprey_env.data.records import Record, kept_notes
 from osprey_env.rendering.commentary import play_and_tell, tell_forfeit, tell_opening, tell_result
 from osprey_env.support.errors import OspreyError, one_line
 
@@ -47,11 +48,10 @@ class Sitting:
         ]
         self.review = Review(self.names, self.players)
         self.review.add(self.game, None, tell_opening(self.game, self.names))
-        for name, player in zip(names, self.players, strict=True):
-            if player:
-                player.meet(rules, name)
         # The dispatcher is never asked about a person's seat, so any player can stand there.
         self._dispatcher = Dispatcher([player or RandomAgent() for player in self.players])
+        for name, player in zip(names, self._dispatcher.players, strict=True):
+            player.meet(rules, name)
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
 
     @property
@@ -71,12 +71,12 @@ class Sitting:
         assert self.is_agents_turn
         rng = copy.deepcopy(self._rng)
         try:
-            move = self._dispatcher.act(self.game.seat, self.game.view(), self._rng)
+            move = self._agents_move()
             lines = play_and_tell(self.game, move, self.names)
         except (Exception, SystemExit) as error:
             self.game.forfeit()
             # The cause may name the agent's cards, which is harmless only because the game is over.
-            cause = self.review.cause_of_forfeit = one_line(error, with_type=True)
+            cause = self.review.cause_of_forfeit = _cause_of(error)
             forfeit = tell_forfeit(self.game, self.names, cause)
             return self._say(None, [forfeit, tell_result(self.game, self.names)])
         return self._say(move, lines, rng)
@@ -85,9 +85,20 @@ class Sitting:
         """Tell the agents' players that the game has ended, or is left unfinished."""
         with warning_of("an agent's end_game failed"):
             self._dispatcher.finish([0], lambda _: self.game)
+        self._dispatcher.close()
 
     def record(self) -> Record:
-        return Record.of(self.game, self.names)
+        notes = kept_notes([*self.review.notes.items()])
+        return dataclasses.replace(Record.of(self.game, self.names), notes=notes)
+
+    def _agents_move(self) -> Move:
+        seat, view = self.game.seat, self.game.view()
+        if not self._dispatcher.players[seat].traits.makes_notes:
+            return self._dispatcher.act(seat, view, self._rng)
+        answers = self._dispatcher.answer(seat, view, self._rng)
+        if text := answers.notes.get(0, Note()).text:
+            self.review.notes[self.turns] = text
+        return move_from(answers.checked().item())
 
     def _say(
         self, move: Move | None, lines: list[str], rng: np.random.Generator | None = None
@@ -96,3 +107,7 @@ class Sitting:
         if self.game.is_over:
             self.leave()
         return lines
+
+
+def _cause_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, Failure) else one_line(error, with_type=True)

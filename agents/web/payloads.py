@@ -86,6 +86,7 @@ def of_step(showing: Showing, step: int | None = None) -> Payload:
         "is_in_play": showing.is_live and not review.steps[last].game.is_over,
         "person": showing.person,
         "last": move and _last_move(showing, step - 1, move),
+        "notes": _notes(showing, step),
         "played": following and str(following),
         "moves": [*map(_move, moves)],
         "why_not": _why_not(moves),
@@ -141,6 +142,21 @@ def _last_move(showing: Showing, step: int, move: Move) -> Payload:
         return told
     has_ranking = showing.review.movers[before.seat] is not None
     return told | {"hand": _names(before.view().hand), "has_own_ranking": has_ranking}
+
+
+def _notes(showing: Showing, step: int) -> list[Payload]:
+    """What was said with the move that led to `step`, and with a forfeit there.
+
+    A note may name hidden cards, so a person at the table sees none until the game is over.
+    """
+    review = showing.review
+    is_forfeit = review.steps[step].game.forfeiter is not None
+    shown = [] if showing.viewer is not None else [step - 1, *[step] * is_forfeit]
+    return [
+        {"name": review.names[review.steps[each].game.seat], "text": review.notes[each]}
+        for each in shown
+        if each in review.notes
+    ]
 
 
 def _sheet(review: Review, step: int) -> Payload | None:

@@ -26,10 +26,17 @@ export function drawScene(scene, isNextMove) {
   felt.append(...scene.seats.map((seat, number) => seatElement(scene, seat, number)));
   byId("table").replaceChildren(...scene.table.map(cardElement));
   drawSheet(scene);
+  drawNotes(scene.notes);
   const commentary = byId("commentary");
   commentary.replaceChildren(...scene.commentary.map((line) => element("li", {}, ...withCards(line))));
   commentary.scrollTop = commentary.scrollHeight;
   return fly;
+}
+
+function drawNotes(notes) {
+  const parts = notes.flatMap(({ name, text }) => [element("h2", {}, `Note from ${name}`), element("p", { tabIndex: 0 }, text)]);
+  byId("notes").replaceChildren(...parts);
+  byId("notes").hidden = !notes.length;
 }
 
 function seatElement({ seats, person }, seat, number) {
