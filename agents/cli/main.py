@@ -12,6 +12,7 @@ from collections.abc import Sequence
 COMMANDS = {
     "train": "Train an agent by self-play.",
     "evaluate": "Compare agents in a duplicate tournament.",
+    "check": "Try an entrant on awkward positions, and say what is wrong with it.",
     "report": "Show or export a tournament's stored results.",
     "compare": "Compare training methods, each trained with several seeds.",
     "dataset": "Play games, and write them as episodes for offline learning.",
