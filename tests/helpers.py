@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from agents.players.loading import BUILT_IN
@@ -181,3 +182,9 @@ def leaks(rules, seed=3):
         seat = int(rng.integers(rules.players))
         if twin := with_hidden_cards_swapped(game, seat, rng):
             yield all_that_is_given(game, seat) != all_that_is_given(twin, seat)
+
+
+def is_running(pid):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False

@@ -154,6 +154,7 @@ CALLS = {  # Each makes a call that works.
     "to_openspiel": lambda: call(agents.to_openspiel, "greedy", openspiel_game()),
     "from_policy": lambda: call(agents.from_policy, max),
     "from_scorer": lambda: call(agents.from_scorer, max),
+    "from_text": lambda: call(agents.from_text, str),
     "load": lambda: call(agents.load, "greedy"),
     "open_results": lambda: call(agents.open_results, SAMPLES / "results-1.sqlite"),
     "partners": lambda: call(lambda first: agents.partners(first, greedy()), greedy()),
@@ -234,6 +235,7 @@ TRAINING = ["--steps", "1", *TINY_FLAGS]
 COMMAND_LINES = {  # Each works.
     "train": TRAINING,
     "evaluate": ["random", "greedy", "--decks", "1"],
+    "check": ["greedy", "--players", "2", "--rounds", "1", "--capture", "forced"],
     "report": [SAMPLES / "results-1.sqlite"],
     "compare": [SAMPLES / "run-2", "--decks", "2", "--figure", "curves"],
     "dataset": ["greedy", "--games", "1", "--out", "games.npz"],

@@ -1,6 +1,8 @@
 """One agent of every kind, and one behind every wrapper. Add a new kind to `KINDS`."""
 
 import functools
+import shlex
+import sys
 import tempfile
 from pathlib import Path
 
@@ -8,7 +10,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.running.timed import Timed
+from agents.arena.timing.timed import Timed
 from agents.players.wrappers.guards import Blamed, Refereed
 from osprey_env import Rules
 from osprey_env.core.players.adapters import as_player
@@ -40,11 +42,11 @@ class OneSeat:
     """Its move depends on its memory, and it fails on a view of another seat or an earlier turn."""
 
     def __init__(self, seat):
-        self.seat, self.turns = seat, [-1]
+        self.seat, self.turns = seat, [()]
 
     def act(self, view, rng):
-        assert view.seat == self.seat and view.turn > self.turns[-1]
-        self.turns.append(view.turn)
+        assert view.seat == self.seat and (view.round, view.turn) > self.turns[-1]
+        self.turns.append((view.round, view.turn))
         return view.legal_moves()[len(self.turns) % len(view.legal_moves())]
 
 
@@ -87,6 +89,11 @@ def openspiel_bot():
     return agents.from_openspiel(LowestCard())
 
 
+def mock_bot(*options):
+    script = Path(__file__).with_name("mock_bot.py")
+    return f"cmd:{shlex.join([sys.executable, '-S', str(script), *map(str, options)])}"
+
+
 def player(agent):
     return as_player("it", agent)
 
@@ -97,6 +104,8 @@ SOURCES = {name: name for name in EVERY_AGENT} | {
     "module file": f"{SAMPLES}/agent-2-module.safetensors@py:{ROOT}/examples/own_network.py:Net:width=4",  # noqa: E501
     "sb3": f"sb3:{SAMPLES}/sb3-stock.zip",
     "py function": f"py:{__name__}:first_move",
+    "program": mock_bot("mixes=1"),
+    "team with a program": f"{mock_bot()}+greedy",
     "mixed": "ppo@mixed",
     "team of built-ins": "ppo+greedy",
 }
@@ -109,12 +118,13 @@ KINDS = {name: functools.partial(agents.load, source) for name, source in SOURCE
     "from_policy on moves": lambda: agents.from_policy(any_place, actions="moves"),
     "from_scorer": lambda: agents.from_scorer(lambda features: features.sum(1)),
     "from_scorer with seeds": lambda: agents.from_scorer(lambda features, seeds: seeds),
+    "from_text": lambda: agents.from_text(lambda prompt: "Final answer: 2"),
     "recurrent sb3": recurrent_model,
     "OpenSpiel policy": openspiel_policy,
     "OpenSpiel bot": openspiel_bot,
     "team with code": lambda: agents.partners(Telling(), agents.load("greedy")),
     "team that remembers": lambda: agents.partners(Remembering(), Batching()),
-    "timed": lambda: Timed(player(Remembering()), None, 60),
+    "timed": lambda: Timed(player(Remembering()), None, "it").limited(60, 1),
     "refereed": lambda: Refereed(player(Batching())),
     "blamed": lambda: Blamed(player(Remembering()), "it failed"),
 }

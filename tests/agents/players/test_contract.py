@@ -17,7 +17,7 @@ from osprey_env import Game, OspreyError, Rules, Tables, Views
 from tests.agents.players.kinds import KINDS, Remembering, Telling, player, rules_for
 from tests.helpers import positions, slow_except
 
-EVERYDAY = ["ppo", "act_batch", "team that remembers"]
+EVERYDAY = ["ppo", "act_batch", "program", "team that remembers"]
 SIX_CARDS = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
 CLASSIC_ONLY = {"ppo-1", "mlp file", "sb3"}
 
@@ -50,9 +50,10 @@ def rng():
 
 def test_a_move_depends_on_its_view_and_seed_alone(agent, views):
     seeds, own = np.arange(len(views)), player(agent)
-    codes, faults = own.choose(views, seeds)
+    codes, faults, _ = own.choose(views, seeds)
     assert not faults and not list(views.refusals(codes))
-    assert list(own.one_by_one(views, seeds, None)) == codes.tolist()
+    alone = [own.choose(views[row : row + 1], seeds[row : row + 1]).codes for row in seeds]
+    assert np.concatenate(alone).tolist() == codes.tolist()
 
 
 def test_it_does_what_its_traits_promise(agent, views):
@@ -86,12 +87,21 @@ def test_in_a_tournament_and_its_audit(agent, rules, tmp_path, caplog):
     assert not first.faults and first.standings == again.standings and "Reusing" in caplog.text
 
 
+@pytest.mark.filterwarnings("ignore:.*cannot be sent to a new process")
 def test_under_a_time_limit(agent, rules):
     timed, free = (
         agents.tournament([agent, "greedy"], rules, decks=1, move_timeout=limit)
         for limit in (60, None)
     )
     assert timed.standings == free.standings
+
+
+@pytest.mark.filterwarnings("ignore:concurrency does nothing")
+def test_with_questions_in_flight(agent, rules):
+    together, alone = (
+        agents.tournament([agent, "greedy"], rules, decks=2, concurrency=count) for count in (3, 1)
+    )
+    assert not together.faults and together.standings == alone.standings
 
 
 @pytest.mark.slow
