@@ -173,6 +173,12 @@ def against_itself() -> list[Race]:
             LONG_TURNS,
         ),
         Race(
+            "A bare echo by Node.js",
+            [Side("entrants", "echoes", {}, cores=2)],
+            {"`examples/bot.js`": Side("entrants", "bot_moves", {"decks": 5000}, cores=2)},
+            LONG_TURNS,
+        ),
+        Race(
             "Playing the games alone",
             [own("dataset_games", games=50_000, is_written=False)],
             {"Dataset, in games": own("dataset_games", games=50_000, is_written=True)},
@@ -187,6 +193,7 @@ COSTS = {  # Each cost is the median of the given number of turns.
         1,
     ),
     "Megabytes for `make run`, on two cores": (training("megabytes_of_make_run", 2), 1),
+    "A slow entrant's tournament, over its waits": (Side("entrants", "time_over_waits", {}, 2), 3),
     "Seconds to import and move, cache warm": (own("seconds_to_first_move"), 5),
     "Bytes for each of a million tables": (own("bytes_for_each_table", count=10**6), 1),
     "Megabytes for a tournament of a million decks": (own("megabytes_for_decks", decks=10**6), 1),
