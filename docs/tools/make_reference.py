@@ -33,7 +33,7 @@ MEMBERS = {
     "Agent": "act",
     "Game": "from_position seat hands view observe action_mask full_state play step spell forfeit "
     "rewards score_sheets tallies clone",
-    "View": "seat to_move hand named observe text sample",
+    "View": "seat to_move hand named observe text as_dict sample",
     "PublicState": "rules table piles hand_sizes pack_size barred_ranks dealer last_capturer round "
     "turn points sweeps history earlier_rounds is_over scores forfeiter legal_moves",
     "Move": "parse",
@@ -44,8 +44,8 @@ MEMBERS = {
     "choose history full_state views play play_out restart game",
     "Views": "of observe history legal_moves",
     "Tally": "points",
-    "Results": "standings score_of gauntlet cross_play verdict faults point_sources seat_scores "
-    "as_dict",
+    "Results": "standings score_of gauntlet cross_play verdict faults bad_answers programs "
+    "point_sources seat_scores as_dict",
     "Comparison": "as_dict",
     "MoveScorerPolicy": "agent",
     "OspreyGymEnv": "action_masks",

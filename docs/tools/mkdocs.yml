@@ -34,6 +34,6 @@ nav:
       - games/pasur.md
       - games/mini.md
   - Environments: [environment.md, features.md, datasets.md, openspiel.md]
-  - Agents and training: [agents.md, own-agents.md, training.md, own-training.md, examples.md]
+  - Agents and training: [agents.md, own-agents.md, programs.md, training.md, own-training.md, examples.md]
   - Measuring: [tournaments.md, studies.md, exploitability.md, performance.md]
   - Look-up: [reference.md, formats.md, sources.md, changelog.md, contributing.md]
