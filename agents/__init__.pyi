@@ -1,5 +1,5 @@
 from .arena import statistics as statistics
-from .arena.best_response import best_response_score as best_response_score
+from .arena.tree_response import best_response_score as best_response_score
 from .arena.entrants import checkpoints as checkpoints
 from .arena.results.html_report import write_report as write_report
 from .arena.results.store import open_results as open_results

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numba.core import event
 
-from agents.arena.best_response import is_duel_of_one_round, score_from, seatings_for
+from agents.arena.tree_response import is_duel_of_one_round, score_from, seatings_for
 from agents.arena.entrants import named
 from agents.arena.running.block import refuse_forfeits
 from agents.arena.running.executors import worker_number

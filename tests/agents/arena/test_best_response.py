@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena import best_response
+from agents.arena import tree_response
 from osprey_env import Game, OspreyError, Rules, Views
 from tests import referee
 from tests.helpers import ROOT, SAMPLES, positions, slow
@@ -98,7 +98,7 @@ class Lopsided:
     ids=str,
 )
 def test_it_agrees_with_a_slow_search_of_every_deck(rules, monkeypatch):
-    monkeypatch.setattr(best_response, "_BATCH", 7)
+    monkeypatch.setattr(tree_response, "_BATCH", 7)
     for agent in (agents.load("expert"), Lopsided()):
         assert agents.best_response_score(agent, rules) == pytest.approx(slow_score(agent, rules))
 
