@@ -1,5 +1,6 @@
 """An agent from any function of a prompt, such as a call to a language model."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -22,6 +23,7 @@ _COMPLAINTS = {
     "illegal move": "is not one of your moves",
     "several moves": "names more than one move",
 }
+_RANDOM = "a text agent gave only bad answers, so a random move was made for it"
 _QUOTED = 70  # This many of a bad reply's last characters are quoted.
 
 
@@ -40,7 +42,13 @@ def from_text(ask: Callable[[str], str], tries: int = 2, *, on_failure: str = "f
 
 
 class TextAgent(Player):
-    traits = Traits(is_foreign=True, makes_notes=True, reads_history=True, reads_seat_number=True)
+    traits = Traits(
+        is_foreign=True,
+        is_costly=True,
+        makes_notes=True,
+        reads_history=True,
+        reads_seat_number=True,
+    )
 
     def __init__(self, ask: Callable[[str], str], tries: int, plays_on: bool) -> None:
         self._ask, self._tries, self._plays_on = ask, tries, plays_on
@@ -73,6 +81,7 @@ class TextAgent(Player):
             prompt += f"\n\nYou answered {quoted}, which {_COMPLAINTS[reading]}. {_REQUEST}"
         if not self._plays_on:
             raise IllegalMove(f"its last answer, {quoted}, {_COMPLAINTS[bad[-1][0]]}")
+        warnings.warn(_RANDOM, stacklevel=1)
         bad.append(("random move", quoted))
         said[-1] += "\n\n(A random move was played.)"
         return code_of(moves[np.random.default_rng(seed).integers(len(moves))])

@@ -38,12 +38,27 @@ WRAPPINGS = [
     "Answer: 1\nNo, wait.\nFinal answer: {}",
     "I choose {}",
     "Move {}",
+    "Final answer: {} (captures the most cards)",
+    "Answer: {}. It wins 3 cards.",
+    "Final answer: {} ✅",
+    "My analysis:\n- It is early.\n- Clubs count.\n\n**{}**",
+    "<answer>{}</answer>\n<reasoning>Move 1 is weak.</reasoning>",
+    "Therefore, the answer is {}.",
+    "Final Answer: The final answer is {}. I hope it is correct.",
+    "- **Move:** {}",
+    "  ```\n  {}\n  ```\nThat wins most.",
 ]
 
 
 @pytest.mark.parametrize("wrapping", WRAPPINGS)
 def test_an_answer_is_read_in_the_usual_wrappings(wrapping):
-    for answer in ("2", "9h takes 6c 3s", "2. 9H takes 3s and 6c", "2) 9♥ takes 6♣, 3♠"):
+    for answer in (
+        "2",
+        "9h takes 6c 3s",
+        "2. 9H takes 3s and 6c",
+        "2) 9♥ takes 6♣, 3♠",
+        "2 — 9h takes 6c 3s",
+    ):
         assert read_reply(wrapping.format(answer), MOVES) == MOVES[1], answer
     for answer in ("3", "10s takes 7d 2h As", "3. 10s takes 7d 2h As"):
         assert read_reply(wrapping.format(answer), MOVES) == MOVES[2], answer
@@ -77,6 +92,22 @@ def test_json_needs_no_string(answer):
         "Answer: 1\nHmm, 9h takes 6c 3s is better.",
         "\\boxed{1} or rather option 2, I think",
         '{"rejected": 2}',
+        "Final answer: 1\n\nOn reflection, 2 is better.",
+        "Answer: 1\nCorrection: 2",
+        "My answer is 1.\nNo... I'll take 2.",
+        "Move: lay 3c\nThis is bad.\n\nThe best is 9h takes 6c and 3s.",
+        "The count of cards is $\\boxed{3}$, so I play 9h takes 6c and 3s.",
+        "**Move 1: lay 3c**\nBad.\n\n**Move 2: 9h takes 6c 3s**",
+        "Let me list the options.\n\n1. lay 3c",
+        "1. lay 3c\n   - The best so far.\n2. 9h takes 6c 3s",
+        "\\boxed{2} or \\boxed{3}",
+        '[{"move": 2, "score": 0.9},\n{"move": 1, "score": 0.1}]',
+        'The last move was {"seat": 1, "card": "3c", "captured": []}. I need more time.',
+        "I should reply like <answer>1</answer>. I think the capture is best",
+        "Answer: 3 cards are on the table",
+        "Final answer: 2?\nI cannot tell.",
+        "If the answer is 2, then I lose a club.",
+        "Final answer: 1 or 2",
         '{"move": true}',
         '{"a":' * 5000,
         "9" * 50_000,
@@ -101,6 +132,7 @@ def test_it_asks_again_and_then_forfeits():
         agent.act(view, np.random.default_rng(0))
 
 
+@pytest.mark.filterwarnings("ignore:.*random move")
 @pytest.mark.parametrize("on_failure", ["forfeit", "random"])
 def test_bad_answers_are_counted_stored_and_shown(on_failure, osprey, tmp_path):
     prompts = []
@@ -125,3 +157,16 @@ def test_bad_answers_are_counted_stored_and_shown(on_failure, osprey, tmp_path):
     shown = osprey("report", "results", "--report", "report.html").out
     assert f"it had {failures} bad answers (no move): 'pass'" in shown
     assert "Bad answers" in (tmp_path / "report.html").read_text()
+
+
+def test_a_random_move_is_never_made_in_silence():
+    with pytest.warns(UserWarning, match="random move"):
+        agent = agents.from_text(lambda prompt: "pass", on_failure="random")
+        agent.act(Game(Rules(capture="optional")).view(), np.random.default_rng(0))
+
+
+def test_advice_costs_one_call():
+    prompts, view = [], Game(Rules(capture="optional"), 1).view()
+    agent = agents.from_text(lambda prompt: prompts.append(prompt) or "2")
+    advice = agents.advise(agent, view, np.random.default_rng(0))
+    assert advice.ranking[0] == (view.legal_moves()[1], 1) and len(prompts) == 1
