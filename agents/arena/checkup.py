@@ -156,6 +156,8 @@ class _Examiner:
             return None
         for note in answers.notes.values():
             self.bad_answers.update(kind for kind, _ in note.bad_answers)
+            if reply := dict(note.bad_answers).get("random move"):
+                trial.fault, trial.view = Fault("illegal", f"its last answer was {reply}"), asked[0]
         for row, fault in answers.faults.items():
             trial.fault, trial.view = fault, asked[row]
         return None if trial.fault else answers

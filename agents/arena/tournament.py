@@ -114,6 +114,9 @@ def tournament(
         if not totals.is_finished:
             tell(totals.games, plan.games)
             _add_up(play_from(totals.games), totals, store, tell)
+    if concurrency > 1 and any(fault["kind"] == "timeout" for fault in totals.faults):
+        risk = "an entrant that computes may have been late only because of the concurrency"
+        warnings.warn(f"questions in flight share the cores, so {risk}", stacklevel=2)
     return Results(totals)
 
 

@@ -75,9 +75,8 @@ class InFlight:
         self._enders, self._endings = Threads(concurrency), collections.deque[Future[None]]()
         # Each entrant that takes batches gathers its next one here.
         self._batches = {at: list[_Turn]() for at, each in enumerate(traits) if each.takes_batches}
-        self._asked: dict[
-            Future[Answers], np.ndarray
-        ] = {}  # Each call has the games that it is on.
+        # Each call that is in flight has its games here.
+        self._asked: dict[Future[Answers], np.ndarray] = {}
         self._answered: queue.SimpleQueue[Future[Answers]] = queue.SimpleQueue()
 
     def exchange(self, questions: Questions) -> tuple[np.ndarray, Answers]:

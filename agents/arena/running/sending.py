@@ -4,6 +4,7 @@ import contextlib
 import io
 import sys
 import threading
+from multiprocessing.connection import Connection
 from typing import NamedTuple, TypeAlias
 
 import cloudpickle
@@ -46,21 +47,21 @@ def packed(value: object) -> bytes:
 
 
 def exact_copy(value: object) -> bytes:
-    """A pickle that also holds the person's own modules, with their variables as they are now.
+    """A pickle that also holds the user's own modules, with their variables as they are now.
 
     A lock is replaced by a new one. Whatever else cannot be pickled raises its own error.
     """
     known = cloudpickle.list_registry_pickle_by_value()
     with contextlib.ExitStack() as stack:
         for name, module in sys.modules.copy().items():
-            if name not in known and _is_persons(name, module):
+            if name not in known and _is_users_module(name, module):
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        _LockPickler(file := io.BytesIO()).dump(value)
+        _CopyingPickler(file := io.BytesIO()).dump(value)
     return file.getvalue()
 
 
-def _is_persons(name: str, module: object) -> bool:
+def _is_users_module(name: str, module: object) -> bool:
     """Whether a module is neither Python's, nor Osprey's, nor an installed library's."""
     attributes = getattr(module, "__dict__", {})
     path, top = str(attributes.get("__file__")), name.partition(".")[0]
@@ -71,8 +72,10 @@ def _is_persons(name: str, module: object) -> bool:
     return is_source and not is_library and top not in ("agents", "osprey_env")
 
 
-class _LockPickler(cloudpickle.Pickler):
+class _CopyingPickler(cloudpickle.Pickler):
     def reducer_override(self, value: object) -> object:
+        if isinstance(value, Connection):  # It would pickle, as a number that means nothing there.
+            raise TypeError("cannot pickle a pipe")
         if maker := _LOCK_MAKERS.get(type(value)):
             return maker, ()
         return super().reducer_override(value)

@@ -22,6 +22,8 @@ from osprey_env.core.players.traits import Traits
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
+# The pipes get high numbers, so that a file descriptor that was copied as a number misses them.
+_FIRST_PIPE = 250
 _JAX_COMPILING = "/jax/core/compile/"  # The names of JAX's events of compiling start like this.
 
 
@@ -36,7 +38,8 @@ class Description(NamedTuple):
 
 def main() -> None:
     """Serve on standard input and output. The player's own prints go to standard error."""
-    calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    calls = os.fdopen(os.dup2(0, _FIRST_PIPE, inheritable=False), "rb")
+    replies = os.fdopen(os.dup2(1, _FIRST_PIPE + 1, inheritable=False), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     Guest(replies).serve(calls)

@@ -90,9 +90,8 @@ class Host:
         finally:
             with self._lock:
                 self._callers -= 1
-                is_done = self.is_retired and not self._callers
-            if is_done:
-                self.kill()
+            if self.is_retired:
+                self.retire()
         if reply.exception():
             raise (Disturbed if in_thread else Failure)("its process died")
         result, warned = reply.result()
@@ -101,6 +100,12 @@ class Host:
         if isinstance(result, Fault):
             raise Failure(result.message, result.kind)
         return result
+
+    def retire(self) -> None:
+        """Take no more calls, and end once those that are open have ended."""
+        self.is_retired = True
+        if not self._callers:
+            self.kill()
 
     def kill(self) -> None:
         self.is_retired = True

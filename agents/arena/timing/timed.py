@@ -65,10 +65,14 @@ class Timed(Player):
         self._concurrency, self._rules = 1, list[Rules]()
         self._fork_patience: float | None = None  # It is None unless the player needs a fork.
         self._forget()
+        # A person's object may fail only because it is a copy, so its first failure is checked.
+        self._is_on_trial = bool(
+            inner and inner.traits.is_foreign and not isinstance(self._sent, str)
+        )
         try:
             self._pickled: bytes | None = exact_copy(self._sent)
         except Exception as error:
-            self._use_forks(error)
+            self._use_forks(one_line(error))
         if inner:
             self._adopt(Description(*(getattr(inner, field) for field in Description._fields)))
         else:
@@ -115,7 +119,7 @@ class Timed(Player):
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         self._has_moved = True
         if self.traits.takes_batches:
-            return self._call(None, "choose", views, seeds, games)
+            return self._choose(None, (views, seeds, games))
         parts = []
         for row, game in zip(range(len(views)), listed_games(games), strict=False):
             one = np.array([row])
@@ -141,7 +145,7 @@ class Timed(Player):
             self._inner.fresh().close()  # This ends any process that `meet` has started here.
 
     def _answer(self, game: int | None, question: _Question) -> Answers:
-        answers = attempt(self._call, game, "choose", *question)
+        answers = attempt(self._choose, game, question)
         if isinstance(answers, Fault):
             answers = Answers.judged(question[0], [answers])
         if game is not None and self.traits.remembers and not answers.faults:
@@ -149,6 +153,38 @@ class Timed(Player):
         elif game is not None:  # A game that is lost is not worth showing to another process.
             self._questions.pop(game, None)
         return answers
+
+    def _choose(self, game: int | None, question: _Question) -> Answers:
+        was_copy = self._is_on_trial
+        answers = attempt(self._call, game, "choose", *question)
+        if was_copy and (cause := _error_in(answers)) and self._needs_forks(question, cause):
+            answers = attempt(self._call, game, "choose", *question)
+        if isinstance(answers, Fault):
+            raise Failure(answers.message, answers.kind)
+        if was_copy and not answers.faults and len(question[0].legal_moves()) > len(question[0]):
+            # The copy has made a choice, so it works.
+            self._is_on_trial = False
+        return answers
+
+    def _needs_forks(self, question: _Question, cause: str) -> bool:
+        """Change to forks if one answers where the copy has failed. This is tried only once.
+
+        A copy lacks this process's open files, and whatever has been set in installed libraries.
+        """
+        with self._alone:
+            if self._is_on_trial and hasattr(os, "fork"):
+                fork = Host.forked(self._sent)
+                try:
+                    attempt(fork.call, "load", None)
+                    answers = attempt(fork.call, "choose", *question, seconds=self._seconds)
+                finally:
+                    fork.kill()
+                if not isinstance(answers, Fault) and not answers.faults:
+                    self._use_forks(f"its copy failed with {cause}")
+                    for host in self._hosts.values():
+                        host.retire()
+            self._is_on_trial = False
+        return self._pickled is None
 
     def _call(self, game: int | None, method: str, *arguments: object) -> Unchecked:
         """A call that another may have spoilt is made again, in a process that has no other."""
@@ -200,7 +236,7 @@ class Timed(Player):
             self._hosts.pop(is_alone).kill()
             if not self._pickled or isinstance(self._sent, str):
                 raise
-            self._use_forks(failure)
+            self._use_forks(str(failure))
             self._launch(is_alone)
             return
         for rules in self._rules:
@@ -209,8 +245,8 @@ class Timed(Player):
         is_fork = self._fork_patience is not None
         host.patience = (self._fork_patience or 0) if is_fork else time.monotonic() - start
 
-    def _use_forks(self, error: Exception) -> None:
-        news = f"{self._name} cannot be sent to a new process ({one_line(error)})"
+    def _use_forks(self, cause: str) -> None:
+        news = f"{self._name} cannot be sent to a new process ({cause})"
         if not hasattr(os, "fork"):
             raise OspreyError(f"{news}; for a time limit, enter it as py: code")
         warnings.warn(
@@ -218,7 +254,7 @@ class Timed(Player):
             "threads, hangs JAX and can crash on macOS. It is safe as a py: or cmd: entrant",
             stacklevel=1,
         )
-        self._pickled, self._fork_patience = None, _FORK_PATIENCE
+        self._pickled, self._fork_patience, self._is_on_trial = None, _FORK_PATIENCE, False
 
     def _adopt(self, described: Description) -> None:
         traits, self.weights_hash, self.program, self.version = described
@@ -244,6 +280,11 @@ class Timed(Player):
 
 
 _OWN = {"_starting", "_alone", "_hosts", "_retired", "_questions"}  # No copy shares these.
+
+
+def _error_in(answers: Answers | Fault) -> str | None:
+    faults = [answers] if isinstance(answers, Fault) else answers.faults.values()
+    return next((fault.message for fault in faults if fault.kind == "raised"), None)
 
 
 def _kill_all(hosts: dict[bool, Host]) -> None:

@@ -1,6 +1,7 @@
 """Lines of JSON to and from one running copy of a program, each within a time limit."""
 
 import contextlib
+import errno
 import json
 import math
 import os
@@ -32,7 +33,8 @@ class Pipe:
         try:
             self._process = start_process(words, stderr=subprocess.PIPE)
         except OSError as error:
-            raise Failure(error.strerror or str(error), "crashed") from None
+            advice = "; lower --concurrency, or raise ulimit -n" * (error.errno == errno.EMFILE)
+            raise Failure(f"{error.strerror or error}{advice}", "crashed") from None
         self._group = ProcessGroup(self._process.pid)
         self._input = cast(IO[bytes], self._process.stdin)
         self._output = cast(IO[bytes], self._process.stdout)

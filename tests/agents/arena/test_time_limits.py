@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 
 import pytest
 
@@ -113,6 +114,20 @@ print(agents.tournament([mine.Mine(), "greedy"], decks=1, move_timeout=60).fault
     assert done.stdout == "[]\n", done.stderr
 
 
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_an_agent_whose_copy_fails_is_timed_in_a_fork(concurrency):
+    class Logging(Acting):
+        def act(self, view, rng):
+            os.write(self.descriptor, b".")
+            return super().act(view, rng)
+
+    with open(os.devnull, "wb") as file, pytest.warns(UserWarning, match="Bad file descriptor"):
+        (agent := Logging()).descriptor = os.dup2(file.fileno(), 200)
+        results = play(agent, move_timeout=60, concurrency=concurrency)
+    os.close(200)
+    assert results.standings == play(Acting()).standings
+
+
 class Failing:
     """It remembers, and fails on rare views."""
 
@@ -141,7 +156,11 @@ class FailingSeat(OneSeat):
 )
 def test_a_stuck_call_costs_the_others_in_flight_nothing(failure):
     expected = play(Failing(lambda: 1 / 0), decks=8)
-    found = play(Failing(failure), decks=8, move_timeout=0.5, concurrency=6)
+    with warnings.catch_warnings(record=True) as warned:
+        found = play(Failing(failure), decks=8, move_timeout=0.5, concurrency=6)
+    assert (found.faults[0]["kind"] == "timeout") == any(
+        "concurrency" in str(w.message) for w in warned
+    )
     assert 0 < expected["it"].forfeits < 4 and found.standings == expected.standings
 
 
