@@ -1,5 +1,5 @@
 from .arena import statistics as statistics
-from .arena.tree_response import best_response_score as best_response_score
+from .arena.best_response import best_response_score as best_response_score
 from .arena.entrants import checkpoints as checkpoints
 from .arena.results.html_report import write_report as write_report
 from .arena.results.store import open_results as open_results
@@ -12,6 +12,7 @@ from .players.external.policy_function import from_policy as from_policy
 from .players.external.scorer_agent import from_scorer as from_scorer
 from .players.external.text_agent import from_text as from_text
 from .players.loading import load as load
+from .players.solving.solution import solve as solve
 from .players.wrappers.team import partners as partners
 from .training.config import TrainConfig as TrainConfig
 from .training.policy import MoveScorerPolicy as MoveScorerPolicy

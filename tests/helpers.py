@@ -123,7 +123,7 @@ QUICK = {
     "search": "search:worlds=3",
     "champion": "champion:worlds=3",
 }
-EVERY_AGENT = [QUICK.get(name, name) for name in BUILT_IN]
+EVERY_AGENT = [QUICK.get(name, name) for name in BUILT_IN if name != "nash"]  # It plays only Mini.
 
 
 VARIANTS = ["osprey", "mini", "scopa", "scopone", "escoba", "pasur"]

@@ -158,6 +158,8 @@ CALLS = {  # Each makes a call that works.
     "load": lambda: call(agents.load, "greedy"),
     "open_results": lambda: call(agents.open_results, SAMPLES / "results-1.sqlite"),
     "partners": lambda: call(lambda first: agents.partners(first, greedy()), greedy()),
+    "solve": lambda: call(agents.solve, SIX_CARDS),
+    "Solution.save": lambda: call(agents.solve(SIX_CARDS).save, "solution"),
     "tournament": lambda: call(agents.tournament, ["random", "greedy"], decks=1),
     "train": lambda: call(agents.train, dataclasses.replace(TINY, steps=1), "run"),
     "write_report": lambda: call(agents.write_report, results(), "report.html"),
@@ -195,7 +197,7 @@ def call_with(name, changes):
 
 def is_safe(parameter, value):
     """It must not leave the folder, or start dozens of processes."""
-    if parameter == "workers" and isinstance(value, int | np.ndarray):
+    if parameter in ("workers", "threads", "concurrency") and isinstance(value, int | np.ndarray):
         return (
             np.ndim(value)
             or not np.issubdtype(np.asarray(value).dtype, np.integer)
@@ -240,6 +242,7 @@ COMMAND_LINES = {  # Each works.
     "compare": [SAMPLES / "run-2", "--decks", "2", "--figure", "curves"],
     "dataset": ["greedy", "--games", "1", "--out", "games.npz"],
     "exploit": ["greedy", "--decks", "1", *TRAINING],
+    "solve": ["--variant", "mini", "--cards", "Ac Ad 2c 2d 3c 3d", "--table-size", "0"],
     "play": ["greedy", "--adviser", "greedy"],
     "advise": ["--hand", "As", "--adviser", "greedy"],
     "replay": [SAMPLES / "records-1.jsonl"],

@@ -1,4 +1,6 @@
-"""The exact best response to an agent, on a small pack.
+"""The exact best response to any agent, over the whole tree of a small game.
+
+It shares no code with the solver, so each checks the other.
 
 The responder has perfect recall, so its information sets form a tree. Each holds the worlds that it
 cannot tell apart, each with the chance that the deal and the agent lead there. A set's value is the
@@ -6,18 +8,14 @@ greatest of its children's where the responder moves, and their sum elsewhere.
 """
 
 import itertools
-import warnings
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from agents.players.loading import Source, load_player
-from osprey_env.core.many_games.worlds import Worlds, estimated_leaves
-from osprey_env.core.players.player import Player
+from osprey_env.core.many_games.worlds import Worlds, estimated_leaves, has_more_leaves
 from osprey_env.core.players.policy_of import PolicyOf
-from osprey_env.core.ruleset.rules import Rules, checked_rules
-from osprey_env.support.errors import OspreyError
+from osprey_env.core.ruleset.rules import Rules
 
 MAX_LEAVES = 100_000_000
 _BATCH = 16_384  # Each depth holds about this many worlds, unless one information set has more.
@@ -33,49 +31,24 @@ class _Branches(NamedTuple):
     follow: Callable[[np.ndarray, np.ndarray], Worlds]  # It takes parents and outcomes.
 
 
-def best_response_score(agent: Source, rules: Rules) -> float:
-    """The score of the best possible opponent that sees only its own view, over both seats.
-
-    The game must have two players, one round and a small pack. See `docs/exploitability.md`.
-    """
-    rules = checked_rules(rules)
-    check_solvable(rules)
-    score = exact_score(policy := PolicyOf(load_player("agent", agent)), rules)
-    if policy.assumption:
-        warnings.warn(policy.assumption, stacklevel=2)
-    return score
-
-
-def exact_score(policy: PolicyOf, rules: Rules) -> float:
-    seatings = seatings_for(policy.player)
-    return float(np.mean([score_from(policy, rules, *each) for each in seatings]))
-
-
-def is_duel_of_one_round(rules: Rules) -> bool:
-    return rules.players == 2 and rules.rounds == 1
-
-
-def check_solvable(rules: Rules) -> None:
-    if not is_duel_of_one_round(rules):
-        raise OspreyError(f"an exact best response needs 2 players and 1 round, not {rules}")
-    if (leaves := estimated_leaves(rules)) > MAX_LEAVES:
-        smaller = "fewer cards" if rules.variant == "mini" else "the variant mini"
-        raise OspreyError(
-            f"this game is too large for an exact best response: it can go about {leaves:.0e} "
-            f"ways, and the limit is {MAX_LEAVES:.0e}. Try {smaller}"
-        )
-
-
-def seatings_for(player: Player) -> list[tuple[int, int]]:
-    """The pairs of the responder's seat and the dealer's that can give different scores."""
-    return list(itertools.product((0, 1), (0, 1) if player.traits.reads_seat_number else (1,)))
-
-
-def score_from(policy: PolicyOf, rules: Rules, seat: int, dealer: int) -> float:
-    policy.player.meet(rules)
-    return float(
-        _Search(policy, seat).values_between_deals(Worlds.first_tables(rules, dealer)).mean()
+def tree_refusal(rules: Rules) -> str | None:
+    """Why the game is too large for this search, or None if it is not."""
+    if not has_more_leaves(rules, MAX_LEAVES):
+        return None
+    smaller = "fewer cards" if rules.variant == "mini" else "the variant mini"
+    return (
+        "this game is too large for an exact best response to an agent that reads the history: it "
+        f"can go about {estimated_leaves(rules):.0e} ways, and the limit is {MAX_LEAVES:.0e}. "
+        f"Try {smaller}"
     )
+
+
+def scores_by_tree(policy: PolicyOf, rules: Rules, dealer: int) -> tuple[float, float]:
+    """The best response's score as the leader, and as the dealer."""
+    tables = Worlds.first_tables(rules, dealer)
+    searches = (_Search(policy, seat) for seat in (1 - dealer, dealer))
+    first, second = (float(each.values_between_deals(tables).mean()) for each in searches)
+    return first, second
 
 
 class _Search:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from agents.cli import flags, terminal
-from agents.interactive.advice import advise, mean_advice, or_none
+from agents.interactive.advice import advise, figures_of, mean_advice
 from agents.interactive.position import Position
 from agents.players.base.value_player import kernels_to_play
 from agents.players.loading import load_player
@@ -60,7 +60,7 @@ def run(arguments: Sequence[str]) -> None:
         with blaming(f"{options.adviser} gave no advice"):
             advice = mean_advice([advise(adviser, view, rng) for view in views])
     if options.json:
-        moves = [{"move": str(move), "estimate": or_none(x)} for move, x in advice.ranking]
+        moves = [{"move": str(move), **figures_of(advice, move, x)} for move, x in advice.ranking]
         print(json.dumps({"moves": moves, "unit": advice.unit, "unlisted": unlisted}))
         return
     terminal.print_advice(advice)

@@ -31,6 +31,12 @@ class ScaleOptions:
     """The address of a Dask scheduler to use instead."""
 
 
+@dataclasses.dataclass(frozen=True)
+class MeasureOptions:
+    by: str = "score"
+    """What methods are compared by: score, exploitability or mixed-exploitability."""
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise OspreyError(f"{message}; see {self.prog} --help")

@@ -17,6 +17,7 @@ COMMANDS = {
     "compare": "Compare training methods, each trained with several seeds.",
     "dataset": "Play games, and write them as episodes for offline learning.",
     "exploit": "Train or compute a best response to an agent, to see how exploitable it is.",
+    "solve": "Find an equilibrium and the value of a small game for two.",
     "play": "Play against agents in the terminal.",
     "advise": "Rank the legal moves of a position.",
     "replay": "Show a recorded game, in the terminal or as a GIF; or save games as records.",

@@ -51,13 +51,15 @@ def print_scores(heading: str, scores: Iterable[tuple[str, Estimate]]) -> None:
 
 
 def print_advice(advice: Advice, most: int | None = None) -> None:
-    ranking = advice.ranking[:most]
-    rows = [(str(move), "not searched" if math.isnan(x) else f"{x:.3f}") for move, x in ranking]
-    print_table(["move", advice.unit], rows)
+    shares, rows = advice.probabilities, []
+    for move, figure in advice.ranking[:most]:
+        rows.append([str(move), "not searched" if math.isnan(figure) else f"{figure:.3f}"])
+        rows[-1] += [f"{shares[move]:.3f}"] if shares else []
+    print_table(["move", advice.unit, *["probability"] * bool(shares)], rows)
 
 
-def span(low: float, high: float) -> str:
-    return f"{low:.3f} to {high:.3f}"
+def span(low: float, high: float, places: int = 3) -> str:
+    return f"{low:.{places}f} to {high:.{places}f}"
 
 
 @contextlib.contextmanager
@@ -161,3 +163,10 @@ def counting(things: str) -> Iterator[Callable[..., None]]:
             status.update(done / max(total, 1), f"{done:,} {things}")
 
         yield tell
+
+
+@contextlib.contextmanager
+def working(note: str) -> Iterator[Callable[[int, int], None]]:
+    """Like `counting`, for work whose units mean nothing to a person."""
+    with Status() as status:
+        yield lambda done, total: status.update(done / max(total, 1), note)

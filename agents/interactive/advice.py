@@ -25,6 +25,7 @@ MEANINGS = {  # These explain each unit to a person.
     "worth": "The worth of the cards won, or minus that of the card laid. A point is worth 5.",
     "net worth": "The worth won, minus the likely reply, plus a follow-up. A point is worth 5.",
     "score": "The agent's own figure for the move. Higher is better.",
+    "pick": "The agent was asked once, and chose the move that has 1.",
     "share of picks": f"How often the agent chose the move when it was asked {_ASKINGS} times.",
 }
 
@@ -36,6 +37,20 @@ class Advice(NamedTuple):
     """Each legal move and its figure, best first. A move that was not searched has NaN."""
     unit: str
     """What the figures are, such as `expected score` or `probability`."""
+
+    @property
+    def probabilities(self) -> dict[Move, float] | None:
+        """How often a solution makes each move. It is None for any other adviser."""
+        return getattr(self, "_probabilities", None)
+
+    def with_probabilities(self, probabilities: dict[Move, float]) -> "Advice":
+        advice = _MixedAdvice(*self)
+        vars(advice)["_probabilities"] = probabilities
+        return advice
+
+
+class _MixedAdvice(Advice):
+    """It has room for an attribute, and still unpacks into the two fields of an `Advice`."""
 
 
 def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
@@ -52,6 +67,9 @@ def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
     ranking = _ranked({moves[row]: value for row, value in enumerate(values.tolist())})
     if unit == "expected score":  # A search also rewards the margin, which can take it past 1.
         ranking = [(move, float(np.clip(value, 0, 1))) for move, value in ranking]
+        if player.traits.has_policy:
+            policy = {moves[row]: p for row, p in enumerate(player.policy(views, moves).tolist())}
+            return Advice(ranking, unit).with_probabilities(policy)
     return Advice(ranking, unit)
 
 
@@ -62,6 +80,8 @@ def _by_asking(player: Player, view: View, seeds: np.ndarray) -> tuple[np.ndarra
     picks, note = [*first.checked()], first.notes.get(0, Note())
     if note.probabilities is not None:
         return np.array(note.probabilities), "probability"
+    if player.traits.is_costly:
+        return views[:1].legal_moves().certain(first.codes), "pick"
     picks += [*player.choose(views[1:], seeds[1:]).checked()]
     return np.equal.outer(views[:1].legal_moves().codes, picks).mean(axis=1), "share of picks"
 
@@ -74,12 +94,21 @@ def mean_advice(opinions: Sequence[Advice]) -> Advice:
     for move, figure in (pair for opinion in opinions for pair in opinion.ranking):
         figures[move] += [] if math.isnan(figure) else [figure]
     means = {move: statistics.fmean(found or [math.nan]) for move, found in figures.items()}
-    return Advice(_ranked(means), opinions[0].unit)
+    mean = Advice(_ranked(means), opinions[0].unit)
+    if not (policies := [each.probabilities for each in opinions if each.probabilities]):
+        return mean
+    return mean.with_probabilities({m: statistics.fmean(p[m] for p in policies) for m in figures})
 
 
 def _ranked(values: dict[Move, float]) -> list[tuple[Move, float]]:
     order = sorted(values, key=lambda move: (np.nan_to_num(-values[move], nan=np.inf), move))
     return [(move, values[move]) for move in order]
+
+
+def figures_of(advice: Advice, move: Move, estimate: float) -> dict[str, float | None]:
+    """One move of the advice, as JSON values."""
+    shares = advice.probabilities
+    return {"estimate": or_none(estimate)} | ({"probability": shares[move]} if shares else {})
 
 
 def or_none(figure: float) -> float | None:

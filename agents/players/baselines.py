@@ -39,7 +39,12 @@ class Greedy(ValuePlayer):
     """Takes the capture of greatest worth, or else lays the card of least."""
 
     traits = Traits(
-        is_quick=True, takes_batches=True, has_policy=True, unit="worth", compiled_as="greedy"
+        is_quick=True,
+        takes_batches=True,
+        has_policy=True,
+        is_positional=True,
+        unit="worth",
+        compiled_as="greedy",
     )
 
     @property
@@ -54,7 +59,12 @@ class Expert(ValuePlayer):
     """Counts cards, and looks one move ahead."""
 
     traits = Traits(
-        is_quick=True, takes_batches=True, has_policy=True, unit="net worth", compiled_as="expert"
+        is_quick=True,
+        takes_batches=True,
+        has_policy=True,
+        is_positional=True,
+        unit="net worth",
+        compiled_as="expert",
     )
 
     @property

@@ -11,6 +11,7 @@ from agents.players.baselines import Expert, Greedy
 from agents.players.external.python_code import load_code
 from agents.players.networks.agent_file import AnyNetwork, read_network
 from agents.players.networks.shipped import FirstPpo, Ppo
+from agents.players.networks.tensor_file import kind_of
 from agents.players.search.champion import Champion
 from agents.players.search.ismcts import Ismcts
 from agents.players.search.rollouts import Search
@@ -28,7 +29,14 @@ from osprey_env.support.settings import parse_options
 Source = str | os.PathLike[str] | Agent
 _Exists = Callable[[str], bool]  # It tells whether a text is the path of a file or a folder.
 
-BUILT_IN: dict[str, type[Player]] = {
+
+def _nash() -> Player:
+    from agents.players.solving.solution import nash  # noqa: PLC0415 (slow to import)
+
+    return nash()
+
+
+BUILT_IN: dict[str, Callable[..., Player]] = {
     "random": RandomAgent,
     "greedy": Greedy,
     "expert": Expert,
@@ -37,6 +45,7 @@ BUILT_IN: dict[str, type[Player]] = {
     "ppo-1": FirstPpo,
     "ppo": Ppo,
     "champion": Champion,
+    "nash": _nash,
 }
 
 
@@ -64,7 +73,7 @@ def load(source: str | os.PathLike[str]) -> Agent:
     """An agent from a name, a path or a prefix. See `docs/tournaments.md`.
 
     - A built-in agent may have options, as in `search:worlds=256`. `./` forces a path.
-    - A path is a run folder or an agent file. `runs/a@py:net.py:Net` names its own network.
+    - A path is a run, an agent file or a solution. `runs/a@py:net.py:Net` names its network.
     - `py:file.py:Name` and `sb3:model.zip` run code.
     - `cmd:node bot.js` is a program that speaks the protocol of `docs/programs.md`.
     - A last `@mixed` plays a network's mixed strategy in place of its favourite move.
@@ -160,6 +169,10 @@ def split_code(source: str) -> tuple[str, str | None]:
 
 def _stored(where: str, code: str | None = None) -> Agent:
     path = Path(os.path.expanduser(where))
+    if code is None and os.path.isfile(path) and kind_of(path) == "solution":
+        from agents.players.solving.solution import read_solution  # noqa: PLC0415
+
+        return read_solution(path).agent
     return read_network(agent_of_run(path) if os.path.isdir(path) else path, code).agent()
 
 

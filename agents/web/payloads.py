@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from agents.interactive.advice import MEANINGS, Advice, or_none
+from agents.interactive.advice import MEANINGS, Advice, figures_of, or_none
 from agents.interactive.review import Review, Verdict
 from agents.web.lobby import LiveGame
 from osprey_env.core.one_game.move import Move
@@ -104,7 +104,7 @@ def showing_of(live: LiveGame) -> Showing:
 def of_advice(advice: Advice, played: Move | None = None) -> Payload:
     """The best few moves, and the one `played` wherever it ranks."""
     ranking = [
-        {**_move(move), "estimate": or_none(estimate)}
+        {**_move(move), **figures_of(advice, move, estimate)}
         for place, (move, estimate) in enumerate(advice.ranking)
         if place < _ADVISED_MOVES or move == played
     ]

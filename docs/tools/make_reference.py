@@ -21,7 +21,7 @@ UNEXPORTED = {
     "core.one_game.tally.ItemScore core.one_game.tally.Tally data.transitions.Transitions",
     "osprey_env.envs": "single_agent.OspreyGymEnv single_agent.OspreyVectorEnv",
     "agents": "arena.results.summary.Standing interactive.advice.Advice "
-    "training.studies.comparison.Comparison",
+    "training.studies.comparison.Comparison players.solving.solution.Solution",
 }
 TITLES = {
     "osprey_env.osprey_v0": "PettingZoo: `osprey_env.osprey_v0`",
@@ -47,6 +47,8 @@ MEMBERS = {
     "Results": "standings score_of gauntlet cross_play verdict faults bad_answers programs "
     "point_sources seat_scores as_dict",
     "Comparison": "as_dict",
+    "Solution": "agent save",
+    "Advice": "probabilities",
     "MoveScorerPolicy": "agent",
     "OspreyGymEnv": "action_masks",
     "OspreyVectorEnv": "action_masks",
@@ -58,6 +60,7 @@ NEVER_CALLED = {
     "OspreyError",
     "MoveBatch",
     "Results",
+    "Solution",
     "View",
     "Views",
     "Evidence",

@@ -1,5 +1,6 @@
 """Named arrays on disk, as safetensors with a JSON description and a checksum."""
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import check_header, parse_json, read_bytes, write_bytes
 
 # A training state must hold the largest network, its optimiser and five past selves.
-MAX_FILE_BYTES = {"agent": 256_000_000, "training-state": 1_000_000_000}
+MAX_FILE_BYTES = {"agent": 256_000_000, "training-state": 1_000_000_000, "solution": 3_000_000_000}
 MAX_HEADER_BYTES = 10_000_000
 _LENGTH_BYTES = 8  # A safetensors file starts with the length of its header.
 
@@ -51,5 +52,15 @@ def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Unchecke
     return description, tensors
 
 
+def kind_of(path: Path) -> str | None:
+    """The kind of Osprey file that this says it is. Only its header is read, unchecked."""
+    with contextlib.suppress(Exception), safetensors.safe_open(path, "numpy") as file:
+        return json.loads(file.metadata()["osprey"])["format"].removeprefix("osprey-")
+    return None
+
+
 def checksum(tensors: Tensors) -> str:
-    return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(np.ravel(tensors[name]).view(np.uint8).data)
+    return digest.hexdigest()

@@ -9,7 +9,6 @@ from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.player import GameNumbers, Player
-from osprey_env.core.seeds import MAX_KEY
 from osprey_env.support.errors import OspreyError
 
 SUFFIX = "@mixed"
@@ -26,10 +25,8 @@ class Mixed(Wrapper):
         self.weights_hash = (inner.weights_hash or "") + SUFFIX
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
-        """This is the Gumbel-max trick, so each move needs only a seed of its own."""
         moves = views.legal_moves()
-        gumbel_noise = -np.log(-np.log((moves.row_seeds(seeds) + 0.5) / (MAX_KEY + 2**11)))
-        return Answers(moves.best_codes(self.inner.logits(views, moves) + gumbel_noise), {})
+        return Answers(moves.drawn_codes(self.inner.logits(views, moves), seeds), {})
 
     def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
         return moves.softmax(self.inner.logits(views, moves))

@@ -39,6 +39,7 @@ class Team(Player):
         traits = [player.traits for player in self._players]
         self.traits = Traits(
             is_foreign=any(each.is_foreign for each in traits),
+            is_costly=any(each.is_costly for each in traits),
             is_quick=all(each.is_quick for each in traits),
             takes_batches=all(each.takes_batches for each in traits),
             remembers=any(each.remembers for each in traits),

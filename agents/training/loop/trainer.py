@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import signal
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, SupportsFloat
@@ -11,7 +10,7 @@ import numpy as np
 import torch
 from numba.core import event
 
-from agents.arena.tree_response import is_duel_of_one_round, score_from, seatings_for
+from agents.arena.best_response import best_response
 from agents.arena.entrants import named
 from agents.arena.running.block import refuse_forfeits
 from agents.arena.running.executors import worker_number
@@ -22,6 +21,7 @@ from agents.players.loading import Source, load_player
 from agents.players.networks.agent_file import AnyNetwork, network_from
 from agents.players.networks.tensor_file import Tensors
 from agents.players.networks.torch_module import ModuleNetwork
+from agents.players.solving.size import is_duel_of_one_round
 from agents.players.wrappers.guards import Blamed
 from agents.players.wrappers.mixed import Mixed
 from agents.training.config import SELF, TrainConfig
@@ -38,7 +38,6 @@ from agents.training.storage.saved_state import SavedState, prefixed, under
 from osprey_env.core.many_games.worlds import has_more_leaves
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.policy_of import PolicyOf
 from osprey_env.core.seeds import seed_for
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import whole_number
@@ -194,11 +193,9 @@ class Trainer:
         rules = self.config.all_rules()[0]
         if not is_duel_of_one_round(rules) or has_more_leaves(rules, _EXACT_LEAVES):
             return []
-        jobs = list(itertools.product((player, Mixed(player)), seatings_for(player)))
-        scores = self._group.share(
-            lambda job: score_from(PolicyOf(job[0]), rules, *job[1]), jobs, 1
-        )
-        return (scores.reshape(2, -1).mean(axis=1) - 0.5).tolist()
+        players = [player, Mixed(player)]
+        scores = self._group.share(lambda each: best_response(each, rules, 1).score, players, 1)
+        return (scores.ravel() - 0.5).tolist()
 
     def _past_self(self, name: str, network: AnyNetwork) -> Member:
         return Member(name, agent_on(self.config.device, network), network)

@@ -32,14 +32,15 @@ const [hint, own, advised] = ["advice", "own-ranking", "advised-ranking"].map((i
 /** `played` is the move that was made, if it is behind the scene on show. */
 function rankingElements(title, { ranking, unit, meaning, unlisted }, played) {
   const best = ranking[0].estimate;
+  const isMixed = "probability" in ranking[0];
   const rows = ranking.map((move) => {
     const loss = move.estimate === null ? "" : `, loss ${figure(best - move.estimate)}`;
     const mark = move.text === played ? element("em", {}, ` played${loss}`) : "";
-    const made = row("td", [...withCards(move.text), mark], figure(move.estimate));
+    const made = row("td", [...withCards(move.text), mark], figure(move.estimate), ...(isMixed ? [figure(move.probability)] : []));
     return played ? made : previewing(made, move);
   });
   const rest = unlisted ? `${unlisted} more ${unlisted > 1 ? "moves rank" : "move ranks"} lower. ` : "";
-  return [element("table", {}, row("th", title, unit), ...rows), element("small", {}, rest + meaning)];
+  return [element("table", {}, row("th", title, unit, ...(isMixed ? ["probability"] : [])), ...rows), element("small", {}, rest + meaning)];
 }
 
 export const clearHint = () => hint.clear();

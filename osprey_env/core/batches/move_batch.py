@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.ruleset.notation import RANK_NAMES
 from osprey_env.core.ruleset.rules import Rules, are_wide, listed_rules
-from osprey_env.core.seeds import derive_keys
+from osprey_env.core.seeds import MAX_KEY, derive_keys
 from osprey_env.core.unpickling import restore
 from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
@@ -89,6 +89,11 @@ class MoveBatch:
     def best_codes(self, scores: ArrayLike) -> np.ndarray:
         """The code of each game's first move of highest score. No game may be over."""
         return self.codes[self.offsets[:-1] + self.best(scores)]
+
+    def drawn_codes(self, logits: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Draw each game's move by the Gumbel-max trick, so each row needs only its own seed."""
+        uniforms = (self.row_seeds(keys) + 0.5) / (MAX_KEY + 2**11)
+        return self.best_codes(logits - np.log(-np.log(uniforms)))
 
     def row_seeds(self, keys: np.ndarray) -> np.ndarray:
         """A seed for each row, from its game's key and its number in that game."""

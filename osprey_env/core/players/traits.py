@@ -12,6 +12,8 @@ class Traits:
     """It runs a person's code, so it may raise or make an illegal move."""
     is_quick: bool = False
     """A move takes microseconds, so a tournament plays many games between two looks at them."""
+    is_costly: bool = False
+    """Each move may be paid for, so advice asks it only once."""
     takes_batches: bool = False
     """Many views at once cost it far less than the same views one by one."""
     remembers: bool = False
@@ -28,6 +30,9 @@ class Traits:
     """The order of the moves so far can change its play."""
     reads_seat_number: bool = False
     """It may play otherwise when all the seats are renumbered."""
+    is_positional: bool = False
+    """It plays alike in the positions that the solver merges: those that differ only in piles that
+    are worth the same, or in cards that play and score alike."""
     has_policy: bool = False
     """`Player.policy` gives the true probability of each of its moves."""
     has_logits: bool = False

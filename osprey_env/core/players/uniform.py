@@ -13,7 +13,13 @@ from osprey_env.engine import batch
 class RandomAgent(Player):
     """Draws uniformly from the legal moves."""
 
-    traits = Traits(is_quick=True, takes_batches=True, has_policy=True, compiled_as="uniform")
+    traits = Traits(
+        is_quick=True,
+        takes_batches=True,
+        has_policy=True,
+        is_positional=True,
+        compiled_as="uniform",
+    )
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         codes = np.empty(len(views), np.int64)

@@ -162,7 +162,9 @@ def test_the_command(osprey, refusal):
     code, out, err = osprey("exploit", "search:worlds=2", *flags, "--json")
     assert (code, err) == (0, "") and "gives no probabilities" in json.loads(out)["assumption"]
     assert "drop --steps" in refusal("exploit", "random", *flags, "--steps=5")
-    assert re.search(r"too large.* about \de\+\d\d ways", refusal("exploit", "random", "--exact"))
+    assert re.search(r"too large.* about \de\+\d\d leaves", refusal("exploit", "random", "--exact"))
+    fourteen = ["--variant=mini", "--cards", " ".join(r + s for r in "A234567" for s in "cd")]
+    assert "reads the history" in refusal("exploit", "champion", "--exact", *fourteen)
     assert "2 players and 1 round" in refusal("exploit", "random", *flags, "--rounds=2")
     assert "has no mixed strategy" in refusal("exploit", "greedy@mixed", *flags)
 

@@ -106,6 +106,7 @@ SOURCES = {name: name for name in EVERY_AGENT} | {
     "py function": f"py:{__name__}:first_move",
     "program": mock_bot("mixes=1"),
     "team with a program": f"{mock_bot()}+greedy",
+    "nash": "nash",
     "mixed": "ppo@mixed",
     "team of built-ins": "ppo+greedy",
 }
@@ -135,4 +136,6 @@ def first_move(view, rng):
 
 
 def rules_for(kind):
+    if kind == "nash":
+        return Rules(variant="mini")
     return Rules(4, 2) if kind.startswith("team") else Rules()

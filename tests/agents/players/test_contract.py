@@ -66,7 +66,7 @@ def test_it_does_what_its_traits_promise(agent, views):
         assert np.bincount(moves.owners, policy) == pytest.approx(1) and policy[is_chosen].all()
     if own.traits.unit:
         values = np.nan_to_num(own.values(views, seeds), nan=-np.inf)
-        assert not moves.below_best(values)[is_chosen].any()
+        assert moves.below_best(values)[is_chosen].min() >= -1e-4 * own.traits.is_positional
     if own.traits.has_logits:
         assert moves.softmax(own.logits(views, moves))[is_chosen].min() > 0
 
@@ -120,7 +120,7 @@ def test_as_a_partner(kind, agent):
     if kind.startswith("team"):
         with pytest.raises(OspreyError, match="single agents"):
             agents.partners(agent, agent)
-    else:
+    elif kind != "nash":  # It plays only a game for two.
         team = agents.partners(agent, Telling())
         assert not agents.tournament([team, "greedy"], Rules(4, 2), decks=1).faults
 
@@ -143,7 +143,7 @@ def test_in_an_environment(agent, rules, count):
 
 def test_in_the_league(agent, rules):
     league = League({"it": player(agent)}, has_self=False)
-    config = agents.TrainConfig(players=rules.players, teams=rules.teams, tables=2)
+    config = agents.TrainConfig(**rules.stored(), tables=2)
     games, finished = LeagueGames(config, league, 0), 0
     for _ in range(rules.turns + 5):
         finished += games.step(np.zeros_like(games.turns().seats)).finished.sum()
@@ -163,8 +163,8 @@ def test_as_an_adviser(agent, views):
 
 @pytest.mark.filterwarnings("ignore:The agent gives no probabilities", "ignore:.*was trained for")
 def test_under_a_best_response(kind, agent):
-    if kind in CLASSIC_ONLY or kind.startswith("team"):
-        with pytest.raises(OspreyError, match=r"was trained for|needs teams"):
+    if kind in (*CLASSIC_ONLY, "nash") or kind.startswith("team"):
+        with pytest.raises(OspreyError, match=r"was trained for|needs teams|plays only"):
             agents.best_response_score(agent, SIX_CARDS)
     else:
         assert 0.5 - 1e-9 <= agents.best_response_score(agent, SIX_CARDS) < 1

@@ -1,0 +1,77 @@
+"""The exact best response to an agent, by whichever method can take that agent."""
+
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.arena.tree_response import scores_by_tree, tree_refusal
+from agents.players.loading import Source, load_player
+from agents.players.solving.response import scores_by_deals
+from agents.players.solving.size import is_duel_of_one_round, refusal_of
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.policy_of import PolicyOf
+from osprey_env.core.players.traits import Traits
+from osprey_env.core.ruleset.rules import Rules, checked_rules
+from osprey_env.support.checks import one_of
+from osprey_env.support.errors import OspreyError
+from osprey_env.support.threads import USABLE_CORES
+
+
+class BestResponse(NamedTuple):
+    """The best response's scores in each seat."""
+
+    leader: float
+    dealer: float
+    assumption: str | None  # This says what had to be assumed of the agent.
+
+    @property
+    def score(self) -> float:
+        return (self.leader + self.dealer) / 2
+
+
+def best_response_score(agent: Source, rules: Rules, seat: str | None = None) -> float:
+    """The score of the best possible opponent that sees only its own view.
+
+    The game must have two players, one round and a small pack. See `docs/exploitability.md`.
+
+    Args:
+        seat: Where that opponent sits: `"leader"` or `"dealer"`. By default it is the mean of both.
+    """
+    rules = checked_rules(rules)
+    field = "score" if seat is None else one_of("seat", seat, ("leader", "dealer"))
+    response = best_response(load_player("agent", agent), rules)
+    if response.assumption:
+        warnings.warn(response.assumption, stacklevel=2)
+    return getattr(response, field)
+
+
+def goes_by_deals(traits: Traits, rules: Rules) -> bool:
+    """Whether the response is found deal by deal. A game too large for any method is refused."""
+    task = "an exact best response"
+    refusal = refusal_of(rules, task, merges=traits.is_positional, prunes=False)
+    if not (refusal or traits.reads_history):
+        return True
+    if too_large := tree_refusal(rules) if is_duel_of_one_round(rules) else refusal:
+        raise OspreyError(refusal or too_large)
+    return False
+
+
+def best_response(
+    player: Player,
+    rules: Rules,
+    threads: int = USABLE_CORES,
+    progress: Callable[[int, int], None] = lambda *_: None,
+) -> BestResponse:
+    traits, policy, scores = player.traits, PolicyOf(player), []
+    is_by_deals = goes_by_deals(traits, rules)
+    player.meet(rules)
+    threads = 1 if traits.is_foreign else threads
+    for dealer in (0, 1) if traits.reads_seat_number else (1,):
+        if is_by_deals:
+            scores.append(scores_by_deals(policy, rules, dealer, threads, progress))
+        else:
+            scores.append(scores_by_tree(policy, rules, dealer))
+    leader, dealer_score = np.mean(scores, axis=0).tolist()
+    return BestResponse(leader, dealer_score, policy.assumption)

@@ -1,0 +1,53 @@
+"""osprey solve"""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from agents.cli import flags, terminal
+from agents.players.solving.solution import DEFAULT_TOLERANCE, solve
+from osprey_env.core.ruleset.rules import RuleSettings
+from osprey_env.support.errors import printable
+
+_FIGURES = ("value", "exploitability", "positions", "information_sets")
+
+
+@dataclasses.dataclass(frozen=True)
+class Options(RuleSettings):
+    tolerance: float = DEFAULT_TOLERANCE
+    """The most that the solution's exploitability may be."""
+    out: Path | None = None
+    """Keep the work in this file, and then the solution. The same command goes on after a stop."""
+    threads: int | None = None
+    """How many threads share the work; by default, one a core."""
+    json: bool = False
+    """Print the result as JSON, and nothing else."""
+
+
+def run(arguments: Sequence[str]) -> None:
+    options, _ = flags.parse(Options, "solve", arguments)
+    rules, out = options.rules(), options.out
+    try:
+        with terminal.working("solving") as progress:
+            solution = solve(
+                rules, options.tolerance, out=out, threads=options.threads, progress=progress
+            )
+    except KeyboardInterrupt:
+        advice = "the same command goes on" if out else "with --out, a solve can be resumed"
+        raise KeyboardInterrupt(advice) from None
+    if options.json:
+        figures = {name: getattr(solution, name) for name in _FIGURES}
+        print(json.dumps({"rules": rules.stored(), **figures}))
+        return
+    print(f"{rules}.\n")
+    rows = [
+        ["the leader's score", f"{solution.value:.6f}"],
+        ["exploitability", f"{solution.exploitability:.1e}"],
+        ["positions between deals", f"{solution.positions:,}"],
+        ["information sets before the last deal", f"{solution.information_sets:,}"],
+    ]
+    terminal.print_table(["at equilibrium", ""], rows)
+    if out:
+        command = flags.command_line("evaluate", [str(out), "expert", *rules.flags()])
+        print("", printable(f"Saved the solution in {out}. To compare it: {command}"), sep="\n")
