@@ -14,6 +14,8 @@ from agents.training.curves import draw_overlay, figure_paths
 from agents.training.progress import YARDSTICKS, read_progress
 from agents.training.studies.comparison import (
     DEFAULT_YARDSTICK,
+    SCORE,
+    STRATEGIES,
     Comparison,
     GroupResult,
     compare_groups,
@@ -26,10 +28,12 @@ from osprey_env.support.errors import printable
 
 FIGURE = "comparison"
 _LONGEST_NAME = 120
+_EXACT_PLACES = 4
+_HEADINGS = {strategy: measure.replace("-", " ") for measure, strategy in STRATEGIES.items()}
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(flags.ScaleOptions, RuleSettings):
+class Options(flags.ScaleOptions, flags.MeasureOptions, RuleSettings):
     folders: tuple[str, ...] = flags.positional(())
     """Folders that osprey train made with --seeds, one for each method; or a sweep's folder."""
     against: str = DEFAULT_YARDSTICK
@@ -51,7 +55,9 @@ def run(arguments: Sequence[str]) -> None:
     figure = options.figure or _default_figure_path(options.folders)
     flags.prepare_outputs(figure_paths(figure))
     with open_pool(options.workers, options.cluster) as pool:
-        comparison = watched(groups, pool, rules, options.against, options.decks, options.seed)
+        comparison = watched(
+            groups, pool, options.by, rules, options.against, options.decks, options.seed
+        )
     draw(figure, groups, comparison)
     if options.json:
         print(json.dumps(comparison.as_dict()))
@@ -62,6 +68,7 @@ def run(arguments: Sequence[str]) -> None:
 def watched(
     groups: Sequence[Group],
     pool: Pool,
+    by: str,
     rules: Rules | None = None,
     against: str = DEFAULT_YARDSTICK,
     decks: int | None = None,
@@ -69,13 +76,14 @@ def watched(
 ) -> Comparison:
     """Run `compare_groups` while showing its progress."""
     with terminal.results_only(), terminal.counting("matches played") as progress:
-        return compare_groups(groups, pool, rules, against, decks, seed, progress)
+        return compare_groups(groups, pool, rules, against, decks, seed, by, progress)
 
 
 def draw(figure: Path, groups: Sequence[Group], comparison: Comparison) -> None:
     is_checked = comparison.against in YARDSTICKS
     methods = [(group.name, [read_progress(run).checks for run in group.runs]) for group in groups]
-    draw_overlay(figure, methods, comparison.against if is_checked else DEFAULT_YARDSTICK)
+    yardstick = comparison.against if is_checked else DEFAULT_YARDSTICK
+    draw_overlay(figure, methods, yardstick, STRATEGIES.get(comparison.by, "mixed"))
 
 
 def print_comparison(comparison: Comparison, figure: Path) -> None:
@@ -84,6 +92,7 @@ def print_comparison(comparison: Comparison, figure: Path) -> None:
         _print_seeds(comparison.groups[0])
     else:
         _print_groups(comparison)
+        _print_exploitabilities(comparison)
         _print_pairs(comparison)
     print(printable("The learning curves are in {} and {}.".format(*figure_paths(figure))))
 
@@ -111,14 +120,17 @@ def _default_figure_path(folders: Sequence[str]) -> Path:
 
 def _print_seeds(group: GroupResult) -> None:
     columns = [[f"seed {seed}" for seed in group.seeds]]
-    columns += [[*map("{:.3f}".format, scores.by_seed)] for scores in group.yardsticks.values()]
+    figures = [(each, 3) for each in group.yardsticks.values()]
+    figures += [(each, _EXACT_PLACES) for each in group.exploitability.values()]
+    columns += [[f"{x:.{places}f}" for x in scores.by_seed] for scores, places in figures]
     if len(group.seeds) > 1:
         columns[0] += ["mean", "standard deviation", "95% interval"]
-        for column, scores in zip(columns[1:], group.yardsticks.values(), strict=True):
+        for column, (scores, places) in zip(columns[1:], figures, strict=True):
             mean, low, high = scores.mean
-            deviation = statistics.stdev(scores.by_seed)
-            column += [f"{mean:.3f}", f"{deviation:.3f}", terminal.span(low, high)]
+            column += [f"{x:.{places}f}" for x in (mean, statistics.stdev(scores.by_seed))]
+            column.append(terminal.span(low, high, places))
     headings = ["", *(f"against {name}" for name in group.yardsticks)]
+    headings += map(_HEADINGS.__getitem__, group.exploitability)
     terminal.print_table(headings, zip(*columns, strict=True))
     print()
 
@@ -139,26 +151,43 @@ def _print_groups(comparison: Comparison) -> None:
     terminal.print_table([*headings, *(f"against {name}" for name in others)], rows)
 
 
+def _print_exploitabilities(comparison: Comparison) -> None:
+    if not (strategies := comparison.groups[0].exploitability):
+        return
+    rows = []
+    for place, group in enumerate(comparison.groups, 1):
+        rows.append([f"{place}. {group.name}"])
+        for mean, low, high in (scores.mean for scores in group.exploitability.values()):
+            span = terminal.span(low, high, _EXACT_PLACES) if high - low < 1 else "unknown"
+            rows[-1] += [f"{mean:.{_EXACT_PLACES}f}", span]
+    print()
+    headings = [word for name in strategies for word in (_HEADINGS[name], "95% interval")]
+    terminal.print_table(["method", *headings], rows)
+
+
 def _print_pairs(comparison: Comparison) -> None:
     places = {group.name: place for place, group in enumerate(comparison.groups, 1)}
-    rows = []
+    rows, is_score = [], comparison.by == SCORE
+    signed = f"{{:+.{3 if is_score else _EXACT_PLACES}f}}".format
     for pair in comparison.pairs:
         is_known = pair.difference_high - pair.difference_low < 2
         spans = (
-            f"{pair.difference_low:+.3f} to {pair.difference_high:+.3f}",
+            f"{signed(pair.difference_low)} to {signed(pair.difference_high)}",
             terminal.span(pair.head_to_head_low, pair.head_to_head_high),
         )
         difference, head_to_head = spans if is_known else ("unknown", "unknown")
         names = f"{places[pair.first]} - {places[pair.second]}"
         scores = f"{pair.probability_of_improvement:.2f}", f"{pair.head_to_head:.3f}"
-        rows.append([names, f"{pair.difference:+.3f}", difference, *scores, head_to_head])
+        rows.append([names, signed(pair.difference), difference, *scores, head_to_head])
     print()
+    heading = "difference" if is_score else f"difference in {comparison.by.replace('-', ' ')}"
     terminal.print_table(
-        ["pair", "difference", "interval", "P(better)", "head to head", "interval"], rows
+        ["pair", heading, "interval", "P(better)", "head to head", "interval"], rows
     )
     together = " together" * (len(rows) > 1)
     print(f"\nThese intervals are 95%{together}. P(better) is the probability of improvement:")
-    print("how often a seed of the first method scored more than a seed of the second.\n")
+    did_better = "scored more" if is_score else "was less exploitable"
+    print(f"how often a seed of the first method {did_better} than a seed of the second.\n")
     reported = [p for p in comparison.pairs if len(rows) == 1 or p.verdict != "undecided"]
     for pair in reported:
         print(printable(comparison.conclusion(pair)))

@@ -25,7 +25,7 @@ SUMMARY = "summary.json"
 
 
 @dataclasses.dataclass(frozen=True)
-class Options(flags.ScaleOptions, RunOptions):
+class Options(flags.ScaleOptions, flags.MeasureOptions, RunOptions):
     seeds: tuple[int, ...] = ()
     """Train once for each of these seeds, and report the spread. One number N means N seeds."""
     vary: tuple[str, ...] = dataclasses.field(
@@ -55,6 +55,8 @@ def run(arguments: Sequence[str]) -> None:
 def _train_one(
     options: Options, typed: dict[str, Unchecked], out: Path, command: str, *, is_torchrun: bool
 ) -> None:
+    if "by" in typed:
+        raise OspreyError("--by says how runs are compared, so it goes with --seeds or --vary")
     if options.cluster:
         raise OspreyError("--cluster goes with --seeds; for one run on many machines, use torchrun")
     # Under torchrun, rank 0 sends the settings to the other processes.
@@ -154,9 +156,12 @@ def _run_study(
 ) -> None:
     """Train each method's seeds into its folder, and then compare them."""
     from agents.cli import compare  # noqa: PLC0415 (slow to import)
+    from agents.training.studies.comparison import check_measure  # noqa: PLC0415
     from agents.training.studies.seed_runs import jobs_for, train_all  # noqa: PLC0415
 
     methods = {name: (at, with_code_as_policy(each)) for name, (at, each) in methods.items()}
+    for _, config in methods.values():
+        check_measure(options.by, config.all_rules()[0])
     jobs = jobs_for(dict(methods.values()), seeds, bool(options.resume))
     groups = [
         Group(name, seed_folders(folder, seeds), config.policy if is_code(config.policy) else None)
@@ -169,7 +174,7 @@ def _run_study(
             progress(0, len(jobs))
             for done, _ in enumerate(train_all(jobs, pool, command), 1):
                 progress(done, len(jobs))
-        comparison = compare.watched(groups, pool)
+        comparison = compare.watched(groups, pool, options.by)
     write_json(out / SUMMARY, comparison.as_dict())
     compare.draw(out / compare.FIGURE, groups, comparison)
     compare.print_comparison(comparison, out / compare.FIGURE)

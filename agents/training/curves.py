@@ -1,7 +1,7 @@
 """Pictures of learning curves: those of one run, and those of several methods overlaid."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import matplotlib
@@ -42,24 +42,29 @@ def draw_curve(path: Path, checks: Checks, par: float, title: str) -> None:
 
 
 def draw_overlay(
-    path: Path, methods: Sequence[tuple[str, Sequence[Checks]]], yardstick: str
+    path: Path, methods: Sequence[tuple[str, Sequence[Checks]]], yardstick: str, strategy: str
 ) -> None:
-    """Draw each method's score against a yardstick, from its name and the checks of its seeds."""
-    figure = _new_figure(9, 3.8 + 0.11 * len(methods))
-    panels = dict(zip(_X_LABELS, figure.subplots(1, len(_X_LABELS), sharey=True), strict=True))
-    for x_field, axes in panels.items():
-        styles = itertools.cycle(itertools.product(_DASHES, _COLOURS))
-        for (name, runs), (dashes, colour) in zip(methods, styles, strict=False):
-            x, scores = _aligned_scores(runs, x_field, yardstick)
-            label = printable(name).replace("$", r"\$")  # Matplotlib reads $ as mathematics.
-            _plot_line(axes, x, scores.mean(axis=0), label, colour, dashes)
-            _plot_band(axes, x, scores.min(axis=0), scores.max(axis=0), colour)
-        _label_x_axis(axes, x_field)
-        axes.grid(axis="y", color="#e2e7e3")
-    panels["steps"].set_ylabel(f"validation score against {yardstick}")
+    """Draw each method's score against a yardstick, from its name and the checks of its seeds.
+
+    If every check has the exploitability of this strategy, that is drawn below.
+    """
+    measures: dict[str, Callable[[Check], float]] = {
+        f"validation score against {yardstick}": lambda check: getattr(check, yardstick).value
+    }
+    if all(check.exact for _, runs in methods for checks in runs for check in checks):
+        label = f"exploitability of the {_STRATEGIES[strategy][0]}"
+        measures[label] = lambda check: check.exact[strategy]
+    figure = _new_figure(9, 0.6 + 3.2 * len(measures) + 0.11 * len(methods))
+    panels = figure.subplots(len(measures), len(_X_LABELS), sharey="row", squeeze=False)
+    for row, (label, measure) in zip(panels, measures.items(), strict=True):
+        for axes, x_field in zip(row, _X_LABELS, strict=True):
+            _plot_methods(axes, methods, x_field, measure)
+        row[0].set_ylabel(label)
+    for axes in panels[1:, 0]:
+        axes.set_ylim(0, None)
     figure.suptitle("The mean of each method's seeds, with a band from the lowest to the highest")
-    longest = max(len(line.get_label()) for line in panels["steps"].lines)
-    _add_legend(figure, panels["steps"].lines, 3 if longest < 30 else 2 if longest < 50 else 1)
+    longest = max(len(line.get_label()) for line in panels[0, 0].lines)
+    _add_legend(figure, panels[0, 0].lines, 3 if longest < 30 else 2 if longest < 50 else 1)
     for target in figure_paths(path):
         _save(figure, target)
 
@@ -68,6 +73,22 @@ def figure_paths(path: Path) -> list[Path]:
     """The files that `draw_overlay` writes for this path, one in each format."""
     stem = path.stem if path.suffix.lower()[1:] in _OVERLAY_FORMATS else path.name
     return [path.parent / f"{stem}.{suffix}" for suffix in _OVERLAY_FORMATS]
+
+
+def _plot_methods(
+    axes: Axes,
+    methods: Sequence[tuple[str, Sequence[Checks]]],
+    x_field: str,
+    measure: Callable[[Check], float],
+) -> None:
+    styles = itertools.cycle(itertools.product(_DASHES, _COLOURS))
+    for (name, runs), (dashes, colour) in zip(methods, styles, strict=False):
+        x, scores = _aligned_scores(runs, x_field, measure)
+        label = printable(name).replace("$", r"\$")  # Matplotlib reads $ as mathematics.
+        _plot_line(axes, x, scores.mean(axis=0), label, colour, dashes)
+        _plot_band(axes, x, scores.min(axis=0), scores.max(axis=0), colour)
+    _label_x_axis(axes, x_field)
+    axes.grid(axis="y", color="#e2e7e3")
 
 
 def _plot_scores(axes: Axes, checks: Checks, par: float) -> None:
@@ -88,14 +109,14 @@ def _plot_exploitability(axes: Axes, checks: Checks) -> None:
 
 
 def _aligned_scores(
-    runs: Sequence[Checks], x_field: str, yardstick: str
+    runs: Sequence[Checks], x_field: str, measure: Callable[[Check], float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The x values that the runs share, and a row of scores at those values for each run.
 
     Runs are checked at different moments, so all are interpolated at those of the first run.
     """
     xs = [[getattr(check, x_field) for check in checks] for checks in runs]
-    scores = [[getattr(check, yardstick).value for check in checks] for checks in runs]
+    scores = [[*map(measure, checks)] for checks in runs]
     start, end = sorted([max(x[0] for x in xs), min(x[-1] for x in xs)])
     shared = np.unique(np.clip(xs[0], start, end))
     return shared, np.array([np.interp(shared, x, y) for x, y in zip(xs, scores, strict=True)])

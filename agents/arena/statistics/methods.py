@@ -4,12 +4,18 @@ Scores come as [seeds, cycles], and every seed has played the same cycles of dec
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from agents.arena.statistics.intervals import TAIL, Estimate
+
+
+def exact_figures(by_seed: Sequence[float]) -> np.ndarray:
+    """Figures that have no luck of the decks, as scores that are the same in every cycle."""
+    return np.array([by_seed, by_seed], float).T
 
 
 def method_interval(scores: np.ndarray, tail: float = TAIL) -> Estimate:

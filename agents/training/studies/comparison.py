@@ -9,23 +9,28 @@ from typing import Any
 
 import numpy as np
 
+from agents.arena.best_response import best_response, goes_by_deals
 from agents.arena.running.executors import Pool, open_pool
 from agents.arena.statistics import Estimate
 from agents.arena.statistics.intervals import TAIL
 from agents.arena.statistics.methods import (
     difference_interval,
+    exact_figures,
     improvement_probability,
     method_interval,
 )
 from agents.arena.tournament import match
 from agents.players.loading import load_player
-from agents.training.progress import YARDSTICKS
+from agents.players.wrappers import mixed
+from agents.training.progress import YARDSTICKS, read_progress
 from agents.training.studies.groups import Group, groups_in
+from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules, checked_rules
 from osprey_env.core.seeds import MAX_SEED, seed_for
-from osprey_env.support.checks import checked_path, whole_number
+from osprey_env.support.checks import checked_path, one_of, whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header
+from osprey_env.support.threads import USABLE_CORES
 
 DEFAULT_YARDSTICK = "expert"
 MAX_DECKS = 1_000_000
@@ -33,12 +38,16 @@ MAX_DECKS = 1_000_000
 TEST_SEED = seed_for(0, "test")
 _TEST_ROUNDS = 4000
 
+SCORE = "score"
+# Each of these other measures is that of one strategy, as `Check.exact` names it.
+STRATEGIES = {"exploitability": "favourite", "mixed-exploitability": "mixed"}
+
 _Match = tuple[str, str]
 
 
 @dataclasses.dataclass(frozen=True)
 class Scores:
-    """A group's scores against one yardstick."""
+    """A group's scores against one yardstick, or its exploitabilities."""
 
     by_seed: list[float]
     mean: Estimate
@@ -52,14 +61,15 @@ class GroupResult:
     score_low: float
     score_high: float
     yardsticks: dict[str, Scores]
+    exploitability: dict[str, Scores] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
 class Pair:
     """Two methods compared.
 
-    `difference` is the first's score less the second's, against the yardstick. `head_to_head` is
-    the first's score when the two play each other.
+    `difference` is the first's figure less the second's, `by` the measure that was asked for.
+    `head_to_head` is the first's score when the two play each other.
     """
 
     first: str
@@ -71,13 +81,14 @@ class Pair:
     head_to_head: float
     head_to_head_low: float
     head_to_head_high: float
+    by: str = SCORE
 
     @property
     def verdict(self) -> str:
         """Whether the interval shows the first method to be better or worse, or is undecided."""
-        if self.difference_low > 0:
-            return "better"
-        return "worse" if self.difference_high < 0 else "undecided"
+        if self.difference_low <= 0 <= self.difference_high:
+            return "undecided"
+        return "better" if (self.difference > 0) == (self.by == SCORE) else "worse"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,12 +103,15 @@ class Comparison:
     rules: Rules
     decks: int
     seed: int
+    by: str = SCORE
 
     def conclusion(self, pair: Pair) -> str:
         """A pair's verdict in words."""
         names = pair.first, pair.second
         if pair.verdict != "undecided":
             better, worse = names if pair.verdict == "better" else names[::-1]
+            if self.by != SCORE:
+                return f"{better} has a lower {self.by.replace('-', ' ')} than {worse}."
             return f"{better} scores more than {worse} against {self.against}."
         counts = [len(group.seeds) for group in self.groups if group.name in names]
         if min(counts) < 2:
@@ -109,21 +123,22 @@ class Comparison:
 
     def as_dict(self) -> dict[str, Any]:
         """All the results, as `--json` prints them."""
+
+        def plain(scores_by_name: dict[str, Scores]) -> dict[str, object]:
+            each = scores_by_name.items()
+            return {name: {"by_seed": own.by_seed, **own.mean._asdict()} for name, own in each}
+
         groups = [
-            vars(group)
-            | {
-                "yardsticks": {
-                    name: {"by_seed": scores.by_seed, **scores.mean._asdict()}
-                    for name, scores in group.yardsticks.items()
-                }
-            }
+            vars(group) | {key: plain(vars(group)[key]) for key in ("yardsticks", "exploitability")}
             for group in self.groups
         ]
         pairs = [
             vars(pair) | {"verdict": pair.verdict, "conclusion": self.conclusion(pair)}
             for pair in self.pairs
         ]
-        described = header("comparison", 1) | {"rules": self.rules.stored()}
+        described = header("comparison", 1 if self.by == SCORE else 2) | {
+            "rules": self.rules.stored()
+        }
         return vars(self) | described | {"groups": groups, "pairs": pairs}
 
 
@@ -136,6 +151,7 @@ def compare(
     seed: int | None = None,
     workers: int = 1,
     cluster: str | None = None,
+    by: str = SCORE,
 ) -> Comparison:
     """Compare training methods, each trained with several seeds. See `docs/studies.md`.
 
@@ -145,10 +161,17 @@ def compare(
         against: The agent against which the scores are compared.
         decks: How many each match has. By default 4,000, or fewer if a game has several rounds.
         seed: Seeds the decks. By default they are test decks, which no training deals.
+        by: What is compared: `"score"`, `"exploitability"` or `"mixed-exploitability"`.
     """
     groups = groups_in(folders)
     with open_pool(workers, cluster) as pool:
-        return compare_groups(groups, pool, rules, against, decks, seed)
+        return compare_groups(groups, pool, rules, against, decks, seed, by)
+
+
+def check_measure(by: str, rules: Rules) -> None:
+    """Refuse a measure that is unknown, or that cannot be taken under these rules."""
+    if one_of("by", by, (SCORE, *STRATEGIES)) != SCORE:
+        goes_by_deals(Traits(), rules)
 
 
 def compare_groups(
@@ -158,10 +181,12 @@ def compare_groups(
     against: str | os.PathLike[str] = DEFAULT_YARDSTICK,
     decks: int | None = None,
     seed: int | None = None,
+    by: str = SCORE,
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> Comparison:
     """Play the matches of `compare`, and call `progress(played, planned)` after each."""
     rules = shared_rules(groups) if rules is None else checked_rules(rules)
+    check_measure(by, rules)
     decks = max(_TEST_ROUNDS // rules.usual_rounds, 2) if decks is None else decks
     decks = whole_number("decks", decks, 2, MAX_DECKS)
     seed = TEST_SEED if seed is None else whole_number("seed", seed, 0, MAX_SEED)
@@ -185,25 +210,61 @@ def compare_groups(
     def scores_of(own: list[str], yardstick: str) -> np.ndarray:
         return np.array([played[each, yardstick] for each in own], float)
 
+    exact = _exploitabilities(groups, pool, rules, STRATEGIES.get(by))
     results = []
-    for group, own in zip(groups, sources, strict=True):
+    for group, own, figures in zip(groups, sources, exact, strict=True):
         summaries = {name: _summarised(scores_of(own, name)) for name in yardsticks}
         seeds = [config.seed for config in group.configs]
-        results.append(GroupResult(group.name, seeds, *summaries[against].mean, summaries))
+        exploitability = {name: _summarised(each) for name, each in figures.items()}
+        score = summaries[against].mean
+        results.append(GroupResult(group.name, seeds, *score, summaries, exploitability))
     pairs, numbers = [], list(itertools.combinations(range(len(groups)), 2))
     for first, second in numbers:
         # This is the Bonferroni correction, which makes all the pairs' intervals hold at once.
         tail = TAIL / len(numbers)
-        ours, theirs = (scores_of(sources[each], against) for each in (first, second))
+        ours, theirs = (
+            scores_of(sources[each], against) if by == SCORE else exact[each][STRATEGIES[by]]
+            for each in (first, second)
+        )
+        improvement = improvement_probability(*((ours, theirs) if by == SCORE else (theirs, ours)))
         difference = difference_interval(ours, theirs, tail)
         head_to_head = method_interval(
             _head_to_head_by_seed(played, sources[first], sources[second]), tail
         )
         names = groups[first].name, groups[second].name
-        pairs.append(
-            Pair(*names, *difference, improvement_probability(ours, theirs), *head_to_head)
-        )
-    return Comparison(results, pairs, against, rules, decks, seed)
+        pairs.append(Pair(*names, *difference, improvement, *head_to_head, by))
+    return Comparison(results, pairs, against, rules, decks, seed, by)
+
+
+def _exploitabilities(
+    groups: Sequence[Group], pool: Pool, rules: Rules, wanted: str | None
+) -> list[dict[str, np.ndarray]]:
+    """For each group, by strategy, a row for each seed in the form that the statistics take.
+
+    They are those of the runs' last checks. If a run lacks them, only the `wanted` one is computed.
+    """
+    stored = [
+        [
+            read_progress(run).checks[-1].exact if config.all_rules()[0] == rules else {}
+            for run, config in zip(group.runs, group.configs, strict=True)
+        ]
+        for group in groups
+    ]
+    if all(itertools.chain(*stored)):
+        return [
+            {name: exact_figures([run[name] for run in runs]) for name in runs[0]}
+            for runs in stored
+        ]
+    if wanted is None:
+        return [{} for _ in groups]
+    sources = [each + mixed.SUFFIX * (wanted == "mixed") for g in groups for each in g.sources()]
+    found = pool.map(functools.partial(_exploitability, rules, pool.submit is None), sources)
+    return [{wanted: exact_figures([next(found) for _ in group.runs])} for group in groups]
+
+
+def _exploitability(rules: Rules, is_alone: bool, source: str) -> float:
+    threads = USABLE_CORES if is_alone else 1
+    return best_response(load_player(source, source), rules, threads).score - 0.5
 
 
 def shared_rules(groups: Sequence[Group]) -> Rules:

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -15,6 +16,7 @@ from agents.arena.statistics.methods import (
 from agents.cli.main import main
 from agents.training.config import read_config
 from agents.training.studies.sweep import read_sweep
+from osprey_env import Rules
 from tests.agents.training.runs import TINY_FLAGS, progress_of
 from tests.helpers import ROOT, SAMPLES, skip_the_extras, slow
 
@@ -272,3 +274,30 @@ def test_an_older_sweep_of_checkpoints_keeps_the_leagues_that_it_began_with(tmp_
         sweep = read_sweep(tmp_path)
         assert [config.league_steps for config in sweep.grid().values()] == [5, 9]
         sweep.joined(sweep, tmp_path).save(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:.*was trained for")
+def test_methods_can_be_compared_by_exploitability(osprey, refusal, quick_checks):
+    six = ["--variant", "mini", "--cards", "Ac Ad 2c 2d 3c 3d", "--table-size", "0"]
+    flags = [*TINY_FLAGS, *six, "--steps", "4000", "--seeds", "3", "--out", "sweep"]
+    by = ["--by", "mixed-exploitability"]
+    code, out, _ = osprey("train", *flags, "--vary", "learning_rate=0.01,0", *by)
+    assert code == 0 and "learning_rate=0.01 has a lower mixed exploitability than" in out
+    summary = json.loads(Path("sweep/summary.json").read_text())
+    (learning, idle), (pair,) = summary["groups"], summary["pairs"]
+    rules, figures = Rules(**summary["rules"]), learning["exploitability"]["mixed"]
+    runs = (f"sweep/learning_rate=0.01/seed-{seed}@mixed" for seed in range(3))
+    expected = [agents.best_response_score(run, rules) - 0.5 for run in runs]
+    assert figures["by_seed"] == pytest.approx(expected)
+    half_width = 4.302653 * np.std(expected, ddof=1) / 3**0.5
+    assert figures["high"] == pytest.approx(np.mean(expected) + half_width)
+    difference = figures["value"] - idle["exploitability"]["mixed"]["value"]
+    assert pair["difference"] == pytest.approx(difference) and pair["verdict"] == "better"
+    assert pair["probability_of_improvement"] == 1
+
+    other = dataclasses.replace(rules, table_size=1)
+    (found, _) = agents.compare(["sweep"], other, by="exploitability", decks=2).groups
+    expected = agents.best_response_score("sweep/learning_rate=0.01/seed-0", other) - 0.5
+    assert found.exploitability["favourite"].by_seed[0] == pytest.approx(expected)
+    assert "too large" in refusal("train", "--seeds", "2", *by)
+    assert "goes with --seeds" in refusal("train", *by)
