@@ -173,6 +173,18 @@ def against_itself() -> list[Race]:
             LONG_TURNS,
         ),
         Race(
+            "Best response over Mini's tree",
+            [Side("solving", "responses_over_the_tree", {})],
+            {"Solving Mini to 1e-6": Side("solving", "solves_of_mini", {})},
+            LONG_TURNS,
+        ),
+        Race(
+            "OpenSpiel's CFR+",
+            [Side("solving", "openspiel_solves_of_six_cards", {})],
+            {"Solving six cards to 1e-4": Side("solving", "solves_of_six_cards", {})},
+            1,
+        ),
+        Race(
             "A bare echo by Node.js",
             [Side("entrants", "echoes", {}, cores=2)],
             {"`examples/bot.js`": Side("entrants", "bot_moves", {"decks": 5000}, cores=2)},
