@@ -116,6 +116,17 @@ def test_results_open_and_replay():
     assert len(list(saved_games(SAMPLES / "results-1.sqlite"))) == results.games
 
 
+def test_notes_and_games_that_were_stored_early_open(tmp_path):
+    out = Path(shutil.copy(SAMPLES / "results-3-unfinished.sqlite", tmp_path))
+    model = agents.from_text(lambda prompt: "Answer: 1")
+    entrants = {"model": model, "greedy": "greedy"}
+    results = agents.tournament(entrants, Rules(variant="mini"), decks=3, seed=3, out=out)
+    games, (record,) = [*saved_games(out)], read_records(SAMPLES / "records-3.jsonl")
+    assert games[0] == record and dict(record.notes)[4].startswith("Pass.")
+    assert [game.notes[0][1] == "Answer: 1" for game in games] == [0, 0, 1, 0, 0, 0]
+    assert [each["kind"] for each in results.bad_answers] == ["no move"]
+
+
 def test_a_grown_cross_play_opens_and_replays():
     results = agents.open_results(SAMPLES / "results-2-grown.sqlite")
     for name, row in expected("results-2-grown").items():
