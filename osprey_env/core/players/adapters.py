@@ -63,7 +63,7 @@ class Adapter(Player):
             is_foreign=True,
             takes_batches=self._takes_batches,
             remembers=self._remembers,
-            reads_history=True,
+            reads_history=self._remembers or getattr(agent, "reads_history", True) is not False,
             reads_seat_number=True,
             has_policy=hasattr(agent, "probabilities"),
         )

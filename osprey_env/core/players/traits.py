@@ -27,7 +27,7 @@ class Traits:
     has_computed_hash: bool = False
     """Osprey made its `weights_hash` from its weights, so the hash misses a change to its code."""
     reads_history: bool = False
-    """The order of the moves so far can change its play."""
+    """The moves of earlier deals can change its play, beyond the cards that they left."""
     reads_seat_number: bool = False
     """It may play otherwise when all the seats are renumbered."""
     is_positional: bool = False

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.best_response import best_response
+from agents.arena.best_response import best_response, goes_by_deals
 from agents.arena.tree_response import scores_by_tree
 from agents.players.loading import load_player
 from agents.players.networks.tensor_file import read_tensors, write_tensors
@@ -97,6 +97,28 @@ def test_only_what_an_agent_cannot_see_is_merged():
     rules = AWKWARD[1]
     assert best_response(Superstitious(), rules)[:2] == pytest.approx(
         by_tree(Superstitious(), rules)
+    )
+
+
+def test_ones_own_agent_can_declare_that_it_reads_no_earlier_deal():
+    class Follower:
+        """It reads the last move, but only within a deal."""
+
+        def act(self, view, rng):
+            return view.legal_moves()[np.argmax(self.probabilities(view))]
+
+        def probabilities(self, view):
+            is_mid_deal, count = sum(view.hand_sizes) < 4, len(view.legal_moves())
+            card = view.history[-1].card if is_mid_deal else 0
+            return np.eye(count)[card % count]
+
+    class Declared(Follower):
+        reads_history = False
+
+    traits = [load_player("it", kind()).traits for kind in (Follower, Declared)]
+    assert [goes_by_deals(each, EIGHT) for each in traits] == [False, True]
+    assert agents.best_response_score(Declared(), EIGHT) == pytest.approx(
+        agents.best_response_score(Follower(), EIGHT), abs=1e-12
     )
 
 
