@@ -17,6 +17,7 @@ from osprey_env.engine.course import (
 from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode, encode_everything
 from osprey_env.engine.history import list_history
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
+from osprey_env.engine.sampling import count_worlds, sample_world
 from osprey_env.engine.scoring import item_points, pay, share_of_win
 from osprey_env.engine.state import NO_MOVE, NOBODY, State, States, conceal, sides_of, start_of
 from osprey_env.jit.compiler import inline, kernel
@@ -167,11 +168,11 @@ def _go_on(state: State, shared: Record, last_round: np.ndarray) -> None:
 def play_out_at_random(
     shared: Shared, states: States, slots: Slots, keys: Ints, rewards: FloatRows
 ) -> None:
-    """Finish each game, which must be of one round, with uniformly random moves."""
+    """Finish each game of one round, with uniformly random moves."""
     settings = shared[0]
     for table, key in enumerate(keys):
         state, slot = states[table], slots[table]
-        if not state.is_over:
+        if not state.is_over and state.rounds == 1:
             while not play_in_round(state, random_move(state, derive(key, state.turn))):
                 pass
             pay(state, settings.reward, rewards[table])
@@ -227,6 +228,15 @@ def gather(states: States, tables: Ints, copies: States) -> None:
     """Copy states[tables] into `copies`, many times faster than NumPy copies records."""
     for index, table in enumerate(tables):
         copy(copies[index], states[table])
+
+
+@kernel
+def sample_worlds(views: States, world_counts: FloatRows, keys: IntRows, worlds: States) -> None:
+    """Draw a world from each of `keys`, which has a row for each view."""
+    for index, view in enumerate(views):
+        count_worlds(view, world_counts)
+        for place, key in enumerate(keys[index]):
+            sample_world(view, world_counts, key, worlds[index * keys.shape[1] + place])
 
 
 @kernel

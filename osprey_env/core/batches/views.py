@@ -2,9 +2,10 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.one_game.game import View
@@ -13,17 +14,26 @@ from osprey_env.core.one_game.move import refuse_action, refuse_move
 from osprey_env.core.one_game.observation import OBSERVATION_SIZES, Observation, is_wide_observation
 from osprey_env.core.one_game.public_state import copy_states, states_of
 from osprey_env.core.ruleset.rules import GAME_BYTES, RULES_BYTES, Rules, rules_of
+from osprey_env.core.seeds import derive_keys
 from osprey_env.core.unpickling import restore
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.history import HISTORY_HIGH, encode_histories
-from osprey_env.engine.state import NO_MOVE, empty_states
+from osprey_env.engine.sampling import empty_world_counts
+from osprey_env.engine.state import NO_MOVE, STATE, empty_states
+from osprey_env.support.checks import whole_number, whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
+
+if TYPE_CHECKING:
+    from osprey_env.core.many_games.tables import Tables
 
 
 class Views(Sequence[View]):
-    """A sequence of views whose seats are each to move. It comes from `Tables.views` or `of`."""
+    """A sequence of views whose seats are each to move. It comes from `Tables.views` or `of`.
+
+    A slice or an array of indices gives another `Views`.
+    """
 
     __setstate__ = restore
 
@@ -73,6 +83,26 @@ class Views(Sequence[View]):
         encode_histories(self.states, self.states["viewer"].copy(), tokens)
         return tokens
 
+    def sample(self, seeds: ArrayLike, worlds: int) -> "Tables":
+        """Tables that hold this many determinizations of each view, one view after another.
+
+        A view's worlds depend on its own seed alone, and so do their playouts by `play_out`.
+        Finished games are not replaced.
+        """
+        from osprey_env.core.many_games.tables import MAX_TABLES, Tables  # noqa: PLC0415 (a cycle)
+
+        seeds = whole_numbers("seeds", seeds, len(self))
+        worlds = whole_number("worlds", worlds, 1, MAX_TABLES)
+        count = whole_number("the number of all the worlds", worlds * len(self), 1, MAX_TABLES)
+        keys, states = (
+            derive_keys(seeds.repeat(worlds), np.arange(count) % worlds),
+            empty_states(count),
+        )
+        counts = empty_world_counts(self.states)
+        batch.sample_worlds(self.states, counts, keys.reshape(-1, worlds), states)
+        pasts = None if self._pasts is None else self._pasts.repeat(worlds)
+        return Tables.of_worlds(self.distinct_rules()[0], states, pasts, keys, is_wide=self.is_wide)
+
     def as_json(self) -> Iterator[tuple[int, Rules, str]]:
         """Yield each view's row, its rules and the text of its `as_dict`, grouped by rules."""
         distinct, places = self.distinct_rules()
@@ -85,6 +115,13 @@ class Views(Sequence[View]):
     def take(self, rows: np.ndarray) -> "Views":
         pasts = None if self._pasts is None else self._pasts[rows]
         return Views(gather_states(self.states, rows), pasts, self.is_wide)
+
+    @staticmethod
+    def joined(parts: Sequence["Views"]) -> "Views":
+        """One batch of several that come from the same tables."""
+        states = np.concatenate([each.states.view(np.uint8) for each in parts]).view(STATE)
+        pasts = [each._pasts for each in parts if each._pasts is not None]
+        return Views(states, np.concatenate(pasts) if pasts else None, parts[0].is_wide)
 
     def with_width(self, is_wide: bool) -> "Views":
         return Views(self.states, self._pasts, is_wide)
@@ -148,8 +185,10 @@ class Views(Sequence[View]):
     @overload
     def __getitem__(self, index: int) -> View: ...
     @overload
-    def __getitem__(self, index: slice) -> "Views": ...
-    def __getitem__(self, index: int | slice) -> "View | Views":
+    def __getitem__(self, index: slice | np.ndarray) -> "Views": ...
+    def __getitem__(self, index: int | slice | np.ndarray) -> "View | Views":
+        if isinstance(index, np.ndarray) and index.ndim:
+            return self.take(np.arange(len(self))[index].ravel())
         chosen = range(len(self))[index]
         if isinstance(chosen, int):
             return self._view(chosen)

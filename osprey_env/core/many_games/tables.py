@@ -105,6 +105,8 @@ class Tables:
         skip_forced: Whether a table plays on through turns that have only one legal move.
     """
 
+    _world_keys: np.ndarray | None = None  # Sampled worlds seed their own playouts with these.
+
     def __init__(
         self,
         rules: Rules | Sequence[Rules],
@@ -116,22 +118,27 @@ class Tables:
         threads: int = 1,
         skip_forced: bool = False,
     ) -> None:
-        count = self._count = whole_number("the number of tables", count, 1, MAX_TABLES)
-        self._lock = threading.RLock()
-        self._threads = min(whole_number("threads", threads, 1, MAX_THREADS), count)
+        count = whole_number("the number of tables", count, 1, MAX_TABLES)
+        threads = min(whole_number("threads", threads, 1, MAX_THREADS), count)
         stride = count if yes_or_no("autoreset", autoreset) else 0
         skips = yes_or_no("skip_forced", skip_forced)
-        self._shared = np.array([(key_of(seed), stride, reward_number(reward), skips)], SHARED)
-        self._states, self.is_wide = _blank_tables(rules, count), are_wide(rules)
-        self._rules = listed_rules(rules)[:count]
-        self._slots = np.zeros(count, SLOT)
-        self._movers = np.full(count, NOBODY, np.int8)  # To a kernel, NOBODY means the mover.
-        self._players = int(self._states["players"].max())
-        self._sides = int(self._states["sides"].max())
-        # The engine's state holds one round, so each game's earlier rounds are kept here.
-        self._pasts = np.empty(count, object) if self._states["rounds"].max() > 1 else None
-        self._last_rounds = np.empty((0 if self._pasts is None else count, MAX_TURNS), np.int64)
+        shared = np.array([(key_of(seed), stride, reward_number(reward), skips)], SHARED)
+        self._hold(listed_rules(rules)[:count], _blank_tables(rules, count), shared, threads)
+        self.is_wide = are_wide(rules)
         self.restart(np.arange(count), np.arange(count))
+
+    def _hold(
+        self, rules: Sequence[Rules], states: np.ndarray, shared: np.ndarray, threads: int
+    ) -> None:
+        count = self._count = len(states)
+        self._rules, self._states, self._shared, self._threads = rules, states, shared, threads
+        self._lock, self._slots = threading.RLock(), np.zeros(count, SLOT)
+        self._movers = np.full(count, NOBODY, np.int8)  # To a kernel, NOBODY means the mover.
+        self._players = int(states["players"].max())
+        self._sides = int(states["sides"].max())
+        # The engine's state holds one round, so each game's earlier rounds are kept here.
+        self._pasts = np.empty(count, object) if states["rounds"].max() > 1 else None
+        self._last_rounds = np.empty((0 if self._pasts is None else count, MAX_TURNS), np.int64)
 
     def __len__(self) -> int:
         return self._count
@@ -261,20 +268,24 @@ class Tables:
         return self.play_codes(chosen, codes)
 
     @_exclusive
-    def play_out(self, agents: Agent | Sequence[Agent], rng: np.random.Generator) -> Outcomes:
+    def play_out(
+        self, agents: Agent | Sequence[Agent], rng: np.random.Generator | None = None
+    ) -> Outcomes:
         """Play every game to its end, with one agent in all seats or a list of one for each side.
 
         The rewards are the sums of all that the moves earn. `finished` says which tables played.
         To read the ended games and their `scores` afterwards, use `autoreset=False`.
+        Only the tables of `Views.sample` can do without `rng`.
         """
         lineup, finished = self._checked_lineup(agents), ~self.is_over
-        rewards, key = np.zeros((self._count, self._players)), draw_key(rng)
-        if self._pasts is None and all(each.traits.compiled_as == "uniform" for each in lineup):
+        rewards, keys = np.zeros((self._count, self._players)), self._playout_keys(rng)
+        is_random = all(each.traits.compiled_as == "uniform" for each in lineup)
+        # A sampled world of one round must get the same moves whatever the other tables' rules are.
+        if is_random and (self._pasts is None or self._world_keys is not None):
             play = functools.partial(batch.play_out_at_random, self._shared)
-            keys = derive_keys(key, np.arange(self._count))
             share(self._threads, play, self._states, self._slots, keys, rewards)
-        else:
-            self._play_out_a_copy(lineup, key, rewards)
+        if not is_random or self._pasts is not None:
+            self._play_out_a_copy(lineup, keys, rewards)
         return Outcomes(rewards, finished)
 
     @_exclusive
@@ -294,6 +305,24 @@ class Tables:
         return Game._resume(copy_states(self._states[table : table + 1]), past)
 
     # The rest serves the packages above `core`, and is not public. It passes moves as codes.
+
+    @classmethod
+    def of_worlds(
+        cls,
+        rules: Sequence[Rules],
+        states: np.ndarray,
+        pasts: np.ndarray | None,
+        keys: np.ndarray,
+        *,
+        is_wide: bool,
+    ) -> "Tables":
+        tables, shared = cls.__new__(cls), np.array([(0, 0, reward_number("margin"), 0)], SHARED)
+        tables._hold(rules, states, shared, threads=1)
+        tables.is_wide, tables._world_keys = is_wide, keys
+        if tables._pasts is not None:
+            tables._pasts[:] = _NO_PAST if pasts is None else pasts
+        batch.refresh(states, tables._slots)
+        return tables
 
     def by_table(self, field: str) -> np.ndarray:
         """Return a field of every game's state. It must be one of the OPEN_FIELDS."""
@@ -372,22 +401,27 @@ class Tables:
             self._clear_earlier_rounds(np.flatnonzero(finished & ~self.is_over))
         return Outcomes(rewards, finished)
 
-    def _play_out_a_copy(self, lineup: list[Player], key: int, rewards: np.ndarray) -> None:
+    def _playout_keys(self, rng: Unchecked) -> np.ndarray:
+        if self._world_keys is None:
+            return derive_keys(draw_key(rng), np.arange(self._count))
+        return derive_keys(0 if rng is None else draw_key(rng), self._world_keys)
+
+    def _play_out_a_copy(self, lineup: list[Player], keys: np.ndarray, rewards: np.ndarray) -> None:
         """Play on a copy, and adopt its games at the end, so an agent's fault changes nothing."""
         scratch, stride = copy.copy(self), self._shared["deck_stride"].item()
         scratch._states, scratch._slots = copy_states(self._states), self._slots.copy()
         scratch._shared, scratch._pasts = self._shared.copy(), copy.copy(self._pasts)
         # Autoreset is off in the copy, so that players with memory can be shown each game's end.
         scratch._shared["deck_stride"] = 0
-        scratch._ask_to_the_end(lineup, key, rewards)
+        scratch._ask_to_the_end(lineup, keys, rewards)
         self._states, self._slots, self._pasts = scratch._states, scratch._slots, scratch._pasts
         if stride:
             self.restart(np.arange(self._count), self.deck_numbers + stride)
 
-    def _ask_to_the_end(self, lineup: list[Player], key: int, rewards: np.ndarray) -> None:
+    def _ask_to_the_end(self, lineup: list[Player], keys: np.ndarray, rewards: np.ndarray) -> None:
         """Ask the sides in turn, and add all that their moves pay to `rewards`."""
         dispatcher, everywhere = Dispatcher(lineup), np.arange(self._count)
-        keys, sides = derive_keys(key, everywhere), self.by_table("sides")
+        sides = self.by_table("sides")
         try:
             for request, side in enumerate(itertools.cycle(range(len(lineup)))):
                 if self.is_over.all():
