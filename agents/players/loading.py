@@ -36,6 +36,16 @@ def _nash() -> Player:
     return nash()
 
 
+def _champion(worlds: int = Champion.worlds, network: object = None) -> Player:
+    if network is None:
+        return Champion(worlds)
+    source = str(network)
+    guide = load_player(source, _built_in(source) if source in BUILT_IN else _run_or_file(source))
+    if guide.traits.compiled_as != "network":
+        raise OspreyError(f"champion needs a network of the move scorer, and {source} is not one")
+    return Champion(worlds, guide)
+
+
 BUILT_IN: dict[str, Callable[..., Player]] = {
     "random": RandomAgent,
     "greedy": Greedy,
@@ -44,7 +54,7 @@ BUILT_IN: dict[str, Callable[..., Player]] = {
     "search": Search,
     "ppo-1": FirstPpo,
     "ppo": Ppo,
-    "champion": Champion,
+    "champion": _champion,
     "nash": _nash,
 }
 
@@ -88,7 +98,7 @@ def load(source: str | os.PathLike[str]) -> Agent:
 
 def load_built_in(source: str) -> Agent:
     """It reads no file and runs no code, because a name may come from a stored Gymnasium spec."""
-    return _composed(source, _built_in, lambda _: False)
+    return _composed(source, _without_files, lambda _: False)
 
 
 def load_player(role: str, source: Source) -> Player:
@@ -96,9 +106,9 @@ def load_player(role: str, source: Source) -> Player:
     return as_player(role, load(source) if isinstance(source, str | os.PathLike) else source)
 
 
-def load_network(source: str, rules: Rules) -> AnyNetwork:
-    """The weights with which an agent plays under these rules."""
-    network = load_player(source, source).network_for(rules)
+def load_network(source: str, rules: Rules, code: str | None = None) -> AnyNetwork:
+    """The weights with which an agent plays under these rules. Only a path can have `code`."""
+    network = load_player(source, _stored(source, code) if code else source).network_for(rules)
     if network is None:
         raise OspreyError(f"{source} is not an Osprey network, so it has no weights to start from")
     return cast(AnyNetwork, network)
@@ -128,12 +138,15 @@ def _single(source: str) -> Agent:
         return _built_in(source)
     if name in _PREFIXES:
         return _PREFIXES[name](rest)
-    path, code = split_code(source)
+    return _run_or_file(*split_code(source))
+
+
+def _run_or_file(path: str, code: str | None = None) -> Agent:
     if not path or not os.path.exists(os.path.expanduser(path)):
         known = ", ".join(BUILT_IN)
         raise OspreyError(
             f"there is no agent, run folder or file {brief(path)} (built in: {known})"
-            f"{hint(name, BUILT_IN)}"
+            f"{hint(path.partition(':')[0], BUILT_IN)}"
         )
     return _stored(path, code)
 
@@ -174,6 +187,13 @@ def _stored(where: str, code: str | None = None) -> Agent:
 
         return read_solution(path).agent
     return read_network(agent_of_run(path) if os.path.isdir(path) else path, code).agent()
+
+
+def _without_files(source: str) -> Player:
+    name, _, options = source.partition(":")
+    if name in BUILT_IN and "network" in parse_options(name, options):
+        raise OspreyError(f"a name cannot open a network here; pass agents.load({brief(source)})")
+    return _built_in(source)
 
 
 def _built_in(source: str) -> Player:

@@ -6,12 +6,14 @@ dropped once it is clearly behind the leader. `parameters.py` explains the const
 
 import dataclasses
 import math
+from typing import cast
 
 import numpy as np
 
 from agents.players.base.choices import Choices, best_of, fill_from_shortlist, shortlist, span
 from agents.players.baselines import narrow_down
 from agents.players.networks.forward_pass import score_moves
+from agents.players.networks.network import Network
 from agents.players.networks.shipped import ShippedPlayer
 from agents.players.search.guided import (
     Guide,
@@ -24,7 +26,9 @@ from agents.players.search.guided import (
 from agents.players.search.outlook import prepare_outlook
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
 from agents.players.search.rollouts import is_deal_known
+from osprey_env.core.players.player import Player
 from osprey_env.core.players.traits import Traits
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.chance import derive, uniform
 from osprey_env.engine.sampling import (
     count_worlds,
@@ -63,9 +67,19 @@ class Champion(ShippedPlayer):
 
     traits = Traits(reads_history=True, unit="expected score")
     worlds: int = 4000
+    guide: Player | None = None  # This player's move scorer takes the place of the shipped ones.
 
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
+        if self.guide:
+            vars(self).update(
+                repertoire=self.guide.repertoire, weights_hash=self.guide.weights_hash
+            )
+
+    def network_for(self, rules: Rules) -> Network:
+        if self.guide:
+            return cast(Network, self.guide.network_for(rules))
+        return super().network_for(rules)
 
     @property
     def kernels(self) -> Kernels:

@@ -3,11 +3,13 @@ import json
 import pickle
 from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
 import pytest
 
 import agents
 from agents.players.base.choices import choices_in_chunks
+from agents.players.networks.shipped import WEIGHTS
 from agents.players.search.champion import Champion, evaluate_as_champion
 from agents.players.search.guided import new_guide, work_done
 from agents.players.search.ismcts import NODE, evaluate_by_ismcts
@@ -16,13 +18,14 @@ from agents.players.search.outlook import OUTLOOK, prepare_outlook, win_probabil
 from agents.players.search.parameters import PARAMS
 from agents.players.search.rollouts import Search, evaluate_by_rollouts
 from agents.players.search.solver import solve
-from osprey_env import Game, Record, Rules, Views
+from osprey_env import Game, OspreyError, Record, Rules, Views
 from osprey_env.core.one_game.move import code_of
 from osprey_env.engine.course import play_in_round, reopen_round
 from osprey_env.engine.sampling import empty_world_counts
 from tests.helpers import (
     EVERY_AGENT,
     EVERY_VARIANT,
+    SAMPLES,
     after,
     fullest_table,
     house_rules,
@@ -295,3 +298,26 @@ thread = threading.Thread(target=lambda: print(agents.tournament({EVERY_AGENT}, 
 thread.start()
 """)
     assert done.stdout == "[]\n", done.stderr
+
+
+def test_champion_searches_over_any_move_scorer(tmp_path):
+    def play(name):
+        results = agents.tournament({"it": name, "greedy": "greedy"}, decks=6, seed=1)
+        return results["it"].margin
+
+    own = agents.load(name := f"champion:worlds=20,network={SAMPLES}/run-2")
+    assert own.weights_hash == agents.load(SAMPLES / "run-2").weights_hash
+    shipped = play(f"champion:worlds=20,network={WEIGHTS}/duel.safetensors")
+    assert play(pickle.loads(pickle.dumps(own))) == play(name) != shipped
+    assert shipped == play("champion:worlds=20")
+    with pytest.warns(UserWarning, match="not for Scopa"):
+        own.act(Game(Rules(variant="scopa"), 0).view(), np.random.default_rng(0))
+    for network in (
+        SAMPLES / "agent-1-mlp.safetensors",
+        SAMPLES / "solution-1.safetensors",
+        "expert",
+    ):
+        with pytest.raises(OspreyError, match="needs a network of the move scorer"):
+            agents.load(f"champion:network={network}")
+    with pytest.raises(OspreyError, match="cannot open a network"):
+        gymnasium.make("Osprey-v0", opponent=name)
