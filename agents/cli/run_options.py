@@ -54,7 +54,11 @@ def merged_config(
     command must be typed, because no file may start one.
     """
     settings = dataclasses.asdict(stored) if stored else defaults
-    unnamed = {name for name in ("policy", "algorithm", "init") if "py:" in str(settings.get(name))}
+    unnamed = {
+        name
+        for name in ("policy", "algorithm", "init", "teacher")
+        if "py:" in str(settings.get(name))
+    }
     if options.config:
         with reading(options.config):
             written = read_settings(options.config)
@@ -66,6 +70,8 @@ def merged_config(
     for each in opponents if isinstance(opponents, list | tuple) else ():
         if names_command(str(each)) and each != typed.get("agent"):  # `exploit` names it as that.
             unnamed.add("opponents")
+    if names_command(str(settings.get("teacher"))):
+        unnamed.add("teacher")
     if unnamed := unnamed - typed.keys():
         naming = " ".join(_flag_for(name, settings[name]) for name in sorted(unnamed))
         raise OspreyError(f"the run uses code; if you trust that, add {naming}")

@@ -11,13 +11,14 @@ from typing import TypeVar
 import numpy as np
 
 from agents import run_files
-from agents.players.networks.forward_pass import MAX_WIDTH
+from agents.players.external.python_code import GivenClass
+from agents.players.networks.forward_pass import ESTIMATE_GAIN, MAX_WIDTH
 from agents.training.unset_settings import UnsetSettings
 from osprey_env.core.ruleset.notation import ids_in, names_of
 from osprey_env.core.ruleset.packs import checked_pack
 from osprey_env.core.ruleset.rules import CLASSIC, REWARDS, SETTINGS, Rules, are_wide
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.support.checks import Unchecked, one_of, real_number, whole_number
+from osprey_env.support.checks import Unchecked, one_of, real_number, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import reading
 from osprey_env.support.settings import parse_options, validated
@@ -25,7 +26,9 @@ from osprey_env.support.settings import parse_options, validated
 SELF = "self"
 MAX_ROLLOUT = 2**20
 MAX_OPPONENTS = 64
+MAX_PAST_SELVES = 5
 _COMMA_BEFORE_CARD = re.compile(r",(?=\s*(?:10|[1-9ajqkt])[cdhs]\b)", re.IGNORECASE)
+_ONLY_PPO = ("entropy", "kl_weight", "clip_range")
 _NUMPY = np.generic | np.ndarray
 _Item = TypeVar("_Item")
 
@@ -69,13 +72,27 @@ class TrainConfig(UnsetSettings):
     value_weight: float = 30.0
     """The weight of the critic's loss."""
     algorithm: str | None = None
-    """move-ppo, which is the default; sb3, the default for mlp; or py:learner.py:Learner."""
+    """move-ppo, which is the default; sb3, the default for mlp; distil; or py:file.py:Learner."""
     reward: str = "win"
     """What the learner is paid: win, margin or points."""
     checkpoint_steps: int | None = None
     """Steps between checkpoints. By default they start close together and spread out."""
     league_steps: int | None = None
     """Steps between the past selves that join the league. By default they spread out likewise."""
+    past_selves: int = MAX_PAST_SELVES
+    """How many past selves the league keeps. With 0 and only self in it, it is pure self-play."""
+    kl_weight: float = 0.0
+    """The weight of the KL divergence from the magnet, a slowly moving copy of the network."""
+    magnet_rate: float = 0.01
+    """The share of the way to the network that the magnet moves after each update."""
+    clip_range: float = 0.2
+    """How far PPO lets the ratio of a move's new and old probabilities go from 1."""
+    estimate_gain: float = ESTIMATE_GAIN
+    """A move's logit is its preference plus this times its estimate."""
+    last_weights: bool = False
+    """Save the last weights, in place of their average over about ten updates."""
+    teacher: str | None = None
+    """The agent that distil imitates. With champion:network=self, it is expert iteration."""
 
     def __post_init__(self) -> None:  # type: ignore[override]
         """Check each setting, and keep it as a plain Python value, which a run's files can hold."""
@@ -111,10 +128,33 @@ class TrainConfig(UnsetSettings):
         validate("gae_lambda", real_number, 0, 1)
         validate("entropy", real_number, 0, 1000)
         validate("value_weight", real_number, 0, 1000)
-        validate("algorithm", _code_or_one_of, ("move-ppo", "sb3"))
+        validate("algorithm", _code_or_one_of, ("move-ppo", "sb3", "distil"))
         validate("reward", one_of, REWARDS)
         validate("checkpoint_steps", whole_number, 1, 10**12)
         validate("league_steps", whole_number, 1, 10**12)
+        validate("past_selves", whole_number, 0, MAX_PAST_SELVES)
+        validate("kl_weight", real_number, 0, 1000)
+        validate("magnet_rate", real_number, 0, 1)
+        validate("clip_range", real_number, 1e-6, 1000)
+        validate("estimate_gain", real_number, 0, 1000)
+        validate("last_weights", yes_or_no)
+        validate("teacher", _checked_text)
+        self._refuse_what_cannot_be_obeyed()
+
+    def _refuse_what_cannot_be_obeyed(self) -> None:
+        is_sb3 = self.algorithm == "sb3" or self.policy == "mlp"
+        if (imitates := self.algorithm == "distil") and self.teacher is None:
+            raise OspreyError("the algorithm distil needs a teacher")
+        for name, is_idle, reason in (
+            ("past_selves", SELF not in self.opponents, "self is not among the opponents"),
+            ("teacher", not (imitates or is_code(self.algorithm)), "the algorithm is not distil"),
+            *((name, imitates, "distil is not PPO") for name in _ONLY_PPO),
+            ("kl_weight", is_sb3, "the algorithm sb3 has no such penalty"),
+            ("magnet_rate", not self.kl_weight, "kl_weight is 0"),
+            ("estimate_gain", self.policy == "mlp", "the policy mlp estimates no moves"),
+        ):
+            if is_idle and getattr(self, name) != getattr(TrainConfig, name):
+                raise OspreyError(f"{name} would have no effect, because {reason}")
         if self.policy == "mlp" and self.algorithm not in (None, "sb3"):
             raise OspreyError(f"the policy mlp names cards, so it needs sb3, not {self.algorithm}")
         if is_code(self.policy) and self.algorithm == "sb3":
@@ -163,6 +203,8 @@ def names_command(text: str) -> bool:
 
 
 def _code_or_one_of(name: str, value: Unchecked, choices: tuple[str, ...]) -> str:
+    if isinstance(value, type):
+        return GivenClass.of(value)
     return value if is_code(value) else one_of(name, value, (*choices, "py:FILE:NAME"))
 
 

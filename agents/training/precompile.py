@@ -19,7 +19,7 @@ def kernels_for(config: TrainConfig) -> Kernels:
 
 
 def _learners_kernels(config: TrainConfig) -> Kernels:
-    if config.algorithm not in (None, "move-ppo") or config.policy == "mlp":
+    if config.algorithm not in (None, "move-ppo", "distil") or config.policy == "mlp":
         return kernel_sets.TABLES_BY_MOVES
     sparse_passes = sparse_kernels.backward, sparse_kernels.forward
     return [

@@ -15,6 +15,7 @@ from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.torch_module import ModuleNetwork
 from agents.training.config import SELF, TrainConfig, is_code, read_config
 from agents.training.learners.modules import one_thread
+from agents.training.learners.teaching import searches_over_self
 from agents.training.loop.trainer import Briefing, Trainer, follow
 from agents.training.loop.worker_group import TORCHRUN, joined
 from agents.training.progress import Watcher
@@ -82,9 +83,10 @@ def train(
 
 
 def check_named_agents(config: TrainConfig) -> None:
-    """Load the config's `init` and opponents, to refuse a bad one before any run starts."""
+    """Load the agents that the config names, to refuse a bad one before any run starts."""
     _resolved(with_code_as_policy(config), needs_init=True)
-    for source in set(config.opponents) - {SELF}:
+    teachers = [config.teacher] if config.teacher and not searches_over_self(config.teacher) else []
+    for source in {*config.opponents, *teachers} - {SELF}:
         load_player(source, source).start(config.all_rules()[0])
 
 
@@ -108,10 +110,10 @@ def _resolved(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, "A
     init = None
     if config.init is not None and needs_init:
         needs_code = is_code(config.policy) and os.path.exists(os.path.expanduser(config.init))
-        source = f"{config.init}@{config.policy}" if needs_code else config.init
+        source = config.init
         if source == "ppo" and config.layers == _FIRST_PPO_LAYERS:
             source = "champion"  # Its network for two players still has those widths.
-        init = load_network(source, config.all_rules()[0])
+        init = load_network(source, config.all_rules()[0], config.policy if needs_code else None)
         if init.is_wide != config.is_wide:
             if init.is_wide or isinstance(init, ModuleNetwork):
                 game = config.all_rules()[0].game_name
@@ -120,6 +122,8 @@ def _resolved(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, "A
                 )
             init = init.widened()
         if isinstance(init, ModuleNetwork):
+            if init.estimate_gain != config.estimate_gain:
+                raise OspreyError(f"{config.init} needs its estimate_gain of {init.estimate_gain}")
             config = dataclasses.replace(config, policy=init.code)
         else:
             for name, value in (("policy", init.kind), ("layers", init.hidden_widths)):

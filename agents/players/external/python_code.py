@@ -33,23 +33,40 @@ _WRAPPERS = "agents.from_policy takes one of (observations, masks), and from_sco
 _LAST_IMPORTS: dict[Path, tuple[set[str], float]] = {}
 
 
+class GivenClass(str):
+    """The `py:` name of a class that a person gave itself. Only the name is ever stored."""
+
+    maker: type
+
+    @classmethod
+    def of(cls, maker: type, name: str | None = None) -> "GivenClass":
+        given = cls(name or f"py:{maker.__module__}:{maker.__name__}")
+        given.maker = maker
+        return given
+
+
 def load_code(target: str) -> Agent:
     """The target names an agent, a function of `(view, rng)`, or something that makes either."""
-    with loading(target) as (found, arguments):
+    with loading(f"py:{target}") as (found, arguments):
         if isinstance(found, type) or _is_factory(found, arguments):
             found, arguments = found(**arguments), {}
         return _as_agent(found, arguments)
 
 
 @contextlib.contextmanager
-def loading(target: str) -> Iterator[tuple[Unchecked, dict[str, Unchecked]]]:
-    """Yield what `module:Name` or `file.py:Name` names, and the options of any `:a=1,b=text`."""
-    where, name, options = parts_of_code(target)
-    with blaming(f"cannot load py:{target}"):
-        module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
-        if not hasattr(module, name):
-            raise OspreyError(f"{where} has no {brief(name)}{hint(name, dir(module))}")
-        yield getattr(module, name), parse_options(name, options)
+def loading(code: str) -> Iterator[tuple[Unchecked, dict[str, Unchecked]]]:
+    """Yield what `py:module:Name` or `py:file.py:Name` names, and the options of any `:a=1`."""
+    where, name, options = parts_of_code(code.removeprefix("py:"))
+    with blaming(f"cannot load {code}"):
+        maker = code.maker if isinstance(code, GivenClass) else _found(where, name)
+        yield maker, parse_options(name, options)
+
+
+def _found(where: str, name: str) -> object:
+    module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
+    if not hasattr(module, name):
+        raise OspreyError(f"{where} has no {brief(name)}{hint(name, dir(module))}")
+    return getattr(module, name)
 
 
 def parts_of_code(code: str) -> tuple[str, str, str]:
@@ -82,7 +99,8 @@ def moved_code(stored: str, given: str) -> str:
             raise OspreyError(f"it was trained with {trained}, not with {key}={brief(value)}")
     if name != old_name:
         warnings.warn(f"what was trained as {old_name} is rebuilt as {name}", stacklevel=1)
-    return ":".join(filter(None, ["py", where, name, options]))
+    code = ":".join(filter(None, ["py", where, name, options]))
+    return GivenClass.of(given.maker, code) if isinstance(given, GivenClass) else code
 
 
 def takes_seeds(role: str, function: Unchecked) -> bool:

@@ -33,32 +33,20 @@ def from_scorer(
 class FunctionScorer(Player):
     """A function that takes no seeds is taken to be deterministic, so its policy is known."""
 
-    def __init__(
-        self,
-        scorer: Callable[..., Unchecked],
-        repertoire: Repertoire | None,
-        *,
-        has_logits: bool = False,
-    ) -> None:
+    def __init__(self, scorer: Callable[..., Unchecked], repertoire: Repertoire | None) -> None:
         self._scorer, self.repertoire = scorer, repertoire
         self._takes_seeds = takes_seeds("a scorer", scorer)
         self.traits = Traits(
-            is_foreign=True,
-            takes_batches=True,
-            has_policy=not self._takes_seeds,
-            has_logits=has_logits,
-            unit="score",
+            is_foreign=True, takes_batches=True, has_policy=not self._takes_seeds, unit="score"
         )
 
     @property
     def default_name(self) -> str:
-        if self._takes_seeds:
-            return "FunctionScorer"
-        return "LogitScorer" if self.traits.has_logits else "FixedScorer"
+        return "FunctionScorer" if self._takes_seeds else "FixedScorer"
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
-        moves = self.fitted(views).legal_moves()
-        return Answers(moves.best_codes(self._scores(moves, seeds)), {})
+        moves = (views := self.fitted(views)).legal_moves()
+        return Answers(moves.best_codes(self._scores(views, moves, seeds)), {})
 
     def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
         first, second = super().policy(views, moves), super().policy(views, moves)
@@ -70,8 +58,8 @@ class FunctionScorer(Player):
         return self.values(views, np.zeros(len(views), np.int64))
 
     def values(self, views: Views, seeds: np.ndarray) -> np.ndarray:
-        return self._scores(self.fitted(views).legal_moves(), seeds)
+        return self._scores(views := self.fitted(views), views.legal_moves(), seeds)
 
-    def _scores(self, moves: MoveBatch, seeds: np.ndarray) -> np.ndarray:
+    def _scores(self, views: Views, moves: MoveBatch, seeds: np.ndarray) -> np.ndarray:
         options = {"seeds": moves.row_seeds(seeds)} if self._takes_seeds else {}
         return moves.checked(self._scorer(moves.features(), **options))

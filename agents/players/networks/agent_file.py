@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from agents.players.external.python_code import moved_code
+from agents.players.networks.forward_pass import ESTIMATE_GAIN
 from agents.players.networks.network import Layer, Network
 from agents.players.networks.tensor_file import Tensors, read_tensors, write_tensors
 from osprey_env.core.ruleset.rules import Rules, rules_from
-from osprey_env.support.checks import Unchecked
+from osprey_env.support.checks import Unchecked, real_number
 from osprey_env.support.errors import OspreyError, brief, printable
 from osprey_env.support.files import header, reading
 
@@ -17,12 +18,12 @@ if TYPE_CHECKING:  # Importing torch takes seconds.
 
 AnyNetwork: TypeAlias = "Network | ModuleNetwork"
 
-AGENT_VERSION = 2
+AGENT_VERSION = 3
 _FEATURES_VERSIONS = 1, 2  # The first is for classic features, and the second for wide ones.
 
 
 def save_network(path: Path, network: AnyNetwork, steps: int) -> None:
-    """Write a `ModuleNetwork` as version 2, and others as version 1, which 0.1.0 can open."""
+    """Write the lowest version that can hold the network, so that older releases can open it."""
     description = header("agent", 1) | {
         "policy": network.kind,
         "features": _FEATURES_VERSIONS[network.is_wide],
@@ -30,7 +31,9 @@ def save_network(path: Path, network: AnyNetwork, steps: int) -> None:
         "steps": steps,
     }
     if not isinstance(network, Network):
-        description |= {"version": AGENT_VERSION, "code": network.code}
+        description |= {"version": 2, "code": network.code}
+        if network.estimate_gain != ESTIMATE_GAIN:
+            description |= {"version": 3, "estimate_gain": network.estimate_gain}
     write_tensors(path, description, network.tensors())
 
 
@@ -58,7 +61,8 @@ def read_network(path: Path, code: str | None = None) -> AnyNetwork:
         is_wide = description["features"] == _FEATURES_VERSIONS[True]
         code = moved_code(str(description.get("code")), code)
         blank = torch_module.make_module(code, is_wide)
-        return torch_module.ModuleNetwork(code, blank, is_wide, trained_on).restored(tensors)
+        gain = real_number("its gain", description.get("estimate_gain", ESTIMATE_GAIN), 0, 1000)
+        return torch_module.ModuleNetwork(code, blank, is_wide, trained_on, gain).restored(tensors)
 
 
 def _rules_in(stored: object) -> tuple[Rules, ...]:

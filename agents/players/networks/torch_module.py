@@ -1,8 +1,8 @@
-"""A torch module from move features to a preference and an estimate, as an agent."""
+"""A torch module that gives each move a preference and an estimate, as an agent."""
 
 import copy
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -11,11 +11,16 @@ from torch import nn
 from agents.players.external.python_code import loading, takes
 from agents.players.external.scorer_agent import FunctionScorer
 from agents.players.networks.forward_pass import ESTIMATE_GAIN
+from agents.players.networks.module_inputs import NamedInputs
 from agents.players.networks.tensor_file import Tensors, checksum
+from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
+from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.answers import blaming
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.repertoire import Repertoire
-from osprey_env.core.ruleset.rules import Rules
+from osprey_env.core.players.traits import Traits
+from osprey_env.core.ruleset.rules import CLASSIC, Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, one_line
@@ -40,28 +45,54 @@ def make_module(code: str, is_wide: bool) -> nn.Module:
     If its constructor has a parameter `features`, that is given the number of input features.
     """
     count = FEATURE_COUNTS[is_wide]
-    with loading(code.removeprefix("py:")) as (make, arguments):
+    with loading(code) as (make, arguments):
         module = make(**({"features": count} if takes(make, "features") else {}) | arguments)
         if not isinstance(module, nn.Module):
             raise OspreyError(f"a policy must be a torch module, not {brief(module)}")
         module.register_forward_hook(_as_columns)
         with torch.no_grad(), blaming(f"it fails on this game's {count} features"):
-            module.eval()(torch.zeros(3, count))
+            _try_out(module.eval(), is_wide)
         if {part.dtype for part in module.parameters() if part.requires_grad} != {torch.float32}:
             raise OspreyError("a policy must have parameters that learn, and all must be float32")
     return module
 
 
-def logits_of(module: nn.Module) -> Callable[[np.ndarray], torch.Tensor]:
-    """Return a function from moves' features to their logits, run on the module's device."""
-    device = next(module.eval().parameters()).device
+def _try_out(module: nn.Module, is_wide: bool) -> None:
+    named, rows, inputs = NamedInputs(module), 3, {}
+    if named.names:
+        views = Tables(Rules(variant="scopa") if is_wide else CLASSIC, 2, 0).views([0, 1])
+        rows = len(moves := views.legal_moves())
+        inputs = named.of(views, moves, torch.device("cpu"))
+    module(torch.zeros(rows, FEATURE_COUNTS[is_wide]), **inputs)
+
+
+class ModuleScorer(FunctionScorer):
+    """Plays the move of highest logit. The module runs on the device that it is on."""
+
+    def __init__(
+        self, module: nn.Module, estimate_gain: float, repertoire: Repertoire | None
+    ) -> None:
+        self._scorer, self.repertoire, self._gain = module.eval(), repertoire, estimate_gain
+        self._inputs, self._device = NamedInputs(module), next(module.parameters()).device
+        self.traits = Traits(
+            is_foreign=True,
+            takes_batches=True,
+            reads_history="history" in self._inputs.names,
+            has_policy=True,
+            has_logits=True,
+            unit="score",
+        )
+
+    @property
+    def default_name(self) -> str:
+        return "LogitScorer"
 
     @torch.no_grad()
-    def logits(features: np.ndarray) -> torch.Tensor:
-        preferences, estimates = module(torch.from_numpy(features).to(device)).T
-        return preferences + ESTIMATE_GAIN * estimates
-
-    return logits
+    def _scores(self, views: Views, moves: MoveBatch, seeds: np.ndarray) -> np.ndarray:
+        features = torch.from_numpy(moves.features()).to(self._device)
+        outputs = self._scorer(features, **self._inputs.of(views, moves, self._device))
+        preferences, estimates = outputs.T
+        return moves.checked(preferences + self._gain * estimates)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -72,6 +103,7 @@ class ModuleNetwork:
     module: nn.Module
     is_wide: bool
     trained_on: tuple[Rules, ...] = ()
+    estimate_gain: float = ESTIMATE_GAIN
     kind = "module"
 
     def restored(self, tensors: Tensors) -> "ModuleNetwork":
@@ -92,10 +124,11 @@ class ModuleNetwork:
         return _ModulePlayer(self)
 
 
-class _ModulePlayer(FunctionScorer):
+class _ModulePlayer(ModuleScorer):
     def __init__(self, network: ModuleNetwork) -> None:
-        repertoire = Repertoire(network.trained_on, network.is_wide)
-        super().__init__(logits_of(network.module), repertoire, has_logits=True)
+        reads_observations = "observations" in NamedInputs(network.module).names
+        repertoire = Repertoire.of(network.trained_on, network.is_wide, reads_observations)
+        super().__init__(network.module, network.estimate_gain, repertoire)
         self._network, self.weights_hash = network, checksum(network.tensors())
         self.traits = dataclasses.replace(self.traits, has_computed_hash=True)
 

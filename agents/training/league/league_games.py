@@ -1,5 +1,7 @@
 """Games against the league, of which a learner sees only its own seats' choices."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ from agents.training.config import TrainConfig
 from agents.training.league.opposition import PRESENT_SELF, LeagueOpposition
 from agents.training.league.roster import League
 from osprey_env.core.batches.move_batch import MoveBatch
+from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Outcomes, Tables
 from osprey_env.core.seeds import MAX_KEY, seed_for
 from osprey_env.support.checks import whole_numbers
@@ -19,12 +22,20 @@ _MAX_THREADS = 8
 _IDLE_SHARE = 1 / 8
 
 
-class Turns(NamedTuple):
-    """The tables at which the learner is to choose, its seat at each, and their legal moves."""
-
+class _Turns(NamedTuple):
     tables: np.ndarray
     seats: np.ndarray
     moves: MoveBatch
+
+
+class Turns(_Turns):
+    """The tables at which the learner is to choose, its seat at each, and their legal moves.
+
+    It unpacks into those three. It also has the `views`, and `full_state()` for a critic.
+    """
+
+    views: Views
+    full_state: Callable[[], np.ndarray]
 
 
 class LeagueGames:
@@ -64,8 +75,9 @@ class LeagueGames:
         tables = (is_own & self._is_live).nonzero()[0]
         self._others, self._seats = (self._is_live > is_own).nonzero()[0], seats
         views = self._tables.views_of(tables, own_seats := seats[tables])
-        self._turns = Turns(tables, own_seats, views.legal_moves(self._threads))
-        return self._turns
+        turns = self._turns = Turns(tables, own_seats, views.legal_moves(self._threads))
+        turns.views, turns.full_state = views, functools.partial(self._full_state, tables)
+        return turns
 
     def step(self, numbers: np.ndarray) -> Outcomes:
         """Make the move of that number at each of the last `turns`, and one at each other table.
@@ -87,6 +99,11 @@ class LeagueGames:
         if np.count_nonzero(~self._is_live) > _IDLE_SHARE * len(finished):
             self._finish(np.flatnonzero(~self._is_live))
         return Outcomes(rewards, finished)
+
+    def _full_state(self, tables: np.ndarray) -> np.ndarray:
+        if self._turns is None or self._turns.tables is not tables:
+            raise OspreyError("call full_state before the step that follows its turns")
+        return self._tables.full_state()[tables]
 
     def _lead_values(self) -> np.ndarray:
         count, seats = self.shape

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from agents.players.networks.agent_file import AnyNetwork
+from agents.training.config import MAX_PAST_SELVES
 from osprey_env.core.players.player import Player
 
-MAX_PAST_SELVES = 5
 PAST_SELF = "self@"  # A past self is named by this and its steps of training.
 _AVERAGING_GAMES = 2000  # The learner's edge on an opponent is averaged over about this many games.
 _INVERSE_TEMPERATURE = 8.0  # An edge greater by 0.09 halves an opponent's odds.
@@ -28,9 +28,11 @@ class League:
     With `has_self`, the present self gets half the games, or all while there are no members.
     """
 
-    def __init__(self, fixed: Mapping[str, Player], *, has_self: bool) -> None:
+    def __init__(
+        self, fixed: Mapping[str, Player], *, has_self: bool, past_selves: int = MAX_PAST_SELVES
+    ) -> None:
         self.members = [Member(name, player) for name, player in fixed.items()]
-        self.has_self = has_self
+        self.has_self, self.past_selves = has_self, past_selves * has_self
 
     @property
     def last_admitted(self) -> int:
@@ -39,11 +41,11 @@ class League:
         return max((int(name.removeprefix(PAST_SELF)) for name in past), default=0)
 
     def admit(self, newcomer: Member) -> None:
-        """Add a past self. At MAX_PAST_SELVES, it replaces the one that the learner beats most."""
+        """Add a past self. In a full league it replaces the one that the learner beats most."""
         past = [place for place, member in enumerate(self.members) if member.network]
-        if len(past) == MAX_PAST_SELVES:
+        if len(past) == self.past_selves:
             self.members[max(past, key=lambda place: self.members[place].edge)] = newcomer
-        elif self.has_self:
+        else:
             self.members.append(newcomer)
 
     def odds(self) -> np.ndarray:

@@ -10,11 +10,10 @@ import threadpoolctl
 import torch
 from torch import nn
 
-from agents.players.external.scorer_agent import FunctionScorer
 from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.forward_pass import ESTIMATE, ESTIMATE_GAIN, PREFERENCE
 from agents.players.networks.network import Layer, Network
-from agents.players.networks.torch_module import ModuleNetwork, arrays_of, logits_of, make_module
+from agents.players.networks.torch_module import ModuleNetwork, ModuleScorer, arrays_of, make_module
 from agents.training.config import TrainConfig, is_code
 from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import seed_for
@@ -78,7 +77,7 @@ def new_module(config: TrainConfig, init: "AnyNetwork | None") -> nn.Module:
     if isinstance(init, ModuleNetwork):
         module.load_state_dict(init.module.state_dict())
     elif init and init.kind == "scorer":
-        adopt(init, module.children())
+        adopt(init, module.children(), config.estimate_gain)
     return module.to(checked_device(config.device)).train()
 
 
@@ -89,8 +88,9 @@ def frozen(config: TrainConfig, policy: nn.Module | Network) -> AnyNetwork:
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise FloatingPointError
         if is_code(config.policy):
-            return ModuleNetwork(config.policy, copy.deepcopy(policy), config.is_wide, trained_on)
-        policy = network_of("scorer", policy.children())
+            module, gain = copy.deepcopy(policy), config.estimate_gain
+            return ModuleNetwork(config.policy, module, config.is_wide, trained_on, gain)
+        policy = network_of("scorer", policy.children(), config.estimate_gain)
     return dataclasses.replace(policy, trained_on=trained_on)
 
 
@@ -101,7 +101,7 @@ def agent_on(device: str, network: AnyNetwork) -> Player:
     with torch.random.fork_rng(devices=[]):
         module = scorer_layers(network.hidden_widths, network.is_wide, orthogonal=False)
     adopt(network, module)
-    return FunctionScorer(logits_of(module.to(device)), network.agent().repertoire, has_logits=True)
+    return ModuleScorer(module.to(device), ESTIMATE_GAIN, network.agent().repertoire)
 
 
 def checked_device(name: str) -> torch.device:

@@ -1,102 +1,51 @@
-"""Proximal policy optimisation (PPO) on whole moves.
+"""Proximal policy optimisation (PPO) on whole moves."""
 
-The learner trains on every seat that it holds, but only on turns that offer a choice.
-"""
-
+import copy
 import math
 
 import numpy as np
 import torch
-from torch.optim.swa_utils import AveragedModel
 
-from agents.training.learners.adam import FlatAdam
-from agents.training.learners.passes import AutogradPasses, SparsePasses
-from agents.training.learners.ppo_kernels import METRICS, draw_moves, loss_gradient
+from agents.training.learners.move_learner import MoveLearner
+from agents.training.learners.passes import passes_for
+from agents.training.learners.ppo_kernels import METRICS, Objective, loss_gradient
 from agents.training.learners.protocol import Setup
-from agents.training.learners.rollout import Rollout, gathered, rows_of
-from agents.training.learners.sparse_kernels import WIDEST_SPARSE
-from osprey_env.features.move_features import FEATURE_COUNTS
+from agents.training.learners.rollout import gathered, rows_of
 
 
-class MovePpo:
+class MovePpo(MoveLearner):
     def __init__(self, setup: Setup) -> None:
-        self._config, self._module, self._setup = setup.config, setup.module, setup
-        self._games, self._rng = setup.games(), np.random.default_rng(setup.seed)
-        self._rollout = Rollout(*self._games.shape, FEATURE_COUNTS[self._config.is_wide])
-        self._averaged = AveragedModel(self._module, avg_fn=_moving_average)
-        is_scorer = self._config.policy == "scorer" and self._config.device == "cpu"
-        is_sparse = is_scorer and max(self._config.layers) <= WIDEST_SPARSE
-        self._passes = (SparsePasses if is_sparse else AutogradPasses)(self._module)
-        self._weights = self._passes.weights
-        self._optimiser = FlatAdam(self._weights, self._passes.indices)
+        super().__init__(setup)
+        self._objective = Objective(*(getattr(self._config, name) for name in Objective._fields))
+        self._magnet = None
+        if self._config.kl_weight:
+            magnet = self._networks["magnet"] = copy.deepcopy(self._averaged.module).eval()
+            self._magnet = passes_for(self._config, magnet)
 
-    @np.errstate(all="ignore")  # The update checks for NaN once, at its end.
-    def update(self, learning_rate: float) -> dict[str, float]:
+    def _learn(self, choices: np.ndarray, learning_rate: float) -> dict[str, float]:
         config, metrics = self._config, np.zeros(len(METRICS))
-
-        self._module.eval()
-        while self._rollout.closed < config.rollout:
-            self._play_a_turn()
-        choices = self._rollout.take(config.rollout, config.gae_lambda)
-
-        self._module.train()
+        if self._magnet:  # The workers have just averaged their weights, so their magnets agree.
+            self._magnet.weights.lerp_(self._passes.weights, config.magnet_rate)
         cuts = range(config.batch_size, len(choices), config.batch_size)
         for _ in range(config.epochs):
             for batch in np.split(gathered(choices, self._rng.permutation(len(choices))), cuts):
                 self._find_gradient(batch, metrics)
                 self._optimiser.step(learning_rate)
-        self._rollout.drop_taken()
-        # Workers average their weights once an update, as in local SGD. To average every gradient
-        # would cost far more.
-        self._setup.average(self._weights)
-
         metrics /= config.epochs * (len(cuts) + 1)
-        if not (np.isfinite(metrics).all() and self._weights.isfinite().all()):
-            raise FloatingPointError
-        self._averaged.update_parameters(self._module)
-        return dict(zip(METRICS, metrics.tolist(), strict=True), steps=len(choices))
-
-    @torch.no_grad()
-    def _play_a_turn(self) -> None:
-        choices, rows = self._rollout.open(self._games.turns())
-        if len(choices):
-            outputs = self._passes.forward(self._rollout.features, rows)
-            draw_moves(
-                outputs, self._rng.random(len(choices)), np.empty((2, len(outputs))), choices
-            )
-        self._rollout.pay(*self._games.step(choices["taken"]))
+        return dict(zip(METRICS if self._magnet else METRICS[:-1], metrics.tolist(), strict=False))
 
     def _find_gradient(self, choices: np.ndarray, metrics: np.ndarray) -> None:
         advantages = choices["lambda_return"] - choices["value"]
         advantages -= advantages.sum() / len(choices)
         advantages /= math.sqrt(advantages @ advantages / len(choices)) + 1e-8
-        outputs = self._passes.forward(self._rollout.features, rows_of(choices))
+        inputs = self._rollout.features, rows_of(choices), self._rollout.views_of(choices)
+        outputs = magnet_outputs = self._passes.forward(*inputs)
+        if self._magnet:
+            with torch.no_grad():
+                magnet_outputs = self._magnet.forward(*inputs)
 
-        weights = self._config.entropy, self._config.value_weight
-        gradient, buffer = np.empty_like(outputs), np.empty((2, len(outputs)))
-        loss_gradient(outputs, choices, advantages, *weights, buffer, gradient, metrics)
+        gradient, buffer = np.empty_like(outputs), np.empty((4, len(outputs)))
+        loss_gradient(
+            self._objective, outputs, magnet_outputs, choices, advantages, buffer, gradient, metrics
+        )
         self._passes.backward(gradient)
-
-    def policy(self) -> torch.nn.Module:
-        return self._averaged.module
-
-    def state_dict(self) -> dict[str, torch.Tensor]:
-        return self._networks().state_dict() | self._optimiser.state_dict()
-
-    def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
-        networks = self._networks()
-        networks.load_state_dict({name: tensors[name] for name in networks.state_dict()})
-        self._optimiser.load_state_dict(tensors)
-
-    def _networks(self) -> torch.nn.Module:
-        return torch.nn.ModuleDict({"policy": self._module, "averaged": self._averaged})
-
-
-def _moving_average(
-    mean: torch.Tensor, weights: torch.Tensor, updates: torch.Tensor | int
-) -> torch.Tensor:
-    """One step of an exponential moving average of the weights, over about ten updates.
-
-    The average spans fewer updates at first. It plays better than the latest weights do.
-    """
-    return mean.lerp(weights, max(0.1, 4 / (int(updates) + 4)))

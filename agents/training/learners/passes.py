@@ -1,7 +1,8 @@
 """A module's forward and backward pass, on NumPy arrays.
 
-`forward` gives a preference and an estimate for each of the given rows of features. `backward`
-takes the loss's gradient with respect to those outputs, and writes `weights.grad`.
+`forward` gives a preference and an estimate for each of the given rows of features. If
+`needs_views`, it also takes the views whose moves those are. `backward` takes the loss's gradient
+with respect to those outputs, and writes `weights.grad`.
 
 The module's parameters are views into the one tensor `weights`, so that averaging, clipping and
 Adam take one call each. `indices` says where in that tensor each entry of the parameters lies.
@@ -14,7 +15,10 @@ import torch
 from torch import nn
 
 from agents.players.networks.forward_pass import pack, unpack
+from agents.players.networks.module_inputs import NamedInputs
+from agents.training.config import TrainConfig
 from agents.training.learners import sparse_kernels
+from osprey_env.core.batches.views import Views
 
 
 class AutogradPasses:
@@ -26,11 +30,17 @@ class AutogradPasses:
         self.weights = nn.utils.parameters_to_vector(parameters).detach()
         self.weights.grad = self._gradient = torch.zeros_like(self.weights)
         _make_views_of(parameters, self.weights.split(sizes), self._gradient.split(sizes))
-        self.indices = torch.arange(sum(sizes))
+        self.indices, self._inputs = torch.arange(sum(sizes)), NamedInputs(module)
+        self.needs_views = bool(self._inputs.names)
 
-    def forward(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        inputs = torch.from_numpy(features.take(rows, axis=0))
-        self._outputs = self._module(inputs.to(self.weights.device))
+    def forward(
+        self, features: np.ndarray, rows: np.ndarray, views: Views | None = None
+    ) -> np.ndarray:
+        device, named = self.weights.device, {}
+        if views is not None and self.needs_views:
+            named = self._inputs.of(views, views.legal_moves(), device)
+        taken = torch.from_numpy(features.take(rows, axis=0))
+        self._outputs = self._module(taken.to(device), **named)
         return self._outputs.detach().cpu().contiguous().numpy()
 
     def backward(self, gradient: np.ndarray) -> None:
@@ -40,6 +50,8 @@ class AutogradPasses:
 
 class SparsePasses:
     """The two passes of a scorer's layers on the CPU, by kernels that skip the inputs of 0."""
+
+    needs_views = False
 
     def __init__(self, module: nn.Module) -> None:
         arrays = [parameter.detach().numpy() for parameter in module.parameters()]
@@ -55,7 +67,9 @@ class SparsePasses:
         self.indices = torch.from_numpy(np.concatenate([*unpack(numbered, shapes)], None))
         self._hidden = self._activation_buffer(0)
 
-    def forward(self, features: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def forward(
+        self, features: np.ndarray, rows: np.ndarray, views: Views | None = None
+    ) -> np.ndarray:
         if len(rows) > self._hidden.shape[1]:
             self._hidden = self._activation_buffer(2 * len(rows))
         self._saved = (features, rows, self._hidden)
@@ -70,6 +84,12 @@ class SparsePasses:
     def _activation_buffer(self, rows: int) -> np.ndarray:
         widths = self._network.widths
         return torch.empty(len(widths), rows, widths.max()).numpy()  # Torch aligns it for SIMD.
+
+
+def passes_for(config: TrainConfig, module: nn.Module) -> AutogradPasses | SparsePasses:
+    is_scorer = config.policy == "scorer" and config.device == "cpu"
+    is_sparse = is_scorer and max(config.layers) <= sparse_kernels.WIDEST_SPARSE
+    return (SparsePasses if is_sparse else AutogradPasses)(module)
 
 
 def _make_views_of(

@@ -5,6 +5,8 @@ from typing import Annotated
 import numpy as np
 
 from agents.training.league.league_games import Turns
+from osprey_env.core.batches.views import Views
+from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.signatures import ArrayOf, Bools, FloatRows, IntRows, Ints
 
@@ -19,6 +21,7 @@ CHOICE = np.dtype(
         ("value", np.float64),  # The critic gave the position this value at the time.
         ("reward", np.float64),  # The seat earned this much up to its next choice.
         ("next", np.int64),  # This is the index of the same seat's next choice.
+        ("place", np.int64),  # Once it is taken, this is its index in the rollout.
         ("lambda_return", np.float64),  # This is the critic's target: value plus advantage.
     ]
 )
@@ -32,8 +35,11 @@ class Rollout:
     would not do, because it rests on another hand.
     """
 
-    def __init__(self, tables: int, seats: int, features: int) -> None:
-        self.features = np.empty((0, features), np.float32)
+    def __init__(
+        self, tables: int, seats: int, is_wide: bool, *, keeps_views: bool = False
+    ) -> None:
+        self.features = np.empty((0, FEATURE_COUNTS[is_wide]), np.float32)
+        self._keeps_views, self._views = keeps_views, list[Views]()
         self._choices = np.empty(0, CHOICE)
         self._rows = self._count = 0
         # This holds the index of each seat's open choice, or _OPEN if the seat has none.
@@ -52,6 +58,8 @@ class Rollout:
         offsets = first_row + moves.offsets
         _open(self._choices, first, offsets, turns.tables, turns.seats, self._latest)
         moves.features(self.features[first_row : self._rows])
+        if self._keeps_views:
+            self._views.append(turns.views)
         return self._choices[first : self._count], np.arange(first_row, self._rows)
 
     def pay(self, rewards: np.ndarray, finished: np.ndarray) -> None:
@@ -61,12 +69,18 @@ class Rollout:
     def take(self, count: int, gae_lambda: float) -> np.ndarray:
         """The `count` oldest closed choices, with their lambda-returns.
 
-        Their rows of `features` stay valid until `drop_taken` is called.
+        Their views and their rows of `features` stay valid until `drop_taken` is called.
         """
         choices = self._choices[: self._count]
         _compute_returns(choices, gae_lambda)
         self._taken = np.flatnonzero(choices["next"] != _OPEN)[:count]
+        self._views = self._views and [Views.joined(self._views)]
+        choices["place"] = np.arange(self._count)
         return gathered(choices, self._taken)
+
+    def views_of(self, taken: np.ndarray) -> Views | None:
+        """The views of some taken choices, if views are kept."""
+        return self._views[0].take(taken["place"].copy()) if self._keeps_views else None
 
     def drop_taken(self) -> None:
         kept = np.delete(np.arange(self._count), self._taken)
@@ -76,6 +90,7 @@ class Rollout:
         self.features[: len(rows)] = self.features[rows]
         choices["first_row"] = choices["rows"].cumsum() - choices["rows"]
         self._choices[: len(kept)] = choices
+        self._views = [each.take(kept) for each in self._views]
         self._latest = np.where(self._latest == _OPEN, _OPEN, kept.searchsorted(self._latest))
 
 

@@ -10,7 +10,6 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from agents.players.networks.forward_pass import ESTIMATE_GAIN
 from agents.players.networks.network import Network
 from agents.training.config import TrainConfig
 from agents.training.league.opposition import LeagueOpposition
@@ -37,7 +36,7 @@ class Sb3Learner:
             "optimizer_kwargs": {"eps": 1e-5, "fused": True},
         }
         if config.policy == "scorer":
-            options["estimate_gain"] = ESTIMATE_GAIN
+            options["estimate_gain"] = config.estimate_gain
         self._learning_rate = config.learning_rate
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "You have specified a mini-batch size")
@@ -50,6 +49,7 @@ class Sb3Learner:
                 n_epochs=config.epochs,
                 gamma=1,
                 gae_lambda=config.gae_lambda,
+                clip_range=config.clip_range,
                 ent_coef=config.entropy,
                 vf_coef=config.value_weight,
                 policy_kwargs=options,
@@ -64,7 +64,7 @@ class Sb3Learner:
         else:
             self._layers = list(policy.scorer)
         if isinstance(setup.init, Network):
-            adopt(setup.init, self._layers)
+            adopt(setup.init, self._layers, config.estimate_gain)
         self._env.deal_from(seed_for(config.seed, "training"), setup.start * DECKS_PER_START)
         self._model.set_random_seed(seed_for(config.seed, f"start {setup.start}") % 2**31)
 
@@ -81,7 +81,7 @@ class Sb3Learner:
         return {"steps": rollout, **under("train/", logged)}
 
     def policy(self) -> Network:
-        return network_of(self._config.policy, self._layers)
+        return network_of(self._config.policy, self._layers, self._config.estimate_gain)
 
     def state_dict(self) -> dict[str, torch.Tensor]:
         policy = self._model.policy

@@ -26,6 +26,7 @@ from agents.players.wrappers.guards import Blamed
 from agents.players.wrappers.mixed import Mixed
 from agents.training.config import SELF, TrainConfig
 from agents.training.league.roster import PAST_SELF, League, Member
+from agents.training.learners.distillation import Distillation
 from agents.training.learners.modules import agent_on, frozen, new_module, one_thread
 from agents.training.learners.move_ppo import MovePpo
 from agents.training.learners.protocol import Learner, Setup
@@ -75,7 +76,9 @@ class Trainer:
             torch.cuda.set_device(number % torch.cuda.device_count())
         fixed = named([source for source in config.opponents if source != SELF])
         players = {name: _opponent(name, source) for name, source in fixed.items()}
-        self.league = League(players, has_self=SELF in config.opponents)
+        self.league = League(
+            players, has_self=SELF in config.opponents, past_selves=config.past_selves
+        )
 
         module, start = new_module(config, init), self.progress.starts
         seed = seed_for(config.seed, f"start {start}, worker {group.rank}")
@@ -171,7 +174,7 @@ class Trainer:
             self._folder.save_checkpoint(network, progress)
 
     def _admit_self(self) -> None:
-        if self.league.has_self:
+        if self.league.past_selves:
             self._require_averaging()
             self.league.admit(self._past_self(f"{PAST_SELF}{self.progress.steps}", self._network()))
 
@@ -243,11 +246,13 @@ def _learner(setup: Setup) -> Learner:
     algorithm = setup.config.algorithm or ""
     if algorithm == "move-ppo":
         return MovePpo(setup)
+    if algorithm == "distil":
+        return Distillation(setup)
     if algorithm == "sb3":
         from agents.training.learners.sb3 import Sb3Learner  # noqa: PLC0415 (slow to import)
 
         return Sb3Learner(setup)
-    with loading(algorithm.removeprefix("py:")) as (make, arguments):
+    with loading(algorithm) as (make, arguments):
         learner = make(setup, **arguments)
         for method in ("update", "policy", "state_dict", "load_state_dict"):
             if not callable(getattr(learner, method, None)):

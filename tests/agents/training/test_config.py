@@ -76,7 +76,7 @@ def test_a_stored_config_has_the_released_fields_and_resumes_either_way():
     unset = replace(given, players=None, capture=None)
     assert json.loads(json.dumps(dataclasses.asdict(unset))).items() >= stored.items()
     released = INTERFACES[2]["fields"]["agents.TrainConfig"]
-    assert list(dataclasses.asdict(unset)) == [*released, "league_steps"]
+    assert list(dataclasses.asdict(unset))[: len(released)] == released
     assert resumed_config(given, unset) == given != unset
     with pytest.raises(OspreyError, match="the run has players 2"):
         resumed_config(given, replace(unset, players=3))

@@ -13,7 +13,7 @@ from agents.training.league.roster import League
 from agents.training.learners.adam import FlatAdam
 from agents.training.learners.modules import agent_on, scorer_layers
 from agents.training.learners.passes import AutogradPasses, SparsePasses
-from agents.training.learners.ppo_kernels import METRICS, draw_moves, loss_gradient
+from agents.training.learners.ppo_kernels import METRICS, Objective, draw_moves, loss_gradient
 from agents.training.learners.rollout import CHOICE, Rollout, rows_of
 from agents.training.learners.sparse_kernels import WIDEST_SPARSE
 from osprey_env import IllegalMove, Rules, Tables, Views
@@ -31,7 +31,7 @@ def choose(rollout, seat, value, rewards=(0, 0, 0), *, ends=False):
 
 
 def test_returns_at_three_seats_over_two_rounds():
-    rollout = Rollout(1, 3, FEATURE_COUNT)
+    rollout = Rollout(1, 3, False)
     choose(rollout, 0, 0.3)
     choose(rollout, 1, 0.4)
     choose(rollout, 2, 0.2, (0.1, -0.1, 0))  # The first round ends.
@@ -53,7 +53,7 @@ def test_returns_at_three_seats_over_two_rounds():
 
 
 def test_choices_that_are_left_over_keep_their_rewards_and_features():
-    rollout = Rollout(1, 3, FEATURE_COUNT)
+    rollout = Rollout(1, 3, False)
     choose(rollout, 0, 0.3)
     waiting = choose(rollout, 1, 0.4, (0.1, 0.2, 0))
     spare = choose(rollout, 0, 0.5)
@@ -73,10 +73,10 @@ def choices_with(**columns):
     return choices
 
 
-def loss_of(outputs, choices, advantages, entropy_weight, value_weight):
-    gradient, buffer, metrics = np.empty_like(outputs), np.empty((2, len(outputs))), np.zeros(5)
-    weights = entropy_weight, value_weight
-    loss_gradient(outputs, choices, np.array(advantages), *weights, buffer, gradient, metrics)
+def loss_of(outputs, choices, advantages, objective, magnet_outputs=None):
+    gradient, buffer, metrics = np.empty_like(outputs), np.empty((4, len(outputs))), np.zeros(6)
+    both = outputs, outputs if magnet_outputs is None else magnet_outputs
+    loss_gradient(objective, *both, choices, np.array(advantages), buffer, gradient, metrics)
     return gradient, dict(zip(METRICS, metrics, strict=True))
 
 
@@ -84,7 +84,7 @@ def test_the_loss_of_two_choices():
     """Their chances are 1/4, 3/4 and 1/2, 1/2. The ratios are 3/2, which is clipped, and 1."""
     outputs = np.array([[0, 0], [math.log(3), 0], [0, 0.5], [0, 0.5]], np.float32)
     choices = choices_with(rows=[2, 2], taken=[1, 0], logprob=math.log(0.5), lambda_return=[1, 0])
-    gradient, metrics = loss_of(outputs, choices, [1.0, -2.0], 0.0, 3.0)
+    gradient, metrics = loss_of(outputs, choices, [1.0, -2.0], Objective(50.0, 0.2, 0.0, 3.0, 0.0))
     assert metrics == pytest.approx(
         {
             "policy_gradient_loss": (-1.2 + 2) / 2,
@@ -92,33 +92,43 @@ def test_the_loss_of_two_choices():
             "entropy": (math.log(4) - 0.75 * math.log(3) + math.log(2)) / 2,
             "approx_kl": (0.5 - math.log(1.5)) / 2,
             "clip_fraction": 0.5,
+            "magnet_kl": 0,
         }
     )
     assert gradient == pytest.approx(np.array([[0, 0], [0, -3], [0.5, 1.5], [-0.5, 0]]))
 
 
-def test_the_gradient_of_the_loss_agrees_with_autograd():
+@pytest.mark.parametrize(
+    "changes", [{}, {"kl_weight": 0.7}, {"clip_range": 0.4}, {"estimate_gain": 5.0}], ids=str
+)
+def test_the_gradient_of_the_loss_agrees_with_autograd(changes):
+    objective = Objective(50.0, 0.2, 0.4, 3.0, 0.0)._replace(**changes)
+    gain, clip_range = objective[:2]
     rng = np.random.default_rng(0)
     rows, (targets, advantages) = rng.integers(1, 7, 200), rng.normal(size=(2, 200))
     old_logs = np.log(1 / rows) + rng.normal(0, 0.3, 200)
     choices = choices_with(
         rows=rows, taken=rng.integers(rows), logprob=old_logs, lambda_return=targets
     )
-    outputs = rng.normal(0, (0.5, 0.01), (rows.sum(), 2)).astype(np.float32)
+    outputs, magnet = rng.normal(0, (0.5, 0.01), (2, rows.sum(), 2)).astype(np.float32)
 
     leaf, loss = torch.tensor(outputs, requires_grad=True), 0
-    for own, choice, advantage in zip(leaf.split(rows.tolist()), choices, advantages, strict=True):
-        policy = torch.distributions.Categorical(
-            logits=own[:, 0] + ESTIMATE_GAIN * own[:, 1].detach()
+    parts = (each.split(rows.tolist()) for each in (leaf, torch.tensor(magnet)))
+    for own, slow, choice, advantage in zip(*parts, choices, advantages, strict=True):
+        policy, magnets = (
+            torch.distributions.Categorical(logits=each[:, 0] + gain * each[:, 1].detach())
+            for each in (own, slow)
         )
         ratio = (policy.logits[choice["taken"]] - choice["logprob"]).exp()
-        loss += -torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage)
+        clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
+        loss += -torch.minimum(ratio * advantage, clipped * advantage)
         loss += (
             3 * (own[choice["taken"], 1] - choice["lambda_return"]) ** 2 - 0.4 * policy.entropy()
         )
+        loss += objective.kl_weight * torch.distributions.kl_divergence(policy, magnets)
     (loss / len(rows)).backward()
 
-    gradient, metrics = loss_of(outputs, choices, advantages, 0.4, 3.0)
+    gradient, metrics = loss_of(outputs, choices, advantages, objective, magnet)
     assert 0.2 < metrics["clip_fraction"] < 0.9
     assert gradient == pytest.approx(leaf.grad.numpy(), abs=1e-6)
 
@@ -144,7 +154,7 @@ def test_the_sparse_passes_agree_with_autograd(widths):
 def test_moves_are_drawn_by_their_chances():
     one = [[0, 0], [math.log(3) - ESTIMATE_GAIN * 0.2, 0.2], [-1000, 0]]
     outputs, choices = np.array(one * 4, np.float32), choices_with(rows=[3] * 4)
-    draw_moves(outputs, np.array([0, 0.24, 0.26, 1]), np.empty((2, 12)), choices)
+    draw_moves(outputs, ESTIMATE_GAIN, np.array([0, 0.24, 0.26, 1]), np.empty((2, 12)), choices)
     assert choices["taken"].tolist() == [0, 0, 1, 1]
     assert np.exp(choices["logprob"]) == pytest.approx([0.25, 0.25, 0.75, 0.75], abs=1e-5)
     assert choices["value"] == pytest.approx([0.15] * 4, abs=1e-5)

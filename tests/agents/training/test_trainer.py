@@ -17,8 +17,7 @@ from agents.arena.running.executors import Pool
 from agents.players.networks.forward_pass import MAX_WIDTH
 from agents.players.networks.tensor_file import MAX_FILE_BYTES
 from agents.run_files import checkpoints_of, steps_of
-from agents.training.config import read_config
-from agents.training.league.roster import MAX_PAST_SELVES
+from agents.training.config import MAX_PAST_SELVES, read_config
 from agents.training.loop.trainer import Briefing, Trainer
 from agents.training.loop.worker_group import WorkerGroup
 from agents.training.storage.saved_state import save_state
