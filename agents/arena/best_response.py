@@ -47,15 +47,25 @@ def best_response_score(agent: Source, rules: Rules, seat: str | None = None) ->
     return getattr(response, field)
 
 
+def _refusal_by_deals(traits: Traits, rules: Rules) -> str | None:
+    return refusal_of(rules, "an exact best response", merges=traits.is_positional, prunes=False)
+
+
 def goes_by_deals(traits: Traits, rules: Rules) -> bool:
-    """Whether the response is found deal by deal. A game too large for any method is refused."""
-    task = "an exact best response"
-    refusal = refusal_of(rules, task, merges=traits.is_positional, prunes=False)
-    if not (refusal or traits.reads_history):
-        return True
-    if too_large := tree_refusal(rules) if is_duel_of_one_round(rules) else refusal:
-        raise OspreyError(refusal or too_large)
-    return False
+    """Whether the response is found deal by deal, and not over the whole tree."""
+    return not (traits.reads_history or _refusal_by_deals(traits, rules))
+
+
+def check_reach(traits: Traits, rules: Rules) -> None:
+    """Refuse a game in which neither method can respond to such a player."""
+    if goes_by_deals(traits, rules) or (is_duel_of_one_round(rules) and not tree_refusal(rules)):
+        return
+    if refusal := _refusal_by_deals(traits, rules):
+        raise OspreyError(refusal)
+    advice = ", or give your agent reads_history = False if it reads no earlier deal"
+    raise OspreyError(
+        f"{tree_refusal(rules)}{advice * (traits.is_foreign and not traits.remembers)}"
+    )
 
 
 def best_response(
@@ -65,11 +75,11 @@ def best_response(
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> BestResponse:
     traits, policy, scores = player.traits, PolicyOf(player), []
-    is_by_deals = goes_by_deals(traits, rules)
+    check_reach(traits, rules)
     player.meet(rules)
     threads = 1 if traits.is_foreign else threads
     for dealer in (0, 1) if traits.reads_seat_number else (1,):
-        if is_by_deals:
+        if goes_by_deals(traits, rules):
             scores.append(scores_by_deals(policy, rules, dealer, threads, progress))
         else:
             scores.append(scores_by_tree(policy, rules, dealer))

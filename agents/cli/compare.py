@@ -83,7 +83,10 @@ def draw(figure: Path, groups: Sequence[Group], comparison: Comparison) -> None:
     is_checked = comparison.against in YARDSTICKS
     methods = [(group.name, [read_progress(run).checks for run in group.runs]) for group in groups]
     yardstick = comparison.against if is_checked else DEFAULT_YARDSTICK
-    draw_overlay(figure, methods, yardstick, STRATEGIES.get(comparison.by, "mixed"))
+    # Under other rules than the runs' own, their curves of exploitability would belie the table.
+    trained_on = {config.all_rules()[0] for group in groups for config in group.configs}
+    strategy = STRATEGIES.get(comparison.by, "mixed") if trained_on == {comparison.rules} else None
+    draw_overlay(figure, methods, yardstick, strategy)
 
 
 def print_comparison(comparison: Comparison, figure: Path) -> None:

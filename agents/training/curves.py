@@ -42,7 +42,10 @@ def draw_curve(path: Path, checks: Checks, par: float, title: str) -> None:
 
 
 def draw_overlay(
-    path: Path, methods: Sequence[tuple[str, Sequence[Checks]]], yardstick: str, strategy: str
+    path: Path,
+    methods: Sequence[tuple[str, Sequence[Checks]]],
+    yardstick: str,
+    strategy: str | None,
 ) -> None:
     """Draw each method's score against a yardstick, from its name and the checks of its seeds.
 
@@ -51,7 +54,7 @@ def draw_overlay(
     measures: dict[str, Callable[[Check], float]] = {
         f"validation score against {yardstick}": lambda check: getattr(check, yardstick).value
     }
-    if all(check.exact for _, runs in methods for checks in runs for check in checks):
+    if strategy and all(check.exact for _, runs in methods for checks in runs for check in checks):
         label = f"exploitability of the {_STRATEGIES[strategy][0]}"
         measures[label] = lambda check: check.exact[strategy]
     figure = _new_figure(9, 0.6 + 3.2 * len(measures) + 0.11 * len(methods))
@@ -61,7 +64,7 @@ def draw_overlay(
             _plot_methods(axes, methods, x_field, measure)
         row[0].set_ylabel(label)
     for axes in panels[1:, 0]:
-        axes.set_ylim(0, None)
+        axes.set_ylim(0, 1.08 * axes.dataLim.ymax)
     figure.suptitle("The mean of each method's seeds, with a band from the lowest to the highest")
     longest = max(len(line.get_label()) for line in panels[0, 0].lines)
     _add_legend(figure, panels[0, 0].lines, 3 if longest < 30 else 2 if longest < 50 else 1)

@@ -37,10 +37,9 @@ def from_policy(
 
 
 class _FunctionAgent(ActionPlayer):
-    traits = Traits(is_foreign=True, takes_batches=True)
-
     def __init__(self, policy: Callable[..., Unchecked], layout: Layout) -> None:
         self._function, self.layout = policy, layout
+        self.traits = Traits(is_foreign=True, takes_batches=True, reads_history=layout.history)
         self._takes_seeds = takes_seeds("a policy", policy)
 
     def actions(self, seen: Seen, seeds: np.ndarray) -> Unchecked:

@@ -18,6 +18,7 @@ from agents.players.solving.equilibrium import equilibrium_valuer, gap_for, solv
 from agents.players.solving.minimax import score_last_moves
 from agents.players.solving.positions import (
     DEALER,
+    KEY,
     LEADER,
     POSITION,
     ROLES,
@@ -74,7 +75,7 @@ class _Root:
     """A position that equals any other with its key, since they all have the same subgame."""
 
     def __init__(self, position: np.ndarray) -> None:
-        self.position, self._key = position, position[0].item()[:3]
+        self.position, self._key = position, tuple(position[name].item() for name in KEY)
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -191,7 +192,7 @@ def _rebuilt(rules: Rules, tolerance: float, numbers: np.ndarray) -> SolutionPla
 
 def _grouped(rows: np.ndarray, roots: np.ndarray, owners: np.ndarray) -> Iterator[np.ndarray]:
     """Split the rows by the key of their view's root."""
-    keys = np.stack([roots[name][owners[rows]] for name in ("pack", "table", "standing")])
+    keys = np.stack([roots[name][owners[rows]] for name in KEY])
     order = np.lexsort(keys)
     starts = np.flatnonzero(np.diff(keys[:, order]).any(axis=0)) + 1
     return filter(len, np.split(rows[order], starts))

@@ -24,9 +24,10 @@ LEADER, DEALER = ROLES = 0, 1
 MISSING = -1
 WON, LOST = -2, -3  # These stand for positions whose winner no longer depends on the play.
 
+KEY = ("pack", "table", "standing")
 POSITION = np.dtype(
     [
-        # The first three fields are the key. `standing` says what the captures are worth.
+        # These three fields are the KEY. `standing` says what the captures are worth.
         ("pack", np.int64),
         ("table", np.int64),
         ("standing", np.int64),

@@ -53,10 +53,9 @@ def refusal_of(rules: Rules, task: str, *, merges: bool = True, prunes: bool = T
     if not is_duel_of_one_round(rules):
         return f"{task} needs 2 players and 1 round, not {rules}"
     sizes = deal_sizes(rules, merges=merges, prunes=prunes)
-    subgames = [each.leaves for each in sizes[: -1 if prunes else None]]
     counts = {
         "leaves": (sum(each.positions * each.leaves for each in sizes), MAX_LEAVES),
-        "leaves in one deal": (max(subgames, default=0), MAX_SUBGAME_LEAVES),
+        "leaves in one deal": (max(each.leaves for each in sizes), MAX_SUBGAME_LEAVES),
         "positions": (sum(each.positions for each in sizes), MAX_POSITIONS),
     }
     for name, (count, limit) in counts.items():

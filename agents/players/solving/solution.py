@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import os
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from osprey_env.support.threads import MAX_THREADS, USABLE_CORES
 
 KIND, VERSION = "solution", 1
 DEFAULT_TOLERANCE = 1e-5
+_TOLERANCES = 1e-8, 0.5  # These are the least and the most.
 _COLUMNS = POSITION.itemsize // 8  # A file holds each position as this many int64.
 _SAVE_SECONDS = 60
 _SAVING_SHARE = 1 / 20  # Saving an unfinished solve takes at most this share of the time.
@@ -94,7 +96,7 @@ def solve(
         progress: It is called with the work done, and an estimate of all the work.
     """
     check_size(rules := checked_rules(rules), "solving")
-    tolerance = real_number("tolerance", tolerance, 1e-8, 0.5)
+    tolerance = real_number("tolerance", tolerance, *_TOLERANCES)
     threads = USABLE_CORES if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
     if progress is not None and not callable(progress):
         raise OspreyError(f"progress must be a function, not {brief(progress)}")
@@ -116,7 +118,10 @@ def solve(
     finally:
         if path:
             _write(path, deals, tolerance)
-    return Solution(deals, tolerance)
+    if (solution := Solution(deals, tolerance)).exploitability > tolerance:
+        reached = f"{solution.exploitability:.1e}"
+        warnings.warn(f"the solver stopped at an exploitability of {reached}", stacklevel=2)
+    return solution
 
 
 def read_solution(path: Path) -> Solution:
@@ -132,7 +137,6 @@ def _begun(rules: Rules, tolerance: float, path: Path | None) -> Deals:
         return Deals(rules, setting_for(rules))
     with reading(path, "open"):
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
             return Deals(rules, setting_for(rules))
         deals, stored_tolerance = _read(path)
         if (deals.rules, stored_tolerance) != (rules, tolerance):
@@ -146,6 +150,8 @@ def _write(path: Path, deals: Deals, tolerance: float) -> None:
         _Description(deals.rules.stored(), tolerance, *counts)
     )
     numbers = deals.positions.view(np.int64).reshape(-1, _COLUMNS)
+    with reading(path, "write"):
+        path.parent.mkdir(parents=True, exist_ok=True)
     write_tensors(path, description, {"positions": numbers})
 
 
@@ -163,7 +169,7 @@ def _read(path: Path) -> tuple[Deals, float]:
     deals.expanded = whole_number("its expanded positions", stored.expanded, 0, len(positions))
     deals.valued = whole_number("its valued positions", stored.valued, 0, len(deals.positions))
     deals.information_sets = stored.information_sets
-    return deals, real_number("its tolerance", stored.tolerance, 1e-8, 0.5)
+    return deals, real_number("its tolerance", stored.tolerance, *_TOLERANCES)
 
 
 def _are_possible(positions: np.ndarray, rules: Rules) -> bool:

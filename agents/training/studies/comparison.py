@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.arena.best_response import best_response, goes_by_deals
+from agents.arena.best_response import best_response, check_reach
 from agents.arena.running.executors import Pool, open_pool
 from agents.arena.statistics import Estimate
 from agents.arena.statistics.intervals import TAIL
@@ -136,9 +136,9 @@ class Comparison:
             vars(pair) | {"verdict": pair.verdict, "conclusion": self.conclusion(pair)}
             for pair in self.pairs
         ]
-        described = header("comparison", 1 if self.by == SCORE else 2) | {
-            "rules": self.rules.stored()
-        }
+        # A reader of version 1 would take a difference in exploitability for one in score.
+        version = 1 if self.by == SCORE else 2
+        described = header("comparison", version) | {"rules": self.rules.stored()}
         return vars(self) | described | {"groups": groups, "pairs": pairs}
 
 
@@ -171,7 +171,7 @@ def compare(
 def check_measure(by: str, rules: Rules) -> None:
     """Refuse a measure that is unknown, or that cannot be taken under these rules."""
     if one_of("by", by, (SCORE, *STRATEGIES)) != SCORE:
-        goes_by_deals(Traits(), rules)
+        check_reach(Traits(), rules)
 
 
 def compare_groups(
@@ -194,7 +194,9 @@ def compare_groups(
     yardsticks, sources = dict.fromkeys([*YARDSTICKS, against]), [g.sources() for g in groups]
     # Loading now refuses a bad agent before any match is played.
     for source in (against, *(own[0] for own in sources)):
-        load_player(source, source).start(rules)
+        (player := load_player(source, source)).start(rules)
+        if by != SCORE and source != against:
+            check_reach(player.traits, rules)
 
     matches = [(each, name) for own in sources for each in own for name in yardsticks]
     matches += [

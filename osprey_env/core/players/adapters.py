@@ -32,6 +32,8 @@ def as_player(role: str, agent: Unchecked) -> Player:
     if not is_agent(agent):
         fault = f"{role} must be an object with act(view, rng), not {brief(agent)}"
         advice = "; for a function of (observations, masks), use agents.from_policy"
+        if hasattr(agent, "agent"):  # A solution has its player there.
+            raise OspreyError(f"{fault}; pass its .agent")
         if hasattr(agent, "action_probabilities"):
             raise OspreyError(f"{fault}; for a policy of OpenSpiel, use agents.from_openspiel")
         raise OspreyError(fault + advice * (callable(agent) and not isinstance(agent, type)))

@@ -122,6 +122,16 @@ def test_ones_own_agent_can_declare_that_it_reads_no_earlier_deal():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*gives no probabilities")
+def test_a_policy_that_gets_the_history_gets_the_true_one():
+    def by_first_cards(observations, masks, history):
+        pairs = zip(masks, history[:, :2, 2].sum(axis=1), strict=True)
+        return [np.flatnonzero(mask)[number % mask.sum()] for mask, number in pairs]
+
+    agent = agents.from_policy(by_first_cards, history=True)
+    assert agents.best_response_score(agent, EIGHT) == pytest.approx(0.669246, abs=1e-6)
+
+
 def test_nash_is_minis_solution():
     leader, dealer = by_tree("nash", MINI)
     assert (leader + dealer) / 2 < 0.50002 and leader == pytest.approx(0.350206, abs=2e-6)
@@ -266,4 +276,6 @@ def test_the_command(osprey, refusal):
     position = ["--variant", "mini", "--hand", "2c", "5d", "--table", "Ac", "4d"]
     assert "probability" in osprey("advise", "--adviser", "solved/mini", *position).out
     assert "too large for solving" in refusal("solve")
+    pack = " ".join(rank + suit for rank in "A234567" for suit in "cd")
+    assert "in one deal" in refusal("solve", "--cards", pack, "--hand-size=7", "--table-size=0")
     assert "2 players and 1 round" in refusal("solve", "--variant", "mini", "--players", "3")
