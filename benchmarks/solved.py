@@ -44,7 +44,6 @@ GAMES = {
     "Scopa 14": game("scopa", "3 4 7", "cdhs", "Ac Ad", hand_size=2, table_size=2),
     "Escoba 8": game("escoba", "7 8", "cdhs", hand_size=2, table_size=0),
     "Escoba 12": game("escoba", "3 5 7", "cdhs", hand_size=2),
-    "Escoba 14": game("escoba", "3 5 7", "cdhs", "8c 8d", hand_size=2, table_size=2),
     "Mini 20": game("mini", "A 2 3 4 5", "cdhs", table_size=4),
 }
 

@@ -124,6 +124,7 @@ CALLS = {  # Each makes a call that works.
     "Tables.random_actions": lambda: call(tables().random_actions, rng()),
     "Tables.views": lambda: call(tables().views, [0]),
     "Tables.play": lambda: call(tables().play, [0], tables().game(0).legal_moves()[:1]),
+    "Views.sample": lambda: call(tables().views([0]).sample, [1], 2),
     "Tables.play_out": lambda: call(tables().play_out, greedy(), rng()),
     "Tables.restart": lambda: call(tables().restart, [0], [5]),
     "Tables.game": lambda: call(tables().game, 0),

@@ -42,7 +42,7 @@ MEMBERS = {
     "Rules": "sides turns side_of explain",
     "Tables": "seats is_over deck_numbers points scores observe step random_actions legal_moves "
     "choose history full_state views play play_out restart game",
-    "Views": "of observe history legal_moves",
+    "Views": "of observe history legal_moves sample",
     "Tally": "points",
     "Results": "standings score_of gauntlet cross_play verdict faults bad_answers programs "
     "point_sources seat_scores as_dict",
