@@ -94,7 +94,7 @@ def test_the_move_scorer_refuses_to_be_traced(policy):
 
 def test_a_mini_pack_that_is_too_large_is_told_to_lose_cards():
     with pytest.raises(OspreyError, match="Try fewer cards"):
-        agents.best_response_score("random", Rules(variant="mini", cards=range(20)))
+        agents.best_response_score("random", Rules(variant="mini", cards=range(28)))
 
 
 def resumed(path):
