@@ -14,9 +14,9 @@ import numpy as np
 from agents.players.networks.tensor_file import read_tensors, write_tensors
 from agents.players.solving.deals import Deals
 from agents.players.solving.equilibrium import KERNELS, equilibrium_valuer
-from agents.players.solving.player import SolutionPlayer
 from agents.players.solving.positions import POSITION, setting_for
 from agents.players.solving.size import check_size, deal_sizes
+from agents.players.solving.solution_player import SolutionPlayer
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
