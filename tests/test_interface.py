@@ -64,6 +64,7 @@ def parameters_of(function):
 
 
 def takes_every_call(now, released):
+    now = [each[:2] if each[:2] in released else each for each in now]  # It may gain a default.
     by_place = [each for each in released if each[1] in ("place", "many")]
     added = [each for each in now if each not in released]
     return (
@@ -86,6 +87,7 @@ def test_a_released_name_takes_the_released_arguments(release, name, released):
     ("function", "is_compatible"),
     [
         (lambda a, b=1, d=0, *, c=2, e=3: 0, True),
+        (lambda a=0, b=1, *, c=2: 0, True),
         (lambda a, d=0, b=1, *, c=2: 0, False),
         (lambda a, b=9, *, c=2: 0, False),
         (lambda a, b=1: 0, False),
