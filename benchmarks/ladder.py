@@ -35,6 +35,8 @@ DUELS = [
     (OSPREY, "ppo", "ppo-1", 20_000),
     (OSPREY, "champion", "ppo-1", 4000),
     (OSPREY, "champion", "ppo", 2200),
+    (OSPREY, "champion", "search", 4000),
+    (OSPREY, "champion", "ismcts", 4000),
     (Rules(variant="scopa"), "champion", "ppo", 2200),
     (SCOPONE, "champion", "ppo", 2200),
     (SCOPONE, "champion", STUDY, 2500),

@@ -5,6 +5,8 @@ dropped once it is clearly behind the leader. `parameters.py` explains the const
 """
 
 import dataclasses
+import functools
+import hashlib
 import math
 from typing import cast
 
@@ -72,9 +74,13 @@ class Champion(ShippedPlayer):
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
         if self.guide:
-            vars(self).update(
-                repertoire=self.guide.repertoire, weights_hash=self.guide.weights_hash
-            )
+            vars(self).update(repertoire=self.guide.repertoire)
+
+    @functools.cached_property
+    def weights_hash(self) -> str:  # type: ignore[override]
+        """It covers the search's parameters too, so that stored games never mix two champions."""
+        networks = self.guide.weights_hash if self.guide else super().weights_hash
+        return hashlib.sha256(f"{networks}{tuple(PARAMS)}".encode()).hexdigest()
 
     def network_for(self, rules: Rules) -> Network:
         if self.guide:
