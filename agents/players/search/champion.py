@@ -78,9 +78,9 @@ class Champion(ShippedPlayer):
 
     @functools.cached_property
     def weights_hash(self) -> str:  # type: ignore[override]
-        """It covers the search's parameters too, so that stored games never mix two champions."""
+        """It covers the search's settings too, so that stored games never mix two champions."""
         networks = self.guide.weights_hash if self.guide else super().weights_hash
-        return hashlib.sha256(f"{networks}{tuple(PARAMS)}".encode()).hexdigest()
+        return hashlib.sha256(f"{networks} {self.worlds} {tuple(PARAMS)}".encode()).hexdigest()
 
     def network_for(self, rules: Rules) -> Network:
         if self.guide:
