@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agents.interactive.review import Review
+from agents.interactive.walkthrough import Review
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.players.adapters import as_player

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from agents.arena.results.catalogue import Catalogue
 from agents.arena.results.saved_games import saved_game
-from agents.interactive.review import FORECASTER, Review
 from agents.interactive.sitting import Sitting, fill_seats
+from agents.interactive.walkthrough import FORECASTER, Review
 from agents.players.base.value_player import kernels_to_play
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent

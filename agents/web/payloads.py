@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from agents.interactive.advice import MEANINGS, Advice, figures_of, or_none
-from agents.interactive.review import Review, Verdict
+from agents.interactive.walkthrough import Review, Verdict
 from agents.web.lobby import LiveGame
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.explanation import label_of
