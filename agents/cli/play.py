@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> None:
     if options.out:
         write_records(options.out, [], append=True)  # If this fails, let it be before the game.
     print(f"{'Osprey: ' * rules.is_classic}{rules}.\n{_HELP}\n")
-    for line in sitting.review.commentary:
+    for line in sitting.walkthrough.commentary:
         _say(line)
     try:
         _play(sitting, adviser)
@@ -97,7 +97,7 @@ def _persons_turn(sitting: Sitting, adviser: Player) -> list[str]:
                 with advising_on(view.rules.preset, set_of(view.rules.cards)):
                     return sitting.play(_read_move(answer, moves))
             with blaming("The adviser gave no advice"), terminal.Status.of_compiling():
-                advice = sitting.review.advice(sitting.turns, adviser)
+                advice = sitting.walkthrough.advice(sitting.turns, adviser)
             terminal.print_advice(advice, most=5)
         except OspreyError as error:
             print(f"{error}. {_HELP}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agents.interactive.walkthrough import Review
+from agents.interactive.walkthrough import Walkthrough
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.players.adapters import as_player
@@ -46,8 +46,8 @@ class Sitting:
         self.names = [
             f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names)
         ]
-        self.review = Review(self.names, self.players)
-        self.review.add(self.game, None, tell_opening(self.game, self.names))
+        self.walkthrough = Walkthrough(self.names, self.players)
+        self.walkthrough.add(self.game, None, tell_opening(self.game, self.names))
         # The dispatcher is never asked about a person's seat, so any player can stand there.
         self._dispatcher = Dispatcher([player or RandomAgent() for player in self.players])
         for name, player in zip(names, self._dispatcher.players, strict=True):
@@ -56,7 +56,7 @@ class Sitting:
 
     @property
     def turns(self) -> int:
-        return len(self.review.steps) - 1
+        return len(self.walkthrough.steps) - 1
 
     @property
     def is_agents_turn(self) -> bool:
@@ -76,7 +76,7 @@ class Sitting:
         except (Exception, SystemExit) as error:
             self.game.forfeit()
             # The cause may name the agent's cards, which is harmless only because the game is over.
-            cause = self.review.cause_of_forfeit = _cause_of(error)
+            cause = self.walkthrough.cause_of_forfeit = _cause_of(error)
             forfeit = tell_forfeit(self.game, self.names, cause)
             return self._say(None, [forfeit, tell_result(self.game, self.names)])
         return self._say(move, lines, rng)
@@ -88,7 +88,7 @@ class Sitting:
         self._dispatcher.close()
 
     def record(self) -> Record:
-        notes = kept_notes([*self.review.notes.items()])
+        notes = kept_notes([*self.walkthrough.notes.items()])
         return dataclasses.replace(Record.of(self.game, self.names), notes=notes)
 
     def _agents_move(self) -> Move:
@@ -97,13 +97,13 @@ class Sitting:
             return self._dispatcher.act(seat, view, self._rng)
         answers = self._dispatcher.answer(seat, view, self._rng)
         if text := answers.notes.get(0, Note()).text:
-            self.review.notes[self.turns] = text
+            self.walkthrough.notes[self.turns] = text
         return move_from(answers.checked().item())
 
     def _say(
         self, move: Move | None, lines: list[str], rng: np.random.Generator | None = None
     ) -> list[str]:
-        self.review.add(self.game, move, lines, rng)
+        self.walkthrough.add(self.game, move, lines, rng)
         if self.game.is_over:
             self.leave()
         return lines

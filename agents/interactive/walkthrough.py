@@ -31,7 +31,7 @@ class Verdict(NamedTuple):
     chance: float  # The mover's side could expect this share of the win before the move.
 
 
-class Review:
+class Walkthrough:
     """Step 0 is the start. `movers` has the agent of each seat, where that is known."""
 
     def __init__(self, names: Sequence[str], movers: Sequence[Player | None]) -> None:
@@ -43,15 +43,15 @@ class Review:
         self.cause_of_forfeit: str | None = None  # A record does not keep it.
 
     @classmethod
-    def of(cls, record: Record, players: Mapping[str, Player]) -> "Review":
+    def of(cls, record: Record, players: Mapping[str, Player]) -> "Walkthrough":
         """A seat is taken to be the agent of its name, with or without the seat's number."""
         names = names_in(record)
         plain = (name.removesuffix(f" {seat}") for seat, name in enumerate(names))
-        review = cls(names, [*map(players.get, plain)])
-        review.notes = dict(record.notes)
+        walkthrough = cls(names, [*map(players.get, plain)])
+        walkthrough.notes = dict(record.notes)
         for move, (game, lines) in zip([None, *record.moves], tell_record(record), strict=True):
-            review.add(game, move, lines)
-        return review
+            walkthrough.add(game, move, lines)
+        return walkthrough
 
     def add(
         self,

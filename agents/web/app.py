@@ -94,7 +94,7 @@ def _record_routes(lobby: Lobby) -> APIRouter:
 
     def of_file(file: int, number: int) -> Showing:
         title = f"Game {number} of {printable(str(lobby.catalogue(file).path))}. "
-        return Showing(lobby.review_of(file, number), title=title)
+        return Showing(lobby.walkthrough_of(file, number), title=title)
 
     @routes.get("/files/{file}")
     def catalogue(
@@ -115,7 +115,7 @@ def _record_routes(lobby: Lobby) -> APIRouter:
     @routes.get("/records/{number}/{step}")
     def scene_with_advice(number: int, step: int, adviser: str) -> Payload:
         """The page no longer calls this route, but programs written for the first release may."""
-        showing, _ = Showing(lobby.review_of(None, number)), lobby.agent(adviser)
+        showing, _ = Showing(lobby.walkthrough_of(None, number)), lobby.agent(adviser)
         scene = payloads.of_step(showing, checked_step(showing, step))
         return (
             scene
@@ -179,7 +179,7 @@ def _game_routes(lobby: Lobby) -> APIRouter:
     @routes.get("/{key}/hint")
     def hint(key: str, adviser: str) -> Payload:
         showing = of_game(key)
-        return ranking_at(showing, len(showing.review.steps) - 1, lobby, adviser)
+        return ranking_at(showing, len(showing.walkthrough.steps) - 1, lobby, adviser)
 
     @routes.get("/{key}/record")
     def record(key: str) -> Response:

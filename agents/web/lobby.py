@@ -11,7 +11,7 @@ from pathlib import Path
 from agents.arena.results.catalogue import Catalogue
 from agents.arena.results.saved_games import saved_game
 from agents.interactive.sitting import Sitting, fill_seats
-from agents.interactive.walkthrough import FORECASTER, Review
+from agents.interactive.walkthrough import FORECASTER, Walkthrough
 from agents.players.base.value_player import kernels_to_play
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
@@ -24,7 +24,7 @@ from osprey_env.support.errors import OspreyError
 
 MAX_GAMES = 100
 IDLE_SECONDS = 3600
-_REASONS_KEPT, _REVIEWS_KEPT = 10_000, 8
+_REASONS_KEPT, _WALKTHROUGHS_KEPT = 10_000, 8
 
 
 class Refusal(OspreyError):
@@ -61,7 +61,7 @@ class Lobby:
         self.agents = {name: as_player(name, agent) for name, agent in agents.items()}
         self.records, self.rules = records, rules
         self.catalogues = [*map(Catalogue, files)]
-        self.review_of = functools.lru_cache(_REVIEWS_KEPT)(self._review_of)
+        self.walkthrough_of = functools.lru_cache(_WALKTHROUGHS_KEPT)(self._walkthrough_of)
         self._removal_reasons: dict[str, str] = {}  # Only the latest games' reasons are kept.
         self._next_seed = seed
         self._games: dict[str, LiveGame] = {}
@@ -126,7 +126,7 @@ class Lobby:
             del self._removal_reasons[next(iter(self._removal_reasons))]
         return live
 
-    def _review_of(self, file: int | None, number: int) -> Review:
+    def _walkthrough_of(self, file: int | None, number: int) -> Walkthrough:
         """Review a game of one of the files or, with no file, one of the `records`."""
         if file is not None:
             record = saved_game(self.catalogue(file).path, number, None, ())
@@ -134,4 +134,4 @@ class Lobby:
             record = [*self.records.values()][number]
         else:
             raise Refusal(404, "there is no such record")
-        return Review.of(record, self.agents)
+        return Walkthrough.of(record, self.agents)

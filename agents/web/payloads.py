@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from agents.interactive.advice import MEANINGS, Advice, figures_of, or_none
-from agents.interactive.walkthrough import Review, Verdict
+from agents.interactive.walkthrough import Verdict, Walkthrough
 from agents.web.lobby import LiveGame
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.explanation import label_of
@@ -49,7 +49,7 @@ def _settings_of(rules: Rules) -> Payload:
 class Showing(NamedTuple):
     """A game as a browser may see it. `person` is the seat of whoever plays it there."""
 
-    review: Review
+    walkthrough: Walkthrough
     person: int | None = None
     is_live: bool = False  # It is True if the game is played on this server, not read from a file.
     title: str = ""  # Only a game from a file has a title.
@@ -57,18 +57,18 @@ class Showing(NamedTuple):
     @property
     def viewer(self) -> int | None:
         """The seat whose view is all that may be shown, or None if nothing is secret."""
-        return None if self.review.steps[-1].game.is_over else self.person
+        return None if self.walkthrough.steps[-1].game.is_over else self.person
 
 
 def of_step(showing: Showing, step: int | None = None) -> Payload:
     """The scene after `step` moves. By default it is the latest."""
-    review, viewer = showing.review, showing.viewer
-    last = len(review.steps) - 1
+    walkthrough, viewer = showing.walkthrough, showing.viewer
+    last = len(walkthrough.steps) - 1
     step = last if step is None else step
-    game, move, lines, _ = review.steps[step]
-    names, position = review.names, game if viewer is None else game.view(viewer)
+    game, move, lines, _ = walkthrough.steps[step]
+    names, position = walkthrough.names, game if viewer is None else game.view(viewer)
     moves = position.legal_moves() if viewer is not None and step == last else []
-    following = review.steps[step + 1].move if step < last else None
+    following = walkthrough.steps[step + 1].move if step < last else None
     return {
         "headline": showing.title
         + (f"{tell_winners(game, names)}." if game.is_over else headline(position)),
@@ -76,14 +76,14 @@ def of_step(showing: Showing, step: int | None = None) -> Payload:
         "table": _names(position.table),
         "seats": [*map(_seat, seats_of(position, names))],
         "sides": side_names(game.rules, names),
-        "commentary": review.commentary[max(lines - _COMMENTARY_LINES, 0) : lines],
-        "sheet": _sheet(review, step),
+        "commentary": walkthrough.commentary[max(lines - _COMMENTARY_LINES, 0) : lines],
+        "sheet": _sheet(walkthrough, step),
         "step": step,
         "steps": last,
         "turn": last,
         "is_over": position.is_over,
         "is_live": showing.is_live,
-        "is_in_play": showing.is_live and not review.steps[last].game.is_over,
+        "is_in_play": showing.is_live and not walkthrough.steps[last].game.is_over,
         "person": showing.person,
         "last": move and _last_move(showing, step - 1, move),
         "notes": _notes(showing, step),
@@ -98,7 +98,7 @@ def of_live_game(live: LiveGame) -> Payload:
 
 
 def showing_of(live: LiveGame) -> Showing:
-    return Showing(live.sitting.review, live.person, is_live=True)
+    return Showing(live.sitting.walkthrough, live.person, is_live=True)
 
 
 def of_advice(advice: Advice, played: Move | None = None) -> Payload:
@@ -116,9 +116,9 @@ def of_unit(unit: str) -> Payload:
     return {"unit": unit, "meaning": MEANINGS.get(unit, MEANINGS["score"])}
 
 
-def of_verdict(review: Review, step: int, verdict: Verdict) -> Payload:
+def of_verdict(walkthrough: Walkthrough, step: int, verdict: Verdict) -> Payload:
     """The verdict on the move that follows `step`."""
-    game, move = review.steps[step].game, review.steps[step + 1].move
+    game, move = walkthrough.steps[step].game, walkthrough.steps[step + 1].move
     values = {name: or_none(value) for name, value in verdict._asdict().items()}
     return values | {"step": step + 1, "seat": game.seat, "move": str(move)}
 
@@ -136,11 +136,11 @@ def _seat(seat: Seat) -> Payload:
 
 def _last_move(showing: Showing, step: int, move: Move) -> Payload:
     """Describe the move made after `step`, with the mover's hand if the viewer may see that."""
-    before = showing.review.steps[step].game
+    before = showing.walkthrough.steps[step].game
     told = _move(move) | {"seat": before.seat, "table": _names(before.table)}
     if showing.viewer not in (None, before.seat):
         return told
-    has_ranking = showing.review.movers[before.seat] is not None
+    has_ranking = showing.walkthrough.movers[before.seat] is not None
     return told | {"hand": _names(before.view().hand), "has_own_ranking": has_ranking}
 
 
@@ -149,22 +149,25 @@ def _notes(showing: Showing, step: int) -> list[Payload]:
 
     A note may name hidden cards, so a person at the table sees none until the game is over.
     """
-    review = showing.review
-    is_forfeit = review.steps[step].game.forfeiter is not None
+    walkthrough = showing.walkthrough
+    is_forfeit = walkthrough.steps[step].game.forfeiter is not None
     shown = [] if showing.viewer is not None else [step - 1, *[step] * is_forfeit]
     return [
-        {"name": review.names[review.steps[each].game.seat], "text": review.notes[each]}
+        {
+            "name": walkthrough.names[walkthrough.steps[each].game.seat],
+            "text": walkthrough.notes[each],
+        }
         for each in shown
-        if each in review.notes
+        if each in walkthrough.notes
     ]
 
 
-def _sheet(review: Review, step: int) -> Payload | None:
+def _sheet(walkthrough: Walkthrough, step: int) -> Payload | None:
     """The score sheet, or None unless this step ended a round or the game.
 
     It gives no secret away, since all the cards of a scored round are public.
     """
-    game, names = review.steps[step].game, review.names
+    game, names = walkthrough.steps[step].game, walkthrough.names
     if not (game.score_sheets or game.is_over):
         return None
     by_item = zip(game.rules.items.values(), zip(*game.score_sheets, strict=True), strict=False)
@@ -180,7 +183,7 @@ def _sheet(review: Review, step: int) -> Payload | None:
         "points": game.points,
         "forfeit": None
         if game.forfeiter is None
-        else tell_forfeit(game, names, review.cause_of_forfeit),
+        else tell_forfeit(game, names, walkthrough.cause_of_forfeit),
     }
 
 

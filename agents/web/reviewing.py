@@ -35,14 +35,16 @@ def review_routes(lobby: Lobby, find: Callable[..., Showing]) -> APIRouter:
     @routes.get("/verdicts/{first}")
     def verdicts(showing: Annotated[Showing, from_prefix], first: int, adviser: str) -> Payload:
         """Judge a few moves, starting with the one after step `first`."""
-        review, agent, found, unit = showing.review, lobby.agent(adviser), [], {}
+        walkthrough, agent, found, unit = showing.walkthrough, lobby.agent(adviser), [], {}
         if showing.viewer is not None:
             raise Refusal(409, "a review shows every hand, so it waits for the game's end")
         step, deadline = checked_step(showing, first), time.monotonic() + _VERDICT_SECONDS
-        while step < len(review.steps) - 1 and (step == first or time.monotonic() < deadline):
-            if move := review.steps[step + 1].move:
+        while step < len(walkthrough.steps) - 1 and (step == first or time.monotonic() < deadline):
+            if move := walkthrough.steps[step + 1].move:
                 advice = _advice(showing, step, adviser, agent)
-                found.append(payloads.of_verdict(review, step, review.verdict(step, move, advice)))
+                found.append(
+                    payloads.of_verdict(walkthrough, step, walkthrough.verdict(step, move, advice))
+                )
                 unit = payloads.of_unit(advice.unit)
             step += 1
         return unit | {"verdicts": found, "next": step}
@@ -51,26 +53,26 @@ def review_routes(lobby: Lobby, find: Callable[..., Showing]) -> APIRouter:
 
 
 def checked_step(showing: Showing, step: int) -> int:
-    return whole_number("step", step, 0, len(showing.review.steps) - 1)
+    return whole_number("step", step, 0, len(showing.walkthrough.steps) - 1)
 
 
 def ranking_at(showing: Showing, step: int, lobby: Lobby, adviser: str | None) -> Payload:
-    review = showing.review
-    game, following = review.steps[step].game, review.steps[step + 1 : step + 2]
+    walkthrough = showing.walkthrough
+    game, following = walkthrough.steps[step].game, walkthrough.steps[step + 1 : step + 2]
     if game.is_over or showing.viewer not in (None, game.seat):
         raise Refusal(409, "it is not your turn")
-    mover = review.movers[game.seat]
+    mover = walkthrough.movers[game.seat]
     agent = mover if adviser is None else lobby.agent(adviser)
     if agent is None:
         raise Refusal(404, "no agent on offer has that seat")
-    advice = _advice(showing, step, adviser or review.names[game.seat], agent)
+    advice = _advice(showing, step, adviser or walkthrough.names[game.seat], agent)
     played = following[0].move if following else None
     return payloads.of_advice(advice, played) | {"is_own": agent is mover}
 
 
 def _advice(showing: Showing, step: int, name: str, agent: Player) -> Advice:
     try:
-        return showing.review.advice(step, agent)
+        return showing.walkthrough.advice(step, agent)
     except (Exception, SystemExit) as error:
         # The message is left out, since an agent with state could name hidden cards in it.
         raise Refusal(502, f"{name} gave no advice: it raised {type(error).__name__}") from None

@@ -178,7 +178,9 @@ def test_on_the_page(agent, rules):
     sitting = lobby.live_game(lobby.start_game(rules, ["it"], None)).sitting
     while sitting.is_agents_turn:
         sitting.advance()
-    assert sitting.game.forfeiter is None and sitting.review.advice(0, lobby.agent("it")).ranking
+    assert (
+        sitting.game.forfeiter is None and sitting.walkthrough.advice(0, lobby.agent("it")).ranking
+    )
 
 
 def test_as_a_bot_of_openspiel(agent, rules):
