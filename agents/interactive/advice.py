@@ -9,7 +9,7 @@ import numpy as np
 
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
-from osprey_env.core.one_game.move import Move
+from osprey_env.core.one_game.move import Move, code_of
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Note
@@ -55,11 +55,16 @@ class _MixedAdvice(Advice):
 
 def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
     """Rank the legal moves by the agent's values or probabilities, or else ask it many times."""
-    player, views = as_player("the adviser", agent), views_to_move(view)
+    return advice_on(as_player("the adviser", agent), view, rng, None)
+
+
+def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move | None) -> Advice:
+    """Like `advise`. If a move was `played` here, even a search gives it a figure."""
+    views = views_to_move(view)
     player.meet(view.rules)
     moves, key = views.legal_moves(), draw_key(rng)
     if unit := player.traits.unit:
-        values = player.values(views, np.array([key]))
+        values = player.values(views, np.array([key]), played and np.array([code_of(played)]))
     elif player.traits.has_policy:
         values, unit = player.policy(views, moves), "probability"
     else:

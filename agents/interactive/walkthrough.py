@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.interactive.advice import Advice, advise
+from agents.interactive.advice import Advice, advice_on
 from agents.players.search.champion import Champion
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    loss: float  # This is the best value less the played move's, or NaN if that has none.
+    loss: float  # This is the best value less the played move's.
     chance: float  # The mover's side could expect this share of the win before the move.
 
 
@@ -67,7 +67,8 @@ class Walkthrough:
         """Advice on the move after this step. The agent that made it reuses its random numbers."""
         view, following = self.steps[step].game.view(), self.steps[step + 1 : step + 2]
         rng = following[0].rng if following and adviser is self.movers[view.seat] else None
-        return advise(adviser, view, copy.deepcopy(rng) if rng else np.random.default_rng(step))
+        rng = copy.deepcopy(rng) if rng else np.random.default_rng(step)
+        return advice_on(adviser, view, rng, following[0].move if following else None)
 
     def verdict(self, step: int, move: Move, advice: Advice) -> Verdict:
         """Judge the move after this step by the advice on it."""

@@ -22,6 +22,7 @@ class Choices(NamedTuple):
     """The legal moves of some views, and an array for an agent to write their values into.
 
     View i has moves[starts[i]:starts[i + 1]]. The agent values those of each view in `asked`.
+    `required` is empty, or has a move for each view that a search may not pass over.
     """
 
     views: States
@@ -30,6 +31,7 @@ class Choices(NamedTuple):
     starts: Ints
     asked: Ints
     values: Floats
+    required: Ints = np.empty(0, np.int64)
 
 
 def moves_in_chunks(views: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
@@ -99,6 +101,16 @@ def shortlist(moves: np.ndarray, values: np.ndarray, listed: np.ndarray) -> int:
         best = best_of(values[: len(moves)], 0)
         listed[place], values[best] = moves[best], -np.inf
     return count
+
+
+@inline
+def include_required(choices: Choices, index: int, listed: np.ndarray) -> None:
+    """Put a view's required move in the last place of its shortlist, unless it is listed."""
+    if len(choices.required):
+        place = 0
+        while place < len(listed) - 1 and listed[place] != choices.required[index]:
+            place += 1
+        listed[place] = choices.required[index]
 
 
 @inline

@@ -49,12 +49,15 @@ class ValuePlayer(Player):
         )
         return values
 
-    def values(self, views: Views, seeds: np.ndarray) -> np.ndarray:
+    def values(
+        self, views: Views, seeds: np.ndarray, required: np.ndarray | None = None
+    ) -> np.ndarray:
         # A search breaks ties by the order of `Choices`, so the moves are sorted only afterwards.
         parts = [np.empty(0)]
-        for _, choices in choices_in_chunks(self.fitted(views), seeds):
+        for part, choices in choices_in_chunks(self.fitted(views), seeds):
             every_view = np.arange(len(choices.views))
-            self.evaluate(choices._replace(asked=every_view))
+            kept = choices.required if required is None else required[part]
+            self.evaluate(choices._replace(asked=every_view, required=kept))
             owners = every_view.repeat(np.diff(choices.starts))
             parts.append(choices.values[np.lexsort((choices.moves, owners))])
         values = np.concatenate(parts)

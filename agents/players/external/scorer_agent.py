@@ -57,7 +57,9 @@ class FunctionScorer(Player):
     def logits(self, views: Views, moves: MoveBatch) -> np.ndarray:
         return self.values(views, np.zeros(len(views), np.int64))
 
-    def values(self, views: Views, seeds: np.ndarray) -> np.ndarray:
+    def values(
+        self, views: Views, seeds: np.ndarray, required: np.ndarray | None = None
+    ) -> np.ndarray:
         return self._scores(views := self.fitted(views), views.legal_moves(), seeds)
 
     def _scores(self, views: Views, moves: MoveBatch, seeds: np.ndarray) -> np.ndarray:

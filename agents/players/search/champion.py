@@ -12,7 +12,14 @@ from typing import cast
 
 import numpy as np
 
-from agents.players.base.choices import Choices, best_of, fill_from_shortlist, shortlist, span
+from agents.players.base.choices import (
+    Choices,
+    best_of,
+    fill_from_shortlist,
+    include_required,
+    shortlist,
+    span,
+)
 from agents.players.baselines import narrow_down
 from agents.players.networks.forward_pass import score_moves
 from agents.players.networks.network import Network
@@ -267,6 +274,6 @@ def evaluate_as_champion(
         scored = options[: narrow_down(view, options[: len(moves)], PARAMS.max_root_moves)]
         score_moves(guide.model.network, view, scored, logits, means)
         candidates = listed[: shortlist(scored, logits, listed)]
-
+        include_required(choices, asked, candidates)
         _evaluate_candidates(guide, view, world_counts, key, worlds, candidates, means)
         fill_from_shortlist(candidates, means, moves, values)

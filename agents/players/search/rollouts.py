@@ -8,7 +8,14 @@ import math
 
 import numpy as np
 
-from agents.players.base.choices import Choices, best_of, fill_from_shortlist, shortlist, span
+from agents.players.base.choices import (
+    Choices,
+    best_of,
+    fill_from_shortlist,
+    include_required,
+    shortlist,
+    span,
+)
 from agents.players.base.value_player import ValuePlayer
 from agents.players.baselines import expert_values, greedy_values, narrow_down
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
@@ -121,6 +128,7 @@ def evaluate_by_rollouts(choices: Choices, world_counts: FloatRows, worlds: int)
         moves, values = choices.moves[span(choices, asked)], choices.values[span(choices, asked)]
         expert_values(view, moves, values)
         count, draws = shortlist(moves, values, listed), 1 if is_deal_known(view) else worlds
+        include_required(choices, asked, listed[:count])
         count_worlds(view, world_counts)
         means[:] = 0
         drawn = work = 0

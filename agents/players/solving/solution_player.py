@@ -121,7 +121,9 @@ class SolutionPlayer(Player):
         scores, in_subgames = self._look_up(views, moves, are_values=False)
         return moves.normalised(np.where(in_subgames, scores, moves.below_best(scores) == 0))
 
-    def values(self, views: Views, seeds: np.ndarray) -> np.ndarray:
+    def values(
+        self, views: Views, seeds: np.ndarray, required: np.ndarray | None = None
+    ) -> np.ndarray:
         """Each move's score against the equilibrium, if the mover goes on as well as it can."""
         return self._look_up(views, views.legal_moves(), are_values=True)[0]
 

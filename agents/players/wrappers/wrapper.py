@@ -30,8 +30,10 @@ class Wrapper(Player):
     def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
         return self.inner.policy(views, moves)
 
-    def values(self, views: Views, seeds: np.ndarray) -> np.ndarray:
-        return self.inner.values(views, seeds)
+    def values(
+        self, views: Views, seeds: np.ndarray, required: np.ndarray | None = None
+    ) -> np.ndarray:
+        return self.inner.values(views, seeds, required)
 
     def meet(self, rules: Rules, name: str | None = None) -> None:
         self.inner.meet(rules, name)

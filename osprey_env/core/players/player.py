@@ -105,8 +105,13 @@ class Player:
         """Its network's logit for each row of the views' legal moves."""
         raise NotImplementedError
 
-    def values(self, views: Views, seeds: np.ndarray) -> np.ndarray:
-        """A value in its unit for each row of `views.legal_moves()`, or NaN for one passed over."""
+    def values(
+        self, views: Views, seeds: np.ndarray, required: np.ndarray | None = None
+    ) -> np.ndarray:
+        """A value in its unit for each row of `views.legal_moves()`, or NaN for one passed over.
+
+        `required` has the code of a legal move for each view, which is never passed over.
+        """
         raise NotImplementedError
 
     def meet(self, rules: Rules, name: str | None = None) -> None:

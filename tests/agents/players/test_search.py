@@ -331,3 +331,18 @@ def test_champion_searches_over_any_move_scorer(tmp_path):
             agents.load(f"champion:network={network}")
     with pytest.raises(OspreyError, match="cannot open a network"):
         gymnasium.make("Osprey-v0", opponent=name)
+
+
+@pytest.mark.parametrize("name", ["champion:worlds=8", "search:worlds=1"])
+def test_a_search_values_a_required_move_that_it_would_pass_over(name):
+    game = Game(Rules(capture="optional", table_size=8), 0)
+    while len(game.legal_moves()) < 30:
+        game.play(next(move for move in game.legal_moves() if not move.captured))
+    player, views, seeds = agents.load(name), Views.of([game.view()]), np.zeros(1, np.int64)
+    usual, codes = player.values(views, seeds), views.legal_moves().codes
+    (passed_over,) = np.isnan(usual).nonzero()
+    assert len(passed_over) >= 14
+    for row in passed_over:
+        assert not np.isnan(player.values(views, seeds, codes[[row]])[row])
+    best = codes[[np.nanargmax(usual)]]
+    np.testing.assert_array_equal(player.values(views, seeds, best), usual)
