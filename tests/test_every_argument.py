@@ -142,6 +142,7 @@ CALLS = {  # Each makes a call that works.
     "MoveScorerPolicy": lambda: call(agents.MoveScorerPolicy, *scorer_arguments()),
     "TrainConfig": lambda: call(agents.TrainConfig),
     "Results.score_of": lambda: call(results().score_of, 0),
+    "Results.difference": lambda: call(results().difference, *results().names[:2]),
     "act": lambda: call(greedy().act, game().view(), rng()),
     "act_batch": lambda: call(greedy().act_batch, tables().views([0]), [0]),
     "probabilities": lambda: call(greedy().probabilities, game().view()),

@@ -13,7 +13,8 @@ from agents.arena.results.totals import Totals
 from agents.arena.running.block import is_forfeit
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
 from osprey_env.core.ruleset.rules import version_for
-from osprey_env.support.checks import whole_number
+from osprey_env.support.checks import one_of, whole_number
+from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import header
 
 
@@ -80,6 +81,33 @@ class Results:
         """The score of the entrant at that place in `names`."""
         count = len(self.names)
         return self._totals.scores.estimate(whole_number("entrant", entrant, -count, count - 1))
+
+    def difference(self, a: str, b: str) -> Estimate:
+        """The score of the entrant `a` less that of `b`, paired over the decks that both played.
+
+        Outside a round robin, the first entrant is the others' opponent. It is then refused here.
+        """
+        first, second = (self.names.index(one_of("the entrant", x, self.names)) for x in (a, b))
+        if first == second:
+            raise OspreyError(f"a difference needs two entrants, not {brief(a)} twice")
+        if not {first, second} <= {*self._comparable}:
+            raise OspreyError(
+                f"{self.names[0]} met other opponents than {self.names[max(first, second)]} did, "
+                "so their scores cannot be compared"
+            )
+        return self._totals.difference(first, second)
+
+    @property
+    def leads(self) -> dict[tuple[str, str], Estimate]:
+        """The `difference` between each entrant and the next one below it in score."""
+        order = sorted(self._comparable, key=lambda entrant: -self.score_of(entrant).value)
+        pairs = itertools.pairwise(self.names[entrant] for entrant in order)
+        return {pair: self.difference(*pair) for pair in pairs}
+
+    @property
+    def _comparable(self) -> range:
+        """The entrants whose scores are against the same field."""
+        return range(0 if self._all_meet or len(self.names) == 2 else 1, len(self.names))
 
     @property
     def ranking(self) -> list[int]:

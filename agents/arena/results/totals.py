@@ -44,6 +44,7 @@ class Totals:
         self.wins = np.zeros((entrants, entrants))
         self.faults: list[dict[str, Any]] = []
         self._win_products = np.zeros((entrants, entrants))
+        self._score_products = np.zeros((entrants, entrants))
         self._pending: list[np.ndarray] = []  # These outcomes are not counted yet.
 
         self._lineups = plan.schedule.games(np.arange(plan.schedule.games_per_cycle))[1]
@@ -77,6 +78,12 @@ class Totals:
         wins = self.wins.sum(axis=1)
         scatter = self._win_products - np.outer(wins, wins) / self.cycles
         return scatter * self.cycles / (self.cycles - 1)
+
+    def difference(self, first: int, second: int) -> Estimate:
+        """The first entrant's score less the second's, paired cycle by cycle."""
+        products, totals = self._score_products, self.scores.total
+        squares = products[first, first] + products[second, second] - 2 * products[first, second]
+        return interval_from_sums(self.cycles, totals[first] - totals[second], squares, -1, 1)
 
     def add(self, block: Block) -> None:
         self.add_faults(block.faults)
@@ -119,6 +126,7 @@ class Totals:
         sides, points = self.plan.rules.sides, games["points"].astype(float)
         scores = self._by_entrant(games["scores"] * self._weights)
         self.scores.add(scores)
+        self._score_products += scores.T @ scores
         margins = (points * sides - points.sum(axis=2, keepdims=True)) / (sides - 1)
         self.margins.add(self._by_entrant(margins * self._weights))
         if self.plan.kind in ("gauntlet", "solo"):

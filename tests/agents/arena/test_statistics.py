@@ -18,6 +18,8 @@ from agents.arena.statistics import (
 from osprey_env import OspreyError, Rules
 from tests.helpers import slow
 
+MINI = Rules(variant="mini")
+
 
 def test_students_interval_on_paper():
     # Mean 0.5, standard error 0.1291 / 2, and t = 3.182 for three degrees of freedom.
@@ -133,3 +135,25 @@ def test_a_cycle_is_fair_on_every_deck_and_between_all_neighbours(entrants, side
         by_side = [Counter(lineups[decks == deck, side]) for side in range(sides)]
         assert all(counts == by_side[0] for counts in by_side)
         assert entrants > 2 or by_side[0][0] == by_side[0][1]
+
+
+@pytest.mark.parametrize("schedule", ["round-robin", slow("gauntlet")])
+def test_the_interval_of_a_difference_covers_the_truth_95_times_in_100(schedule):
+    def difference(decks, seed):
+        entrants = ["expert", "greedy", "random"]
+        results = agents.tournament(entrants, MINI, decks=decks, seed=seed, schedule=schedule)
+        return results.difference("greedy", "random")
+
+    truth = difference(100_000, 10**6).value
+    covered = [each.low <= truth <= each.high for each in map(difference, [60] * 400, range(400))]
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+def test_a_difference_is_of_two_entrants_that_met_the_same_field():
+    duel = agents.tournament(["greedy", "random"], MINI, decks=200)
+    assert duel.difference("greedy", "random") == pytest.approx(2 * np.array(duel.score_of(0)) - 1)
+    gauntlet = agents.tournament(["expert", "greedy", "random"], MINI, decks=9, schedule="gauntlet")
+    assert [*gauntlet.leads] in ([("greedy", "random")], [("random", "greedy")])
+    for other, cause in [("expert", "other opponents"), ("greedy", "twice"), ("ppo", "entrant")]:
+        with pytest.raises(OspreyError, match=cause):
+            gauntlet.difference("greedy", other)
