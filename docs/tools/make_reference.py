@@ -44,8 +44,8 @@ MEMBERS = {
     "choose history full_state views play play_out restart game",
     "Views": "of observe history legal_moves sample",
     "Tally": "points",
-    "Results": "standings score_of difference gauntlet cross_play verdict faults bad_answers programs "
-    "point_sources seat_scores as_dict",
+    "Results": "standings score_of difference gauntlet cross_play verdict faults bad_answers "
+    "programs point_sources seat_scores as_dict",
     "Comparison": "as_dict",
     "Solution": "agent save",
     "Advice": "probabilities",

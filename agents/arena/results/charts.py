@@ -7,6 +7,7 @@ from typing import NamedTuple
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from agents.arena.results.summary import Results, Standing
+from agents.arena.statistics import Estimate
 from agents.players.loading import split_code
 
 _LABEL_HEIGHT = 0.05
@@ -21,6 +22,10 @@ class Scale:
 
     def __call__(self, value: float) -> float:
         return (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+
+
+def scale_for(par: float, estimates: Iterable[Estimate]) -> Scale:
+    return Scale([par, *(end for estimate in estimates for end in estimate)])
 
 
 class Baseline(NamedTuple):

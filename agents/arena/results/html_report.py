@@ -3,12 +3,13 @@
 import math
 import os
 import re
+from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
 from agents.arena.cross_play import singles_in
-from agents.arena.results.charts import RatingsChart, Scale
+from agents.arena.results.charts import RatingsChart, scale_for
 from agents.arena.results.export import commands_for
 from agents.arena.results.summary import Results
 from osprey_env.core.ruleset.explanation import label_of
@@ -26,26 +27,17 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
     """Write the results as one HTML file, which needs no network."""
     if not isinstance(results, Results):
         raise OspreyError(f"a report is made of a tournament's Results, not {brief(results)}")
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("agents.arena.results", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["wrapping"] = _wrapping
     order = results.ranking
     places = ["1 (leads)", *range(2, results.rules.sides), f"{results.rules.sides} (deals)"]
-    score_ends = [end for row in results.standings for end in (row.score_low, row.score_high)]
-    page = templates.get_template("report.html").render(
+    scores = map(results.score_of, range(len(order)))
+    write_page(
+        "report.html",
+        checked_path("the report's file", path),
         results=results,
         commands=commands_for(results.plan),
-        score_scale=Scale([results.par, *score_ends]),
-        seat_scale=Scale([results.par, *(end for score in results.seat_scores for end in score)]),
-        seats=zip(places, results.seat_scores, strict=True),
-        gauntlet_scale=Scale(
-            [results.par, *(end for score in results.gauntlet.values() for end in score)]
-        ),
+        score_scale=scale_for(results.par, scores),
+        seats=dict(zip(places, results.seat_scores, strict=True)),
+        leads={f"{a} less {b}": lead for (a, b), lead in results.leads.items()},
         matrix=[[_cell(results.head_to_head[row, column]) for column in order] for row in order],
         most_points=max(sum(filter(None, row.values())) for row in results.point_sources.values())
         or 1,
@@ -58,7 +50,19 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
             if each.weights_hash and not each.partners
         ],
     )
-    write_bytes(checked_path("the report's file", path), page.encode(errors="backslashreplace"))
+
+
+def write_page(template: str, path: Path, **values: object) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("agents.arena.results", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["wrapping"] = _wrapping
+    page = templates.get_template(template).render(scale_for=scale_for, **values)
+    write_bytes(path, page.encode(errors="backslashreplace"))
 
 
 def _label(name: str, item: Item) -> str:

@@ -97,6 +97,12 @@ class Results:
             )
         return self._totals.difference(first, second)
 
+    def games_of(self, name: str) -> int:
+        """How many games an entrant played."""
+        schedule = self.plan.schedule
+        groups = np.count_nonzero(schedule.groups == self.names.index(name))
+        return self.games * int(groups) // len(schedule.groups)
+
     @property
     def leads(self) -> dict[tuple[str, str], Estimate]:
         """The `difference` between each entrant and the next one below it in score."""

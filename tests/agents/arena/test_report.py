@@ -39,6 +39,8 @@ def test_runs_are_overlaid_with_the_baselines_as_lines(browser, league, tmp_path
     page = opened(browser, results, tmp_path)
     assert page.locator(".chart").count() == 1 and page.locator(".chart .run").count() == 2
     assert page.locator(".chart .label").all_text_contents() == ["expert", "greedy"]
+    plot, label = (page.locator(f".chart {x}").first.bounding_box() for x in (".grid", ".label"))
+    assert label["x"] > plot["x"] + plot["width"]
     marks = page.locator(".chart .baseline, .chart circle").all()
     heights = {
         mark.text_content().split(": ")[0]: float(
@@ -72,3 +74,14 @@ def test_the_report_follows_the_dark_setting(browser, tmp_path):
 
     assert brightness("dark", "backgroundColor") < 60 and brightness("dark", "color") > 200
     assert brightness("light", "backgroundColor") > 200 and brightness("light", "color") < 60
+
+
+def test_a_gauntlet_shows_forfeits_beside_its_scores_and_no_empty_matrix(browser, tmp_path):
+    broken = agents.from_text(lambda prompt: 1 / 0)
+    entrants = {"expert": "expert", "<b>": broken, "greedy": "greedy", "random": "random"}
+    results = agents.tournament(entrants, decks=10, schedule="gauntlet")
+    page = opened(browser, results, tmp_path)
+    assert "<b> forfeited 20 of its 20 games." in page.locator("td.name").first.inner_text()
+    assert not page.locator(".matrix").count()
+    (a, b), lead = next(iter(results.leads.items()))
+    assert f"{lead.low:.3f} to" in page.inner_text(f"tr:has-text('{a} less {b}')")
