@@ -107,6 +107,9 @@ class SolutionPlayer(Player):
         return _locate, solve_subgames, score_last_moves
 
     def meet(self, rules: Rules, name: str | None = None) -> None:
+        self.caveat(rules, name)
+
+    def caveat(self, rules: Rules, name: str | None = None) -> None:
         if rules != self._rules:
             flags = shlex.join(self._rules.flags())
             raise OspreyError(f"{name or 'this solution'} plays only {self._rules}; give {flags}")

@@ -97,6 +97,11 @@ class Team(Player):
         self.program = _joined([player.program for player in self._players])
         self.version = _joined([player.version for player in self._players])
 
+    def caveat(self, rules: Rules, name: str | None = None) -> str | None:
+        self._check_size(rules.players // rules.sides)
+        caveats = (player.caveat(rules, source or name) for player, source in self.partners)
+        return "; ".join(filter(None, caveats)) or None
+
     def start(self, rules: Rules) -> None:
         for player in self._players:
             player.start(rules)

@@ -38,6 +38,9 @@ class Wrapper(Player):
     def meet(self, rules: Rules, name: str | None = None) -> None:
         self.inner.meet(rules, name)
 
+    def caveat(self, rules: Rules, name: str | None = None) -> str | None:
+        return self.inner.caveat(rules, name)
+
     def fresh(self) -> "Wrapper":
         twin = copy.copy(self)
         twin.inner = self.inner.fresh()

@@ -119,6 +119,10 @@ class Player:
         if self.repertoire:
             self.repertoire.meet(rules, name)
 
+    def caveat(self, rules: Rules, name: str | None = None) -> str | None:
+        """What `meet` warns of, however often it has done so. It raises what `meet` refuses."""
+        return self.repertoire.caveat(rules, name) if self.repertoire else None
+
     def fitted(self, views: Views) -> Views:
         """The views at the width that it was trained on, if it was trained."""
         return self.repertoire.fitted(views) if self.repertoire else views

@@ -30,10 +30,10 @@ class Repertoire:
         self.trained_on = self.trained_on if self.is_wide else [CLASSIC]
         self._met = set(map(_game_of, self.trained_on))
 
-    def meet(self, rules: Rules, name: str | None = None) -> None:
-        """Refuse a game that it was not trained for, or warn of it once."""
-        if not self.trained_on or _game_of(rules) in self._met:
-            return
+    def caveat(self, rules: Rules, name: str | None = None) -> str | None:
+        """The warning for a game that it was not trained for. It raises if it cannot play that."""
+        if not self.trained_on or _game_of(rules) in map(_game_of, self.trained_on):
+            return None
         games = dict.fromkeys(each.game_name for each in self.trained_on)
         other = "this pack" if rules.game_name in games else rules.game_name
         *firsts, last = games
@@ -41,8 +41,13 @@ class Repertoire:
         news = f"{name or self.name} was trained for {known}, not for {other}"
         if self.refusal:
             raise OspreyError(f"{news}, {self.refusal}")
-        warnings.warn(f"{news}, so it may play badly", stacklevel=1)
-        self._met.add(_game_of(rules))
+        return f"{news}, so it may play badly"
+
+    def meet(self, rules: Rules, name: str | None = None) -> None:
+        """Refuse a game that it was not trained for, or warn of it once."""
+        if _game_of(rules) not in self._met and (caveat := self.caveat(rules, name)):
+            warnings.warn(caveat, stacklevel=1)
+            self._met.add(_game_of(rules))
 
     def fitted(self, views: Views) -> Views:
         """The views at the network's width, once it has met their games."""
