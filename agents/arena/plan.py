@@ -8,8 +8,11 @@ import numpy as np
 
 from agents.arena.numbering import Numbering, Stage
 from agents.arena.schedule import SCHEDULES, Schedule
+from agents.players.loading import partners_in
+from agents.players.wrappers.team import JOINT
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_SEED
+from osprey_env.data.records import Seated
 from osprey_env.support.checks import one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError
 
@@ -31,6 +34,21 @@ class Entrant:
     partners: tuple["Entrant", ...] = ()  # A team in cross-play lists its members, by seat.
     program: str | None = None  # An outside program gives this name and this version.
     version: str | None = None
+
+
+def members_of(entrant: Entrant, team_size: int) -> list[Seated]:
+    """The single agent at each seat of the entrant's team."""
+    if entrant.partners:
+        return [Seated(each.name, each.source, each.weights_hash) for each in entrant.partners]
+    # Any other team is known only by its members' sources and hashes, which are joined alike.
+    source, digest = entrant.source, entrant.weights_hash
+    hashes = digest.split(JOINT) if digest else [""] * team_size
+    sources = (source or "").split(JOINT) if digest else partners_in(source or "", lambda _: False)
+    if team_size == 1 or len(hashes if digest else sources) != team_size:
+        return [Seated(entrant.name, source, digest)] * team_size
+    sources = sources if len(sources) == team_size else [""] * team_size
+    pairs = zip(sources, hashes, strict=True)
+    return [Seated(text or entrant.name, text or None, own or None) for text, own in pairs]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ from PIL import Image
 from agents.arena.results.saved_games import saved_game, saved_games
 from agents.cli import flags, terminal
 from osprey_env.data.records import Record, read_records, write_records
-from osprey_env.rendering.commentary import names_in, tell_record
+from osprey_env.rendering.commentary import seat_names, tell_record
 from osprey_env.rendering.picture import draw_picture
 from osprey_env.rendering.text import draw_text
 from osprey_env.support.checks import real_number
@@ -51,7 +51,7 @@ def run(arguments: Sequence[str]) -> None:
         _write_gif(record, options.gif, real_number("seconds", options.seconds, 0.02, 60))
         print(f"Saved {len(record.moves)} moves in {options.gif}.")
         return
-    notes, names, mover = dict(record.notes), names_in(record), 0
+    notes, names, mover = dict(record.notes), seat_names(record), 0
     for made, (game, lines) in enumerate(tell_record(record)):
         lines += _tell_note(names[mover], notes.get(made - 1))
         mover = game.seat

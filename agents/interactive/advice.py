@@ -64,7 +64,8 @@ def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move
     player.meet(view.rules)
     moves, key = views.legal_moves(), draw_key(rng)
     if unit := player.traits.unit:
-        values = player.values(views, np.array([key]), played and np.array([code_of(played)]))
+        required = None if played is None else np.array([code_of(played)])
+        values = player.values(views, np.array([key]), required)
     elif player.traits.has_policy:
         values, unit = player.policy(views, moves), "probability"
     else:

@@ -6,18 +6,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from agents.interactive.walkthrough import Walkthrough
+from agents.interactive.walkthrough import Mover, Walkthrough
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Failure, Note, warning_of
 from osprey_env.core.players.dispatcher import Dispatcher
+from osprey_env.core.players.player import Player
 from osprey_env.core.players.uniform import RandomAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
-from osprey_env.data.records import Record, kept_notes
-from osprey_env.rendering.commentary import play_and_tell, tell_forfeit, tell_opening, tell_result
+from osprey_env.data.records import Record, Seated, kept_notes
+from osprey_env.rendering.commentary import (
+    play_and_tell,
+    tell_forfeit,
+    tell_opening,
+    tell_result,
+    told_apart,
+)
 from osprey_env.support.errors import OspreyError, one_line
 
 PERSON = "You"
@@ -43,15 +50,21 @@ class Sitting:
         self.game = Game(rules, seed)
         self.players = [seat and as_player(*seat) for seat in seats]
         names = [seat[0] if seat else PERSON for seat in seats]
-        self.names = [
-            f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names)
-        ]
-        self.walkthrough = Walkthrough(self.names, self.players)
-        self.walkthrough.add(self.game, None, tell_opening(self.game, self.names))
         # The dispatcher is never asked about a person's seat, so any player can stand there.
         self._dispatcher = Dispatcher([player or RandomAgent() for player in self.players])
         for name, player in zip(names, self._dispatcher.players, strict=True):
             player.meet(rules, name)
+        singles = [
+            _single_at(seat, names[seat], player, rules) if player else None
+            for seat, player in enumerate(self.players)
+        ]
+        self._agents = tuple(
+            Seated(each.name, each.name, each.player.weights_hash) if each else None
+            for each in singles
+        )
+        self.names = told_apart([each.name if each else PERSON for each in singles])
+        self.walkthrough = Walkthrough(self.names, singles)
+        self.walkthrough.add(self.game, None, tell_opening(self.game, self.names))
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
 
     @property
@@ -89,7 +102,9 @@ class Sitting:
 
     def record(self) -> Record:
         notes = kept_notes([*self.walkthrough.notes.items()])
-        return dataclasses.replace(Record.of(self.game, self.names), notes=notes)
+        return dataclasses.replace(
+            Record.of(self.game, self.names), notes=notes, agents=self._agents
+        )
 
     def _agents_move(self) -> Move:
         seat, view = self.game.seat, self.game.view()
@@ -107,6 +122,13 @@ class Sitting:
         if self.game.is_over:
             self.leave()
         return lines
+
+
+def _single_at(seat: int, name: str, player: Player, rules: Rules) -> Mover:
+    if not player.partners:
+        return Mover(name, player)
+    member, source = player.partners[seat // rules.sides]
+    return Mover(source or name, member)
 
 
 def _cause_of(error: BaseException) -> str:

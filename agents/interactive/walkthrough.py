@@ -1,6 +1,7 @@
 """A game step by step, and what agents make of each of its moves."""
 
 import copy
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ from agents.players.search.champion import Champion
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.player import Player
-from osprey_env.data.records import Record
-from osprey_env.rendering.commentary import names_in, tell_record
+from osprey_env.data.records import Record, Seated
+from osprey_env.rendering.commentary import seat_names, tell_record
 
 FORECASTER = Champion(worlds=200)  # It gives the chance of the win if the adviser cannot.
 
@@ -31,11 +32,20 @@ class Verdict(NamedTuple):
     chance: float  # The mover's side could expect this share of the win before the move.
 
 
+class Mover(NamedTuple):
+    """The agent that played a seat."""
+
+    name: str
+    player: Player
+    is_certain: bool = True  # It is False if only its name shows that it is the one that played.
+
+
 class Walkthrough:
     """Step 0 is the start. `movers` has the agent of each seat, where that is known."""
 
-    def __init__(self, names: Sequence[str], movers: Sequence[Player | None]) -> None:
+    def __init__(self, names: Sequence[str], movers: Sequence[Mover | None]) -> None:
         self.names, self.movers = names, movers
+        self.agents: Sequence[Seated | None] = ()  # These are a record's.
         self.steps: list[Step] = []
         self.commentary: list[str] = []
         # Each note is keyed by the step before its move. It may name the mover's hidden cards.
@@ -44,10 +54,14 @@ class Walkthrough:
 
     @classmethod
     def of(cls, record: Record, players: Mapping[str, Player]) -> "Walkthrough":
-        """A seat is taken to be the agent of its name, with or without the seat's number."""
-        names = names_in(record)
-        plain = (name.removesuffix(f" {seat}") for seat, name in enumerate(names))
-        walkthrough = cls(names, [*map(players.get, plain)])
+        """A record's game. Each seat's agent is looked for among these `players`."""
+        names = seat_names(record)
+        movers = [
+            _stored_as(agent, players) if agent else _named(name.removesuffix(f" {seat}"), players)
+            for seat, (name, agent) in enumerate(itertools.zip_longest(names, record.agents))
+        ]
+        walkthrough = cls(names, movers)
+        walkthrough.agents = record.agents
         walkthrough.notes = dict(record.notes)
         for move, (game, lines) in zip([None, *record.moves], tell_record(record), strict=True):
             walkthrough.add(game, move, lines)
@@ -66,7 +80,8 @@ class Walkthrough:
     def advice(self, step: int, adviser: Player) -> Advice:
         """Advice on the move after this step. The agent that made it reuses its random numbers."""
         view, following = self.steps[step].game.view(), self.steps[step + 1 : step + 2]
-        rng = following[0].rng if following and adviser is self.movers[view.seat] else None
+        mover = self.movers[view.seat]
+        rng = following[0].rng if following and mover and adviser is mover.player else None
         rng = copy.deepcopy(rng) if rng else np.random.default_rng(step)
         return advice_on(adviser, view, rng, following[0].move if following else None)
 
@@ -76,3 +91,21 @@ class Walkthrough:
             advice if advice.unit == FORECASTER.traits.unit else self.advice(step, FORECASTER)
         )
         return Verdict(advice.ranking[0][1] - dict(advice.ranking)[move], forecast.ranking[0][1])
+
+
+def _stored_as(agent: Seated, players: Mapping[str, Player]) -> Mover | None:
+    """The player with the stored weights, or for an agent without any, the one of its source."""
+    singles = dict(players)
+    for name, team in players.items():
+        singles = {source or name: member for member, source in team.partners} | singles
+    alike = {
+        name: each for name, each in singles.items() if each.weights_hash == agent.weights_hash
+    }
+    if agent.source in alike:
+        player = alike[agent.source]
+        return Mover(agent.source, player, bool(agent.weights_hash) or not player.traits.is_foreign)
+    return Mover(*next(iter(alike.items()))) if alike and agent.weights_hash else None
+
+
+def _named(name: str, players: Mapping[str, Player]) -> Mover | None:
+    return Mover(name, players[name], is_certain=False) if name in players else None

@@ -116,7 +116,7 @@ def load_network(source: str, rules: Rules, code: str | None = None) -> AnyNetwo
 
 def is_code_alone(source: str) -> bool:
     """Whether a source names one agent, and does so as `py:` code."""
-    return source.startswith("py:") and len(_partners_in(source, os.path.exists)) == 1
+    return source.startswith("py:") and len(partners_in(source, os.path.exists)) == 1
 
 
 def _composed(source: str, load_single: Callable[[str], Agent], exists: _Exists) -> Agent:
@@ -125,7 +125,7 @@ def _composed(source: str, load_single: Callable[[str], Agent], exists: _Exists)
     def player(text: str) -> Player:
         return as_player(text, _composed(text, load_single, exists))
 
-    if len(sources := _partners_in(source, exists)) > 1:
+    if len(sources := partners_in(source, exists)) > 1:
         return Team([Partner(player(each), each) for each in sources])
     if (plain := source.removesuffix(mixed.SUFFIX)) != source and not exists(source):
         return mixed.Mixed(player(plain), plain)
@@ -151,7 +151,7 @@ def _run_or_file(path: str, code: str | None = None) -> Agent:
     return _stored(path, code)
 
 
-def _partners_in(source: str, exists: _Exists) -> list[str]:
+def partners_in(source: str, exists: _Exists) -> list[str]:
     """A path or an option can hold a plus too, so only one that stands beside an agent counts."""
     cuts = [place for place, letter in enumerate(source) if letter == JOINT]
     if not cuts or _is_stored(source, exists):
@@ -160,7 +160,7 @@ def _partners_in(source: str, exists: _Exists) -> list[str]:
         first, rest = source[:cut], source[cut + 1 :]
         starts = itertools.accumulate(rest.split(JOINT), lambda *pieces: JOINT.join(pieces))
         if any(_starts_an_agent(each, exists) for each in starts) or first in BUILT_IN:
-            return [first, *_partners_in(rest, exists)]
+            return [first, *partners_in(rest, exists)]
     return [source]
 
 

@@ -61,7 +61,7 @@ def ranking_at(showing: Showing, step: int, lobby: Lobby, adviser: str | None) -
     game, following = walkthrough.steps[step].game, walkthrough.steps[step + 1 : step + 2]
     if game.is_over or showing.viewer not in (None, game.seat):
         raise Refusal(409, "it is not your turn")
-    mover = walkthrough.movers[game.seat]
+    mover = (found := walkthrough.movers[game.seat]) and found.player
     agent = mover if adviser is None else lobby.agent(adviser)
     if agent is None:
         raise Refusal(404, "no agent on offer has that seat")

@@ -35,6 +35,15 @@ Notes: TypeAlias = tuple[tuple[int, str], ...]
 
 
 @dataclasses.dataclass(frozen=True)
+class Seated:
+    """The single agent that played a seat. Its `source` is only ever compared, never loaded."""
+
+    name: str
+    source: str | None = None
+    weights_hash: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
 class Record:
     """A game, finished or not, with every deck that it used, so that it needs no seed."""
 
@@ -54,6 +63,8 @@ class Record:
     """By seat, who played."""
     notes: Notes = ()
     """What the players said: pairs of a place in `moves` and a text. A forfeit comes last."""
+    # By seat, this has the agent where it is known. It is empty if none is.
+    agents: tuple[Seated | None, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
     @classmethod
     def of(cls, game: Game, names: Sequence[str] | None = None) -> "Record":
@@ -195,6 +206,7 @@ class _Line:
     moves: list[str]
     names: list[str] | None = None
     notes: dict[int, str] | None = None
+    agents: list[Seated | None] | None = None
 
 
 def line_of(record: Record) -> bytes:
@@ -203,7 +215,8 @@ def line_of(record: Record) -> bytes:
     line |= {name: getattr(record, name) for name in ("names", "points", "forfeit", "dealer")}
     line |= {"decks": [*map(names_of, record.decks)], "moves": [*map(str, record.moves)]}
     line |= {"notes": dict(record.notes)} if record.notes else {}
-    return json.dumps(line).encode() + b"\n"
+    line |= {"agents": record.agents} if any(record.agents) else {}
+    return json.dumps(line, default=vars).encode() + b"\n"
 
 
 def _record_from(data: Unchecked) -> Record:
@@ -219,7 +232,10 @@ def _record_from(data: Unchecked) -> Record:
         tuple(line.points),
         None if line.names is None else _checked_names(line.names, rules),
         tuple(sorted((line.notes or {}).items())),
+        tuple(line.agents or ()),
     )
+    if len(record.agents) not in (0, rules.players):
+        raise OspreyError(f"agents must have {rules.players} entries, one a seat")
     for place, _ in record.notes:
         whole_number("the move of a note", place, 0, len(record.moves) - 1 + record.forfeit)
     record.replay()

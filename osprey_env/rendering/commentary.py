@@ -1,5 +1,6 @@
 """What happens in a game, in words. Only cards that every seat has seen are named."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 from osprey_env.core.one_game.game import Game, View
@@ -20,7 +21,7 @@ def play_and_tell(game: Game, move: Move, names: Sequence[str]) -> list[str]:
 
 def tell_record(record: Record) -> Iterator[tuple[Game, list[str]]]:
     """Yield each of the record's positions, with the lines that tell how it was reached."""
-    names, before = names_in(record), None
+    names, before = seat_names(record), None
     for made, game in enumerate(record.positions()):
         lines = [f"{record.rules}.", *tell_opening(game, names)]
         if before is not None:
@@ -81,6 +82,17 @@ def side_names(rules: Rules, names: Sequence[str]) -> list[str]:
 
 def names_in(record: Record) -> Sequence[str]:
     return record.names or [f"seat {seat}" for seat in range(record.rules.players)]
+
+
+def seat_names(record: Record) -> list[str]:
+    """A different name for each seat. A member of a team goes by its own."""
+    seats = itertools.zip_longest(names_in(record), record.agents)
+    return told_apart([agent.name if agent else name for name, agent in seats])
+
+
+def told_apart(names: Sequence[str]) -> list[str]:
+    """Put the seat's number after each name that several seats have."""
+    return [f"{name} {seat}" if names.count(name) > 1 else name for seat, name in enumerate(names)]
 
 
 def _tell_sheet(sheet: list[ItemScore]) -> str:

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from agents.arena.growth import cannot_shrink, reconciled
-from agents.arena.plan import MAX_BLOCK, Plan
+from agents.arena.plan import MAX_BLOCK, Plan, members_of
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, is_forfeit, outcome_type
@@ -185,9 +185,12 @@ class Store:
                 game.forfeit()
             if not game.is_over or list(game.points) != outcome["points"].tolist():
                 raise OspreyError(f"game {number} does not replay to its stored points")
-        sides = map(plan.rules.side_of, range(plan.rules.players))
-        record = Record.of(game, [plan.entrants[lineup[side]].name for side in sides])
-        return dataclasses.replace(record, notes=self._notes_on(number, record))
+        entrants = [plan.entrants[each] for each in lineup]
+        team_size = plan.rules.players // plan.rules.sides
+        record = Record.of(game, [each.name for each in entrants] * team_size)
+        members = [members_of(entrant, team_size) for entrant in entrants]
+        agents = tuple(itertools.chain(*zip(*members, strict=True)))
+        return dataclasses.replace(record, notes=self._notes_on(number, record), agents=agents)
 
     def _notes_on(self, number: int, record: Record) -> Notes:
         if self._version < 3:
