@@ -4,6 +4,8 @@ from .arena.entrants import checkpoints as checkpoints
 from .arena.results.html_report import write_report as write_report
 from .arena.results.store import open_results as open_results
 from .arena.results.summary import Results as Results
+from .arena.reviews.findings import Review as Review
+from .arena.reviews.reviewer import review as review
 from .arena.tournament import tournament as tournament
 from .interactive.advice import advise as advise
 from .players.external.openspiel_players import from_openspiel as from_openspiel

@@ -11,6 +11,7 @@ import importlib
 import inspect
 import itertools
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 
@@ -31,6 +32,8 @@ from tests.junk import JUNK, working_or_refusing
 pytestmark = [pytest.mark.usefixtures("quick_checks"), pytest.mark.filterwarnings("ignore")]
 
 SIX_CARDS = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
+SCRATCH = tempfile.TemporaryDirectory()  # A review writes beside the file that it reads.
+MINI_GAME = shutil.copy(SAMPLES / "records-3.jsonl", SCRATCH.name)
 MATRIX = [[0.5, 0.6], [0.4, 0.5]]
 ALWAYS_TRIED = [
     None,
@@ -160,6 +163,7 @@ CALLS = {  # Each makes a call that works.
     "load": lambda: call(agents.load, "greedy"),
     "open_results": lambda: call(agents.open_results, SAMPLES / "results-1.sqlite"),
     "partners": lambda: call(lambda first: agents.partners(first, greedy()), greedy()),
+    "review": lambda: call(agents.review, MINI_GAME, agents.load("nash")),
     "solve": lambda: call(agents.solve, SIX_CARDS),
     "Solution.save": lambda: call(agents.solve(SIX_CARDS).save, "solution"),
     "tournament": lambda: call(agents.tournament, ["random", "greedy"], decks=1),
@@ -241,6 +245,7 @@ COMMAND_LINES = {  # Each works.
     "evaluate": ["random", "greedy", "--decks", "1"],
     "check": ["greedy", "--players", "2", "--rounds", "1", "--capture", "forced"],
     "report": [SAMPLES / "results-1.sqlite"],
+    "review": [MINI_GAME, "--adviser", "nash"],
     "compare": [SAMPLES / "run-2", "--decks", "2", "--figure", "curves"],
     "dataset": ["greedy", "--games", "1", "--out", "games.npz"],
     "exploit": ["greedy", "--decks", "1", *TRAINING],

@@ -14,6 +14,7 @@ COMMANDS = {
     "evaluate": "Compare agents in a duplicate tournament.",
     "check": "Try an entrant on awkward positions, and say what is wrong with it.",
     "report": "Show or export a tournament's stored results.",
+    "review": "Find each entrant's mistakes in a file of games, by an adviser's opinion.",
     "compare": "Compare training methods, each trained with several seeds.",
     "dataset": "Play games, and write them as episodes for offline learning.",
     "exploit": "Train or compute a best response to an agent, to see how exploitable it is.",

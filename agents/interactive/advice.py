@@ -14,11 +14,12 @@ from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Note
 from osprey_env.core.players.player import Player, views_to_move
+from osprey_env.core.players.traits import EXPECTED_SCORE
 from osprey_env.core.seeds import derive_keys, draw_key
 
 _ASKINGS = 32  # An agent with neither values nor probabilities is asked this often.
 MEANINGS = {  # These explain each unit to a person.
-    "expected score": "The share of the win that the move leads to, from 0 to 1.",
+    EXPECTED_SCORE: "The share of the win that the move leads to, from 0 to 1.",
     "probability": "How strongly the agent prefers the move. The figures add up to 1.",
     "playout value": "The share of the win when the move was played out, plus some for points.",
     "share of visits": "The share of the search's time that went to the move. It favours the best.",
@@ -71,7 +72,7 @@ def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move
     else:
         values, unit = _by_asking(player, view, derive_keys(key, np.arange(_ASKINGS)))
     ranking = _ranked({moves[row]: value for row, value in enumerate(values.tolist())})
-    if unit == "expected score":  # A search also rewards the margin, which can take it past 1.
+    if unit == EXPECTED_SCORE:  # A search also rewards the margin, which can take it past 1.
         ranking = [(move, float(np.clip(value, 0, 1))) for move, value in ranking]
         if player.traits.has_policy:
             policy = {moves[row]: p for row, p in enumerate(player.policy(views, moves).tolist())}

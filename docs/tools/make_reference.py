@@ -20,7 +20,8 @@ UNEXPORTED = {
     "core.many_games.tables.Observations core.many_games.tables.Outcomes "
     "core.one_game.tally.ItemScore core.one_game.tally.Tally data.transitions.Transitions",
     "osprey_env.envs": "single_agent.OspreyGymEnv single_agent.OspreyVectorEnv",
-    "agents": "arena.results.summary.Standing interactive.advice.Advice "
+    "agents": "arena.results.summary.Standing arena.reviews.findings.Assessment "
+    "arena.reviews.findings.ReviewedMove interactive.advice.Advice "
     "training.studies.comparison.Comparison players.solving.solution.Solution",
 }
 TITLES = {
@@ -46,6 +47,7 @@ MEMBERS = {
     "Tally": "points",
     "Results": "standings score_of difference gauntlet cross_play verdict faults bad_answers "
     "programs point_sources seat_scores as_dict",
+    "Review": "standings moves as_dict",
     "Comparison": "as_dict",
     "Solution": "agent save",
     "Advice": "probabilities",
@@ -60,6 +62,7 @@ NEVER_CALLED = {
     "OspreyError",
     "MoveBatch",
     "Results",
+    "Review",
     "Solution",
     "View",
     "Views",

@@ -80,19 +80,28 @@ def side_names(rules: Rules, names: Sequence[str]) -> list[str]:
     return [" and ".join(map(printable, names[side :: rules.sides])) for side in range(rules.sides)]
 
 
-def names_in(record: Record) -> Sequence[str]:
-    return record.names or [f"seat {seat}" for seat in range(record.rules.players)]
+def entrants_in(record: Record) -> list[str]:
+    """Who entered each seat. An agent that had several has the same name on all of them."""
+    seats = enumerate(itertools.zip_longest(_names_in(record), record.agents))
+    return [
+        agent.name if agent and name == f"{agent.name} {seat}" else name
+        for seat, (name, agent) in seats
+    ]
 
 
 def seat_names(record: Record) -> list[str]:
     """A different name for each seat. A member of a team goes by its own."""
-    seats = itertools.zip_longest(names_in(record), record.agents)
+    seats = itertools.zip_longest(_names_in(record), record.agents)
     return told_apart([agent.name if agent else name for name, agent in seats])
 
 
 def told_apart(names: Sequence[str]) -> list[str]:
     """Put the seat's number after each name that several seats have."""
     return [f"{name} {seat}" if names.count(name) > 1 else name for seat, name in enumerate(names)]
+
+
+def _names_in(record: Record) -> Sequence[str]:
+    return record.names or [f"seat {seat}" for seat in range(record.rules.players)]
 
 
 def _tell_sheet(sheet: list[ItemScore]) -> str:

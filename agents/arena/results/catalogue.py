@@ -14,7 +14,7 @@ from agents.arena.results.store import Store
 from agents.arena.running.block import offenders, settled
 from osprey_env.core.ruleset.rules import ALLOWED
 from osprey_env.data.records import read_records
-from osprey_env.rendering.commentary import names_in
+from osprey_env.rendering.commentary import entrants_in
 from osprey_env.support.checks import one_of
 
 RESULTS = "won", "shared", "lost", "forfeited", "unfinished"
@@ -97,7 +97,7 @@ class Catalogue:
         numbers: dict[str, int] = {}
         columns = []
         for record in read_records(self.path):
-            game, names, sides = record.replay(), names_in(record), range(record.rules.sides)
+            game, names, sides = record.replay(), entrants_in(record), range(record.rules.sides)
             teams = (" and ".join(dict.fromkeys(names[side :: len(sides)])) for side in sides)
             entrants = [numbers.setdefault(team, len(numbers)) for team in teams]
             results = _results(np.array(game.scores), np.array(sides) == game.forfeiter)

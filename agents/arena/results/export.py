@@ -25,7 +25,7 @@ _REPRODUCED = "reproduced.sqlite"
 
 def write_standings(results: Results, path: Path) -> None:
     columns = [field.name for field in dataclasses.fields(Standing)]
-    _write_csv(path, columns, map(dataclasses.astuple, results.standings))
+    write_csv(path, columns, map(dataclasses.astuple, results.standings))
 
 
 def write_games(stored: Path, path: Path, games: int | None = None) -> None:
@@ -33,7 +33,7 @@ def write_games(stored: Path, path: Path, games: int | None = None) -> None:
     columns = ["game", "deck", "dealer", "side", "name", "points", "score", "forfeit"]
     with contextlib.closing(Store(stored)) as store:
         sides = None if games is None else games * store.plan.rules.sides
-        _write_csv(path, columns, itertools.islice(_sides(store), sides))
+        write_csv(path, columns, itertools.islice(_sides(store), sides))
 
 
 def commands_for(plan: Plan) -> list[str]:
@@ -74,7 +74,7 @@ def _sides(store: Store) -> Iterator[tuple[object, ...]]:
                 yield game, deck, dealer, side, names[entrant], *result
 
 
-def _write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with replacing(path) as file:
         text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
         writer = csv.writer(text)

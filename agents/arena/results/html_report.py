@@ -1,4 +1,4 @@
-"""A tournament as one HTML file that needs no network and runs no script."""
+"""A tournament or a review as one HTML file that needs no network and runs no script."""
 
 import math
 import os
@@ -9,11 +9,12 @@ import jinja2
 from markupsafe import Markup
 
 from agents.arena.cross_play import singles_in
-from agents.arena.results.charts import RatingsChart, scale_for
+from agents.arena.results.charts import RatingsChart, Scale, scale_for
 from agents.arena.results.export import commands_for
 from agents.arena.results.summary import Results
+from agents.arena.reviews.findings import Review
 from osprey_env.core.ruleset.explanation import label_of
-from osprey_env.core.ruleset.notation import NAMES, face_of
+from osprey_env.core.ruleset.notation import NAMES, face_of, names_of
 from osprey_env.core.ruleset.rules import Item
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
@@ -23,16 +24,25 @@ _NUMBER = re.compile(r"(--\w+|\d(?:[\d.,]*\d)?(?:e[-+]?\d+)?)")
 _AFTER_A_MARK = re.compile(r"(?<=[/@+:=_])")
 
 
-def write_report(results: Results, path: str | os.PathLike[str]) -> None:
-    """Write the results as one HTML file, which needs no network."""
-    if not isinstance(results, Results):
-        raise OspreyError(f"a report is made of a tournament's Results, not {brief(results)}")
+def write_report(results: Results | Review, path: str | os.PathLike[str]) -> None:
+    """Write a tournament's results, or a review, as one HTML file that needs no network."""
+    if not isinstance(results, Results | Review):
+        raise OspreyError(f"a report is made of Results or a Review, not {brief(results)}")
+    path = checked_path("the report's file", path)
+    if isinstance(results, Review):
+        ends = (row.loss_high for row in results.standings)
+        _write_page("review.html", path, review=results, scale=Scale([0, 1e-3, *ends]))
+    else:
+        _write_results(results, path)
+
+
+def _write_results(results: Results, path: Path) -> None:
     order = results.ranking
     places = ["1 (leads)", *range(2, results.rules.sides), f"{results.rules.sides} (deals)"]
     scores = map(results.score_of, range(len(order)))
-    write_page(
+    _write_page(
         "report.html",
-        checked_path("the report's file", path),
+        path,
         results=results,
         commands=commands_for(results.plan),
         score_scale=scale_for(results.par, scores),
@@ -52,7 +62,7 @@ def write_report(results: Results, path: str | os.PathLike[str]) -> None:
     )
 
 
-def write_page(template: str, path: Path, **values: object) -> None:
+def _write_page(template: str, path: Path, **values: object) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("agents.arena.results", "templates"),
         autoescape=True,
@@ -60,7 +70,7 @@ def write_page(template: str, path: Path, **values: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["wrapping"] = _wrapping
+    templates.filters |= {"wrapping": _wrapping, "cards": names_of}
     page = templates.get_template(template).render(scale_for=scale_for, **values)
     write_bytes(path, page.encode(errors="backslashreplace"))
 

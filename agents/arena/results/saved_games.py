@@ -1,10 +1,13 @@
 """Games from either kind of file that holds them: records, or a tournament's results."""
 
+import collections
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agents.arena.results.store import Store, is_results_file
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record, read_records, records_from
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError
@@ -18,6 +21,16 @@ def saved_games(path: Path) -> Iterator[Record]:
     with contextlib.closing(Store(path)) as store:
         for block in store.blocks():
             yield from map(store.record, block.games)
+
+
+def count_by_rules(path: Path, most: int | None) -> collections.Counter[Rules]:
+    """How many of the file's games, or of its first `most`, were played under each set of rules."""
+    if not holds_results(path):
+        records = itertools.islice(read_records(path), most)
+        return collections.Counter(record.rules for record in records)
+    with contextlib.closing(Store(path)) as store:
+        count = store.count_games()
+        return collections.Counter({store.plan.rules: min(count, most or count)})
 
 
 def saved_game(path: Path, game: int | None, deck: int | None, seats: Sequence[str]) -> Record:

@@ -62,7 +62,7 @@ class Store:
         self.path = path
         # The last block read is kept, because games are mostly read in order.
         self._latest: Block | None = None
-        with self._translating_errors("open"):
+        with database_errors(self.path, "open"):
             if plan is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)
             if path.is_dir() or (plan is None and not is_results_file(path)):
@@ -93,7 +93,7 @@ class Store:
         """Refuse a plan that ends in the middle of a stored block, as a smaller plan can."""
         block = self._block_with(self.plan.games - 1)
         if block and block.games.stop > self.plan.games:
-            with self._translating_errors("open"):
+            with database_errors(self.path, "open"):
                 raise cannot_shrink(self._stored_plan.decks, self.plan)
 
     def save_plan(self) -> None:
@@ -134,7 +134,7 @@ class Store:
         if self._version < 3:
             return {}
         query = "SELECT first_game, outcomes, faults, choices FROM early WHERE first_game < ?"
-        with self._translating_errors("read"):
+        with database_errors(self.path, "read"):
             rows = self._db.execute(query, (self.plan.games,)).fetchall()
             return {row[0]: self._block_in(row, 1) for row in rows}
 
@@ -178,7 +178,7 @@ class Store:
         index = number - block.first_game
         (lineup,) = plan.seatings(np.array([number]))[1]
         game, outcome = self.deal(number), block.outcomes[index]
-        with self._translating_errors("read"):
+        with database_errors(self.path, "read"):
             for choice in block.choices[: outcome["moves"], index].tolist():
                 game.play(game.legal_moves()[choice])
             if outcome["forfeiter"] >= 0:
@@ -196,7 +196,7 @@ class Store:
         if self._version < 3:
             return ()
         query = "SELECT turn, text FROM notes WHERE game = ? AND turn BETWEEN 0 AND ? ORDER BY turn"
-        with self._translating_errors("read"):
+        with database_errors(self.path, "read"):
             rows = self._db.execute(query, (number, len(record.moves) - 1 + record.forfeit))
             return kept_notes(validated(list[tuple[int, str]], rows.fetchall()))
 
@@ -208,7 +208,7 @@ class Store:
 
     def _keeps_all_games(self) -> bool:
         query = "SELECT 1 FROM blocks WHERE first_game >= ? LIMIT 1"
-        with self._translating_errors("read"):
+        with database_errors(self.path, "read"):
             return self._db.execute(query, (self.plan.games,)).fetchone() is None
 
     def _in_cycles(self, played: int) -> Iterator[np.ndarray]:
@@ -233,7 +233,7 @@ class Store:
     def _block_with(self, number: int, *, with_choices: bool = False) -> Block | None:
         columns = "first_game, outcomes, faults" + (", choices" if with_choices else "")
         query = f"SELECT {columns} FROM blocks WHERE first_game <= ? ORDER BY 1 DESC LIMIT 1"
-        with self._translating_errors("read"):
+        with database_errors(self.path, "read"):
             if (row := self._db.execute(query, (number,)).fetchone()) is None:
                 return None
             games_left = max(self.plan.games, self._stored_plan.games) - row[0]
@@ -279,24 +279,26 @@ class Store:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
-        with self._translating_errors("write"), self._db:
+        with database_errors(self.path, "write"), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             plan, self._version = self._read_description()
             if plan != self._stored_plan:
                 raise OspreyError("another process has made its tournament larger")
             yield
 
-    @contextlib.contextmanager
-    def _translating_errors(self, verb: str) -> Iterator[None]:
-        with reading(self.path, verb):
-            try:
-                yield
-            except OspreyError:
-                raise
-            except sqlite3.Error as error:
-                raise OspreyError(str(error)) from None
-            except (zlib.error, ValueError, TypeError, IndexError):
-                raise OspreyError("it is damaged") from None
+
+@contextlib.contextmanager
+def database_errors(path: Path, verb: str) -> Iterator[None]:
+    """Turn SQLite's errors, and those of damaged content, into one line that names the file."""
+    with reading(path, verb):
+        try:
+            yield
+        except OspreyError:
+            raise
+        except sqlite3.Error as error:
+            raise OspreyError(str(error)) from None
+        except (zlib.error, ValueError, TypeError, IndexError):
+            raise OspreyError("it is damaged") from None
 
 
 def is_results_file(path: Path) -> bool:

@@ -36,7 +36,7 @@ from agents.players.search.outlook import prepare_outlook
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
 from agents.players.search.rollouts import is_deal_known
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.traits import Traits
+from osprey_env.core.players.traits import EXPECTED_SCORE, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.chance import derive, uniform
 from osprey_env.engine.sampling import (
@@ -74,7 +74,7 @@ _RACE = np.dtype(
 class Champion(ShippedPlayer):
     """The network guiding a search. `worlds` is the most that a move draws, and sets its budget."""
 
-    traits = Traits(reads_history=True, unit="expected score")
+    traits = Traits(reads_history=True, unit=EXPECTED_SCORE)
     worlds: int = 4000
     guide: Player | None = None  # This player's move scorer takes the place of the shipped ones.
 

@@ -46,7 +46,7 @@ from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.player import GameNumbers, Player
-from osprey_env.core.players.traits import Traits
+from osprey_env.core.players.traits import EXPECTED_SCORE, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.cards import CARD_IDS, only
 from osprey_env.engine.chance import derive
@@ -85,7 +85,7 @@ class _Root:
 
 
 class SolutionPlayer(Player):
-    traits = Traits(takes_batches=True, has_policy=True, is_positional=True, unit="expected score")
+    traits = Traits(takes_batches=True, has_policy=True, is_positional=True, unit=EXPECTED_SCORE)
 
     def __init__(self, rules: Rules, tolerance: float, known: Table) -> None:
         self._rules, self._tolerance, self._known = rules, tolerance, known

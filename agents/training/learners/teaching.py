@@ -10,6 +10,7 @@ from agents.training.config import SELF, TrainConfig
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import Player
+from osprey_env.core.players.traits import EXPECTED_SCORE
 from osprey_env.features.race import lead_values
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.settings import parse_options
@@ -49,7 +50,7 @@ def load_teacher(config: TrainConfig, learner: Player) -> Player:
 def opinions_of(teacher: Player, views: Views, moves: MoveBatch, seeds: np.ndarray) -> Opinions:
     """Its probabilities if it has any, or else a softmax of its values, or else its move."""
     traits, regrets, estimates = teacher.traits, np.zeros(len(moves)), np.full(len(moves), np.nan)
-    gives_scores = traits.unit == "expected score"
+    gives_scores = traits.unit == EXPECTED_SCORE
     if gives_scores or (traits.unit and not traits.has_policy):
         values = teacher.values(views, seeds)
     if gives_scores:  # A learner has already been paid for its lead from the earlier rounds.

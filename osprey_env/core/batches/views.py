@@ -126,6 +126,11 @@ class Views(Sequence[View]):
     def with_width(self, is_wide: bool) -> "Views":
         return Views(self.states, self._pasts, is_wide)
 
+    def hashes(self) -> np.ndarray:
+        """A seed for each view, which depends on that view alone."""
+        words = self.states.view(np.int64).reshape(len(self), -1)
+        return derive_keys(0, words @ (derive_keys(0, np.arange(words.shape[1])) | 1))
+
     def team_sizes(self) -> np.ndarray:
         return self.states["players"] // self.states["sides"]
 

@@ -103,6 +103,11 @@ def move_from(code: int) -> Move:
     return _set_fields(object.__new__(Move), code)
 
 
+def captures(codes: np.ndarray) -> np.ndarray:
+    """For each move's code, whether the move takes any card."""
+    return codes % (1 << SET_BITS) > 0
+
+
 def code_of(move: object) -> int:
     if not isinstance(move, Move):
         raise IllegalMove(f"expected a Move, not {brief(move)}")

@@ -4,7 +4,6 @@ import numpy as np
 
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import Player
-from osprey_env.core.seeds import derive_keys
 
 
 class PolicyOf:
@@ -19,7 +18,7 @@ class PolicyOf:
         moves = views.legal_moves()
         if self.player.traits.has_policy:
             return self.player.policy(views, moves)
-        answers = self.player.choose(views, _seeds_of(views))
+        answers = self.player.choose(views, views.hashes())
         probabilities, is_assumed = moves.certain(answers.checked()), np.diff(moves.offsets) > 1
         for row, note in answers.notes.items():
             if note.probabilities is not None:
@@ -33,9 +32,3 @@ class PolicyOf:
                 "that tends to overstate its exploitability."
             )
         return probabilities
-
-
-def _seeds_of(views: Views) -> np.ndarray:
-    """Each view's seed is a hash of that view."""
-    words = views.states.view(np.int64).reshape(len(views), -1)
-    return derive_keys(0, words @ (derive_keys(0, np.arange(words.shape[1])) | 1))

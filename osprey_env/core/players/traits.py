@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Literal
 
+EXPECTED_SCORE = "expected score"  # Values in this unit are shares of the win.
+
 
 @dataclasses.dataclass(frozen=True)
 class Traits:

@@ -1,0 +1,1 @@
+"""Reviews: what an adviser thinks of every move in a file of games."""

@@ -1,0 +1,129 @@
+"""What reviews have found, in an SQLite file beside the games. `docs/formats.md` has the layout."""
+
+import contextlib
+import hashlib
+import json
+import sqlite3
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.arena.results.store import database_errors
+from osprey_env.core.ruleset.rules import ALLOWED
+from osprey_env.data.records import Record
+from osprey_env.support.errors import OspreyError
+from osprey_env.support.files import check_header, header, parse_json, reading
+
+OPINIONS_VERSION = 1
+WHOLE_GAME = 0  # Moves count from 1, so this number stands for all the moves of a game.
+MOST_SIDES = ALLOWED["players"][-1]
+_SCHEMA = (
+    "CREATE TABLE archive (description TEXT NOT NULL)",
+    "CREATE TABLE opinions (adviser TEXT, game TEXT, move INTEGER, searches INTEGER, figures BLOB,"
+    " PRIMARY KEY (adviser, game, move, searches))",
+    "CREATE TABLE latest (name TEXT, adviser TEXT, file TEXT, losses BLOB)",
+)
+
+
+class Topic(NamedTuple):
+    """What an opinion is about."""
+
+    game: str  # This is the game's digest, so an opinion outlives the game's place in the file.
+    move: int
+    searches: int
+
+
+class Latest(NamedTuple):
+    """The last review that was finished."""
+
+    name: str  # This is the adviser as it was named.
+    adviser: str  # This is the key of its opinions.
+    file: str  # This is the digest that the file of games had then.
+    losses: np.ndarray  # It is float64[games, MOST_SIDES], with NaN where nothing was judged.
+
+
+def archive_path(games: Path) -> Path:
+    return games.with_name(f"{games.name}.review")
+
+
+def digest_of_game(record: Record) -> str:
+    play = record.rules.stored(), record.dealer, record.decks, [*map(str, record.moves)]
+    return hashlib.sha256(json.dumps(play).encode()).hexdigest()[:32]
+
+
+def digest_of_file(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Archive:
+    """The open archive of a file of games. With `may_write`, it is created if it is missing."""
+
+    def __init__(self, games: Path, *, may_write: bool = False) -> None:
+        self.path = archive_path(games)
+        with database_errors(self.path, "open"), contextlib.ExitStack() as stack:
+            self._db = self._for_writing() if may_write else sqlite3.connect(self.path, timeout=60)
+            stack.callback(self.close)
+            (description,) = self._db.execute("SELECT description FROM archive").fetchone()
+            check_header(parse_json(description), "opinions", OPINIONS_VERSION)
+            stack.pop_all()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def opinions(self, adviser: str, game: str) -> dict[Topic, np.ndarray]:
+        """All that is kept on a game: for each topic, the figures by search and legal move."""
+        query = "SELECT move, searches, figures FROM opinions WHERE adviser = ? AND game = ?"
+        with database_errors(self.path, "read"):
+            return {
+                Topic(game, move, searches): np.frombuffer(figures, "<f8").reshape(searches, -1)
+                for move, searches, figures in self._db.execute(query, (adviser, game))
+            }
+
+    def add(self, adviser: str, opinions: dict[Topic, np.ndarray]) -> None:
+        rows = [(adviser, *topic, _bytes_of(figures)) for topic, figures in opinions.items()]
+        with database_errors(self.path, "write"), self._db:
+            self._db.executemany("INSERT OR REPLACE INTO opinions VALUES (?, ?, ?, ?, ?)", rows)
+
+    def latest(self) -> Latest | None:
+        with database_errors(self.path, "read"):
+            for name, adviser, file, losses in self._db.execute("SELECT * FROM latest"):
+                by_game = np.frombuffer(losses, "<f8").reshape(-1, MOST_SIDES)
+                return Latest(json.loads(name), adviser, file, by_game)
+        return None
+
+    def set_latest(self, latest: Latest) -> None:
+        row = json.dumps(latest.name), latest.adviser, latest.file, _bytes_of(latest.losses)
+        with database_errors(self.path, "write"), self._db:
+            self._db.execute("DELETE FROM latest")
+            self._db.execute("INSERT INTO latest VALUES (?, ?, ?, ?)", row)
+
+    def damaged(self) -> OspreyError:
+        return OspreyError(f"cannot read {self.path}: it is damaged")
+
+    def _for_writing(self) -> sqlite3.Connection:
+        try:
+            return _with_tables(self.path)
+        except sqlite3.OperationalError as error:
+            warnings.warn(f"this review is not kept: {self.path}: {error}", stacklevel=1)
+            return _with_tables(":memory:")
+
+
+def _with_tables(path: Path | str) -> sqlite3.Connection:
+    with contextlib.ExitStack() as stack:
+        db = stack.enter_context(contextlib.closing(sqlite3.connect(path, timeout=60)))
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            if not db.execute("SELECT name FROM sqlite_master").fetchone():
+                for statement in _SCHEMA:
+                    db.execute(statement)
+                description = json.dumps(header("opinions", OPINIONS_VERSION))
+                db.execute("INSERT INTO archive VALUES (?)", [description])
+        stack.pop_all()
+    return db
+
+
+def _bytes_of(figures: np.ndarray) -> bytes:
+    return figures.astype("<f8").tobytes()

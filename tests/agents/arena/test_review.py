@@ -1,0 +1,159 @@
+import csv
+import dataclasses
+import json
+import shutil
+import sqlite3
+
+import numpy as np
+import pytest
+
+import agents
+from agents.arena.reviews import findings, reviewer
+from agents.players.search.champion import Champion
+from osprey_env import Game, OspreyError, Record, Rules, read_records, write_records
+from tests.helpers import SAMPLES, after
+
+MINI = Rules(variant="mini")
+QUICK = "champion:worlds=8"
+
+
+@pytest.fixture
+def games(tmp_path, monkeypatch):
+    monkeypatch.setattr(reviewer, "_SECOND_LOOKS", ((12, 2), (10, 4)))
+    agents.tournament(["random", "expert"], decks=3, out=tmp_path / "games.sqlite")
+    return tmp_path / "games.sqlite"
+
+
+def test_against_an_equilibrium_the_loss_is_what_the_score_falls_short_of_par(tmp_path):
+    agents.tournament(["random", "nash"], MINI, decks=500, out=tmp_path / "games")
+    found = agents.review(tmp_path / "games", "nash")
+    truth = 0.5 - agents.tournament(["random", "nash"], MINI, decks=40_000, seed=1)["random"].score
+    row = found["random"]
+    assert truth - 0.04 < row.loss_low < truth < row.loss_high < truth + 0.04
+    assert found["nash"].loss < 0.005 and row.worst[0].error == 0
+    for parts in (row.by_stage, row.by_kind):
+        assert sum(each.value for each in parts.values()) == pytest.approx(row.loss)
+
+
+def test_the_interval_covers_when_the_games_of_a_deck_go_together():
+    rng, covered = np.random.default_rng(0), 0
+    for _ in range(1000):
+        counts = rng.integers(1, 5, 150)
+        estimate = findings._ratio_interval(counts * rng.exponential(0.2, 150), counts, 24)
+        covered += estimate.low < 0.2 < estimate.high
+    assert 925 <= covered <= 970
+
+
+def test_each_move_is_the_games_and_the_worst_are_searched_again(games, osprey):
+    found = agents.review(games, QUICK)
+    osprey("replay", games, "--save", "games.jsonl")
+    views = [[game.view() for game in each.positions()] for each in read_records("games.jsonl")]
+    assert len(found.moves) == sum(len(v.legal_moves()) > 1 for own in views for v in own)
+    for move in found.moves:
+        view, following = views[move.game][move.number - 1 :][:2]
+        assert (move.hand, move.table, move.pack) == (view.hand, view.table, view.pack_size)
+        assert following.is_over or following.history[-1] == move.played
+        assert move.stage == ["early", "middle", "late"][view.turn // 16]
+        assert move.loss >= 0 and (move.better in view.legal_moves()) == (move.loss > 0)
+        if move.better and move.better.captured:
+            assert move.kind == ("wrong capture" if move.played.captured else "missed capture")
+    row = found["random"]
+    own = [move for move in found.moves if move.entrant == "random"]
+    assert row.loss == pytest.approx(sum(move.first_loss for move in own) / 6)
+    assert [move.loss for move in row.worst] == sorted((m.loss for m in row.worst), reverse=True)
+    assert {move.searches for move in row.worst} == {4} and max(m.error for m in row.worst) > 0
+
+
+def test_a_second_run_searches_only_what_is_new(games, monkeypatch):
+    first, searched, values = agents.review(games, QUICK), [], Champion.values
+    monkeypatch.setattr(Champion, "values", lambda *given: searched.append(1) or values(*given))
+    assert agents.review(games, QUICK).moves == first.moves and not searched
+    for other in ({"seed": 1}, {"adviser": "champion:worlds=9"}):
+        assert agents.review(games, **{"adviser": QUICK} | other).moves != first.moves
+    games.unlink()
+    agents.tournament(["random", "expert"], decks=3, seed=1, out=games)
+    anew = shutil.copy(games, games.with_name("other"))
+    assert agents.review(games, QUICK).moves == agents.review(anew, QUICK).moves != first.moves
+
+
+@pytest.mark.slow
+def test_workers_change_nothing(games):
+    other = shutil.copy(games, games.with_name("other"))
+    assert agents.review(games, QUICK, workers=2).moves == agents.review(other, QUICK).moves
+
+
+def test_forfeited_and_unfinished_games_are_left_out_and_counted(tmp_path):
+    (forfeited := Game(MINI, 0)).forfeit()
+    write_records(tmp_path / "games", [after(MINI, 0, 2), forfeited])
+    with pytest.raises(OspreyError, match="no game to review"):
+        agents.review(tmp_path / "games", "nash")
+    write_records(tmp_path / "games", after(MINI, 0, None), append=True)
+    found = agents.review(tmp_path / "games", "nash")
+    assert found.games == 1 and "unfinished: 2 games" in found.caption
+    assert {move.game for move in found.moves} == {2}
+
+
+def test_an_entrant_on_two_sides_has_two_games_and_a_team_one(tmp_path):
+    seatings = [(Rules(3), "aab"), (Rules(4, 2), "abab")]
+    records = [Record.of(after(rules, 0, None), [*names]) for rules, names in seatings]
+    write_records(tmp_path / "games", records)
+    found = agents.review(tmp_path / "games", "champion:worlds=1")
+    assert (found["a"].games, found["b"].games, found.decks) == (3, 2, 1)
+
+
+def test_the_command_writes_each_form_and_says_whose_opinion_it_is(osprey, tmp_path):
+    names = "=1+1", "<script>"
+    records = (Record.of(after(MINI, seed, None), names) for seed in range(20))
+    write_records("games", records)
+    command = "review", "games", "--adviser", "nash", "--games", 15
+    out = osprey(*command, "--csv", "moves.csv", "--report", "review.html").out
+    found, page = agents.review("games", "nash", games=15), (tmp_path / "review.html").read_text()
+    worst = found[names[1]].worst[0]
+    assert f"Game {worst.game}, move {worst.number}: {worst.played}" in out and "15 games" in out
+    assert all("in the opinion of nash" in text for text in (out, page)) and names[1] not in page
+    assert json.loads(osprey(*command, "--json").out) == found.as_dict()
+    with (tmp_path / "moves.csv").open() as file:
+        rows = [*csv.DictReader(file)]
+    assert [float(row["loss"]) for row in rows] == [move.loss for move in found.moves]
+    assert {row["entrant"] for row in rows} == {"'=1+1", "<script>"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--adviser", "ppo"], "not expected scores"),
+        (["--adviser", "search"], "not expected scores"),
+        (["--adviser", "nash"], "plays only Mini"),
+        (["--csv", "games.sqlite.review"], "something else"),
+    ],
+)
+def test_refusals_leave_no_file(games, refusal, flags, cause):
+    assert cause in refusal("review", games, *flags) and [*games.parent.iterdir()] == [games]
+
+
+def test_an_advisers_warning_stays_with_its_figures(tmp_path):
+    write_records(tmp_path / "games", after(dataclasses.replace(MINI, sweep=1), 0, None))
+    with pytest.warns(UserWarning, match="may play badly"):
+        found = agents.review(tmp_path / "games", Champion(3))
+    assert "may play badly" in found.as_dict()["warnings"][0]
+
+
+@pytest.mark.parametrize("figures", [b"abc", bytes(8), None])
+def test_a_damaged_archive_is_refused(games, figures):
+    agents.review(games, QUICK, games=1)
+    with sqlite3.connect(f"{games}.review") as db:
+        db.execute("UPDATE opinions SET figures = ?", [figures])
+    db.close()
+    with pytest.raises(OspreyError, match=r"games\.sqlite\.review: it is damaged"):
+        agents.review(games, QUICK)
+
+
+def test_a_review_that_cannot_be_kept_still_runs(games):
+    games.with_name("games.sqlite.review").mkdir()
+    with pytest.warns(UserWarning, match="not kept"):
+        assert agents.review(games, QUICK, games=1).games == 1
+
+
+def test_results_of_the_first_release_can_be_reviewed(tmp_path, games):
+    old = shutil.copy(SAMPLES / "results-1.sqlite", tmp_path)
+    assert {*agents.review(old, QUICK, games=2)} <= {*agents.open_results(old)}
