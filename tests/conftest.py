@@ -108,12 +108,17 @@ def trained_run(shared):
 
 @pytest.fixture(scope="session")
 def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    """Chromium, or the Firefox that OSPREY_FIREFOX names, which is driven by WebDriver BiDi."""
+    firefox = os.environ.get("OSPREY_FIREFOX")
+    program = shutil.which(firefox or "chromium") or shutil.which(firefox or "chromium-browser")
     if program is None:
-        assert not os.environ.get("OSPREY_NEEDS_BROWSER"), "Chromium is not installed"
+        assert not (firefox or os.environ.get("OSPREY_NEEDS_BROWSER")), "the browser is missing"
         pytest.skip("the browser tests need Chromium on the PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        if firefox:
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+        else:
+            yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -71,12 +71,16 @@ def _print_review(found: Review) -> None:
             for row in rows
         ),
     )
-    for heading, part in (("by stage", "by_stage"), ("by kind", "by_kind")):
-        print()
-        terminal.print_table(
-            [heading, *getattr(rows[0], part)],
-            ([row.name, *(f"{e.value:.3f}" for e in getattr(row, part).values())] for row in rows),
-        )
+    for split in ("by_stage", "by_kind"):
+        if parts := found.parts_seen(split):
+            print()
+            terminal.print_table(
+                [split.replace("_", " "), *parts],
+                (
+                    [row.name, *(f"{getattr(row, split)[p].value:.3f}" for p in parts)]
+                    for row in rows
+                ),
+            )
     for row in rows:
         _print_worst(row)
 

@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -37,7 +37,12 @@ class Mover(NamedTuple):
 
     name: str
     player: Player
-    is_certain: bool = True  # It is False if only its name shows that it is the one that played.
+
+
+_Match: TypeAlias = tuple[Mover | None, str | None]  # This is a seat's mover, and any doubt.
+_BY_NAME = (
+    "The file has no hash of this agent, so the one on offer may have changed since it played."
+)
 
 
 class Walkthrough:
@@ -45,7 +50,9 @@ class Walkthrough:
 
     def __init__(self, names: Sequence[str], movers: Sequence[Mover | None]) -> None:
         self.names, self.movers = names, movers
-        self.agents: Sequence[Seated | None] = ()  # These are a record's.
+        # By seat, this says why its mover is missing, or may not be the agent that played.
+        self.doubts: Sequence[str | None] = [None] * len(names)
+        self.reviewers: dict[str, Player] = {}  # These advisers know this game alone.
         self.steps: list[Step] = []
         self.commentary: list[str] = []
         # Each note is keyed by the step before its move. It may name the mover's hidden cards.
@@ -56,12 +63,13 @@ class Walkthrough:
     def of(cls, record: Record, players: Mapping[str, Player]) -> "Walkthrough":
         """A record's game. Each seat's agent is looked for among these `players`."""
         names = seat_names(record)
-        movers = [
+        found = [
             _stored_as(agent, players) if agent else _named(name.removesuffix(f" {seat}"), players)
             for seat, (name, agent) in enumerate(itertools.zip_longest(names, record.agents))
         ]
+        movers, doubts = zip(*found, strict=True)
         walkthrough = cls(names, movers)
-        walkthrough.agents = record.agents
+        walkthrough.doubts = doubts
         walkthrough.notes = dict(record.notes)
         for move, (game, lines) in zip([None, *record.moves], tell_record(record), strict=True):
             walkthrough.add(game, move, lines)
@@ -93,19 +101,22 @@ class Walkthrough:
         return Verdict(advice.ranking[0][1] - dict(advice.ranking)[move], forecast.ranking[0][1])
 
 
-def _stored_as(agent: Seated, players: Mapping[str, Player]) -> Mover | None:
+def _stored_as(agent: Seated, players: Mapping[str, Player]) -> _Match:
     """The player with the stored weights, or for an agent without any, the one of its source."""
     singles = dict(players)
     for name, team in players.items():
         singles = {source or name: member for member, source in team.partners} | singles
-    alike = {
-        name: each for name, each in singles.items() if each.weights_hash == agent.weights_hash
-    }
-    if agent.source in alike:
-        player = alike[agent.source]
-        return Mover(agent.source, player, bool(agent.weights_hash) or not player.traits.is_foreign)
-    return Mover(*next(iter(alike.items()))) if alike and agent.weights_hash else None
+    alike = [name for name, each in singles.items() if each.weights_hash == agent.weights_hash]
+    if agent.weights_hash:
+        if not alike:
+            return None, "No agent on offer has the weights that played, so it has no own ranking."
+        name = agent.source if agent.source in alike else alike[0]
+        return Mover(name, singles[name]), None
+    if agent.source not in alike:
+        return None, "The agent that played is not on offer, so it has no own ranking."
+    player = singles[agent.source]
+    return Mover(agent.source, player), _BY_NAME if player.traits.is_foreign else None
 
 
-def _named(name: str, players: Mapping[str, Player]) -> Mover | None:
-    return Mover(name, players[name], is_certain=False) if name in players else None
+def _named(name: str, players: Mapping[str, Player]) -> _Match:
+    return (Mover(name, players[name]), _BY_NAME) if name in players else (None, None)

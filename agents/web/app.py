@@ -11,8 +11,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, create_model
 
-from agents.arena.results.catalogue import RESULTS
+from agents.arena.results.catalogue import RESULTS, Filter
 from agents.arena.results.saved_games import holds_results
+from agents.interactive.walkthrough import Walkthrough
 from agents.web import payloads
 from agents.web.guard import Guard, refuse
 from agents.web.lobby import LiveGame, Lobby, Refusal
@@ -50,10 +51,8 @@ class Turn(BaseModel, extra="forbid", strict=True):
 
 
 def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
-    for (
-        suffix,
-        kind,
-    ) in _MEDIA_TYPES.items():  # Windows reads media types from its registry, which may be wrong.
+    # Windows reads media types from its registry, which may be wrong.
+    for suffix, kind in _MEDIA_TYPES.items():
         mimetypes.add_type(kind, suffix)
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, host=host)
@@ -72,7 +71,7 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
     @app.get("/api/lobby")
     def offer() -> Payload:
         offered = {"agents": list(lobby.agents), "records": list(lobby.records)}
-        files = [printable(str(catalogue.path)) for catalogue in lobby.catalogues]
+        files = [printable(str(file.path)) for file in lobby.files]
         return offered | {"files": files} | payloads.of_form(lobby.rules)
 
     @app.get("/api/compiling")
@@ -93,8 +92,10 @@ def _record_routes(lobby: Lobby) -> APIRouter:
     routes = APIRouter()
 
     def of_file(file: int, number: int) -> Showing:
-        title = f"Game {number} of {printable(str(lobby.catalogue(file).path))}. "
-        return Showing(lobby.walkthrough_of(file, number), title=title)
+        edition = lobby.file(file)
+        walkthrough, identity = edition.game(number)
+        title = f"Game {number} of {printable(str(edition.path))}. "
+        return Showing(walkthrough, lobby.agents, title=title, identity=identity)
 
     @routes.get("/files/{file}")
     def catalogue(
@@ -102,28 +103,35 @@ def _record_routes(lobby: Lobby) -> APIRouter:
         first: int = 0,
         deck: int | None = None,
         entrant: str | None = None,
+        opponent: str | None = None,
         result: str | None = None,
+        by_loss: bool = False,
     ) -> Payload:
-        games, first = lobby.catalogue(file), whole_number("first", first, 0, 2**62)
-        total, found = games.find(range(first, first + _GAMES_PER_PAGE), deck, entrant, result)
-        rows = [
-            each._asdict() | {"sides": [side._asdict() for side in each.sides]} for each in found
-        ]
-        facts = {"entrants": games.entrants(), "has_decks": holds_results(games.path)}
-        return facts | {"results": RESULTS, "page": _GAMES_PER_PAGE, "total": total, "games": rows}
+        edition, first = lobby.file(file), whole_number("first", first, 0, 2**62)
+        games, wanted = edition.catalogue, Filter(deck, entrant, opponent, result, by_loss)
+        total, found = games.find(range(first, first + _GAMES_PER_PAGE), wanted)
+        return {
+            "entrants": games.entrants(),
+            "has_decks": holds_results(games.path),
+            "reviewer": edition.review.name if edition.review and len(games.losses) else None,
+            "results": RESULTS,
+            "page": _GAMES_PER_PAGE,
+            "total": total,
+            "games": [
+                each._asdict() | {"sides": [side._asdict() for side in each.sides]}
+                for each in found
+            ],
+        }
 
     @routes.get("/records/{number}/{step}")
     def scene_with_advice(number: int, step: int, adviser: str) -> Payload:
         """The page no longer calls this route, but programs written for the first release may."""
-        showing, _ = Showing(lobby.walkthrough_of(None, number)), lobby.agent(adviser)
+        showing = Showing(Walkthrough.of(lobby.record(number), lobby.agents), lobby.agents)
+        showing.adviser(adviser)
         scene = payloads.of_step(showing, checked_step(showing, step))
-        return (
-            scene
-            if scene["is_over"]
-            else scene | {"advice": ranking_at(showing, step, lobby, adviser)}
-        )
+        return scene if scene["is_over"] else scene | {"advice": ranking_at(showing, step, adviser)}
 
-    routes.include_router(review_routes(lobby, of_file), prefix="/files/{file}/{number}")
+    routes.include_router(review_routes(of_file), prefix="/files/{file}/{number}")
     return routes
 
 
@@ -131,9 +139,9 @@ def _game_routes(lobby: Lobby) -> APIRouter:
     routes = APIRouter()
 
     def of_game(key: str) -> Showing:
-        return payloads.showing_of(lobby.live_game(key))
+        return payloads.showing_of(lobby.live_game(key), lobby)
 
-    routes.include_router(review_routes(lobby, of_game), prefix="/{key}")
+    routes.include_router(review_routes(of_game), prefix="/{key}")
 
     @contextlib.contextmanager
     def locked_game(key: str) -> Iterator[LiveGame]:
@@ -149,7 +157,7 @@ def _game_routes(lobby: Lobby) -> APIRouter:
     @routes.get("/{key}")
     def look(key: str) -> Payload:
         with locked_game(key) as live:
-            return payloads.of_live_game(live)
+            return payloads.of_live_game(live, lobby)
 
     @routes.delete("/{key}")
     def leave(key: str) -> Payload:
@@ -174,12 +182,12 @@ def _game_routes(lobby: Lobby) -> APIRouter:
                 sitting.advance()
             else:
                 sitting.play(Move.parse(turn.move))
-            return payloads.of_live_game(live)
+            return payloads.of_live_game(live, lobby)
 
     @routes.get("/{key}/hint")
     def hint(key: str, adviser: str) -> Payload:
         showing = of_game(key)
-        return ranking_at(showing, len(showing.walkthrough.steps) - 1, lobby, adviser)
+        return ranking_at(showing, len(showing.walkthrough.steps) - 1, adviser)
 
     @routes.get("/{key}/record")
     def record(key: str) -> Response:

@@ -1,18 +1,16 @@
 """The server's games, and the agents and files that it was given."""
 
 import dataclasses
-import functools
 import secrets
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from agents.arena.results.catalogue import Catalogue
-from agents.arena.results.saved_games import saved_game
 from agents.interactive.sitting import Sitting, fill_seats
-from agents.interactive.walkthrough import FORECASTER, Walkthrough
+from agents.interactive.walkthrough import FORECASTER
 from agents.players.base.value_player import kernels_to_play
+from agents.web.served_file import Edition, ServedFile
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
@@ -24,7 +22,7 @@ from osprey_env.support.errors import OspreyError
 
 MAX_GAMES = 100
 IDLE_SECONDS = 3600
-_REASONS_KEPT, _WALKTHROUGHS_KEPT = 10_000, 8
+_REASONS_KEPT = 10_000
 
 
 class Refusal(OspreyError):
@@ -60,8 +58,7 @@ class Lobby:
     ) -> None:
         self.agents = {name: as_player(name, agent) for name, agent in agents.items()}
         self.records, self.rules = records, rules
-        self.catalogues = [*map(Catalogue, files)]
-        self.walkthrough_of = functools.lru_cache(_WALKTHROUGHS_KEPT)(self._walkthrough_of)
+        self.files = [ServedFile(path, self.agents) for path in files]
         self._removal_reasons: dict[str, str] = {}  # Only the latest games' reasons are kept.
         self._next_seed = seed
         self._games: dict[str, LiveGame] = {}
@@ -74,10 +71,15 @@ class Lobby:
     def agent(self, name: str) -> Player:
         return self.agents[one_of("the agent", name, self.agents)]
 
-    def catalogue(self, file: int) -> Catalogue:
-        if not 0 <= file < len(self.catalogues):
+    def file(self, number: int) -> Edition:
+        if not 0 <= number < len(self.files):
             raise Refusal(404, "there is no such file")
-        return self.catalogues[file]
+        return self.files[number].current()
+
+    def record(self, number: int) -> Record:
+        if not 0 <= number < len(self.records):
+            raise Refusal(404, "there is no such record")
+        return [*self.records.values()][number]
 
     def start_game(self, rules: Rules, names: Sequence[str], person: int | None) -> str:
         """Start a game, and return the key to it, which cannot be guessed."""
@@ -125,13 +127,3 @@ class Lobby:
         if len(self._removal_reasons) > _REASONS_KEPT:
             del self._removal_reasons[next(iter(self._removal_reasons))]
         return live
-
-    def _walkthrough_of(self, file: int | None, number: int) -> Walkthrough:
-        """Review a game of one of the files or, with no file, one of the `records`."""
-        if file is not None:
-            record = saved_game(self.catalogue(file).path, number, None, ())
-        elif 0 <= number < len(self.records):
-            record = [*self.records.values()][number]
-        else:
-            raise Refusal(404, "there is no such record")
-        return Walkthrough.of(record, self.agents)

@@ -2,18 +2,21 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from agents.interactive.advice import MEANINGS, Advice, figures_of, or_none
 from agents.interactive.walkthrough import Verdict, Walkthrough
-from agents.web.lobby import LiveGame
+from agents.web.advisers import advisers_on, usual_adviser, warning_of
+from agents.web.lobby import LiveGame, Lobby
 from osprey_env.core.one_game.move import Move
+from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.explanation import label_of
 from osprey_env.core.ruleset.notation import NAMES
 from osprey_env.core.ruleset.rules import ALLOWED, Rules
-from osprey_env.rendering.commentary import side_names, tell_forfeit, tell_winners
+from osprey_env.rendering.commentary import side_names, tell_forfeit, tell_leftovers, tell_winners
 from osprey_env.rendering.scene import Seat, headline, seats_of
+from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
 
 _COMMENTARY_LINES = 80
@@ -37,6 +40,9 @@ def of_form(rules: Rules) -> Payload:
     return {
         "rules": _settings_of(rules),
         "variants": {name: _settings_of(Rules(variant=name)) for name in allowed["variant"]},
+        "usual_targets": {
+            name: Rules(variant=name).preset.usual_target for name in allowed["variant"]
+        },
         "seatings": seatings,
         "settings": settings | {"cards": {}},
     }
@@ -50,9 +56,15 @@ class Showing(NamedTuple):
     """A game as a browser may see it. `person` is the seat of whoever plays it there."""
 
     walkthrough: Walkthrough
+    offered: Mapping[str, Player]
     person: int | None = None
     is_live: bool = False  # It is True if the game is played on this server, not read from a file.
     title: str = ""  # Only a game from a file has a title.
+    identity: str = ""  # It changes if the file comes to hold another game in this one's place.
+
+    def adviser(self, name: str) -> Player:
+        advisers = advisers_on(self.walkthrough, self.offered)
+        return advisers[one_of("the agent", name, advisers)]
 
     @property
     def viewer(self) -> int | None:
@@ -90,15 +102,17 @@ def of_step(showing: Showing, step: int | None = None) -> Payload:
         "played": following and str(following),
         "moves": [*map(_move, moves)],
         "why_not": _why_not(moves),
+        "identity": showing.identity,
+        **_agents(showing, position.rules),
     }
 
 
-def of_live_game(live: LiveGame) -> Payload:
-    return of_step(showing_of(live))
+def of_live_game(live: LiveGame, lobby: Lobby) -> Payload:
+    return of_step(showing_of(live, lobby))
 
 
-def showing_of(live: LiveGame) -> Showing:
-    return Showing(live.sitting.walkthrough, live.person, is_live=True)
+def showing_of(live: LiveGame, lobby: Lobby) -> Showing:
+    return Showing(live.sitting.walkthrough, lobby.agents, live.person, is_live=True)
 
 
 def of_advice(advice: Advice, played: Move | None = None) -> Payload:
@@ -123,12 +137,29 @@ def of_verdict(walkthrough: Walkthrough, step: int, verdict: Verdict) -> Payload
     return values | {"step": step + 1, "seat": game.seat, "move": str(move)}
 
 
+def _agents(showing: Showing, rules: Rules) -> Payload:
+    """The advisers to choose from, and the warnings about them and about the seats' agents."""
+    walkthrough = showing.walkthrough
+    advisers = advisers_on(walkthrough, showing.offered)
+    warnings = (warning_of(*mover, rules) for mover in walkthrough.movers if mover)
+    return {
+        "advisers": [
+            {"name": name, "warning": warning_of(name, player, rules)}
+            for name, player in advisers.items()
+        ],
+        "usual_adviser": usual_adviser(walkthrough, advisers),
+        "warnings": [*dict.fromkeys(filter(None, warnings))],
+    }
+
+
 def _seat(seat: Seat) -> Payload:
     return {
         "name": seat.name,
         "cards": _names(seat.cards),
         "is_to_move": seat.is_to_move,
-        "notes": seat.notes(with_team=False),  # The page shows the team as a badge.
+        "points": seat.points,
+        "sweeps": seat.sweeps,
+        "is_dealer": seat.is_dealer,
         "side": seat.side,
         "pile": seat.pile_size,
     }
@@ -140,8 +171,11 @@ def _last_move(showing: Showing, step: int, move: Move) -> Payload:
     told = _move(move) | {"seat": before.seat, "table": _names(before.table)}
     if showing.viewer not in (None, before.seat):
         return told
-    has_ranking = showing.walkthrough.movers[before.seat] is not None
-    return told | {"hand": _names(before.view().hand), "has_own_ranking": has_ranking}
+    return told | {
+        "hand": _names(before.view().hand),
+        "has_own_ranking": showing.walkthrough.movers[before.seat] is not None,
+        "doubt": showing.walkthrough.doubts[before.seat],
+    }
 
 
 def _notes(showing: Showing, step: int) -> list[Payload]:
@@ -167,7 +201,7 @@ def _sheet(walkthrough: Walkthrough, step: int) -> Payload | None:
 
     It gives no secret away, since all the cards of a scored round are public.
     """
-    game, names = walkthrough.steps[step].game, walkthrough.names
+    (game, move, *_), names = walkthrough.steps[step], walkthrough.names
     if not (game.score_sheets or game.is_over):
         return None
     by_item = zip(game.rules.items.values(), zip(*game.score_sheets, strict=True), strict=False)
@@ -175,12 +209,16 @@ def _sheet(walkthrough: Walkthrough, step: int) -> Payload | None:
         "title": tell_winners(game, names) if game.is_over else f"Round {game.round} is over",
         "items": [
             {
+                "name": name,
                 "label": name if name in NAMES else label_of(name, item),
                 "sides": [each._asdict() for each in row],
             }
             for (name, item), row in by_item
         ],
         "points": game.points,
+        "leftovers": tell_leftovers(walkthrough.steps[step - 1].game.view(), move, names)
+        if move and game.score_sheets
+        else None,
         "forfeit": None
         if game.forfeiter is None
         else tell_forfeit(game, names, walkthrough.cause_of_forfeit),

@@ -7,16 +7,19 @@ from typing import Annotated
 from fastapi import APIRouter, Depends
 
 from agents.interactive.advice import Advice
+from agents.interactive.walkthrough import FORECASTER
 from agents.web import payloads
-from agents.web.lobby import Lobby, Refusal
+from agents.web.advisers import warning_of
+from agents.web.lobby import Refusal
 from agents.web.payloads import Payload, Showing
 from osprey_env.core.players.player import Player
 from osprey_env.support.checks import whole_number
+from osprey_env.support.errors import OspreyError
 
 _VERDICT_SECONDS = 0.3  # A request ends after this long, so that the page can show progress.
 
 
-def review_routes(lobby: Lobby, find: Callable[..., Showing]) -> APIRouter:
+def review_routes(find: Callable[..., Showing]) -> APIRouter:
     """Make the routes. `find` looks the game up from the path parameters in their prefix."""
     routes = APIRouter()
     from_prefix = Depends(find)
@@ -30,12 +33,12 @@ def review_routes(lobby: Lobby, find: Callable[..., Showing]) -> APIRouter:
         showing: Annotated[Showing, from_prefix], step: int, adviser: str | None = None
     ) -> Payload:
         """Rank the legal moves after `step`. With no adviser, the agent to move ranks them."""
-        return ranking_at(showing, checked_step(showing, step), lobby, adviser)
+        return ranking_at(showing, checked_step(showing, step), adviser)
 
     @routes.get("/verdicts/{first}")
     def verdicts(showing: Annotated[Showing, from_prefix], first: int, adviser: str) -> Payload:
         """Judge a few moves, starting with the one after step `first`."""
-        walkthrough, agent, found, unit = showing.walkthrough, lobby.agent(adviser), [], {}
+        walkthrough, agent, found, unit = showing.walkthrough, showing.adviser(adviser), [], {}
         if showing.viewer is not None:
             raise Refusal(409, "a review shows every hand, so it waits for the game's end")
         step, deadline = checked_step(showing, first), time.monotonic() + _VERDICT_SECONDS
@@ -47,7 +50,10 @@ def review_routes(lobby: Lobby, find: Callable[..., Showing]) -> APIRouter:
                 )
                 unit = payloads.of_unit(advice.unit)
             step += 1
-        return unit | {"verdicts": found, "next": step}
+        is_forecast = agent.traits.unit != FORECASTER.traits.unit
+        rules = walkthrough.steps[0].game.rules
+        warning = warning_of("champion", FORECASTER, rules) if is_forecast else None
+        return unit | {"verdicts": found, "next": step, "forecast_warning": warning}
 
     return routes
 
@@ -56,13 +62,13 @@ def checked_step(showing: Showing, step: int) -> int:
     return whole_number("step", step, 0, len(showing.walkthrough.steps) - 1)
 
 
-def ranking_at(showing: Showing, step: int, lobby: Lobby, adviser: str | None) -> Payload:
+def ranking_at(showing: Showing, step: int, adviser: str | None) -> Payload:
     walkthrough = showing.walkthrough
     game, following = walkthrough.steps[step].game, walkthrough.steps[step + 1 : step + 2]
     if game.is_over or showing.viewer not in (None, game.seat):
         raise Refusal(409, "it is not your turn")
     mover = (found := walkthrough.movers[game.seat]) and found.player
-    agent = mover if adviser is None else lobby.agent(adviser)
+    agent = mover if adviser is None else showing.adviser(adviser)
     if agent is None:
         raise Refusal(404, "no agent on offer has that seat")
     advice = _advice(showing, step, adviser or walkthrough.names[game.seat], agent)
@@ -74,5 +80,7 @@ def _advice(showing: Showing, step: int, name: str, agent: Player) -> Advice:
     try:
         return showing.walkthrough.advice(step, agent)
     except (Exception, SystemExit) as error:
+        if isinstance(error, OspreyError) and not agent.traits.is_foreign:
+            raise Refusal(502, f"{name} gave no advice: {error}") from None
         # The message is left out, since an agent with state could name hidden cards in it.
         raise Refusal(502, f"{name} gave no advice: it raised {type(error).__name__}") from None

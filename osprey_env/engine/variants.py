@@ -71,6 +71,7 @@ class Variant(NamedTuple):
     sweep: int = 0
     players: int = 2
     teams: int | None = None
+    usual_target: int = 11  # People mostly play to this many points, so the page suggests it.
 
     # A card and the group that it captures add up to this, which is at most 15. If it is 0, the
     # group adds up to the card.
@@ -135,7 +136,7 @@ VARIANTS = {
     ),
     "scopa": _SCOPA,
     "scopone": _SCOPA._replace(title="Scopone", hand_size=9, players=4, teams=2),
-    "escoba": _FORTY._replace(title="Escoba", total=15, opening_sweeps=2),
+    "escoba": _FORTY._replace(title="Escoba", total=15, opening_sweeps=2, usual_target=21),
     "pasur": Variant(
         "Pasur",
         _PASUR_SCORING,
@@ -143,6 +144,7 @@ VARIANTS = {
         ALL_CARDS,
         hand_size=4,
         sweep=5,
+        usual_target=62,
         total=11,
         clearers=JACKS,
         sweeps_in_last_deal=False,

@@ -40,16 +40,20 @@ def _tell_move(before: View, move: Move, game: Game, names: Sequence[str]) -> li
     lines = [f"{printable(names[before.seat])}: {move}" + ", a sweep" * before.is_sweep(move)]
     if not game.score_sheets:
         return lines + (["New cards are dealt."] if game.pack_size < before.pack_size else [])
-    left, taker = before.leftovers_after(move)
-    if left and taker is not None:
-        lines.append(
-            f"{printable(names[taker])} captured last, and took the rest: {names_of(left)}."
-        )
+    lines += filter(None, [tell_leftovers(before, move, names)])
     lines += [
         f"{side}: {_tell_sheet(sheet)}"
         for side, sheet in zip(side_names(game.rules, names), game.score_sheets, strict=True)
     ]
     return [*lines, tell_result(game, names), *tell_opening(game, names)]
+
+
+def tell_leftovers(before: View, move: Move, names: Sequence[str]) -> str | None:
+    """Tell who took the cards that a round's last move left on the table, if anyone did."""
+    left, taker = before.leftovers_after(move)
+    if not left or taker is None:
+        return None
+    return f"{printable(names[taker])} captured last, and took the rest: {names_of(left)}."
 
 
 def tell_opening(game: Game, names: Sequence[str]) -> list[str]:

@@ -20,10 +20,10 @@ class Seat(NamedTuple):
     points: int
     is_dealer: bool
 
-    def notes(self, *, with_team: bool = True) -> str:
+    def notes(self) -> str:
         """The line that stands beside the seat's name, such as `pile 6, points 2, dealer`."""
         notes = [
-            *([f"team {self.side}"] if with_team and self.is_in_team else []),
+            *([f"team {self.side}"] if self.is_in_team else []),
             f"pile {self.pile_size}",
             *([] if self.sweeps is None else [f"sweeps {self.sweeps}"]),
             f"points {self.points}",

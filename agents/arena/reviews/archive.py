@@ -11,19 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.arena.results.store import database_errors
-from osprey_env.core.ruleset.rules import ALLOWED
+from osprey_env.core.ruleset.rules import MOST_SIDES
 from osprey_env.data.records import Record
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import check_header, header, parse_json, reading
+from osprey_env.support.settings import validated
 
 OPINIONS_VERSION = 1
 WHOLE_GAME = 0  # Moves count from 1, so this number stands for all the moves of a game.
-MOST_SIDES = ALLOWED["players"][-1]
 _SCHEMA = (
     "CREATE TABLE archive (description TEXT NOT NULL)",
     "CREATE TABLE opinions (adviser TEXT, game TEXT, move INTEGER, searches INTEGER, figures BLOB,"
     " PRIMARY KEY (adviser, game, move, searches))",
-    "CREATE TABLE latest (name TEXT, adviser TEXT, file TEXT, losses BLOB)",
+    "CREATE TABLE latest (description TEXT, losses BLOB)",
 )
 
 
@@ -41,6 +41,7 @@ class Latest(NamedTuple):
     name: str  # This is the adviser as it was named.
     adviser: str  # This is the key of its opinions.
     file: str  # This is the digest that the file of games had then.
+    warnings: list[str]
     losses: np.ndarray  # It is float64[games, MOST_SIDES], with NaN where nothing was judged.
 
 
@@ -89,16 +90,16 @@ class Archive:
 
     def latest(self) -> Latest | None:
         with database_errors(self.path, "read"):
-            for name, adviser, file, losses in self._db.execute("SELECT * FROM latest"):
-                by_game = np.frombuffer(losses, "<f8").reshape(-1, MOST_SIDES)
-                return Latest(json.loads(name), adviser, file, by_game)
+            for description, losses in self._db.execute("SELECT * FROM latest"):
+                facts = validated(tuple[str, str, str, list[str]], parse_json(description))
+                return Latest(*facts, np.frombuffer(losses, "<f8").reshape(-1, MOST_SIDES))
         return None
 
     def set_latest(self, latest: Latest) -> None:
-        row = json.dumps(latest.name), latest.adviser, latest.file, _bytes_of(latest.losses)
+        row = json.dumps(latest[:-1]), _bytes_of(latest.losses)
         with database_errors(self.path, "write"), self._db:
             self._db.execute("DELETE FROM latest")
-            self._db.execute("INSERT INTO latest VALUES (?, ?, ?, ?)", row)
+            self._db.execute("INSERT INTO latest VALUES (?, ?)", row)
 
     def damaged(self) -> OspreyError:
         return OspreyError(f"cannot read {self.path}: it is damaged")

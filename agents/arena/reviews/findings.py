@@ -135,6 +135,11 @@ class Review:
     def each_move(self) -> Iterator[ReviewedMove]:
         return map(self._move_at, range(len(self._choices)))
 
+    def parts_seen(self, split: str) -> list[str]:
+        """The keys of `by_stage` or `by_kind` under which some entrant has a loss."""
+        rows = [getattr(each, split) for each in self.standings]
+        return [key for key in rows[0] if any(row[key].value for row in rows)]
+
     @property
     def caption(self) -> str:
         file, adviser, _, seed, left_out, _ = self.scope
@@ -165,7 +170,8 @@ class Review:
         def per_game(choices: np.ndarray) -> Estimate:
             decks = self._decks[choices["appearance"]]
             losses = np.bincount(decks, choices["first_loss"], self.decks)
-            return _ratio_interval(losses[games > 0], games[games > 0], most)
+            # If no such loss was seen, the interval allows for a rare game that loses the win.
+            return _ratio_interval(losses[games > 0], games[games > 0], most if losses.any() else 1)
 
         worst = (row for row in self._worst_rows if self._choices["entrant"][row] == entrant)
         return Assessment(

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.arena.reviews.archive import MOST_SIDES, Topic
+from agents.arena.reviews.archive import Topic
 from agents.arena.reviews.opinions import Question
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
+from osprey_env.core.ruleset.rules import MOST_SIDES
 from osprey_env.data.records import Record
 from osprey_env.rendering.commentary import entrants_in
 

@@ -1,29 +1,25 @@
-// The adviser's verdict on every move of a game: a graph, a list of losses, and the worst move.
+// The adviser's verdict on every move of a game: a graph, a list of losses, and each side's worst move.
 
-import { byId, element, withCards } from "./elements.js";
+import { byId, element, shape, withCards } from "./elements.js";
 import { figure } from "./rankings.js";
 import { newestOnly, query, request } from "./server.js";
 
 const [WIDTH, HEIGHT] = [300, 110];
-
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  Object.entries(attributes).forEach(([name, value]) => made.setAttribute(name, value));
-  made.append(...children);
-  return made;
-}
+const LEAST_LOSS = 0.0005; // A smaller loss would be shown as 0.
 
 export class Analysis {
   constructor(goTo) {
     this.goTo = goTo;
     this.begin = newestOnly();
+    byId("order").onchange = () => this.drawLosses();
   }
 
   /** It keeps the verdicts that it has on this game by this adviser, and fetches the rest. */
   show(source, scene, adviser) {
-    const subject = JSON.stringify([source, adviser]);
+    const subject = JSON.stringify([source, scene.identity, adviser]);
     if (subject !== this.subject) {
-      Object.assign(this, { subject, source, adviser, verdicts: [], next: 0, unit: null, meaning: "", failure: null });
+      Object.assign(this, { subject, source, adviser, verdicts: [], rows: [], next: 0 });
+      Object.assign(this, { unit: null, meaning: "", failure: null, forecast_warning: null });
       this.isNewest = this.begin();
       this.isFetching = false;
     }
@@ -51,39 +47,45 @@ export class Analysis {
   }
 
   draw() {
-    const { steps, person } = this.scene;
+    const { steps } = this.scene;
     const progress = this.next < steps ? `${this.adviser} has judged ${this.next} of ${steps} moves…` : null;
-    byId("analysis-note").textContent = this.failure ?? progress ?? this.summary;
+    const summary = this.unit ? `Losses are by ${this.adviser}, in ${this.unit}.` : "No move was made.";
+    byId("analysis-note").textContent = this.failure ?? progress ?? summary;
     byId("loss-meaning").textContent = this.unit ? `Here the figure is ${this.unit}. ${this.meaning}` : "";
-    byId("my-worst").hidden = person === null;
-    this.offerWorst(byId("worst"), this.verdicts);
-    this.offerWorst(byId("my-worst"), this.verdicts.filter(({ seat }) => seat === person));
+    byId("forecast-warning").textContent = this.forecast_warning && `The graph is by a short search, and ${this.forecast_warning}.`;
+    this.drawWorst();
     this.drawGraph();
     this.drawLosses();
   }
 
-  get summary() {
-    if (!this.unit) return "No move was made.";
-    const missed = this.verdicts.filter(({ loss }) => loss === null).map(({ step }) => step);
-    const caveat = ` It did not search the move played at ${missed.join(", ")}, which may be worse than the worst move shown.`;
-    return `Losses are by ${this.adviser}, in ${this.unit}.${missed.length ? caveat : ""}`;
+  verdictsOn(side) {
+    return this.verdicts.filter(({ seat }) => this.scene.seats[seat].side === side);
   }
 
-  offerWorst(button, verdicts) {
-    const worst = verdicts.reduce((so, each) => (each.loss > so.loss ? each : so), { loss: 0 });
-    Object.assign(button, { disabled: !worst.step, onclick: () => this.goTo(worst.step) });
+  /** The buttons are kept, so that they keep the focus while the verdicts come in. */
+  drawWorst() {
+    const { sides, steps, is_in_play } = this.scene;
+    const jumps = byId("jumps");
+    if (jumps.children.length !== sides.length) jumps.replaceChildren(...sides.map(() => element("button")));
+    byId("worst-title").textContent = `Worst moves${this.next < steps || is_in_play ? " so far" : ""}`;
+    sides.forEach((name, side) => {
+      const worst = this.verdictsOn(side).reduce((so, each) => (each.loss > so.loss ? each : so), { loss: LEAST_LOSS });
+      const told = worst.step ? `move ${worst.step}, loss ${figure(worst.loss)}` : "none";
+      const button = Object.assign(jumps.children[side], { disabled: !worst.step, onclick: () => this.goTo(worst.step) });
+      button.replaceChildren(element("span", {}, name), element("span", {}, told));
+    });
   }
 
   drawGraph() {
-    const { seats, sides, step, steps } = this.scene;
+    const { sides, step, steps } = this.scene;
     const [x, y] = [(at) => (WIDTH * at) / steps, (chance) => HEIGHT * (1 - chance)];
     const grid = [0, 0.5, 1].flatMap((chance) => [
       shape("line", { x2: WIDTH, y1: y(chance), y2: y(chance) }),
       shape("text", { x: -4, y: y(chance) + 3 }, `${100 * chance}%`),
     ]);
     const lines = sides.map((_, side) => {
-      const own = this.verdicts.filter(({ seat }) => seats[seat].side === side);
-      return shape("polyline", { class: `side-${side}`, points: own.map((each) => `${x(each.step)},${y(each.chance)}`).join(" ") });
+      const points = this.verdictsOn(side).map((each) => `${x(each.step)},${y(each.chance)}`);
+      return shape("polyline", { class: `side-${side}`, points: points.join(" ") });
     });
     const graph = byId("graph");
     const end = shape("text", { x: WIDTH, y: HEIGHT + 13 }, `move ${steps}`);
@@ -95,15 +97,16 @@ export class Analysis {
     byId("legend").replaceChildren(...sides.map((name, side) => element("span", { className: `side-${side}` }, name)));
   }
 
-  /** Rows are only added, so that the list keeps its place and the focus. */
+  /** A row that is already in its place stays there, so that the list keeps the focus. */
   drawLosses() {
-    const list = byId("losses");
-    if (list.dataset.subject !== this.subject) list.replaceChildren();
-    list.dataset.subject = this.subject;
-    for (const { step, seat, move, loss } of this.verdicts.slice(list.children.length)) {
+    for (const { step, seat, move, loss } of this.verdicts.slice(this.rows.length)) {
       const told = element("span", {}, ...withCards(`${step}. ${this.scene.seats[seat].name}: ${move}`));
       const button = element("button", { onclick: () => this.goTo(step) }, told, element("span", {}, figure(loss)));
-      list.append(element("li", {}, button));
+      this.rows.push({ loss, item: element("li", {}, button) });
     }
+    const list = byId("losses");
+    const rows = byId("order").value === "loss" ? this.rows.toSorted((a, b) => b.loss - a.loss) : this.rows;
+    if ([...list.children].some((item, place) => item !== rows[place]?.item)) list.replaceChildren();
+    list.append(...rows.slice(list.children.length).map(({ item }) => item));
   }
 }

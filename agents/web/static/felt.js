@@ -1,6 +1,7 @@
 // Draws a scene: the seats, the cards and how they move, the score sheet and the commentary.
 
-import { byId, cardElement, element, row, withCards, write } from "./elements.js";
+import { byId, cardElement, element, row, useCardsOf, withCards, write } from "./elements.js";
+import { traditionOf } from "./traditions.js";
 
 // The grid area of each seat, clockwise from the bottom one.
 const PLACES = {
@@ -12,6 +13,7 @@ const PLACES = {
 };
 const FLIGHT = { duration: 750, easing: "ease-in-out" };
 
+const counted = (count, noun) => `${count}\u00a0${noun}${count === 1 ? "" : "s"}`;
 export const cardOnFelt = (name) => byId("felt").querySelector(`[data-card="${name}"]`);
 const partOfSeat = (seat, part) => byId("felt").querySelectorAll(".seat")[seat].querySelector(part);
 
@@ -20,6 +22,7 @@ export function drawScene(scene, isNextMove) {
   const isMoving = isNextMove && scene.last && !matchMedia("(prefers-reduced-motion: reduce)").matches;
   const fly = isMoving ? takeOff(scene.last) : () => {};
   const felt = byId("felt");
+  useCardsOf(scene.rules.variant);
   write(byId("headline"), scene.headline);
   felt.style.setProperty("--others", scene.seats.length - 1);
   felt.querySelectorAll(".seat").forEach((seat) => seat.remove());
@@ -44,6 +47,7 @@ function seatElement({ seats, person }, seat, number) {
   const partners = seats.filter((other) => other !== seat && other.side === seat.side);
   const team = partners.length === 1 ? `partner of ${partners[0].name}` : `team ${seat.side}`;
   const bond = partners.includes(seats[person]) ? "your partner" : team;
+  const notes = [seat.sweeps !== null && counted(seat.sweeps, "sweep"), seat.is_dealer && "dealer"];
   return element(
     "div",
     { className: `seat ${place} side-${seat.side}${seat.is_to_move ? " to-move" : ""}` },
@@ -55,7 +59,8 @@ function seatElement({ seats, person }, seat, number) {
       element("b", {}, seat.name),
     ),
     ...(partners.length ? [element("span", { className: "partner" }, bond)] : []),
-    element("small", {}, seat.notes.replace(/ (?=\d)/g, "\u00a0")),
+    element("span", { className: "points" }, counted(seat.points, "point")),
+    element("small", {}, notes.filter(Boolean).join(", ")),
   );
 }
 
@@ -88,20 +93,25 @@ function send(name, width, stops) {
   card.animate(frames, FLIGHT).onfinish = () => card.remove();
 }
 
-function drawSheet({ sheet, sides, is_over }) {
+function drawSheet({ sheet, sides, is_over, rules }) {
   byId("sheet").hidden = !sheet;
   if (!sheet) return;
-  const cell = ({ held, points, is_contested }) => [
-    element("b", {}, points || "–"),
-    is_contested ? element("small", {}, `has ${held}`) : "",
-  ];
+  const familiar = traditionOf(rules.variant).items;
+  const itemRow = ({ name, label, sides }) => {
+    const cell = ({ held, points, is_contested }) => [
+      element("b", {}, points || "–"),
+      is_contested || (name === "sweeps" && held) ? element("small", {}, `has ${held}`) : "",
+    ];
+    return row("td", [...withCards(label), name in familiar ? element("small", {}, familiar[name]) : ""], ...sides.map(cell));
+  };
   const inRound = (side) => sheet.items.reduce((sum, item) => sum + item.sides[side].points, 0);
   const total = (label, figures) => Object.assign(row("td", label, ...figures), { className: "total" });
   byId("sheet").querySelector("h2").textContent = sheet.title;
-  byId("sheet").querySelector("p").textContent = sheet.forfeit;
+  byId("sheet").querySelector("p").replaceChildren(...(sheet.forfeit ? [sheet.forfeit] : withCards(sheet.leftovers ?? "")));
+  byId("sheet").classList.toggle("crowded", sides.length > 3);
   byId("sheet").querySelector("table").replaceChildren(
     row("th", "Points for", ...sides),
-    ...sheet.items.map((item) => row("td", withCards(item.label), ...item.sides.map(cell))),
+    ...sheet.items.map(itemRow),
     ...(sheet.items.length ? [total("This round", sides.map((_, side) => inRound(side)))] : []),
     total(is_over ? "The game" : "So far", sheet.points),
   );

@@ -1,54 +1,72 @@
 // The dialog that lists the games of the server's files.
 
 import { byId, element, options, row } from "./elements.js";
+import { figure } from "./rankings.js";
 import { newestOnly, query, request } from "./server.js";
+
+const UNFILTERED = { first: 0, entrant: "", opponent: "", result: "", deck: "", by_loss: "" };
+const REFUSED = 400;
 
 /** `open` is given a file's number and a game's. Return the function that shows the dialog. */
 export function setUpLibrary(files, open) {
-  const { file, entrant, result, deck } = byId("filter").elements;
+  const controls = byId("filter").elements;
   const begin = newestOnly();
-  file.append(...files.map((name, number) => new Option(name, number)));
+  const kept = JSON.parse(sessionStorage.getItem("records"));
+  let wish = files.includes(kept?.file) ? kept : { ...UNFILTERED, file: files[0] };
+  controls.file.append(...options(files));
 
-  function refill(select, names) {
-    const { value } = select;
-    select.replaceChildren(new Option("any", ""), ...options(names));
-    select.value = value;
+  function refill(name, choices) {
+    controls[name].replaceChildren(new Option("any", ""), ...options(choices));
+    controls[name].value = wish[name];
   }
 
   function gameRow({ number, deck, sides }) {
-    const told = sides.map((side) => element("div", {}, element("b", {}, side.entrant), ` ${side.result}, points: ${side.points}`));
-    return row("td", element("button", { onclick: () => open(file.value, number) }, `Game ${number}`), deck ?? "", told);
+    const told = sides.map(({ entrant, result, points, loss }) =>
+      element("div", {}, element("b", {}, entrant), ` ${result}, points: ${points}${loss === null ? "" : `, loss: ${figure(loss)}`}`),
+    );
+    return row("td", element("button", { onclick: () => open(files.indexOf(wish.file), number) }, `Game ${number}`), deck ?? "", told);
   }
 
-  async function list(first) {
+  async function list(change, notice = "") {
     const isNewest = begin();
-    const filter = { first, entrant: entrant.value, result: result.value, deck: deck.value };
+    wish = { ...wish, ...change };
+    const { file, ...filter } = wish;
+    sessionStorage.setItem("records", JSON.stringify(wish));
+    ["file", "deck", "by_loss"].forEach((name) => (controls[name].value = wish[name]));
     byId("found").textContent = "Reading the file…";
     byId("games").replaceChildren();
-    const found = await request(`files/${file.value}${query(filter)}`).catch((error) => ({ error }));
+    const found = await request(`files/${files.indexOf(file)}${query(filter)}`).catch((error) => ({ error }));
     if (!isNewest()) return;
-    const { error, games = [], total = 0, page } = found;
-    const range = `Showing ${(first + 1).toLocaleString()} to ${(first + games.length).toLocaleString()} of ${total.toLocaleString()}`;
-    byId("found").textContent = error?.message ?? (total ? range : "No game fits.");
-    Object.assign(byId("earlier"), { disabled: !first, onclick: () => list(first - page) });
-    Object.assign(byId("later"), { disabled: first + games.length >= total, onclick: () => list(first + page) });
+    // The file may have been made again, with other entrants or fewer games.
+    const isOutdated = found.error?.status === REFUSED && Boolean(wish.entrant || wish.opponent || wish.by_loss);
+    if (isOutdated) return list(UNFILTERED, `The filters were cleared: ${found.error.message} `);
+    if (wish.first && wish.first >= found.total) return list({ first: 0 });
+    show(found, notice);
+  }
+
+  function show({ error, games = [], total = 0, page, entrants, results, has_decks, reviewer }, notice) {
+    const { first } = wish;
+    const range = `Showing ${(first + 1).toLocaleString()} to ${(first + games.length).toLocaleString()} of ${total.toLocaleString()}.`;
+    const opinion = reviewer ? ` Losses are the opinion of ${reviewer}.` : " Run osprey review on this file to sort its games by loss.";
+    byId("found").textContent = error?.message ?? notice + (total ? range + opinion : "No game fits.");
+    Object.assign(byId("earlier"), { disabled: !first, onclick: () => list({ first: first - page }) });
+    Object.assign(byId("later"), { disabled: first + games.length >= total, onclick: () => list({ first: first + page }) });
     if (error) return;
     const pages = Math.max(Math.ceil(total / page), 1);
-    const turn = ({ target }) => target.reportValidity() && list((target.value - 1) * page);
+    const turn = ({ target }) => target.reportValidity() && list({ first: (target.value - 1) * page });
     Object.assign(byId("page"), { max: pages, value: first / page + 1, required: true, onchange: turn });
-    refill(entrant, found.entrants);
-    refill(result, found.results);
-    deck.parentElement.hidden = !found.has_decks;
-    byId("games").replaceChildren(row("th", "", found.has_decks ? "Deck" : "", "Entrants and result"), ...games.map(gameRow));
+    refill("entrant", entrants);
+    refill("opponent", entrants);
+    refill("result", results);
+    controls.deck.parentElement.hidden = !has_decks && !wish.deck;
+    controls.by_loss.parentElement.hidden = !reviewer;
+    byId("games").replaceChildren(row("th", "", has_decks ? "Deck" : "", "Entrants and result"), ...games.map(gameRow));
   }
 
   byId("filter").onsubmit = (event) => event.preventDefault();
-  byId("filter").oninput = ({ target }) => {
-    if (target === file) entrant.value = deck.value = "";
-    list(0);
-  };
+  byId("filter").oninput = ({ target }) => list({ ...(target === controls.file && UNFILTERED), first: 0, [target.name]: target.value });
   return () => {
-    if (!byId("games").children.length) list(0);
+    list({});
     byId("library").showModal();
   };
 }

@@ -1,24 +1,42 @@
 // The dialogs that set up a game and show its rules.
 
 import { byId, element, options, withCards } from "./elements.js";
-import { request } from "./server.js";
+import { newestOnly, request } from "./server.js";
+import { glossary, traditionOf } from "./traditions.js";
 
 const PERSON = "";
 const LABELS = { hand_size: "Cards in a hand", table_size: "Cards on the first table", sweep: "Points for a sweep", cards: "Pack" };
-const USUAL_LENGTHS = { rounds: 1, target: 11 };
+const NAMES_IN_ERRORS = { ...LABELS, cards: "The pack", rounds: "The number of rounds", target: "The number of points" };
 
 const labelled = (labels) => Object.entries(labels).map(([value, label]) => new Option(label, value));
 
 const valueOf = (control) => (control.type === "number" ? control.valueAsNumber : control.value || null);
 
 export async function showRules(settings) {
-  const sections = Object.entries(await request("rules", "POST", settings));
-  const parts = sections.flatMap(([title, text]) => [element("h2", {}, title), element("p", {}, ...withCards(text))]);
+  const [sections, tradition] = [await request("rules", "POST", settings), traditionOf(settings.variant)];
+  const parts = Object.entries({ "Cards and names": glossary(tradition), ...sections })
+    .filter(([, text]) => text)
+    .flatMap(([title, text]) => [element("h2", {}, title), element("p", {}, ...withCards(text, tradition))]);
   byId("rules").firstElementChild.replaceChildren(...parts);
   byId("rules").showModal();
 }
 
-/** The dialog stays open, with the cause, if `deal` fails; and also if it returns false. */
+/** The server starts a refusal with the setting's own name, for which the form has a label. */
+function showError(error) {
+  const text = error?.message.replace(/^\w+/, (word) => NAMES_IN_ERRORS[word] ?? word[0].toUpperCase() + word.slice(1));
+  Object.assign(byId("setup-error"), { textContent: text, hidden: !error });
+}
+
+function setDealing(isDealing) {
+  byId("setup").ariaBusy = isDealing;
+  byId("deal").textContent = isDealing ? "Dealing…" : "Deal";
+  [...byId("setup").elements].forEach((control) => (control.disabled = isDealing && control.id !== "cancel"));
+}
+
+/**
+ * `deal` is given the form's values, and a test of whether the person still wants the game.
+ * The dialog stays open, with the cause, if `deal` fails; and also if it returns false.
+ */
 export function setUpLobby(lobby, deal) {
   const form = byId("setup");
   const { variant, table, count, unit } = form.elements;
@@ -37,7 +55,11 @@ export function setUpLobby(lobby, deal) {
   table.append(...labelled(lobby.seatings).sort((a, b) => a.value.localeCompare(b.value)));
   unit.value = rules.target ? "target" : "rounds";
   count.value = rules.target ?? rules.rounds;
-  unit.onchange = () => (count.value = USUAL_LENGTHS[unit.value]);
+  // The length follows the game and the unit, until the person types one.
+  const usualLength = (game) => (unit.value === "target" ? lobby.usual_targets[game] : 1);
+  let isTyped = count.valueAsNumber !== usualLength(rules.variant);
+  count.oninput = () => (isTyped = count.value !== "");
+  unit.onchange = () => isTyped || (count.value = usualLength(variant.value));
 
   const size = () => table.value.split(",").map(Number);
   const selects = []; // By seat. They outlast a change of table, and so does what is chosen in them.
@@ -63,6 +85,7 @@ export function setUpLobby(lobby, deal) {
     usual = lobby.variants[variant.value];
     const hasOwnTable = usual.teams || before.teams;
     show(hasOwnTable ? usual : { ...usual, players, teams });
+    unit.onchange();
   };
   show(rules);
   lastSeats.forEach((name, seat) => lobby.agents.includes(name) && (selects[seat].value = name));
@@ -72,7 +95,13 @@ export function setUpLobby(lobby, deal) {
     const others = Object.fromEntries(controls.map((control) => [control.name, valueOf(control)]));
     return { variant: variant.value, players, teams, ...others, [unit.value]: Number(count.value) };
   };
-  const showError = (error) => Object.assign(byId("setup-error"), { textContent: error?.message, hidden: !error });
+  const begin = newestOnly();
+  form.oninput = () => showError(null);
+  byId("lobby").onclose = () => {
+    begin();
+    setDealing(false);
+    showError(null);
+  };
   byId("read-rules").onclick = () => showRules(chosenRules()).then(showError, showError);
   form.onsubmit = async (event) => {
     event.preventDefault();
@@ -80,8 +109,12 @@ export function setUpLobby(lobby, deal) {
     const seats = new FormData(form).getAll("seat");
     const wish = { ...chosenRules(), seat: seats[0] === PERSON ? 0 : null, agents: seats.filter((name) => name !== PERSON) };
     sessionStorage.setItem("form", JSON.stringify({ ...chosenRules(), seats }));
-    byId("deal").disabled = true;
-    await deal(wish).then((isDealt) => isDealt && byId("lobby").close(), showError);
-    byId("deal").disabled = false;
+    const isWanted = begin();
+    setDealing(true);
+    const outcome = await deal(wish, isWanted).catch((error) => error);
+    if (!isWanted()) return;
+    setDealing(false);
+    if (outcome instanceof Error) showError(outcome);
+    else if (outcome) byId("lobby").close();
   };
 }

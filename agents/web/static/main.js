@@ -1,13 +1,15 @@
 // One view for every game. The address says what is on show, so a reload keeps it: #game/KEY or
 // #file/FILE/GAME, and then /STEP unless it follows a game's latest move.
 
+import { adviser, offerAdvisers } from "./advisers.js";
 import { Analysis } from "./analysis.js";
-import { byId, options, write } from "./elements.js";
+import { byId, write } from "./elements.js";
 import { drawScene } from "./felt.js";
+import { mayLeave, save } from "./leaving.js";
 import { setUpLibrary } from "./library.js";
 import { setUpLobby, showRules } from "./lobby.js";
 import { Picker } from "./picker.js";
-import { clearHint, showHint, showLastMove } from "./rankings.js";
+import { clearHint, toggleHint, showLastMove } from "./rankings.js";
 import { newestOnly, request } from "./server.js";
 
 // The pause before an agent's move, in milliseconds. A score sheet stays for several.
@@ -35,7 +37,8 @@ const recall = (what) => JSON.parse(sessionStorage.getItem(`${what} ${shown.sour
 const remember = (what, value) => sessionStorage.setItem(`${what} ${shown.source}`, JSON.stringify(value));
 const isPaused = () => recall("paused") ?? !shown.is_in_play;
 const isPlayed = () => shown.is_in_play && shown.person !== null;
-const adviser = () => byId("adviser").value;
+const hasSheet = () => !byId("sheet").hidden;
+const gameInHand = () => (shown?.source === address().source ? shown : null);
 
 function showError(message, retry) {
   byId("error").hidden = !message;
@@ -47,6 +50,7 @@ function showError(message, retry) {
 async function load(...asked) {
   const [isNewest, { source }] = [begin(), address()];
   clearTimeout(timer);
+  picker?.stop();
   picker = null;
   document.body.ariaBusy = true;
   const { error, ...scene } = await request(...asked).catch((error) => ({ error }));
@@ -63,6 +67,7 @@ function showNothing() {
   begin();
   clearTimeout(timer);
   [shown, picker] = [null, null];
+  document.body.ariaBusy = false;
   byId("controls").hidden = true;
   byId("lobby").showModal();
 }
@@ -97,81 +102,78 @@ function present(scene) {
   const fly = drawScene(scene, scene.source === shown?.source && scene.step === shown.step + 1);
   shown = scene;
   if (!scene.is_in_play && scene.step === scene.steps) remember("paused", true);
-  clearHint();
+  offerAdvisers(scene, askAdviser);
   setUpControls();
   askAdviser();
+  if (hasSheet() && scene.is_live && scene.step === scene.steps) byId("close-sheet").focus({ preventScroll: true });
   fly();
   schedule();
 }
 
 function askAdviser() {
+  clearHint();
   showLastMove(shown.source, shown, adviser());
   analysis.show(shown.source, shown, adviser());
 }
 
 /** The game goes on by itself unless it is paused, or waits for the person. */
 function schedule() {
-  const hasSheet = !byId("sheet").hidden;
-  const isWaiting = isPlayed() ? shown.moves.length || shown.step < shown.steps || hasSheet : isPaused();
+  const isWaiting = isPlayed() ? shown.moves.length || shown.step < shown.steps || hasSheet() : isPaused();
   clearTimeout(timer);
   const goOn = () => (document.querySelector("dialog[open]") ? schedule() : stepOn(false));
-  if (!isWaiting) timer = setTimeout(goOn, hasSheet ? SHEET_PAUSES * PACE : PACE);
+  if (!isWaiting) timer = setTimeout(goOn, hasSheet() ? SHEET_PAUSES * PACE : PACE);
 }
 
 function setUpControls() {
-  const { step, steps, seats, person, is_over, is_live, is_in_play, source } = shown;
+  const { step, steps, seats, person, is_over, is_live, is_in_play } = shown;
   const mover = seats.findIndex((seat) => seat.is_to_move);
   const isAtTheEnd = step === steps && (!is_in_play || isPlayed());
   const visible = {
     controls: true,
     pause: !isPlayed() && !isAtTheEnd,
     resume: isPlayed() && step < steps,
-    hint: !is_over && (!isPlayed() || mover === person),
+    hint: isPlayed() || !is_over,
     save: is_live && !is_in_play,
   };
   Object.entries(visible).forEach(([id, isVisible]) => (byId(id).hidden = !isVisible));
   byId("back").disabled = step === 0;
   byId("forward").disabled = isAtTheEnd;
   byId("pause").textContent = isPaused() ? "Play" : "Pause";
-  byId("save").href = `api/${source}/record`;
+  byId("hint").disabled = isPlayed() && (mover !== person || hasSheet());
+  document.body.classList.toggle("playing", isPlayed());
   Object.assign(byId("step"), { max: steps, value: step });
   byId("choices").replaceChildren();
   const count = step < steps || !is_in_play ? `${step} of ${steps} moves made. ` : "";
   write(byId("prompt"), count + (is_over ? "Game over." : `To move: ${seats[mover].name}.`));
-  if (shown.moves.length) picker = new Picker(shown, (move) => picker && takeTurn(move.text));
+  if (shown.moves.length && !hasSheet()) picker = new Picker(shown, (move) => picker && takeTurn(move.text));
 }
 
-/** Ask before leaving a game that is unfinished, or whose record is not saved. */
-async function mayLeave() {
-  if (!shown?.is_live || shown.source !== address().source || (!shown.is_in_play && recall("saved"))) return true;
-  const dialog = byId("leaving");
-  const state = shown.is_in_play ? "It is not finished." : "Its record is not saved.";
-  dialog.querySelector("p").textContent = `${state} The browser's Back button returns to it for as long as the server keeps it.`;
-  dialog.returnValue = "";
-  dialog.showModal();
-  await new Promise((resolve) => (dialog.onclose = resolve));
-  if (dialog.returnValue !== "leave") return false;
-  await request(`${shown.source}/aside`, "POST").catch(() => "It has gone already.");
+async function deal(wish, isWanted) {
+  if (!(await mayLeave(gameInHand())) || !isWanted()) return false;
+  const { game } = await request("games", "POST", wish);
+  if (isWanted()) visit(`game/${game}`);
+  else await request(`games/${game}`, "DELETE");
   return true;
 }
 
-async function deal(wish) {
-  if (!(await mayLeave())) return false;
-  visit(`game/${(await request("games", "POST", wish)).game}`);
-  return true;
+function saveRecord() {
+  showError(null);
+  save(shown).catch((error) => showError(`The record was not saved. ${error.message}`, saveRecord));
 }
 
 async function openRecord(file, number) {
-  if (!(await mayLeave())) return;
+  if (!(await mayLeave(gameInHand()))) return;
   ["library", "lobby"].forEach((id) => byId(id).close());
-  visit(`file/${file}/${number}/0`);
+  const name = `file/${file}/${number}/0`;
+  if (location.hash === `#${name}`) route(); // The file may have been made again.
+  else visit(name);
 }
 
 function onKey(event) {
   if (!shown || document.querySelector("dialog[open]") || event.ctrlKey || event.metaKey || event.altKey) return;
   const button = byId(KEYS[event.key]);
   if (button) button.hidden || button.click();
-  else if (event.key === "Escape") picker?.reset();
+  else if (event.key === "Escape") picker?.card ? picker.reset() : clearHint();
   else if (/^[0-9]$/.test(event.key)) event.repeat || picker?.press(Number(event.key) || 10);
   else return;
   event.preventDefault(); // Or a list that has the focus would act on the key too.
@@ -183,16 +185,17 @@ function setUp(lobby) {
     back: () => goTo(wantedStep() - 1),
     forward: () => stepOn(true),
     resume: () => goTo(shown.steps),
-    hint: () => showHint(shown.source, shown.step, adviser()),
-    save: () => remember("saved", true),
+    hint: () => toggleHint(shown.source, shown.step, adviser()),
+    save: saveRecord,
     pause: () => {
       remember("paused", !isPaused());
       route();
     },
     "close-sheet": () => {
       byId("sheet").hidden = true;
-      if (shown.is_over) goTo(1);
-      else schedule();
+      if (shown.is_over) return goTo(1);
+      setUpControls();
+      schedule();
     },
     "new-game": () => byId("lobby").showModal(),
     "show-rules": () => showRules(shown?.rules ?? lobby.rules).catch((error) => showError(error.message, route)),
@@ -203,14 +206,6 @@ function setUp(lobby) {
   document.querySelectorAll("[data-closes]").forEach((button) => (button.onclick = () => button.closest("dialog").close()));
   byId("show-library").hidden = byId("review").hidden = lobby.files.length === 0;
   byId("step").oninput = () => goTo(byId("step").valueAsNumber);
-
-  byId("adviser").append(...options(lobby.agents));
-  byId("adviser").selectedIndex = Math.max(lobby.agents.indexOf(sessionStorage.getItem("adviser")), 0);
-  byId("adviser").onchange = () => {
-    sessionStorage.setItem("adviser", adviser());
-    clearHint();
-    if (shown) askAdviser();
-  };
 
   setUpLobby(lobby, deal);
   document.onkeydown = onKey;

@@ -26,6 +26,11 @@ export class Picker {
     this.draw();
   }
 
+  /** Take no more clicks. */
+  stop() {
+    document.querySelectorAll("#felt .card, #choices button").forEach((button) => (button.disabled = true));
+  }
+
   /** A number key picks a card of the hand, and then one of its listed moves. */
   press(number) {
     if (this.card) byId("choices").children[number - 1]?.click();

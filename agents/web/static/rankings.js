@@ -43,9 +43,14 @@ function rankingElements(title, { ranking, unit, meaning, unlisted }, played) {
   return [element("table", {}, row("th", title, unit, ...(isMixed ? ["probability"] : [])), ...rows), element("small", {}, rest + meaning)];
 }
 
-export const clearHint = () => hint.clear();
+export function clearHint() {
+  hint.clear();
+  byId("hint").textContent = "Hint";
+}
 
-export function showHint(source, step, adviser) {
+export function toggleHint(source, step, adviser) {
+  if (hint.box.hasChildNodes()) return clearHint();
+  byId("hint").textContent = "Hide hint";
   hint.ask(adviser, `${source}/rankings/${step}${query({ adviser })}`, (answer) => rankingElements(`Hint from ${adviser}`, answer));
 }
 
@@ -60,8 +65,9 @@ export function showLastMove(source, scene, adviser) {
   const path = `${source}/rankings/${step - 1}`;
   write(byId("last-move").querySelector("h2"), `Move ${step}. ${name}: ${last.text}`);
   write(byId("last-move").querySelector("p"), `The hand was ${last.hand.join(" ")}, and the table ${last.table.join(" ") || "empty"}.`);
+  byId("doubt").textContent = last.doubt;
   if (last.has_own_ranking) own.ask(name, path, (answer) => rankingElements(`${name}'s own ranking`, answer, last.text));
   advised.ask(adviser, path + query({ adviser }), (answer) =>
-    answer.is_own ? [] : rankingElements(`${adviser}'s ranking`, answer, last.text),
+    answer.is_own ? [] : rankingElements(`Ranking by ${adviser}`, answer, last.text),
   );
 }

@@ -82,6 +82,7 @@ class RuleSettings:
 
 SETTINGS = {field.name: field for field in dataclasses.fields(RuleSettings)}
 ALLOWED = {name: f.metadata["allowed"] for name, f in SETTINGS.items() if f.metadata["allowed"]}
+MOST_SIDES = ALLOWED["players"][-1]
 _CHOICES = {name: list(allowed) for name, allowed in ALLOWED.items() if isinstance(allowed, dict)}
 # The engine's state holds each setting under its name, but the teams as `sides`.
 _RULE_FIELDS = ["sides" if name == "teams" else name for name in SETTINGS]

@@ -1,13 +1,15 @@
-"""A real Chromium on the real command."""
+"""A real browser on the real command."""
 
+import shutil
 import subprocess
 
 import pytest
 
 import agents
 from osprey_env import Rules, write_records
-from tests.helpers import OSPREY, after
+from tests.helpers import OSPREY, SAMPLES, after
 
+MINI = Rules(variant="mini")
 ODD_AGENTS = """
 class Broken:
     def act(self, view, rng):
@@ -17,22 +19,30 @@ class Layer:
     def act(self, view, rng):
         return min(view.legal_moves(), key=lambda move: len(move.captured))
 """
-PHONE = {"viewport": {"width": 375, "height": 667}, "has_touch": True, "is_mobile": True}
 
 
 @pytest.fixture(scope="session")
-def address(browser, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("served")
-    (folder / "odd.py").write_text(ODD_AGENTS)
-    write_records(folder / "games.jsonl", [after(Rules(3), 0, None), after(Rules(), 0, 5)])
-    agents.tournament(["expert", "greedy"], decks=150, out=folder / "a/results.sqlite")
+def served(tmp_path_factory):
+    return tmp_path_factory.mktemp("served")
+
+
+@pytest.fixture(scope="session")
+def address(browser, served):
+    (served / "odd.py").write_text(ODD_AGENTS)
+    write_records(served / "games.jsonl", [after(Rules(3), 0, None), after(Rules(), 0, 5)])
+    agents.tournament(["expert", "greedy"], decks=150, out=served / "a/results.sqlite")
     agents.tournament(
-        {"<i>one</i>": "random", "two": "greedy"}, decks=2, out=folder / "b/results.sqlite"
+        {"<i>one</i>": "random", "two": "greedy"}, decks=2, out=served / "b/results.sqlite"
     )
-    offered = ["expert", "ppo", "py:odd.py:Broken", "py:odd.py:Layer"]
+    agents.tournament(["greedy", "random"], MINI, decks=20, out=served / "reviewed.sqlite")
+    agents.review(served / "reviewed.sqlite", "nash")
+    write_records(served / "changing.jsonl", after(MINI, 0, None))
+    shutil.copy(SAMPLES / "run-1/agent.safetensors", served / "classic")
+    offered = ["expert", "ppo", "py:odd.py:Broken", "py:odd.py:Layer", "classic"]
     files = ["games.jsonl", "a/results.sqlite", "b/results.sqlite"]
+    files += ["reviewed.sqlite", "changing.jsonl"]
     command = [*OSPREY, "serve", *offered, "--port", "0", "--seed", "3", "--records", *files]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder) as server:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=served) as server:
         url = server.stdout.readline().split()[3]
         assert url.startswith("http://127.0.0.1:")
         yield url
@@ -43,13 +53,15 @@ def address(browser, tmp_path_factory):
 def open_page(browser, address):
     pages, trouble = [], []
 
-    def open_one(pace=0, reduced_motion="reduce", **options):
+    def open_one(pace=0, reduced_motion="reduce", adviser="expert", **options):
         pages.append(page := browser.new_page(reduced_motion=reduced_motion, **options))
         page.set_default_timeout(180_000)  # The server may have kernels to compile.
         page.on("pageerror", trouble.append)
         page.on("request", lambda sent: sent.url.startswith(address) or trouble.append(sent.url))
         page.goto(f"{address}?pace={pace}")
         page.wait_for_selector("#lobby[open]")
+        if adviser:
+            page.evaluate("name => sessionStorage.setItem('adviser for osprey', name)", adviser)
         return page
 
     yield open_one
@@ -64,5 +76,20 @@ def page(open_page):
 
 
 @pytest.fixture
-def phone(open_page):
-    return open_page(**PHONE)
+def open_phone(open_page, browser):
+    """Firefox cannot act as a mobile, so it gets only a phone's size."""
+    is_mobile = browser.browser_type.name == "chromium"
+    return lambda height: open_page(
+        viewport={"width": 375, "height": height}, has_touch=True, is_mobile=is_mobile
+    )
+
+
+@pytest.fixture
+def phone(open_phone):
+    return open_phone(667)
+
+
+@pytest.fixture(params=[667, 553])
+def each_phone(open_phone, request):
+    """The lesser height is what is left of that screen inside a browser's bars."""
+    return open_phone(request.param)

@@ -59,6 +59,13 @@ def test_every_game_plays_by_touch_and_ends_on_its_score_sheet(phone, variant):
     shown = [row.locator("b").all_inner_texts() for row in rows]
     by_item = zip(*game.score_sheets, strict=True)
     assert shown == [[str(item.points or "–") for item in row] for row in by_item]
+    sweeps = rows[-1].locator("small:has-text('has')").all_inner_texts()
+    assert not rules.sweep or sweeps == [f"has {count}" for count in game.sweeps if count]
+    rest = phone.locator("#commentary li:has-text('took the rest')").all_text_contents()
+    assert phone.text_content("#sheet p") == "".join(rest)
+    is_latin = variant in ("scopa", "scopone", "escoba")
+    assert bool(phone.locator("#commentary .suit").count()) == is_latin
+    assert ("primiera" in phone.inner_text("#sheet")) == variant.startswith("scop")
     assert total.locator("td").all_inner_texts()[1:] == [*map(str, game.points)]
 
 
@@ -66,10 +73,26 @@ def test_a_round_waits_on_its_score_sheet(page):
     deal(page, variant="mini", count=2)
     play_the_round(page)
     assert page.inner_text("#sheet h2") == "Round 1 is over" and page.is_hidden("#save")
+    assert page.evaluate("document.activeElement.id") == "close-sheet"
     page.click("#close-sheet")
     play_the_round(page)
     assert re.match("Winner|Shared win", page.inner_text("#sheet h2"))
     assert not re.search(r"\d (of )?clubs", page.inner_text("#commentary"))
+
+
+def test_no_card_is_played_under_the_score_sheet(each_phone):
+    deal(each_phone, variant="mini", count=9)
+    while True:
+        play_the_round(each_phone, "tap")
+        if each_phone.locator(".south.to-move").count():
+            break
+        each_phone.tap("#close-sheet")
+    sent = []
+    each_phone.on("request", lambda request: sent.append(request.method))
+    each_phone.locator(".south .card").first.dispatch_event("click")
+    each_phone.keyboard.press("1")
+    each_phone.tap("#close-sheet")
+    assert is_my_turn(each_phone) and "POST" not in sent and not is_choosing(each_phone)
 
 
 def test_the_chosen_rules_can_be_read_before_dealing(page):
@@ -82,6 +105,8 @@ def test_the_chosen_rules_can_be_read_before_dealing(page):
     page.select_option("[name=variant]", "escoba")
     page.click("#read-rules")
     page.wait_for_selector("#rules[open]:has-text('makes 15')")
+    assert "coins (oros)" in page.inner_text("#rules")
+    page.wait_for_selector("#rules use:visible")
 
 
 def test_a_grey_card_says_why(page):
@@ -161,27 +186,110 @@ def test_the_form_keeps_its_agents_and_its_settings_when_they_are_refused(page):
     page.select_option("[name=table]", "5")
     page.select_option("[name=variant]", "scopa")
     assert page.locator("[name=seat]").nth(1).input_value() == "ppo"
-    page.fill("[name=cards]", "Zz")
+    page.fill("[name=cards]", "Kc")
     page.click("#deal")
-    page.wait_for_selector("#lobby[open] #setup-error:has-text('Zz')")
+    page.wait_for_selector("#lobby[open] #setup-error:has-text('The pack has Kc')")
+    page.fill("[name=cards]", "")
+    assert page.is_hidden("#setup-error")
+
+
+def boxes_of(page, selector):
+    return page.eval_on_selector_all(
+        selector, "all => all.map(e => e.getBoundingClientRect().toJSON())"
+    )
+
+
+def is_in_full_view(page, selector):
+    """Whether each such element shows at two opposite corners, uncovered and not scrolled away."""
+    return page.eval_on_selector_all(
+        selector,
+        """all => all.length > 0 && all.every(e => {
+          const { left, top, right, bottom } = e.getBoundingClientRect();
+          const corners = [[left + 4, top + 4], [right - 4, bottom - 4]];
+          return corners.every(([x, y]) => e.contains(document.elementFromPoint(x, y)));
+        })""",
+    )
 
 
 @pytest.mark.parametrize("table", ["6", "6,3"])
-def test_six_players_fit_a_phone_with_a_hint_and_choices(phone, table):
+def test_six_players_fit_a_phone_and_nothing_moves_under_the_finger(each_phone, table):
+    phone, fixed = each_phone, ".south .cards, #table, #actions"
     deal(phone, table, capture="optional", count=3)
     while True:
-        assert is_my_turn(phone)
+        if not is_my_turn(phone):
+            phone.tap("#close-sheet")
+            continue
+        before = boxes_of(phone, fixed)
         phone.tap(".south .legal")
         if is_choosing(phone):
             break
     phone.tap("#hint")
     phone.wait_for_selector("#advice td")
-    parts = "#table", ".south .cards", "#choices button", "#advice td", "#actions"
-    table, hand, *others = (phone.locator(part).first.bounding_box() for part in parts)
-    assert table["y"] + table["height"] + 10 <= hand["y"]
-    assert table["height"] >= phone.locator(".south .card").first.bounding_box()["height"]
-    assert all(box["y"] + box["height"] <= 667 for box in others)
+    assert boxes_of(phone, fixed) == before
+    for part in (
+        "#table .card:nth-child(-n+8)",
+        "#choices > :first-child",
+        "#advice tr:nth-child(2)",
+        "#hint",
+    ):
+        assert is_in_full_view(phone, part), part
     assert phone.evaluate("[scrollY, document.documentElement.scrollWidth]") == [0, 375]
+    phone.tap("#hint")
+    assert phone.is_hidden("#advice") and is_choosing(phone)
+
+
+def test_a_sheet_for_six_shows_whole_on_a_phone(each_phone):
+    deal(each_phone, "6", "You", LAYER, variant="scopa")
+    play_the_round(each_phone, "tap")
+    assert is_in_full_view(each_phone, "#sheet :is(th, .total td, button), #save")
+
+
+def test_a_typed_length_stays_and_an_untyped_one_is_the_games_own(page):
+    page.select_option("[name=unit]", "target")
+    for variant, target in {"scopa": "11", "escoba": "21", "pasur": "62"}.items():
+        page.select_option("[name=variant]", variant)
+        assert page.input_value("[name=count]") == target
+    page.select_option("[name=unit]", "rounds")
+    assert page.input_value("[name=count]") == "1"
+    page.fill("[name=count]", "21")
+    page.select_option("[name=unit]", "target")
+    page.select_option("[name=variant]", "scopa")
+    assert page.input_value("[name=count]") == "21"
+
+
+def test_a_record_that_could_not_be_saved_says_so_and_is_asked_about(page):
+    deal(page, "2", "expert", variant="mini")
+    page.route("**/record", lambda route: route.abort(), times=1)
+    page.click("#save")
+    page.wait_for_selector("#error:has-text('was not saved')")
+    page.click("#new-game")
+    page.click("#deal")
+    assert "not saved" in page.inner_text("#leaving")
+    page.click("#stay")
+    page.click("#cancel")
+    assert page.evaluate("!dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+    assert saved_record(page).replay().is_over and page.evaluate("onbeforeunload === null")
+
+
+def test_a_slow_deal_can_be_cancelled_and_a_slow_move_takes_no_clicks(page):
+    held = []
+    page.route("**/api/games", lambda route: held.append(route), times=1)
+    with page.expect_request("**/api/games"):
+        page.click("#deal")
+    assert page.inner_text("#deal") == "Dealing…" and page.is_disabled("[name=variant]")
+    page.click("#cancel")
+    with page.expect_request(lambda request: request.method == "DELETE"):
+        held.pop().continue_()
+    assert "#" not in page.url
+    page.click("#new-game")
+    deal(page)
+    assert is_my_turn(page)
+    page.route("**/turns", lambda route: held.append(route), times=1)
+    play_a_move(page)
+    page.wait_for_selector("#busy:visible")
+    assert not page.locator("#felt .card:enabled").count()
+    held.pop().continue_()
+    assert is_my_turn(page) and page.is_hidden("#busy")
 
 
 def test_the_cards_come_back_to_life_after_a_failed_request(page):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from osprey_env import Record, Rules, write_records
 from tests.agents.web.pages import (
     BROKEN,
     IDLE,
@@ -14,6 +15,7 @@ from tests.agents.web.pages import (
     play_the_round,
     wait_for_step,
 )
+from tests.helpers import after
 
 JUDGED = "#analysis-note:has-text('Losses are by')"
 
@@ -64,24 +66,83 @@ def test_a_player_steps_back_in_their_own_view_and_reviews_all_at_the_end(page):
     wait_for_step(page, 1)
     page.wait_for_selector(JUDGED)
     assert not page.locator(".card.back").count() and page.locator("#losses li").count() == 48
-    page.click("#my-worst")
+    page.click("#jumps button:has-text('You')")
     page.wait_for_selector(f"{IDLE} #last-move h2:has-text('You:')")
 
 
-def test_the_worst_move_is_the_one_of_greatest_loss(phone):
+def listed_losses(page):
+    return [*map(float, page.locator("#losses button > :last-child").all_text_contents())]
+
+
+def test_each_side_has_its_worst_move_and_the_list_sorts(each_phone):
+    phone = each_phone
     open_record(phone)
     phone.wait_for_selector(JUDGED)
-    losses = [*map(float, phone.locator("#losses button > :last-child").all_text_contents())]
+    losses = listed_losses(phone)
     assert len(losses) == 48 and min(losses) == 0 < max(losses)
     lines = phone.eval_on_selector_all("#graph polyline", "all => all.map(e => e.points.length)")
     assert lines == [16] * 3 and "net worth" in phone.text_content("#loss-meaning")
-    phone.tap("#worst")
+    shown = [float(text.split()[-1]) for text in phone.locator("#jumps button").all_inner_texts()]
+    assert sorted(shown) == sorted(max(losses[first::3]) for first in range(3))
+    phone.tap("text=Every move's loss")
+    phone.select_option("#order", "loss")
+    assert listed_losses(phone) == sorted(losses, reverse=True)
+    phone.locator("#jumps button").nth(shown.index(max(shown))).tap()
     wait_for_step(phone, losses.index(max(losses)) + 1)
     phone.wait_for_selector(f"#advised-ranking em:has-text('loss {max(losses):.3f}')")
-    assert (
-        phone.evaluate("scrollY") == 0
-        and phone.locator("#last-move td").first.bounding_box()["y"] < 640
-    )
+    assert phone.evaluate("scrollY") == 0
+    assert phone.locator("#last-move h2").bounding_box()["y"] < phone.viewport_size["height"]
+
+
+def test_the_worst_moves_are_only_so_far_until_all_are_judged(page):
+    held = []
+    page.route("**/verdicts/**", lambda route: held.append(route), times=1)
+    with page.expect_request("**/verdicts/**"):
+        open_record(page)
+    assert page.inner_text("#worst-title") == "Worst moves so far"
+    held[0].continue_()
+    page.wait_for_selector(JUDGED)
+    assert page.inner_text("#worst-title") == "Worst moves"
+
+
+def test_an_unfit_agent_is_warned_of_and_is_not_the_adviser_of_another_game(open_page):
+    page = open_page(pace=10**6, adviser="classic")
+    deal(page, "2", "expert", "expert", variant="scopa")
+    page.wait_for_selector(f"{IDLE} #pause")
+    assert page.input_value("#adviser") == "champion" and page.is_hidden("#warnings")
+    page.select_option("#adviser", "classic")
+    assert "classic was trained for Osprey, not for Scopa" in page.inner_text("#warnings")
+
+
+def test_a_reviewed_file_sorts_by_loss_and_a_reload_keeps_the_filters(page, served):
+    chosen = {"entrant": "greedy", "opponent": "random", "result": "lost", "by_loss": "true"}
+    page.click("#review")
+    for name, value in ({"file": "reviewed.sqlite"} | chosen).items():
+        page.select_option(f"[name={name}]", value)
+        page.wait_for_selector("#found:has-text('opinion of nash')")
+    listed = page.inner_text("#games")
+    page.reload()
+    page.click("#review")
+    page.wait_for_selector("#games td")
+    assert {name: page.input_value(f"[name={name}]") for name in chosen} == chosen
+    losses = [*map(float, re.findall(r"greedy lost, points: \d+, loss: (\S+)", listed))]
+    assert page.inner_text("#games") == listed and len(losses) == listed.count("Game ")
+    assert losses == sorted(losses, reverse=True) and losses[0] > losses[-1]
+    page.click("#games button")
+    page.wait_for_selector("#analysis-note:has-text('by nash (review), in expected score')")
+    assert max(listed_losses(page)) > 0
+
+
+def test_a_file_that_is_made_again_shows_its_new_game(page, served):
+    for seed, name in enumerate(["old", "new"]):
+        game = after(Rules(variant="mini"), seed, None)
+        write_records(served / "changing.jsonl", Record.of(game, [name, "other"]))
+        page.click("#show-library" if seed else "#review")
+        page.select_option("[name=file]", "changing.jsonl")
+        page.wait_for_selector(f"#games:has-text('{name}')")
+        page.click("#games button")
+        page.wait_for_selector(f".seat b:text-is('{name}')")
+        page.wait_for_selector(f"#losses :text('{name}:')", state="attached")
 
 
 def test_a_failing_adviser_leaves_no_figures_and_the_keys_still_work(page):

@@ -1,5 +1,6 @@
 import mimetypes
 import re
+import shutil
 import socket
 
 import pytest
@@ -8,13 +9,14 @@ pytest.importorskip("fastapi")
 from fastapi.testclient import TestClient
 
 import agents
+from agents.arena.results.saved_games import saved_games
 from agents.web import lobby as lobbies
 from agents.web import payloads
 from agents.web.app import make_app
-from osprey_env import Record, Rules, cards
+from osprey_env import Record, Rules, cards, write_records
 from osprey_env.core.ruleset.notation import names_of
 from osprey_env.jit import building
-from tests.helpers import after, slow
+from tests.helpers import SAMPLES, after, slow
 
 
 @pytest.fixture
@@ -81,7 +83,7 @@ def test_that_check_catches_a_planted_leak(client, lobby, monkeypatch):
     monkeypatch.setattr(
         payloads,
         "of_live_game",
-        lambda live: honest(live) | {"leak": names_of(live.sitting.game.hands[0])},
+        lambda live, lobby: honest(live, lobby) | {"leak": names_of(live.sitting.game.hands[0])},
     )
     assert hidden_cards_sent(client, lobby, variant="mini")
 
@@ -182,3 +184,86 @@ def test_the_server_starts_on_its_agents_and_does_not_wait_for_them(monkeypatch)
     lobbies.Lobby({"search": agents.load("search")}, {}, Rules(), 0).warm_up()
     assert asked["in_background"]
     assert {"evaluate_by_rollouts", "evaluate_as_champion"} < {k.__name__ for k in asked["all"]}
+
+
+def serving(offered, *files):
+    lobby = lobbies.Lobby({name: agents.load(name) for name in offered}, {}, Rules(), 0, files)
+    return TestClient(make_app(lobby), base_url="http://127.0.0.1:8000")
+
+
+def last_moves(client, count):
+    """The mover's name and the last move, after each of the first moves of game 0."""
+    scenes = [client.get(f"/api/files/0/0/scenes/{step + 1}").json() for step in range(count)]
+    return {scene["seats"][scene["last"]["seat"]]["name"]: scene["last"] for scene in scenes}
+
+
+@pytest.mark.parametrize("as_records", [False, True])
+def test_an_own_ranking_comes_only_from_the_weights_that_played(tmp_path, as_records):
+    first, second = (str(SAMPLES / f"run-{number}/agent.safetensors") for number in (1, 2))
+    mine, out = str(shutil.copy(first, tmp_path / "mine")), tmp_path / "games"
+    agents.tournament([mine, "greedy"], decks=1, out=out)
+    if as_records:
+        write_records(out, [*saved_games(out)])
+    shutil.copy(second, mine)
+    replaced = last_moves(serving([mine, "greedy"], out), 2)
+    assert not replaced[mine]["has_own_ranking"] and "weights" in replaced[mine]["doubt"]
+    assert replaced["greedy"]["has_own_ranking"] and not replaced["greedy"]["doubt"]
+    moved = last_moves(serving([mine, first], out), 2)
+    assert moved[mine]["has_own_ranking"] and not moved[mine]["doubt"]
+    assert "not on offer" in moved["greedy"]["doubt"]
+
+
+def test_an_agent_that_is_found_by_its_name_alone_is_doubted(tmp_path):
+    write_records(tmp_path / "games", Record.of(after(Rules(), 0, 2), ["ppo", "ppo"]))
+    found = last_moves(serving(["ppo"], tmp_path / "games"), 2)
+    assert {*found} == {"ppo 0", "ppo 1"} and "no hash" in found["ppo 0"]["doubt"]
+
+
+@pytest.mark.parametrize("team", ["ppo+expert", "greedy+expert"])
+def test_each_seat_of_a_team_has_its_own_agent(tmp_path, team):
+    agents.tournament({"team": team, "two": "random"}, Rules(4, 2), decks=1, out=tmp_path / "games")
+    client, (first, second) = serving([team], tmp_path / "games"), team.split("+")
+    found = last_moves(client, 4)
+    assert {*found} == {first, second, "two 1", "two 3"}
+    step = [*found].index(second)
+    assert client.get(f"/api/files/0/0/rankings/{step}").json()["unit"] == "net worth"
+    live = client.get(start(client, agents=[team], players=4, teams=2)).json()
+    assert [seat["name"] for seat in live["seats"]] == ["You", first, "expert 2", "expert 3"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "usual", "warned"),
+    [({"variant": "scopa"}, "champion", 2), ({"variant": "scopa", "sweep": 3}, "expert", 3)],
+)
+@pytest.mark.filterwarnings("ignore:.*was trained for")
+def test_the_usual_adviser_is_fit_for_the_game(rules, usual, warned):
+    classic = str(SAMPLES / "run-1")
+    client = serving([classic, "nash", "expert"])
+    path = start(client, agents=[classic], seat=None, **rules)
+    scene = client.post(f"{path}/turns", json={"turn": 0}).json()
+    assert scene["usual_adviser"] == usual and "not for Scopa" in scene["warnings"][0]
+    assert sum(bool(each["warning"]) for each in scene["advisers"]) == warned
+    verdicts = client.get(f"{path}/verdicts/0?adviser=expert").json()
+    assert bool(verdicts["forecast_warning"]) == (usual == "expert")
+    assert "plays only Mini" in client.get(f"{path}/hint?adviser=nash").text
+
+
+def test_the_page_shows_a_reviews_own_figures_until_the_file_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr("agents.arena.reviews.reviewer._SECOND_LOOKS", ((4, 2), (2, 3)))
+    write_records(out := tmp_path / "games", after(Rules(), 0, None))
+    client, name = serving(["expert"], out), "champion:worlds=8"
+    assert client.get("/api/files/0?by_loss=true").status_code == 400
+    review, verdicts = agents.review(out, name), []
+    adviser = client.get("/api/files/0/0/scenes/0").json()["usual_adviser"]
+    while len(verdicts) < 48:
+        asked = f"/api/files/0/0/verdicts/{len(verdicts)}"
+        verdicts += client.get(asked, params={"adviser": adviser}).json()["verdicts"]
+    shown = [verdicts[move.number - 1]["loss"] for move in review.moves]
+    assert adviser == f"{name} (review)" and shown == pytest.approx([m.loss for m in review.moves])
+    (game,) = client.get("/api/files/0?by_loss=true").json()["games"]
+    assert [side["loss"] for side in game["sides"]] == pytest.approx(
+        [review[n].loss for n in review]
+    )
+    write_records(out, after(Rules(), 1, None))
+    assert client.get("/api/files/0").json()["reviewer"] is None
+    assert client.get("/api/files/0/0/scenes/0").json()["usual_adviser"] == "champion"

@@ -1,0 +1,74 @@
+"""A file of games that the server shows. It may grow, be reviewed or be replaced meanwhile."""
+
+import contextlib
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from agents.arena.results.catalogue import Catalogue
+from agents.arena.results.saved_games import saved_game
+from agents.arena.reviews.archive import (
+    Archive,
+    Latest,
+    archive_path,
+    digest_of_file,
+    digest_of_game,
+)
+from agents.arena.reviews.kept import KeptOpinions
+from agents.interactive.walkthrough import Walkthrough
+from osprey_env.core.players.player import Player
+
+_WALKTHROUGHS_KEPT = 8
+
+
+class OpenGame(NamedTuple):
+    walkthrough: Walkthrough
+    identity: str  # It differs for another game, and for another review of this one.
+
+
+class Edition:
+    """The file and its review as they were at one time."""
+
+    def __init__(self, path: Path, agents: Mapping[str, Player]) -> None:
+        self.path, self._agents = path, agents
+        self.game = functools.lru_cache(_WALKTHROUGHS_KEPT)(self._game)
+        self.review: Latest | None = None
+        if archive_path(path).is_file():
+            with contextlib.closing(Archive(path)) as archive:
+                self.review = archive.latest()
+
+    @functools.cached_property
+    def catalogue(self) -> Catalogue:
+        """It has losses only if the file is still the one that was reviewed."""
+        if self.review and self.review.file == digest_of_file(self.path):
+            return Catalogue(self.path, self.review.losses)
+        return Catalogue(self.path)
+
+    def _game(self, number: int) -> OpenGame:
+        record = saved_game(self.path, number, None, ())
+        walkthrough, identity = Walkthrough.of(record, self._agents), digest_of_game(record)
+        if self.review:
+            with contextlib.closing(Archive(self.path)) as archive:
+                kept = KeptOpinions.on(record, archive, self.review)
+            if kept:
+                walkthrough.reviewers = {f"{self.review.name} (review)": kept}
+                identity += f" {self.review.adviser}"
+        return OpenGame(walkthrough, identity)
+
+
+class ServedFile:
+    def __init__(self, path: Path, agents: Mapping[str, Player]) -> None:
+        self.path = path
+        self._edition_at = functools.lru_cache(1)(lambda _: Edition(path, agents))
+
+    def current(self) -> Edition:
+        return self._edition_at((_stamp_of(self.path), _stamp_of(archive_path(self.path))))
+
+
+def _stamp_of(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
