@@ -58,7 +58,7 @@ def test_the_settings_files_are_valid(page, kind, tmp_path):
 
 def test_the_table_of_the_observation_is_the_codes():
     written = re.findall(
-        r"^\| `(\w+)` \| (\d+) \| ([\d x]+) \| ([\d, ]+) \|",
+        r"^\| `(\w+)` \| [^|\n]+ \| (\d+) \| ([\d x]+) \| ([\d, ]+) \|$",
         (DOCS / "environment.md").read_text(),
         re.M,
     )

@@ -145,11 +145,14 @@ def code_block(name: str, parameters: list[str], end: str = "") -> str:
 
 
 def member(owner: type, source: griffe.Object) -> str:
+    """Each member has a heading of its full name, which the manual's search ranks first."""
+    code = f"{source.name}: {source.annotation}"
     if source.is_function:
         name = f"{owner.__name__}." * ("classmethod" in source.labels) + source.name
         parameters = ", ".join(parameters_of(getattr(owner, source.name), source))
-        return item(f"{name}({parameters}) -> {source.returns}", described(source))
-    return item(f"{source.name}: {source.annotation}", described(source))
+        code = f"{name}({parameters}) -> {source.returns}"
+    meaning = " ".join(described(source).split())
+    return f"#### `{owner.__name__}.{source.name}`\n\n`{code}`<br>{meaning}"
 
 
 def is_field(source: griffe.Object) -> bool:
@@ -171,9 +174,7 @@ def entry(path: str, *, is_called: bool) -> Iterator[str]:
         members = {name: each for name, each in members.items() if name not in SETTINGS}
         members |= source_of(RuleSettings).members
     names = [each for each in members if is_field(members[each])]
-    if names := names + MEMBERS.get(name, "").split():
-        yield "It has:"
-        yield "\n".join(member(found, members[each]) for each in names)
+    yield from (member(found, members[each]) for each in names + MEMBERS.get(name, "").split())
 
 
 def reference() -> str:
