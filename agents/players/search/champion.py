@@ -5,8 +5,6 @@ dropped once it is clearly behind the leader. `parameters.py` explains the const
 """
 
 import dataclasses
-import functools
-import hashlib
 import math
 from typing import cast
 
@@ -81,13 +79,12 @@ class Champion(ShippedPlayer):
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
         if self.guide:
-            vars(self).update(repertoire=self.guide.repertoire)
+            digest = f"{self.guide.weights_hash}@champion"  # It must differ from the network's own.
+            vars(self).update(repertoire=self.guide.repertoire, weights_hash=digest)
 
-    @functools.cached_property
-    def weights_hash(self) -> str:  # type: ignore[override]
-        """It covers the search's settings too, so that stored games never mix two champions."""
-        networks = self.guide.weights_hash if self.guide else super().weights_hash
-        return hashlib.sha256(f"{networks} {self.worlds} {tuple(PARAMS)}".encode()).hexdigest()
+    @property
+    def effort(self) -> int:
+        return self.worlds
 
     def network_for(self, rules: Rules) -> Network:
         if self.guide:

@@ -62,19 +62,14 @@ class SearchParameters(NamedTuple):
     max_scored_moves: int = 12
     # The model takes a seat to play a uniformly random move with this probability, so that no move
     # makes a world impossible.
-    model_epsilon: float = 0.04
+    model_epsilon: float = 0.1
     # A world's likelihood rests on the moves of at most this many of the latest turns.
     likelihood_turns: int = 12
-    # Before any of its moves is seen, a seat is taken to play like the network, like `expert` or as
-    # a stranger with these probabilities.
-    style_priors: tuple[float, float, float] = (0.35, 0.2, 0.45)
-    # However a seat has played, no style's probability falls much below this.
-    min_style_probability: float = 0.02
-    # A stranger's logit for a move sums the network's estimate and `expert`'s value, times these.
-    # They were fitted to the moves of `greedy`, and of examples/sampled_search.py with two kinds of
-    # playout. `search` and `ismcts` are kept out of all tuning, so that they stay strangers.
-    stranger_estimate_gain: float = 15.0
-    stranger_worth_gain: float = 0.3
+    # Before any of its moves is seen, a seat is taken to play like `expert` with this probability,
+    # and otherwise like the network.
+    expert_prior: float = 0.25
+    # However a seat has played, neither of those two styles gets a lower probability than this.
+    min_style_probability: float = 0.05
 
     # --- The rounds after this one (outlook.py) ---
 

@@ -76,6 +76,11 @@ class Player:
         return self.traits.is_foreign and has_mark and not self.traits.has_computed_hash
 
     @property
+    def effort(self) -> int | None:
+        """How hard it searches, if that changes its expected scores but not its hash."""
+        return None
+
+    @property
     def kernels(self) -> Kernels:
         """The kernels that its moves call, so that they can be compiled ahead."""
         return ()

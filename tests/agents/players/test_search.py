@@ -13,14 +13,7 @@ from agents.players.networks.shipped import WEIGHTS
 from agents.players.search.champion import Champion, evaluate_as_champion
 from agents.players.search.guided import new_guide, work_done
 from agents.players.search.ismcts import NODE, evaluate_by_ismcts
-from agents.players.search.opponent_model import (
-    EXPERT,
-    NETWORK,
-    STRANGER,
-    likelihood_of,
-    new_model,
-    read_styles,
-)
+from agents.players.search.opponent_model import likelihood_of, new_model, read_styles
 from agents.players.search.outlook import OUTLOOK, prepare_outlook, win_probability
 from agents.players.search.parameters import PARAMS
 from agents.players.search.rollouts import Search, evaluate_by_rollouts
@@ -230,18 +223,16 @@ def test_a_views_finished_deals_are_played_again_as_they_were(rules):
 
 @pytest.mark.slow
 def test_each_seats_style_is_read_from_its_moves():
-    players, shares = [*map(agents.load, ("ppo", "ppo", "expert", "random"))], []
-    model = blank_model()._replace(network=players[0].network_for(Rules(4)).packed)
+    players, model, shares = [*map(agents.load, ("ppo", "expert", "ppo"))], blank_model(), []
+    model = model._replace(network=players[0].network_for(Rules(3)).packed)
     for seed in range(20):
-        game, rng = Game(Rules(4), seed), np.random.default_rng(seed)
-        while game.turn < 32 or game.seat:
+        game, rng = Game(Rules(3), seed), np.random.default_rng(seed)
+        while game.turn < 36 or game.seat:
             game.play(players[game.seat].act(game.view(), rng))
         read_styles(model, game.view()._state[0])
-        shares.append(model.styles[:4].copy())
-    own, *others = np.mean(shares, axis=0)
-    assert own[EXPERT] == 0
-    assert np.argmax(others, axis=1).tolist() == [NETWORK, EXPERT, STRANGER]
-    assert np.max(others, axis=1).min() > 0.55
+        shares.append(model.expert_weights[:3].copy())
+    own, expert, network = np.mean(shares, axis=0)
+    assert own == 0 and expert > 0.7 and network < 0.15
 
 
 @pytest.mark.slow
@@ -315,8 +306,7 @@ def test_champion_searches_over_any_move_scorer(tmp_path):
         return results["it"].margin
 
     own = agents.load(name := f"champion:worlds=20,network={SAMPLES}/run-2")
-    others = (SAMPLES / "run-2", "champion", f"champion:network={SAMPLES}/run-1")
-    assert own.weights_hash not in [agents.load(other).weights_hash for other in others]
+    assert own.weights_hash == agents.load(SAMPLES / "run-2").weights_hash
     shipped = play(f"champion:worlds=20,network={WEIGHTS}/duel.safetensors")
     assert play(pickle.loads(pickle.dumps(own))) == play(name) != shipped
     assert shipped == play("champion:worlds=20")
