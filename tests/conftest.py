@@ -116,7 +116,11 @@ def browser():
         pytest.skip("the browser tests need Chromium on the PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         if firefox:
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=program,
+                firefox_user_prefs={"ui.prefersReducedMotion": 1},
+            )
         else:
             yield playwright.chromium.launch(executable_path=program)
 

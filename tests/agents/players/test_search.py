@@ -306,7 +306,7 @@ def test_champion_searches_over_any_move_scorer(tmp_path):
         return results["it"].margin
 
     own = agents.load(name := f"champion:worlds=20,network={SAMPLES}/run-2")
-    assert own.weights_hash == agents.load(SAMPLES / "run-2").weights_hash
+    assert own.weights_hash == agents.load(SAMPLES / "run-2").weights_hash + "@champion"
     shipped = play(f"champion:worlds=20,network={WEIGHTS}/duel.safetensors")
     assert play(pickle.loads(pickle.dumps(own))) == play(name) != shipped
     assert shipped == play("champion:worlds=20")

@@ -54,9 +54,11 @@ def open_page(browser, address):
     pages, trouble = [], []
 
     def open_one(pace=0, reduced_motion="reduce", adviser="expert", **options):
+        if browser.browser_type.name == "firefox" and reduced_motion != "reduce":
+            pytest.skip("Firefox has reduced motion on all its pages")
         pages.append(page := browser.new_page(reduced_motion=reduced_motion, **options))
         page.set_default_timeout(180_000)  # The server may have kernels to compile.
-        page.on("pageerror", trouble.append)
+        page.on("pageerror", lambda error: trouble.append(error))
         page.on("request", lambda sent: sent.url.startswith(address) or trouble.append(sent.url))
         page.goto(f"{address}?pace={pace}")
         page.wait_for_selector("#lobby[open]")

@@ -1,5 +1,7 @@
 """What a person does on the page."""
 
+import urllib.request
+
 from osprey_env import read_records
 
 IDLE = "body[aria-busy=false]"
@@ -52,6 +54,12 @@ def open_record(page, file=0, game=0):
 
 
 def saved_record(page):
+    if page.context.browser.browser_type.name == "firefox":
+        # Its driver reports no downloads, so the record that the page fetched stands in.
+        with page.expect_response("**/record") as response:
+            page.click("#save")
+        (record,) = read_records(urllib.request.urlretrieve(response.value.url)[0])
+        return record
     with page.expect_download() as download:
         page.click("#save")
     (record,) = read_records(download.value.path())
