@@ -123,6 +123,7 @@ CALLS = {  # Each makes a call that works.
     "Tables.history": lambda: call(tables().history),
     "Tables.full_state": lambda: call(tables().full_state),
     "Tables.step": lambda: call(tables().step, [-1, -1]),
+    "Tables.advance": lambda: call(tables().advance, [-1, -1]),
     "Tables.choose": lambda: call(tables().choose, [0, 0]),
     "Tables.random_actions": lambda: call(tables().random_actions, rng()),
     "Tables.views": lambda: call(tables().views, [0]),

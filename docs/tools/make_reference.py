@@ -41,8 +41,8 @@ MEMBERS = {
     "MoveBatch": "owners cards captured features best",
     "Record": "of replay positions",
     "Rules": "sides turns side_of explain",
-    "Tables": "seats is_over deck_numbers points scores observe step random_actions legal_moves "
-    "choose history full_state views play play_out restart game",
+    "Tables": "seats is_over deck_numbers points scores observe step advance random_actions "
+    "legal_moves choose history full_state views play play_out restart game",
     "Views": "of observe history legal_moves sample",
     "Tally": "points",
     "Results": "standings score_of difference gauntlet cross_play verdict faults bad_answers "

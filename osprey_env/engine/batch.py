@@ -112,6 +112,44 @@ def first_illegal_move(states: States, tables: Ints, moves: Ints) -> int:
     return ALL_FINE
 
 
+@inline
+def _take_turn(
+    state: State,
+    slot: Record,
+    settings: Record,
+    is_move: bool,
+    choice: int,
+    table: int,
+    rewards: FloatRows,
+    finished: Bools,
+    is_new_round: Bools,
+    last_rounds: IntRows,
+) -> None:
+    if choice == FORFEIT:
+        forfeit(state)
+        scored = True
+    else:
+        move = choice if is_move else name_card(state, choice)
+        scored = move != NO_MOVE and play_in_round(state, move)
+        if settings.skips_forced and not scored:
+            scored = skip_forced_moves(state, True)
+    if scored:
+        pay(state, settings.reward, rewards[table])
+        finished[table] = state.is_over
+        if not state.is_over:
+            is_new_round[table] = True
+            _go_on(state, settings, last_rounds[table])
+        elif settings.deck_stride:
+            _start(state, slot, settings, slot.deck_number + settings.deck_stride)
+    slot.legal = legal_actions(state)
+
+
+@inline
+def _show(state: State, slot: Record, seat: int, row: np.ndarray, mask: np.ndarray) -> None:
+    encode(state, seat, row)
+    write_cards(mask, slot.legal if seat == state.seat else 0)
+
+
 @kernel
 def advance(
     shared: Shared,
@@ -133,26 +171,39 @@ def advance(
     settings = shared[0]
     for table, choice in enumerate(choices):
         _fetch_ahead(states, table, _BUSY_BYTES)
+        if choice != NO_ACTION:
+            outputs = rewards, finished, is_new_round, last_rounds
+            _take_turn(states[table], slots[table], settings, are_moves, choice, table, *outputs)
+
+
+@kernel
+def advance_and_observe(
+    shared: Shared,
+    are_moves: bool,
+    states: States,
+    slots: Slots,
+    choices: Ints,
+    rewards: FloatRows,
+    finished: Bools,
+    is_new_round: Bools,
+    last_rounds: IntRows,
+    seats: Bytes,
+    rows: ByteRows,
+    masks: ByteRows,
+    viewers: Ints,
+) -> None:
+    """Do as `advance` and then `observe` do, while each table is still in the cache."""
+    rewards[:], finished[:] = 0, False
+    settings = shared[0]
+    for table, choice in enumerate(choices):
+        _fetch_ahead(states, table, _BUSY_BYTES)
+        _fetch_ahead(rows, table, OBSERVATION_SIZE)
         state, slot = states[table], slots[table]
-        if choice == NO_ACTION:
-            continue
-        if choice == FORFEIT:
-            forfeit(state)
-            scored = True
-        else:
-            move = choice if are_moves else name_card(state, choice)
-            scored = move != NO_MOVE and play_in_round(state, move)
-            if settings.skips_forced and not scored:
-                scored = skip_forced_moves(state, True)
-        if scored:
-            pay(state, settings.reward, rewards[table])
-            finished[table] = state.is_over
-            if not state.is_over:
-                is_new_round[table] = True
-                _go_on(state, settings, last_rounds[table])
-            elif settings.deck_stride:
-                _start(state, slot, settings, slot.deck_number + settings.deck_stride)
-        slot.legal = legal_actions(state)
+        if choice != NO_ACTION:
+            outputs = rewards, finished, is_new_round, last_rounds
+            _take_turn(state, slot, settings, are_moves, choice, table, *outputs)
+        seat = viewers[table] = state.seat if seats[table] == NOBODY else seats[table]
+        _show(state, slot, seat, rows[table], masks[table])
 
 
 @kernel
@@ -204,8 +255,7 @@ def observe(
         _fetch_ahead(states, table, _SEEN_BYTES)
         _fetch_ahead(rows, table, OBSERVATION_SIZE)
         seat = viewers[table] = state.seat if seats[table] == NOBODY else seats[table]
-        encode(state, seat, rows[table])
-        write_cards(masks[table], slots[table].legal if seat == state.seat else 0)
+        _show(state, slots[table], seat, rows[table], masks[table])
 
 
 @kernel

@@ -55,6 +55,7 @@ __all__ = ["FORFEIT", "NO_ACTION", "Outcomes", "Tables"]
 
 OPEN_FIELDS = ("players", "sides", "dealer", "forfeiter", "round", "turn")
 MAX_TABLES = 10_000_000
+_ADVANCE_PARTS = "observations", "outcomes"
 _NO_PAST = np.fromiter([()], object)
 
 
@@ -181,14 +182,7 @@ class Tables:
         self, seats: ArrayLike | None = None, *, out: Sequence[np.ndarray] | None = None
     ) -> Observations:
         """Observe from `seats`: one for all tables, one for each, or by default those to move."""
-        count, (rows, masks, viewers) = self._count, parts_of(out, Observations._fields)
-        seen = Observations(
-            output_array(
-                "out's observations", rows, (count, OBSERVATION_SIZES[self.is_wide]), np.int8
-            ),
-            output_array("out's masks", masks, (count, CARD_IDS), np.int8),
-            output_array("out's seats", viewers, (count,), np.int64),
-        )
+        seen = self._observations_in(out)
         if out is not None:
             check_apart(*seen)
         seats = self._checked_seats(seats)
@@ -235,11 +229,19 @@ class Tables:
     @_exclusive
     def step(self, actions: ArrayLike, *, out: Sequence[np.ndarray] | None = None) -> Outcomes:
         """Name a card at each table. The action -1 leaves a table alone."""
-        actions = whole_numbers("actions", actions, self._count)
-        table = batch.first_illegal_action(self._slots, actions)
-        if table != ALL_FINE:
-            raise self.refusal(table, int(actions[table]))
-        return self._advance(actions, out, are_moves=False)
+        return self._advance(self._checked_actions(actions), out, are_moves=False)
+
+    @_exclusive
+    def advance(
+        self, actions: ArrayLike, *, out: Sequence[Sequence[np.ndarray]] | None = None
+    ) -> tuple[Observations, Outcomes]:
+        """Do as `step` and then `observe` do, in one quicker pass. `out` is a pair of theirs."""
+        actions, (seen, outcomes) = self._checked_actions(actions), parts_of(out, _ADVANCE_PARTS)
+        seen, outcomes = self._observations_in(seen), self._outcomes_in(outcomes)
+        if out is not None:
+            check_apart(actions, *seen, *outcomes)
+        self._take_turns(batch.advance_and_observe, False, actions, outcomes, self._movers, *seen)
+        return seen, outcomes
 
     @_exclusive
     def random_actions(
@@ -384,22 +386,45 @@ class Tables:
         lead_values(self._states, seats, values)
         return values
 
-    def _advance(self, choices: np.ndarray, out: Unchecked, *, are_moves: bool) -> Outcomes:
+    def _observations_in(self, out: Unchecked) -> Observations:
+        count, (rows, masks, viewers) = self._count, parts_of(out, Observations._fields)
+        width = OBSERVATION_SIZES[self.is_wide]
+        return Observations(
+            output_array("out's observations", rows, (count, width), np.int8),
+            output_array("out's masks", masks, (count, CARD_IDS), np.int8),
+            output_array("out's seats", viewers, (count,), np.int64),
+        )
+
+    def _outcomes_in(self, out: Unchecked) -> Outcomes:
         rewards, finished = parts_of(out, Outcomes._fields)
-        rewards = output_array("out's rewards", rewards, (self._count, self._players), np.float64)
-        finished = output_array("out's finished", finished, (self._count,), np.bool_)
+        return Outcomes(
+            output_array("out's rewards", rewards, (self._count, self._players), np.float64),
+            output_array("out's finished", finished, (self._count,), np.bool_),
+        )
+
+    def _advance(self, choices: np.ndarray, out: Unchecked, *, are_moves: bool) -> Outcomes:
+        outcomes = self._outcomes_in(out)
         if out is not None:
-            check_apart(choices, rewards, finished)
+            check_apart(choices, *outcomes)
+        self._take_turns(batch.advance, are_moves, choices, outcomes)
+        return outcomes
+
+    def _take_turns(
+        self,
+        kernel: Callable[..., None],
+        are_moves: bool,
+        choices: np.ndarray,
+        outcomes: Outcomes,
+        *more: np.ndarray,
+    ) -> None:
         is_new_round = np.zeros(len(self._last_rounds), np.bool_)
-        advance = functools.partial(batch.advance, self._shared, are_moves)
-        outputs = rewards, finished, is_new_round, self._last_rounds
-        share(self._threads, advance, self._states, self._slots, choices, *outputs)
+        columns = self._states, self._slots, choices, *outcomes, is_new_round, self._last_rounds
+        share(self._threads, functools.partial(kernel, self._shared, are_moves), *columns, *more)
         if self._pasts is not None:
             turns = self._states["turns"]
             for table in np.flatnonzero(is_new_round).tolist():
                 self._pasts[table] += (self._last_rounds[table, : turns[table]].tobytes(),)
-            self._clear_earlier_rounds(np.flatnonzero(finished & ~self.is_over))
-        return Outcomes(rewards, finished)
+            self._clear_earlier_rounds(np.flatnonzero(outcomes.finished & ~self.is_over))
 
     def _playout_keys(self, rng: Unchecked) -> np.ndarray:
         if self._world_keys is None:
@@ -447,6 +472,13 @@ class Tables:
     def _clear_earlier_rounds(self, tables: np.ndarray) -> None:
         if self._pasts is not None:
             self._pasts[tables] = _NO_PAST
+
+    def _checked_actions(self, actions: Unchecked) -> np.ndarray:
+        actions = whole_numbers("actions", actions, self._count)
+        table = batch.first_illegal_action(self._slots, actions)
+        if table != ALL_FINE:
+            raise self.refusal(table, int(actions[table]))
+        return actions
 
     def _checked_tables(self, tables: Unchecked) -> np.ndarray:
         chosen = whole_numbers("tables", tables)

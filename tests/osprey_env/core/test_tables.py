@@ -158,3 +158,21 @@ def test_an_unfit_out_is_refused_and_changes_nothing():
     with pytest.raises(OspreyError, match="share memory"):
         tables.observe(out=(rows, rows.ravel()[: 4 * 52].reshape(4, 52), None))
     assert tables._states.tobytes() == before
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_advance_is_step_and_then_observe(threads):
+    rules = [Rules(), Rules(3, rounds=2, capture="optional"), Rules(variant="escoba")]
+    apart, fused = Tables(rules, 10, seed=1), Tables(rules, 10, seed=1, threads=threads)
+    rng, out = np.random.default_rng(0), None
+    for turn in range(200):
+        actions = np.where(np.arange(10) == turn % 10, -1, apart.random_actions(rng))
+        outcomes, given = apart.step(actions), out if turn % 2 else None
+        out = fused.advance(actions, out=given)
+        for ours, theirs in zip((*out[0], *out[1]), (*apart.observe(), *outcomes), strict=True):
+            np.testing.assert_array_equal(ours, theirs)
+        assert given is None or out[0].masks is given[0].masks
+        assert fused.game(1).view() == apart.game(1).view()
+    with pytest.raises(IllegalMove, match="table 9"):
+        fused.advance([*fused.random_actions(rng)[:9], 52])
+    assert fused.game(0).view() == apart.game(0).view()
