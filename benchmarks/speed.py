@@ -35,6 +35,12 @@ def training(measure: str, cores: int = 1, **options: Option) -> Side:
     return Side("training", measure, options, cores)
 
 
+def in_jax(measure: str, python: str | None = None, **options: Option) -> Side:
+    """Osprey's side of a JAX loop, or with the peers' Python, that of Pgx."""
+    options |= {"name": "leduc_holdem" if python else "osprey"}
+    return Side("jax_loop", measure, options, python=python or sys.executable)
+
+
 def by_players(title: str, measure: str, **options: Option) -> dict[str, Side]:
     return {f"{title}, {n} players": own(measure, players=n, **options) for n in (2, 4, 6)}
 
@@ -61,6 +67,17 @@ def against_peers(python: str) -> list[Race]:
             | {"`Game`, with `observe`": own("game_moves", observes=True)},
         ),
         Race("Pgx `leduc_holdem`", pgx, tables),
+        Race(
+            "Pgx `leduc_holdem`, in a scan",
+            [in_jax("steps", count=count, python=python) for count in (1024, 8192)],
+            {f"JAX, {n:,} games in a scan": in_jax("steps", count=n) for n in (1024, 8192)},
+        ),
+        Race(
+            "Compiling that scan",
+            [in_jax("compilations", python=python)],
+            {"JAX, compiling": in_jax("compilations")},
+            LONG_TURNS,
+        ),
         Race(
             "OpenSpiel `hearts`, C++",
             peer("openspiel_playouts"),

@@ -1,6 +1,7 @@
 """What must hold in every game: each variant, each table of Osprey, and seeded house rules."""
 
 import dataclasses
+import importlib
 import itertools
 
 import gymnasium
@@ -184,6 +185,26 @@ def test_tables_observations_and_features_follow_the_game(rules):
         assert tables.choose([number]).rewards.tolist() == [game.rewards().tolist()]
         if game.is_over:
             break
+
+
+@pytest.mark.parametrize("rules", slow_except(EDGES[:1], GAMES[:24] + EVERY_RULE[1::4]), ids=str)
+def test_the_jax_environment_shows_what_tables_show(rules):
+    jax, rng = pytest.importorskip("jax"), np.random.default_rng(0)
+    env = importlib.import_module("osprey_env.jax").make(rules, history=True)
+    tables, step = Tables(rules, 4, 6, autoreset=False), jax.vmap(env.step)
+    states = jax.tree.map(
+        lambda *all: np.stack(all), *map(env.from_game, map(tables.game, range(4)))
+    )
+    while not tables.is_over.all():
+        seen, outcomes = tables.advance(actions := tables.random_actions(rng))
+        states = jax.tree.map(np.asarray, step(states, actions))
+        assert np.array_equal(states.observation, seen.observations)
+        assert np.array_equal(states.legal_action_mask, seen.masks | tables.is_over[:, None])
+        assert np.array_equal(states.rewards, outcomes.rewards.astype(np.float32))
+        assert np.array_equal(states.history, tables.history())
+        assert np.array_equal(
+            [states.current_player, states.terminated], [seen.seats, tables.is_over]
+        )
 
 
 @every_game

@@ -10,6 +10,7 @@ from tests.helpers import ROOT, slow_except
 EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
 WRAPPER, BOT = EXAMPLES.pop("pettingzoo_in_torchrl"), EXAMPLES.pop("bot")
 NEEDS = {
+    "ppo_in_jax": "optax",
     "with_torchrl": "torchrl",
     "with_tianshou": "tianshou",
     "openspiel_cfr": "pyspiel",
@@ -19,6 +20,7 @@ BUDGETS = {
     "centralised_critic": "100000 --decks 500",
     "openspiel_cfr": "10 --decks 600",
     "openspiel_deep_cfr": "5 --decks 600",
+    "ppo_in_jax": "40000 --seeds 1 --decks 500",
     "ppo_on_moves": "60000 --decks 500",
     "remembering_agent": "--decks 300",
     "stock_maskable_ppo": "50000 --decks 500",

@@ -55,7 +55,7 @@ _SEEN_BYTES, _BUSY_BYTES = start_of("captured_on"), start_of("deck")
 
 
 @inline
-def _fetch_ahead(array: np.ndarray, index: int, length: int) -> None:
+def fetch_ahead(array: np.ndarray, index: int, length: int) -> None:
     """Prefetch the start of a later table's row, or a large batch would wait on memory."""
     for offset in range(0, length + _CACHE_LINE - 1, _CACHE_LINE):
         prefetch(array, index + _AHEAD, offset)
@@ -90,14 +90,14 @@ def refresh(states: States, slots: Slots) -> None:
 
 
 @inline
-def _holds(cards: int, action: int) -> bool:
-    return 0 <= action < CARD_IDS and cards & only(action) != 0
+def allows(legal: int, action: int) -> bool:
+    return 0 <= action < CARD_IDS and legal & only(action) != 0
 
 
 @kernel
 def first_illegal_action(slots: Slots, actions: Ints) -> int:
     for table, action in enumerate(actions):
-        if not _holds(slots[table].legal, action) and action != NO_ACTION:
+        if not allows(slots[table].legal, action) and action != NO_ACTION:
             return table
     return ALL_FINE
 
@@ -170,7 +170,7 @@ def advance(
     rewards[:], finished[:] = 0, False
     settings = shared[0]
     for table, choice in enumerate(choices):
-        _fetch_ahead(states, table, _BUSY_BYTES)
+        fetch_ahead(states, table, _BUSY_BYTES)
         if choice != NO_ACTION:
             outputs = rewards, finished, is_new_round, last_rounds
             _take_turn(states[table], slots[table], settings, are_moves, choice, table, *outputs)
@@ -196,8 +196,8 @@ def advance_and_observe(
     rewards[:], finished[:] = 0, False
     settings = shared[0]
     for table, choice in enumerate(choices):
-        _fetch_ahead(states, table, _BUSY_BYTES)
-        _fetch_ahead(rows, table, OBSERVATION_SIZE)
+        fetch_ahead(states, table, _BUSY_BYTES)
+        fetch_ahead(rows, table, OBSERVATION_SIZE)
         state, slot = states[table], slots[table]
         if choice != NO_ACTION:
             outputs = rewards, finished, is_new_round, last_rounds
@@ -252,8 +252,8 @@ def observe(
 ) -> None:
     """Write the observation and mask of each of `seats`, where NOBODY means the seat to move."""
     for table, state in enumerate(states):
-        _fetch_ahead(states, table, _SEEN_BYTES)
-        _fetch_ahead(rows, table, OBSERVATION_SIZE)
+        fetch_ahead(states, table, _SEEN_BYTES)
+        fetch_ahead(rows, table, OBSERVATION_SIZE)
         seat = viewers[table] = state.seat if seats[table] == NOBODY else seats[table]
         _show(state, slots[table], seat, rows[table], masks[table])
 
@@ -331,7 +331,7 @@ def name_cards(views: States, actions: Ints, moves: Ints) -> int:
     Stop at the first illegal action and return its row. Return ALL_FINE if there is none.
     """
     for index, view in enumerate(views):
-        if not _holds(legal_actions(view), actions[index]):
+        if not allows(legal_actions(view), actions[index]):
             return index
         moves[index] = name_card(view, actions[index])
     return ALL_FINE

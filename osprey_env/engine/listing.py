@@ -90,18 +90,22 @@ def list_page(state: State, page: int, moves: np.ndarray) -> tuple[int, int, int
 
 
 @kernel
+def move_at(state: State, page: int, place: int) -> int:
+    """The move at a place on a page, NO_MOVE if that place turns the page, or else FORFEIT."""
+    moves = scratch(MAX_MOVES, np.int64)
+    start, listed, later = list_page(state, page, moves)
+    if 0 <= place < listed:
+        return moves[start + place]
+    return NO_MOVE if later and place == listed else FORFEIT
+
+
+@kernel
 def read_places(
     views: np.ndarray, pages: np.ndarray, places: np.ndarray, found: np.ndarray
 ) -> None:
     """Turn actions of the layout "moves" into moves, and write those to `found`.
 
     A view's legal moves are shown a page at a time, and an action is a place on that page.
-    A place that turns the page gives NO_MOVE, and an empty place gives FORFEIT.
     """
-    moves = scratch(MAX_MOVES, np.int64)
     for index, place in enumerate(places):
-        start, listed, later = list_page(views[index], pages[index], moves)
-        if 0 <= place < listed:
-            found[index] = moves[start + place]
-        else:
-            found[index] = NO_MOVE if later and place == listed else FORFEIT
+        found[index] = move_at(views[index], pages[index], place)

@@ -48,7 +48,7 @@ class GivenOpposition(Opposition):
         self.partner = None if agent is None else 1
 
     def _replace(self, place: int, role: str, agent: Agent | str) -> None:
-        agent = _built_in(role, agent) if isinstance(agent, str) else agent
+        agent = built_in(role, agent) if isinstance(agent, str) else agent
         if agent is not self.agents[place]:
             self._players[place], self.agents[place] = as_player(role, agent), agent
             self.dispatcher.seat(self._players)
@@ -76,7 +76,7 @@ class HasOpponents:
         self._given.replace_partner(agent)
 
 
-def _built_in(role: str, name: str) -> Agent:
+def built_in(role: str, name: str) -> Agent:
     """An agent can be given by name, because only a name survives the JSON of a Gymnasium spec."""
     # `agents` offers its loader as an entry point, because this package cannot import it.
     for loader in metadata.entry_points(group="osprey_env", name="built_in_agent"):

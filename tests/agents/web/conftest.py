@@ -79,11 +79,16 @@ def page(open_page):
 
 @pytest.fixture
 def open_phone(open_page, browser):
-    """Firefox cannot act as a mobile, so it gets only a phone's size."""
-    is_mobile = browser.browser_type.name == "chromium"
-    return lambda height: open_page(
-        viewport={"width": 375, "height": height}, has_touch=True, is_mobile=is_mobile
-    )
+    """Firefox cannot be driven as a phone, so it gets that size, and clicks for taps."""
+    is_real = browser.browser_type.name == "chromium"
+
+    def open_one(height):
+        size = {"width": 375, "height": height}
+        page = open_page(viewport=size, has_touch=is_real, is_mobile=is_real)
+        page.tap = page.tap if is_real else page.click
+        return page
+
+    return open_one
 
 
 @pytest.fixture

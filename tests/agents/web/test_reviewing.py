@@ -87,7 +87,7 @@ def test_each_side_has_its_worst_move_and_the_list_sorts(each_phone):
     phone.tap("text=Every move's loss")
     phone.select_option("#order", "loss")
     assert listed_losses(phone) == sorted(losses, reverse=True)
-    phone.locator("#jumps button").nth(shown.index(max(shown))).tap()
+    phone.tap(f"#jumps button >> nth={shown.index(max(shown))}")
     wait_for_step(phone, losses.index(max(losses)) + 1)
     phone.wait_for_selector(f"#advised-ranking em:has-text('loss {max(losses):.3f}')")
     assert phone.evaluate("scrollY") == 0

@@ -1,0 +1,77 @@
+"""Random play in one jitted scan, which is the same loop for Osprey and for Pgx."""
+# ruff: noqa: PLC0415
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from benchmarks.timing import rates, serve
+
+_LENGTH = 48
+
+_Init = Callable[[jax.Array], Any]
+_Step = Callable[[Any, jax.Array, jax.Array], Any]  # It takes a batch of states and one key.
+
+
+def _environment(name: str, count: int) -> tuple[_Init, _Step]:
+    if name == "osprey":
+        from osprey_env import jax as osprey_jax
+
+        env = osprey_jax.make(autoreset=True)
+        return env.init, lambda state, actions, _: jax.vmap(env.step)(state, actions)
+    import pgx
+    from pgx.experimental import auto_reset
+
+    game = pgx.make(name)
+    step = jax.vmap(auto_reset(game.step, game.init))
+    return game.init, lambda state, actions, key: step(state, actions, jax.random.split(key, count))
+
+
+def _loop(name: str, count: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return the jitted start and scan. The scan reads each observation, so none can be skipped."""
+    init, step = _environment(name, count)
+
+    def turn(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:  # noqa: ANN401
+        for_actions, for_steps = jax.random.split(key)
+        state = step(state, _random_actions(for_actions, state.legal_action_mask), for_steps)
+        return state, state.observation[0]
+
+    def scan(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:  # noqa: ANN401
+        return jax.lax.scan(turn, state, jax.random.split(key, _LENGTH))
+
+    return jax.jit(lambda key: jax.vmap(init)(jax.random.split(key, count))), jax.jit(scan)
+
+
+def _random_actions(key: jax.Array, masks: jax.Array) -> jax.Array:
+    """One random number for each game picks among its legal actions."""
+    ranks = masks.astype(jnp.float32) @ jnp.triu(jnp.ones((masks.shape[1],) * 2))
+    return (ranks <= jax.random.uniform(key, (len(masks), 1)) * ranks[:, -1:]).sum(1)
+
+
+def steps(name: str, count: int) -> Iterator[float]:
+    start, scan = _loop(name, count)
+    state, keys = start(jax.random.key(0)), iter(jax.random.split(jax.random.key(1), 2**16))
+
+    def one_scan() -> int:
+        nonlocal state
+        state, _ = jax.block_until_ready(scan(state, next(keys)))
+        return _LENGTH * count
+
+    return rates(one_scan)
+
+
+def compilations(name: str) -> Iterator[float]:
+    """How often a second the loop can be made, compiled and run once. Each turn starts afresh."""
+    while True:
+        jax.clear_caches()
+        begun = time.perf_counter()
+        start, scan = _loop(name, 1024)
+        jax.block_until_ready(scan(start(jax.random.key(0)), jax.random.key(1)))
+        yield 1 / (time.perf_counter() - begun)
+
+
+if __name__ == "__main__":
+    serve(globals())

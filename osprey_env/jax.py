@@ -1,0 +1,276 @@
+"""Osprey as a JAX environment, with the contract of Pgx. See `docs/jax.md`.
+
+JAX calls the engine's kernels on the CPU, and they work in place in XLA's own buffers.
+"""
+# ruff: noqa: SLF001 (A state's private fields are this module's own.)
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from osprey_env.core.batches.layout import Layout
+from osprey_env.core.many_games.lent_games import WIDTHS, Croupier, Games, Shown
+from osprey_env.core.one_game.game import Game
+from osprey_env.core.players.adapters import as_player
+from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.player import Player
+from osprey_env.core.ruleset.rules import Rules, are_wide, rules_from
+from osprey_env.envs.opponents import built_in
+from osprey_env.support.checks import Unchecked, whole_number, yes_or_no
+from osprey_env.support.errors import OspreyError, brief, missing_extra
+
+try:
+    import jax
+    import jax.numpy as jnp
+    from jax.experimental.buffer_callback import buffer_callback
+except ImportError:
+    raise ImportError(missing_extra("osprey_env.jax", "jax")) from None
+
+__all__ = ["Env", "State", "make"]
+
+_Words = tuple[jax.Array, ...]  # These three arrays hold a game, as `WIDTHS` says.
+_Work = Callable[..., None]  # It takes `Games`, `Shown`, and an array for each other argument.
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class State:
+    """One game, as a pytree. Give a policy only `observation`, `history` and the mask."""
+
+    current_player: jax.Array
+    """int32: the seat to move. Against an opponent, it is always 0."""
+    observation: jax.Array
+    """That seat's observation: int8 with cards as actions, and float32 with moves."""
+    rewards: jax.Array
+    """float32[players]: what the last step paid each seat."""
+    terminated: jax.Array
+    """bool: whether the game is over, or with `autoreset`, whether the last step ended one."""
+    truncated: jax.Array
+    """bool: whether the state was damaged, or you have set this to stop the game."""
+    legal_action_mask: jax.Array
+    """bool[actions]. In a finished game, every action is allowed and does nothing."""
+    history: jax.Array | None
+    """int8[104, 3]: this round's moves as tokens, or None without `history=True`."""
+    _step_count: jax.Array
+    _game: _Words
+
+    def replace(self, **changes: Unchecked) -> "State":
+        """A copy with these fields changed."""
+        return dataclasses.replace(self, **changes)
+
+
+def make(
+    rules: Rules | Mapping[str, Unchecked] | None = None,
+    *,
+    actions: str = "cards",
+    history: bool = False,
+    reward: str = "margin",
+    opponent: Agent | str | None = None,
+    autoreset: bool = False,
+    **settings: Unchecked,
+) -> "Env":
+    """Make an environment. The arguments that are not listed here are those of `osprey_v0.env`.
+
+    Args:
+        opponent: A built-in name, or what `agents.load` gives for one or for an agent file. It
+            plays every seat but seat 0. Without it, you move for all the seats.
+        autoreset: Whether a finished game is replaced in the same step.
+    """
+    rules = rules_from(rules, settings)
+    layout, player = Layout(actions, history, are_wide(rules)), _checked_opponent(opponent, rules)
+    return Env(rules, layout, reward, player, yes_or_no("autoreset", autoreset))
+
+
+class Env:
+    """What `make` returns. Its methods are pure, so `jit`, `vmap` and `scan` can take them."""
+
+    def __init__(
+        self, rules: Rules, layout: Layout, reward: str, opponent: Player | None, autoreset: bool
+    ) -> None:
+        self._croupier = Croupier(rules, layout, reward, opponent, autoreset)
+        self._has_history, self._restarts = layout.history, autoreset
+        highs = {name: high for name, (_, high) in layout.bounds().items()}
+        self.rules: Rules = rules
+        """The game's settings."""
+        self.num_players: int = rules.players
+        """How many seats there are."""
+        self.num_actions: int = layout.action_count
+        """52 with cards as actions, and 8 with moves."""
+        self.observation_shape: tuple[int, ...] = highs["observation"].shape
+        """The shape of one observation."""
+        shaped = jax.ShapeDtypeStruct
+        self._results = (
+            *(shaped((width,), np.uint32) for width in WIDTHS),
+            *Shown(
+                seats=shaped((), np.int32),
+                observations=shaped(self.observation_shape, highs["observation"].dtype),
+                masks=shaped((self.num_actions,), np.bool_),
+                histories=shaped(highs["history"].shape if layout.history else (1,), np.int8),
+                rewards=shaped((rules.players,), np.float32),
+                is_over=shaped((), np.bool_),
+                is_damaged=shaped((), np.bool_),
+            ),
+        )
+        self._call = jax.jit(self._traced_call, static_argnums=0)
+
+    def __repr__(self) -> str:
+        return f"<JAX environment of {self.rules}>"
+
+    def init(self, key: jax.Array) -> State:
+        """A new game. The key settles its dealer and decks, and those of the games after it."""
+        return self._state(*self._call(self._croupier.deal, (), _bits_of(key)))
+
+    def step(self, state: State, action: jax.Array | int, key: jax.Array | None = None) -> State:
+        """The state after an action. An illegal one forfeits the game.
+
+        A key is never needed. If there is one, it seeds the opponent's moves and the next games.
+        """
+        game, action = self._game_in(state), _checked_number("an action", action)
+        is_idle = jnp.zeros((), bool) if self._restarts else state.terminated | state.truncated
+        keys = () if key is None else (_bits_of(key),)
+        new = self._state(*self._call(self._croupier.step, game, action, is_idle, *keys))
+        if self._restarts:
+            return new.replace(_step_count=jnp.where(new.terminated, 0, state._step_count + 1))
+        return _with_flags(new, state).replace(_step_count=state._step_count + ~is_idle)
+
+    def resample(self, state: State, seat: jax.Array | int, key: jax.Array) -> State:
+        """A state that `seat` cannot tell from this one, drawn uniformly from all such.
+
+        The other hands, the pack and the later rounds' decks are new, so a search cannot cheat.
+        """
+        game, seat = self._game_in(state), self._checked_seat(seat)
+        new = self._state(*self._call(self._croupier.resample, game, seat, _bits_of(key)))
+        rewards = new.rewards + state.rewards  # This keeps the NaN of a damaged state.
+        return _with_flags(new, state).replace(rewards=rewards, _step_count=state._step_count)
+
+    def observe(self, state: State, player_id: jax.Array | int | None = None) -> jax.Array:
+        """The observation of any seat. By default it is that of `current_player`."""
+        game = self._game_in(state)
+        seat = self._checked_seat(state.current_player if player_id is None else player_id)
+        return self._state(*self._call(self._croupier.observe, game, seat)).observation
+
+    def from_game(self, game: Game) -> State:
+        """The state of a `Game`, such as one from `view.sample`. It cannot be traced."""
+        if not isinstance(game, Game):
+            raise OspreyError(f"expected a Game, not {brief(game)}")
+        arrays = [np.zeros(each.shape, each.dtype) for each in self._results]
+        self._croupier.adopt(*self._lent(arrays), game, np.zeros(1, np.int64))
+        return self._state(*map(jnp.asarray, arrays))
+
+    def to_game(self, state: State) -> Game:
+        """One state as a `Game`, to look at or to play on. It cannot be traced."""
+        return self._croupier.game(Games.over(*map(np.array, self._game_in(state))))
+
+    def _state(self, *arrays: jax.Array) -> State:
+        shown = Shown(*arrays[len(WIDTHS) :])
+        return State(
+            current_player=shown.seats,
+            observation=shown.observations,
+            rewards=shown.rewards,
+            terminated=shown.is_over,
+            truncated=shown.is_damaged,
+            legal_action_mask=shown.masks,
+            history=shown.histories if self._has_history else None,
+            _step_count=jnp.zeros((), np.int32),
+            _game=arrays[: len(WIDTHS)],
+        )
+
+    def _traced_call(self, work: _Work, game: _Words, *given: jax.Array) -> Sequence[jax.Array]:
+        """Run `work` on the CPU, on a copy of the game, once for a whole batch of any depth."""
+        run = functools.partial(self._run, work, len(game))
+
+        def in_place(_: object, results: Sequence[object], *arguments: object) -> None:
+            run([*map(np.asarray, results)], [*map(np.asarray, arguments)])
+
+        def on_copies(*arguments: jax.Array) -> list[np.ndarray]:
+            batch = arguments[0].shape[:-1]
+            results = [np.zeros((*batch, *each.shape), each.dtype) for each in self._results]
+            for copy, words in zip(results, arguments[: len(game)], strict=False):
+                copy[...] = words
+            run(results, [*map(np.asarray, arguments)])
+            return results
+
+        shapes, aliases = [*self._results], {place: place for place in range(len(game))}
+        return jax.lax.platform_dependent(
+            *game,
+            *given,
+            cpu=buffer_callback(
+                in_place, shapes, vmap_method="broadcast_all", input_output_aliases=aliases
+            ),
+            default=functools.partial(
+                jax.pure_callback, on_copies, shapes, vmap_method="broadcast_all"
+            ),
+        )
+
+    def _run(
+        self, work: _Work, skipped: int, results: list[np.ndarray], arguments: list[np.ndarray]
+    ) -> None:
+        """Flatten the batch, and join the two words of each key into one number."""
+        if results[0].size:
+            flat = (each.reshape(-1) for each in arguments[skipped:])
+            given = (each.view(np.int64) if each.dtype == np.uint32 else each for each in flat)
+            work(*self._lent(results), *given)
+
+    def _lent(self, arrays: Sequence[np.ndarray]) -> tuple[Games, Shown]:
+        pairs = zip(arrays, self._results, strict=True)
+        rows = [array.reshape(-1, *each.shape) for array, each in pairs]
+        return Games.over(*rows[: len(WIDTHS)]), Shown(*rows[len(WIDTHS) :])
+
+    def _game_in(self, state: Unchecked) -> _Words:
+        """The state's game, once its arrays have the shapes and types that the kernels expect."""
+        if not isinstance(state, State):
+            raise OspreyError(f"expected a State, as from env.init, not {brief(state)}")
+        found = [*map(_form_of, [*jax.tree.leaves(state._game), state.terminated, state.truncated])]
+        if found != [*map(_form_of, self._results[: len(WIDTHS)]), *[((), np.bool_)] * 2]:
+            raise OspreyError("this is not the state of one game; for a batch, use jax.vmap")
+        return tuple(jax.tree.leaves(state._game))
+
+    def _checked_seat(self, seat: Unchecked) -> jax.Array:
+        if not isinstance(seat, jax.core.Tracer):
+            whole_number(
+                "the seat", _checked_number("a seat", seat).item(), 0, self.num_players - 1
+            )
+        return _checked_number("a seat", seat)
+
+
+def _with_flags(new: State, old: State) -> State:
+    """A game that the caller has stopped stays stopped, as in Pgx."""
+    return new.replace(
+        terminated=new.terminated | old.terminated, truncated=new.truncated | old.truncated
+    )
+
+
+def _form_of(array: Unchecked) -> tuple[tuple[int, ...], np.dtype]:
+    return jnp.shape(array), jnp.result_type(array)
+
+
+def _bits_of(key: Unchecked) -> jax.Array:
+    try:
+        return jax.random.bits(key, (2,), np.uint32)
+    except (TypeError, ValueError):
+        raise OspreyError(
+            f"expected one key, as from jax.random.key(0), not {brief(key)}; for many, use jax.vmap"
+        ) from None
+
+
+def _checked_number(name: str, number: Unchecked) -> jax.Array:
+    """An int32. A number that is too large for one stays too large for an action or a seat."""
+    array = number if isinstance(number, jax.Array) else np.asarray(number)
+    if array.shape or not jnp.issubdtype(array.dtype, np.integer):
+        raise OspreyError(f"{name} is one whole number, not {brief(number)}")
+    return jnp.asarray(array.clip(max(np.iinfo(array.dtype).min, -1), 127), np.int32)
+
+
+def _checked_opponent(agent: Agent | str | None, rules: Rules) -> Player | None:
+    if agent is None:
+        return None
+    player = as_player("opponent", built_in("opponent", agent) if isinstance(agent, str) else agent)
+    if player.traits.is_foreign:
+        raise OspreyError(
+            "a step must be pure, so opponent must be a built-in agent or an agent file; "
+            "to meet any other player, leave it out, and move for every seat yourself"
+        )
+    player.meet(rules)
+    return player
