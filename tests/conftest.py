@@ -50,7 +50,7 @@ def _keep_the_capture_open():
 def osprey(capsys, monkeypatch, tmp_path):
     """Run the command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("agents.cli.terminal.QUIET_SECONDS", 1e6)
+    monkeypatch.setattr("agents.display.status.QUIET_SECONDS", 1e6)
 
     def run(*arguments, typed=""):
         monkeypatch.setattr("sys.stdin", io.StringIO(typed))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from agents.cli import flags, terminal
+from agents.display.status import Status
 from agents.interactive.advice import advise, figures_of, mean_advice
 from agents.interactive.position import Position
 from agents.players.base.value_player import kernels_to_play
@@ -52,7 +53,7 @@ def run(arguments: Sequence[str]) -> None:
             position = validated(Position, overridden(read_settings(options.position), typed))
     else:
         position = Position(**typed)
-    with terminal.results_only(), terminal.Status.of_compiling():
+    with terminal.results_only(), Status.of_compiling():
         adviser = load_player("the adviser", options.adviser)
         compile_ahead(kernels_to_play([adviser]))
         rng, unlisted = np.random.default_rng(seed_for(options.seed, "advice")), position.unlisted

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from agents.arena.checkup import Findings, Trial, check_entrant
 from agents.arena.plan import checked_timeout
 from agents.cli import flags, terminal
+from agents.display.status import Status
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import OspreyError, counted, printable
 
@@ -35,7 +36,7 @@ class Options(RuleSettings):
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "check", arguments)
     rules, seconds = options.rules(), checked_timeout(options.move_timeout)
-    with terminal.results_only(), terminal.Status("checking"):
+    with terminal.results_only(), Status("checking"):
         findings = check_entrant(options.entrant, rules, typed, seconds, options.seed)
     if options.json:
         print(json.dumps({"entrant": options.entrant, **_as_dict(findings)}))

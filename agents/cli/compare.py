@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agents.arena.running.executors import Pool, open_pool
 from agents.cli import flags, terminal
+from agents.display.status import counting
 from agents.players.loading import split_code
 from agents.training.curves import draw_overlay, figure_paths
 from agents.training.progress import YARDSTICKS, read_progress
@@ -75,7 +76,7 @@ def watched(
     seed: int | None = None,
 ) -> Comparison:
     """Run `compare_groups` while showing its progress."""
-    with terminal.results_only(), terminal.counting("matches played") as progress:
+    with terminal.results_only(), counting("matches played") as progress:
         return compare_groups(groups, pool, rules, against, decks, seed, by, progress)
 
 

@@ -9,6 +9,7 @@ from agents.arena.datasets.collection import Arrays, Collection
 from agents.arena.datasets.numpy_files import write_npy, write_npz
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
+from agents.display.status import counting
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError, counted, printable
@@ -40,7 +41,7 @@ def run(arguments: Sequence[str]) -> None:
     with (
         terminal.results_only(),
         open_pool(options.workers, options.cluster) as pool,
-        terminal.counting("games") as progress,
+        counting("games") as progress,
     ):
         collection = Collection(options.agents, rules, options.games, options.seed, options.reward)
         place = _write(kind, options.out, collection.play(pool, progress), collection)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents.cli import flags, terminal
+from agents.display.status import Status
 from agents.interactive.sitting import Sitting, fill_seats
 from agents.players.base.value_player import kernels_to_play
 from agents.players.loading import load_player
@@ -69,7 +70,7 @@ def run(arguments: Sequence[str]) -> None:
 def _play(sitting: Sitting, adviser: Player) -> None:
     while not sitting.game.is_over:
         if sitting.is_agents_turn:
-            with terminal.Status.of_compiling():
+            with Status.of_compiling():
                 lines = sitting.advance()
         else:
             lines = _persons_turn(sitting, adviser)
@@ -96,7 +97,7 @@ def _persons_turn(sitting: Sitting, adviser: Player) -> list[str]:
             if answer not in ("h", "hint"):
                 with advising_on(view.rules.preset, set_of(view.rules.cards)):
                     return sitting.play(_read_move(answer, moves))
-            with blaming("The adviser gave no advice"), terminal.Status.of_compiling():
+            with blaming("The adviser gave no advice"), Status.of_compiling():
                 advice = sitting.walkthrough.advice(sitting.turns, adviser)
             terminal.print_advice(advice, most=5)
         except OspreyError as error:

@@ -10,6 +10,7 @@ from agents.arena.reviews.archive import archive_path
 from agents.arena.reviews.findings import Assessment, Review, ReviewedMove
 from agents.arena.reviews.reviewer import review
 from agents.cli import flags, terminal
+from agents.display.status import working
 from osprey_env.core.ruleset.notation import names_of
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import printable
@@ -41,7 +42,7 @@ def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "review", arguments)
     file = checked_path("the file", options.file)
     flags.prepare_outputs([options.csv, options.report], [file, archive_path(file)])
-    with terminal.results_only(), terminal.working("reviewing") as progress:
+    with terminal.results_only(), working("reviewing") as progress:
         found = review(file, **flags.only(review, typed), progress=progress)
     if options.json:
         print(json.dumps(found.as_dict()))

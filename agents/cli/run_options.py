@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agents.cli import flags, terminal
+from agents.display.status import Status
 from agents.training.config import TrainConfig, names_command
 from agents.training.progress import Progress, Watcher
 from osprey_env.support.checks import Unchecked
@@ -86,7 +87,7 @@ def _flag_for(name: str, value: str | Sequence[str]) -> str:
 @contextlib.contextmanager
 def watching(out: Path) -> Iterator[Watcher]:
     """Give a watcher that shows a run's progress, and also logs it at each checkpoint."""
-    with terminal.results_only(), terminal.Status() as status:
+    with terminal.results_only(), Status() as status:
         checks_logged = [0]
 
         def watch(progress: Progress, share_done: float) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents.cli import flags, terminal
+from agents.display.status import working
 from agents.players.solving.solution import DEFAULT_TOLERANCE, solve
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import printable
@@ -29,7 +30,7 @@ def run(arguments: Sequence[str]) -> None:
     options, _ = flags.parse(Options, "solve", arguments)
     rules, out = options.rules(), options.out
     try:
-        with terminal.working("solving") as progress:
+        with working("solving") as progress:
             solution = solve(
                 rules, options.tolerance, out=out, threads=options.threads, progress=progress
             )

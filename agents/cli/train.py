@@ -9,6 +9,7 @@ from pathlib import Path
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.cli.run_options import RunOptions, folder_for, merged_config, resumable, watching
+from agents.display.status import counting
 from agents.training.config import TrainConfig, is_code, read_config
 from agents.training.precompile import kernels_for
 from agents.training.resuming import resumed_config, with_code_as_policy
@@ -170,7 +171,7 @@ def _run_study(
     with open_pool(options.workers, options.cluster) as pool, resumable(out):
         if sweep:
             sweep.save(out)
-        with terminal.results_only(), terminal.counting("runs trained") as progress:
+        with terminal.results_only(), counting("runs trained") as progress:
             progress(0, len(jobs))
             for done, _ in enumerate(train_all(jobs, pool, command), 1):
                 progress(done, len(jobs))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from agents.cli import terminal
+from agents.display import status
 from agents.interactive.position import Position
 from osprey_env import Game, Rules, read_records, write_records
 from osprey_env.core.ruleset.notation import names_of
@@ -216,14 +216,14 @@ def test_a_missing_extra_says_how_to_install_it(refusal, monkeypatch):
 
 
 def test_a_long_step_is_never_silent(capsys, monkeypatch):
-    monkeypatch.setattr(terminal, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(status, "QUIET_SECONDS", 0.01)
 
     def next_line():
         while not (text := capsys.readouterr().err):
             time.sleep(0.01)
         return text
 
-    with terminal.counting("games") as tell:
+    with status.counting("games") as tell:
         assert "0% loading" in next_line()
         with monkeypatch.context() as compiling:
             compiling.setattr(building, "progress", lambda: building.Progress(3, 4))

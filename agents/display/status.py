@@ -1,0 +1,97 @@
+"""Showing how far long work has come."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+from rich import progress
+from rich.console import Console
+
+from osprey_env.jit import building
+
+QUIET_SECONDS = 4
+_REDRAW_SECONDS = 1 / 3
+
+
+class Status:
+    """What a long command is doing, on standard error. It also shows the progress of compiling.
+
+    A terminal shows a progress bar. Anything else gets a line every few seconds.
+    """
+
+    def __init__(self, note: str | None = "loading") -> None:
+        self._bar = progress.Progress(
+            progress.SpinnerColumn("line"),
+            progress.BarColumn(20),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            progress.TextColumn("{task.description}", markup=False),
+            console=Console(stderr=True, quiet=not sys.stderr.isatty()),
+            auto_refresh=False,
+            transient=note is None,
+            redirect_stdout=False,
+            disable=not sys.stderr.isatty(),
+        )
+        self._work = self._bar.add_task(note or "", total=None, visible=note is not None)
+        self._compiling = self._bar.add_task("", visible=False)
+        self._is_done, self._ticker = threading.Event(), threading.Thread(target=self._tick)
+
+    @classmethod
+    def of_compiling(cls) -> "Status":
+        """A status that shows only while kernels are compiling, and leaves no bar behind."""
+        return cls(None)
+
+    def __enter__(self) -> "Status":
+        self._bar.start()
+        self._ticker.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_done.set()
+        self._ticker.join()
+        self._bar.update(self._compiling, visible=False)
+        self._bar.stop()
+
+    def update(self, share_done: float, note: str) -> None:
+        self._bar.update(self._work, completed=share_done, total=1, description=note)
+
+    def log(self) -> None:
+        """Print the progress as a line, unless a terminal is showing it as a bar."""
+        self._update_compiling()
+        shown = [task for task in self._bar.tasks if task.visible]
+        if self._bar.disable and shown:
+            task = shown[-1]
+            line = f"{task.elapsed:4.0f} s {task.percentage:3.0f}% {task.description}"
+            print(line, file=sys.stderr)
+
+    def _update_compiling(self) -> None:
+        done, total = compiled = building.progress() or (0, 0)
+        note = "compiling, which happens only once: {} of {} kernels".format(*compiled)
+        self._bar.update(
+            self._compiling, completed=done, total=total, description=note, visible=total > 0
+        )
+
+    def _tick(self) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            while not self._is_done.wait(QUIET_SECONDS if self._bar.disable else _REDRAW_SECONDS):
+                self.log()
+                self._bar.refresh()
+
+
+@contextlib.contextmanager
+def counting(things: str) -> Iterator[Callable[..., None]]:
+    """Show a `Status`, and give a function `tell(done, total)` that updates it."""
+    with Status() as status:
+
+        def tell(done: int, total: int, things: str = things) -> None:
+            status.update(done / max(total, 1), f"{done:,} {things}")
+
+        yield tell
+
+
+@contextlib.contextmanager
+def working(note: str) -> Iterator[Callable[[int, int], None]]:
+    """Like `counting`, for work whose units mean nothing to a person."""
+    with Status() as status:
+        yield lambda done, total: status.update(done / max(total, 1), note)
