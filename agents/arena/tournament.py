@@ -20,6 +20,7 @@ from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import blocks_of, play_jobs
 from agents.arena.running.runner import MAX_CONCURRENCY, Runner
 from agents.arena.schedule import CROSS_PLAY, SCHEDULES
+from agents.display.status import counting, reporting
 from agents.players.loading import Source
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules, checked_rules
@@ -52,7 +53,7 @@ def tournament(
     out: str | os.PathLike[str] | None = None,
     workers: int = 1,
     cluster: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], None] | bool | None = None,
     against: Source | None = None,
     concurrency: int = 1,
 ) -> Results:
@@ -70,7 +71,7 @@ def tournament(
         out: An SQLite file for the games. A later call plays only those that are missing.
         workers: How many local processes play.
         cluster: The address of a Dask scheduler to use instead.
-        progress: It is called with the numbers of games played and planned.
+        progress: True shows a progress bar. A function is called with the games played and planned.
         against: In cross-play, the opponent of every team. By default it is `expert`.
         concurrency: How many questions are kept in flight for each entrant that is not built in.
             Above 1, those agents are called from several threads.
@@ -82,17 +83,17 @@ def tournament(
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
     if not yes_or_no("until_decided", until_decided) and real_number("level", level, 0, 1) != 0.01:
         raise OspreyError("a level means nothing unless the entrants play until decided")
-    if progress is not None and not callable(progress):
-        raise OspreyError(f"progress must be a function, not {brief(progress)}")
+    reports = reporting(progress, counting, "games")
     if until_decided and schedule == CROSS_PLAY:
         raise OspreyError("playing until decided needs 2 entrants, so it cannot be cross-play")
     band = real_number("level", level, 0, 1) if until_decided else None
     plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
-    players, tell = [entry.player for entry in entries], progress or (lambda *_: None)
+    players = [entry.player for entry in entries]
     if concurrency > 1 and not any(player.traits.is_foreign for player in players):
         advice = "concurrency does nothing for built-in agents; workers would make them faster"
         warnings.warn(advice, stacklevel=2)
     with contextlib.ExitStack() as stack:
+        tell = stack.enter_context(reports)
         pool, store = stack.enter_context(open_pool(workers, cluster)), None
         if out is not None:
             store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))

@@ -10,6 +10,7 @@ from agents.arena.checkup import Findings, Trial, check_entrant
 from agents.arena.plan import checked_timeout
 from agents.cli import flags, terminal
 from agents.display.status import Status
+from agents.display.summaries import Table
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import OspreyError, counted, printable
 
@@ -65,7 +66,7 @@ def _print(findings: Findings) -> None:
         version = f"version {findings.version}" if findings.version else "with no version"
         print(printable(f"The program is {findings.program}, {version}."), end="\n\n")
     headings = ["positions", "choices", "median ms", "slowest ms", "fault"]
-    terminal.print_table(headings, map(_row, findings.trials))
+    Table(headings, map(_row, findings.trials)).print()
     print(f"\n{_REPEATS[findings.repeats]}")
     for kind, count in findings.bad_answers.items():
         print(f"It had {counted(count, 'bad answer')} ({kind}).")

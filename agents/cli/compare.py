@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import os
-import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,10 +14,8 @@ from agents.training.curves import draw_overlay, figure_paths
 from agents.training.progress import YARDSTICKS, read_progress
 from agents.training.studies.comparison import (
     DEFAULT_YARDSTICK,
-    SCORE,
     STRATEGIES,
     Comparison,
-    GroupResult,
     compare_groups,
     shared_rules,
 )
@@ -29,8 +26,6 @@ from osprey_env.support.errors import printable
 
 FIGURE = "comparison"
 _LONGEST_NAME = 120
-_EXACT_PLACES = 4
-_HEADINGS = {strategy: measure.replace("-", " ") for measure, strategy in STRATEGIES.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,13 +86,8 @@ def draw(figure: Path, groups: Sequence[Group], comparison: Comparison) -> None:
 
 
 def print_comparison(comparison: Comparison, figure: Path) -> None:
-    print(f"{comparison.rules}; each seed is scored on the same {comparison.decks:,} decks.\n")
-    if len(comparison.groups) == 1:
-        _print_seeds(comparison.groups[0])
-    else:
-        _print_groups(comparison)
-        _print_exploitabilities(comparison)
-        _print_pairs(comparison)
+    comparison.summary().print()
+    print()
     print(printable("The learning curves are in {} and {}.".format(*figure_paths(figure))))
 
 
@@ -120,80 +110,3 @@ def _default_figure_path(folders: Sequence[str]) -> Path:
     paths = [Path(os.path.expanduser(split_code(each)[0])).absolute() for each in folders]
     name = "-vs-".join(path.name for path in paths) + "-curves" * (len(paths) == 1)
     return paths[0].parent / name[:_LONGEST_NAME]
-
-
-def _print_seeds(group: GroupResult) -> None:
-    columns = [[f"seed {seed}" for seed in group.seeds]]
-    figures = [(each, 3) for each in group.yardsticks.values()]
-    figures += [(each, _EXACT_PLACES) for each in group.exploitability.values()]
-    columns += [[f"{x:.{places}f}" for x in scores.by_seed] for scores, places in figures]
-    if len(group.seeds) > 1:
-        columns[0] += ["mean", "standard deviation", "95% interval"]
-        for column, (scores, places) in zip(columns[1:], figures, strict=True):
-            mean, low, high = scores.mean
-            column += [f"{x:.{places}f}" for x in (mean, statistics.stdev(scores.by_seed))]
-            column.append(terminal.span(low, high, places))
-    headings = ["", *(f"against {name}" for name in group.yardsticks)]
-    headings += map(_HEADINGS.__getitem__, group.exploitability)
-    terminal.print_table(headings, zip(*columns, strict=True))
-    print()
-
-
-def _print_groups(comparison: Comparison) -> None:
-    others = [name for name in comparison.groups[0].yardsticks if name != comparison.against]
-    rows = [
-        [
-            f"{place}. {group.name}",
-            str(len(group.seeds)),
-            f"{group.score:.3f}",
-            terminal.span(group.score_low, group.score_high) if len(group.seeds) > 1 else "unknown",
-            *(f"{group.yardsticks[name].mean.value:.3f}" for name in others),
-        ]
-        for place, group in enumerate(comparison.groups, 1)
-    ]
-    headings = ["method", "seeds", f"against {comparison.against}", "95% interval"]
-    terminal.print_table([*headings, *(f"against {name}" for name in others)], rows)
-
-
-def _print_exploitabilities(comparison: Comparison) -> None:
-    if not (strategies := comparison.groups[0].exploitability):
-        return
-    rows = []
-    for place, group in enumerate(comparison.groups, 1):
-        rows.append([f"{place}. {group.name}"])
-        for mean, low, high in (scores.mean for scores in group.exploitability.values()):
-            span = terminal.span(low, high, _EXACT_PLACES) if high - low < 1 else "unknown"
-            rows[-1] += [f"{mean:.{_EXACT_PLACES}f}", span]
-    print()
-    headings = [word for name in strategies for word in (_HEADINGS[name], "95% interval")]
-    terminal.print_table(["method", *headings], rows)
-
-
-def _print_pairs(comparison: Comparison) -> None:
-    places = {group.name: place for place, group in enumerate(comparison.groups, 1)}
-    rows, is_score = [], comparison.by == SCORE
-    signed = f"{{:+.{3 if is_score else _EXACT_PLACES}f}}".format
-    for pair in comparison.pairs:
-        is_known = pair.difference_high - pair.difference_low < 2
-        spans = (
-            f"{signed(pair.difference_low)} to {signed(pair.difference_high)}",
-            terminal.span(pair.head_to_head_low, pair.head_to_head_high),
-        )
-        difference, head_to_head = spans if is_known else ("unknown", "unknown")
-        names = f"{places[pair.first]} - {places[pair.second]}"
-        scores = f"{pair.probability_of_improvement:.2f}", f"{pair.head_to_head:.3f}"
-        rows.append([names, signed(pair.difference), difference, *scores, head_to_head])
-    print()
-    heading = "difference" if is_score else f"difference in {comparison.by.replace('-', ' ')}"
-    terminal.print_table(
-        ["pair", heading, "interval", "P(better)", "head to head", "interval"], rows
-    )
-    together = " together" * (len(rows) > 1)
-    print(f"\nThese intervals are 95%{together}. P(better) is the probability of improvement:")
-    did_better = "scored more" if is_score else "was less exploitable"
-    print(f"how often a seed of the first method {did_better} than a seed of the second.\n")
-    reported = [p for p in comparison.pairs if len(rows) == 1 or p.verdict != "undecided"]
-    for pair in reported:
-        print(printable(comparison.conclusion(pair)))
-    if len(reported) < len(rows):
-        print(f"The seeds are too few to tell any {'other ' * bool(reported)}pair apart.")

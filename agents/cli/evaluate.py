@@ -8,7 +8,6 @@ from agents.arena.entrants import checkpoints, named
 from agents.arena.tournament import tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
-from agents.display.status import counting
 from agents.players.loading import Source
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
@@ -47,8 +46,8 @@ def run(arguments: Sequence[str]) -> None:
     rules, entrants = options.rules(), _entrants(options)
     options.prepare(options.out)
     settings = flags.only(tournament, typed | {"entrants": entrants, "rules": rules})
-    with terminal.results_only(), counting("games") as progress:
-        results = tournament(**settings, progress=progress)
+    with terminal.results_only():
+        results = tournament(**settings, progress=True)
     options.show(results, options.out)
 
 

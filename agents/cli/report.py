@@ -2,18 +2,14 @@
 
 import dataclasses
 import json
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from agents.arena.results import export
 from agents.arena.results.store import open_results
 from agents.arena.results.summary import Results
-from agents.cli import flags, terminal
-from osprey_env.support.errors import OspreyError, counted, printable
-
-_WIDEST_MATRIX = 8
-_PARTNERS_IN_A_TABLE = 4
+from agents.cli import flags
+from osprey_env.support.errors import OspreyError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +32,7 @@ class OutputOptions:
         if self.json:
             print(json.dumps(results.as_dict()))
         else:
-            _print_results(results)
+            results.summary().print()
         if self.csv:
             export.write_standings(results, self.csv)
         if self.games_csv and stored:
@@ -58,61 +54,3 @@ def run(arguments: Sequence[str]) -> None:
     results = open_results(options.results)
     options.prepare(options.results)
     options.show(results, options.results)
-
-
-def _print_results(results: Results) -> None:
-    print(results.caption, end="\n\n")
-    if results.cross_play:
-        _print_cross_play(results)
-    elif results.gauntlet:
-        terminal.print_scores(f"{results.names[0]} against", results.gauntlet.items())
-    else:
-        _print_standings(results)
-    notes = [
-        f"{f['entrant']} forfeited {f['count']:,} games ({f['kind']}): {f['example']}"
-        for f in results.faults
-    ]
-    notes += [
-        f"{f['entrant']} had {counted(f['count'], 'bad answer')} ({f['kind']}): {f['example']}"
-        for f in results.bad_answers
-    ]
-    notes += [
-        f"{name} is the program {' '.join(filter(None, program.values()))}."
-        for name, program in results.programs.items()
-    ]
-    for note in filter(None, [results.conclusion, *notes]):
-        print(f"\n{printable(note)}")
-
-
-def _print_standings(results: Results) -> None:
-    rows = []
-    for row in results.standings:
-        score = f"{row.score:.3f}", terminal.span(row.score_low, row.score_high)
-        rating = f"{row.rating:+.0f} ± {row.rating_high - row.rating:.0f}"
-        rows.append([row.name, *score, f"{row.margin:+.2f}", rating])
-    terminal.print_table(["entrant", "score", "95% interval", "margin", "rating"], rows)
-    if 2 < len(results.names) <= _WIDEST_MATRIX:
-        print()
-        _print_matrix(results)
-
-
-def _print_cross_play(results: Results) -> None:
-    """Print the scores, each with its interval on the line below, to keep the matrix narrow."""
-    print(printable(f"Scores against {results.names[0]}, with 95% intervals."))
-    names = list(results.cross_play)
-    for first in range(0, len(names), _PARTNERS_IN_A_TABLE):
-        partners, rows = range(len(names))[first:][:_PARTNERS_IN_A_TABLE], []
-        for place, (name, row) in enumerate(results.cross_play.items(), 1):
-            scores = [row[names[partner]] for partner in partners]
-            rows.append([f"{place}. {name}", *(f"{score.value:.3f}" for score in scores)])
-            rows.append(["", *(f"{score.low:.3f}-{score.high:.3f}" for score in scores)])
-        print()
-        terminal.print_table(["", *(f"with {partner + 1}." for partner in partners)], rows)
-
-
-def _print_matrix(results: Results) -> None:
-    order, rows = results.ranking, []
-    for place, row in enumerate(order, 1):
-        shares = ("" if math.isnan(x) else f"{x:.3f}" for x in results.head_to_head[row, order])
-        rows.append([f"{place}. {results.names[row]}", *shares])
-    terminal.print_table(["finished above", *(f"{at + 1}." for at in range(len(order)))], rows)

@@ -9,9 +9,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agents.cli import flags, terminal
-from agents.display.status import Status
 from agents.training.config import TrainConfig, names_command
-from agents.training.progress import Progress, Watcher
+from agents.training.progress import Watcher, progress_bar
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import reading
@@ -86,23 +85,9 @@ def _flag_for(name: str, value: str | Sequence[str]) -> str:
 
 @contextlib.contextmanager
 def watching(out: Path) -> Iterator[Watcher]:
-    """Give a watcher that shows a run's progress, and also logs it at each checkpoint."""
-    with terminal.results_only(), Status() as status:
-        checks_logged = [0]
-
-        def watch(progress: Progress, share_done: float) -> None:
-            note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
-            if progress.checks:
-                note += f", {progress.checks[-1].greedy.value:.3f} against greedy"
-                for name, value in progress.checks[-1].exact.items():
-                    note += f", {name} exploitability {value:.4f}"
-            status.update(share_done, note)
-            if checks_logged[-1] < len(progress.checks):
-                checks_logged.append(len(progress.checks))
-                status.log()
-
-        with resumable(out):
-            yield watch
+    """Give a watcher that shows a run's progress, while standard output is kept for results."""
+    with terminal.results_only(), progress_bar() as watcher, resumable(out):
+        yield watcher
 
 
 @contextlib.contextmanager

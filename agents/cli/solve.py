@@ -5,8 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.cli import flags, terminal
-from agents.display.status import working
+from agents.cli import flags
 from agents.players.solving.solution import DEFAULT_TOLERANCE, solve
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import printable
@@ -30,10 +29,7 @@ def run(arguments: Sequence[str]) -> None:
     options, _ = flags.parse(Options, "solve", arguments)
     rules, out = options.rules(), options.out
     try:
-        with working("solving") as progress:
-            solution = solve(
-                rules, options.tolerance, out=out, threads=options.threads, progress=progress
-            )
+        solution = solve(rules, options.tolerance, out=out, threads=options.threads, progress=True)
     except KeyboardInterrupt:
         advice = "the same command goes on" if out else "with --out, a solve can be resumed"
         raise KeyboardInterrupt(advice) from None
@@ -41,14 +37,7 @@ def run(arguments: Sequence[str]) -> None:
         figures = {name: getattr(solution, name) for name in _FIGURES}
         print(json.dumps({"rules": rules.stored(), **figures}))
         return
-    print(f"{rules}.\n")
-    rows = [
-        ["the leader's score", f"{solution.value:.6f}"],
-        ["exploitability", f"{solution.exploitability:.1e}"],
-        ["positions between deals", f"{solution.positions:,}"],
-        ["information sets before the last deal", f"{solution.information_sets:,}"],
-    ]
-    terminal.print_table(["at equilibrium", ""], rows)
+    solution.summary().print()
     if out:
         command = flags.command_line("evaluate", [str(out), "expert", *rules.flags()])
         print("", printable(f"Saved the solution in {out}. To compare it: {command}"), sep="\n")

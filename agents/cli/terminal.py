@@ -1,4 +1,4 @@
-"""Tables on standard output. Names are printed as text, never as markup."""
+"""What the commands share in writing to standard output."""
 
 import atexit
 import contextlib
@@ -6,23 +6,10 @@ import functools
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
-from agents.arena.statistics import Estimate
+from agents.display.summaries import Table, console
 from agents.interactive.advice import Advice
-from osprey_env.support.errors import printable
-
-_UNLIMITED_WIDTH = 10_000
-
-
-def console() -> Console:
-    width = None if sys.stdout.isatty() else _UNLIMITED_WIDTH
-    return Console(width=width, markup=False, highlight=False, emoji=False)
 
 
 @functools.cache
@@ -30,32 +17,12 @@ def has_colour() -> bool:
     return console().is_terminal and not console().no_color
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print a table whose first column holds names, and whose other columns hold numbers."""
-    names, *numbers = (Text(printable(heading)) for heading in headings)
-    columns = [Column(each, justify="right", no_wrap=True) for each in numbers]
-    columns.insert(0, Column(names, overflow="fold"))
-    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
-    console().print(table)
-
-
-def print_scores(heading: str, scores: Iterable[tuple[str, Estimate]]) -> None:
-    rows = [(name, f"{score.value:.3f}", span(score.low, score.high)) for name, score in scores]
-    print_table([heading, "score", "95% interval"], rows)
-
-
 def print_advice(advice: Advice, most: int | None = None) -> None:
     shares, rows = advice.probabilities, []
     for move, figure in advice.ranking[:most]:
         rows.append([str(move), "not searched" if math.isnan(figure) else f"{figure:.3f}"])
         rows[-1] += [f"{shares[move]:.3f}"] if shares else []
-    print_table(["move", advice.unit, *["probability"] * bool(shares)], rows)
-
-
-def span(low: float, high: float, places: int = 3) -> str:
-    return f"{low:.{places}f} to {high:.{places}f}"
+    Table(["move", advice.unit, *["probability"] * bool(shares)], rows).print()
 
 
 @contextlib.contextmanager

@@ -1,23 +1,43 @@
 """Showing how far long work has come."""
 
 import contextlib
+import html
+import importlib
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import TypeAlias
 
+import numpy as np
 from rich import progress
 from rich.console import Console
 
 from osprey_env.jit import building
+from osprey_env.support.errors import OspreyError, brief
 
 QUIET_SECONDS = 4
 _REDRAW_SECONDS = 1 / 3
 
+Tell: TypeAlias = Callable[[int, int], None]  # It is given the work done, and all the work.
+
+
+class _NotebookOutput:
+    """One output of the running cell, which is replaced each time. It needs no widgets."""
+
+    def __init__(self) -> None:
+        display = importlib.import_module("IPython.display").display
+        self._handle = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def show(self, percentage: float, line: str) -> None:
+        bar = f'<progress max="100" value="{percentage:.1f}"></progress> {html.escape(line)}'
+        self._handle.update({"text/plain": line, "text/html": bar}, raw=True)
+
 
 class Status:
-    """What a long command is doing, on standard error. It also shows the progress of compiling.
+    """What long work is doing, on standard error. It also shows the progress of compiling.
 
-    A terminal shows a progress bar. Anything else gets a line every few seconds.
+    A terminal and a notebook show a progress bar. Anything else gets a line every few seconds.
     """
 
     def __init__(self, note: str | None = "loading") -> None:
@@ -27,12 +47,13 @@ class Status:
             progress.TaskProgressColumn(),
             progress.TimeRemainingColumn(elapsed_when_finished=True),
             progress.TextColumn("{task.description}", markup=False),
-            console=Console(stderr=True, quiet=not sys.stderr.isatty()),
+            console=Console(stderr=True, quiet=not sys.stderr.isatty(), force_jupyter=False),
             auto_refresh=False,
             transient=note is None,
             redirect_stdout=False,
             disable=not sys.stderr.isatty(),
         )
+        self._output = _NotebookOutput() if Console().is_jupyter else None
         self._work = self._bar.add_task(note or "", total=None, visible=note is not None)
         self._compiling = self._bar.add_task("", visible=False)
         self._is_done, self._ticker = threading.Event(), threading.Thread(target=self._tick)
@@ -52,6 +73,8 @@ class Status:
         self._ticker.join()
         self._bar.update(self._compiling, visible=False)
         self._bar.stop()
+        if self._output:
+            self.log()
 
     def update(self, share_done: float, note: str) -> None:
         self._bar.update(self._work, completed=share_done, total=1, description=note)
@@ -63,7 +86,10 @@ class Status:
         if self._bar.disable and shown:
             task = shown[-1]
             line = f"{task.elapsed:4.0f} s {task.percentage:3.0f}% {task.description}"
-            print(line, file=sys.stderr)
+            if self._output:
+                self._output.show(task.percentage, line)
+            else:
+                print(line, file=sys.stderr)
 
     def _update_compiling(self) -> None:
         done, total = compiled = building.progress() or (0, 0)
@@ -74,7 +100,8 @@ class Status:
 
     def _tick(self) -> None:
         with contextlib.suppress(BrokenPipeError):
-            while not self._is_done.wait(QUIET_SECONDS if self._bar.disable else _REDRAW_SECONDS):
+            is_redrawn = self._output or not self._bar.disable
+            while not self._is_done.wait(_REDRAW_SECONDS if is_redrawn else QUIET_SECONDS):
                 self.log()
                 self._bar.refresh()
 
@@ -91,7 +118,18 @@ def counting(things: str) -> Iterator[Callable[..., None]]:
 
 
 @contextlib.contextmanager
-def working(note: str) -> Iterator[Callable[[int, int], None]]:
+def working(note: str) -> Iterator[Tell]:
     """Like `counting`, for work whose units mean nothing to a person."""
     with Status() as status:
         yield lambda done, total: status.update(done / max(total, 1), note)
+
+
+def reporting(
+    wish: Tell | bool | None, bar: Callable[[str], AbstractContextManager[Tell]], words: str
+) -> AbstractContextManager[Tell]:
+    """Obey the argument `progress`: a person's own function, True for `bar(words)`, or nothing."""
+    if callable(wish):
+        return contextlib.nullcontext(wish)
+    if not isinstance(wish, bool | np.bool_ | None):
+        raise OspreyError(f"progress must be True, False or a function, not {brief(wish)}")
+    return bar(words) if wish else contextlib.nullcontext(lambda *_: None)

@@ -1,11 +1,13 @@
 """How far a run has come."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from agents import run_files
 from agents.arena.statistics import Estimate
+from agents.display.status import Status
 from agents.training.config import TrainConfig
 from osprey_env.support.files import read_json, reading
 from osprey_env.support.settings import validated
@@ -73,3 +75,23 @@ def read_progress(folder: Path) -> Progress:
 
 # A watcher is called with the progress, and with the share of the budget that has been spent.
 Watcher = Callable[[Progress, float], None]
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Watcher]:
+    """Give a watcher that shows a run's progress, and also logs it at each checkpoint."""
+    with Status() as status:
+        checks_logged = [0]
+
+        def watch(progress: Progress, share_done: float) -> None:
+            note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
+            if progress.checks:
+                note += f", {progress.checks[-1].greedy.value:.3f} against greedy"
+                for name, value in progress.checks[-1].exact.items():
+                    note += f", {name} exploitability {value:.4f}"
+            status.update(share_done, note)
+            if checks_logged[-1] < len(progress.checks):
+                checks_logged.append(len(progress.checks))
+                status.log()
+
+        yield watch

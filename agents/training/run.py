@@ -18,7 +18,7 @@ from agents.training.learners.modules import one_thread
 from agents.training.learners.teaching import searches_over_self
 from agents.training.loop.trainer import Briefing, Trainer, follow
 from agents.training.loop.worker_group import TORCHRUN, joined
-from agents.training.progress import Watcher
+from agents.training.progress import Progress, Watcher, progress_bar
 from agents.training.resuming import resumed_config, true_to_history, with_code_as_policy
 from agents.training.storage import run_folder
 from agents.training.storage.saved_state import SavedState, read_state
@@ -37,6 +37,7 @@ def train(
     workers: int | str = 1,
     command: str | None = None,
     watcher: Watcher | None = None,
+    progress: bool = False,
 ) -> Agent:
     """Train an agent, and return it. See `docs/training.md`.
 
@@ -45,6 +46,7 @@ def train(
         workers: How many local processes train, or `"torchrun"` to join those that it started.
         command: A command line to note in the run's `run.json`.
         watcher: It is called after each update, with the progress and the share of the run done.
+        progress: Whether to show a progress bar.
     """
     if not isinstance(config, TrainConfig):
         raise OspreyError(f"config must be a TrainConfig, not {brief(config)}")
@@ -52,6 +54,7 @@ def train(
         raise OspreyError(f"command must be a string, not {brief(command)}")
     if watcher is not None and not callable(watcher):
         raise OspreyError(f"watcher must be a function, not {brief(watcher)}")
+    shows_progress = yes_or_no("progress", progress)
     if not (isinstance(workers, str) and workers == TORCHRUN):
         workers = whole_number("workers", workers, 1, MAX_WORKERS)
     path, config = checked_path("out", out), with_code_as_policy(config)
@@ -72,6 +75,8 @@ def train(
                 "the algorithm sb3 uses one core; --workers needs move-ppo or --seeds"
             )
 
+        if shows_progress:
+            watcher = _both(stack.enter_context(progress_bar()), watcher)
         stack.enter_context(one_thread())
         group = stack.enter_context(joined(workers, follow))
         trainer = Trainer(group.from_leader(Briefing(config, init, saved)), group)
@@ -80,6 +85,14 @@ def train(
             run_folder.check_unused(path)
         folder.describe(config, command, group.size)
         return trainer.run(folder, watcher)
+
+
+def _both(first: Watcher, second: Watcher | None) -> Watcher:
+    def watch(progress: Progress, share_done: float) -> None:
+        for each in filter(None, (first, second)):
+            each(progress, share_done)
+
+    return watch
 
 
 def check_named_agents(config: TrainConfig) -> None:

@@ -12,7 +12,7 @@ from agents.cli.main import COMMANDS
 from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = "osprey_env", "osprey_env.osprey_v0", "agents", "agents.statistics"
+PACKAGES = "osprey_env", "osprey_env.jax", "osprey_env.osprey_v0", "agents", "agents.statistics"
 
 # These public classes are in no `__all__`, because people get them from a call.
 UNEXPORTED = {
@@ -26,6 +26,7 @@ UNEXPORTED = {
 }
 TITLES = {
     "osprey_env.osprey_v0": "PettingZoo: `osprey_env.osprey_v0`",
+    "osprey_env.jax": "JAX: `osprey_env.jax`",
     "osprey_env.envs": "Gymnasium: `Osprey-v0`",
 }
 
@@ -46,9 +47,11 @@ MEMBERS = {
     "Views": "of observe history legal_moves sample",
     "Tally": "points",
     "Results": "standings score_of difference gauntlet cross_play verdict faults bad_answers "
-    "programs point_sources seat_scores as_dict",
-    "Review": "standings moves as_dict",
-    "Comparison": "as_dict",
+    "programs point_sources seat_scores rows as_dict",
+    "Review": "standings moves rows as_dict",
+    "Comparison": "rows as_dict",
+    "Env": "init step resample observe from_game to_game",
+    "State": "replace",
     "Solution": "agent save",
     "Advice": "probabilities",
     "MoveScorerPolicy": "agent",
@@ -58,6 +61,8 @@ MEMBERS = {
 }
 NEVER_CALLED = {
     "Agent",
+    "Env",
+    "State",
     "IllegalMove",
     "OspreyError",
     "MoveBatch",

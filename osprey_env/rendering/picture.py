@@ -1,6 +1,7 @@
 """A position as a picture. It needs no display, and no font but Pillow's own."""
 
 import functools
+import io
 import math
 from collections.abc import Sequence
 
@@ -38,6 +39,11 @@ def draw_picture(position: Game | View, names: Sequence[str] | None = None) -> I
     ):
         _draw_seat(picture, seat, *place)
     return picture
+
+
+def as_png(position: Game | View) -> bytes:
+    draw_picture(position).save(file := io.BytesIO(), "png")
+    return file.getvalue()
 
 
 def _draw_table(picture: Image.Image, cards: Sequence[int]) -> None:

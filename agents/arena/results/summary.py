@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from agents.arena.cross_play import singles_in, team_numbers
+from agents.arena.results.results_in_words import summary_of
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import is_forfeit
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
+from agents.display.summaries import Summarised, Summary
 from osprey_env.core.ruleset.rules import version_for
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError, brief
@@ -48,7 +50,7 @@ class Standing:
     """Whom the score and the margin are against."""
 
 
-class Results:
+class Results(Summarised):
     """What a tournament found, over the whole cycles that it played.
 
     It comes from `tournament` or `open_results`. `results[name]` is that entrant's `Standing`.
@@ -212,6 +214,13 @@ class Results:
         ordered = sorted(faults, key=lambda fault: (fault["entrant"], fault["kind"]))
         return [fault | {"entrant": self.names[fault["entrant"]]} for fault in ordered]
 
+    def rows(self) -> list[dict[str, Any]]:
+        """The `standings` as dicts, which `pandas.DataFrame` takes."""
+        return [dataclasses.asdict(standing) for standing in self.standings]
+
+    def summary(self) -> Summary:
+        return summary_of(self)
+
     def as_dict(self) -> dict[str, Any]:
         """All the results, as `--json` prints them."""
         matrix = np.where(np.isnan(self.head_to_head), None, self.head_to_head)  # type: ignore[call-overload]
@@ -220,7 +229,7 @@ class Results:
             for name, row in self.cross_play.items()
         }
         return {
-            "standings": [dataclasses.asdict(standing) for standing in self.standings],
+            "standings": self.rows(),
             **header("summary", version_for(self.rules)),
             "rules": self.rules.stored(),
             "schedule": self.plan.kind,

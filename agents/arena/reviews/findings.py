@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.arena.reviews.ledger import CHOICE, STAGES, Ledger
+from agents.arena.reviews.review_in_words import summary_of
 from agents.arena.statistics.intervals import Estimate, interval_from_sums
+from agents.display.summaries import Summarised, Summary
 from osprey_env.core.one_game.move import Move, captures, move_from
 from osprey_env.core.ruleset.notation import ids_in, names_of
 from osprey_env.support.errors import counted
@@ -99,7 +101,7 @@ class Scope(NamedTuple):
     warnings: list[str]
 
 
-class Review:
+class Review(Summarised):
     """An adviser's opinion of a file of games.
 
     It comes from `review`. `review[name]` is that entrant's `Assessment`. As with a dict, `in` and
@@ -150,6 +152,17 @@ class Review:
             f"A loss is the share of the win that a move gave away, in the opinion of {adviser}.\n"
             "It is not a measured score, and another adviser would give other figures."
         )
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each entrant's figures as a flat dict. `pandas.DataFrame` takes these, or `moves`."""
+        return [
+            {name: vars(row)[name] for name in ("name", "games", "loss", "loss_low", "loss_high")}
+            | {part: loss.value for part, loss in (row.by_stage | row.by_kind).items()}
+            for row in self.standings
+        ]
+
+    def summary(self) -> Summary:
+        return summary_of(self)
 
     def as_dict(self) -> dict[str, Any]:
         """All but `moves`, as `--json` prints it."""

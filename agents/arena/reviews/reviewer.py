@@ -13,6 +13,7 @@ from agents.arena.reviews.findings import Review, Scope
 from agents.arena.reviews.ledger import Ledger
 from agents.arena.reviews.opinions import Adviser, question_on
 from agents.arena.running.executors import open_pool
+from agents.display.status import reporting, working
 from agents.players.base.value_player import kernels_to_play
 from agents.players.loading import Source, load_player
 from osprey_env.core.players.traits import EXPECTED_SCORE
@@ -20,7 +21,7 @@ from osprey_env.core.seeds import MAX_SEED
 from osprey_env.data.records import Record
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import checked_path, whole_number
-from osprey_env.support.errors import OspreyError, brief
+from osprey_env.support.errors import OspreyError
 
 # The greatest of many noisy losses are too great on average (the winner's curse). So each entrant's
 # worst moves are searched afresh, in two steps. Each step has its number of moves and of searches.
@@ -36,7 +37,7 @@ def review(
     games: int | None = None,
     seed: int = 0,
     workers: int = 1,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], None] | bool | None = None,
 ) -> Review:
     """Judge every move in a file of games by an adviser's opinion. See `docs/reviews.md`.
 
@@ -48,12 +49,11 @@ def review(
         games: How many of the file's first games to review. By default, all.
         seed: Seeds the adviser's searches.
         workers: How many local processes search.
-        progress: It is called with the amounts of work done and planned.
+        progress: True shows a progress bar. A function is called with the work done and planned.
     """
     path, seed = checked_path("the file", path), whole_number("seed", seed, 0, MAX_SEED)
     most = None if games is None else whole_number("games", games, 1, 2**62)
-    if progress is not None and not callable(progress):
-        raise OspreyError(f"progress must be a function, not {brief(progress)}")
+    reports = reporting(progress, working, "reviewing")
     player, (name,) = load_player("the adviser", adviser), named([adviser])
     if player.traits.unit != EXPECTED_SCORE:
         raise OspreyError(
@@ -66,10 +66,14 @@ def review(
     caveats = [*dict.fromkeys(filter(None, (player.caveat(rules, name) for rules in counts)))]
     if not any(map(_is_played_out, itertools.islice(saved_games(path), counts.total()))):
         raise OspreyError(f"{path} has no game to review that was played to its end")
-    with open_pool(workers) as pool, contextlib.closing(Archive(path, may_write=True)) as archive:
+    with (
+        open_pool(workers) as pool,
+        contextlib.closing(Archive(path, may_write=True)) as archive,
+        reports as tell,
+    ):
         compile_ahead(kernels_to_play([player]))
         asked = Adviser(player, adviser, seed, pool, archive)
-        ledger = _judged(path, counts.total(), asked, progress or (lambda *_: None))
+        ledger = _judged(path, counts.total(), asked, tell)
         losses = ledger.losses_by_side(counts.total())
         archive.set_latest(Latest(name, asked.key, digest, caveats, losses))
     left_out = counts.total() - len({each.game for each in ledger.appearances})

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from agents.display.status import reporting, working
+from agents.display.summaries import Summary, Table
 from agents.players.networks.tensor_file import read_tensors, write_tensors
 from agents.players.solving.deals import Deals
 from agents.players.solving.equilibrium import KERNELS, equilibrium_valuer
@@ -24,7 +26,7 @@ from osprey_env.core.ruleset.notation import set_of
 from osprey_env.core.ruleset.rules import Rules, checked_rules, rules_from
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import Unchecked, checked_path, real_number, whole_number
-from osprey_env.support.errors import OspreyError, brief
+from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading
 from osprey_env.support.settings import validated
 from osprey_env.support.threads import MAX_THREADS, USABLE_CORES
@@ -78,6 +80,18 @@ class Solution:
         figures = f"value {self.value:.6f}, exploitability {self.exploitability:.1e}"
         return f"<Solution of {self.rules}: {figures}>"
 
+    def summary(self) -> Summary:
+        rows = [
+            ["the leader's score", f"{self.value:.6f}"],
+            ["exploitability", f"{self.exploitability:.1e}"],
+            ["positions between deals", f"{self.positions:,}"],
+            ["information sets before the last deal", f"{self.information_sets:,}"],
+        ]
+        return Summary([f"{self.rules}.", Table(["at equilibrium", ""], rows)])
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
 
 def solve(
     rules: Rules,
@@ -85,7 +99,7 @@ def solve(
     *,
     out: str | os.PathLike[str] | None = None,
     threads: int | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], None] | bool | None = None,
 ) -> Solution:
     """Find an equilibrium of a small game of two players and one round. See `docs/solving.md`.
 
@@ -93,13 +107,12 @@ def solve(
         tolerance: The most that the solution's exploitability may be.
         out: A file that keeps the work as it goes, and then the solution. A later call goes on.
         threads: How many threads share the work; by default, one a core. This changes no result.
-        progress: It is called with the work done, and an estimate of all the work.
+        progress: True shows a progress bar. A function is called with the work done and planned.
     """
     check_size(rules := checked_rules(rules), "solving")
     tolerance = real_number("tolerance", tolerance, *_TOLERANCES)
     threads = USABLE_CORES if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
-    if progress is not None and not callable(progress):
-        raise OspreyError(f"progress must be a function, not {brief(progress)}")
+    reports = reporting(progress, working, "solving")
     path = None if out is None else checked_path("out", out)
     compile_ahead(KERNELS)
     deals, sizes = _begun(rules, tolerance, path), deal_sizes(rules)
@@ -108,10 +121,9 @@ def solve(
     steps = deals.run(equilibrium_valuer(rules, deals.setting, tolerance), threads)
     try:
         save_at = 0.0  # The first save shows at once whether the file can be written.
-        with contextlib.closing(steps):
+        with contextlib.closing(steps), reports as tell:
             for _ in steps:
-                if progress:
-                    progress(*deals.work(sizes))
+                tell(*deals.work(sizes))
                 if path and (start := time.monotonic()) >= save_at:
                     _write(path, deals, tolerance)
                     save_at = start + max(_SAVE_SECONDS, (time.monotonic() - start) / _SAVING_SHARE)

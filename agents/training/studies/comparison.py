@@ -20,9 +20,11 @@ from agents.arena.statistics.methods import (
     method_interval,
 )
 from agents.arena.tournament import match
+from agents.display.summaries import Summarised, Summary
 from agents.players.loading import load_player
 from agents.players.wrappers import mixed
 from agents.training.progress import YARDSTICKS, read_progress
+from agents.training.studies.comparison_in_words import summary_of
 from agents.training.studies.groups import Group, groups_in
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules, checked_rules
@@ -91,8 +93,8 @@ class Pair:
         return "better" if (self.difference > 0) == (self.by == SCORE) else "worse"
 
 
-@dataclasses.dataclass(frozen=True)
-class Comparison:
+@dataclasses.dataclass(frozen=True, repr=False)
+class Comparison(Summarised):
     """What `compare` returns. `docs/studies.md` has the fields of its groups and pairs."""
 
     groups: list[GroupResult]
@@ -120,6 +122,22 @@ class Comparison:
         return (
             f"{seeds} seeds are too few to tell {names[0]} from {names[1]}, if they differ at all."
         )
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat dict for each method and seed, with its figures. `pandas.DataFrame` takes them."""
+        return [
+            {"method": group.name, "seed": seed}
+            | {f"against {name}": own.by_seed[place] for name, own in group.yardsticks.items()}
+            | {
+                f"{name} exploitability": own.by_seed[place]
+                for name, own in group.exploitability.items()
+            }
+            for group in self.groups
+            for place, seed in enumerate(group.seeds)
+        ]
+
+    def summary(self) -> Summary:
+        return summary_of(self)
 
     def as_dict(self) -> dict[str, Any]:
         """All the results, as `--json` prints them."""

@@ -242,7 +242,8 @@ class Game(PublicState):
 
     def __repr__(self) -> str:
         stage = "over" if self.is_over else f"seat {self.seat} to move"
-        return f"<Game of {self.rules}: {stage}, points {self.points}>"
+        table = names_of(self.table)
+        return f"<Game of {self.rules}: {stage}, table [{table}], points {self.points}>"
 
     @classmethod
     def _resume(cls, state: np.ndarray, past: Past) -> "Game":

@@ -1,0 +1,105 @@
+"""Paragraphs and tables, for a terminal, a `repr` or a notebook. Names stay text in all three."""
+
+import html
+import io
+import sys
+from collections.abc import Iterable, Sequence
+from typing import IO, NamedTuple
+
+from rich import box
+from rich import table as rich_table
+from rich.console import Console
+from rich.text import Text
+
+from osprey_env.support.errors import printable
+
+_UNLIMITED_WIDTH = 10_000
+
+
+def console(file: IO[str] | None = None) -> Console:
+    width = None if (file or sys.stdout).isatty() else _UNLIMITED_WIDTH
+    plain = {"markup": False, "highlight": False, "emoji": False, "force_jupyter": False}
+    return Console(file=file, width=width, **plain)  # type: ignore[arg-type]
+
+
+def span(low: float, high: float, places: int = 3) -> str:
+    return f"{low:.{places}f} to {high:.{places}f}"
+
+
+class Table(NamedTuple):
+    """Its first column holds names, and its other columns hold numbers."""
+
+    headings: Sequence[str]
+    rows: Iterable[Sequence[str]]
+
+    def print(self, file: IO[str] | None = None) -> None:
+        names, *numbers = (Text(printable(heading)) for heading in self.headings)
+        columns = [rich_table.Column(each, justify="right", no_wrap=True) for each in numbers]
+        columns.insert(0, rich_table.Column(names, overflow="fold"))
+        table = rich_table.Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in self.rows:
+            table.add_row(*(Text(printable(cell)) for cell in row))
+        console(file).print(table)
+
+    def as_html(self) -> str:
+        def row(tag: str, cells: Sequence[str]) -> str:
+            name, *numbers = map(_escaped, cells)
+            rest = "".join(f"<{tag}>{each}</{tag}>" for each in numbers)
+            return f'<tr><{tag} style="text-align: left">{name}</{tag}>{rest}</tr>'
+
+        body = "".join(row("td", cells) for cells in self.rows)
+        return f"<table><thead>{row('th', self.headings)}</thead><tbody>{body}</tbody></table>"
+
+
+def scores_table(heading: str, scores: Iterable[tuple[str, tuple[float, float, float]]]) -> Table:
+    rows = [(name, f"{score:.3f}", span(low, high)) for name, (score, low, high) in scores]
+    return Table([heading, "score", "95% interval"], rows)
+
+
+class Summary(NamedTuple):
+    """Each part is a table, or a paragraph: one line, or a list of lines."""
+
+    parts: Sequence[Table | str | list[str]]
+
+    def print(self, file: IO[str] | None = None) -> None:
+        for place, part in enumerate(self.parts):
+            print(end="\n" * bool(place), file=file)
+            if isinstance(part, Table):
+                part.print(file)
+            else:
+                print(*map(printable, _lines_of(part)), sep="\n", file=file)
+
+    def as_text(self) -> str:
+        self.print(text := io.StringIO())
+        return text.getvalue().rstrip()
+
+    def as_html(self) -> str:
+        parts = (
+            part.as_html()
+            if isinstance(part, Table)
+            else f'<p style="white-space: pre-wrap">{"<br>".join(map(_escaped, _lines_of(part)))}</p>'
+            for part in self.parts
+        )
+        # These classes keep a notebook from reading the dollar signs in names as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+class Summarised:
+    """A result whose `repr`, and whose display in a notebook, are what its command prints."""
+
+    def summary(self) -> Summary:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def _lines_of(paragraph: str | list[str]) -> list[str]:
+    return [paragraph] if isinstance(paragraph, str) else paragraph
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text))
