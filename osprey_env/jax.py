@@ -101,18 +101,16 @@ class Env:
         self.observation_shape: tuple[int, ...] = highs["observation"].shape
         """The shape of one observation."""
         shaped = jax.ShapeDtypeStruct
-        self._results = (
+        # Each call returns a game's words, and then an array for each field of `Shown`.
+        self._results = [
             *(shaped((width,), np.uint32) for width in WIDTHS),
-            *Shown(
-                seats=shaped((), np.int32),
-                observations=shaped(self.observation_shape, highs["observation"].dtype),
-                masks=shaped((self.num_actions,), np.bool_),
-                histories=shaped(highs["history"].shape if layout.history else (1,), np.int8),
-                rewards=shaped((rules.players,), np.float32),
-                is_over=shaped((), np.bool_),
-                is_damaged=shaped((), np.bool_),
-            ),
-        )
+            shaped((), np.int32),
+            shaped(self.observation_shape, highs["observation"].dtype),
+            shaped((self.num_actions,), np.bool_),
+            shaped(highs["history"].shape if layout.history else (1,), np.int8),
+            shaped((rules.players,), np.float32),
+            *[shaped((), np.bool_)] * 2,
+        ]
         self._call = jax.jit(self._traced_call, static_argnums=0)
 
     def __repr__(self) -> str:
@@ -164,15 +162,15 @@ class Env:
         return self._croupier.game(Games.over(*map(np.array, self._game_in(state))))
 
     def _state(self, *arrays: jax.Array) -> State:
-        shown = Shown(*arrays[len(WIDTHS) :])
+        seats, observations, masks, histories, rewards, is_over, is_damaged = arrays[len(WIDTHS) :]
         return State(
-            current_player=shown.seats,
-            observation=shown.observations,
-            rewards=shown.rewards,
-            terminated=shown.is_over,
-            truncated=shown.is_damaged,
-            legal_action_mask=shown.masks,
-            history=shown.histories if self._has_history else None,
+            current_player=seats,
+            observation=observations,
+            rewards=rewards,
+            terminated=is_over,
+            truncated=is_damaged,
+            legal_action_mask=masks,
+            history=histories if self._has_history else None,
             _step_count=jnp.zeros((), np.int32),
             _game=arrays[: len(WIDTHS)],
         )
@@ -192,7 +190,7 @@ class Env:
             run(results, [*map(np.asarray, arguments)])
             return results
 
-        shapes, aliases = [*self._results], {place: place for place in range(len(game))}
+        shapes, aliases = self._results, {place: place for place in range(len(game))}
         return jax.lax.platform_dependent(
             *game,
             *given,

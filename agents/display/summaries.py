@@ -74,12 +74,7 @@ class Summary(NamedTuple):
         return text.getvalue().rstrip()
 
     def as_html(self) -> str:
-        parts = (
-            part.as_html()
-            if isinstance(part, Table)
-            else f'<p style="white-space: pre-wrap">{"<br>".join(map(_escaped, _lines_of(part)))}</p>'
-            for part in self.parts
-        )
+        parts = (p.as_html() if isinstance(p, Table) else _html_of(p) for p in self.parts)
         # These classes keep a notebook from reading the dollar signs in names as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
@@ -99,6 +94,11 @@ class Summarised:
 
 def _lines_of(paragraph: str | list[str]) -> list[str]:
     return [paragraph] if isinstance(paragraph, str) else paragraph
+
+
+def _html_of(paragraph: str | list[str]) -> str:
+    lines = "<br>".join(map(_escaped, _lines_of(paragraph)))
+    return f'<p style="white-space: pre-wrap">{lines}</p>'
 
 
 def _escaped(text: str) -> str:

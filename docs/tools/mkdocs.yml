@@ -24,7 +24,7 @@ markdown_extensions:
   - toc: { permalink: true }
 
 nav:
-  - Start: [index.md, tutorial.md, playing.md, glossary.md]
+  - Start: [index.md, tutorial.md, notebooks.md, playing.md, glossary.md]
   - The games:
       - rules.md
       - games.md
@@ -33,7 +33,7 @@ nav:
       - games/escoba.md
       - games/pasur.md
       - games/mini.md
-  - Environments: [environment.md, features.md, datasets.md, openspiel.md]
+  - Environments: [environment.md, features.md, jax.md, datasets.md, openspiel.md]
   - Agents and training: [agents.md, own-agents.md, programs.md, training.md, own-training.md, imitation.md, examples.md]
   - Measuring: [tournaments.md, reviews.md, studies.md, performance.md]
   - Exact answers: [solving.md, exploitability.md, solved-games.md]

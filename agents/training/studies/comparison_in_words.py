@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from agents.training.studies.comparison import Comparison, GroupResult
 
 _EXACT_PLACES = 4
-_HEADINGS = {strategy: measure.replace("-", " ") for measure, strategy in STRATEGIES.items()}
+_HEADINGS = {"favourite": "exploitability", "mixed": "mixed exploitability"}
 
 
 def summary_of(comparison: "Comparison") -> Summary:

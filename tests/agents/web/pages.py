@@ -8,11 +8,19 @@ IDLE = "body[aria-busy=false]"
 BROKEN, LAYER = "py:odd.py:Broken", "py:odd.py:Layer"
 
 
+def type_number(page, selector, number):
+    """In Firefox, `fill` would add to the number that is there."""
+    page.press(selector, "Control+a")
+    page.keyboard.type(str(number))
+
+
 def deal(page, table="2", *seats, **settings):
     """`seats` are the agents from seat 0 on, where "You" is the person."""
     for name, value in settings.items():
-        control = page.locator(f"#setup [name={name}]")
-        control.fill(str(value)) if isinstance(value, int) else control.select_option(value)
+        if isinstance(value, int):
+            type_number(page, f"#setup [name={name}]", value)
+        else:
+            page.select_option(f"#setup [name={name}]", value)
     page.select_option("[name=table]", table)
     for seat, name in enumerate(seats):
         page.locator("[name=seat]").nth(seat).select_option(label=name)

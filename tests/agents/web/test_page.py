@@ -16,6 +16,7 @@ from tests.agents.web.pages import (
     play_a_move,
     play_the_round,
     saved_record,
+    type_number,
 )
 
 pytestmark = pytest.mark.slow
@@ -251,7 +252,7 @@ def test_a_typed_length_stays_and_an_untyped_one_is_the_games_own(page):
         assert page.input_value("[name=count]") == target
     page.select_option("[name=unit]", "rounds")
     assert page.input_value("[name=count]") == "1"
-    page.fill("[name=count]", "21")
+    type_number(page, "[name=count]", 21)
     page.select_option("[name=unit]", "target")
     page.select_option("[name=variant]", "scopa")
     assert page.input_value("[name=count]") == "21"
@@ -329,7 +330,7 @@ def test_a_long_list_of_moves_says_how_many_it_leaves_out(page):
 
 def test_a_refused_deal_says_why_on_a_phones_screen(phone):
     phone.select_option("[name=table]", "6")
-    phone.fill("[name=hand_size]", "10")
+    type_number(phone, "[name=hand_size]", 10)
     phone.tap("#deal")
     box = phone.wait_for_selector("#setup-error:has-text('too small')").bounding_box()
     assert box["y"] + box["height"] <= 667

@@ -13,6 +13,7 @@ from tests.agents.web.pages import (
     open_record,
     play_a_move,
     play_the_round,
+    type_number,
     wait_for_step,
 )
 from tests.helpers import after
@@ -168,7 +169,7 @@ def test_every_game_of_every_file_can_be_found(page):
     page.wait_for_selector("#found:has-text('1 to 50 of 300')")
     page.click("#later")
     page.wait_for_selector("#found:has-text('51 to 100 of 300')")
-    page.fill("#page", "6")
+    type_number(page, "#page", 6)
     page.keyboard.press("Enter")
     page.wait_for_selector("#found:has-text('251 to 300 of 300')")
     page.select_option("[name=entrant]", "greedy")
@@ -176,7 +177,7 @@ def test_every_game_of_every_file_can_be_found(page):
     page.wait_for_selector("#found:has-text('1 to 50 of')")
     assert page.inner_text("#games").count("greedy won") == 50
     page.select_option("[name=result]", "")
-    page.fill("[name=deck]", "149")
+    type_number(page, "[name=deck]", 149)
     page.click("text=Game 299")
     page.wait_for_selector("text=0 of 48 moves made")
     assert {*page.locator(".seat b").all_inner_texts()} == {"expert", "greedy"}
