@@ -1,5 +1,6 @@
 """A real browser on the real command."""
 
+import functools
 import shutil
 import subprocess
 
@@ -77,6 +78,14 @@ def page(open_page):
     return open_page()
 
 
+def click_in_place(page, selector):
+    """In Firefox, `click` would first scroll the element to the middle of the screen."""
+    target = page.locator(selector).first
+    target.evaluate("element => element.scrollIntoView({ block: 'nearest' })")
+    box = target.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
 @pytest.fixture
 def open_phone(open_page, browser):
     """Firefox cannot be driven as a phone, so it gets that size, and clicks for taps."""
@@ -85,7 +94,7 @@ def open_phone(open_page, browser):
     def open_one(height):
         size = {"width": 375, "height": height}
         page = open_page(viewport=size, has_touch=is_real, is_mobile=is_real)
-        page.tap = page.tap if is_real else page.click
+        page.tap = page.tap if is_real else functools.partial(click_in_place, page)
         return page
 
     return open_one
