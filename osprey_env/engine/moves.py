@@ -161,12 +161,13 @@ def _find_capturers(state: State, table: int) -> tuple[int, int]:
     """The cards that could capture on `table`, and those of them that could take several cards."""
     capturers, of_sums = whole_ranks(table & FACE_CARDS), 0
     left = table & NUMBER_CARDS
-    while left:
+    while True:
         for _ in range(_AT_ONCE):  # Past the last card comes NO_CARD, which changes nothing.
             card, left = lowest(left), left & left - 1
             of_sums |= _joined(state, card, capturers)
             capturers |= of_sums | _card_of(state, card).takers
-    return capturers, of_sums
+        if not left:
+            return capturers, of_sums
 
 
 @inline

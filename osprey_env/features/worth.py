@@ -9,14 +9,15 @@ import math
 import numpy as np
 
 from osprey_env.engine.cards import (
+    ACES,
     ALL_CARDS,
     CARD_IDS,
     CLUBS,
-    FACE_CARDS,
     HIGHEST_VALUE,
     NUMBER_CARDS,
     RANKS,
     SET_BITS,
+    SUITS,
     of_rank,
     rank_of,
     value_of,
@@ -26,7 +27,7 @@ from osprey_env.engine.moves import clearable, is_sweep, won_by
 from osprey_env.engine.state import MAX_HAND_SIZE, State, seat_after, unseen_by, variant_of
 from osprey_env.engine.variants import VARIANTS, Variant, tabulate
 from osprey_env.jit.compiler import inline, kernel
-from osprey_env.jit.intrinsics import COMPARED, count_above, each, scratch, size
+from osprey_env.jit.intrinsics import COMPARED, NO_CARD, count_above, each, lowest, scratch, size
 from osprey_env.jit.signatures import Record
 
 SCORING_SETS = "suit", "first_bonus", "second_bonus"
@@ -36,7 +37,12 @@ _SCORINGS = tabulate(
 )
 _WORTHS = tabulate(("cards", "worth"), lambda variant: variant.scoring.worths.items())
 _LARGEST_SUM = 14
-_SUMS_SIZE = HIGHEST_VALUE + _LARGEST_SUM + 1
+_SUMS_USED = HIGHEST_VALUE + _LARGEST_SUM + 1
+# All the groups of this many cards are tried without a branch. A missing card is NO_CARD, whose
+# value takes a group's sum past those that are used.
+_FIRST_CARDS = 4
+_FIRST_GROUPS = 1 << _FIRST_CARDS
+_SUMS_SIZE = HIGHEST_VALUE + _FIRST_CARDS * (NO_CARD // SUITS + 1) + 1
 _REPLIES_SIZE = CARD_IDS + COMPARED
 
 
@@ -45,14 +51,48 @@ def _prizes_of(variant: Variant) -> list[int]:
     card_worths = (
         sum(part for cards, part in worths if cards >> card & 1) for card in range(CARD_IDS)
     )
-    return [worth << SET_BITS | 1 << card for card, worth in enumerate(card_worths)]
+    prizes = [worth << SET_BITS | 1 << card for card, worth in enumerate(card_worths)]
+    return prizes + [0] * (NO_CARD + 1 - CARD_IDS)
+
+
+def _best_of_rank(prizes: list[int], rank: int, suits: int) -> int:
+    return max([0, *(prizes[SUITS * rank + suit] for suit in range(SUITS) if suits >> suit & 1)])
 
 
 _PRIZES = np.array([_prizes_of(variant) for variant in VARIANTS.values()])
+# _SINGLES[variant, rank, suits] is the best prize of one card, among those of that rank and suits.
+_SINGLES = np.array(
+    [
+        [[_best_of_rank(prizes, rank, suits) for suits in range(ACES + 1)] for rank in range(RANKS)]
+        for prizes in _PRIZES.tolist()
+    ]
+)
 # _DRAWS[n, k] is the number of ways to draw k of n cards in order.
 _DRAWS = np.array(
     [[math.perm(n, k) for k in range(MAX_HAND_SIZE + 1)] for n in range(CARD_IDS + 1)], float
 )
+
+
+def _best_card_odds() -> np.ndarray:
+    """For `held` of `pool` ranked cards, the probability that each is the best that is held."""
+    pool, held = np.ogrid[: CARD_IDS + 1, : MAX_HAND_SIZE + 1]
+    odds, p_no_better = np.empty((CARD_IDS + 1, MAX_HAND_SIZE + 1, CARD_IDS)), 1.0
+    for place in range(CARD_IDS):
+        odds[..., place] = p_best = p_no_better * held / np.maximum(pool - place, 1)
+        p_no_better = p_no_better - p_best
+    return odds
+
+
+_BEST_CARD_ODDS = _best_card_odds()
+
+
+@inline
+def best_card_odds(pool: int, held: int, place: int) -> float:
+    """The probability that the card at this place in a ranked `pool` is the best of `held` drawn.
+
+    Looking it up saves a chain of divisions.
+    """
+    return _BEST_CARD_ODDS[size(pool), held, place]
 
 
 @inline
@@ -97,10 +137,18 @@ def _find_best_sums(prizes: np.ndarray, cards: int, largest: int, best: np.ndarr
     """Write the best prize among the groups of `cards` with each sum s, up to `largest`.
 
     This is the dynamic program for the 0/1 knapsack problem. The prize for the sum s goes to
-    best[HIGHEST_VALUE + s], and every other entry is 0.
+    best[HIGHEST_VALUE + s], or 0 if there is none.
     """
-    for place in range(_SUMS_SIZE):
+    for place in range(_SUMS_USED):
         best[place] = 0
+    places, totals = scratch(_FIRST_GROUPS, np.int64), scratch(_FIRST_GROUPS, np.int64)
+    places[0], totals[0] = HIGHEST_VALUE, 0
+    for taken in range(_FIRST_CARDS):
+        card, cards = lowest(cards), cards & cards - 1
+        for group in range(1 << taken):
+            place, total = places[group] + value_of(card), totals[group] + prizes[card]
+            places[group + (1 << taken)], totals[group + (1 << taken)] = place, total
+            best[place] = max(best[place], total)
     for card in each(cards):
         prize, value = prizes[card], value_of(card)
         for place in range(HIGHEST_VALUE + largest, HIGHEST_VALUE, -1):
@@ -113,7 +161,6 @@ def _find_best_sums(prizes: np.ndarray, cards: int, largest: int, best: np.ndarr
 def find_best_groups(state: State, table: int, groups: np.ndarray) -> None:
     """For each rank, write the best prize that a card of that rank can capture on `table`, or 0."""
     variant, prizes, best = variant_of(state), _PRIZES[state.variant], scratch(_SUMS_SIZE, np.int64)
-    groups[HIGHEST_VALUE:] = 0
     if variant.total:
         _find_best_sums(prizes, table & NUMBER_CARDS, _LARGEST_SUM, best)
         for rank in range(HIGHEST_VALUE):
@@ -123,11 +170,11 @@ def find_best_groups(state: State, table: int, groups: np.ndarray) -> None:
         for rank in range(HIGHEST_VALUE):
             groups[rank] = best[HIGHEST_VALUE + rank + 1]
 
-    singles = table if variant.equal_first else table & FACE_CARDS
-    for card in each(singles & NUMBER_CARDS):
-        groups[rank_of(card)] = 0
-    for card in each(singles):
-        groups[rank_of(card)] = max(groups[rank_of(card)], prizes[card])
+    singles = _SINGLES[state.variant]
+    for rank in range(HIGHEST_VALUE, RANKS):
+        groups[rank] = singles[rank, table >> SUITS * rank & ACES]
+    for rank in range(HIGHEST_VALUE if variant.equal_first else 0):
+        groups[rank] = singles[rank, table >> SUITS * rank & ACES] or groups[rank]
     for clearer in each(variant.clearers):
         cleared = clearable(state, table)
         groups[rank_of(clearer)] = worth(state, cleared) << SET_BITS | cleared
@@ -236,11 +283,9 @@ def list_replies(state: State, capturers: int, groups: np.ndarray, replies: np.n
 def expected_reply(state: State, pool: int, held: int, capturers: int, groups: np.ndarray) -> float:
     """The mean worth of the best capture, over all hands of `held` cards from `pool`."""
     replies = scratch(CARD_IDS, np.int64)
-    mean, p_no_better = 0.0, 1.0
+    mean = 0.0
     for place in range(list_replies(state, pool & capturers, groups, replies)):
-        p_best = p_no_better * held / (size(pool) - place)
-        mean += p_best * prize_worth(replies[place])
-        p_no_better -= p_best
+        mean += best_card_odds(pool, held, place) * prize_worth(replies[place])
     return mean
 
 
