@@ -112,6 +112,10 @@ class Env:
             *[shaped((), np.bool_)] * 2,
         ]
         self._call = jax.jit(self._traced_call, static_argnums=0)
+        self._arguments = rules, layout, reward, opponent, autoreset
+
+    def __reduce__(self) -> tuple[type["Env"], tuple[object, ...]]:
+        return Env, self._arguments
 
     def __repr__(self) -> str:
         return f"<JAX environment of {self.rules}>"
@@ -131,7 +135,7 @@ class Env:
         new = self._state(*self._call(self._croupier.step, game, action, is_idle, *keys))
         if self._restarts:
             return new.replace(_step_count=jnp.where(new.terminated, 0, state._step_count + 1))
-        return _with_flags(new, state).replace(_step_count=state._step_count + ~is_idle)
+        return _with_flags(new, state).replace(_step_count=state._step_count + jnp.int32(~is_idle))
 
     def resample(self, state: State, seat: jax.Array | int, key: jax.Array) -> State:
         """A state that `seat` cannot tell from this one, drawn uniformly from all such.
@@ -140,7 +144,8 @@ class Env:
         """
         game, seat = self._game_in(state), self._checked_seat(seat)
         new = self._state(*self._call(self._croupier.resample, game, seat, _bits_of(key)))
-        rewards = new.rewards + state.rewards  # This keeps the NaN of a damaged state.
+        fits = jnp.shape(state.rewards) == new.rewards.shape  # If not, it is a damaged state.
+        rewards = jnp.where(new.truncated, new.rewards, state.rewards) if fits else new.rewards
         return _with_flags(new, state).replace(rewards=rewards, _step_count=state._step_count)
 
     def observe(self, state: State, player_id: jax.Array | int | None = None) -> jax.Array:
@@ -222,15 +227,16 @@ class Env:
             raise OspreyError(f"expected a State, as from env.init, not {brief(state)}")
         found = [*map(_form_of, [*jax.tree.leaves(state._game), state.terminated, state.truncated])]
         if found != [*map(_form_of, self._results[: len(WIDTHS)]), *[((), np.bool_)] * 2]:
-            raise OspreyError("this is not the state of one game; for a batch, use jax.vmap")
+            raise OspreyError(
+                "this state has other shapes or types than one game's; for a batch, use jax.vmap"
+            )
         return tuple(jax.tree.leaves(state._game))
 
     def _checked_seat(self, seat: Unchecked) -> jax.Array:
+        number = _checked_number("a seat", seat)
         if not isinstance(seat, jax.core.Tracer):
-            whole_number(
-                "the seat", _checked_number("a seat", seat).item(), 0, self.num_players - 1
-            )
-        return _checked_number("a seat", seat)
+            whole_number("the seat", np.asarray(seat).item(), 0, self.num_players - 1)
+        return number
 
 
 def _with_flags(new: State, old: State) -> State:

@@ -67,4 +67,4 @@ def test_the_tutorials_notebook_is_stored_bare_and_runs(tmp_path):
     assert sum("image/png" in data for data in shown) == 3
     assert sum("<table>" in page for page in pages) == 6
     assert sum('<progress max="100" value="100.0">' in page for page in pages) == 7
-    assert not any(" at 0x" in data["text/plain"] for data in shown)
+    assert not any(bad in data["text/plain"] for data in shown for bad in (" at 0x", "\x1b"))

@@ -68,9 +68,11 @@ class Status:
         self._ticker.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
         self._is_done.set()
         self._ticker.join()
+        if failure is None:  # Work may end early, as when a sequential test has its verdict.
+            self._bar.update(self._work, completed=1, total=1)
         self._bar.update(self._compiling, visible=False)
         self._bar.stop()
         if self._output:

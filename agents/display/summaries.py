@@ -18,8 +18,15 @@ _UNLIMITED_WIDTH = 10_000
 
 def console(file: IO[str] | None = None) -> Console:
     width = None if (file or sys.stdout).isatty() else _UNLIMITED_WIDTH
-    plain = {"markup": False, "highlight": False, "emoji": False, "force_jupyter": False}
-    return Console(file=file, width=width, **plain)  # type: ignore[arg-type]
+    return Console(
+        file=file,
+        width=width,
+        color_system=None if file else "auto",  # A notebook asks for colour even in a `repr`.
+        force_jupyter=False,
+        markup=False,
+        highlight=False,
+        emoji=False,
+    )
 
 
 def span(low: float, high: float, places: int = 3) -> str:

@@ -40,8 +40,13 @@ def _champion(worlds: int = Champion.worlds, network: object = None) -> Player:
     if network is None:
         return Champion(worlds)
     source = str(network)
-    guide = load_player(source, _built_in(source) if source in BUILT_IN else _run_or_file(source))
-    if guide.traits.compiled_as != "network":
+    path, code = split_code(source)
+    guide = (
+        None
+        if code
+        else load_player(source, _built_in(path) if path in BUILT_IN else _run_or_file(path))
+    )
+    if guide is None or guide.traits.compiled_as != "network":
         raise OspreyError(f"champion needs a network of the move scorer, and {source} is not one")
     return Champion(worlds, guide)
 

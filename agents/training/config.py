@@ -155,6 +155,8 @@ class TrainConfig(UnsetSettings):
         ):
             if is_idle and getattr(self, name) != getattr(TrainConfig, name):
                 raise OspreyError(f"{name} would have no effect, because {reason}")
+        if "network=self" in str(self.teacher) and self.reward != "win":
+            raise OspreyError("champion:network=self needs the reward win")
         if self.policy == "mlp" and self.algorithm not in (None, "sb3"):
             raise OspreyError(f"the policy mlp names cards, so it needs sb3, not {self.algorithm}")
         if is_code(self.policy) and self.algorithm == "sb3":

@@ -114,6 +114,8 @@ def _record_routes(lobby: Lobby) -> APIRouter:
             "entrants": games.entrants(),
             "has_decks": holds_results(games.path),
             "reviewer": edition.review.name if edition.review and len(games.losses) else None,
+            "reviewed": len(games.losses),
+            "review_fault": edition.fault,
             "results": RESULTS,
             "page": _GAMES_PER_PAGE,
             "total": total,

@@ -147,6 +147,7 @@ def _agents(showing: Showing, rules: Rules) -> Payload:
             {"name": name, "warning": warning_of(name, player, rules)}
             for name, player in advisers.items()
         ],
+        "is_reviewed": bool(walkthrough.reviewers),
         "usual_adviser": usual_adviser(walkthrough, advisers),
         "warnings": [*dict.fromkeys(filter(None, warnings))],
     }

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from agents.arena.reviews.archive import (
 from agents.arena.reviews.kept import KeptOpinions
 from agents.interactive.walkthrough import Walkthrough
 from osprey_env.core.players.player import Player
+from osprey_env.support.errors import OspreyError, one_line
 
 _WALKTHROUGHS_KEPT = 8
 
@@ -34,8 +35,9 @@ class Edition:
         self.path, self._agents = path, agents
         self.game = functools.lru_cache(_WALKTHROUGHS_KEPT)(self._game)
         self.review: Latest | None = None
+        self.fault: str | None = None  # A review that cannot be read must not hide the games.
         if archive_path(path).is_file():
-            with contextlib.closing(Archive(path)) as archive:
+            with self._noting_faults(), contextlib.closing(Archive(path)) as archive:
                 self.review = archive.latest()
 
     @functools.cached_property
@@ -49,12 +51,18 @@ class Edition:
         record = saved_game(self.path, number, None, ())
         walkthrough, identity = Walkthrough.of(record, self._agents), digest_of_game(record)
         if self.review:
-            with contextlib.closing(Archive(self.path)) as archive:
-                kept = KeptOpinions.on(record, archive, self.review)
-            if kept:
-                walkthrough.reviewers = {f"{self.review.name} (review)": kept}
-                identity += f" {self.review.adviser}"
+            with self._noting_faults(), contextlib.closing(Archive(self.path)) as archive:
+                if kept := KeptOpinions.on(record, archive, self.review):
+                    walkthrough.reviewers = {f"{self.review.name} (review)": kept}
+                    identity += f" {self.review.adviser}"
         return OpenGame(walkthrough, identity)
+
+    @contextlib.contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OspreyError as error:
+            self.fault = one_line(error)
 
 
 class ServedFile:

@@ -63,7 +63,8 @@ def _draw_seat(picture: Image.Image, seat: Seat, x: int, y: int) -> None:
     name = seat.name if len(seat.name) <= 22 else f"...{seat.name[-19:]}"
     title = f"{name} to move" if seat.is_to_move else name
     pen.text((x, y + 54), title, _GOLD if seat.is_to_move else _TEXT, _font(16), "mm")
-    pen.text((x, y + 73), seat.notes(), _TEXT, _font(13), "mm")
+    margin = pen.textlength(seat.notes(), _font(13)) / 2 + 22  # This keeps long notes on the felt.
+    pen.text((min(max(x, margin), WIDTH - margin), y + 73), seat.notes(), _TEXT, _font(13), "mm")
 
 
 def _draw_row(

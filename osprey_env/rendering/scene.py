@@ -62,7 +62,7 @@ def headline(position: Game | View) -> str:
     rules = position.rules
     if position.is_over:
         return f"Game over: {' to '.join(map(str, position.points))}"
-    length = f"to {rules.target} points" if rules.target else f"of {rules.rounds}"
+    length = f"of a game to {rules.target}" if rules.target else f"of {rules.rounds}"
     last = f"; last move: {position.history[-1]}" if position.history else ""
     game = "" if rules.is_classic else f"{rules.preset.title}. "
     return f"{game}Round {position.round + 1} {length}, {position.pack_size} in the pack{last}"

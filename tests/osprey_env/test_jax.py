@@ -1,4 +1,5 @@
 import importlib
+import pickle
 
 import numpy as np
 import pytest
@@ -161,7 +162,21 @@ def test_damage_is_noticed_and_stays_in_its_own_game(settings):
 def test_a_state_of_other_rules_and_a_traced_seat_that_is_missing_count_as_damage():
     env = osprey_jax.make()
     assert env.step(osprey_jax.make(players=6).init(KEY), 0).truncated
+    assert env.resample(osprey_jax.make(players=3).init(KEY), 0, KEY).truncated
     assert jax.jit(env.resample)(env.init(KEY), 2, KEY).truncated
+
+
+def test_constants_may_be_closed_over_and_an_environment_pickles():
+    env = pickle.loads(pickle.dumps(osprey_jax.make(MINI, opponent="greedy")))
+    state = env.init(KEY)
+    with jax.numpy_dtype_promotion("strict"):
+        calls = (
+            lambda: env.resample(state, 0, KEY),
+            lambda: env.observe(state),
+            lambda: env.step(state, 0),
+        )
+        for call in calls:
+            assert_equal(jax.jit(call)(), call())
 
 
 def test_the_way_for_other_devices_gives_the_same_states(monkeypatch):
@@ -182,9 +197,9 @@ def test_bad_arguments_are_refused():
         "one key": lambda: env.init(0),
         "for many": lambda: env.init(keys(2)),
         "for a batch": lambda: env.step(jax.vmap(env.init)(keys(2)), 0),
-        "not the state": lambda: env.step(cut, 0),
+        "other shapes": lambda: env.step(cut, 0),
         "whole number": lambda: env.step(state, 1.0),
-        "from 0 to 1": lambda: env.resample(state, 2, KEY),
+        "to 1, not 300": lambda: env.resample(state, 300, KEY),
         "plays 2 players": lambda: env.from_game(Game(MINI)),
         "must be pure": lambda: osprey_jax.make(opponent=agents.from_policy(max)),
         "plays only Mini": lambda: osprey_jax.make(opponent="nash"),

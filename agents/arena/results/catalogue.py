@@ -110,7 +110,7 @@ class Catalogue:
 
     def _reviewed(self) -> _Games:
         if not (count := len(self.losses)):
-            raise OspreyError("these games have no losses until osprey review has judged them")
+            raise OspreyError("to sort by loss, run osprey review on the file as it is now")
         parts = itertools.takewhile(lambda games: games.numbers[0] < count, self._in_parts())
         columns = zip(*parts, strict=True)
         return _Games(*(None if c[0] is None else np.concatenate(c)[:count] for c in columns))  # type: ignore[arg-type]

@@ -13,6 +13,7 @@ from agents.arena.results.charts import RatingsChart, Scale, scale_for
 from agents.arena.results.export import commands_for
 from agents.arena.results.summary import Results
 from agents.arena.reviews.findings import Review
+from agents.arena.reviews.review_in_words import span_of
 from osprey_env.core.ruleset.explanation import label_of
 from osprey_env.core.ruleset.notation import NAMES, face_of, names_of
 from osprey_env.core.ruleset.rules import Item
@@ -31,7 +32,8 @@ def write_report(results: Results | Review, path: str | os.PathLike[str]) -> Non
     path = checked_path("the report's file", path)
     if isinstance(results, Review):
         ends = (row.loss_high for row in results.standings)
-        _write_page("review.html", path, review=results, scale=Scale([0, 1e-3, *ends]))
+        scale = Scale([0, 1e-3, *ends])
+        _write_page("review.html", path, review=results, scale=scale, span_of=span_of)
     else:
         _write_results(results, path)
 

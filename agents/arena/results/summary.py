@@ -243,6 +243,9 @@ class Results(Summarised):
             "head_to_head": matrix.tolist(),
             "gauntlet": {name: score._asdict() for name, score in self.gauntlet.items()},
             **({"cross_play": cross_play} if cross_play else {}),
+            "differences": [
+                {"first": a, "second": b, **lead._asdict()} for (a, b), lead in self.leads.items()
+            ],
             "point_sources": self.point_sources,
             "seat_scores": [score._asdict() for score in self.seat_scores],
             "faults": self.faults,

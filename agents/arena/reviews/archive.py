@@ -5,6 +5,7 @@ import hashlib
 import json
 import sqlite3
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from osprey_env.support.settings import validated
 
 OPINIONS_VERSION = 1
 WHOLE_GAME = 0  # Moves count from 1, so this number stands for all the moves of a game.
+_REMEDY = "it holds only what reviews have found, so you may delete it"
 _SCHEMA = (
     "CREATE TABLE archive (description TEXT NOT NULL)",
     "CREATE TABLE opinions (adviser TEXT, game TEXT, move INTEGER, searches INTEGER, figures BLOB,"
@@ -46,7 +48,7 @@ class Latest(NamedTuple):
 
 
 def archive_path(games: Path) -> Path:
-    return games.with_name(f"{games.name}.review")
+    return Path(f"{games}.review")
 
 
 def digest_of_game(record: Record) -> str:
@@ -64,7 +66,7 @@ class Archive:
 
     def __init__(self, games: Path, *, may_write: bool = False) -> None:
         self.path = archive_path(games)
-        with database_errors(self.path, "open"), contextlib.ExitStack() as stack:
+        with self._errors("open"), contextlib.ExitStack() as stack:
             self._db = self._for_writing() if may_write else sqlite3.connect(self.path, timeout=60)
             stack.callback(self.close)
             (description,) = self._db.execute("SELECT description FROM archive").fetchone()
@@ -77,7 +79,7 @@ class Archive:
     def opinions(self, adviser: str, game: str) -> dict[Topic, np.ndarray]:
         """All that is kept on a game: for each topic, the figures by search and legal move."""
         query = "SELECT move, searches, figures FROM opinions WHERE adviser = ? AND game = ?"
-        with database_errors(self.path, "read"):
+        with self._errors("read"):
             return {
                 Topic(game, move, searches): np.frombuffer(figures, "<f8").reshape(searches, -1)
                 for move, searches, figures in self._db.execute(query, (adviser, game))
@@ -85,11 +87,11 @@ class Archive:
 
     def add(self, adviser: str, opinions: dict[Topic, np.ndarray]) -> None:
         rows = [(adviser, *topic, _bytes_of(figures)) for topic, figures in opinions.items()]
-        with database_errors(self.path, "write"), self._db:
+        with self._errors("write"), self._db:
             self._db.executemany("INSERT OR REPLACE INTO opinions VALUES (?, ?, ?, ?, ?)", rows)
 
     def latest(self) -> Latest | None:
-        with database_errors(self.path, "read"):
+        with self._errors("read"):
             for description, losses in self._db.execute("SELECT * FROM latest"):
                 facts = validated(tuple[str, str, str, list[str]], parse_json(description))
                 return Latest(*facts, np.frombuffer(losses, "<f8").reshape(-1, MOST_SIDES))
@@ -97,12 +99,20 @@ class Archive:
 
     def set_latest(self, latest: Latest) -> None:
         row = json.dumps(latest[:-1]), _bytes_of(latest.losses)
-        with database_errors(self.path, "write"), self._db:
+        with self._errors("write"), self._db:
             self._db.execute("DELETE FROM latest")
             self._db.execute("INSERT INTO latest VALUES (?, ?)", row)
 
     def damaged(self) -> OspreyError:
-        return OspreyError(f"cannot read {self.path}: it is damaged")
+        return OspreyError(f"cannot read {self.path}: it is damaged; {_REMEDY}")
+
+    @contextlib.contextmanager
+    def _errors(self, verb: str) -> Iterator[None]:
+        try:
+            with database_errors(self.path, verb):
+                yield
+        except OspreyError as error:
+            raise OspreyError(f"{error}; {_REMEDY}") from None
 
     def _for_writing(self) -> sqlite3.Connection:
         try:

@@ -50,7 +50,7 @@ class ReviewedMove(NamedTuple):
     loss: float
     """The expected score of the better move, less that of the move played."""
     error: float | None
-    """The standard error of `loss` over the searches, or None if there was only one."""
+    """The standard error of `loss` over the searches: 0 if they agreed, and None for one."""
     searches: int
     """How many independent searches `loss` is the mean of."""
     first_loss: float
@@ -219,5 +219,7 @@ def _kinds(played: np.ndarray, better: np.ndarray) -> np.ndarray:
 def _ratio_interval(totals: np.ndarray, counts: np.ndarray, most: float) -> Estimate:
     """The mean of clustered samples, from each cluster's total and count, by the delta method."""
     mean = totals.sum() / counts.sum()
+    if len(counts) == 1:
+        return Estimate(float(mean), 0.0, most)
     linearised = mean + (totals - mean * counts) / counts.mean()
     return interval_from_sums(len(counts), linearised.sum(), linearised @ linearised, 0.0, most)

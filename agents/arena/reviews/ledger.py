@@ -17,6 +17,9 @@ from osprey_env.rendering.commentary import entrants_in
 
 STAGES = "early", "middle", "late"  # These are the thirds of a round.
 
+# A smaller loss is only a search's way of breaking a tie, or a solver's tolerance.
+_LEAST_LOSS = 1e-5
+
 # A choice is a turn with more than one legal move. Cards and moves are in the engine's codes.
 CHOICE = np.dtype(
     [(name, np.int64) for name in ("game", "hand", "table", "played", "better", "first_better")]
@@ -61,6 +64,7 @@ class Ledger:
         states, moves = question.views.states, question.views.legal_moves()
         best = moves.offsets[:-1] + moves.best(np.nan_to_num(figures[0], nan=-1))
         losses = figures[0, best] - figures[0, moves.certain(question.played) > 0]
+        losses *= losses >= _LEAST_LOSS
         (turns,) = np.nonzero(np.diff(moves.offsets) > 1)
         seats, rows = states["seat"][turns], np.zeros(len(turns), CHOICE)
         rows["game"], rows["number"], rows["seat"] = number, turns + 1, seats
@@ -98,9 +102,11 @@ class Ledger:
         """Replace a suspect's loss by the mean of these new searches, with its standard error."""
         codes, choice = question.views.legal_moves().codes, self.choices[suspect.row]
         gains = figures - figures[:, codes == choice["played"]]
-        best = np.nanargmax(gains.mean(axis=0))
+        gains = np.where(gains.mean(axis=0) >= _LEAST_LOSS, gains, 0)
+        best = gains.mean(axis=0).argmax()
         choice["loss"], choice["searches"] = gains[:, best].mean(), len(gains)
-        choice["error"] = gains[:, best].std(ddof=1) / math.sqrt(len(gains))
+        spread = gains[:, best].std(ddof=1) if np.ptp(gains[:, best]) else 0
+        choice["error"] = spread / math.sqrt(len(gains))
         choice["better"] = codes[best] if choice["loss"] > 0 else choice["played"]
 
     def losses_by_side(self, games: int) -> np.ndarray:

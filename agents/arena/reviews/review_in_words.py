@@ -18,11 +18,16 @@ def summary_of(review: "Review") -> Summary:
     return Summary([review.caption.split("\n"), *warnings, *_tables(review), *worst])
 
 
+def span_of(low: float, high: float) -> str:
+    """An interval that is wider than two whole wins says nothing."""
+    return span(low, high) if high - low < 2 else "too few decks"
+
+
 def _tables(review: "Review") -> Iterator[Table]:
     rows = review.standings
     yield Table(
         ["entrant", "games", "loss per game", "95% interval"],
-        [[r.name, f"{r.games:,}", f"{r.loss:.3f}", span(r.loss_low, r.loss_high)] for r in rows],
+        [[r.name, f"{r.games:,}", f"{r.loss:.3f}", span_of(r.loss_low, r.loss_high)] for r in rows],
     )
     for split in ("by_stage", "by_kind"):
         if parts := review.parts_seen(split):
@@ -36,10 +41,10 @@ def _worst(row: "Assessment") -> Iterator[str]:
     if not row.worst:
         yield f"The adviser found no mistake by {row.name}."
         return
-    yield f"The worst moves of {row.name}, each with its loss and standard error:"
+    yield f"The worst moves of {row.name}, with their losses, and errors where searches differed:"
     for move in row.worst[:_WORST_SHOWN]:
         hand, table = names_of(move.hand), names_of(move.table) or "empty"
-        loss = f"{move.loss:.3f} ± {move.error:.3f}"
-        yield f"  {loss}  Game {move.game}, move {move.number}: {move.played}"
+        loss = f"{move.loss:.3f}" + (f" ± {move.error:.3f}" if move.error else "")
+        yield f"  {loss:13}  Game {move.game}, move {move.number}: {move.played}"
         yield f"{'':17}Better: {move.better}"
         yield f"{'':17}Hand {hand}; table {table}; {move.pack} in the pack"

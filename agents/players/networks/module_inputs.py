@@ -9,6 +9,7 @@ from torch import nn
 
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
+from osprey_env.support.errors import OspreyError
 
 _INPUTS: dict[str, Callable[[Views, MoveBatch], np.ndarray]] = {
     "observations": lambda views, _: views.observe()[0],
@@ -23,8 +24,12 @@ class NamedInputs:
     """The further inputs of one module. Its first parameter is the features, whatever its name."""
 
     def __init__(self, module: nn.Module) -> None:
-        _, *others = inspect.signature(module.forward).parameters or [None]
-        self.names = [name for name in others if name in _INPUTS]
+        others = [*inspect.signature(module.forward).parameters.values()][1:]
+        self.names = [each.name for each in others if each.name in _INPUTS]
+        for each in others:
+            is_needed = each.default is each.empty and not str(each).startswith("*")
+            if is_needed and each.name not in _INPUTS:
+                raise OspreyError(f"forward can get {', '.join(_INPUTS)}, but no {each.name}")
 
     def of(self, views: Views, moves: MoveBatch, device: torch.device) -> dict[str, torch.Tensor]:
         arrays = {name: _INPUTS[name](views, moves) for name in self.names}

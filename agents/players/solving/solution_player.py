@@ -112,7 +112,8 @@ class SolutionPlayer(Player):
     def caveat(self, rules: Rules, name: str | None = None) -> None:
         if rules != self._rules:
             flags = shlex.join(self._rules.flags())
-            raise OspreyError(f"{name or 'this solution'} plays only {self._rules}; give {flags}")
+            own = f"{self._rules} ({flags}), with no other setting"
+            raise OspreyError(f"{name or 'this solution'} plays only {own}")
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         moves = views.legal_moves()

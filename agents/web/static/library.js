@@ -44,10 +44,12 @@ export function setUpLibrary(files, open) {
     show(found, notice);
   }
 
-  function show({ error, games = [], total = 0, page, entrants, results, has_decks, reviewer }, notice) {
+  function show({ error, games = [], total = 0, page, entrants, results, has_decks, reviewer, reviewed, review_fault }, notice) {
     const { first } = wish;
     const range = `Showing ${(first + 1).toLocaleString()} to ${(first + games.length).toLocaleString()} of ${total.toLocaleString()}.`;
-    const opinion = reviewer ? ` Losses are the opinion of ${reviewer}.` : " Run osprey review on this file to sort its games by loss.";
+    const scope = wish.by_loss ? `, and only the file's first ${reviewed?.toLocaleString()} games, which it reviewed, are listed` : "";
+    const advice = review_fault ? ` The review is left out: ${review_fault}.` : " To sort by loss, run osprey review on the file as it is now.";
+    const opinion = reviewer ? ` Losses are the opinion of ${reviewer} after one search of each move${scope}.` : advice;
     byId("found").textContent = error?.message ?? notice + (total ? range + opinion : "No game fits.");
     Object.assign(byId("earlier"), { disabled: !first, onclick: () => list({ first: first - page }) });
     Object.assign(byId("later"), { disabled: first + games.length >= total, onclick: () => list({ first: first + page }) });

@@ -192,7 +192,7 @@ class Views(Sequence[View]):
     @overload
     def __getitem__(self, index: slice | np.ndarray) -> "Views": ...
     def __getitem__(self, index: int | slice | np.ndarray) -> "View | Views":
-        if isinstance(index, np.ndarray) and index.ndim:
+        if isinstance(index, list) or (isinstance(index, np.ndarray) and index.ndim):
             return self.take(np.arange(len(self))[index].ravel())
         chosen = range(len(self))[index]
         if isinstance(chosen, int):

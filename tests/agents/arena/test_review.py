@@ -64,6 +64,13 @@ def test_each_move_is_the_games_and_the_worst_are_searched_again(games, osprey):
     assert {move.searches for move in row.worst} == {4} and max(m.error for m in row.worst) > 0
 
 
+def test_a_tie_is_no_mistake_and_one_deck_gives_no_interval(tmp_path):
+    agents.tournament(["ppo", "ppo"], decks=1, out=tmp_path / "games")
+    found = agents.review(tmp_path / "games", QUICK)
+    assert not [move for move in found.moves if 0 < min(move.loss, move.first_loss) < 1e-6]
+    assert found["ppo"].loss_low == 0 and "too few decks" in repr(found)
+
+
 def test_a_second_run_searches_only_what_is_new(games, monkeypatch):
     first, searched, values = agents.review(games, QUICK), [], Champion.values
     monkeypatch.setattr(Champion, "values", lambda *given: searched.append(1) or values(*given))
@@ -129,6 +136,10 @@ def test_the_command_writes_each_form_and_says_whose_opinion_it_is(osprey, tmp_p
 )
 def test_refusals_leave_no_file(games, refusal, flags, cause):
     assert cause in refusal("review", games, *flags) and [*games.parent.iterdir()] == [games]
+
+
+def test_a_folder_is_refused(refusal):
+    assert "directory" in refusal("review", ".")
 
 
 def test_an_advisers_warning_stays_with_its_figures(tmp_path):

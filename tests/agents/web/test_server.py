@@ -267,3 +267,11 @@ def test_the_page_shows_a_reviews_own_figures_until_the_file_changes(tmp_path, m
     write_records(out, after(Rules(), 1, None))
     assert client.get("/api/files/0").json()["reviewer"] is None
     assert client.get("/api/files/0/0/scenes/0").json()["usual_adviser"] == "champion"
+
+
+def test_a_damaged_review_hides_no_game(tmp_path):
+    write_records(tmp_path / "games", after(Rules(), 0, 3))
+    (tmp_path / "games.review").write_text("junk")
+    client = serving(["expert"], tmp_path / "games")
+    assert "may delete" in client.get("/api/files/0").json()["review_fault"]
+    assert client.get("/api/files/0/0/scenes/3").json()["steps"] == 3
