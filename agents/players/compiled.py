@@ -23,9 +23,9 @@ from osprey_env.core.players.player import GameNumbers, Player
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_KEY
 from osprey_env.engine.chance import derive, pick
-from osprey_env.engine.course import play
+from osprey_env.engine.course import play, play_in_round
 from osprey_env.engine.moves import MAX_MOVES, list_moves
-from osprey_env.engine.state import STATE, State, States, conceal
+from osprey_env.engine.state import STATE, State, States, conceal, side_of
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import scratch
 from osprey_env.jit.lanes import LANES
@@ -105,6 +105,10 @@ class CompiledDispatcher(Dispatcher):
         places, sides = np.divmod(np.arange(rules.players), rules.sides)
         seated = np.ascontiguousarray(self._members[lineups[:, sides], places])
         tables.run_kernel(_play_round, where, seated, keys, numbers, self._kinds, self._networks)
+
+    def finish_rounds(self, states: np.ndarray, keys: np.ndarray) -> None:
+        """A `Finisher`. The movers are one for all the sides, or one for each."""
+        _finish_rounds(states, keys, self._members, self._kinds, self._networks)
 
     def _choose(self, views: Views, movers: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         codes = np.empty(len(views), np.int64)
@@ -190,6 +194,27 @@ def _play_round(
                 for other in moves:
                     numbers[turn, table] += other < move
             play(state, move)
+
+
+@kernel
+def _finish_rounds(
+    states: States, keys: Ints, members: IntRows, kinds: Ints, networks: _Networks | None
+) -> None:
+    """The movers are asked in turn, and a move's seed comes from the number of that request."""
+    view, buffer = scratch(1, STATE)[0], scratch(MAX_MOVES, np.int64)
+    for table, key in enumerate(keys):
+        state, request, mover = states[table], 0, 0
+        while not state.is_over:
+            if len(members) == 1 or mover == side_of(state, state.seat):
+                moves = buffer[: list_moves(state, buffer)]
+                move = moves[0]
+                if len(moves) > 1:
+                    agent = members[mover, state.seat // state.sides]
+                    conceal(state, state.seat, view)
+                    seed = derive(key, request) & MAX_KEY
+                    move = _choose(view, moves, seed, kinds[agent], agent, networks)
+                play_in_round(state, move)
+            request, mover = request + 1, mover + 1 if mover + 1 < len(members) else 0
 
 
 MOVE_KERNELS = (_choose_all,)

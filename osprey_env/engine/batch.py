@@ -226,10 +226,23 @@ def play_out_at_random(
         if not state.is_over and state.rounds == 1:
             while not play_in_round(state, random_move(state, derive(key, state.turn))):
                 pass
-            pay(state, settings.reward, rewards[table])
-            slot.legal = 0
-            if settings.deck_stride:
-                _start(state, slot, settings, slot.deck_number + settings.deck_stride)
+            _settle(state, slot, settings, rewards[table])
+
+
+@kernel
+def settle(shared: Shared, states: States, slots: Slots, rewards: FloatRows) -> None:
+    """Pay for, and perhaps replace, each game of one round that another kernel has finished."""
+    for table, slot in enumerate(slots):
+        if slot.legal:
+            _settle(states[table], slot, shared[0], rewards[table])
+
+
+@inline
+def _settle(state: State, slot: Record, settings: Record, rewards: np.ndarray) -> None:
+    pay(state, settings.reward, rewards)
+    slot.legal = 0
+    if settings.deck_stride:
+        _start(state, slot, settings, slot.deck_number + settings.deck_stride)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Players that give every legal move a value, and play the best."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from osprey_env.core import kernel_sets
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers
-from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.player import Finisher, GameNumbers, Player
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.jit.building import Kernels
 
 
@@ -35,6 +36,12 @@ class ValuePlayer(Player):
             self.evaluate(choices)
             pick_best(choices, codes[part])
         return Answers(codes, {})
+
+    def finisher(self, lineup: Sequence[Player], rules: Sequence[Rules]) -> Finisher | None:
+        from agents.players.compiled import CompiledDispatcher  # noqa: PLC0415 (a cycle)
+
+        dispatcher = CompiledDispatcher(lineup, rules)
+        return dispatcher.finish_rounds if dispatcher.are_all_compiled else None
 
     def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
         return moves.normalised(moves.below_best(self.logits(views, moves)) == 0)

@@ -19,7 +19,7 @@ from osprey_env.core.one_game.public_state import copy_states
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.dispatcher import Dispatcher
-from osprey_env.core.players.player import Player
+from osprey_env.core.players.player import Finisher, Player
 from osprey_env.core.ruleset.rules import (
     Rules,
     are_wide,
@@ -286,7 +286,10 @@ class Tables:
         if is_random and (self._pasts is None or self._world_keys is not None):
             play = functools.partial(batch.play_out_at_random, self._shared)
             share(self._threads, play, self._states, self._slots, keys, rewards)
-        if not is_random or self._pasts is not None:
+        if finisher := None if is_random else self._finisher_for(lineup):
+            share(self._threads, finisher, self._states, keys)
+            batch.settle(self._shared, self._states, self._slots, rewards)
+        elif not is_random or self._pasts is not None:
             self._play_out_a_copy(lineup, keys, rewards)
         return Outcomes(rewards, finished)
 
@@ -430,6 +433,14 @@ class Tables:
         if self._world_keys is None:
             return derive_keys(draw_key(rng), np.arange(self._count))
         return derive_keys(0 if rng is None else draw_key(rng), self._world_keys)
+
+    def _finisher_for(self, lineup: list[Player]) -> Finisher | None:
+        """Kernels can play out games of one round, if every turn counts as a request."""
+        if self._pasts is not None or self._shared["skips_forced"].item():
+            return None
+        if not all(player.traits.compiled_as for player in lineup):
+            return None
+        return next(filter(None, (each.finisher(lineup, self._rules) for each in lineup)), None)
 
     def _play_out_a_copy(self, lineup: list[Player], keys: np.ndarray, rewards: np.ndarray) -> None:
         """Play on a copy, and adopt its games at the end, so an agent's fault changes nothing."""

@@ -22,6 +22,9 @@ from osprey_env.support.errors import OspreyError, brief
 
 # Each view has the number of its game here. With None, each view is a question on its own.
 GameNumbers = np.ndarray | None
+# It plays the round of each of the states to its end, given a key for each. It must make the moves
+# that `Tables.play_out` would get by asking.
+Finisher = Callable[[np.ndarray, np.ndarray], None]
 
 
 class Weights(Protocol):
@@ -118,6 +121,10 @@ class Player:
         `required` has the code of a legal move for each view, which is never passed over.
         """
         raise NotImplementedError
+
+    def finisher(self, lineup: Sequence["Player"], rules: Sequence[Rules]) -> Finisher | None:
+        """A quicker way to play whole rounds with this lineup, which it is in, if it knows one."""
+        return None
 
     def meet(self, rules: Rules, name: str | None = None) -> None:
         """Before play begins, warn of rules that it was not trained for, or refuse them."""

@@ -93,3 +93,27 @@ def test_faults_are_refused_and_change_nothing():
     for _ in range(48):
         tables.choose([0, 0])
     assert tables.deck_numbers.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("rules", "names"),
+    [
+        ([Rules(), Rules(variant="scopa")], ["expert"]),
+        (Rules(4, 2), ["random", "ppo"]),
+        (Rules(3, capture="optional"), ["greedy", "random", "expert"]),
+    ],
+)
+@pytest.mark.parametrize("autoreset", [False, True])
+def test_kernels_play_out_the_games_that_asking_would(rules, names, autoreset, monkeypatch):
+    lineup, ends = [*map(agents.load, names)], []
+    for is_asked in (False, True):
+        tables, rng = Tables(rules, 60, 0, autoreset=autoreset, threads=2), np.random.default_rng(0)
+        for turn in range(55):
+            tables.step(np.where(np.arange(60) > turn, tables.random_actions(rng), -1))
+        unused = "_finisher_for" if is_asked else "_ask_to_the_end"
+        with monkeypatch.context() as patch:
+            patch.setattr(Tables, unused, lambda *_: None)
+            outcomes = tables.play_out(lineup if len(lineup) > 1 else lineup[0], rng)
+        ends.append((*outcomes, tables.full_state(), tables.is_over))
+    for by_kernel, by_asking in zip(*ends, strict=True):
+        np.testing.assert_array_equal(by_kernel, by_asking)
