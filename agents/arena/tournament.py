@@ -69,7 +69,7 @@ def tournament(
         level: In that test, a score within this of par counts as level.
         move_timeout: The seconds after which a move forfeits its game.
         out: An SQLite file for the games. A later call plays only those that are missing.
-        workers: How many local processes play.
+        workers: How many local cores play.
         cluster: The address of a Dask scheduler to use instead.
         progress: True shows a progress bar. A function is called with the games played and planned.
         against: In cross-play, the opponent of every team. By default it is `expert`.
@@ -94,7 +94,8 @@ def tournament(
         warnings.warn(advice, stacklevel=2)
     with contextlib.ExitStack() as stack:
         tell = stack.enter_context(reports)
-        pool, store = stack.enter_context(open_pool(workers, cluster)), None
+        in_kernels = move_timeout is None and all(each.traits.compiled_as for each in players)
+        pool, store = stack.enter_context(open_pool(workers, cluster, in_kernels=in_kernels)), None
         if out is not None:
             store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))
             plan = store.plan

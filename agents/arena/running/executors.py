@@ -54,14 +54,20 @@ class Pool(NamedTuple):
 
 
 def open_pool(
-    workers: int = 1, cluster: str | None = None
+    workers: int = 1, cluster: str | None = None, *, in_kernels: bool = False
 ) -> contextlib.AbstractContextManager[Pool]:
+    """Work that stays `in_kernels` releases the GIL, so its local workers are threads.
+
+    A process would first spend a second or two on its imports.
+    """
     workers = whole_number("workers", workers, 1, MAX_WORKERS)
     if cluster is not None:
         if workers > 1:
             raise OspreyError("give workers or cluster, not both")
         return _cluster(cluster)
-    return _processes(workers) if workers > 1 else contextlib.nullcontext(Pool(None, lambda: 1))
+    if workers == 1:
+        return contextlib.nullcontext(Pool(None, lambda: 1))
+    return _threads(workers) if in_kernels else _processes(workers)
 
 
 class _Workers(ThreadPoolExecutor):
@@ -124,6 +130,15 @@ def _do_jobs(pipe: Connection, number: int) -> None:
 def _processes(workers: int) -> Iterator[Pool]:
     with _Workers(workers) as executor:
         yield Pool(executor.hand_over, lambda: workers)
+
+
+@contextlib.contextmanager
+def _threads(workers: int) -> Iterator[Pool]:
+    executor = ThreadPoolExecutor(workers, "osprey-worker")
+    try:
+        yield Pool(executor.submit, lambda: workers)
+    finally:
+        executor.shutdown(cancel_futures=True)
 
 
 @contextlib.contextmanager
