@@ -27,11 +27,15 @@ def table_steps(
     seen, actions, outcomes = _outputs(tables) if reuses_outputs else (None, None, None)
 
     def one_step() -> int:
+        tables.advance(tables.random_actions(rng, out=actions), out=seen and (seen, outcomes))
+        return count
+
+    def one_step_as_released() -> int:
         tables.observe(out=seen)
         tables.step(tables.random_actions(rng, out=actions), out=outcomes)
         return count
 
-    return rates(one_step)
+    return rates(one_step if hasattr(tables, "advance") else one_step_as_released)
 
 
 def _outputs(tables: Tables) -> tuple[tuple[np.ndarray, ...], np.ndarray, tuple[np.ndarray, ...]]:
@@ -54,8 +58,7 @@ def steps_without_captures(count: int = 1024) -> Iterator[float]:
     def one_round() -> int:
         tables.restart(everywhere, everywhere)
         for row in actions:
-            tables.observe()
-            tables.step(row)
+            tables.advance(row)
         return steps
 
     return rates(one_round)
