@@ -5,7 +5,7 @@
 
 from agents.players import compiled
 from agents.training.config import TrainConfig
-from agents.training.learners import ppo_kernels, rollout, sparse_kernels
+from agents.training.learners import ppo_kernels, rollout, sparse_kernels, turn_kernel
 from osprey_env.core import kernel_sets
 from osprey_env.jit.building import Kernels, entries_of, finish
 
@@ -21,14 +21,12 @@ def kernels_for(config: TrainConfig) -> Kernels:
 def _learners_kernels(config: TrainConfig) -> Kernels:
     if config.algorithm not in (None, "move-ppo", "distil") or config.policy == "mlp":
         return kernel_sets.TABLES_BY_MOVES
-    sparse_passes = sparse_kernels.backward, sparse_kernels.forward
-    return [
-        *kernel_sets.TABLES_BY_MOVES,
-        *(sparse_passes if config.policy == "scorer" else ()),
-        ppo_kernels.loss_gradient,
-        ppo_kernels.draw_moves,
-        *rollout.KERNELS,
-    ]
+    if config.policy != "scorer":
+        playing = *kernel_sets.TABLES_BY_MOVES, ppo_kernels.draw_moves, rollout.open_choices
+    else:
+        passes = turn_kernel.take_turns, sparse_kernels.backward, sparse_kernels.forward
+        playing = *passes, *kernel_sets.TABLES
+    return [*playing, ppo_kernels.loss_gradient, *rollout.KERNELS]
 
 
 if __name__ == "__main__":

@@ -11,14 +11,6 @@ GAME_BY_ACTIONS = (
     batch.shares_of_win,
 )
 GAME_BY_MOVES = single.start, single.play, single.legal_moves, single.take_view
-TABLES_BY_MOVES = (
-    describe_moves,
-    batch.advance,
-    batch.restart,
-    batch.first_illegal_move,
-    batch.take_views,
-    batch.shares_of_win,
-    batch.gather,
-    listing.list_all,
-)
+TABLES = batch.advance, batch.restart, batch.take_views, batch.shares_of_win, batch.gather
+TABLES_BY_MOVES = describe_moves, *TABLES, batch.first_illegal_move, listing.list_all
 TOURNAMENT_TOTALS = batch.derive_keys, batch.refresh, batch.add_point_sources

@@ -10,7 +10,7 @@ from agents.training.config import TrainConfig
 from agents.training.league.opposition import PRESENT_SELF, LeagueOpposition
 from agents.training.league.roster import League
 from osprey_env.core.batches.move_batch import MoveBatch
-from osprey_env.core.batches.views import Views
+from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.many_games.tables import Outcomes, Tables
 from osprey_env.core.seeds import MAX_KEY, seed_for
 from osprey_env.support.checks import whole_numbers
@@ -66,16 +66,13 @@ class LeagueGames:
         # The rewards have this shape, with a row for each table and a column for each seat.
         self.shape = config.tables, max(rules.players for rules in self._rules)
         self._turns: Turns | None = None
+        self._no_moves = np.full(config.tables, NO_MOVE)
         self._is_live, self._next_deck = np.ones(config.tables, bool), config.tables
         self._restart(np.arange(config.tables))
 
     def turns(self) -> Turns:
-        seats = self._tables.seats
-        is_own = (self._opponents == PRESENT_SELF) | (seats % self._sides == self._own_sides)
-        tables = (is_own & self._is_live).nonzero()[0]
-        self._others, self._seats = (self._is_live > is_own).nonzero()[0], seats
-        views = self._tables.views_of(tables, own_seats := seats[tables])
-        turns = self._turns = Turns(tables, own_seats, views.legal_moves(self._threads))
+        tables, seats, views = self.waiting()
+        turns = self._turns = Turns(tables, seats, views.legal_moves(self._threads))
         turns.views, turns.full_state = views, functools.partial(self._full_state, tables)
         return turns
 
@@ -91,9 +88,24 @@ class LeagueGames:
         rows = moves.offsets[:-1] + numbers
         if ((numbers < 0) | (rows >= moves.offsets[1:])).any():
             raise IllegalMove("a move's number is out of range")
-        tables, self._turns = np.concatenate([own_tables, self._others]), None
-        codes = np.concatenate([moves.codes[rows], self._league_moves(self._others)])
-        rewards, finished = self._tables.play_codes(tables, codes)
+        self._turns = None
+        return self.play(moves.codes[rows])
+
+    # The built-in learners list the moves themselves, and use these two in place of those above.
+
+    def waiting(self) -> tuple[np.ndarray, np.ndarray, Views]:
+        """The tables at which the learner is to choose, with its seat and its view at each."""
+        seats = self._tables.seats
+        is_own = (self._opponents == PRESENT_SELF) | (seats % self._sides == self._own_sides)
+        own = self._own = (is_own & self._is_live).nonzero()[0]
+        self._others, self._seats = (self._is_live > is_own).nonzero()[0], seats
+        return own, (own_seats := seats[own]), self._tables.views_of(own, own_seats)
+
+    def play(self, codes: np.ndarray) -> Outcomes:
+        """Like `step`, given the code of a legal move at each table that was `waiting`."""
+        moves = self._no_moves.copy()
+        moves[self._own], moves[self._others] = codes, self._league_moves(self._others)
+        rewards, finished = self._tables.play_trusted(moves)
         self._is_live &= ~finished
         rewards = self._opposition.shaped(rewards, self._lead_values)
         if np.count_nonzero(~self._is_live) > _IDLE_SHARE * len(finished):

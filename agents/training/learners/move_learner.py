@@ -14,6 +14,7 @@ from agents.training.learners.passes import passes_for
 from agents.training.learners.ppo_kernels import draw_moves
 from agents.training.learners.protocol import Setup
 from agents.training.learners.rollout import Rollout
+from agents.training.learners.turn_kernel import FusedTurns
 
 
 class MoveLearner:
@@ -29,6 +30,9 @@ class MoveLearner:
         self._optimiser = FlatAdam(self._passes.weights, self._passes.indices)
         keeps_views |= self._passes.needs_views
         self._rollout = Rollout(*self._games.shape, config.is_wide, keeps_views=keeps_views)
+        self._fused = None
+        if network := self._passes.network:
+            self._fused = FusedTurns(network, config.estimate_gain, self._rollout, config.tables)
 
     def _learn(self, choices: np.ndarray, learning_rate: float) -> Mapping[str, float]:
         """Step the optimiser on a rollout's choices, and return the metrics."""
@@ -55,8 +59,15 @@ class MoveLearner:
         self._averaged.update_parameters(self._module)
         return {**metrics, "steps": len(choices)}
 
-    @torch.no_grad()
     def _play_a_turn(self) -> None:
+        if not self._fused:
+            return self._play_a_turn_in_steps()
+        tables, seats, views = self._games.waiting()
+        codes = self._fused.take(tables, seats, views, self._rng.random(len(tables)))
+        self._rollout.pay(*self._games.play(codes))
+
+    @torch.no_grad()
+    def _play_a_turn_in_steps(self) -> None:
         choices, rows = self._rollout.open(turns := self._games.turns())
         if len(choices):
             outputs = self._passes.forward(self._rollout.features, rows, turns.views)

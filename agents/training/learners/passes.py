@@ -24,6 +24,8 @@ from osprey_env.core.batches.views import Views
 class AutogradPasses:
     """The two passes by torch's autograd, which serve any module on any device."""
 
+    network = None  # No kernel can read its weights.
+
     def __init__(self, module: nn.Module) -> None:
         parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
         self._module, sizes = module, [parameter.numel() for parameter in parameters]
@@ -56,14 +58,14 @@ class SparsePasses:
     def __init__(self, module: nn.Module) -> None:
         arrays = [parameter.detach().numpy() for parameter in module.parameters()]
         layers = list(zip(arrays[::2], arrays[1::2], strict=True))
-        self._network, self._gradient = both = pack(layers), pack(layers)
-        self.weights = torch.from_numpy(self._network.weights)
+        self.network, self._gradient = both = pack(layers), pack(layers)
+        self.weights = torch.from_numpy(self.network.weights)
         self.weights.grad = torch.from_numpy(self._gradient.weights)
         shapes = [weight.shape for weight, _ in layers]
         _make_views_of(
             module.parameters(), *(map(torch.from_numpy, unpack(it, shapes)) for it in both)
         )
-        numbered = self._network._replace(weights=np.arange(len(self.weights)))
+        numbered = self.network._replace(weights=np.arange(len(self.weights)))
         self.indices = torch.from_numpy(np.concatenate([*unpack(numbered, shapes)], None))
         self._hidden = self._activation_buffer(0)
 
@@ -74,15 +76,15 @@ class SparsePasses:
             self._hidden = self._activation_buffer(2 * len(rows))
         self._saved = (features, rows, self._hidden)
         outputs = np.empty((len(rows), 2), np.float32)
-        sparse_kernels.forward(self._network, *self._saved, outputs)
+        sparse_kernels.forward(self.network, *self._saved, outputs)
         return outputs
 
     def backward(self, gradient: np.ndarray) -> None:
         self._gradient.weights.fill(0)
-        sparse_kernels.backward(self._network, *self._saved, gradient, self._gradient.weights)
+        sparse_kernels.backward(self.network, *self._saved, gradient, self._gradient.weights)
 
     def _activation_buffer(self, rows: int) -> np.ndarray:
-        widths = self._network.widths
+        widths = self.network.widths
         return torch.empty(len(widths), rows, widths.max()).numpy()  # Torch aligns it for SIMD.
 
 

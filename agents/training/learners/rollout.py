@@ -51,16 +51,26 @@ class Rollout:
 
     def open(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
         """Add a choice for each turn. Return the records to fill in, and their rows of features."""
-        moves, first, first_row = turns.moves, self._count, self._rows
-        self._count, self._rows = first + len(turns.tables), first_row + len(moves)
-        self._choices = _with_capacity(self._choices, self._count)
-        self.features = _with_capacity(self.features, self._rows)
-        offsets = first_row + moves.offsets
-        _open(self._choices, first, offsets, turns.tables, turns.seats, self._latest)
-        moves.features(self.features[first_row : self._rows])
+        tables, seats, moves = turns
+        choices, first, features, first_row, latest = self.room_for(len(tables), len(moves))
+        open_choices(choices, first, first_row, moves.offsets.copy(), tables, seats, latest)
+        moves.features(features[first_row : first_row + len(moves)])
+        self.add(turns.views, len(moves))
+        return choices[first : self._count], np.arange(first_row, self._rows)
+
+    def room_for(
+        self, turns: int, rows: int
+    ) -> tuple[np.ndarray, int, np.ndarray, int, np.ndarray]:
+        """The choices and the features, each with its first free row, and the open choices."""
+        self._choices = _with_capacity(self._choices, self._count + turns)
+        self.features = _with_capacity(self.features, self._rows + rows)
+        return self._choices, self._count, self.features, self._rows, self._latest
+
+    def add(self, views: Views, rows: int) -> None:
+        """Count the choices that have been opened in that room."""
+        self._count, self._rows = self._count + len(views), self._rows + rows
         if self._keeps_views:
-            self._views.append(turns.views)
-        return self._choices[first : self._count], np.arange(first_row, self._rows)
+            self._views.append(views)
 
     def pay(self, rewards: np.ndarray, finished: np.ndarray) -> None:
         """Add each seat's reward to its open choice, and close the choices of finished games."""
@@ -120,9 +130,10 @@ def _with_capacity(array: np.ndarray, length: int) -> np.ndarray:
 
 
 @kernel
-def _open(
+def open_choices(
     choices: ChoiceRecords,
     first: int,
+    first_row: int,
     offsets: Ints,
     tables: Ints,
     seats: Ints,
@@ -130,7 +141,7 @@ def _open(
 ) -> None:
     for turn, table in enumerate(tables):
         choice, earlier = choices[first + turn], latest[table, seats[turn]]
-        choice.first_row, choice.rows = offsets[turn], offsets[turn + 1] - offsets[turn]
+        choice.first_row, choice.rows = first_row + offsets[turn], offsets[turn + 1] - offsets[turn]
         choice.reward, choice.next = 0, _OPEN
         if earlier != _OPEN:
             choices[earlier].next = first + turn
@@ -164,4 +175,4 @@ def _compute_returns(choices: ChoiceRecords, gae_lambda: float) -> None:
         choice.lambda_return = choice.value if choice.next == _OPEN else choice.reward
 
 
-KERNELS = _open, _pay, _compute_returns
+KERNELS = _pay, _compute_returns

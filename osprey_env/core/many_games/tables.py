@@ -367,6 +367,11 @@ class Tables:
         return self._advance(choices, None, are_moves=True)
 
     @_exclusive
+    def play_trusted(self, codes: np.ndarray) -> Outcomes:
+        """Like `play_codes`, with an entry for each table. Each must be legal, or be NO_MOVE."""
+        return self._advance(codes, None, are_moves=True)
+
+    @_exclusive
     def run_kernel(self, kernel: Callable[..., None], *arguments: object) -> None:
         """Let `kernel(states, *arguments)` make legal moves. No reward or past round is kept."""
         kernel(self._states, *arguments)
