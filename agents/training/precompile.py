@@ -21,6 +21,7 @@ def kernels_for(config: TrainConfig) -> Kernels:
 def _learners_kernels(config: TrainConfig) -> Kernels:
     if config.algorithm not in (None, "move-ppo", "distil") or config.policy == "mlp":
         return kernel_sets.TABLES_BY_MOVES
+    playing: Kernels
     if config.policy != "scorer":
         playing = *kernel_sets.TABLES_BY_MOVES, ppo_kernels.draw_moves, rollout.open_choices
     else:

@@ -7,7 +7,7 @@ import numpy as np
 
 from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
 from osprey_env.core.batches.views import NO_MOVE
-from osprey_env.core.many_games.tables import FORFEIT, NO_ACTION, Outcomes, Tables
+from osprey_env.core.many_games.tables import FORFEIT, NO_ACTION, Observations, Outcomes, Tables
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
 from osprey_env.envs.episodes import IllegalActions
@@ -49,6 +49,7 @@ class LearnerTables:
         self.opponent_at = np.zeros(count, np.int64)
         self._pages = np.zeros(count, np.int64)
         self._has_started = False
+        self._seen: Observations | None = None  # The last move may have made these already.
         self.seed(None)
 
     def __len__(self) -> int:
@@ -95,7 +96,8 @@ class LearnerTables:
     def observe(self, where: np.ndarray | None = None) -> Seen:
         """Return the learners' observations at the tables in `where`, or by default at all."""
         if self._layout.is_plain and where is None:
-            observations, masks, _ = self._tables.observe(self.seats)
+            observations, masks, _ = self._seen or self._tables.observe(self.seats)
+            self._seen = None  # The caller owns those arrays now.
             return {"observation": observations, "action_mask": masks}
         where = self._everywhere if where is None else where
         return self._layout.observe(
@@ -142,7 +144,7 @@ class LearnerTables:
         return is_illegal
 
     def _play_others(self, rewards: np.ndarray) -> None:
-        tables, opposition = self._tables, self.opposition
+        tables, opposition, self._seen = self._tables, self.opposition, None
         while True:
             movers = tables.seats
             waiting = np.flatnonzero((movers != self.seats) & ~tables.is_over)
@@ -153,7 +155,15 @@ class LearnerTables:
                 holders[((movers - self.seats) % self._sides == 0)[waiting]] = opposition.partner
             seeds = derive_keys(int(self._rng.integers(2**63)), waiting)
             answers = opposition.dispatcher.ask(tables.views(waiting), holders, seeds, waiting)
-            rewards += self._learners_rewards(tables.play_codes(waiting, answers.checked()))
+            codes, self._seen = np.full(len(self), NO_MOVE), None
+            codes[waiting] = answers.checked()
+            # If the learners move next, this is likely the last pass, so it observes too.
+            are_next = ((movers + 1) % self._players == self.seats)[waiting].all()
+            if self._layout.is_plain and are_next:
+                self._seen, outcomes = tables.advance_trusted(codes, self.seats)
+            else:
+                outcomes = tables.play_trusted(codes)
+            rewards += self._learners_rewards(outcomes)
 
     def _learners_rewards(self, outcomes: Outcomes) -> np.ndarray:
         return outcomes.rewards[self._everywhere, self.seats]

@@ -4,7 +4,6 @@ It does what `MoveLearner` otherwise does in four calls. The Python between them
 run's time.
 """
 
-
 import numpy as np
 
 from agents.players.networks.forward_pass import Packed, aligned_zeros
@@ -68,6 +67,7 @@ class FusedTurns:
 
     def __init__(self, network: Packed, gain: float, rollout: Rollout, tables: int) -> None:
         self._network, self._gain, self._rollout = network, gain, rollout
+        self._memory: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
         self._make_room(4 * tables)
 
     def take(
