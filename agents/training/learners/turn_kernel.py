@@ -78,7 +78,8 @@ class FusedTurns:
         turns, drawn = (views.states, tables, seats, uniforms), np.empty(len(tables), np.int64)
         while True:
             room = self._rollout.room_for(len(tables), self._rows)
-            rows = take_turns(weights, widths, self._gain, *turns, *room, *self._memory, drawn)
+            arguments = *turns, *room, *self._memory, drawn
+            rows = take_turns(weights, widths, self._gain, *arguments)
             if rows <= self._rows:
                 self._rollout.add(views, rows)
                 return drawn

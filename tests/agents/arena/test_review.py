@@ -75,7 +75,7 @@ def test_a_second_run_searches_only_what_is_new(games, monkeypatch):
     first, searched, values = agents.review(games, QUICK), [], Champion.values
     monkeypatch.setattr(Champion, "values", lambda *given: searched.append(1) or values(*given))
     assert agents.review(games, QUICK).moves == first.moves and not searched
-    for other in ({"seed": 1}, {"adviser": "champion:worlds=9"}):
+    for other in ({"seed": 1}, {"adviser": "champion:worlds=40"}):
         assert agents.review(games, **{"adviser": QUICK} | other).moves != first.moves
     games.unlink()
     agents.tournament(["random", "expert"], decks=3, seed=1, out=games)

@@ -307,6 +307,11 @@ def test_an_entrant_that_is_level_above_par_is_seldom_called_level(schedule, sid
     assert verdicts.count("better") >= 57
 
 
+def test_threads_as_workers_change_no_result():
+    results = (agents.tournament(["expert", "ppo"], decks=9000, workers=n) for n in (1, 3))
+    assert next(results).as_dict() == next(results).as_dict()
+
+
 def test_workers_change_no_result(tmp_path):
     (tmp_path / "mine.py").write_text(
         "def pick(view, rng):\n    return rng.choice(view.legal_moves())\n"

@@ -329,7 +329,12 @@ def test_the_page_shows_no_note_until_the_persons_game_is_over():
 
     def all_scenes():
         steps = range(live.sitting.turns + 1)
-        return str([payloads.of_step(payloads.showing_of(live), step) for step in steps])
+        return str(
+            [
+                payloads.of_step(payloads.Showing(live.sitting.walkthrough, {}, live.person), step)
+                for step in steps
+            ]
+        )
 
     while not (game := live.sitting.game).is_over:
         assert "I hold" not in all_scenes()

@@ -24,8 +24,10 @@ from tests.helpers import positions
 
 def choose(rollout, seat, value, rewards=(0, 0, 0), *, ends=False):
     """A turn at one table of three seats. Returns its moves' features."""
-    moves = Tables(Rules(3), 1, seed=round(value * 100)).legal_moves()
-    rollout.open(Turns(np.array([0]), np.array([seat]), moves))[0]["value"] = value
+    moves = (tables := Tables(Rules(3), 1, seed=round(value * 100))).legal_moves()
+    turns = Turns(np.array([0]), np.array([seat]), moves)
+    turns.views = tables.views([0])
+    rollout.open(turns)[0]["value"] = value
     rollout.pay(np.array([rewards], float), np.array([ends]))
     return moves.features()
 
@@ -261,3 +263,15 @@ def test_the_agent_is_the_moving_average_of_the_weights_across_a_resume(
         assert len(latest) == updates and abs(average - weights).max() > 1e-4
         for agent in (returned, agents.load(tmp_path)):
             assert agent.network_for(Rules()).layers[0].weight == pytest.approx(average, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"variant": "escoba", "capture": "optional", "rounds": 2}]
+)
+def test_a_turn_in_one_kernel_trains_the_weights_that_separate_calls_do(
+    settings, tmp_path, monkeypatch, quick_checks
+):
+    config = agents.TrainConfig(steps=1500, tables=16, batch_size=128, **settings)
+    fused = agents.train(config, tmp_path / "fused")
+    monkeypatch.setattr("agents.training.learners.move_learner.FusedTurns", lambda *_: None)
+    assert agents.train(config, tmp_path / "apart").weights_hash == fused.weights_hash
