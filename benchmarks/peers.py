@@ -34,6 +34,22 @@ def pgx_steps(count: int) -> Iterator[float]:
     return rates(ten_steps)
 
 
+def envpool_steps(count: int) -> Iterator[float]:
+    """The step that restarts a finished game counts too, which favours the peer."""
+    import envpool
+    import numpy as np
+
+    games = envpool.make("LeducHoldem-v1", env_type="gymnasium", num_envs=count, num_threads=1)
+    masks, rng = games.reset()[1]["legal_action_mask"], np.random.default_rng(0)
+
+    def one_step() -> int:
+        nonlocal masks
+        masks = games.step((masks * rng.random(masks.shape)).argmax(1))[-1]["legal_action_mask"]
+        return count
+
+    return rates(one_step)
+
+
 def openspiel_playouts() -> Iterator[float]:
     """Each card dealt counts as a move too, which favours the peer."""
     import pyspiel

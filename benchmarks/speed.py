@@ -68,6 +68,11 @@ def against_peers(python: str) -> list[Race]:
         ),
         Race("Pgx `leduc_holdem`", pgx, tables),
         Race(
+            "EnvPool `LeducHoldem-v1`",
+            peer("envpool_steps", count=1024) + peer("envpool_steps", count=8192),
+            {"8,192 `Tables`, 2 players": own("table_steps", count=8192)},
+        ),
+        Race(
             "Pgx `leduc_holdem`, in a scan",
             [in_jax("steps", count=count, python=python) for count in (1024, 8192)],
             {f"JAX, {n:,} games in a scan": in_jax("steps", count=n) for n in (1024, 8192)},
