@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
+import itertools
 import json
 import pickle
 import shlex
@@ -17,6 +18,8 @@ from sb3_contrib import MaskablePPO
 
 import agents
 from agents.arena.results.saved_games import saved_games
+from agents.arena.reviews.archive import Archive
+from agents.arena.reviews.kept import KeptOpinions
 from agents.players.networks.tensor_file import read_tensors, write_tensors
 from agents.training.config import read_config
 from agents.training.storage.saved_state import read_state
@@ -182,10 +185,25 @@ def of_another_game():
     return [*record.points, *sources.values(), *figures]
 
 
-def test_a_module_opens_and_plays_as_it_did():
-    source = f"{SAMPLES}/agent-2-module.safetensors@py:{ROOT}/examples/own_network.py:Net:width=4"
+@pytest.mark.parametrize("name", ["agent-2-module", "agent-3-module"])
+def test_a_module_opens_and_plays_as_it_did(name):
+    source = f"{SAMPLES}/{name}.safetensors@py:{ROOT}/examples/own_network.py:Net:width=4"
     moves = agents.load(source).act_batch(Views.of(stored_views()[:40]), range(40))
-    assert list(map(str, moves)) == expected("agent-2-module")
+    assert list(map(str, moves)) == expected(name)
+
+
+def test_a_kept_review_and_the_seats_agents_open():
+    path = SAMPLES / "records-2-reviewed.jsonl"
+    record = [*read_records(path)][2]
+    with contextlib.closing(Archive(path)) as archive:
+        kept = KeptOpinions.on(record, archive, latest := archive.latest())
+    view = next(itertools.islice(record.positions(), 1, None)).view()
+    assert np.ptp(kept.values(Views.of([view]), None)) == pytest.approx(0.03121, abs=1e-5)
+    assert latest.name == "nash" and latest.losses[2, 0] == pytest.approx(0.03121, abs=1e-5)
+    assert [(each.source, bool(each.weights_hash)) for each in record.agents] == [
+        ("random", False),
+        ("nash", True),
+    ]
 
 
 @pytest.mark.parametrize(("name", "algorithm"), [("run-1", "sb3"), ("run-2", "move-ppo")])

@@ -18,7 +18,7 @@ from osprey_env.rendering.commentary import entrants_in
 STAGES = "early", "middle", "late"  # These are the thirds of a round.
 
 # A smaller loss is only a search's way of breaking a tie, or a solver's tolerance.
-_LEAST_LOSS = 1e-5
+_LEAST_LOSS = 1e-4
 
 # A choice is a turn with more than one legal move. Cards and moves are in the engine's codes.
 CHOICE = np.dtype(

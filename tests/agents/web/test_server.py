@@ -260,7 +260,7 @@ def test_the_page_shows_a_reviews_own_figures_until_the_file_changes(tmp_path, m
         verdicts += client.get(asked, params={"adviser": adviser}).json()["verdicts"]
     shown = [verdicts[move.number - 1]["loss"] for move in review.moves]
     assert adviser == f"{name} (review)" and shown == pytest.approx(
-        [m.loss for m in review.moves], abs=1e-5
+        [m.loss for m in review.moves], abs=1e-4
     )
     (game,) = client.get("/api/files/0?by_loss=true").json()["games"]
     assert [side["loss"] for side in game["sides"]] == pytest.approx(
