@@ -31,15 +31,18 @@ def list_sorted(state: State, moves: np.ndarray) -> int:
 
 
 @kernel
-def list_all(states: States, moves: Ints, offsets: Ints) -> int:
-    """List each state's sorted moves, from moves[offsets[0]] on, until `moves` might overflow.
+def list_all(states: States, are_sorted: bool, moves: Ints, offsets: Ints) -> int:
+    """List each state's moves, from moves[offsets[0]] on, until `moves` might overflow.
 
-    Fill in the later `offsets`, and return how many states were listed.
+    Fill in the later `offsets`, and return how many states were listed. The built-in players take
+    the moves unsorted, and break ties in that order.
     """
     for index, state in enumerate(states):
         if offsets[index] + MAX_MOVES > len(moves):
             return index
-        offsets[index + 1] = offsets[index] + list_sorted(state, moves[offsets[index] :])
+        own = moves[offsets[index] :]
+        count = list_sorted(state, own) if are_sorted else list_moves(state, own)
+        offsets[index + 1] = offsets[index] + count
     return len(states)
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from osprey_env.core.batches.views import Views
 from osprey_env.engine.chance import derive, pick
-from osprey_env.engine.moves import MAX_MOVES, list_moves
+from osprey_env.engine.listing import list_all
+from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.engine.state import States
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.signatures import Floats, Ints
@@ -39,8 +40,8 @@ def moves_in_chunks(views: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.n
     done = 0
     while done < len(views):
         moves = np.empty(2 * MAX_MOVES + _USUAL_MOVES * len(views), np.int64)
-        starts = np.empty(len(views) - done + 1, np.int64)
-        count = list_choices(views[done:], moves, starts)
+        starts = np.zeros(len(views) - done + 1, np.int64)
+        count = list_all(views[done:], False, moves, starts)
         yield slice(done, done + count), moves[: starts[count]], starts[: count + 1]
         done += count
 
@@ -50,17 +51,6 @@ def choices_in_chunks(views: Views, keys: np.ndarray) -> Iterator[tuple[slice, C
         (asked,) = (starts[1:] - starts[:-1] > 1).nonzero()
         values = np.zeros(len(moves))
         yield part, Choices(views.states[part], keys[part], moves, starts, asked, values)
-
-
-@kernel
-def list_choices(views: States, moves: Ints, starts: Ints) -> int:
-    """List the views' moves until `moves` might overflow. Return how many views were listed."""
-    starts[0] = 0
-    for index, view in enumerate(views):
-        if starts[index] + MAX_MOVES > len(moves):
-            return index
-        starts[index + 1] = starts[index] + list_moves(view, moves[starts[index] :])
-    return len(views)
 
 
 @inline

@@ -47,7 +47,7 @@ def take_turns(
     codes, offsets = integers[0], integers[1][: len(views) + 1]
     owners, rows = integers[2], integers[3]
     offsets[0] = 0
-    count = offsets[-1] if list_all(views, codes, offsets) == len(views) else len(codes)
+    count = offsets[-1] if list_all(views, True, codes, offsets) == len(views) else len(codes)
     if count > len(outputs):
         return count
     for turn in range(len(views)):

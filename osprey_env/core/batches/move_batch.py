@@ -45,7 +45,10 @@ class MoveBatch:
         self._views, self._is_wide, self._threads = views, is_wide, threads
         codes = np.empty(MAX_MOVES + _USUAL_MOVES * len(views), np.int64)
         offsets, done = np.zeros(len(views) + 1, np.int64), 0
-        while (done := done + listing.list_all(views[done:], codes, offsets[done:])) < len(views):
+        while True:
+            done += listing.list_all(views[done:], True, codes, offsets[done:])
+            if done == len(views):
+                break
             codes = np.concatenate([codes, np.empty_like(codes)])
         self.offsets, self.codes = _read_only(offsets), _read_only(codes[: offsets[-1]])
 
