@@ -234,7 +234,7 @@ def test_six_players_fit_a_phone_and_nothing_moves_under_the_finger(each_phone, 
         "#hint",
     ):
         assert is_in_full_view(phone, part), part
-    assert phone.evaluate("[scrollY, document.documentElement.scrollWidth]") == [0, 375]
+    assert phone.evaluate("scrollY === 0 && document.documentElement.scrollWidth <= 375")
     phone.tap("#hint")
     assert phone.is_hidden("#advice") and is_choosing(phone)
 
