@@ -34,6 +34,7 @@ from osprey_env.engine.state import (
 from osprey_env.features.race import describe_race, lead_value
 from osprey_env.features.wide_features import APPENDED, describe_widely
 from osprey_env.features.worth import (
+    REPLIES_SIZE,
     SCORING_SETS,
     best_capture,
     best_capture_left,
@@ -195,7 +196,7 @@ def _describe_replies(
 
     Successive replies that leave the same table are merged into one outcome.
     """
-    replies = scratch(CARD_IDS, np.int64)
+    replies = scratch(REPLIES_SIZE, np.int64)
     count = list_replies(view, pool & capturers, groups, replies) if held else 0
     p_no_better, pooled, p_held = 1.0, 0.0, held / max(size(pool), 1)
     reply = scratch(1, _SUMMARY_RECORD)[0]

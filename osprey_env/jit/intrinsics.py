@@ -14,8 +14,8 @@ from numba.np.arrayobj import populate_array
 
 _BIT, _BYTE, _LANE, _WORD = (ir.IntType(width) for width in (1, 8, 32, 64))
 _ZERO_IS_DEFINED = _BIT(0)
-# `count_above` compares COMPARED numbers at once, and `lowest` gives NO_CARD for an empty set.
-COMPARED, NO_CARD = 16, 64
+NO_CARD = 64  # `lowest` gives this for an empty set.
+RANKED = 16  # `insert_ranked` keeps this many numbers.
 
 
 @intrinsic
@@ -85,6 +85,12 @@ def _vector(kind: Any, values: list[int]) -> Any:
     return ir.Constant(ir.VectorType(kind, len(values)), values)
 
 
+def spread(builder: Any, value: Any, lanes: int) -> Any:
+    """A vector that has `value` in each of its lanes."""
+    first_lane = builder.insert_element(_vector(value.type, [0] * lanes), value, _WORD(0))
+    return builder.shuffle_vector(first_lane, first_lane, _vector(_LANE, [0] * lanes))
+
+
 def addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
     """A pointer to the data of each argument that is an array."""
     pairs = zip(signature.args, args, strict=True)
@@ -102,11 +108,11 @@ def _emit_flags(context: Any, builder: Any, signature: Any, args: Any, bits: ran
     (target,) = addresses(context, builder, signature, args)
     for first in (0, len(bits) - width):
         part = bits[first : first + width]
-        spread = builder.shuffle_vector(octets, octets, _vector(_LANE, [bit // 8 for bit in part]))
-        tested = builder.and_(spread, _vector(_BYTE, [1 << bit % 8 for bit in part]))
+        chosen = builder.shuffle_vector(octets, octets, _vector(_LANE, [bit // 8 for bit in part]))
+        tested = builder.and_(chosen, _vector(_BYTE, [1 << bit % 8 for bit in part]))
         is_set = builder.icmp_unsigned("!=", tested, _vector(_BYTE, [0] * width))
-        place = builder.bitcast(builder.gep(target, [_WORD(first)]), spread.type.as_pointer())
-        builder.store(builder.zext(is_set, spread.type), place, align=1)
+        place = builder.bitcast(builder.gep(target, [_WORD(first)]), chosen.type.as_pointer())
+        builder.store(builder.zext(is_set, chosen.type), place, align=1)
 
 
 @intrinsic
@@ -144,19 +150,25 @@ def read_cards(typing_context: Any, flags: Any) -> Any:
 
 
 @intrinsic
-def count_above(typing_context: Any, numbers: Any, first: Any, bar: Any) -> Any:
-    """count_above(numbers, first, bar): how many of numbers[first:][:COMPARED] exceed `bar`."""
+def insert_ranked(typing_context: Any, ranked: Any, number: Any) -> Any:
+    """insert_ranked(ranked, number): put a number among RANKED others, which are greatest first.
+
+    Return the least number, which drops out. Each must be 0, or from 2**52 to 2**62. Such bits
+    have the same order when they are read as floats, for which SIMD has a minimum and a maximum.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zeros = _vector(_WORD, [0] * COMPARED)
+        new = spread(builder, builder.bitcast(args[1], ir.DoubleType()), RANKED)
         (start,) = addresses(context, builder, signature, args)
-        source = builder.bitcast(builder.gep(start, [args[1]]), zeros.type.as_pointer())
-        first_lane = builder.insert_element(zeros, args[2], _WORD(0))
-        bars = builder.shuffle_vector(first_lane, zeros, _vector(_LANE, [0] * COMPARED))
-        above = builder.icmp_signed(">", builder.load(source, align=8), bars)
-        return builder.ctpop(builder.zext(builder.bitcast(above, ir.IntType(COMPARED)), _WORD))
+        place = builder.bitcast(start, new.type.as_pointer())
+        old = builder.load(place, align=8)
+        lesser = builder.select(builder.fcmp_ordered("<", old, new), old, new)
+        moved = builder.shuffle_vector(lesser, new, _vector(_LANE, [RANKED, *range(RANKED - 1)]))
+        greater = builder.select(builder.fcmp_ordered(">", old, moved), old, moved)
+        builder.store(greater, place, align=8)
+        return builder.bitcast(builder.extract_element(lesser, _WORD(RANKED - 1)), _WORD)
 
-    return types.int64(numbers, types.int64, types.int64), emit
+    return types.int64(ranked, types.int64), emit
 
 
 @intrinsic(prefer_literal=True)

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
-from osprey_env.jit.intrinsics import addresses
+from osprey_env.jit.intrinsics import addresses, spread
 
 LANES = 64
 _FLOAT, _WORD = ir.FloatType(), ir.IntType(64)
@@ -64,10 +64,7 @@ def add_scaled(typing_context: Any, total: Any, gain: Any, lanes: Any) -> Any:
     """add_scaled(total, gain, lanes): total + gain * lanes."""
 
     def emit(builder: Any, total: Any, gain: Any, lanes: Any) -> Any:
-        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [0] * LANES)
-        first_lane = builder.insert_element(_ZEROS, gain, _WORD(0))
-        spread = builder.shuffle_vector(first_lane, _ZEROS, everywhere)
-        term = builder.fmul(spread, lanes, flags=["contract"])
+        term = builder.fmul(spread(builder, gain, LANES), lanes, flags=["contract"])
         return builder.fadd(total, term, flags=["contract"])
 
     return _LANES(_LANES, types.float32, _LANES), _on_values(emit)
