@@ -22,7 +22,7 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.features.move_features import FEATURE_COUNTS, describe_moves
+from osprey_env.features.move_features import FEATURE_COUNTS, describer_for
 from osprey_env.support.checks import Unchecked, real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
@@ -214,7 +214,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
 
         def run(part: slice) -> torch.Tensor:
             features = np.empty((len(moves[part]), FEATURE_COUNTS[self._is_wide]), np.float32)
-            describe_moves(views, moves[part], owners[part], features)
+            describer_for(views, self._is_wide)(views, moves[part], owners[part], features)
             return self.scorer(torch.from_numpy(features).to(self.device))
 
         if len(moves) <= _CHUNK:

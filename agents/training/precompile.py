@@ -7,6 +7,7 @@ from agents.players import compiled
 from agents.training.config import TrainConfig
 from agents.training.learners import ppo_kernels, rollout, sparse_kernels, turn_kernel
 from osprey_env.core import kernel_sets
+from osprey_env.features.move_features import describe_any_moves, describe_classic_moves
 from osprey_env.jit.building import Kernels, entries_of, finish
 
 
@@ -19,11 +20,13 @@ def kernels_for(config: TrainConfig) -> Kernels:
 
 
 def _learners_kernels(config: TrainConfig) -> Kernels:
+    describe = describe_any_moves if config.is_wide else describe_classic_moves
+    by_moves = describe, *kernel_sets.TABLES_BY_MOVES
     if config.algorithm not in (None, "move-ppo", "distil") or config.policy == "mlp":
-        return kernel_sets.TABLES_BY_MOVES
+        return by_moves
     playing: Kernels
     if config.policy != "scorer":
-        playing = *kernel_sets.TABLES_BY_MOVES, ppo_kernels.draw_moves, rollout.open_choices
+        playing = *by_moves, ppo_kernels.draw_moves, rollout.open_choices
     else:
         passes = turn_kernel.take_turns, sparse_kernels.backward, sparse_kernels.forward
         playing = *passes, *kernel_sets.TABLES

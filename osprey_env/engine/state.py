@@ -8,6 +8,7 @@ from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.variants import OSPREY, tabulate
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, size
+from osprey_env.jit.lowering import with_constants
 from osprey_env.jit.signatures import ArrayOf, Record
 
 MIN_PLAYERS = 2
@@ -86,6 +87,8 @@ States = Annotated[np.ndarray, ArrayOf(STATE)]
 
 # The classic game is Osprey with no house rule. Other games have wider observations and features.
 CLASSIC_GAME = OSPREY.cards, 0, OSPREY.hand_size, OSPREY.table_size, OSPREY.sweep
+# Kernels that read a state of the classic game through this dtype are compiled for that game alone.
+CLASSIC_STATE = with_constants(STATE, variant=0, sweep=0, sweep_turns=0, is_wide=False)
 
 _TRAITS = "known_cards", "total", "equal_first", "clearers", "sweeps_in_last_deal", "opening_sweeps"
 _VARIANTS = tabulate(_TRAITS, lambda variant: [[getattr(variant, name) for name in _TRAITS]])

@@ -9,19 +9,33 @@ SIMD and unrolled versions of them are no faster. Leaving those out saves a quar
 that a training run's kernels take to compile.
 
 A field of a global `NamedTuple` is a constant, as a global number is, so it can be the length of a
-`scratch` array. Numba would know only its type.
+`scratch` array. Numba would know only its type. So is a field of a record that `with_constants` has
+fixed, and the compiler drops the work that its value makes needless.
 """
 
 import functools
 from typing import Any
 
+import numpy as np
 from llvmlite import ir as llvm
 from numba import types
 from numba.core import analysis, ir, ir_utils, lowering
 
 
+def with_constants(dtype: np.dtype, **constants: int) -> np.dtype:
+    """A dtype of the same layout, whose records have these values in these fields.
+
+    A kernel that takes such a record as an argument does not read those fields, and cannot write
+    them. The values are part of the fields' names, so a new value makes a new type.
+    """
+    names = {name: f"{name}={value:d}" for name, value in constants.items()}
+    return np.dtype(
+        [(names.get(name, name), dtype[name]) for name in dtype.names or ()], align=True
+    )
+
+
 class FoldConstantFields:
-    """A compiler pass that turns each read of a global NamedTuple's field into a global itself."""
+    """A compiler pass that turns each read of a constant field into a global."""
 
     analysis: dict[object, object]  # The pipeline sets this on every pass, as Numba would.
 
@@ -33,10 +47,18 @@ class FoldConstantFields:
                 if not (isinstance(read, ir.Expr) and read.op == "getattr"):
                     continue
                 source = ir_utils.guard(ir_utils.get_definition, function, read.value)
-                record = source.value if isinstance(source, ir.Global) else None
-                if isinstance(record, tuple) and read.attr in getattr(record, "_fields", ()):
-                    step.value = ir.Global(read.attr, getattr(record, read.attr), read.loc)
+                if read.attr in (constants := _constants_of(source, state.args)):
+                    step.value = ir.Global(read.attr, constants[read.attr], read.loc)
         function._definitions = ir_utils.build_definitions(function.blocks)
+
+
+def _constants_of(source: Any, arguments: Any) -> dict[str, object]:
+    if isinstance(source, ir.Global) and isinstance(source.value, tuple):
+        return dict(zip(getattr(source.value, "_fields", ()), source.value, strict=False))
+    if isinstance(source, ir.Arg) and isinstance(record := arguments[source.index], types.Record):
+        parts = (field.partition("=") for field in record.fields)
+        return {name: int(value) for name, _, value in parts if value}
+    return {}
 
 
 def _unsigned(index: Any) -> Any:

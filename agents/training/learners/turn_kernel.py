@@ -14,7 +14,11 @@ from osprey_env.core.batches.views import Views
 from osprey_env.engine.listing import list_all
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.engine.state import States
-from osprey_env.features.move_features import describe_moves
+from osprey_env.features.move_features import (
+    FEATURE_COUNT,
+    describe_any_moves,
+    describe_classic_moves,
+)
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.signatures import Float32Rows, Float32s, FloatRows, Floats, IntRows, Ints
 
@@ -53,7 +57,12 @@ def take_turns(
     for turn in range(len(views)):
         for row in range(offsets[turn], offsets[turn + 1]):
             owners[row], rows[row] = turn, first_row + row
-    describe_moves(views, codes[:count], owners[:count], features[first_row:])
+    if (
+        features.shape[1] == FEATURE_COUNT
+    ):  # A run has narrow rows only if all its games are classic.
+        describe_classic_moves(views, codes[:count], owners[:count], features[first_row:])
+    else:
+        describe_any_moves(views, codes[:count], owners[:count], features[first_row:])
     forward(Packed(weights, widths, features.shape[1]), features, rows[:count], hidden, outputs)
     open_choices(choices, first, first_row, offsets, tables, seats, latest)
     draw_moves(outputs, gain, uniforms, floats, choices[first : first + len(views)])

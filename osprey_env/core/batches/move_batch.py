@@ -16,12 +16,7 @@ from osprey_env.core.unpickling import restore
 from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
 from osprey_env.engine.moves import MAX_MOVES
-from osprey_env.features.move_features import (
-    FEATURE_COUNTS,
-    FEATURES,
-    WIDE_FEATURES,
-    describe_moves,
-)
+from osprey_env.features.move_features import FEATURE_COUNTS, FEATURES, WIDE_FEATURES, describer_for
 from osprey_env.features.worth import SCORING_SETS
 from osprey_env.support.checks import Unchecked, output_array
 from osprey_env.support.errors import OspreyError, brief
@@ -79,7 +74,7 @@ class MoveBatch:
     def features(self, out: np.ndarray | None = None) -> np.ndarray:
         """float32[rows, 122], or 152 in other games, with the columns of `feature_names`."""
         rows = output_array("out", out, (len(self), FEATURE_COUNTS[self._is_wide]), np.float32)
-        describe = functools.partial(describe_moves, self._views)
+        describe = functools.partial(describer_for(self._views, self._is_wide), self._views)
         share(self._threads, describe, self.codes, self.owners, rows)
         return rows
 

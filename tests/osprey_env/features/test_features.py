@@ -3,8 +3,13 @@ import math
 import numpy as np
 import pytest
 
-from osprey_env import Rules
-from osprey_env.features.move_features import WIDE_FEATURE_COUNT, WIDE_FEATURES, describe_moves
+from osprey_env import Rules, Views
+from osprey_env.features.move_features import (
+    FEATURE_COUNT,
+    WIDE_FEATURE_COUNT,
+    WIDE_FEATURES,
+    describe_any_moves,
+)
 from tests import slow_features
 from tests.helpers import EVERY_RULE, EVERY_VARIANT, positions
 
@@ -12,7 +17,7 @@ from tests.helpers import EVERY_RULE, EVERY_VARIANT, positions
 def features(position):
     moves = np.array([move._code for move in position.legal_moves()])
     rows = np.empty((len(moves), WIDE_FEATURE_COUNT), np.float32)
-    describe_moves(position._state, moves, np.zeros_like(moves), rows)
+    describe_any_moves(position._state, moves, np.zeros_like(moves), rows)
     return rows
 
 
@@ -51,3 +56,16 @@ def test_every_feature_means_what_it_says():
                     )
                 checked.append(row)
     assert np.ptp(checked, axis=0).all()
+
+
+def test_the_kernel_for_the_classic_game_gives_the_same_bits():
+    for rules in (rules for rules in EVERY_RULE if rules.is_classic):
+        views = Views.of([game.view() for game in positions(rules, 2)])
+        wide = views.with_width(True).legal_moves().features()
+        assert views.legal_moves().features().tobytes() == wide[:, :FEATURE_COUNT].tobytes()
+
+
+def test_narrow_rows_of_another_game_follow_its_own_rules():
+    views = Views.of([game.view() for game in positions(Rules(variant="escoba"), 1)])
+    narrow = views.with_width(False).legal_moves().features()
+    assert np.array_equal(narrow, views.legal_moves().features()[:, :FEATURE_COUNT])
