@@ -52,7 +52,16 @@ from osprey_env.features.worth import (
     scoring_of,
 )
 from osprey_env.jit.compiler import inline, kernel
-from osprey_env.jit.intrinsics import as_record, clear, copy, each, lowest, scratch, size
+from osprey_env.jit.intrinsics import (
+    add_products,
+    as_record,
+    clear,
+    copy,
+    each,
+    lowest,
+    scratch,
+    size,
+)
 from osprey_env.jit.signatures import Float32Rows, Float32s, ReadOnlyInts, Record
 
 # A set of cards is summarised by its size, and by how many cards of each scoring set it has.
@@ -136,10 +145,13 @@ _THIRDS = np.arange(SUITS + 1, dtype=np.float32) / 3  # This table saves a slow 
 def _add_summary(view: State, summary: Record, cards: int, weight: float) -> None:
     """Add `weight` times the features of a set of cards to a summary."""
     scoring = scoring_of(view)
-    summary.cards += weight * 0.4 * min(size(cards), 12)
-    summary.suit += weight * 0.7 * min(size(cards & scoring.suit), 6)
-    summary.first_bonus += weight * size(cards & scoring.first_bonus)
-    summary.second_bonus += weight * size(cards & scoring.second_bonus)
+    counts = (
+        min(size(cards), 12),
+        min(size(cards & scoring.suit), 6),
+        size(cards & scoring.first_bonus),
+        size(cards & scoring.second_bonus),
+    )
+    add_products(summary, weight, (0.4, 0.7, 1.0, 1.0), counts)
 
 
 @inline

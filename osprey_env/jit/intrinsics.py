@@ -171,6 +171,31 @@ def insert_ranked(typing_context: Any, ranked: Any, number: Any) -> Any:
     return types.int64(ranked, types.int64), emit
 
 
+@intrinsic
+def add_products(typing_context: Any, sums: Any, weight: Any, scales: Any, counts: Any) -> Any:
+    """add_products(sums, weight, scales, counts): sums[i] += weight * scales[i] * counts[i].
+
+    `sums` is a record of four float32, and the counts are under 256. It rounds as scalar code does.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        factors, packed = _vector(ir.DoubleType(), [0] * 4), _WORD(0)
+        for lane in range(4):
+            scale, count = (builder.extract_value(each, lane) for each in args[2:])
+            factors = builder.insert_element(factors, scale, _WORD(lane))
+            packed = builder.or_(packed, builder.shl(count, _WORD(8 * lane)))
+        octets = builder.bitcast(builder.trunc(packed, _LANE), ir.VectorType(_BYTE, 4))
+        factors = builder.fmul(spread(builder, args[1], 4), factors)
+        terms = builder.fmul(factors, builder.uitofp(octets, factors.type))
+        place = builder.bitcast(args[0], ir.VectorType(ir.FloatType(), 4).as_pointer())
+        old = builder.load(place, align=4)
+        total = builder.fadd(builder.fpext(old, terms.type), terms)
+        builder.store(builder.fptrunc(total, old.type), place, align=4)
+
+    four_floats, four_ints = types.UniTuple(types.float64, 4), types.UniTuple(types.int64, 4)
+    return types.void(sums, types.float64, four_floats, four_ints), emit
+
+
 @intrinsic(prefer_literal=True)
 def scratch(typing_context: Any, length: Any, dtype: Any) -> Any:
     """scratch(LENGTH, np.int64): an uninitialised array that lives until the kernel returns."""
