@@ -25,6 +25,7 @@ from osprey_env.engine.state import (
     NOBODY,
     OPTIONAL,
     State,
+    counted_from,
     full_deal,
     seat_after,
     seats_of,
@@ -131,11 +132,6 @@ def _read_number(entries: np.ndarray) -> int:
     return entries[0] * BASE + entries[1]
 
 
-@inline
-def _counted_from(viewer: int, seat: int, state: State) -> int:
-    return seat - viewer + state.players * (seat < viewer)  # A branch would be mispredicted.
-
-
 @kernel
 def _append(state: State, viewer: int, entries: np.ndarray) -> None:
     seen = as_record(entries, APPENDED)
@@ -168,10 +164,10 @@ def encode(state: State, viewer: int, row: np.ndarray) -> None:
         write_ranks(seen.barred[place], state.barred[seat])
         seen.hand_sizes[place] = state.hand_sizes[seat]
         seat = seat_after(state, seat)
-    seen.to_move[_counted_from(viewer, state.seat, state)] = not state.is_over
-    seen.dealer[_counted_from(viewer, state.dealer, state)] = 1
+    seen.to_move[counted_from(viewer, state.seat, state)] = not state.is_over
+    seen.dealer[counted_from(viewer, state.dealer, state)] = 1
     if state.last_capturer != NOBODY:
-        seen.last_capturer[_counted_from(viewer, state.last_capturer, state)] = 1
+        seen.last_capturer[counted_from(viewer, state.last_capturer, state)] = 1
 
     seen.pack, seen.players, seen.sides = state.pack, state.players, state.sides
     seen.capture[state.capture] = 1
@@ -194,7 +190,7 @@ def encode_everything(state: State, viewer: int, row: np.ndarray) -> None:
     secrets = as_record(row[OBSERVATION_SIZE:], SECRETS)
     clear(secrets)
     for seat in seats_of(state):
-        write_cards(secrets.hands[_counted_from(viewer, seat, state)], state.hands[seat])
+        write_cards(secrets.hands[counted_from(viewer, seat, state)], state.hands[seat])
     write_cards(secrets.named, state.named)
     for place in range(state.pack):
         secrets.places[state.deck[DECK_END - state.pack + place]] = place + 1

@@ -22,6 +22,7 @@ from osprey_env.engine.cards import (
     is_single,
     nth,
     only,
+    rank_of,
     total_value,
     up_to_value,
     value_of,
@@ -31,7 +32,7 @@ from osprey_env.engine.chance import pick
 from osprey_env.engine.state import FORCED, OPTIONAL, State, variant_of
 from osprey_env.engine.variants import Variant, tabulate
 from osprey_env.jit.compiler import inline, kernel
-from osprey_env.jit.intrinsics import NO_CARD, each, highest, lowest, scratch, size
+from osprey_env.jit.intrinsics import each, highest, lowest, scratch, size
 from osprey_env.jit.signatures import Record
 
 # The buffers are sized for the worst cases. In Escoba an ace has 6,405 groups among the other 39
@@ -46,6 +47,7 @@ EQUAL_FIRST, NOT_ALL = range(7, 9)
 # A table is scanned this many cards at a time, because a few idle steps cost less than a loop whose
 # length the processor cannot predict.
 _AT_ONCE = 4
+_IDLE_CARD = CARD_IDS  # It comes after a table's last card, and changes nothing.
 
 
 class _Card(NamedTuple):
@@ -75,7 +77,7 @@ def _cards_of(variant: Variant) -> Iterator[_Card]:
             yield meaning._replace(joinable=(1 << SUITS * (variant.total - 1)) - 1, down=shift)
         else:
             yield meaning._replace(joinable=NUMBER_CARDS >> shift, up=shift)
-    yield from [_Card()] * (NO_CARD + 1 - CARD_IDS)
+    yield _Card()  # This is the _IDLE_CARD.
 
 
 _CARDS = tabulate(_Card._fields, _cards_of)
@@ -159,15 +161,20 @@ def capturers_through(state: State, card: int, capturers: int) -> int:
 @inline
 def _find_capturers(state: State, table: int) -> tuple[int, int]:
     """The cards that could capture on `table`, and those of them that could take several cards."""
-    capturers, of_sums = whole_ranks(table & FACE_CARDS), 0
-    left = table & NUMBER_CARDS
+    total, left, capturers, of_sums = variant_of(state).total, table & NUMBER_CARDS, 0, 0
     while True:
-        for _ in range(_AT_ONCE):  # Past the last card comes NO_CARD, which changes nothing.
-            card, left = lowest(left), left & left - 1
-            of_sums |= _joined(state, card, capturers)
-            capturers |= of_sums | _card_of(state, card).takers
+        for _ in range(_AT_ONCE):
+            card, left = lowest(left | only(_IDLE_CARD)), left & left - 1
+            if total:
+                of_sums |= _joined(state, card, capturers)
+                capturers |= of_sums | _card_of(state, card).takers
+            else:  # This does the same without looking the card up, and the features gain 5%.
+                shift = SUITS * rank_of(card)
+                of_sums |= capturers << SUITS << shift
+                capturers |= (capturers << SUITS | ACES) << shift
         if not left:
-            return capturers, of_sums
+            kept = -1 if total else NUMBER_CARDS
+            return capturers & kept | whole_ranks(table & FACE_CARDS), of_sums & kept
 
 
 @inline

@@ -144,6 +144,12 @@ def seat_after(state: State, seat: int) -> int:
 
 
 @inline
+def counted_from(first: int, seat: int, state: State) -> int:
+    """How many places after the seat `first` this seat comes."""
+    return seat - first + state.players * (seat < first)  # A branch would be mispredicted.
+
+
+@inline
 def side_of(state: State, seat: int) -> int:
     """The side that a seat plays for (rule 14)."""
     return seat if seat < state.sides else seat % state.sides  # The test saves a slow division.

@@ -29,7 +29,9 @@ from osprey_env.engine.state import (
     PLAYED,
     State,
     States,
+    counted_from,
     full_deal,
+    seat_after,
     side_of,
     unseen_by,
     variant_of,
@@ -164,7 +166,9 @@ def describe_position(view: State, row: np.ndarray) -> None:
     shared.may_lay_others, shared.may_lay_any = view.capture >= PLAYED, view.capture == OPTIONAL
     shared.pack, shared.is_last_deal = view.pack / 32, view.pack == 0
     shared.is_next_to_last_deal = 0 < view.pack <= full_deal(view)
-    shared.lateness = (view.seat - view.dealer - 1) % view.players / (view.players - 1)
+    shared.lateness = counted_from(seat_after(view, view.dealer), view.seat, view) / (
+        view.players - 1
+    )
     shared.cards_kept[min(view.hand_sizes[view.seat], 4) - 1] = 1
 
     shared.patience = rounds_to_come(view) / (rounds_to_come(view) + 1)
@@ -222,7 +226,7 @@ def _describe_replies(
         p_no_better -= p_best
         taken = prize_cards(replies[place])
         rank = rank_of(lowest(taken & pool))
-        out.threats[rank] += p_held * prize_worth(groups[rank]) / 8
+        out.threats[rank] += p_held / 8 * prize_worth(groups[rank])
         _add_summary(view, reply, taken, p_best)
         outcomes[found].taken, outcomes[found].probability = taken, pooled + p_best
         is_alike = replies[place + 1] & table == taken & table
