@@ -101,12 +101,12 @@ def addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any
 def _emit_flags(context: Any, builder: Any, signature: Any, args: Any, bits: range) -> None:
     """Store one byte, 0 or 1, for each of the given bits of a word.
 
-    Two overlapping stores are used, since LLVM splits up a vector whose length is not a power of 2.
+    Unless their number is a power of 2, two stores overlap, since LLVM would split such a vector.
     """
     octets = builder.bitcast(args[1], ir.VectorType(_BYTE, 8))
     width = 1 << len(bits).bit_length() - 1
     (target,) = addresses(context, builder, signature, args)
-    for first in (0, len(bits) - width):
+    for first in sorted({0, len(bits) - width}):
         part = bits[first : first + width]
         chosen = builder.shuffle_vector(octets, octets, _vector(_LANE, [bit // 8 for bit in part]))
         tested = builder.and_(chosen, _vector(_BYTE, [1 << bit % 8 for bit in part]))
@@ -127,10 +127,10 @@ def write_cards(typing_context: Any, flags: Any, cards: Any) -> Any:
 
 @intrinsic
 def write_ranks(typing_context: Any, flags: Any, cards: Any) -> Any:
-    """write_ranks(flags, cards): fill 13 contiguous bytes from a set of whole ranks."""
+    """write_ranks(flags, cards): fill 13 bytes from a set of whole ranks, and zero 3 more."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        _emit_flags(context, builder, signature, args, range(0, 52, 4))
+        _emit_flags(context, builder, signature, args, range(0, 64, 4))
 
     return types.void(flags, types.int64), emit
 
