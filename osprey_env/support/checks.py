@@ -109,9 +109,7 @@ def output_array(name: str, out: Unchecked, shape: tuple[int, ...], dtype: type)
 
 
 def parts_of(out: Unchecked, names: tuple[str, ...]) -> Sequence[Unchecked]:
-    """The parts of an `out` argument, which must be None or hold an array for each of `names`."""
-    if out is None:
-        return [None] * len(names)
+    """The parts of an `out` argument, which must hold an array for each of `names`."""
     if isinstance(out, tuple | list) and len(out) == len(names):
         return out
     raise OspreyError(f"out must be a tuple of ({', '.join(names)}), not {brief(out)}")
