@@ -159,7 +159,7 @@ class Env:
         if not isinstance(game, Game):
             raise OspreyError(f"expected a Game, not {brief(game)}")
         arrays = [np.zeros(each.shape, each.dtype) for each in self._results]
-        self._croupier.adopt(*self._lent(arrays), game, np.zeros(1, np.int64))
+        self._croupier.adopt(*self._lent(arrays), game)
         return self._state(*map(jnp.asarray, arrays))
 
     def to_game(self, state: State) -> Game:

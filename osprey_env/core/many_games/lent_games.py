@@ -38,9 +38,6 @@ class Games(NamedTuple):
         pairs = zip(words, _RECORDS, strict=True)
         return cls(*(np.frombuffer(array, record) for array, record in pairs))
 
-    def words(self) -> list[np.ndarray]:
-        return [np.frombuffer(records, np.uint32) for records in self]
-
 
 class Shown(NamedTuple):
     """The arrays that each call fills, with a row for each game."""
@@ -79,14 +76,14 @@ class Croupier:
         self._restart(games, np.arange(count), derive_keys(keys, 0))
         self._finish(games, shown, np.zeros(shown.rewards.shape))
 
-    def adopt(self, games: Games, shown: Shown, game: Game, keys: np.ndarray) -> None:
+    def adopt(self, games: Games, shown: Shown, game: Game) -> None:
         """Make the one lent game a copy of this one."""
         if game.rules != self._rules:
             raise OspreyError(f"this environment plays {self._rules}, not {game.rules}")
         game = game.at_start_of_turn() if self._layout.has_pages else game
         batch.gather(states_of([game]), np.zeros(1, np.int64), games.states)
         batch.refresh(games.states, games.slots)
-        games.slots["deck_number"], games.seals["page"] = derive_keys(keys, 0), 0
+        games.slots["deck_number"], games.seals["page"] = derive_keys(0, np.arange(1)), 0
         rewards, shown.is_damaged[:] = np.zeros(shown.rewards.shape), False
         self._play_others(games, rewards)
         shown.is_over[:] = games.slots["legal"] == 0
