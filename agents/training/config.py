@@ -155,7 +155,7 @@ class TrainConfig(UnsetSettings):
         ):
             if is_idle and getattr(self, name) != getattr(TrainConfig, name):
                 raise OspreyError(f"{name} would have no effect, because {reason}")
-        if "network=self" in str(self.teacher) and self.reward != "win":
+        if self.searches_over_self and self.reward != "win":
             raise OspreyError("champion:network=self needs the reward win")
         if self.policy == "mlp" and self.algorithm not in (None, "sb3"):
             raise OspreyError(f"the policy mlp names cards, so it needs sb3, not {self.algorithm}")
@@ -170,6 +170,11 @@ class TrainConfig(UnsetSettings):
     def rollout(self) -> int:
         """How many steps a worker collects between two updates."""
         return self.tables * self.rollout_steps
+
+    @property
+    def searches_over_self(self) -> bool:
+        name, _, options = str(self.teacher).partition(":")
+        return name == "champion" and parse_options(name, options).get("network") == SELF
 
     @property
     def is_wide(self) -> bool:

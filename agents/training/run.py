@@ -15,7 +15,6 @@ from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.torch_module import ModuleNetwork
 from agents.training.config import SELF, TrainConfig, is_code, read_config
 from agents.training.learners.modules import one_thread
-from agents.training.learners.teaching import searches_over_self
 from agents.training.loop.trainer import Briefing, Trainer, follow
 from agents.training.loop.worker_group import TORCHRUN, joined
 from agents.training.progress import Progress, Watcher, progress_bar
@@ -98,7 +97,7 @@ def _both(first: Watcher, second: Watcher | None) -> Watcher:
 def check_named_agents(config: TrainConfig) -> None:
     """Load the agents that the config names, to refuse a bad one before any run starts."""
     _resolved(with_code_as_policy(config), needs_init=True)
-    teachers = [config.teacher] if config.teacher and not searches_over_self(config.teacher) else []
+    teachers = [config.teacher] if config.teacher and not config.searches_over_self else []
     for source in {*config.opponents, *teachers} - {SELF}:
         load_player(source, source).start(config.all_rules()[0])
 

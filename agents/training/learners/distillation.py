@@ -11,12 +11,7 @@ from agents.training.config import TrainConfig
 from agents.training.learners.modules import frozen
 from agents.training.learners.move_learner import MoveLearner
 from agents.training.learners.protocol import Setup
-from agents.training.learners.teaching import (
-    Opinions,
-    load_teacher,
-    opinions_of,
-    searches_over_self,
-)
+from agents.training.learners.teaching import Opinions, load_teacher, opinions_of
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import blaming
@@ -51,7 +46,7 @@ class Distillation(MoveLearner):
 
     def _learn(self, choices: np.ndarray, learning_rate: float) -> dict[str, float]:
         config, metrics = self._config, np.zeros(len(METRICS))
-        if searches_over_self(str(config.teacher)):
+        if config.searches_over_self:
             self._teacher = self._new_teacher()
         self._lessons.append(self._lesson_on(choices))
         batches = config.epochs * -(-len(choices) // config.batch_size)

@@ -6,7 +6,7 @@ import numpy as np
 
 from agents.players.loading import load_player
 from agents.players.search.champion import Champion
-from agents.training.config import SELF, TrainConfig
+from agents.training.config import TrainConfig
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import Player
@@ -26,15 +26,10 @@ class Opinions(NamedTuple):
     estimates: np.ndarray  # This is the reward to expect after the move, or NaN if it is not known.
 
 
-def searches_over_self(teacher: str) -> bool:
-    name, _, options = teacher.partition(":")
-    return name == "champion" and parse_options(name, options).get("network") == SELF
-
-
 def load_teacher(config: TrainConfig, learner: Player) -> Player:
     """The run's teacher. `learner` plays by the network that is being trained, as it is now."""
     name = str(config.teacher)
-    if searches_over_self(name):
+    if config.searches_over_self:
         if config.policy != "scorer":
             raise OspreyError("champion:network=self needs the policy scorer")
         options = parse_options("champion", name.partition(":")[2], ("worlds", "network"))
