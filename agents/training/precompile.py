@@ -25,7 +25,7 @@ def _learners_kernels(config: TrainConfig) -> Kernels:
     if config.algorithm not in (None, "move-ppo", "distil") or config.policy == "mlp":
         return by_moves
     playing: Kernels
-    if config.policy != "scorer":
+    if not sparse_kernels.can_train(config):
         playing = *by_moves, ppo_kernels.draw_moves, rollout.open_choices
     else:
         passes = turn_kernel.take_turns, sparse_kernels.backward, sparse_kernels.forward

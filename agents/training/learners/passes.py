@@ -89,9 +89,7 @@ class SparsePasses:
 
 
 def passes_for(config: TrainConfig, module: nn.Module) -> AutogradPasses | SparsePasses:
-    is_scorer = config.policy == "scorer" and config.device == "cpu"
-    is_sparse = is_scorer and max(config.layers) <= sparse_kernels.WIDEST_SPARSE
-    return (SparsePasses if is_sparse else AutogradPasses)(module)
+    return (SparsePasses if sparse_kernels.can_train(config) else AutogradPasses)(module)
 
 
 def _make_views_of(

@@ -8,6 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from agents.players.networks.forward_pass import Packed, add_rows, apply_layer, read_out
+from agents.training.config import TrainConfig
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import each, prefetch, scratch
 from osprey_env.jit.lanes import LANES, add_scaled, load, store, where_positive, zeros
@@ -20,6 +21,12 @@ Activations = Annotated[np.ndarray, ArrayOf(np.float32, 3)]
 
 # `hidden` holds the activations by layer, row and unit. One layer serves all the rows before the
 # next begins, so that its weights stay in the first-level cache.
+
+
+def can_train(config: TrainConfig) -> bool:
+    """Whether these kernels, and not torch, run the config's network."""
+    is_scorer = config.policy == "scorer" and config.device == "cpu"
+    return is_scorer and max(config.layers) <= WIDEST_SPARSE
 
 
 @inline
