@@ -112,6 +112,8 @@ class Archive:
             with database_errors(self.path, verb):
                 yield
         except OspreyError as error:
+            if verb == "write":  # A full disk or a lock is no reason to delete the file.
+                raise
             raise OspreyError(f"{error}; {_REMEDY}") from None
 
     def _for_writing(self) -> sqlite3.Connection:
