@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from agents.display.status import reporting, working
-from agents.display.summaries import Summary, Table
+from agents.display.summaries import Summarised, Summary, Table
 from agents.players.networks.tensor_file import read_tensors, write_tensors
 from agents.players.solving.deals import Deals
 from agents.players.solving.equilibrium import KERNELS, equilibrium_valuer
@@ -50,7 +50,7 @@ class _Description:
     information_sets: int
 
 
-class Solution:
+class Solution(Summarised):
     """An equilibrium of a game, as `solve` returns it."""
 
     def __init__(self, deals: Deals, tolerance: float) -> None:
@@ -88,9 +88,6 @@ class Solution:
             ["information sets before the last deal", f"{self.information_sets:,}"],
         ]
         return Summary([f"{self.rules}.", Table(["at equilibrium", ""], rows)])
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
 
 
 def solve(
