@@ -31,7 +31,7 @@ def _environment(name: str, count: int) -> tuple[_Init, _Step]:
 
 
 def _loop(name: str, count: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Return the jitted start and scan. The scan reads each observation, so none can be skipped."""
+    """Return the jitted start and scan. Observations are in its carry, so none is skipped."""
     init, step = _environment(name, count)
 
     def turn(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:  # noqa: ANN401
