@@ -110,13 +110,11 @@ OBSERVATION, APPENDED, SECRETS = map(
 )
 WIDE_OBSERVATION = _record_of(_GENERAL | APPENDED_FIELDS)
 OBSERVATION_SIZE = OBSERVATION.itemsize
-# `encode` overwrites the sets of cards, clears only the `rest`, and writes the hands' sizes as one
-# word. That makes a step at six players 10% faster.
-_STARTS = {name: start for name, (_, start, *_) in dict(OBSERVATION.fields or {}).items()}
-_REST = np.dtype([("entries", np.int8, (OBSERVATION_SIZE - _STARTS["barred"],))])
-_PARTS = np.dtype(
-    {"rest": (_REST, _STARTS["barred"]), "hand_sizes": ("<i8", _STARTS["hand_sizes"])}
-)
+# `encode` overwrites the sets of cards, clears only the entries after them, and writes the hands'
+# sizes as one word. That makes a step at six players 10% faster.
+_SETS_SIZE = dict(OBSERVATION.fields or {})["barred"][1]
+_AFTER_SETS = np.dtype([("entries", np.int8, (OBSERVATION_SIZE - _SETS_SIZE,))])
+_WORD = np.dtype([("word", "<i8")])
 _FULL_STATE_SIZE = OBSERVATION_SIZE + SECRETS.itemsize
 
 # These are the entries' upper bounds. The lower bound of every entry is 0.
@@ -158,21 +156,22 @@ def encode(state: State, viewer: int, row: np.ndarray) -> None:
     """Write what `viewer` knows into a row as long as OBSERVATION or WIDE_OBSERVATION."""
     if len(row) > OBSERVATION_SIZE:
         _append(state, viewer, row[OBSERVATION_SIZE:])
-    seen, parts = as_record(row, OBSERVATION), as_record(row, _PARTS)
+    seen = as_record(row, OBSERVATION)
     write_cards(seen.hand, state.hands[viewer])
     write_cards(seen.table, state.table)
     write_cards(seen.named, state.named if viewer == state.seat else 0)
     for place in range(state.players, MAX_PLAYERS):
         write_cards(seen.piles[place], 0)
-    clear(parts.rest)
+    clear(as_record(seen.barred, _AFTER_SETS))
 
     seat, hand_sizes = viewer, 0
     for place in seats_of(state):
         write_cards(seen.piles[place], state.piles[seat])
         write_ranks(seen.barred[place], state.barred[seat])
-        hand_sizes |= np.int64(state.hand_sizes[seat]) << 8 * place
+        hand_sizes |= state.hand_sizes[seat] << 8 * place
         seat = seat_after(state, seat)
-    parts.hand_sizes = hand_sizes  # This comes late, because `write_ranks` may spill onto it.
+    # The order matters: `write_ranks` spills zeros onto the sizes, and the sizes onto `to_move`.
+    as_record(seen.hand_sizes, _WORD).word = hand_sizes
     seen.to_move[counted_from(viewer, state.seat, state)] = not state.is_over
     seen.dealer[counted_from(viewer, state.dealer, state)] = 1
     if state.last_capturer != NOBODY:
