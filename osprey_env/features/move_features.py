@@ -68,7 +68,6 @@ from osprey_env.jit.signatures import Float32Rows, Float32s, ReadOnlyInts, Recor
 
 # A set of cards is summarised by its size, and by how many cards of each scoring set it has.
 _SUMMARY = [(name, "f4") for name in ("cards", *SCORING_SETS)]
-_SUMMARY_RECORD = np.dtype(_SUMMARY)
 _RACE = [("lead", "f4"), ("chance", "f4"), ("settled", "f4")]
 FEATURES = np.dtype(
     [
@@ -171,8 +170,9 @@ def describe_position(view: State, row: np.ndarray) -> None:
     )
     shared.cards_kept[min(view.hand_sizes[view.seat], 4) - 1] = 1
 
-    shared.patience = rounds_to_come(view) / (rounds_to_come(view) + 1)
-    shared.points_lead = 4 * lead_value(view, side_of(view, view.seat))
+    if view.rounds > 1:
+        shared.patience = rounds_to_come(view) / (rounds_to_come(view) + 1)
+        shared.points_lead = 4 * lead_value(view, side_of(view, view.seat))
 
     unseen = unseen_by(view, view.seat)
     _add_summary(view, shared.unseen, unseen, 1.0)
@@ -218,8 +218,6 @@ def _describe_replies(
     replies = scratch(REPLIES_SIZE, np.int64)
     count = list_replies(view, pool & capturers, groups, replies) if held else 0
     p_no_better, pooled, p_held = 1.0, 0.0, held / max(size(pool), 1)
-    reply = scratch(1, _SUMMARY_RECORD)[0]
-    clear(reply)
     found, replies[count] = 0, 0  # The last reply is compared with this empty one.
     for place in range(count):
         p_best = best_card_odds(pool, held, place)
@@ -227,13 +225,12 @@ def _describe_replies(
         taken = prize_cards(replies[place])
         rank = rank_of(lowest(taken & pool))
         out.threats[rank] += p_held / 8 * prize_worth(groups[rank])
-        _add_summary(view, reply, taken, p_best)
+        _add_summary(view, out.reply, taken, p_best)
         outcomes[found].taken, outcomes[found].probability = taken, pooled + p_best
         is_alike = replies[place + 1] & table == taken & table
         # If the next reply leaves the same table, it overwrites this outcome and inherits its
         # probability. Arithmetic does that faster than a branch.
         found, pooled = found + (not is_alike), (pooled + p_best) * is_alike
-    copy(out.reply, reply)
     out.reply_chance, out.reply_choice = 1 - p_no_better, 0.5 * p_held * count
     for rank in range(RANKS if view.is_wide else 0):
         out.threats[rank] = min(out.threats[rank], FEATURE_BOUND)

@@ -22,9 +22,6 @@ from osprey_env.jit.signatures import Record
 # open card in the race for a suit, and from each round to come.
 _CARDS_VARIANCE, _SUIT_VARIANCE, _ROUND_VARIANCE = 2, 1, 20.0
 _OSPREY_POINTS = OSPREY.scoring.total
-# A table saves a root and a division. No prime is above 84, and no race's variance is above 132.
-_VARIANCES, _LEADS = np.ogrid[:133, :85]
-_SIGNS = _LEADS / np.sqrt(_LEADS * _LEADS + _VARIANCES + 0.01)
 _SURE, _MOST, _PRIME = map(tabulate_items, (EACH, MOST, PRIME))
 
 
@@ -82,9 +79,9 @@ def prime_lead(piles: np.ndarray, side: int, kind: int) -> int:
 
 
 @inline
-def _expected_sign(lead: int, variance: int) -> float:
+def _expected_sign(lead: int, variance: float) -> float:
     """Roughly the probability of ending a race ahead, minus that of ending it behind."""
-    return math.copysign(_SIGNS[variance, abs(lead)], lead)
+    return lead / math.sqrt(lead * lead + variance + 0.01)
 
 
 @inline
