@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numba
 import numpy as np
@@ -22,7 +22,10 @@ def share(threads: int, work: Callable[..., None], *columns: np.ndarray | range)
     edges = [len(columns[0]) * thread // threads for thread in range(threads + 1)]
     first, *others = ([each[a:b] for each in columns] for a, b in itertools.pairwise(edges))
     jobs = [_helpers(len(others), os.getpid()).submit(work, *part) for part in others]
-    work(*first)
+    try:
+        work(*first)
+    finally:  # Even after Ctrl-C, no helper may go on writing.
+        wait(jobs)
     for job in jobs:
         job.result()
 

@@ -295,8 +295,11 @@ class Tables:
             play = functools.partial(batch.play_out_at_random, self._shared)
             share(self._threads, play, self._states, self._slots, keys, rewards)
         if finisher := None if is_random else self._finisher_for(lineup):
-            share(self._threads, finisher, self._states, keys)
-            batch.settle(self._shared, self._states, self._slots, rewards)
+            # Ctrl-C can come between the two kernels, so they work on a copy.
+            states, slots = copy_states(self._states), self._slots.copy()
+            share(self._threads, finisher, states, keys)
+            batch.settle(self._shared, states, slots, rewards)
+            self._states, self._slots = states, slots
         elif not is_random or self._pasts is not None:
             self._play_out_a_copy(lineup, keys, rewards)
         return Outcomes(rewards, finished)

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import agents
 from osprey_env import Game, IllegalMove, OspreyError, Rules, Tables
 from tests.helpers import EVERY_RULE
 
@@ -176,3 +177,15 @@ def test_advance_is_step_and_then_observe(threads):
     with pytest.raises(IllegalMove, match="table 9"):
         fused.advance([*fused.random_actions(rng)[:9], 52])
     assert fused.game(0).view() == apart.game(0).view()
+
+
+def test_an_interrupted_play_out_changes_nothing(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    tables = Tables(Rules(), 4, seed=0, autoreset=False)
+    before = tables.full_state()
+    monkeypatch.setattr("osprey_env.engine.batch.settle", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        tables.play_out(agents.load("expert"), np.random.default_rng(0))
+    assert np.array_equal(tables.full_state(), before)
