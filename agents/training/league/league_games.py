@@ -72,8 +72,8 @@ class LeagueGames:
 
     def turns(self) -> Turns:
         tables, seats, views = self.waiting()
-        turns = self._turns = Turns(tables, seats, views.legal_moves(self._threads))
-        turns.views, turns.full_state = views, functools.partial(self._full_state, tables)
+        turns = self._turns = Turns(tables.copy(), seats, views.legal_moves(self._threads))
+        turns.views, turns.full_state = views, functools.partial(self._full_state, turns.tables)
         return turns
 
     def step(self, numbers: np.ndarray) -> Outcomes:
@@ -89,7 +89,7 @@ class LeagueGames:
         if ((numbers < 0) | (rows >= moves.offsets[1:])).any():
             raise IllegalMove("a move's number is out of range")
         self._turns = None
-        return self.play(moves.codes[rows])
+        return self.play_trusted(moves.codes[rows])
 
     # The built-in learners list the moves themselves, and use these two in place of those above.
 
@@ -101,8 +101,8 @@ class LeagueGames:
         self._others, self._seats = (self._is_live > is_own).nonzero()[0], seats
         return own, (own_seats := seats[own]), self._tables.views_of(own, own_seats)
 
-    def play(self, codes: np.ndarray) -> Outcomes:
-        """Like `step`, given the code of a legal move at each table that was `waiting`."""
+    def play_trusted(self, codes: np.ndarray) -> Outcomes:
+        """Like `step`, given a move's code for each `waiting` table. None is checked."""
         moves = self._no_moves.copy()
         moves[self._own], moves[self._others] = codes, self._league_moves(self._others)
         rewards, finished = self._tables.play_trusted(moves)
@@ -115,7 +115,7 @@ class LeagueGames:
     def _full_state(self, tables: np.ndarray) -> np.ndarray:
         if self._turns is None or self._turns.tables is not tables:
             raise OspreyError("call full_state before the step that follows its turns")
-        return self._tables.full_state()[tables]
+        return self._tables.full_state()[self._own]
 
     def _lead_values(self) -> np.ndarray:
         count, seats = self.shape

@@ -64,7 +64,7 @@ class MoveLearner:
             return self._play_a_turn_in_steps()
         tables, seats, views = self._games.waiting()
         codes = self._fused.take(tables, seats, views, self._rng.random(len(tables)))
-        self._rollout.pay(*self._games.play(codes))
+        self._rollout.pay(*self._games.play_trusted(codes))
 
     @torch.no_grad()
     def _play_a_turn_in_steps(self) -> None:
