@@ -19,6 +19,7 @@ from agents.arena.running.block import Block, Played, refuse_forfeits
 from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import blocks_of, play_jobs
 from agents.arena.running.runner import MAX_CONCURRENCY, Runner
+from agents.arena.running.sending import is_loaded_anew
 from agents.arena.schedule import CROSS_PLAY, SCHEDULES
 from agents.display.status import counting, reporting
 from agents.players.loading import Source
@@ -94,7 +95,10 @@ def tournament(
         warnings.warn(advice, stacklevel=2)
     with contextlib.ExitStack() as stack:
         tell = stack.enter_context(reports)
-        in_kernels = move_timeout is None and all(each.traits.compiled_as for each in players)
+        in_kernels = move_timeout is None and all(
+            player.traits.compiled_as and not is_loaded_anew(entrant.source)
+            for entrant, player in entries
+        )
         pool, store = stack.enter_context(open_pool(workers, cluster, in_kernels=in_kernels)), None
         if out is not None:
             store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))

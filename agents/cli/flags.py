@@ -26,7 +26,7 @@ _CARDS = re.compile(rf"{_CARD}(?:[\s,;]+{_CARD})*[\s,;]*")
 @dataclasses.dataclass(frozen=True)
 class ScaleOptions:
     workers: int = 1
-    """How many local processes to use."""
+    """How many local workers to use."""
     cluster: str | None = None
     """The address of a Dask scheduler to use instead."""
 

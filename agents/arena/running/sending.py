@@ -26,11 +26,15 @@ class _SentTeam(NamedTuple):
 Sent: TypeAlias = Player | str | _SentTeam
 
 
-def to_send(player: Player, source: str | None) -> Sent:
+def is_loaded_anew(source: str | None) -> bool:
     """Another process loads `py:` code for itself, since it may hold what cannot be pickled."""
+    return source is not None and source.startswith("py:")
+
+
+def to_send(player: Player, source: str | None) -> Sent:
     if player.partners:
         return _SentTeam([(to_send(*partner), partner.source) for partner in player.partners])
-    return source if source and source.startswith("py:") else player
+    return source if source and is_loaded_anew(source) else player
 
 
 def received(sent: Sent) -> Player:

@@ -307,7 +307,19 @@ def test_an_entrant_that_is_level_above_par_is_seldom_called_level(schedule, sid
     assert verdicts.count("better") >= 57
 
 
-def test_threads_as_workers_change_no_result():
+@pytest.mark.slow
+def test_code_that_makes_a_built_in_agent_is_loaded_in_a_main_thread(tmp_path):
+    (tmp_path / "bot.py").write_text(
+        "import agents, threading\n"
+        "assert threading.current_thread() is threading.main_thread()\n"
+        "bot = agents.load('expert')\n"
+    )
+    entrants = [f"py:{tmp_path / 'bot.py'}:bot", "greedy"]
+    assert agents.tournament(entrants, decks=20, workers=2).games == 40
+
+
+def test_threads_as_workers_change_no_result(monkeypatch):
+    monkeypatch.delattr("agents.arena.running.executors.Child")  # No process can start.
     results = (agents.tournament(["expert", "ppo"], decks=9000, workers=n) for n in (1, 3))
     assert next(results).as_dict() == next(results).as_dict()
 
