@@ -24,6 +24,7 @@ from osprey_env.engine.sampling import empty_world_counts
 from osprey_env.engine.state import NO_MOVE, STATE, empty_states
 from osprey_env.support.checks import whole_number, whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
+from osprey_env.support.threads import MAX_THREADS
 
 if TYPE_CHECKING:
     from osprey_env.core.many_games.tables import Tables
@@ -75,7 +76,9 @@ class Views(Sequence[View]):
 
     def legal_moves(self, threads: int = 1) -> MoveBatch:
         """The moves of every view, as flat arrays."""
-        return MoveBatch(self.states, self.is_wide, threads)
+        return MoveBatch(
+            self.states, self.is_wide, whole_number("threads", threads, 1, MAX_THREADS)
+        )
 
     def history(self) -> np.ndarray:
         """int8[views, 104, 3]: this round's moves as tokens, from each view's seat."""

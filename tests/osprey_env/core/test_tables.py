@@ -189,3 +189,9 @@ def test_an_interrupted_play_out_changes_nothing(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         tables.play_out(agents.load("expert"), np.random.default_rng(0))
     assert np.array_equal(tables.full_state(), before)
+
+
+@pytest.mark.parametrize("threads", [0, 1.5, 257])
+def test_a_batch_of_moves_refuses_bad_threads_at_once(threads):
+    with pytest.raises(OspreyError, match="threads must be"):
+        Tables(Rules(), 2).views([0]).legal_moves(threads)
