@@ -107,8 +107,8 @@ class CompiledDispatcher(Dispatcher):
         tables.run_kernel(_play_round, where, seated, keys, numbers, self._kinds, self._networks)
 
     def finish_rounds(self, states: np.ndarray, keys: np.ndarray) -> None:
-        """A `Finisher`. The movers are one for all the sides, or one for each."""
-        _finish_rounds(states, keys, self._members, self._kinds, self._networks)
+        """Play these games out. One mover has all the sides, or each has one. None is a team."""
+        _finish_rounds(states, keys, self._members[:, 0].copy(), self._kinds, self._networks)
 
     def _choose(self, views: Views, movers: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         codes = np.empty(len(views), np.int64)
@@ -198,9 +198,13 @@ def _play_round(
 
 @kernel
 def _finish_rounds(
-    states: States, keys: Ints, members: IntRows, kinds: Ints, networks: _Networks | None
+    states: States, keys: Ints, members: Ints, kinds: Ints, networks: _Networks | None
 ) -> None:
-    """The movers are asked in turn, and a move's seed comes from the number of that request."""
+    """Play each game of one round to its end. With `expert`, this is twice as fast as Python.
+
+    `Tables` asks the movers in turn, and seeds each move by the number of that request. Requests
+    are counted here too, so that the moves are the same.
+    """
     view, buffer = scratch(1, STATE)[0], scratch(MAX_MOVES, np.int64)
     for table, key in enumerate(keys):
         state, request, mover = states[table], 0, 0
@@ -209,7 +213,7 @@ def _finish_rounds(
                 moves = buffer[: list_moves(state, buffer)]
                 move = moves[0]
                 if len(moves) > 1:
-                    agent = members[mover, state.seat // state.sides]
+                    agent = members[mover]
                     conceal(state, state.seat, view)
                     seed = derive(key, request) & MAX_KEY
                     move = _choose(view, moves, seed, kinds[agent], agent, networks)
