@@ -11,5 +11,5 @@ GAME_BY_ACTIONS = (
 )
 GAME_BY_MOVES = single.start, single.play, single.legal_moves, single.take_view
 TABLES = batch.advance, batch.restart, batch.take_views, batch.shares_of_win, batch.gather
-TABLES_BY_MOVES = *TABLES, batch.first_illegal_move, listing.list_all
+TABLES_BY_MOVES = *TABLES, listing.list_all
 TOURNAMENT_TOTALS = batch.derive_keys, batch.refresh, batch.add_point_sources

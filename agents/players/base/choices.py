@@ -113,3 +113,6 @@ def fill_from_shortlist(
         for place in range(len(listed)):
             if listed[place] == move:
                 values[index] = means[place]
+
+
+KERNELS = list_all, pick_best

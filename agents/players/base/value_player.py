@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from agents.players.base.choices import UNVALUED, Choices, choices_in_chunks, list_all, pick_best
+from agents.players.base.choices import KERNELS, UNVALUED, Choices, choices_in_chunks, pick_best
 from osprey_env.core import kernel_sets
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
@@ -70,4 +70,4 @@ class ValuePlayer(Player):
 def kernels_to_play(players: Iterable[Player]) -> Kernels:
     """The kernels of a `Game` in which these players move or advise."""
     own = (kernel for player in players for kernel in player.kernels)
-    return (*kernel_sets.GAME_BY_MOVES, list_all, pick_best, *own)
+    return (*kernel_sets.GAME_BY_MOVES, *KERNELS, *own)

@@ -45,8 +45,8 @@ def take_turns(
 ) -> int:
     """List, describe and score each view's moves, draw one, and open its choice in the rollout.
 
-    The codes of the drawn moves go to `drawn`. Return the number of moves listed. If that is more
-    than `len(outputs)`, nothing has been done.
+    The codes of the drawn moves go to `drawn`. Return the number of moves. If they do not fit in
+    `outputs`, do nothing, and return some greater number.
     """
     codes, offsets = integers[0], integers[1][: len(views) + 1]
     owners, rows = integers[2], integers[3]
@@ -57,9 +57,8 @@ def take_turns(
     for turn in range(len(views)):
         for row in range(offsets[turn], offsets[turn + 1]):
             owners[row], rows[row] = turn, first_row + row
-    if (
-        features.shape[1] == FEATURE_COUNT
-    ):  # A run has narrow rows only if all its games are classic.
+    # A run has narrow rows only if all its games are classic.
+    if features.shape[1] == FEATURE_COUNT:
         describe_classic_moves(views, codes[:count], owners[:count], features[first_row:])
     else:
         describe_any_moves(views, codes[:count], owners[:count], features[first_row:])

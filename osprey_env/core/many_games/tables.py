@@ -231,8 +231,8 @@ class Tables:
         """Name a card at each table. The action -1 leaves a table alone."""
         return self._advance(self._checked_actions(actions), out, are_moves=False)
 
-    # The next two methods are a step's whole cost in Python, so they take the lock themselves and
-    # make few calls. That saves 6% at 1,024 tables.
+    # A loop over tables calls the next two methods at every step. They take the lock themselves,
+    # and with one thread they skip `share`. That saves 6% of a step at 1,024 tables.
 
     def advance(
         self, actions: ArrayLike, *, out: Sequence[Sequence[np.ndarray]] | None = None
@@ -466,7 +466,7 @@ class Tables:
         return derive_keys(0 if rng is None else draw_key(rng), self._world_keys)
 
     def _finisher_for(self, lineup: list[Player]) -> Finisher | None:
-        """Kernels can play out games of one round, if every turn counts as a request."""
+        """Kernels play games of one round. With `skip_forced`, they would seed moves otherwise."""
         if self._pasts is not None or self._shared["skips_forced"].item():
             return None
         if not all(player.traits.compiled_as for player in lineup):
