@@ -176,6 +176,8 @@ def test_advance_is_step_and_then_observe(threads):
         assert fused.game(1).view() == apart.game(1).view()
     with pytest.raises(IllegalMove, match="table 9"):
         fused.advance([*fused.random_actions(rng)[:9], 52])
+    with pytest.raises(OspreyError, match="share memory"):
+        fused.advance(fused.random_actions(rng, out=out[0].seats), out=out)
     assert fused.game(0).view() == apart.game(0).view()
 
 

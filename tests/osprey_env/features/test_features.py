@@ -3,13 +3,17 @@ import math
 import numpy as np
 import pytest
 
-from osprey_env import Rules, Views
+from osprey_env import Game, Rules, Views
+from osprey_env.engine.state import MAX_SWEEP
+from osprey_env.engine.variants import VARIANTS
 from osprey_env.features.move_features import (
     FEATURE_COUNT,
     WIDE_FEATURE_COUNT,
     WIDE_FEATURES,
     describe_any_moves,
 )
+from osprey_env.features.worth import _PRIZES, REPLIES_SIZE, _prizes_of, list_replies
+from osprey_env.jit.compiler import kernel
 from tests import slow_features
 from tests.helpers import EVERY_RULE, EVERY_VARIANT, positions
 
@@ -69,3 +73,25 @@ def test_narrow_rows_of_another_game_follow_its_own_rules():
     views = Views.of([game.view() for game in positions(Rules(variant="escoba"), 1)])
     narrow = views.with_width(False).legal_moves().features()
     assert np.array_equal(narrow, views.legal_moves().features()[:, :FEATURE_COUNT])
+
+
+@kernel
+def ranked_replies(state, capturers, groups, replies) -> int:
+    return list_replies(state, capturers, groups, replies)
+
+
+@pytest.mark.parametrize("count", [0, 1, 16, 17, 33, 52])
+def test_any_number_of_replies_is_ranked(count):
+    rng, state = np.random.default_rng(count), Game(seed=0)._state[0]
+    cards, groups = rng.permutation(52)[:count], rng.integers(1, 900, 13) << 52
+    replies = np.empty(REPLIES_SIZE, np.int64)
+    assert ranked_replies(state, int((1 << cards).sum()), groups, replies) == count
+    expected = groups[cards // 4] + _PRIZES[0, cards]
+    assert replies[:count].tolist() == sorted(expected, reverse=True)
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_every_prize_can_be_ranked(name):
+    worths = [prize >> 52 for prize in _prizes_of(VARIANTS[name])[:52]]
+    assert min(worths) > 0
+    assert sum(worths) + MAX_SWEEP * VARIANTS[name].scoring.point_worth < 2**10
