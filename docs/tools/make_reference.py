@@ -79,8 +79,8 @@ INTRODUCTION = """\
 # Reference
 
 The names on this page are the public interface, and keep working in later releases. Everything else
-may change. `osprey_env` never imports torch, and `agents` does so only to train, or to load a PyTorch model.
-`import osprey_env.openspiel` registers [the OpenSpiel game](openspiel.md).
+may change. `osprey_env` never imports torch, and `agents` does so only to train, or to load
+a PyTorch model. `import osprey_env.openspiel` registers [the OpenSpiel game](openspiel.md).
 
 An array is written as its type and shape, such as int8[tables, 52]. "Other games" are all but
 [the classic one](games.md#networks-and-other-games). `Cards` are ids, names, or one string of
