@@ -289,6 +289,10 @@ def main(peers_python: str, *words: str) -> None:
     ):
         if is_wanted(race.peer):
             print_race(race)
+    print("\n| Cost | Measured |\n|---|--:|")
+    for title, (side, turns) in COSTS.items():
+        if is_wanted(title):
+            print(f"| {title} | {rounded(np.median(take_turns([side], turns)))} |", flush=True)
     print("\n| Wait | Seconds | In 0.2.0 | Ratio | Spread |\n|---|--:|--:|--:|--:|")
     for title, side in WAITS.items():
         if is_wanted(f"Wait for {title}"):
@@ -300,10 +304,6 @@ def main(peers_python: str, *words: str) -> None:
         )
         for title, (ours, theirs) in zip(CHECKS, take_turns([*sides], 1), strict=True):
             print_wait(title, theirs, ours)
-    print("\n| Cost | Measured |\n|---|--:|")
-    for title, (side, turns) in COSTS.items():
-        if is_wanted(title):
-            print(f"| {title} | {rounded(np.median(take_turns([side], turns)))} |", flush=True)
 
 
 if __name__ == "__main__":
