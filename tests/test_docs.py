@@ -118,5 +118,8 @@ def test_the_changelog_starts_with_this_version():
 
 def test_the_readmes_links_lead_somewhere():
     """`make docs` checks those of the other pages."""
-    for path in re.findall(r"\]\(([^)]*)\)", (ROOT / "README.md").read_text()):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", (ROOT / "README.md").read_text()):
         assert (ROOT / path).is_file()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (ROOT / path).read_text(), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
