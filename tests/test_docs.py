@@ -28,8 +28,8 @@ def pages_with(language):
 
 @pages_with("python")
 def test_the_code_runs(page, tmp_path, monkeypatch, fresh_decks_only):
-    if page.name == "openspiel.md":
-        pytest.importorskip("pyspiel")
+    if extra := {"jax.md": "jax", "openspiel.md": "pyspiel"}.get(page.name):
+        pytest.importorskip(extra)
     monkeypatch.chdir(tmp_path)
     for block in code_blocks(page, "python"):
         exec(compile(block, page.name, "exec"), {})

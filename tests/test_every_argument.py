@@ -83,8 +83,9 @@ def scorer_arguments():
 
 
 def openspiel_game():
+    pyspiel = pytest.importorskip("pyspiel")
     importlib.import_module("osprey_env.openspiel")
-    return pytest.importorskip("pyspiel").load_game("python_osprey")
+    return pyspiel.load_game("python_osprey")
 
 
 call = functools.partial
