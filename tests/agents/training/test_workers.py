@@ -82,6 +82,7 @@ def test_workers_are_refused_where_they_would_do_nothing(refusal, tmp_path):
 def die_before_meeting(pipe, *_):
     pipe.send("ready")
     pipe.recv()
+    os._exit(1)  # An orderly exit can take longer than the meeting's timeout.
 
 
 @pytest.mark.slow
