@@ -273,6 +273,13 @@ def print_race(race: Race) -> None:
         print(f"| {' | '.join([work, *rates, ratio])} | {low} to {high} |", flush=True)
 
 
+def print_cost(title: str, measurements: np.ndarray) -> None:
+    """A cost that is a score comes with the two ends of its interval."""
+    figure, *ends = map(rounded, np.median(measurements, axis=-1).ravel())
+    interval = f" ({' to '.join(ends)})" if ends else ""
+    print(f"| {title} | {figure}{interval} |", flush=True)
+
+
 def print_wait(title: str, theirs: np.ndarray, ours: np.ndarray) -> None:
     low, ratio, high = map(rounded, np.percentile(ours / theirs, [0, 50, 100]))
     seconds = rounded(np.median(ours)), rounded(np.median(theirs))
@@ -292,7 +299,7 @@ def main(peers_python: str, *words: str) -> None:
     print("\n| Cost | Measured |\n|---|--:|")
     for title, (side, turns) in COSTS.items():
         if is_wanted(title):
-            print(f"| {title} | {rounded(np.median(take_turns([side], turns)))} |", flush=True)
+            print_cost(title, take_turns([side], turns))
     print("\n| Wait | Seconds | In 0.2.0 | Ratio | Spread |\n|---|--:|--:|--:|--:|")
     for title, side in WAITS.items():
         if is_wanted(f"Wait for {title}"):

@@ -19,6 +19,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 import agents
+from agents.arena.statistics.intervals import Estimate
 from agents.run_files import checkpoints_of
 from agents.training.learners.sb3 import LeagueEnv
 from agents.training.progress import Progress
@@ -86,8 +87,8 @@ def sb3_choices() -> Iterator[float]:
             yield steps * float(np.mean(shares))
 
 
-def score(agent: Agent | Path, opponent: str) -> float:
-    return agents.tournament([agent, opponent], decks=DECKS, seed=SEED).score_of(0).value
+def score(agent: Agent | Path, opponent: str) -> Estimate:
+    return agents.tournament([agent, opponent], decks=DECKS, seed=SEED).score_of(0)
 
 
 def cpu_seconds_to_goal(seed: int, algorithm: str) -> float:
@@ -104,7 +105,7 @@ def cpu_seconds_to_goal(seed: int, algorithm: str) -> float:
         def watch(progress: Progress, _: float) -> None:
             if progress.steps == progress.last_checked:
                 spent = time.process_time() - start[0]
-                if score(checkpoints_of(run)[-1], "expert") >= GOAL:
+                if score(checkpoints_of(run)[-1], "expert").value >= GOAL:
                     raise StopIteration(spent)
                 start[0] = time.process_time() - spent
 
@@ -120,10 +121,10 @@ def times_to_goal(algorithm: str) -> Iterator[float]:
     return (1 / cpu_seconds_to_goal(seed, algorithm) for seed in itertools.count(21))
 
 
-def ten_minutes_against_ppo() -> Iterator[float]:
+def ten_minutes_against_ppo() -> Iterator[list[float]]:
     with tempfile.TemporaryDirectory() as folder:
         config = agents.TrainConfig(minutes=10, seed=1, layers=(128, 128, 128), tables=1024)
-        yield score(agents.train(config, folder, workers=2), "ppo-1")
+        yield list(score(agents.train(config, folder, workers=2), "ppo-1"))
 
 
 def megabytes_of_make_run() -> Iterator[float]:
