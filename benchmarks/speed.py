@@ -125,11 +125,9 @@ def against_the_releases() -> list[Race]:
         "Tournament with `search`": own("tournament_moves", decks=2, name="search"),
         "Tournament with `champion`": own("tournament_moves", decks=2, name="champion"),
         "Dataset, in games": own("dataset_games", games=500, is_written=True),
+        "`move-ppo`": training("steps_a_second"),  # Its turns are long, but three are too noisy.
     }
-    long = {
-        "`move-ppo`": training("steps_a_second"),
-        "`--algorithm sb3`": training("steps_a_second", algorithm="sb3"),
-    }
+    long = {"`--algorithm sb3`": training("steps_a_second", algorithm="sb3")}
     return [
         Race(
             "0.1.0, `describe_moves`",
