@@ -19,7 +19,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 import agents
-from agents.arena.statistics.intervals import Estimate
+from agents.arena.statistics import Estimate
 from agents.run_files import checkpoints_of
 from agents.training.learners.sb3 import LeagueEnv
 from agents.training.progress import Progress
