@@ -107,8 +107,12 @@ def as_released(side: Side) -> Side:
     return dataclasses.replace(side, release=SECOND_RELEASE)
 
 
+def beside_its_release(title: str, side: Side, turns: int = SHORT_TURNS) -> Race:
+    return Race(f"0.2.0, {title}", [as_released(side)], {title: side}, turns)
+
+
 def against_the_releases() -> list[Race]:
-    short = {
+    sides = {
         "`env()`": own("env_steps", is_fresh=True),
         "`env()` after a tournament": own("env_steps"),
         "`Game`": own("game_moves", is_fresh=True),
@@ -127,17 +131,15 @@ def against_the_releases() -> list[Race]:
         "Dataset, in games": own("dataset_games", games=500, is_written=True),
         "`move-ppo`": training("steps_a_second"),  # Its turns are long, but three are too noisy.
     }
-    long = {"`--algorithm sb3`": training("steps_a_second", algorithm="sb3")}
     return [
         Race(
             "0.1.0, `describe_moves`",
             [Side("released", "described_moves", {}, release=FIRST_RELEASE)],
             {"`MoveBatch` with features": Side("released", "move_batches", {})},
         ),
-        *(
-            Race(f"0.2.0, {title}", [as_released(side)], {title: side}, turns)
-            for sides, turns in ((short, SHORT_TURNS), (long, LONG_TURNS))
-            for title, side in sides.items()
+        *(beside_its_release(title, side) for title, side in sides.items()),
+        beside_its_release(
+            "`--algorithm sb3`", training("steps_a_second", algorithm="sb3"), LONG_TURNS
         ),
     ]
 
