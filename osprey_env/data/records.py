@@ -21,6 +21,7 @@ from osprey_env.support.files import (
     check_header,
     encoding_of,
     header,
+    open_bytes,
     parse_json,
     reading,
     replacing,
@@ -176,7 +177,7 @@ def read_records(path: str | os.PathLike[str]) -> Iterator[Record]:
 def records_from(path: str | os.PathLike[str], first: int) -> Iterator[Record]:
     """Like `read_records`, but start at record number `first`. Earlier ones are not checked."""
     path = checked_path("the records' file", path)
-    with reading(path), path.open("rb") as raw:
+    with reading(path), open_bytes(path) as raw:
         file = io.TextIOWrapper(raw, encoding_of(raw.peek(2)), errors="replace")
         counter = itertools.count()
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):

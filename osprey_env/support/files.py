@@ -4,8 +4,11 @@ import contextlib
 import json
 import os
 import shutil
+import sqlite3
+import urllib.parse
 import uuid
 from collections.abc import Callable, Iterator
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +18,7 @@ from osprey_env.support.errors import OspreyError, brief
 # This is the version of the observations, actions and deals, and the 0 in `osprey_v0`.
 ENCODING = 0
 MAX_NESTING = 32
+_DATABASE_HEADER_BYTES = 100
 
 
 def header(kind: str, version: int) -> dict[str, object]:
@@ -46,9 +50,33 @@ def reading(source: Path | str, verb: str = "read") -> Iterator[None]:
         raise OspreyError(f"cannot {verb} {source}: {error.strerror or error}") from None
 
 
+def is_database(path: Path) -> bool:
+    """Whether this is an SQLite database.
+
+    Only SQLite may open one, because closing any other handle drops all this process's locks on it.
+    """
+    if path.stat().st_size < _DATABASE_HEADER_BYTES or not path.is_file():
+        return False
+    try:
+        # An immutable database is read without waiting for a writer's lock.
+        uri = f"file:{urllib.parse.quote(os.fsencode(path), safe='')}?mode=ro&immutable=1"
+        with contextlib.closing(sqlite3.connect(uri, uri=True)) as db:
+            db.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
+    return True
+
+
+def open_bytes(path: Path) -> BufferedReader:
+    """Open for reading a file that a person named, unless it is a database."""
+    if is_database(path):
+        raise OspreyError("it is an SQLite database, such as a tournament's results")
+    return path.open("rb")
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     content = bytearray()
-    with path.open("rb") as file:
+    with open_bytes(path) as file:
         # The file is read in pieces, because a pipe or a device states no size.
         while piece := file.read(2**20):
             content += piece

@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agents.arena.results.store import Store, is_results_file
+from agents.arena.results.store import Store
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record, read_records, records_from
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError
-from osprey_env.support.files import reading
+from osprey_env.support.files import is_database, reading
 
 
 def saved_games(path: Path) -> Iterator[Record]:
@@ -64,4 +64,4 @@ def _number_on_deck(store: Store, deck: int, seats: list[str]) -> int:
 
 def holds_results(path: Path) -> bool:
     with reading(path):
-        return is_results_file(path)
+        return is_database(path)

@@ -25,12 +25,11 @@ from osprey_env.core.ruleset.rules import version_for
 from osprey_env.data.records import Notes, Record, kept_notes
 from osprey_env.support.checks import Unchecked, checked_path, whole_number
 from osprey_env.support.errors import OspreyError
-from osprey_env.support.files import check_header, header, parse_json, reading
+from osprey_env.support.files import check_header, header, is_database, parse_json, reading
 from osprey_env.support.settings import validated
 
 RESULTS_VERSION = 3
 _GAMES_AT_ONCE = 2**16
-_SQLITE_MAGIC = b"SQLite format 3\0"
 _SCHEMA = (
     "CREATE TABLE tournament (description TEXT NOT NULL)",
     "CREATE TABLE blocks (first_game INTEGER PRIMARY KEY,"
@@ -65,7 +64,8 @@ class Store:
         with database_errors(self.path, "open"):
             if plan is not None:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_dir() or (plan is None and not is_results_file(path)):
+            is_new = plan is not None and not (path.exists() and path.stat().st_size)
+            if path.is_dir() or not (is_new or is_database(path)):
                 raise OspreyError("it is not a results file")
             self._db = sqlite3.connect(path, timeout=60, isolation_level=None)
             try:
@@ -299,11 +299,6 @@ def database_errors(path: Path, verb: str) -> Iterator[None]:
             raise OspreyError(str(error)) from None
         except (zlib.error, ValueError, TypeError, IndexError):
             raise OspreyError("it is damaged") from None
-
-
-def is_results_file(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC
 
 
 def open_results(path: str | os.PathLike[str]) -> Results:

@@ -15,11 +15,12 @@ from agents.arena.results.store import database_errors
 from osprey_env.core.ruleset.rules import MOST_SIDES
 from osprey_env.data.records import Record
 from osprey_env.support.errors import OspreyError
-from osprey_env.support.files import check_header, header, parse_json, reading
+from osprey_env.support.files import check_header, header, is_database, parse_json
 from osprey_env.support.settings import validated
 
 OPINIONS_VERSION = 1
 WHOLE_GAME = 0  # Moves count from 1, so this number stands for all the moves of a game.
+_MOST_BYTES_HASHED = 2**28  # SQLite gives a database's bytes only all at once.
 _REMEDY = "it holds only what reviews have found, so you may delete it"
 _SCHEMA = (
     "CREATE TABLE archive (description TEXT NOT NULL)",
@@ -57,8 +58,15 @@ def digest_of_game(record: Record) -> str:
 
 
 def digest_of_file(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """The file's SHA-256. A very large database is known by its size and time instead."""
+    with database_errors(path, "read"):
+        if not is_database(path):
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()
+        if (status := path.stat()).st_size > _MOST_BYTES_HASHED:
+            return f"{status.st_size} {status.st_mtime_ns}"
+        with contextlib.closing(sqlite3.connect(path, timeout=60)) as db:
+            return hashlib.sha256(db.serialize()).hexdigest()
 
 
 class Archive:

@@ -12,7 +12,7 @@ import safetensors.numpy
 
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
-from osprey_env.support.files import check_header, parse_json, read_bytes, write_bytes
+from osprey_env.support.files import check_header, is_database, parse_json, read_bytes, write_bytes
 
 # A training state must hold the largest network, its optimiser and five past selves.
 MAX_FILE_BYTES = {"agent": 256_000_000, "training-state": 1_000_000_000, "solution": 3_000_000_000}
@@ -54,8 +54,10 @@ def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Unchecke
 
 def kind_of(path: Path) -> str | None:
     """The kind of Osprey file that this says it is. Only its header is read, unchecked."""
-    with contextlib.suppress(Exception), safetensors.safe_open(path, "numpy") as file:
-        return json.loads(file.metadata()["osprey"])["format"].removeprefix("osprey-")
+    with contextlib.suppress(Exception):
+        if not is_database(path):
+            with safetensors.safe_open(path, "numpy") as file:
+                return json.loads(file.metadata()["osprey"])["format"].removeprefix("osprey-")
     return None
 
 

@@ -353,7 +353,7 @@ def test_stored_results_are_never_mixed_with_another_tournament(tmp_path):
         agents.tournament(["greedy", "random"], decks=5, seed=1, out=out)
     assert out.read_bytes() == before
     out.write_text("my notes")
-    with pytest.raises(OspreyError, match="not a database"):
+    with pytest.raises(OspreyError, match="not a results file"):
         agents.tournament(["greedy", "random"], decks=5, out=out)
     assert out.read_text() == "my notes"
 
