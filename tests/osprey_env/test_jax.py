@@ -119,6 +119,19 @@ def test_a_key_given_to_step_seeds_the_opponent():
     pytest.fail("the keys changed no reply")
 
 
+@pytest.mark.parametrize("source", ["step", "resample", "from_game"])
+def test_games_that_share_a_key_or_have_none_go_on_to_different_decks(source):
+    env = osprey_jax.make(autoreset=True)
+    states = jax.vmap(env.init)(keys(16))
+    if source == "resample":
+        states = jax.vmap(env.resample, (0, None, None))(states, 0, KEY)
+    if source == "from_game":
+        adopted = (env.from_game(Game(seed=seed)) for seed in range(16))
+        states = jax.tree.map(lambda *leaves: np.stack(leaves), *adopted)
+    states = jax.vmap(env.step, (0, None, None))(states, -1, KEY if source == "step" else None)
+    assert states.terminated.all() and len(np.unique(states.observation, axis=0)) == 16
+
+
 @pytest.mark.parametrize("actions", ["cards", "moves"])
 def test_a_resampled_state_depends_only_on_the_seats_view_and_the_key(actions):
     rules, rng = Rules(3, rounds=2), np.random.default_rng(0)

@@ -83,7 +83,7 @@ class Croupier:
         game = game.at_start_of_turn() if self._layout.has_pages else game
         batch.gather(states_of([game]), np.zeros(1, np.int64), games.states)
         batch.refresh(games.states, games.slots)
-        games.slots["deck_number"], games.seals["page"] = derive_keys(0, np.arange(1)), 0
+        games.slots["deck_number"], games.seals["page"] = derive_keys(0, _hashes(games.states)), 0
         rewards, shown.is_damaged[:] = np.zeros(shown.rewards.shape), False
         self._play_others(games, rewards)
         shown.is_over[:] = games.slots["legal"] == 0
@@ -97,10 +97,11 @@ class Croupier:
         is_idle: np.ndarray,
         keys: np.ndarray | None = None,
     ) -> None:
-        """Take an action in each game that is not idle. `keys` seed what follows it afresh."""
+        """Take an action in each game that is not idle. `keys` are mixed into the games' seeds."""
         self._unseal(games, shown.is_damaged)
-        if keys is not None:
-            games.slots["deck_number"] = derive_keys(keys, 0)
+        if keys is not None:  # The old seed stays in the mix, as all the games may get one key.
+            seeds = games.slots["deck_number"]
+            np.copyto(seeds, derive_keys(keys, seeds), where=~is_idle)
         choices, has_pages = actions.astype(np.int64), self._layout.has_pages
         seals.read_actions(has_pages, *games, is_idle.copy(), choices)
         # If nothing comes between the action and the observation, one pass does both.
@@ -121,7 +122,8 @@ class Croupier:
         world_keys = derive_keys(keys, 1)[:, None]
         batch.sample_worlds(views, empty_world_counts(views), world_keys, games.states)
         batch.refresh(games.states, games.slots)
-        games.slots["deck_number"] = derive_keys(keys, 0)
+        # All the games may get one key, and the old seed is a secret, so the view tells them apart.
+        games.slots["deck_number"] = derive_keys(keys, _hashes(views))
         shown.is_over[:] = games.slots["legal"] == 0
         self._finish(games, shown, np.zeros(shown.rewards.shape))
 
@@ -208,3 +210,9 @@ class Croupier:
             games.seals["checksum"][damaged] += 1
             shown.observations[damaged], shown.histories[damaged] = 0, 0
             shown.rewards[damaged], shown.is_over[damaged], masks[damaged] = np.nan, False, 1
+
+
+def _hashes(states: np.ndarray) -> np.ndarray:
+    hashed = np.zeros(len(states), SEAL)
+    seals.seal(0, states, np.zeros(len(states), SLOT), hashed)
+    return hashed["checksum"]
