@@ -5,16 +5,18 @@ import dataclasses
 import shlex
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from agents.cli import flags, terminal
-from agents.training.config import TrainConfig, names_command
+from agents.training.config import TrainConfig, names_command, runs_code
 from agents.training.progress import Watcher, progress_bar
 from osprey_env.support.checks import Unchecked
-from osprey_env.support.errors import OspreyError
+from osprey_env.support.errors import OspreyError, printable
 from osprey_env.support.files import reading
 from osprey_env.support.settings import overridden, read_settings, validated
+
+_LOADED = ("policy", "algorithm", "init", "teacher", "opponents")  # These can name code.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,11 +56,7 @@ def merged_config(
     command must be typed, because no file may start one.
     """
     settings = dataclasses.asdict(stored) if stored else defaults
-    unnamed = {
-        name
-        for name in ("policy", "algorithm", "init", "teacher")
-        if "py:" in str(settings.get(name))
-    }
+    unnamed = {name for name in _LOADED if runs_code(str(settings.get(name)))}
     if options.config:
         with reading(options.config):
             written = read_settings(options.config)
@@ -66,12 +64,9 @@ def merged_config(
             written["mix"] = [str(entry) for entry in written["mix"]]
         settings = overridden(settings, written)
         unnamed -= written.keys()
-    opponents = settings.get("opponents")
-    for each in opponents if isinstance(opponents, list | tuple) else ():
-        if names_command(str(each)) and each != typed.get("agent"):  # `exploit` names it as that.
-            unnamed.add("opponents")
-    if names_command(str(settings.get("teacher"))):
-        unnamed.add("teacher")
+    unnamed |= {name for name in _LOADED if names_command(str(settings.get(name)))}
+    if "agent" in typed and settings.get("opponents") in ((typed["agent"],), [typed["agent"]]):
+        unnamed.discard("opponents")  # `exploit` names its one opponent as the agent.
     if unnamed := unnamed - typed.keys():
         naming = " ".join(_flag_for(name, settings[name]) for name in sorted(unnamed))
         raise OspreyError(f"the run uses code; if you trust that, add {naming}")
@@ -79,8 +74,9 @@ def merged_config(
     return validated(TrainConfig, settings) if options.config else TrainConfig(**settings)
 
 
-def _flag_for(name: str, value: str | Sequence[str]) -> str:
-    return shlex.join([f"--{name}", *([value] if isinstance(value, str) else map(str, value))])
+def _flag_for(name: str, value: object) -> str:
+    words = value if isinstance(value, list | tuple) else [value]
+    return printable(shlex.join([f"--{name}", *map(str, words)]))
 
 
 @contextlib.contextmanager

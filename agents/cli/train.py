@@ -10,11 +10,11 @@ from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.cli.run_options import RunOptions, folder_for, merged_config, resumable, watching
 from agents.display.status import counting
-from agents.training.config import TrainConfig, is_code, read_config
+from agents.training.config import TrainConfig, is_code, read_config, runs_code
 from agents.training.precompile import kernels_for
 from agents.training.resuming import resumed_config, with_code_as_policy
 from agents.training.studies.groups import Group, seed_folders, seeds_in
-from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_sweep, runs_code
+from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_sweep
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import Unchecked, whole_number
 from osprey_env.support.errors import OspreyError, printable

@@ -204,6 +204,11 @@ def is_code(name: str | None) -> bool:
     return isinstance(name, str) and name.startswith("py:")
 
 
+def runs_code(text: str) -> bool:
+    """Whether loading what a text names could run code, as a partner or a network's class too."""
+    return "py:" in text or "sb3:" in text or names_command(text)
+
+
 def names_command(text: str) -> bool:
     """Whether a text could start a program, which it must never do if a stored file holds it."""
     return "cmd:" in text

@@ -2,9 +2,9 @@
 
 import dataclasses
 
-from agents.players.external.python_code import moved_code
+from agents.players.external.python_code import moved_code, parts_of_code
 from agents.players.loading import split_code
-from agents.training.config import TrainConfig, is_code
+from agents.training.config import TrainConfig, is_code, runs_code
 from agents.training.progress import Progress
 from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.errors import OspreyError, brief
@@ -30,7 +30,8 @@ def resumed_config(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
         asked = dataclasses.replace(asked, **{n: getattr(stored, n) for n in (*SETTINGS, "mix")})
     for name, old in dataclasses.asdict(stored).items():
         new = getattr(asked, name)
-        if is_code(old) and is_code(new):
+        # The stored arguments are kept, unless they could add code, as `:a=1+cmd:bot` would.
+        if is_code(old) and is_code(new) and not runs_code(parts_of_code(old)[2]):
             asked = dataclasses.replace(asked, **{name: moved_code(old, new)})  # type: ignore[arg-type]
         elif new != old and name not in _RESUMABLE_CHANGES:
             raise OspreyError(f"the run has {name} {brief(old)}, which cannot become {brief(new)}")

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents import run_files
-from agents.training.config import TrainConfig, names_command, with_league_of_checkpoints
+from agents.training.config import TrainConfig, names_command, runs_code, with_league_of_checkpoints
 from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import header, read_json, reading, write_json
@@ -83,10 +83,6 @@ class Sweep:
         with reading(out, "write"):
             out.mkdir(parents=True, exist_ok=True)
         write_json(out / DESCRIPTION, header("sweep", _VERSION) | dataclasses.asdict(self))
-
-
-def runs_code(text: str) -> bool:
-    return "py:" in text or names_command(text)
 
 
 def _runs_in(folder: Path) -> list[Path]:
