@@ -176,7 +176,7 @@ class Env:
             truncated=is_damaged,
             legal_action_mask=masks,
             history=histories if self._has_history else None,
-            _step_count=jnp.zeros((), np.int32),
+            _step_count=jnp.zeros_like(seats),
             _game=arrays[: len(WIDTHS)],
         )
 
@@ -196,7 +196,7 @@ class Env:
             return results
 
         shapes, aliases = self._results, {place: place for place in range(len(game))}
-        return jax.lax.platform_dependent(
+        arrays = jax.lax.platform_dependent(
             *game,
             *given,
             cpu=buffer_callback(
@@ -206,6 +206,11 @@ class Env:
                 jax.pure_callback, on_copies, shapes, vmap_method="broadcast_all"
             ),
         )
+        # Under `shard_map`, JAX takes a callback's results to be equal on all devices.
+        axes = {
+            axis for each in (*game, *given) for axis in jax.typeof(each).manual_axis_type.varying
+        }
+        return jax.lax.pcast(arrays, tuple(sorted(axes, key=str)), to="varying")
 
     def _run(
         self, work: _Work, skipped: int, results: list[np.ndarray], arguments: list[np.ndarray]

@@ -1,5 +1,7 @@
 import importlib
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -200,6 +202,47 @@ def test_the_way_for_other_devices_gives_the_same_states(monkeypatch):
         states.append(jax.vmap(lambda key: played(env, key, 9))(keys(3)))  # noqa: B023
         monkeypatch.setattr(jax.lax, "platform_dependent", lambda *a, cpu, default: default(*a))
     assert_equal(*states)
+
+
+def test_states_vary_over_the_axes_of_a_shard_map_as_their_inputs_do():
+    """One CPU stands in for many devices. Gradients are summed over them by these types."""
+    env, spec = osprey_jax.make(MINI, history=True, autoreset=True), jax.sharding.PartitionSpec
+    mesh = jax.make_mesh((1, 1), ("games", "actions"), (jax.sharding.AxisType.Auto,) * 2)
+
+    def axes_of(tree):
+        return {jax.typeof(leaf).manual_axis_type.varying for leaf in jax.tree.leaves(tree)}
+
+    def shard(own_keys, actions):
+        state = env.init(own_keys[0])
+        others = played(env, own_keys[0], 2), env.resample(state, 0, KEY), env.observe(state)
+        assert axes_of((state, others)) == {frozenset({"games"})}
+        assert axes_of(env.step(state, actions[0]).rewards) == {frozenset(mesh.axis_names)}
+        assert axes_of(env.init(KEY)) == {frozenset()}
+
+    specs = spec("games"), spec("actions")
+    sharded = jax.shard_map(shard, mesh=mesh, in_specs=specs, out_specs=None)
+    jax.eval_shape(sharded, keys(1), jnp.zeros(1, int))
+
+
+_SHARDED_GRADIENT = """
+import jax, numpy as np
+from osprey_env import jax as osprey_jax
+
+jax.config.update("jax_num_cpu_devices", 2)
+env, keys = osprey_jax.make(), jax.random.split(jax.random.key(0), 4)
+mesh = jax.make_mesh((2,), ("games",), axis_types=(jax.sharding.AxisType.Auto,))
+seen = lambda keys: jax.vmap(env.init)(keys).observation
+loss = lambda weights, keys: jax.lax.pmean((seen(keys) @ weights).mean(), "games")
+specs = jax.P(), jax.P("games")
+gradient = jax.shard_map(jax.grad(loss), mesh=mesh, in_specs=specs, out_specs=jax.P())
+np.testing.assert_allclose(jax.jit(gradient)(np.ones(594), keys), seen(keys).mean(0))
+"""
+
+
+@pytest.mark.slow
+def test_the_gradient_of_a_mean_over_shards_is_that_of_the_whole_batch():
+    """Two CPU devices stand in for accelerators. Only a new process can ask for them."""
+    subprocess.run([sys.executable, "-c", _SHARDED_GRADIENT], check=True)
 
 
 def test_bad_arguments_are_refused():
