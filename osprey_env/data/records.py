@@ -9,8 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-import filelock
-
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.notation import distinct_ids, names_of
@@ -18,6 +16,7 @@ from osprey_env.core.ruleset.rules import Rules, rules_from, version_for
 from osprey_env.support.checks import Unchecked, checked_path, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
+    acquire_lock,
     check_header,
     encoding_of,
     header,
@@ -135,10 +134,9 @@ def write_records(
         return
     content = b"".join(lines)
     with reading(path, "write"):
-        lock = filelock.FileLock(path.resolve().with_name(f".{path.name}.lock"))
-        if not path.resolve().parent.is_dir():
+        if not (target := path.resolve()).parent.is_dir():
             raise OspreyError("its folder does not exist")
-        lock.acquire()
+        lock = acquire_lock(target.parent / f".{target.name}.lock")
     try:
         _append(path, content)
     finally:

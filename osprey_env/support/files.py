@@ -1,16 +1,21 @@
 """What every stored file shares: a versioned header, bounded reading and atomic writing."""
 
 import contextlib
+import errno
 import json
 import os
 import shutil
 import sqlite3
+import sys
+import time
 import urllib.parse
 import uuid
 from collections.abc import Callable, Iterator
 from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
+
+import filelock
 
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief
@@ -19,6 +24,7 @@ from osprey_env.support.errors import OspreyError, brief
 ENCODING = 0
 MAX_NESTING = 32
 _DATABASE_HEADER_BYTES = 100
+_RENAME_TRIES, _RENAME_PAUSE = 1200, 0.05  # Together they wait a minute for a reader.
 
 
 def header(kind: str, version: int) -> dict[str, object]:
@@ -135,12 +141,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        _rename(draft, target)
     except OSError as error:
         raise OspreyError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def _rename(draft: Path, target: Path) -> None:
+    """Windows refuses to replace a file while another process has it open, so wait for that."""
+    for _ in range(_RENAME_TRIES if sys.platform == "win32" else 0):
+        with contextlib.suppress(PermissionError):
+            draft.replace(target)
+            return
+        time.sleep(_RENAME_PAUSE)
+    draft.replace(target)
 
 
 @contextlib.contextmanager
@@ -163,7 +179,27 @@ def new_folder(path: Path) -> Iterator[Path]:
         if path.exists():
             raise OspreyError(f"cannot write {path}: it exists already")
         yield draft
-        draft.replace(os.path.realpath(path))
+        _rename(draft, Path(os.path.realpath(path)))
+
+
+def acquire_lock(path: Path, *, blocking: bool = True) -> filelock.BaseFileLock:
+    """Take a lock that other processes respect. Without `blocking`, it may raise `Timeout`.
+
+    On a file system without `flock`, the lock is a second file that exists while it is held.
+    filelock's own fallback uses one name for both, and so deletes the file of the holder.
+    """
+    lock: filelock.BaseFileLock = filelock.FileLock(path, fallback_to_soft=False)
+    try:
+        lock.acquire(blocking=blocking)
+    except OSError as error:
+        if error.errno != errno.ENOSYS:
+            raise
+        lock = filelock.SoftFileLock(f"{path}.held")
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:  # That attempt has removed the file if its holder was killed.
+            lock.acquire(blocking=blocking)
+    return lock
 
 
 def write_bytes(path: Path, content: bytes) -> None:

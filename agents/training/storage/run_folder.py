@@ -22,7 +22,7 @@ from agents.training.progress import PROGRESS_VERSION, YARDSTICKS, Progress
 from agents.training.storage.saved_state import prefixed, save_state
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
-from osprey_env.support.files import header, reading, write_json
+from osprey_env.support.files import acquire_lock, header, reading, write_json
 
 STATE = "state.safetensors"
 CURVE = "curve.png"
@@ -37,7 +37,7 @@ def check_unused(folder: Path) -> None:
     if (folder / run_files.DESCRIPTION).exists():
         raise OspreyError(f"{folder} already holds a run; use --resume, or another --out")
     if not folder.is_dir() or any(
-        p.name != _LOCK and not p.match(_TEMPORARY_FILES) for p in folder.iterdir()
+        p.stem != _LOCK and not p.match(_TEMPORARY_FILES) for p in folder.iterdir()
     ):
         raise OspreyError(f"{folder} already exists, and is not an empty folder")
 
@@ -55,11 +55,10 @@ class RunFolder:
 
         The operating system frees the lock when its process ends, however that ends.
         """
-        lock = filelock.FileLock(self.path / _LOCK)
         with reading(self.path, "write"):
             self.path.mkdir(parents=True, exist_ok=True)
             try:
-                lock.acquire(blocking=False)
+                lock = acquire_lock(self.path / _LOCK, blocking=False)
             except filelock.Timeout:
                 raise OspreyError("another process is training there") from None
         try:
