@@ -130,12 +130,14 @@ class Env:
         A key is never needed. If there is one, it seeds the opponent's moves and the next games.
         """
         game, action = self._game_in(state), _checked_number("an action", action)
-        is_idle = jnp.zeros((), bool) if self._restarts else state.terminated | state.truncated
+        is_idle = self._is_stopped(state)
         keys = () if key is None else (_bits_of(key),)
         new = self._state(*self._call(self._croupier.step, game, action, is_idle, *keys))
         if self._restarts:
-            return new.replace(_step_count=jnp.where(new.terminated, 0, state._step_count + 1))
-        return _with_flags(new, state).replace(_step_count=state._step_count + jnp.int32(~is_idle))
+            is_new = new.terminated | is_idle
+            return new.replace(_step_count=jnp.where(is_new, 0, state._step_count + 1))
+        count = state._step_count + jnp.int32(~is_idle)
+        return self._with_flags(new, state).replace(_step_count=count)
 
     def resample(self, state: State, seat: jax.Array | int, key: jax.Array) -> State:
         """A state that `seat` cannot tell from this one, drawn uniformly from all such.
@@ -146,7 +148,7 @@ class Env:
         new = self._state(*self._call(self._croupier.resample, game, seat, _bits_of(key)))
         fits = jnp.shape(state.rewards) == new.rewards.shape  # If not, it is a damaged state.
         rewards = jnp.where(new.truncated, new.rewards, state.rewards) if fits else new.rewards
-        return _with_flags(new, state).replace(rewards=rewards, _step_count=state._step_count)
+        return self._with_flags(new, state).replace(rewards=rewards, _step_count=state._step_count)
 
     def observe(self, state: State, player_id: jax.Array | int | None = None) -> jax.Array:
         """The observation of any seat. By default it is that of `current_player`."""
@@ -178,6 +180,18 @@ class Env:
             history=histories if self._has_history else None,
             _step_count=jnp.zeros_like(seats),
             _game=arrays[: len(WIDTHS)],
+        )
+
+    def _is_stopped(self, state: State) -> jax.Array:
+        """With `autoreset`, `terminated` is about the game before this one."""
+        return state.truncated if self._restarts else state.terminated | state.truncated
+
+    def _with_flags(self, new: State, old: State) -> State:
+        """A game that the caller has stopped stays stopped, and allows every action."""
+        return new.replace(
+            terminated=new.terminated | old.terminated,
+            truncated=new.truncated | old.truncated,
+            legal_action_mask=new.legal_action_mask | self._is_stopped(old),
         )
 
     def _traced_call(self, work: _Work, game: _Words, *given: jax.Array) -> Sequence[jax.Array]:
@@ -242,13 +256,6 @@ class Env:
         if not isinstance(seat, jax.core.Tracer):
             whole_number("the seat", np.asarray(seat).item(), 0, self.num_players - 1)
         return number
-
-
-def _with_flags(new: State, old: State) -> State:
-    """A game that the caller has stopped stays stopped, as in Pgx."""
-    return new.replace(
-        terminated=new.terminated | old.terminated, truncated=new.truncated | old.truncated
-    )
 
 
 def _form_of(array: Unchecked) -> tuple[tuple[int, ...], np.dtype]:

@@ -73,8 +73,24 @@ def test_a_finished_or_stopped_game_stays_as_it_is_and_pays_nothing_more():
     end = int(states.terminated.argmax())
     assert states.terminated[end:].all() and states.legal_action_mask[end:].all()
     assert not states.rewards[end + 1 :].any() and last._step_count == end + 1
-    stopped = env.init(KEY).replace(truncated=jnp.array(True))
-    assert_equal(env.step(stopped, any_action(stopped, KEY)), stopped)
+    assert_equal(env.step(last, 0, KEY), last)
+    for flag in ("truncated", "terminated"):
+        stopped = env.init(KEY).replace(**{flag: jnp.array(True)})
+        expected = stopped.replace(legal_action_mask=jnp.ones(52, bool))
+        for action in (any_action(stopped, KEY), stopped.legal_action_mask.argmin()):
+            assert_equal(env.step(stopped, action, KEY), expected)
+        assert env.resample(expected, 0, KEY).legal_action_mask.all()
+
+
+def test_autoreset_replaces_a_stopped_game_and_pays_nothing_for_it():
+    env = osprey_jax.make(autoreset=True)
+    state, _ = played(env, KEY, 5)
+    forfeited = env.step(state, -1)
+    expected = forfeited.replace(terminated=False, rewards=np.zeros(2))
+    for action in (any_action(state, KEY), -1):
+        assert_equal(env.step(state.replace(truncated=jnp.array(True)), action), expected)
+    resampled = env.resample(forfeited, forfeited.current_player, KEY)
+    assert_equal(resampled.legal_action_mask, forfeited.legal_action_mask)
 
 
 @pytest.mark.parametrize(

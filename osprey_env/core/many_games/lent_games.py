@@ -97,7 +97,7 @@ class Croupier:
         is_idle: np.ndarray,
         keys: np.ndarray | None = None,
     ) -> None:
-        """Take an action in each game that is not idle. `keys` are mixed into the games' seeds."""
+        """Take an action in each game that is not idle. If games restart, the idle ones do too."""
         self._unseal(games, shown.is_damaged)
         if keys is not None:  # The old seed stays in the mix, as all the games may get one key.
             seeds = games.slots["deck_number"]
@@ -110,7 +110,7 @@ class Croupier:
         self._play_others(games, rewards)
         is_over = games.slots["legal"] == 0
         shown.is_over[:] = finished | is_over
-        if self._restarts and len(ended := np.flatnonzero(is_over & ~shown.is_damaged)):
+        if self._restarts and len(ended := np.flatnonzero((is_over | is_idle) & ~shown.is_damaged)):
             self._restart(games, ended, games.slots["deck_number"][ended] + 1)
             is_fused = False
         self._finish(games, shown, rewards, is_observed=is_fused)
