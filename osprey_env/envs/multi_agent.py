@@ -101,7 +101,7 @@ class OspreyEnv(_Seats, AECEnv):
         return self._episodes.observe(self._seat_of[agent])
 
     def last(self, observe: bool = True) -> tuple[Seen | None, float, bool, bool, Info]:
-        if not self.agents and self.game.is_over:
+        if self._have_all_left():
             raise OspreyError("the game is over and every agent has left; call reset()")
         agent = self.agent_selection
         seen = self.observe(agent) if observe else None
@@ -110,7 +110,7 @@ class OspreyEnv(_Seats, AECEnv):
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         for _ in range(max_iter):
-            if not self.agents and self.game.is_over:
+            if self._have_all_left():
                 return
             self._has_stepped = False
             yield self.agent_selection
@@ -118,7 +118,7 @@ class OspreyEnv(_Seats, AECEnv):
                 raise OspreyError("call step() or reset() in each pass of an agent_iter loop")
 
     def step(self, action: Unchecked) -> None:
-        if not self.agents or self.terminations[self.agent_selection]:
+        if not self.agents or self._is_done(self.agent_selection):
             self._leave(action)
             return
         earned, mover = self._episodes.act(action), self.agent_selection
@@ -130,16 +130,28 @@ class OspreyEnv(_Seats, AECEnv):
             self.rewards, self._has_rewards = dict.fromkeys(self.agents, 0.0), False
         self._select_mover()
 
+    def _is_done(self, agent: str) -> bool:
+        """A wrapper may set either flag before the game is over."""
+        return self.terminations[agent] or self.truncations[agent]
+
+    def _have_all_left(self) -> bool:
+        """Before the first reset there are no agents either, and reading the game raises."""
+        return not self.agents and self.game is not None
+
     def _leave(self, action: Unchecked) -> None:
         self._has_stepped = True
-        if not self.agents and self.game.is_over:
+        if self._have_all_left():
             warnings.warn("step() after the game's end does nothing; call reset()", stacklevel=3)
             return
         if action is not None:
             raise IllegalMove(f"the game is over, so the only action is None, not {brief(action)}")
         # PettingZoo edits these dicts in place, and the caller may have kept them, so copy them.
         self.rewards, self.infos = self.rewards.copy(), self.infos.copy()
-        self.terminations, self.truncations = self.terminations.copy(), self.truncations.copy()
+        self.terminations = self.terminations.copy()
+        # No game can go on without one of its seats.
+        self.truncations = {
+            agent: self.truncations[agent] or not self.terminations[agent] for agent in self.agents
+        }
         self._was_dead_step(None)
 
     def _give_rewards(self, earned: np.ndarray) -> None:

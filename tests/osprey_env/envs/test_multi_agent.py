@@ -133,6 +133,25 @@ def test_strict_envs_raise_and_change_nothing(env):
     assert pickle.dumps(env) == before
 
 
+@pytest.mark.parametrize("flags", ["truncations", "terminations"])
+@pytest.mark.parametrize("stopped", [["player_0", "player_1", "player_2"], ["player_2"]], ids=len)
+def test_agents_that_a_wrapper_stops_leave_with_none_and_end_the_episode(flags, stopped):
+    env, left = osprey_v0.env(players=3), []
+    env.reset(seed=0, options={"dealer": 0})
+    getattr(env, flags).update(dict.fromkeys(stopped, True))
+    for agent in env.agent_iter(20):
+        seen, reward, terminated, truncated, info = env.last()
+        assert terminated == (flags == "terminations" and agent in stopped)
+        assert not reward and not info["forfeit"]
+        left += [agent] * (terminated or truncated)
+        env.step(None if agent in left else seen["action_mask"].argmax())
+    assert sorted(left) == env.possible_agents and not env.game.is_over
+    with pytest.raises(OspreyError, match="every agent has left"):
+        env.last()
+    with pytest.warns(UserWarning, match="does nothing"):
+        env.step(None)
+
+
 def test_misuse_is_named():
     env = osprey_v0.env()
     for call in (lambda: env.step(0), env.last, env.state, lambda: next(env.agent_iter())):
