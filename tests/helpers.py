@@ -18,7 +18,7 @@ from osprey_env.core.batches.layout import Layout
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
-INTERFACES = {n: json.loads((SAMPLES / f"interface-{n}.json").read_text()) for n in (1, 2)}
+INTERFACES = {n: json.loads((SAMPLES / f"interface-{n}.json").read_text()) for n in (1, 2, 3)}
 TABLES = [(2, None), (3, None), (4, None), (5, None), (6, None), (4, 2), (6, 2), (6, 3)]
 CAPTURES = ["forced", "played", "optional"]
 EVERY_TABLE = [Rules(players, teams) for players, teams in TABLES]

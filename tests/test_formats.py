@@ -100,8 +100,9 @@ def test_a_change_to_a_playthrough_needs_a_new_environment_id(name):
     assert playthrough(PLAYTHROUGHS[name], 7) == (SAMPLES / f"osprey_v0-{name}.txt").read_text()
 
 
-def test_pickled_rules_moves_games_and_views_open():
-    rules, move, game, view = pickle.loads((SAMPLES / "objects-2.pickle").read_bytes())
+@pytest.mark.parametrize("release", [2, 3])
+def test_pickled_rules_moves_games_and_views_open(release):
+    rules, move, game, view = pickle.loads((SAMPLES / f"objects-{release}.pickle").read_bytes())
     again = Game(Rules(3, variant="scopa"), 1)
     again.play(move)
     assert (rules, game.hands, view) == (again.rules, again.hands, again.view())
@@ -230,12 +231,10 @@ def last_layer_of(source):
     return np.concatenate(agents.load(source).network_for(Rules()).layers[-1], None)
 
 
-def test_an_unfinished_move_ppo_run_goes_on_to_the_weights_of_the_release(osprey):
+@pytest.mark.parametrize("name", ["run-2-unfinished", "run-3-unfinished"])
+def test_an_unfinished_move_ppo_run_goes_on_to_the_weights_of_the_release(name, osprey):
     """Another processor's rounding moves them far less than the rest of the run does."""
-    folder, at_the_end = (
-        shutil.copytree(SAMPLES / "run-2-unfinished", "run"),
-        expected("run-2-unfinished"),
-    )
+    folder, at_the_end = shutil.copytree(SAMPLES / name, "run"), expected(name)
     assert last_layer_of(folder) != pytest.approx(at_the_end, abs=0.1)
     assert osprey("train", "--resume", folder).code == 0
     assert list(agents.checkpoints(folder)) == [f"run@{steps}" for steps in range(0, 4097, 1024)]
@@ -256,6 +255,26 @@ def test_an_unfinished_sweep_goes_on_to_the_comparison_of_the_release(osprey):
     )
     # Rounding may turn a few games, and an interval of two seeds magnifies that.
     assert list(lost(stored, now, within=0.02)) == []
+
+
+def test_a_comparison_by_exploitability_has_all_that_the_release_gave(osprey):
+    shutil.copytree(SAMPLES / "seeds-3", "seeds")
+    now = json.loads(osprey("compare", "seeds", "--by", "exploitability", "--json").out)
+    stored = json.loads((SAMPLES / "seeds-3" / "summary.json").read_text())
+    assert list(lost(stored, now, within=0.01)) == []
+
+
+def test_a_review_has_all_that_the_release_gave(osprey):
+    shutil.copy(SAMPLES / "records-2-reviewed.jsonl", "g.jsonl")
+    now = json.loads(osprey("review", "g.jsonl", "--adviser", "nash", "--json").out)
+    assert list(lost(json.loads((SAMPLES / "review-1.json").read_text()), now, within=1e-4)) == []
+
+
+def test_a_tournament_of_programs_and_code_opens_and_replays():
+    results = agents.open_results(SAMPLES / "results-3-code.sqlite")
+    assert results.programs == {"cmd:python3 bot.py": {"name": "pike", "version": "1.0"}}
+    assert results["py:mine.py:act"].score == pytest.approx(7 / 12)
+    assert len(list(saved_games(SAMPLES / "results-3-code.sqlite"))) == results.games == 36
 
 
 def test_a_summary_has_all_that_the_release_gave(osprey):
@@ -319,7 +338,7 @@ def test_an_unfinished_tournament_goes_on_to_the_result_of_the_release(tmp_path)
         assert [results[name].score, results[name].margin] == pytest.approx(figures)
 
 
-@pytest.mark.parametrize("name", ["sb3-scorer", "sb3-stock"])
+@pytest.mark.parametrize("name", ["sb3-scorer", "sb3-scorer-3", "sb3-stock"])
 def test_sb3_models_play_as_they_did_and_train_on(name):
     path = SAMPLES / f"{name}.zip"
     moves = agents.load(f"sb3:{path}").act_batch(Views.of(stored_views()[:40]), range(40))

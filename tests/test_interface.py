@@ -48,6 +48,8 @@ def each_of_the_released(part):
 
 def resolve(name):
     module = ".".join(name.split(".")[:3])
+    if name.startswith("osprey_env.jax"):
+        pytest.importorskip("jax")
     return pkgutil.resolve_name(name.replace(module, MOVED.get(module, module)))
 
 
