@@ -61,7 +61,7 @@ def merged_config(
         with reading(options.config):
             written = read_settings(options.config)
         if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
-            written["mix"] = [str(entry) for entry in written["mix"]]
+            written["mix"] = [str(each) if type(each) is int else each for each in written["mix"]]
         settings = overridden(settings, written)
         unnamed -= written.keys()
     unnamed |= {name for name in _LOADED if names_command(str(settings.get(name)))}

@@ -46,9 +46,6 @@ def read_settings(path: Path) -> dict[str, Unchecked]:
     data = parse_json(text) if is_json else _parse_toml(text)
     if not isinstance(data, dict):
         raise OspreyError(f"it must hold keys and values, not {brief(data)}")
-    for key, value in data.items():
-        if any(isinstance(item, bool) for item in (value if isinstance(value, list) else [value])):
-            raise OspreyError(f"{key} cannot be true or false")
     return {key.replace("-", "_"): value for key, value in data.items()}
 
 
@@ -57,9 +54,14 @@ def validated(kind: type[Kind], data: Unchecked) -> Kind:
     import pydantic  # noqa: PLC0415 (It is slow to import, and most commands never need it.)
 
     if dataclasses.is_dataclass(kind) and isinstance(data, dict):
-        known = [field.name for field in dataclasses.fields(kind)]
-        for key in data.keys() - known:
-            raise OspreyError(f"there is no setting {brief(key)}{hint(key, known)}")
+        known = {field.name: field.type for field in dataclasses.fields(kind)}
+        for key, value in data.items():
+            if key not in known:
+                raise OspreyError(f"there is no setting {brief(key)}{hint(key, known)}")
+            items = value if isinstance(value, list) else [value]
+            # Pydantic would take true for the number 1.
+            if bool in map(type, items) and "bool" not in str(known[key]):
+                raise OspreyError(f"{key} cannot be true or false")
     try:
         return _adapter(kind).validate_python(data)  # type: ignore[arg-type]
     except pydantic.ValidationError as failure:

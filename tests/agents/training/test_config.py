@@ -11,8 +11,9 @@ from agents.cli import flags, train
 from agents.cli.run_options import merged_config
 from agents.training.config import read_config
 from agents.training.run import resumed_config
-from agents.training.studies.sweep import Sweep, read_sweep
+from agents.training.studies.sweep import Sweep, parse_vary, read_sweep
 from osprey_env import OspreyError, Rules
+from osprey_env.core.ruleset.rules import SETTINGS
 from tests.helpers import INTERFACES, SAMPLES
 
 SCOPONE = Rules(variant="scopone")
@@ -96,6 +97,82 @@ def test_a_flag_changes_the_game_of_a_file(words, players, tmp_path):
     words = ["--config", str(tmp_path / "run.toml"), "--variant", "scopone", *words]
     config = merged_config(*flags.parse(train.Options, "train", words), None)
     assert config.rules().players == players
+
+
+# Each setting has a value that is not its default, and any others that this value needs.
+CHANGES = {
+    "players": (3, {}),
+    "teams": (2, {"players": 4}),
+    "capture": ("optional", {}),
+    "rounds": (3, {}),
+    "target": (11, {}),
+    "variant": ("scopa", {}),
+    "cards": ("Ac Ad 2c 2d 3c 3d 4c 4d 5c 5d 6c 6d", {}),
+    "hand_size": (3, {}),
+    "table_size": (0, {}),
+    "sweep": (2, {}),
+    "mix": (["2", "4,teams=2"], {}),
+    "steps": (1000, {}),
+    "minutes": (0.5, {}),
+    "seed": (2**100, {}),
+    "opponents": (["self", "search:worlds=2"], {}),
+    "init": ("ppo", {}),
+    "policy": ("mlp", {}),
+    "layers": ([8, 4], {}),
+    "device": ("cuda", {}),
+    "tables": (64, {}),
+    "rollout_steps": (8, {}),
+    "batch_size": (128, {}),
+    "epochs": (2, {}),
+    "learning_rate": (1e-5, {}),
+    "gae_lambda": (1, {}),
+    "entropy": (0, {}),
+    "value_weight": (0.5, {}),
+    "algorithm": ("sb3", {}),
+    "reward": ("margin", {}),
+    "checkpoint_steps": (100, {}),
+    "league_steps": (100, {}),
+    "past_selves": (0, {}),
+    "kl_weight": (0.1, {}),
+    "magnet_rate": (0.5, {"kl_weight": 0.1}),
+    "clip_range": (0.1, {}),
+    "estimate_gain": (0, {}),
+    "last_weights": (True, {}),
+    "teacher": ("nash", {"algorithm": "distil", "teacher": "expert"}),
+}
+NAMES = [field.name for field in dataclasses.fields(TrainConfig)]
+
+
+def config_from(path, settings):
+    lines = (f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
+    path.write_text(json.dumps(settings) if path.suffix == ".json" else "".join(lines))
+    return merged_config(*flags.parse(train.Options, "train", ["--config", str(path)]), None)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_setting_can_be_given_in_a_file_and_is_kept_by_a_sweep(name, tmp_path):
+    value, others = CHANGES[name]
+    settings = others | {name: value}
+    wanted, base = TrainConfig(**settings), TrainConfig(**others)
+    assert getattr(wanted, name) != getattr(base, name)
+    for file in ("run.toml", "run.json"):
+        assert config_from(tmp_path / file, settings) == wanted
+
+    sweeps = [Sweep(wanted, {"epochs": [str(wanted.epochs)]}, [0])]
+    if name not in (*SETTINGS, "mix", "seed"):
+        text = " ".join(map(str, value)) if isinstance(value, list) else str(value).lower()
+        sweeps.append(Sweep(base, parse_vary([f"{name}={text}"]), [0]))
+    for sweep in sweeps:
+        sweep.save(tmp_path)
+        (stored,) = read_sweep(tmp_path).grid().values()
+        assert dataclasses.asdict(stored) == dataclasses.asdict(wanted)
+
+
+@pytest.mark.parametrize("name", sorted({*NAMES} - {"last_weights"}))
+def test_true_in_a_file_is_not_taken_for_a_number(name, tmp_path):
+    value = [True] if isinstance(CHANGES[name][0], list) else True
+    with pytest.raises(OspreyError, match=f"{name} cannot be true or false"):
+        config_from(tmp_path / "run.toml", {name: value})
 
 
 def test_equal_rules_stay_equal_under_another_variant():
