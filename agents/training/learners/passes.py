@@ -32,6 +32,7 @@ class AutogradPasses:
         self.weights = nn.utils.parameters_to_vector(parameters).detach()
         self.weights.grad = self._gradient = torch.zeros_like(self.weights)
         _make_views_of(parameters, self.weights.split(sizes), self._gradient.split(sizes))
+        self._places = [(parameter, parameter.data) for parameter in parameters]
         self.indices, self._inputs = torch.arange(sum(sizes)), NamedInputs(module)
         self.needs_views = bool(self._inputs.names)
 
@@ -43,6 +44,11 @@ class AutogradPasses:
             named = self._inputs.of(views, views.legal_moves(), device)
         taken = torch.from_numpy(features.take(rows, axis=0))
         self._outputs = self._module(taken.to(device), **named)
+        # A module may move its weights to new memory, as `flatten_parameters` does on CUDA. The
+        # optimiser would no longer reach them there, so they are moved back.
+        for parameter, place in self._places:
+            if parameter.data_ptr() != place.data_ptr():
+                parameter.data = place.copy_(parameter.data)
         return self._outputs.detach().cpu().contiguous().numpy()
 
     def backward(self, gradient: np.ndarray) -> None:
