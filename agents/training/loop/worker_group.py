@@ -14,7 +14,6 @@ import psutil
 import torch
 from numpy.typing import ArrayLike
 from torch import distributed
-from torch.distributed.distributed_c10d import _set_pg_timeout
 
 from agents.arena.running.child import Child, environment
 from osprey_env.support.errors import OspreyError, one_line
@@ -39,12 +38,13 @@ class WorkerGroup:
         self.rank, self.size, self.local_size = rank, size, local_size or size
         self.has_averaged = False
         self.children: list[Child] = []
+        self.process_group: distributed.ProcessGroup | None = None  # None means torch's default.
 
     def sum(self, numbers: _Numbers) -> _Numbers:
         """Add up a tensor or an array over the workers, in place."""
         if self.size > 1:
             with self._detecting_lost_workers():
-                distributed.all_reduce(torch.as_tensor(numbers))
+                distributed.all_reduce(torch.as_tensor(numbers), group=self.process_group)
         return numbers
 
     def share(
@@ -67,7 +67,7 @@ class WorkerGroup:
         if self.size > 1:
             box = [cloudpickle.dumps(value)]
             with self._detecting_lost_workers():
-                distributed.broadcast_object_list(box)
+                distributed.broadcast_object_list(box, group=self.process_group)
             if self.rank:
                 return cloudpickle.loads(box[0])
         return cast(_Value, value)
@@ -133,7 +133,8 @@ def _rendezvous(group: WorkerGroup, store_path: str) -> None:
     """Join the process group. Workers find each other by a file, and listen only on loopback.
 
     Neither Ctrl-C nor a worker's death can interrupt this. All the workers are running by now, so
-    it gets a short timeout of its own.
+    it gets a short timeout of its own. Older releases of torch cannot change a Gloo group's
+    timeout, so the workers that have met then form a second group, with the long one.
     """
     loopback, seconds = _loopback_interface(), _RENDEZVOUS_SECONDS + group.size / 4
     with environment(GLOO_SOCKET_IFNAME=loopback), _explaining_gloo():
@@ -145,7 +146,7 @@ def _rendezvous(group: WorkerGroup, store_path: str) -> None:
         distributed.init_process_group(
             "gloo", store=store, rank=group.rank, world_size=group.size, timeout=timeout
         )
-    _set_pg_timeout(_TIMEOUT)
+        group.process_group = distributed.new_group(timeout=_TIMEOUT)
 
 
 def _loopback_interface() -> str:
