@@ -56,6 +56,11 @@ class State:
     _step_count: jax.Array
     _game: _Words
 
+    @property
+    def env_id(self) -> str:
+        """The environment's `id`."""
+        return Env.id
+
     def replace(self, **changes: Unchecked) -> "State":
         """A copy with these fields changed."""
         return dataclasses.replace(self, **changes)
@@ -85,6 +90,11 @@ def make(
 
 class Env:
     """What `make` returns. Its methods are pure, so `jit`, `vmap` and `scan` can take them."""
+
+    id: str = "osprey"
+    """The environment's name, whatever its rules."""
+    version: str = "v0"
+    """The version of its observations and actions, as in `osprey_v0`."""
 
     def __init__(
         self, rules: Rules, layout: Layout, reward: str, opponent: Player | None, autoreset: bool

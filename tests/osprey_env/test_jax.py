@@ -67,6 +67,15 @@ def test_one_state_can_take_every_action_at_once_and_illegal_ones_forfeit():
     assert env.step(env.from_game(game), 2**32 + int(game.action_mask().argmax())).terminated
 
 
+def test_a_new_state_has_the_names_and_types_that_pgx_requires():
+    env = osprey_jax.make(opponent="greedy")
+    state = env.init(jax.random.PRNGKey(0))
+    assert (state.env_id, env.id, env.version) == ("osprey", "osprey", "v0")
+    fields = state.current_player, state._step_count, state.rewards, state.legal_action_mask
+    assert [each.dtype for each in fields] == [np.int32, np.int32, np.float32, np.bool_]
+    assert not (state.rewards.any() or state._step_count or state.terminated or state.truncated)
+
+
 def test_a_finished_or_stopped_game_stays_as_it_is_and_pays_nothing_more():
     env = osprey_jax.make(MINI)
     last, states = played(env, KEY, 30)
