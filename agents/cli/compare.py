@@ -10,7 +10,7 @@ from agents.arena.running.executors import Pool, open_pool
 from agents.cli import flags, terminal
 from agents.display.status import counting
 from agents.players.loading import split_code
-from agents.training.curves import draw_overlay, figure_paths
+from agents.training.curves import draw_overlay, figure_files
 from agents.training.progress import YARDSTICKS, read_progress
 from agents.training.studies.comparison import (
     DEFAULT_YARDSTICK,
@@ -23,6 +23,7 @@ from agents.training.studies.groups import Group, groups_in
 from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import printable
+from osprey_env.support.outputs import prepare_outputs
 
 FIGURE = "comparison"
 _LONGEST_NAME = 120
@@ -49,7 +50,7 @@ def run(arguments: Sequence[str]) -> None:
     groups = groups_in(options.folders)
     rules = _rules(options, typed, groups)
     figure = options.figure or _default_figure_path(options.folders)
-    flags.prepare_outputs(figure_paths(figure))
+    prepare_outputs(figure_files(figure).items())
     with open_pool(options.workers, options.cluster) as pool:
         comparison = watched(
             groups, pool, options.by, rules, options.against, options.decks, options.seed
@@ -88,7 +89,7 @@ def draw(figure: Path, groups: Sequence[Group], comparison: Comparison) -> None:
 def print_comparison(comparison: Comparison, figure: Path) -> None:
     comparison.summary().print()
     print()
-    print(printable("The learning curves are in {} and {}.".format(*figure_paths(figure))))
+    print(printable("The learning curves are in {} and {}.".format(*figure_files(figure))))
 
 
 def _rules(options: Options, typed: dict[str, Unchecked], groups: Sequence[Group]) -> Rules:

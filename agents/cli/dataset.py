@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from agents.arena.datasets.collection import Arrays, Collection
-from agents.arena.datasets.numpy_files import write_npy, write_npz
+from agents.arena.datasets.numpy_files import DATASET, write_npy, write_npz
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.display.status import counting
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError, counted, printable
+from osprey_env.support.outputs import prepare_outputs
 
 _FORMATS = ("npz", "npy", "minari")
 
@@ -31,6 +32,8 @@ class Options(flags.ScaleOptions, RuleSettings):
     """What the seats are paid: margin, points or win."""
     seed: int = 0
     """Seeds the decks and all other randomness."""
+    overwrite: bool = False
+    """Replace an earlier dataset in an .npz file."""
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -38,18 +41,23 @@ def run(arguments: Sequence[str]) -> None:
     if not options.out or not options.agents:
         raise OspreyError("name the agents and a file, as in: osprey dataset ppo --out games.npz")
     rules, kind = options.rules(), one_of("format", options.format, _FORMATS)
+    if options.overwrite and kind != "npz":
+        raise OspreyError("--overwrite replaces an .npz file; a folder is never replaced")
     with (
         terminal.results_only(),
         open_pool(options.workers, options.cluster) as pool,
         counting("games") as progress,
     ):
         collection = Collection(options.agents, rules, options.games, options.seed, options.reward)
-        place = _write(kind, options.out, collection.play(pool, progress), collection)
+        parts = collection.play(pool, progress)
+        place = _write(kind, options.out, parts, collection, overwrite=options.overwrite)
     episodes = counted(collection.games * rules.players, "episode")
     print(printable(f"Saved {episodes} of {counted(collection.games, 'game')} in {place}."))
 
 
-def _write(kind: str, out: str, parts: Iterable[Arrays], collection: Collection) -> str:
+def _write(
+    kind: str, out: str, parts: Iterable[Arrays], collection: Collection, *, overwrite: bool
+) -> str:
     """Write the dataset, and say where it is."""
     path = Path(os.path.expanduser(out))
     if kind == "minari":
@@ -65,6 +73,6 @@ def _write(kind: str, out: str, parts: Iterable[Arrays], collection: Collection)
     elif path.suffix.lower() != ".npz":
         raise OspreyError(f"{out} must end in .npz; for a folder or for Minari, give --format")
     else:
-        flags.prepare_outputs([path])
-        write_npz(path, parts, collection)
+        prepare_outputs([(path, DATASET)], overwrite=overwrite)
+        write_npz(path, parts, collection, overwrite=overwrite)
     return str(path)

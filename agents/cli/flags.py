@@ -7,7 +7,6 @@ import itertools
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NoReturn, TypeVar, get_args
 
 import docstring_parser
@@ -15,7 +14,6 @@ import docstring_parser
 from agents.cli.main import COMMANDS
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, hint
-from osprey_env.support.files import reading
 
 Options = TypeVar("Options")
 # This also matches a mistyped card, so that the rules can name it in their refusal.
@@ -117,16 +115,3 @@ def only(function: Callable[..., object], typed: dict[str, Unchecked]) -> dict[s
 
 def command_line(name: str, arguments: Sequence[str]) -> str:
     return shlex.join(["osprey", name, *arguments])
-
-
-def prepare_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None] = ()) -> None:
-    """Refuse, before any work, a file that cannot be written or that would replace another one."""
-    taken = [path.resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        with reading(path, "write"):
-            if path.is_dir():
-                raise OspreyError("it is a folder")
-            if path.resolve() in taken:
-                raise OspreyError("this command also uses it for something else")
-            path.parent.mkdir(parents=True, exist_ok=True)
-        taken.append(path.resolve())

@@ -17,11 +17,12 @@ from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.notation import cards, set_of
 from osprey_env.core.ruleset.packs import advising_on
 from osprey_env.core.ruleset.rules import RuleSettings
-from osprey_env.data.records import write_records
+from osprey_env.data.records import RECORDS, write_records
 from osprey_env.jit.building import compile_ahead
 from osprey_env.rendering.text import coloured, draw_text
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError
+from osprey_env.support.outputs import prepare_outputs
 
 _MOST_LISTED = 40
 _HELP = "Type a move's number or its cards, h for a hint, or q to quit."
@@ -52,7 +53,7 @@ def run(arguments: Sequence[str]) -> None:
     compile_ahead(kernels_to_play([*(seat[1] for seat in seats if seat), adviser]))
     adviser.start(rules)
     sitting = Sitting(rules, seats, options.seed)
-    flags.prepare_outputs([options.out])
+    prepare_outputs([(options.out, RECORDS)], overwrite=True)  # The game is only added.
     if options.out:
         write_records(options.out, [], append=True)  # If this fails, let it be before the game.
     print(f"{'Osprey: ' * rules.is_classic}{rules}.\n{_HELP}\n")

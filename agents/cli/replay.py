@@ -9,15 +9,18 @@ from PIL import Image
 
 from agents.arena.results.saved_games import saved_game, saved_games
 from agents.cli import flags, terminal
-from osprey_env.data.records import Record, read_records, write_records
+from osprey_env.data.records import RECORDS, Record, write_records
 from osprey_env.rendering.commentary import seat_names, tell_record
-from osprey_env.rendering.picture import draw_picture
+from osprey_env.rendering.picture import draw_picture, is_picture
 from osprey_env.rendering.text import draw_text
 from osprey_env.support.checks import real_number
 from osprey_env.support.errors import OspreyError, counted, printable
-from osprey_env.support.files import replacing
+from osprey_env.support.outputs import FileKind, prepare_outputs, starts_with, writing
 
 MAX_GIF_MOVES = 1000
+ANIMATION = FileKind(
+    "Osprey's animation of a game", lambda path: starts_with(b"GIF8")(path) and is_picture(path)
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,18 +39,22 @@ class Options:
     """How long the animation shows each move."""
     save: Path | None = None
     """Write the chosen game, or else all the games, to this file of records, and print none."""
+    overwrite: bool = False
+    """Let --save replace a file of records."""
 
 
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "replay", arguments)
     if "seconds" in typed and not options.gif:
         raise OspreyError("--seconds is the pace of an animation, so it needs --gif")
+    if options.overwrite and not options.save:
+        raise OspreyError("--overwrite replaces a file of records, so it needs --save")
     if options.save:
         _save(options, options.save)
         return
     record = saved_game(options.file, options.game, options.deck, options.seats)
     if options.gif:
-        flags.prepare_outputs([options.gif], [options.file])
+        prepare_outputs([(options.gif, ANIMATION)], [options.file])
         _write_gif(record, options.gif, real_number("seconds", options.seconds, 0.02, 60))
         print(f"Saved {len(record.moves)} moves in {options.gif}.")
         return
@@ -69,14 +76,13 @@ def _tell_note(name: str, text: str | None) -> list[str]:
 def _save(options: Options, path: Path) -> None:
     if options.gif:
         raise OspreyError("give --save or --gif, not both")
-    flags.prepare_outputs([path], [options.file])
-    if path.exists():
-        next(read_records(path), None)  # This refuses to replace a file that holds no records.
+    prepare_outputs([(path, RECORDS)], [options.file], overwrite=options.overwrite)
     records: Iterable[Record] = saved_games(options.file)
     if options.game is not None or options.deck is not None or options.seats:
         records = [saved_game(options.file, options.game, options.deck, options.seats)]
     counter = itertools.count()
-    write_records(path, (record for record, _ in zip(records, counter, strict=False)))
+    records = (record for record, _ in zip(records, counter, strict=False))
+    write_records(path, records, overwrite=options.overwrite)
     print(f"Saved {counted(next(counter), 'game')} in {printable(str(path))}.")
 
 
@@ -85,7 +91,7 @@ def _write_gif(record: Record, path: Path, seconds: float) -> None:
         raise OspreyError(f"a GIF holds at most {MAX_GIF_MOVES:,} moves, not {len(record.moves):,}")
     frames = _frames(record)
     durations = [1000 * seconds] * len(record.moves) + [3000 * seconds]
-    with replacing(path) as file:
+    with writing(path, ANIMATION) as file:
         next(frames).save(
             file, "GIF", save_all=True, append_images=frames, duration=durations, loop=0
         )

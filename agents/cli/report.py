@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents.arena.results import export
+from agents.arena.results.report_kinds import TOURNAMENT_REPORT
 from agents.arena.results.store import open_results
 from agents.arena.results.summary import Results
 from agents.cli import flags
 from osprey_env.support.errors import OspreyError
+from osprey_env.support.outputs import prepare_outputs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +28,12 @@ class OutputOptions:
     def prepare(self, stored: Path | None) -> None:
         if self.games_csv and not stored:
             raise OspreyError("--games-csv needs --out, where the games are stored")
-        flags.prepare_outputs([self.csv, self.games_csv, self.report], [stored])
+        outputs = [
+            (self.csv, export.STANDINGS_CSV.kind),
+            (self.games_csv, export.GAMES_CSV.kind),
+            (self.report, TOURNAMENT_REPORT),
+        ]
+        prepare_outputs(outputs, [stored])
 
     def show(self, results: Results, stored: Path | None) -> None:
         if self.json:

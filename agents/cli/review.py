@@ -5,12 +5,16 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.arena.results.export import write_csv
+from agents.arena.results.export import CsvLayout, write_csv
+from agents.arena.results.report_kinds import REVIEW_REPORT
 from agents.arena.reviews.archive import archive_path
 from agents.arena.reviews.findings import ReviewedMove
 from agents.arena.reviews.reviewer import review
 from agents.cli import flags, terminal
 from osprey_env.support.checks import checked_path
+from osprey_env.support.outputs import prepare_outputs
+
+_MOVES_CSV = CsvLayout("Osprey's CSV of reviewed moves", ReviewedMove._fields, ["adviser", "seed"])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +40,8 @@ class Options:
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "review", arguments)
     file = checked_path("the file", options.file)
-    flags.prepare_outputs([options.csv, options.report], [file, archive_path(file)])
+    outputs = [(options.csv, _MOVES_CSV.kind), (options.report, REVIEW_REPORT)]
+    prepare_outputs(outputs, [file, archive_path(file)])
     with terminal.results_only():
         found = review(file, **flags.only(review, typed), progress=True)
     if options.json:
@@ -45,7 +50,7 @@ def run(arguments: Sequence[str]) -> None:
         found.summary().print()
     if options.csv:
         rows = ([*move.as_dict().values()] for move in found.each_move())
-        write_csv(options.csv, ReviewedMove._fields, rows)
+        write_csv(options.csv, _MOVES_CSV, rows, [found.scope.adviser, found.scope.seed])
     if options.report:
         from agents.arena.results.html_report import write_report  # noqa: PLC0415 (slow to import)
 

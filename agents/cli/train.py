@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,11 +19,16 @@ from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_swe
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import Unchecked, whole_number
 from osprey_env.support.errors import OspreyError, printable
-from osprey_env.support.files import write_json
+from osprey_env.support.files import read_bytes
+from osprey_env.support.outputs import FileKind, prepare_outputs, writing
 from osprey_env.support.settings import overridden
 
 MAX_SEEDS = 1000
 SUMMARY = "summary.json"
+_COMPARISON = FileKind(
+    "Osprey's comparison",
+    lambda path: json.loads(read_bytes(path, 2**28))["format"] == "osprey-comparison",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -157,6 +163,7 @@ def _run_study(
 ) -> None:
     """Train each method's seeds into its folder, and then compare them."""
     from agents.cli import compare  # noqa: PLC0415 (slow to import)
+    from agents.training.curves import figure_files  # noqa: PLC0415
     from agents.training.studies.comparison import check_measure  # noqa: PLC0415
     from agents.training.studies.seed_runs import jobs_for, train_all  # noqa: PLC0415
 
@@ -169,6 +176,7 @@ def _run_study(
         for name, (folder, config) in methods.items()
     ]
     with open_pool(options.workers, options.cluster) as pool, resumable(out):
+        prepare_outputs([(out / SUMMARY, _COMPARISON), *figure_files(out / compare.FIGURE).items()])
         if sweep:
             sweep.save(out)
         with terminal.results_only(), counting("runs trained") as progress:
@@ -176,7 +184,8 @@ def _run_study(
             for done, _ in enumerate(train_all(jobs, pool, command), 1):
                 progress(done, len(jobs))
         comparison = compare.watched(groups, pool, options.by)
-    write_json(out / SUMMARY, comparison.as_dict())
+    with writing(out / SUMMARY, _COMPARISON) as file:
+        file.write(json.dumps(comparison.as_dict(), indent=2).encode() + b"\n")
     compare.draw(out / compare.FIGURE, groups, comparison)
     compare.print_comparison(comparison, out / compare.FIGURE)
     print(printable(f"The runs are in {out}, and these figures in its {SUMMARY}."))

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import matplotlib
 import numpy as np
@@ -14,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from agents.training.progress import YARDSTICKS, Check
 from osprey_env.support.errors import printable
-from osprey_env.support.files import replacing
+from osprey_env.support.files import read_bytes, replacing
+from osprey_env.support.outputs import FileKind, starts_with, writing
 
 _BLUE, _ORANGE, _GREEN, _PURPLE = "#2166ac", "#ca5418", "#1b7f5c", "#7b4fa3"
 _COLOURS = (_BLUE, _ORANGE, _GREEN, _PURPLE, "#c28a0e", "#6b7570", "#c2378b", "#17a2b8")
@@ -22,7 +24,8 @@ _DASHES = ("-", "--", ":", "-.")
 _STRATEGIES = {"favourite": ("favourite move", _BLUE), "mixed": ("mixed strategy", _PURPLE)}
 # The keys are the fields of `Check` that can stand on the x axis.
 _X_LABELS = {"steps": "learner steps", "seconds": "seconds of training"}
-_OVERLAY_FORMATS = ("png", "svg")
+_OVERLAY_TITLE = "The mean of each method's seeds, with a band from the lowest to the highest"
+_MAX_SVG_BYTES = 100_000_000
 
 Checks = Sequence[Check]
 
@@ -38,7 +41,8 @@ def draw_curve(path: Path, checks: Checks, par: float, title: str) -> None:
     panels[0].set_title(title, wrap=True)
     _label_x_axis(panels[-1], "steps")
     _add_legend(figure, [line for axes in panels for line in axes.lines], columns=3)
-    _save(figure, path)
+    with replacing(path) as file:
+        _save(figure, file, path.suffix)
 
 
 def draw_overlay(
@@ -65,17 +69,36 @@ def draw_overlay(
         row[0].set_ylabel(label)
     for axes in panels[1:, 0]:
         axes.set_ylim(0, 1.08 * axes.dataLim.ymax)
-    figure.suptitle("The mean of each method's seeds, with a band from the lowest to the highest")
+    figure.suptitle(_OVERLAY_TITLE)
     longest = max(len(line.get_label()) for line in panels[0, 0].lines)
     _add_legend(figure, panels[0, 0].lines, 3 if longest < 30 else 2 if longest < 50 else 1)
-    for target in figure_paths(path):
-        _save(figure, target)
+    for target, kind in figure_files(path).items():
+        with writing(target, kind) as file:
+            _save(figure, file, target.suffix, Description=_OVERLAY_TITLE)
 
 
-def figure_paths(path: Path) -> list[Path]:
+def figure_files(path: Path) -> dict[Path, FileKind]:
     """The files that `draw_overlay` writes for this path, one in each format."""
-    stem = path.stem if path.suffix.lower()[1:] in _OVERLAY_FORMATS else path.name
-    return [path.parent / f"{stem}.{suffix}" for suffix in _OVERLAY_FORMATS]
+    tests = {".png": _is_overlay_png, ".svg": _is_overlay_svg}
+    stem = path.stem if path.suffix.lower() in tests else path.name
+    return {
+        path.parent / f"{stem}{suffix}": FileKind("Osprey's curves of a comparison", matches)
+        for suffix, matches in tests.items()
+    }
+
+
+def _is_overlay_svg(path: Path) -> bool:
+    """Matplotlib puts each text that it draws in a comment."""
+    content = read_bytes(path, _MAX_SVG_BYTES)
+    return content.startswith(b"<?xml") and f"<!-- {_OVERLAY_TITLE} -->".encode() in content
+
+
+def _is_overlay_png(path: Path) -> bool:
+    """One of release 0.3.0 has no description. It is 990 pixels wide, and has the SVG beside it."""
+    if starts_with(b"\x89PNG.*Description\0" + _OVERLAY_TITLE.encode())(path):
+        return True
+    is_alike = starts_with(rb"\x89PNG.{8}IHDR\0\0\x03\xde.*Matplotlib")(path)
+    return is_alike and _is_overlay_svg(path.with_suffix(".svg"))
 
 
 def _plot_methods(
@@ -151,9 +174,9 @@ def _add_legend(figure: Figure, lines: Sequence[Line2D], columns: int) -> None:
     figure.legend(lines, labels, loc="outside lower center", ncols=columns, frameon=False)
 
 
-def _save(figure: Figure, path: Path) -> None:
+def _save(figure: Figure, file: BinaryIO, suffix: str, **metadata: str) -> None:
     """Save in the format that the suffix names, with no date or random id, so files repeat."""
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    with replacing(path) as file, matplotlib.rc_context({"svg.hashsalt": "osprey"}):
-        figure.savefig(file, format=path.suffix[1:], metadata={"Date": None})
+    with matplotlib.rc_context({"svg.hashsalt": "osprey"}):
+        figure.savefig(file, format=suffix[1:], metadata={"Date": None, **metadata})

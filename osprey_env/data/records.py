@@ -23,8 +23,8 @@ from osprey_env.support.files import (
     open_bytes,
     parse_json,
     reading,
-    replacing,
 )
+from osprey_env.support.outputs import FileKind, check_output, writing
 from osprey_env.support.settings import validated
 
 RECORD_VERSION = 3  # Only a record with notes needs version 3.
@@ -119,19 +119,33 @@ def kept_notes(notes: Sequence[tuple[int, str]]) -> Notes:
     return tuple(note for note, total in zip(notes, totals, strict=True) if total <= MAX_GAME_NOTES)
 
 
+def _holds_records(path: Path) -> bool:
+    next(read_records(path), None)
+    return True
+
+
+RECORDS = FileKind("records of games", _holds_records, is_costly=True)
+
+
 def write_records(
     path: str | os.PathLike[str],
     games: Iterable[Game | Record] | Game | Record,
     *,
     append: bool = False,
+    overwrite: bool = False,
 ) -> None:
-    """Write games as JSON Lines: all of them, or none. Without `append`, they replace the file."""
+    """Write games as JSON Lines: all of them, or none.
+
+    A file that holds records already needs `append` or `overwrite`. Any other file is refused.
+    """
     path = checked_path("the records' file", path)
     lines = map(line_of, as_records(games))
     if not yes_or_no("append", append):
-        with replacing(path) as file:
+        with writing(path, RECORDS, overwrite=overwrite) as file:
             file.writelines(lines)
         return
+    if yes_or_no("overwrite", overwrite):
+        raise OspreyError("give append or overwrite, not both")
     content = b"".join(lines)
     with reading(path, "write"):
         if not (target := path.resolve()).parent.is_dir():
@@ -153,8 +167,7 @@ def as_records(games: Unchecked) -> Iterator[Record]:
 
 
 def _append(path: Path, lines: bytes) -> None:
-    if path.exists():
-        next(read_records(path), None)  # This refuses a file that does not hold records.
+    check_output(path, RECORDS, overwrite=True)
     with reading(path, "write"), path.open("a+b", buffering=0) as file:
         file.seek(0)
         if encoding_of(file.read(2)) == "utf-16":

@@ -4,8 +4,9 @@ import functools
 import io
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from osprey_env.core.one_game.game import Game, View
 from osprey_env.core.ruleset.notation import face_of, is_red
@@ -44,6 +45,18 @@ def draw_picture(position: Game | View, names: Sequence[str] | None = None) -> I
 def as_png(position: Game | View) -> bytes:
     draw_picture(position).save(file := io.BytesIO(), "png")
     return file.getvalue()
+
+
+def is_picture(path: Path) -> bool:
+    """Whether an image shows the table that `draw_picture` draws, perhaps in fewer colours."""
+    with Image.open(path) as image:
+        if image.size != SIZE:
+            return False
+        row = image.crop((0, HEIGHT // 2, 20, HEIGHT // 2 + 1)).convert("RGB").tobytes()
+    return all(
+        math.dist(row[3 * x : 3 * x + 3], ImageColor.getrgb(colour)) < 16
+        for x, colour in ((2, _BACKGROUND), (12, _RIM), (19, _FELT))
+    )
 
 
 def _draw_table(picture: Image.Image, cards: Sequence[int]) -> None:

@@ -138,6 +138,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         if path.exists() and not path.is_file():
             raise OspreyError(f"cannot write {path}: it is not a plain file")
         with draft.open("wb") as file:
+            with contextlib.suppress(OSError):  # An earlier file's permissions are kept.
+                shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())

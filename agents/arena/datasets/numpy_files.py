@@ -11,19 +11,30 @@ from typing import IO
 import numpy as np
 
 from agents.arena.datasets.collection import Arrays, Collection
-from osprey_env.support.files import draft_beside, new_folder, replacing
+from osprey_env.support.files import draft_beside, new_folder, open_bytes
+from osprey_env.support.outputs import FileKind, writing
 
 _LARGEST = "observations.npy"
 
 
-def write_npz(path: Path, parts: Iterable[Arrays], collection: Collection) -> None:
+def _holds_dataset(path: Path) -> bool:
+    with open_bytes(path) as file, np.lib.npyio.NpzFile(file) as arrays:
+        return json.loads(arrays["description"].item())["format"] == "osprey-dataset"
+
+
+DATASET = FileKind("a dataset of Osprey's", _holds_dataset, is_costly=True)
+
+
+def write_npz(
+    path: Path, parts: Iterable[Arrays], collection: Collection, *, overwrite: bool = False
+) -> None:
     """Write one compressed file.
 
     A zip file takes one array at a time, so the largest goes straight in, and the others are
     gathered in a temporary folder first.
     """
     with (
-        replacing(path) as file,
+        writing(path, DATASET, overwrite=overwrite) as file,
         draft_beside(path) as draft,
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):

@@ -5,9 +5,11 @@ import csv
 import dataclasses
 import io
 import itertools
+import json
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,23 +19,50 @@ from agents.arena.results.store import Store
 from agents.arena.results.summary import Results, Standing
 from agents.arena.running.block import offenders, settled
 from agents.arena.schedule import CROSS_PLAY
-from osprey_env.support.files import replacing
+from osprey_env.support.outputs import FileKind, starts_with, writing
 
 _UNKNOWN = "py:FILE.py:NAME"
 _REPRODUCED = "reproduced.sqlite"
 
 
+class CsvLayout(NamedTuple):
+    """The columns of one kind of CSV file."""
+
+    name: str
+    columns: Sequence[str]
+    settings: Sequence[str]  # These last columns say what was measured, and are alike in all rows.
+
+    @property
+    def kind(self) -> FileKind:
+        """A file is known by its headings. Those of release 0.3.0 lack the settings."""
+        headings = f"{','.join(self.columns)}(,{','.join(self.settings)})?\r?\n"
+        return FileKind(self.name, starts_with(headings.encode()))
+
+
+STANDINGS_CSV = CsvLayout(
+    "Osprey's CSV of standings",
+    [field.name for field in dataclasses.fields(Standing)],
+    ["rules", "schedule", "seed", "decks"],
+)
+GAMES_CSV = CsvLayout(
+    "Osprey's CSV of games",
+    ["game", "deck", "dealer", "side", "name", "points", "score", "forfeit"],
+    ["rules", "seed"],
+)
+
+
 def write_standings(results: Results, path: Path) -> None:
-    columns = [field.name for field in dataclasses.fields(Standing)]
-    write_csv(path, columns, map(dataclasses.astuple, results.standings))
+    plan = results.plan
+    settings = json.dumps(plan.rules.stored()), plan.kind, plan.seed, results.decks
+    write_csv(path, STANDINGS_CSV, map(dataclasses.astuple, results.standings), settings)
 
 
 def write_games(stored: Path, path: Path, games: int | None = None) -> None:
     """Write a row for each side of each stored game, or of only the first `games` games."""
-    columns = ["game", "deck", "dealer", "side", "name", "points", "score", "forfeit"]
     with contextlib.closing(Store(stored)) as store:
         sides = None if games is None else games * store.plan.rules.sides
-        write_csv(path, columns, itertools.islice(_sides(store), sides))
+        settings = json.dumps(store.plan.rules.stored()), store.plan.seed
+        write_csv(path, GAMES_CSV, itertools.islice(_sides(store), sides), settings)
 
 
 def commands_for(plan: Plan) -> list[str]:
@@ -74,12 +103,15 @@ def _sides(store: Store) -> Iterator[tuple[object, ...]]:
                 yield game, deck, dealer, side, names[entrant], *result
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with replacing(path) as file:
+def write_csv(
+    path: Path, layout: CsvLayout, rows: Iterable[Sequence[object]], settings: Sequence[object]
+) -> None:
+    last = [*map(_escape_formula, settings)]
+    with writing(path, layout.kind) as file:
         text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
         writer = csv.writer(text)
-        writer.writerow(columns)
-        writer.writerows([_escape_formula(cell) for cell in row] for row in rows)
+        writer.writerow([*layout.columns, *layout.settings])
+        writer.writerows([*map(_escape_formula, row), *last] for row in rows)
         text.detach()
 
 

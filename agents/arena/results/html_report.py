@@ -11,6 +11,7 @@ from markupsafe import Markup
 from agents.arena.cross_play import singles_in
 from agents.arena.results.charts import RatingsChart, Scale, scale_for
 from agents.arena.results.export import commands_for
+from agents.arena.results.report_kinds import REVIEW_REPORT, TOURNAMENT_REPORT
 from agents.arena.results.summary import Results
 from agents.arena.reviews.findings import Review
 from agents.arena.reviews.review_in_words import span_of
@@ -19,21 +20,26 @@ from osprey_env.core.ruleset.notation import NAMES, face_of, names_of
 from osprey_env.core.ruleset.rules import Item
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
-from osprey_env.support.files import write_bytes
+from osprey_env.support.outputs import FileKind, writing
 
 _NUMBER = re.compile(r"(--\w+|\d(?:[\d.,]*\d)?(?:e[-+]?\d+)?)")
 _AFTER_A_MARK = re.compile(r"(?<=[/@+:=_])")
 
 
 def write_report(results: Results | Review, path: str | os.PathLike[str]) -> None:
-    """Write a tournament's results, or a review, as one HTML file that needs no network."""
+    """Write a tournament's results, or a review, as one HTML file that needs no network.
+
+    It replaces an earlier report of the same kind, and refuses any other file.
+    """
     if not isinstance(results, Results | Review):
         raise OspreyError(f"a report is made of Results or a Review, not {brief(results)}")
     path = checked_path("the report's file", path)
     if isinstance(results, Review):
         ends = (row.loss_high for row in results.standings)
         scale = Scale([0, 1e-3, *ends])
-        _write_page("review.html", path, review=results, scale=scale, span_of=span_of)
+        _write_page(
+            "review.html", path, REVIEW_REPORT, review=results, scale=scale, span_of=span_of
+        )
     else:
         _write_results(results, path)
 
@@ -45,6 +51,7 @@ def _write_results(results: Results, path: Path) -> None:
     _write_page(
         "report.html",
         path,
+        TOURNAMENT_REPORT,
         results=results,
         commands=commands_for(results.plan),
         score_scale=scale_for(results.par, scores),
@@ -64,7 +71,7 @@ def _write_results(results: Results, path: Path) -> None:
     )
 
 
-def _write_page(template: str, path: Path, **values: object) -> None:
+def _write_page(template: str, path: Path, kind: FileKind, **values: object) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("agents.arena.results", "templates"),
         autoescape=True,
@@ -74,7 +81,8 @@ def _write_page(template: str, path: Path, **values: object) -> None:
     )
     templates.filters |= {"wrapping": _wrapping, "cards": names_of}
     page = templates.get_template(template).render(scale_for=scale_for, **values)
-    write_bytes(path, page.encode(errors="backslashreplace"))
+    with writing(path, kind) as file:
+        file.write(page.encode(errors="backslashreplace"))
 
 
 def _label(name: str, item: Item) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from agents.display.status import reporting, working
 from agents.display.summaries import Summarised, Summary, Table
-from agents.players.networks.tensor_file import read_tensors, write_tensors
+from agents.players.networks.tensor_file import kind_of, read_tensors, write_tensors
 from agents.players.solving.deals import Deals
 from agents.players.solving.equilibrium import KERNELS, equilibrium_valuer
 from agents.players.solving.positions import POSITION, setting_for
@@ -28,11 +28,13 @@ from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import Unchecked, checked_path, real_number, whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading
+from osprey_env.support.outputs import FileKind, check_output
 from osprey_env.support.settings import validated
 from osprey_env.support.threads import MAX_THREADS, USABLE_CORES
 
 KIND, VERSION = "solution", 1
 DEFAULT_TOLERANCE = 1e-5
+_FILE_KIND = FileKind("a solution", lambda path: kind_of(path) == KIND, is_costly=True)
 _TOLERANCES = 1e-8, 0.5  # These are the least and the most.
 _COLUMNS = POSITION.itemsize // 8  # A file holds each position as this many int64.
 _SAVE_SECONDS = 60
@@ -72,9 +74,13 @@ class Solution(Summarised):
         """A player of the equilibrium. It has `probabilities`, and advises with exact values."""
         return SolutionPlayer(self.rules, self._tolerance, self._deals.known)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file that `load` and every command take as an agent."""
-        _write(checked_path("the solution's file", path), self._deals, self._tolerance)
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a file that `load` and every command take as an agent.
+
+        An earlier solution is replaced only with `overwrite`, and any other file is refused.
+        """
+        path = checked_path("the solution's file", path)
+        _write(path, self._deals, self._tolerance, overwrite=overwrite)
 
     def __repr__(self) -> str:
         figures = f"value {self.value:.6f}, exploitability {self.exploitability:.1e}"
@@ -153,12 +159,13 @@ def _begun(rules: Rules, tolerance: float, path: Path | None) -> Deals:
     return deals
 
 
-def _write(path: Path, deals: Deals, tolerance: float) -> None:
+def _write(path: Path, deals: Deals, tolerance: float, *, overwrite: bool = True) -> None:
     counts = deals.expanded, deals.valued, deals.information_sets
     description = header(KIND, VERSION) | vars(
         _Description(deals.rules.stored(), tolerance, *counts)
     )
     numbers = deals.positions.view(np.int64).reshape(-1, _COLUMNS)
+    check_output(path, _FILE_KIND, overwrite=overwrite)
     with reading(path, "write"):
         path.parent.mkdir(parents=True, exist_ok=True)
     write_tensors(path, description, {"positions": numbers})

@@ -8,7 +8,7 @@ import pytest
 import agents
 from osprey_env import Game, Rules, read_records, split_observation
 from osprey_env.core.seeds import seed_for
-from tests.helpers import ROOT, code_blocks
+from tests.helpers import ROOT, SAMPLES, code_blocks
 
 
 def episodes_of(data):
@@ -212,15 +212,15 @@ def test_minari_datasets_combine_keep_their_namespace_and_normalise_scores(
         ("greedy --out d.npz --games 0", "games must be"),
         ("greedy --out d.npz --reward luck", "reward must be"),
         ("greedy --out . --format npy", "exists already"),
-        ("py:own.py:crash greedy --out d.npz", "crash forfeited 16 games: ZeroDivisionError"),
+        ("py:own.py:crash greedy --out d.npz --overwrite", "crash forfeited 16 games: Zero"),
     ],
 )
 def test_a_refusal_leaves_the_folder_as_it_was(arguments, cause, refusal):
     Path("own.py").write_text("def crash(view, rng):\n    return 1 / 0\n")
-    Path("d.npz").write_text("earlier")
+    Path("d.npz").write_bytes(earlier := (SAMPLES / "dataset-1.npz").read_bytes())
     assert cause in refusal("dataset", *arguments.split())
     assert {path.name for path in Path().iterdir()} - {"__pycache__"} == {"own.py", "d.npz"}
-    assert Path("d.npz").read_text() == "earlier"
+    assert Path("d.npz").read_bytes() == earlier
 
 
 def test_replay_saves_a_tournaments_games_as_records(osprey, refusal):
@@ -229,7 +229,7 @@ def test_replay_saves_a_tournaments_games_as_records(osprey, refusal):
     osprey("replay", "results", "--deck", 4, "--seats", "random", "greedy", "--save", "one.jsonl")
     assert list(read_records("one.jsonl")) == list(read_records("all.jsonl"))[9:10]
     Path("notes.html").write_text("<p>")
-    assert "cannot read notes.html" in refusal("replay", "results", "--save", "notes.html")
+    assert "does not hold records" in refusal("replay", "results", "--save", "notes.html")
     assert "also uses it" in refusal("replay", "results", "--save", "results")
 
 

@@ -133,7 +133,7 @@ def test_a_mistyped_move_is_asked_for_again_and_nothing_hidden_is_shown(osprey):
 
 def test_a_file_of_something_else_is_refused_before_the_game(refusal, tmp_path):
     (tmp_path / "notes").write_text("mine")
-    assert "cannot read notes" in refusal("play", "--out", "notes")
+    assert "does not hold records" in refusal("play", "--out", "notes")
 
 
 def test_advice_is_the_same_from_flags_toml_and_json(osprey, tmp_path):

@@ -137,7 +137,7 @@ def test_a_reviewed_file_sorts_by_loss_and_a_reload_keeps_the_filters(page, serv
 def test_a_file_that_is_made_again_shows_its_new_game(page, served):
     for seed, name in enumerate(["old", "new"]):
         game = after(Rules(variant="mini"), seed, None)
-        write_records(served / "changing.jsonl", Record.of(game, [name, "other"]))
+        write_records(served / "changing.jsonl", Record.of(game, [name, "other"]), overwrite=True)
         page.click("#show-library" if seed else "#review")
         page.select_option("[name=file]", "changing.jsonl")
         page.wait_for_selector(f"#games:has-text('{name}')")

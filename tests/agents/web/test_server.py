@@ -203,7 +203,8 @@ def test_an_own_ranking_comes_only_from_the_weights_that_played(tmp_path, as_rec
     mine, out = str(shutil.copy(first, tmp_path / "mine")), tmp_path / "games"
     agents.tournament([mine, "greedy"], decks=1, out=out)
     if as_records:
-        write_records(out, [*saved_games(out)])
+        write_records(tmp_path / "records", saved_games(out))
+        out = tmp_path / "records"
     shutil.copy(second, mine)
     replaced = last_moves(serving([mine, "greedy"], out), 2)
     assert not replaced[mine]["has_own_ranking"] and "weights" in replaced[mine]["doubt"]
@@ -266,7 +267,7 @@ def test_the_page_shows_a_reviews_own_figures_until_the_file_changes(tmp_path, m
     assert [side["loss"] for side in game["sides"]] == pytest.approx(
         [review[n].loss for n in review]
     )
-    write_records(out, after(Rules(), 1, None))
+    write_records(out, after(Rules(), 1, None), overwrite=True)
     assert client.get("/api/files/0").json()["reviewer"] is None
     assert client.get("/api/files/0/0/scenes/0").json()["usual_adviser"] == "champion"
 

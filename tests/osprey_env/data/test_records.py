@@ -67,7 +67,8 @@ def test_a_failed_write_keeps_the_old_file(games, tmp_path):
     path = tmp_path / "games.jsonl"
     write_records(path, games[:1])
     with pytest.raises(OspreyError, match="has no record"):
-        write_records(path, [games[1], Game(seed=0).view().sample(np.random.default_rng(0))])
+        sampled = Game(seed=0).view().sample(np.random.default_rng(0))
+        write_records(path, [games[1], sampled], overwrite=True)
     assert list(read_records(path)) == [Record.of(games[0])] and list(tmp_path.iterdir()) == [path]
 
 
