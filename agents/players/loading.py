@@ -9,7 +9,7 @@ from typing import cast
 
 from agents.players.baselines import Expert, Greedy
 from agents.players.external.python_code import load_code
-from agents.players.networks.agent_file import AnyNetwork, read_network
+from agents.players.networks.agent_file import AnyNetwork, check_estimates_the_win, read_network
 from agents.players.networks.shipped import FirstPpo, Ppo
 from agents.players.networks.tensor_file import kind_of
 from agents.players.search.champion import Champion
@@ -48,6 +48,9 @@ def _champion(worlds: int = Champion.worlds, network: object = None) -> Player:
     )
     if guide is None or guide.traits.compiled_as != "network":
         raise OspreyError(f"champion needs a network of the move scorer, and {source} is not one")
+    if path not in BUILT_IN:
+        file = Path(os.path.expanduser(path))
+        check_estimates_the_win(agent_of_run(file) if file.is_dir() else file)
     return Champion(worlds, guide)
 
 

@@ -1,9 +1,11 @@
 """The agent file, which holds one trained network."""
 
 import itertools
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from agents import run_files
 from agents.players.external.python_code import moved_code
 from agents.players.networks.forward_pass import ESTIMATE_GAIN
 from agents.players.networks.network import Layer, Network
@@ -19,16 +21,21 @@ if TYPE_CHECKING:  # Importing torch takes seconds.
 AnyNetwork: TypeAlias = "Network | ModuleNetwork"
 
 AGENT_VERSION = 3
+_SHIPPED = Path(__file__).resolve().parent / "weights"
 _FEATURES_VERSIONS = 1, 2  # The first is for classic features, and the second for wide ones.
 
 
-def save_network(path: Path, network: AnyNetwork, steps: int) -> None:
-    """Write the lowest version that can hold the network, so that older releases can open it."""
+def save_network(path: Path, network: AnyNetwork, steps: int, reward: str | None) -> None:
+    """Write the lowest version that can hold the network, so that older releases can open it.
+
+    `reward` is what the network's estimates are trained on, or None if they are not trained.
+    """
     description = header("agent", 1) | {
         "policy": network.kind,
         "features": _FEATURES_VERSIONS[network.is_wide],
         "rules": [rules.stored() for rules in network.trained_on],
         "steps": steps,
+        "reward": reward,
     }
     if not isinstance(network, Network):
         description |= {"version": 2, "code": network.code}
@@ -63,6 +70,37 @@ def read_network(path: Path, code: str | None = None) -> AnyNetwork:
         blank = torch_module.make_module(code, is_wide)
         gain = real_number("its gain", description.get("estimate_gain", ESTIMATE_GAIN), 0, 1000)
         return torch_module.ModuleNetwork(code, blank, is_wide, trained_on, gain).restored(tensors)
+
+
+def check_estimates_the_win(path: Path) -> None:
+    """Refuse an agent file whose estimates are not shares of the win."""
+    with reading(path):
+        description = read_tensors(path, "agent", AGENT_VERSION)[0]
+    reward = description["reward"] if "reward" in description else _reward_of_run(path)
+    if reward is None or not description.get("steps"):
+        raise OspreyError(f"champion needs trained estimates of the win, and {path} has none")
+    if reward != "win":
+        raise OspreyError(
+            f"champion needs a network trained on the reward 'win', and {path} was trained on "
+            f"{brief(reward)}"
+        )
+
+
+def _reward_of_run(path: Path) -> Unchecked:
+    """The reward of an agent file of Osprey 0.3.0 or earlier, which only its run's file holds."""
+    folder = path.resolve().parent
+    folder = folder.parent if folder.name == run_files.CHECKPOINTS else folder
+    if (folder / run_files.DESCRIPTION).exists():
+        config = run_files.read_description(folder).get("config")
+        if isinstance(config, dict):
+            return config.get("reward", "win") if config.get("value_weight") else None
+    if folder != _SHIPPED:
+        warnings.warn(
+            f"{path} is too old to name its reward, so champion assumes the default, 'win'; name "
+            "its run folder to have that checked",
+            stacklevel=1,
+        )
+    return "win"
 
 
 def _rules_in(stored: object) -> tuple[Rules, ...]:

@@ -32,6 +32,8 @@ def load_teacher(config: TrainConfig, learner: Player) -> Player:
     if config.searches_over_self:
         if config.policy != "scorer":
             raise OspreyError("champion:network=self needs the policy scorer")
+        if not config.value_weight:
+            raise OspreyError("champion:network=self needs estimates, so value_weight cannot be 0")
         options = parse_options("champion", name.partition(":")[2], ("worlds", "network"))
         return Champion(options.get("worlds", Champion.worlds), learner)
     teacher = load_player(name, name)

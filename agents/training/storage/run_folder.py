@@ -106,10 +106,10 @@ class RunFolder:
         Call it only at the start or just after a check, since it takes the last check to be of this
         network.
         """
-        save_network(run_files.checkpoint_path(self.path, progress.steps), network, progress.steps)
+        self._save_agent(run_files.checkpoint_path(self.path, progress.steps), network, progress)
         if checks := progress.checks:
             if checks[-1].total_score == max(check.total_score for check in checks):
-                save_network(self.path / run_files.BEST_AGENT, network, progress.steps)
+                self._save_agent(self.path / run_files.BEST_AGENT, network, progress)
             scores = {f"score/{name}": getattr(checks[-1], name).value for name in YARDSTICKS}
             self.log(progress.steps, scores | prefixed("exploitability/", checks[-1].exact))
 
@@ -123,7 +123,7 @@ class RunFolder:
         )
 
     def finish(self, network: AnyNetwork, progress: Progress) -> None:
-        save_network(self.path / run_files.FINAL_AGENT, network, progress.steps)
+        self._save_agent(self.path / run_files.FINAL_AGENT, network, progress)
         from agents.training.curves import draw_curve  # noqa: PLC0415 (slow to import)
 
         rules = self._config.all_rules()[0]
@@ -134,6 +134,10 @@ class RunFolder:
             Summary.Value(tag=tag, simple_value=float(value)) for tag, value in scalars.items()
         ]
         self._log(Event(step=steps, summary=Summary(value=values)))
+
+    def _save_agent(self, path: Path, network: AnyNetwork, progress: Progress) -> None:
+        has_estimates = progress.steps and self._config.value_weight and network.kind != "mlp"
+        save_network(path, network, progress.steps, self._config.reward if has_estimates else None)
 
     def _log(self, event: Event) -> None:
         # TensorBoard's own writers use a thread, where a full disk could not be reported.

@@ -1,4 +1,6 @@
 import dataclasses
+import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from agents.training.learners import distillation
 from agents.training.learners.teaching import opinions_of
 from osprey_env import OspreyError, Rules, Tables
 from tests.agents.training.runs import TINY, TINY_FLAGS
+from tests.helpers import SAMPLES
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*was trained for")
 MINI = Rules(variant="mini")
@@ -88,6 +91,43 @@ def test_expert_iteration_searches_over_the_latest_network(tmp_path, monkeypatch
     assert hashes == [(saved[0], 2), (saved[1], 2)] and saved[0] != saved[1]
 
 
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"reward": "margin"}, "was trained on 'margin'"),
+        ({"reward": "points"}, "was trained on 'points'"),
+        ({"value_weight": 0}, "has none"),
+    ],
+)
+def test_champion_refuses_estimates_that_are_not_of_the_win(
+    settings, message, tmp_path, quick_checks
+):
+    agents.train(dataclasses.replace(TINY, **settings), new := tmp_path / "new")
+    sources = [new, shutil.copy(new / "agent.safetensors", tmp_path)]
+    sources.append(shutil.copy(max((new / "checkpoints").iterdir()), tmp_path))
+
+    old = shutil.copytree(SAMPLES / "run-2", tmp_path / "old")  # Its agent files name no reward.
+    description = json.loads((old / "run.json").read_text())
+    description["config"] |= settings
+    (old / "run.json").write_text(json.dumps(description))
+    for source in (*sources, old, old / "best.safetensors", max((old / "checkpoints").iterdir())):
+        with pytest.raises(OspreyError, match=message):
+            agents.load(f"champion:network={source}")
+
+
+@pytest.mark.filterwarnings("error")
+def test_champion_takes_estimates_of_the_win_once_they_are_trained(tmp_path, quick_checks):
+    agents.train(TINY, new := tmp_path / "new")
+    for source in (shutil.copy(new / "best.safetensors", tmp_path), SAMPLES / "run-1", "ppo"):
+        assert agents.load(f"champion:network={source}").guide
+    for run in (new, SAMPLES / "run-2"):
+        with pytest.raises(OspreyError, match="has none"):
+            agents.load(f"champion:network={min((run / 'checkpoints').iterdir())}")
+    with pytest.warns(UserWarning, match="too old to name its reward"):
+        old = shutil.copy(SAMPLES / "run-2" / "agent.safetensors", tmp_path)
+        assert agents.load(f"champion:network={old}").guide
+
+
 def test_a_teacher_sees_the_earlier_rounds(tmp_path, quick_checks):
     (tmp_path / "t.py").write_text(
         "def act(view, rng):\n"
@@ -117,6 +157,7 @@ def test_a_teacher_that_is_code_must_be_named_again(osprey, refusal, tmp_path, q
         ({"teacher": "expert"}, "not distil"),
         ({"algorithm": "distil", "teacher": "expert", "entropy": 0.1}, "not PPO"),
         ({"algorithm": "distil", "teacher": "nash"}, "plays only Mini"),
+        ({"algorithm": "distil", "teacher": "champion:network=self", "value_weight": 0}, "be 0"),
     ],
 )
 def test_what_cannot_be_obeyed_is_refused(settings, message, tmp_path):
