@@ -57,13 +57,34 @@ def make_module(code: str, is_wide: bool) -> nn.Module:
     return module
 
 
+def _two_games(is_wide: bool) -> Views:
+    return Tables(Rules(variant="scopa") if is_wide else CLASSIC, 2, 0).views([0, 1])
+
+
 def _try_out(module: nn.Module, is_wide: bool) -> None:
     named, rows, inputs = NamedInputs(module), 3, {}
     if named.names:
-        views = Tables(Rules(variant="scopa") if is_wide else CLASSIC, 2, 0).views([0, 1])
+        views = _two_games(is_wide)
         rows = len(moves := views.legal_moves())
         inputs = named.of(views, moves, torch.device("cpu"))
     module(torch.zeros(rows, FEATURE_COUNTS[is_wide]), **inputs)
+
+
+@torch.no_grad()
+def check_games_apart(module: nn.Module, is_wide: bool) -> None:
+    """Refuse a module whose outputs for one game change with the features of another."""
+    moves = (views := _two_games(is_wide)).legal_moves()
+    features, count, outputs = torch.from_numpy(moves.features()), moves.offsets[1], []
+    for others in (features[count:], 1 - features[count:]):
+        inputs = NamedInputs(module).of(views, moves, torch.device("cpu"))
+        with torch.random.fork_rng(devices=[]):  # Both passes draw the same random numbers.
+            batch = torch.cat([features[:count], others])
+            outputs.append(copy.deepcopy(module)(batch, **inputs)[:count])
+    if not outputs[0].allclose(outputs[1], rtol=1e-4, atol=1e-6, equal_nan=True):
+        raise OspreyError(
+            "a policy's outputs for one game must not depend on the other games in its batch; "
+            "to combine the moves of one view, use the input owners"
+        )
 
 
 class ModuleScorer(FunctionScorer):
@@ -130,7 +151,6 @@ class _ModulePlayer(ModuleScorer):
         repertoire = Repertoire.of(network.trained_on, network.is_wide, reads_observations)
         super().__init__(network.module, network.estimate_gain, repertoire)
         self._network, self.weights_hash = network, checksum(network.tensors())
-        self.traits = dataclasses.replace(self.traits, has_computed_hash=True)
 
     def network_for(self, rules: Rules) -> ModuleNetwork:
         return self._network

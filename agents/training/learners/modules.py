@@ -13,7 +13,13 @@ from torch import nn
 from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.forward_pass import ESTIMATE, ESTIMATE_GAIN, PREFERENCE
 from agents.players.networks.network import Layer, Network
-from agents.players.networks.torch_module import ModuleNetwork, ModuleScorer, arrays_of, make_module
+from agents.players.networks.torch_module import (
+    ModuleNetwork,
+    ModuleScorer,
+    arrays_of,
+    check_games_apart,
+    make_module,
+)
 from agents.training.config import TrainConfig, is_code
 from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import seed_for
@@ -71,6 +77,7 @@ def new_module(config: TrainConfig, init: "AnyNetwork | None") -> nn.Module:
     torch.manual_seed(seed_for(config.seed, "weights") % 2**31)
     if is_code(config.policy):
         module = make_module(config.policy, config.is_wide)
+        check_games_apart(module, config.is_wide)
     else:
         module = scorer_layers(config.layers, config.is_wide)
         module.get_parameter("0.weight").data *= _FIRST_GAIN

@@ -125,6 +125,28 @@ def test_a_module_may_keep_outputs_return_a_pair_and_hold_an_infinity(tmp_path, 
     assert agents.load(f"{tmp_path}/run@{code}").weights_hash == agent.weights_hash
 
 
+POOLING = """
+import torch
+class Net(torch.nn.Module):
+    def __init__(self, over):
+        super().__init__()
+        self.over, self.layer = over, torch.nn.Linear(122, 2)
+        torch.nn.init.normal_(self.layer.weight, std=0.001)
+    def forward(self, features, owners):
+        together = (owners[:, None] == owners) | (self.over == "batch")
+        means = together.float() @ features / together.sum(1, keepdim=True)
+        return self.layer(features - means + torch.randn_like(features))
+"""
+
+
+def test_a_module_may_combine_the_moves_of_a_view_but_not_of_a_batch(tmp_path, quick_checks):
+    (tmp_path / "net.py").write_text(POOLING)
+    code = f"py:{tmp_path}/net.py:Net"
+    with pytest.raises(OspreyError, match="must not depend on the other games"):
+        agents.train(dataclasses.replace(TINY, policy=f"{code}:over=batch"), tmp_path / "run")
+    agents.train(dataclasses.replace(TINY, policy=f"{code}:over=view"), tmp_path / "run")
+
+
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
