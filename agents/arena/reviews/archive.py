@@ -95,7 +95,7 @@ class Archive:
 
     def add(self, adviser: str, opinions: dict[Topic, np.ndarray]) -> None:
         rows = [(adviser, *topic, _bytes_of(figures)) for topic, figures in opinions.items()]
-        with self._errors("write"), self._db:
+        with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO opinions VALUES (?, ?, ?, ?, ?)", rows)
 
     def latest(self) -> Latest | None:
@@ -107,7 +107,7 @@ class Archive:
 
     def set_latest(self, latest: Latest) -> None:
         row = json.dumps(latest[:-1]), _bytes_of(latest.losses)
-        with self._errors("write"), self._db:
+        with self._writing():
             self._db.execute("DELETE FROM latest")
             self._db.execute("INSERT INTO latest VALUES (?, ?)", row)
 
@@ -120,16 +120,28 @@ class Archive:
             with database_errors(self.path, verb):
                 yield
         except OspreyError as error:
-            if verb == "write":  # A full disk or a lock is no reason to delete the file.
-                raise
             raise OspreyError(f"{error}; {_REMEDY}") from None
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """A transaction. If it fails, as on a full disk, the review goes on in memory."""
+        with self._errors("write"):
+            try:
+                with self._db:
+                    yield
+            except sqlite3.OperationalError as error:
+                self._db.close()
+                self._db = self._in_memory(error)
 
     def _for_writing(self) -> sqlite3.Connection:
         try:
             return _with_tables(self.path)
         except sqlite3.OperationalError as error:
-            warnings.warn(f"this review is not kept: {self.path}: {error}", stacklevel=1)
-            return _with_tables(":memory:")
+            return self._in_memory(error)
+
+    def _in_memory(self, cause: sqlite3.Error) -> sqlite3.Connection:
+        warnings.warn(f"this review is not kept: {self.path}: {cause}", stacklevel=1)
+        return _with_tables(":memory:")
 
 
 def _with_tables(path: Path | str) -> sqlite3.Connection:

@@ -1,3 +1,4 @@
+import contextlib
 import csv
 import dataclasses
 import json
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.reviews import findings, reviewer
+from agents.arena.reviews import archive, findings, reviewer
 from agents.players.search.champion import Champion
 from osprey_env import Game, OspreyError, Record, Rules, read_records, write_records
 from tests.helpers import SAMPLES, after
@@ -163,6 +164,27 @@ def test_a_review_that_cannot_be_kept_still_runs(games):
     games.with_name("games.sqlite.review").mkdir()
     with pytest.warns(UserWarning, match="not kept"):
         assert agents.review(games, QUICK, games=1).games == 1
+
+
+@pytest.mark.parametrize("is_searched", [False, True])
+def test_a_review_goes_on_if_the_disk_fills(tmp_path, monkeypatch, is_searched):
+    """SQLite reports a full disk when a file has reached its greatest number of pages."""
+    write_records(path := tmp_path / "games", (after(MINI, seed, None) for seed in range(200)))
+    expected = agents.review(shutil.copy(path, tmp_path / "copy"), "nash").as_dict()
+    if is_searched:
+        shutil.copy(tmp_path / "copy.review", tmp_path / "games.review")
+        with contextlib.closing(sqlite3.connect(tmp_path / "games.review")) as db:
+            db.executescript("DELETE FROM latest; VACUUM")
+    with_tables = archive._with_tables
+
+    def on_a_full_disk(where):
+        db = with_tables(where)
+        return db if where == ":memory:" else db.execute("PRAGMA max_page_count = 1").connection
+
+    monkeypatch.setattr(archive, "_with_tables", on_a_full_disk)
+    with pytest.warns(UserWarning, match="not kept.*disk is full") as caught:
+        found = agents.review(path, "nash").as_dict()
+    assert len(caught) == 1 and found == expected | {"file": str(path)}
 
 
 def test_results_of_the_first_release_can_be_reviewed(tmp_path, games):
