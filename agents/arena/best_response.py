@@ -10,6 +10,7 @@ from agents.arena.tree_response import scores_by_tree, tree_refusal
 from agents.players.loading import Source, load_player
 from agents.players.solving.response import scores_by_deals
 from agents.players.solving.size import is_duel_of_one_round, refusal_of
+from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.policy_of import PolicyOf
 from osprey_env.core.players.traits import Traits
@@ -29,6 +30,19 @@ class BestResponse(NamedTuple):
     @property
     def score(self) -> float:
         return (self.leader + self.dealer) / 2
+
+
+class _PolicyOfUserCode(PolicyOf):
+    """A person's agent as a policy. One that gives no probabilities must not play at random."""
+
+    def __call__(self, views: Views, draw: int = 0) -> np.ndarray:
+        probabilities = super().__call__(views, draw)
+        if self.assumption and not np.allclose(probabilities, super().__call__(views, draw + 1)):
+            raise OspreyError(
+                "the agent made two different moves in one view, so an exact best response needs "
+                "its probabilities; give those, or make its move depend on the view alone"
+            )
+        return probabilities
 
 
 def best_response_score(agent: Source, rules: Rules, seat: str | None = None) -> float:
@@ -74,7 +88,8 @@ def best_response(
     threads: int = USABLE_CORES,
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> BestResponse:
-    traits, policy, scores = player.traits, PolicyOf(player), []
+    traits, scores = player.traits, []
+    policy = _PolicyOfUserCode(player) if traits.is_foreign else PolicyOf(player)
     check_reach(traits, rules)
     player.meet(rules)
     threads = 1 if traits.is_foreign else threads
@@ -84,4 +99,5 @@ def best_response(
         else:
             scores.append(scores_by_tree(policy, rules, dealer))
     leader, dealer_score = np.mean(scores, axis=0).tolist()
-    return BestResponse(leader, dealer_score, policy.assumption)
+    is_checked = traits.is_foreign and not traits.remembers
+    return BestResponse(leader, dealer_score, None if is_checked else policy.assumption)

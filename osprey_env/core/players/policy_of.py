@@ -13,12 +13,12 @@ class PolicyOf:
         self.player = player
         self.assumption: str | None = None  # This says what has had to be assumed so far.
 
-    def __call__(self, views: Views) -> np.ndarray:
-        """A probability for each row of `views.legal_moves()`."""
+    def __call__(self, views: Views, draw: int = 0) -> np.ndarray:
+        """A probability for each row of `views.legal_moves()`. Each `draw` has its own seeds."""
         moves = views.legal_moves()
         if self.player.traits.has_policy:
             return self.player.policy(views, moves)
-        answers = self.player.choose(views, views.hashes())
+        answers = self.player.choose(views, views.hashes() ^ draw)
         probabilities, is_assumed = moves.certain(answers.checked()), np.diff(moves.offsets) > 1
         for row, note in answers.notes.items():
             if note.probabilities is not None:

@@ -1,6 +1,7 @@
 import itertools
 import json
 import re
+import warnings
 from collections import defaultdict
 
 import numpy as np
@@ -143,9 +144,17 @@ class Remembering:
 
 def test_what_was_assumed_of_an_agent_without_probabilities_is_said():
     exact = agents.best_response_score(agents.from_scorer(lambda rows: 0 * rows[:, 0]), SIX)
-    for agent, news in ((First(), "asked once in each view, and"), (Remembering(), "a new player")):
-        with pytest.warns(UserWarning, match=news):
-            assert agents.best_response_score(agent, SIX) == pytest.approx(exact)
+    with warnings.catch_warnings(action="error"):
+        assert agents.best_response_score(First(), SIX) == pytest.approx(exact)
+    with pytest.warns(UserWarning, match="a new player"):
+        assert agents.best_response_score(Remembering(), SIX) == pytest.approx(exact)
+
+
+def test_an_agent_that_plays_at_random_is_refused_without_its_probabilities():
+    agent = First()
+    agent.act = lambda view, rng: view.legal_moves()[rng.integers(len(view.legal_moves()))]
+    with pytest.raises(OspreyError, match="two different moves in one view"):
+        agents.best_response_score(agent, SIX)
 
 
 @pytest.mark.parametrize("told", [[1.0], [0.5, 0.6], [1.5, -0.5], [np.nan, 1], "ab"])

@@ -166,6 +166,9 @@ def test_under_a_best_response(kind, agent):
     if kind in (*CLASSIC_ONLY, "nash") or kind.startswith("team"):
         with pytest.raises(OspreyError, match=r"was trained for|needs teams|plays only"):
             agents.best_response_score(agent, SIX_CARDS)
+    elif kind.startswith(("act", "refereed", "from_policy", "from_scorer with seeds")):
+        with pytest.raises(OspreyError, match="two different moves in one view"):
+            agents.best_response_score(agent, SIX_CARDS)
     else:
         assert 0.5 - 1e-9 <= agents.best_response_score(agent, SIX_CARDS) < 1
 

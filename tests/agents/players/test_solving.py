@@ -122,7 +122,6 @@ def test_ones_own_agent_can_declare_that_it_reads_no_earlier_deal():
     )
 
 
-@pytest.mark.filterwarnings("ignore:.*gives no probabilities")
 def test_a_policy_that_gets_the_history_gets_the_true_one():
     def by_first_cards(observations, masks, history):
         pairs = zip(masks, history[:, :2, 2].sum(axis=1), strict=True)
