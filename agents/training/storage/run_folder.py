@@ -123,7 +123,8 @@ class RunFolder:
         )
 
     def finish(self, network: AnyNetwork, progress: Progress) -> None:
-        self._save_agent(self.path / run_files.FINAL_AGENT, network, progress)
+        if not (self.path / run_files.FINAL_AGENT).exists():  # A finished run keeps its file.
+            self._save_agent(self.path / run_files.FINAL_AGENT, network, progress)
         from agents.training.curves import draw_curve  # noqa: PLC0415 (slow to import)
 
         rules = self._config.all_rules()[0]
