@@ -4,12 +4,9 @@ import contextlib
 import functools
 import hashlib
 import importlib
-import importlib.util
 import inspect
-import os
 import re
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -18,6 +15,7 @@ from types import ModuleType, SimpleNamespace
 import cloudpickle
 import numpy as np
 
+from agents.players.external.local_modules import LocalModules
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.adapters import is_agent
@@ -28,9 +26,6 @@ from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.settings import parse_options
 
 _WRAPPERS = "agents.from_policy takes one of (observations, masks), and from_scorer one of features"
-# For each folder, this holds the names of the modules that were imported before its first agent was
-# loaded, and the time at which its last agent was loaded.
-_LAST_IMPORTS: dict[Path, tuple[set[str], float]] = {}
 
 
 class GivenClass(str):
@@ -58,12 +53,22 @@ def loading(code: str) -> Iterator[tuple[Unchecked, dict[str, Unchecked]]]:
     """Yield what `py:module:Name` or `py:file.py:Name` names, and the options of any `:a=1`."""
     where, name, options = parts_of_code(code.removeprefix("py:"))
     with blaming(f"cannot load {code}"):
-        maker = code.maker if isinstance(code, GivenClass) else _found(where, name)
-        yield maker, parse_options(name, options)
+        if isinstance(code, GivenClass):
+            yield code.maker, parse_options(name, options)
+            return
+        modules = LocalModules(folder_of(where))
+        with modules.loading():
+            yield _found(where, name, modules), parse_options(name, options)
 
 
-def _found(where: str, name: str) -> object:
-    module = _import_file(Path(where)) if where.endswith(".py") else _import_module(where)
+def folder_of(where: str) -> Path:
+    """The folder whose modules the code of that file or module may import."""
+    return Path(where).resolve().parent if where.endswith(".py") else Path.cwd()
+
+
+def _found(where: str, name: str, modules: LocalModules) -> object:
+    is_file = where.endswith(".py")
+    module = _run_file(Path(where), modules) if is_file else importlib.import_module(where)
     if not hasattr(module, name):
         raise OspreyError(f"{where} has no {brief(name)}{hint(name, dir(module))}")
     return getattr(module, name)
@@ -167,45 +172,14 @@ def _call(
         raise
 
 
-def _import_module(name: str) -> ModuleType:
-    _import_from(Path.cwd())
-    return importlib.import_module(name)
-
-
-def _import_file(path: Path) -> ModuleType:
+def _run_file(path: Path, modules: LocalModules) -> ModuleType:
     if not path.is_file():
         raise OspreyError(f"there is no file {path}")
     path = path.resolve()
     name = f"osprey_entrant_{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
     module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    _import_from(path.parent)  # It may import the modules beside it.
+    vars(module).update(__file__=str(path), __builtins__=modules.builtins)
     # Python's cache of bytecode would miss an edit within the same second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     cloudpickle.register_pickle_by_value(module)  # Another process cannot import it by that name.
     return module
-
-
-def _import_from(folder: Path) -> None:
-    """Let imports find the folder's modules, and find them anew if one has been edited."""
-    if str(folder) not in sys.path:
-        sys.path.append(str(folder))
-    importlib.invalidate_caches()
-    older, since = _LAST_IMPORTS.get(folder, (set(sys.modules), time.time()))
-    _LAST_IMPORTS[folder] = older, time.time()
-    paths = {name: _file_in(folder, name) for name in sys.modules.keys() - older}
-    own = {name: path for name, path in paths.items() if path}
-    stats = [path.stat() for path in own.values()]
-    if any(max(stat.st_mtime, stat.st_ctime) > since for stat in stats):  # `mv` keeps the mtime.
-        for name, path in own.items():
-            del sys.modules[name]
-            with contextlib.suppress(OSError):
-                os.remove(importlib.util.cache_from_source(str(path)))
-
-
-def _file_in(folder: Path, name: str) -> Path | None:
-    """Return a module's source file, if it was imported from this folder and is not Osprey's."""
-    attributes, top = getattr(sys.modules[name], "__dict__", {}), name.partition(".")[0]
-    path = Path(attributes.get("__file__") or "")
-    is_inside = path == folder / f"{top}.py" or path.is_relative_to(folder / top)
-    return path if is_inside and path.is_file() and top not in ("agents", "osprey_env") else None
