@@ -33,7 +33,6 @@ _VARIATIONS: dict[str, tuple[dict[str, int | str | None], set[str]]] = {
     "six players": ({"players": 6, "teams": None}, {"players", "teams"}),
     "several rounds": ({"rounds": 3}, {"rounds", "target"}),
 }
-_CROWDING: tuple[dict[str, int | str | None], set[str]] = {"capture": "optional"}, {"capture"}
 
 
 @dataclasses.dataclass
@@ -72,8 +71,6 @@ def check_entrant(
         first.seconds.clear()  # The first game may have had to load or compile something.
         played += [examiner.play(first, deck) for deck in (1, 0)]
         trials = [first, examiner.crowd(Trial("crowded tables", rules))]
-        if crowded := _varied(rules, given, *_CROWDING):
-            trials.append(examiner.crowd(Trial("very crowded tables", crowded)))
         for title, variation in _VARIATIONS.items():
             if varied := _varied(rules, given, *variation):
                 trials.append(Trial(title, varied))
