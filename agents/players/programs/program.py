@@ -6,6 +6,7 @@ import itertools
 import os
 import shlex
 import shutil
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -49,7 +50,7 @@ class Program(Player):
 
     def __init__(self, command: str) -> None:
         self._source = f"cmd:{command}"
-        self._copies = Copies(_words_of(command))
+        self._copies = Copies(_with_program_found(command))
         self._seconds: float | None = None
         self._concurrency = 1
         self._games: dict[int, dict[int, _Seat]] = {}  # The keys are the game and then the seat.
@@ -147,21 +148,28 @@ class Program(Player):
             self._copies.give_back(pipe, rules)
 
 
-def _words_of(command: str) -> list[str]:
+def words_of(command: str) -> list[str]:
+    """Split a command as a POSIX shell does. On Windows, a backslash is an ordinary letter."""
     try:
-        words = shlex.split(command)
+        words = shlex.split(command.replace("\\", "\0") if sys.platform == "win32" else command)
     except ValueError as error:
         raise OspreyError(f"cannot split cmd:{command} into words: {str(error).lower()}") from None
     if not words or "\0" in command:
         raise OspreyError("cmd: must be followed by a command, as in 'cmd:node bot.js'")
-    words = [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
-    if not shutil.which(words[0]):
-        cause = f"there is no program {brief(words[0])}"
-        if os.path.isfile(words[0]):
-            cause = f"{brief(words[0])} must be executable and have a folder, as in ./bot; or name"
+    words = [word.replace("\0", "\\") for word in words]
+    return [os.path.expanduser(word) if word.startswith("~/") else word for word in words]
+
+
+def _with_program_found(command: str) -> list[str]:
+    program, *arguments = words_of(command)
+    if not (found := shutil.which(program)):
+        cause = f"there is no program {brief(program)}"
+        if os.path.isfile(program):
+            cause = f"{brief(program)} must be executable and have a folder, as in ./bot; or name"
             cause += " its interpreter first"
         raise OspreyError(f"cannot start cmd:{command}: {cause}")
-    return words
+    # Windows cannot start `npx.cmd` by its bare name. Elsewhere, a cluster's worker finds its own.
+    return [found if sys.platform == "win32" else program, *arguments]
 
 
 def _move_in(reply: dict[str, Unchecked], number: int, count: int, pipe: Pipe) -> int:
