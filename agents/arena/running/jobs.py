@@ -12,6 +12,7 @@ from agents.arena.running.block import Block, Played
 from agents.arena.running.executors import Pool
 from agents.arena.running.runner import Runner
 from agents.arena.running.sending import packed, received, to_send
+from osprey_env.support.errors import OspreyError
 
 _JOB_SECONDS, _BATCHED_JOB_SECONDS = 1.0, 10.0  # Large batches need longer jobs.
 _MAX_GAMES = 8192  # With this many in a job, each of two entrants is asked 4,096 moves at once.
@@ -25,9 +26,10 @@ _IDLE_SECONDS = 2.0  # A worker ends its entrants' processes after this long wit
 
 
 class _Done(NamedTuple):
-    blocks: list[Block]
+    played: Played
     seconds: float
     window: int
+    error: OspreyError | None  # It stopped the job, after the games that were played.
 
 
 def play_jobs(
@@ -69,9 +71,11 @@ def play_jobs(
             size = next_size(len(games), time.perf_counter() - start, _window_of(runner))
         return
     work = functools.partial(_play_on_worker, _packed(runner), keeps_moves, early)
-    for blocks, seconds, window in pool.map(work, jobs()):
-        size = next_size(sum(len(block.games) for block in blocks), seconds, window)
-        yield Played(blocks, [])
+    for played, seconds, window, error in pool.map(work, jobs()):
+        yield played
+        if error:
+            raise error
+        size = next_size(sum(len(block.games) for block in played.blocks), seconds, window)
 
 
 def blocks_of(runner: Runner, pool: Pool, *, keeps_moves: bool) -> Iterator[Block]:
@@ -108,18 +112,21 @@ def _play_on_worker(
     """A cluster's worker outlives the tournament and is not told of its end, so it uses a timer."""
     thread = threading.get_ident()
     runner = _runner_for(source, thread)
+    start, blocks, ended = time.perf_counter(), list[Block](), list[Block]()
     try:
-        start = time.perf_counter()
-        blocks = [
-            each for played in runner.play(games, keeps_moves, early) for each in played.blocks
-        ]
+        for played in runner.play(games, keeps_moves, early):
+            blocks += played.blocks
+            ended += played.early
+    except OspreyError as error:
+        runner.close()
+        return _Done(Played(blocks, ended), 0, 0, error)
     except BaseException:
         runner.close()
         raise
     closer = threading.Timer(_IDLE_SECONDS, _close_kept, [thread])
     closer.daemon, _kept[thread] = True, _Kept(source, runner, closer)
     closer.start()
-    return _Done(blocks, time.perf_counter() - start, _window_of(runner))
+    return _Done(Played(blocks, []), time.perf_counter() - start, _window_of(runner), None)
 
 
 def _runner_for(source: bytes, thread: int) -> Runner:

@@ -11,10 +11,12 @@ from agents.arena.plan import Entrant, Plan
 from agents.arena.running.block import Block, Played
 from agents.arena.running.in_flight import InFlight
 from agents.arena.running.scorebook import Scorebook
+from agents.arena.running.separate_decks import SeparateDecks, repeats_in
 from agents.arena.timing.timed import with_limits
 from agents.players.compiled import CompiledDispatcher
-from agents.players.wrappers.guards import Refereed
+from agents.players.wrappers.guards import Refereed, Retrying
 from osprey_env.core.players.player import Player
+from osprey_env.support.errors import OspreyError
 
 MAX_CONCURRENCY = 1024
 _REPORT_SECONDS = 0.1  # Games that have ended are reported at most this often.
@@ -52,11 +54,18 @@ class Runner:
         self.wants_large_batches = all(each.takes_batches for each in traits) and not (
             self.dispatcher.are_all_compiled or self.is_concurrent
         )
+        is_costly = any(each.is_costly for each in traits)
+        self._stores_early = self.is_concurrent or is_costly
+        self._batches_in_flight = self.is_concurrent and any(
+            each.is_foreign and each.takes_batches for each in traits
+        )
         self.window: Window | None = None  # Without one, all the games of a job are open at once.
         if self.is_concurrent:
             self.window = Window(self.concurrency * waiting)
         elif plan.move_timeout and any(each.remembers for each in traits):
             self.window = Window(1)  # A process that is killed takes its games' memory with it.
+        elif is_costly:
+            self.window = Window(1)  # A stop then loses the answers of one game at most.
         elif self.wants_large_batches:
             self.window = Window(plan.block_size, can_grow=True)
         self._has_started = False
@@ -76,16 +85,23 @@ class Runner:
         is_unbounded = self.wants_large_batches and not keeps_moves and self.plan.level is None
         window = Window(len(games)) if is_unbounded or not self.window else self.window
         with contextlib.closing(self._turns(book, window)) as turns:
-            for _ in turns:
-                if time.perf_counter() - reported_at > _REPORT_SECONDS:
-                    yield book.report(with_early=self.is_concurrent and keeps_moves)
-                    reported_at = time.perf_counter()
+            try:
+                for _ in turns:
+                    if time.perf_counter() - reported_at > _REPORT_SECONDS:
+                        yield book.report(with_early=self._stores_early and keeps_moves)
+                        reported_at = time.perf_counter()
+            except OspreyError:
+                yield book.report(with_early=keeps_moves)
+                raise
         yield book.report(with_early=False)
 
     def _turns(self, book: Scorebook, window: Window) -> Generator[None, None, None]:
         """Play the unfinished games, and yield after each exchange of questions and answers."""
         in_flight = InFlight(self.dispatcher, self.concurrency) if self.is_concurrent else None
         unopened, ready, open_games = book.unfinished(), np.empty(0, np.int64), 0
+        if self._batches_in_flight:  # Games that are open together then fill one batch.
+            decks = self.plan.seatings(unopened)[0]
+            unopened = unopened[np.lexsort((repeats_in(decks), decks // window.size))]
         try:
             while len(unopened) or open_games:
                 new, unopened = np.split(unopened, [window.size - open_games])
@@ -109,4 +125,6 @@ class Runner:
     def _guarded(self, player: Player, entrant: Entrant) -> Player:
         limits = self.plan.move_timeout, self.concurrency if player.traits.is_foreign else 1
         player = with_limits(player, entrant.source, entrant.name, *limits)
-        return Refereed(player, entrant.name) if player.traits.is_foreign else player
+        if not player.traits.is_foreign:
+            return player
+        return SeparateDecks(Retrying(Refereed(player, entrant.name), entrant.name), self.plan)

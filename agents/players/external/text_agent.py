@@ -10,11 +10,11 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move, code_of
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.answers import Answers, BadAnswer, Note, attempt, note_text
+from osprey_env.core.players.answers import Answers, BadAnswer, Failure, Note, attempt, note_text
 from osprey_env.core.players.player import GameNumbers, Player
 from osprey_env.core.players.traits import Traits
 from osprey_env.support.checks import one_of, whole_number
-from osprey_env.support.errors import IllegalMove, OspreyError, brief
+from osprey_env.support.errors import IllegalMove, OspreyError, brief, one_line
 
 MAX_TRIES = 100
 _REQUEST = "End your answer with a line that holds only your move, or its number."
@@ -31,7 +31,8 @@ def from_text(ask: Callable[[str], str], tries: int = 2, *, on_failure: str = "f
     """An agent that is told the game in words, and answers in words. See `docs/own-agents.md`.
 
     Args:
-        ask: From a prompt to a reply. It is called only when there is a choice of moves.
+        ask: From a prompt to a reply. It is called only when there is a choice of moves. If it
+            raises, a tournament tries again for 15 seconds, and then stops.
         tries: How often it is asked for one move, if its answers are bad.
         on_failure: What follows the last bad answer: `"forfeit"`, or a `"random"` move.
     """
@@ -88,7 +89,10 @@ class TextAgent(Player):
 
     def _reply_to(self, prompt: str) -> str:
         """Some services give None for a reply that has no text."""
-        reply = self._ask(prompt)
+        try:
+            reply = self._ask(prompt)
+        except Exception as error:
+            raise Failure(f"ask raised {one_line(error, with_type=True)}", "outage") from error
         if not isinstance(reply, str | None):
             raise OspreyError(f"ask must return a string, not {brief(reply)}")
         return reply or ""

@@ -1,5 +1,6 @@
 """Wrappers that decide what the faults of a person's code cost."""
 
+import time
 import warnings
 from collections.abc import Sequence
 
@@ -11,6 +12,9 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.players.answers import Answers, Fault, attempt, blaming, warning_of
 from osprey_env.core.players.dispatcher import ask_about
 from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.support.errors import OspreyError
+
+PAUSES = (0.25, 1.0, 2.0, 4.0, 8.0)  # After an outage, it waits this many seconds before each try.
 
 
 class Refereed(Wrapper):
@@ -38,6 +42,30 @@ class Refereed(Wrapper):
     def finish_game(self, game: int, views: Sequence[View]) -> None:
         with warning_of(f"{self._name}'s end_game failed"):
             super().finish_game(game, views)
+
+
+class Retrying(Wrapper):
+    """A player that is asked again after an outage. If the outage lasts, it raises."""
+
+    def __init__(self, inner: Player, name: str) -> None:
+        super().__init__(inner)
+        self._name = name
+
+    def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
+        answers, pauses = self.inner.choose(views, seeds, games), iter(PAUSES)
+        while failed := {row: f for row, f in answers.faults.items() if f.kind == "outage"}:
+            if (pause := next(pauses, None)) is None:
+                news = f"{self._name} is still out of reach after {len(PAUSES) + 1} tries"
+                raise OspreyError(f"{news}: {failed.popitem()[1].message}")
+            time.sleep(pause)
+            rows = np.array([*failed])
+            again = ask_about(self.inner, rows, views, seeds, games)
+            if sum(fault.kind == "outage" for fault in again.faults.values()) < len(rows):
+                pauses = iter(PAUSES)
+            faults = {row: fault for row, fault in answers.faults.items() if row not in failed}
+            parts = [(np.arange(len(views)), answers._replace(faults=faults)), (rows, again)]
+            answers = Answers.gathered(len(views), parts)
+        return answers
 
 
 class Blamed(Wrapper):

@@ -17,7 +17,8 @@ _Result = TypeVar("_Result")
 
 MAX_NOTE = 4000  # A note is cut to this many characters.
 
-FaultKind = Literal["raised", "illegal", "timeout", "crashed", "malformed"]
+# An outage is the fault of a service that the player calls, so it never forfeits a game.
+FaultKind = Literal["raised", "illegal", "timeout", "crashed", "malformed", "outage"]
 # A player that is asked again after a bad answer counts it as one of these. None is a forfeit.
 BadAnswer = Literal["no move", "illegal move", "several moves", "random move"]
 
