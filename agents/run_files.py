@@ -1,6 +1,8 @@
 """Where a run folder keeps its agents."""
 
+import os
 import re
+import warnings
 from pathlib import Path
 
 from osprey_env.support.checks import Unchecked
@@ -38,11 +40,21 @@ def checkpoints_of(folder: Path) -> list[Path]:
     return sorted(path for path in (folder / CHECKPOINTS).glob("*") if steps_of(path) is not None)
 
 
+def stand_in_for(folder: Path) -> Path | None:
+    """The latest checkpoint of a run that has not finished. Any other path gives None."""
+    folder = Path(os.path.expanduser(folder))
+    if not os.path.exists(folder / DESCRIPTION) or (folder / FINAL_AGENT).exists():
+        return None
+    return max(checkpoints_of(folder), default=None)
+
+
 def agent_of_run(folder: Path) -> Path:
-    """The final agent, or the latest checkpoint of a run that has not finished."""
+    """The final agent, or with a warning the latest checkpoint of a run that has not finished."""
     read_description(folder)
     if (folder / FINAL_AGENT).exists():
         return folder / FINAL_AGENT
-    if checkpoints := checkpoints_of(folder):
-        return checkpoints[-1]
-    raise OspreyError(f"the run in {folder} has no checkpoint yet")
+    if not (checkpoint := stand_in_for(folder)):
+        raise OspreyError(f"the run in {folder} has no checkpoint yet")
+    news = f"{folder} has not finished, so it is taken at step {steps_of(checkpoint):,}"
+    warnings.warn(f"{news}, from its latest checkpoint, {checkpoint.name}", stacklevel=1)
+    return checkpoint

@@ -360,7 +360,7 @@ def test_a_gymnasium_spec_makes_the_same_environment():
 
 def test_greedy_never_changes():
     scores = [
-        agents.tournament(["greedy", "random"], rules, decks=20).score_of(0).value
+        agents.tournament(["greedy", "random"], rules, decks=20, seed=0).score_of(0).value
         for rules in EVERY_RULE[:6]
     ]
     assert scores == pytest.approx(EXPECTED["greedy"])

@@ -22,6 +22,8 @@ DEFAULTS_NOW_NONE = {
     "osprey_env.Rules": ("players", "capture"),
     "osprey_env.legal_moves": ("capture",),
 }
+# With no seed, a tournament is played on the test decks, and no longer on those of seed 0.
+SEED_NOW_NONE = ("agents.tournament", "evaluate")
 # People get these classes from calls, and no doc names their modules, so the modules may move.
 MOVED = {
     "osprey_env.core.observation": "osprey_env.core.one_game.observation",
@@ -81,6 +83,8 @@ def test_a_released_name_takes_the_released_arguments(release, name, released):
     found = resolve(name)
     for parameter in released or ():
         if release == 1 and parameter[0] in DEFAULTS_NOW_NONE.get(name, ()):
+            parameter[2] = "None"
+        if name in SEED_NOW_NONE and parameter[0] == "seed":
             parameter[2] = "None"
     assert released is None or takes_every_call(parameters_of(found), released)
 
@@ -150,6 +154,7 @@ def test_a_command_keeps_its_flags_and_their_defaults(release, name, released, o
     defaults = {f"--{field.name.replace('_', '-')}": field.default for field in fields}
     for setting in DEFAULTS_NOW_NONE["osprey_env.Rules"] if release == 1 else ():
         defaults[f"--{setting}"] = defaults.get(f"--{setting}") or getattr(Rules(), setting)
+    released = released | ({"--seed": None} if name in SEED_NOW_NONE else {})
     assert json.loads(json.dumps({flag: defaults[flag] for flag in released})) == released
 
 

@@ -3,11 +3,12 @@
 import contextlib
 import itertools
 import logging
-import warnings
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from agents.arena.fingerprints import ARRAYS, VALUES
 from agents.arena.results.store import Store
 from agents.arena.running.in_flight import Threads
 from agents.arena.running.runner import Runner
@@ -23,10 +24,11 @@ from osprey_env.support.errors import OspreyError
 
 _GAMES = 12  # Each entrant is checked on this many games, and on a third as many forfeits.
 _ROUNDS = 16  # Each entrant is checked on at most this many rounds in all.
-_SINGLE_QUESTIONS = 64  # An entrant whose every move is a call is asked about this many.
+_QUESTIONS = 64  # An entrant that is not built in is asked about this many moves.
 _CANDIDATES = 100_000
-_DOUBTS = 8  # This many of the moves that differ are asked for again.
-_SECOND_OPINIONS = 4  # They are asked for at most this often.
+_DOUBTS = 8  # If no more moves than this differ, each is asked for again alone.
+_MOST_OPINIONS = 16  # An entrant whose moves differ is asked at most this often.
+_MISTAKEN = 1e-4  # An unchanged entrant that plays at random should be refused this seldom.
 
 
 class _StoredMoves(NamedTuple):
@@ -39,18 +41,30 @@ class _StoredMoves(NamedTuple):
     endings: dict[int, list[View]]  # Each game has the last view of every seat here.
 
 
-def audit(store: Store, runner: Runner) -> None:
-    """Ask each entrant for some of its stored moves again, and refuse if it has changed.
-
-    An entrant that declares a hash or a version is not asked, since the store has compared those.
-    """
+def audit(store: Store, runner: Runner, *, is_vouched_for: bool) -> None:
+    """Refuse the file if an entrant has changed since it played, or if that cannot be checked."""
     played, sample = _sample(store)
-    for entrant, games in enumerate(sample):
-        if games and not runner.players[entrant].is_declared:
-            player = runner.dispatcher.players[entrant]
+    stored = {entrant.name: entrant.fingerprint for entrant in store.stored_plan.entrants}
+    for number, (entrant, games) in enumerate(zip(store.plan.entrants, sample, strict=True)):
+        if not games or is_vouched_for:
+            continue
+        old, new, player = stored[entrant.name], entrant.fingerprint or {}, runner.players[number]
+        changed = sorted({part for part, _ in old.items() ^ new.items()}) if old is not None else []
+        # A value may be a mere count of calls, so it matters only if the moves cannot tell.
+        cause = next((f"{part} has changed" for part in changed if part != VALUES), None)
+        has_code = bool((old or {}).keys() - {ARRAYS, VALUES})
+        is_same_code = has_code and not changed
+        is_known = has_code and entrant.weights_hash and not player.partners
+        if not (cause or is_known or (is_same_code and player.traits.is_costly)):
+            guarded = runner.dispatcher.players[number]
             concurrency = runner.concurrency if player.traits.is_foreign else 1
-            stored = _moves_of(entrant, games, store)
-            _check(_Witness(player, stored, concurrency), store.plan.names[entrant], store)
+            witness = _Witness(guarded, _moves_of(number, games, store), concurrency)
+            cause = _doubt_about(witness, is_same_code)
+        if cause:
+            raise OspreyError(
+                f"{store.path} may hold games of another {entrant.name}: {cause}. Store new games "
+                "in another file, or give --vouch if you know that it plays as it did"
+            )
     if played:
         logging.getLogger("osprey").warning("Reusing %s games from %s.", f"{played:,}", store.path)
 
@@ -67,9 +81,9 @@ class _Witness(NamedTuple):
         traits, is_forfeit = self.player.traits, self.stored.codes == FORFEIT
         rows = np.flatnonzero(np.diff(self.stored.views.legal_moves().offsets) > 1)
         if traits.remembers:  # It must be shown whole games, so it gets few of them.
-            rows = rows[-_SINGLE_QUESTIONS // 2 :]
-        elif traits.is_foreign and not traits.takes_batches:
-            rows = np.random.default_rng(0).permutation(rows)[:_SINGLE_QUESTIONS]
+            rows = rows[-_QUESTIONS // 2 :]
+        elif traits.is_foreign:
+            rows = np.random.default_rng(0).permutation(rows)[:_QUESTIONS]
         return np.union1d(rows, np.flatnonzero(is_forfeit))
 
     def moves(self, rows: np.ndarray, *, in_a_batch: bool = False) -> np.ndarray:
@@ -92,7 +106,9 @@ class _Witness(NamedTuple):
     def _ask(self, rows: np.ndarray) -> np.ndarray:
         views, seeds, stored, games, endings = self.stored
         remembers = self.player.traits.remembers
-        codes, faults, _ = ask_about(self.player, rows, views, seeds, games if remembers else None)
+        # A player that only sees the ends of games would wait for one after each of these turns.
+        numbers = None if self.player.traits.sees_ends and not remembers else games
+        codes, faults, _ = ask_about(self.player, rows, views, seeds, numbers)
         late = [row for row, fault in faults.items() if fault.kind == "timeout"]
         codes[late] = stored[rows[late]]
         if remembers:
@@ -100,25 +116,37 @@ class _Witness(NamedTuple):
         return codes
 
 
-def _check(witness: _Witness, name: str, store: Store) -> None:
-    if not len(rows := witness.first_rows()):
-        return
+def _doubt_about(witness: _Witness, is_same_code: bool) -> str | None:
+    """Why the entrant's moves do not show that it is the same, or None if they do."""
+    rows = witness.first_rows()
+    if is_same_code:  # Its forfeits may have come by chance, and they are still its own.
+        rows = rows[witness.stored.codes[rows] != FORFEIT]
+    if not len(rows):
+        return None
     stored, now = witness.stored.codes[rows], witness.moves(rows, in_a_batch=True)
-    if not (differs := now != stored).any():
-        return
-    # A network's rounding can depend on the batch, so the second opinions are asked singly.
-    doubts, was_move = np.flatnonzero(differs)[:_DOUBTS], stored != FORFEIT
-    opinions = (witness.moves(rows[doubts]) for _ in range(_SECOND_OPINIONS))
-    if not all(np.array_equal(now[doubts], again) for again in opinions):
-        caveat = "does not repeat its moves, so it may not be the agent that played them"
-    elif was_move.any() and not (differs & was_move).any():  # A fault can come by chance.
-        caveat = "no longer forfeits where it did, and those forfeits still count"
+    doubts = np.flatnonzero(now != stored)
+    if len(doubts) <= _DOUBTS:  # A network's rounding can depend on the batch.
+        doubts = doubts[witness.moves(rows[doubts]) != stored[doubts]]
+    if not len(doubts):
+        return None
+    differently = f"it now plays game {witness.stored.games[rows[doubts[0]]]} differently"
+    # By chance alone, the stored move is the odd one out of n opinions once in n times.
+    for _ in range(min(math.ceil(_MISTAKEN ** (-1 / len(doubts))), _MOST_OPINIONS) - 1):
+        again = witness.moves(rows, in_a_batch=True)
+        if not np.array_equal(again, now):
+            break
     else:
-        raise OspreyError(
-            f"{store.path} holds games of another {name}: it now plays game "
-            f"{witness.stored.games[rows[doubts[0]]]} differently. Store new games in another file"
-        )
-    warnings.warn(f"stored games are reused, but {name} {caveat}", stacklevel=4)
+        return differently
+    if not is_same_code:
+        return "it does not repeat its moves, and its code cannot be shown to be the same"
+    # An unchanged entrant agrees with its stored moves as often as with its new ones.
+    with_new, with_stored = (
+        np.count_nonzero((now == one) & (now != other))
+        for one, other in ((again, stored), (stored, again))
+    )
+    count = int(with_new + with_stored)
+    chance = sum(math.comb(count, fewer) for fewer in range(with_stored + 1)) / 2**count
+    return differently if chance < _MISTAKEN else None
 
 
 def _sample(store: Store) -> tuple[int, list[list[int]]]:

@@ -1,16 +1,26 @@
 """From what a caller enters to the entrants of a plan, and their players."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from agents.arena.plan import MAX_ENTRANTS, Entrant
 from agents.arena.timing.timed import Timed
-from agents.players.loading import Source, is_code_alone, load_player, split_code
-from agents.run_files import checkpoints_of, steps_of
+from agents.players.loading import (
+    BUILT_IN,
+    Source,
+    is_code_alone,
+    load_player,
+    partners_in,
+    split_code,
+)
+from agents.players.wrappers import mixed
+from agents.players.wrappers.team import JOINT
+from agents.run_files import checkpoints_of, stand_in_for, steps_of
 from osprey_env.core.players.adapters import name_of
 from osprey_env.core.players.player import Player
+from osprey_env.core.ruleset.rules import CLASSIC, Rules
 from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
@@ -30,7 +40,8 @@ def enter(
     for name, source in (given if isinstance(given, Mapping) else named(given)).items():
         player = load_entrant(str(name), source, is_timed=is_timed)
         text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        steps = steps_of(Path(split_code(text)[0])) if text else None
+        path = Path(split_code(text or "")[0])
+        steps = steps_of(stand_in_for(path) or path) if text else None
         entries.append(Entry(Entrant(str(name), text, player.weights_hash, steps), player))
     return entries
 
@@ -59,12 +70,42 @@ def named(sources: Sequence[Source]) -> dict[str, Source]:
     """A name for each entrant: what was typed, or its class's, with a number if that repeats."""
     by_name: dict[str, Source] = {}
     for source in sources:
-        name = stem = (
-            os.fspath(source) if isinstance(source, str | os.PathLike) else name_of(source)
-        )
+        is_text = isinstance(source, str | os.PathLike)
+        name = stem = _with_steps(os.fspath(source)) if is_text else name_of(source)  # type: ignore[arg-type]
         copies = 1
         while name in by_name:
             copies += 1
             name = f"{stem} ({copies})"
         by_name[name] = source
     return by_name
+
+
+def _with_steps(source: str) -> str:
+    """The source, with each unfinished run in it named as its checkpoint is, such as `run@4096`."""
+    names = []
+    for text in partners_in(source, os.path.exists):
+        path = split_code(text.removesuffix(mixed.SUFFIX))[0]
+        checkpoint = None if path in BUILT_IN else stand_in_for(Path(path))
+        names.append(
+            text.replace(path, f"{path}@{steps_of(checkpoint)}", 1) if checkpoint else text
+        )
+    return JOINT.join(names)
+
+
+def rules_for(players: Iterable[tuple[str, Player]]) -> Rules:
+    """The rules that the trained ones among the named players share, or else the classic ones."""
+    trained = [
+        (source or name, member.trained_rules)
+        for name, player in players
+        for member, source in player.partners or [(player, None)]
+        if member.trained_rules
+    ]
+    first, shared = trained[0] if trained else ("", [CLASSIC])
+    for name, own in trained:
+        if not (still_shared := [rules for rules in shared if rules in own]):
+            raise OspreyError(
+                f"{first} was trained for {shared[0]}, but {name} for {own[0]}. "
+                "Give the rules to play by, such as --players or --variant"
+            )
+        shared = still_shared
+    return CLASSIC if CLASSIC in shared else shared[0]

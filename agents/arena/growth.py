@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from agents.arena.fingerprints import without_new_files
 from agents.arena.plan import EarlierStage, Entrant, Plan
 from agents.players.networks.shipped import FirstPpo
 from osprey_env.core.ruleset.notation import names_of
@@ -33,7 +34,14 @@ def reconciled(stored: Plan, asked: Plan) -> Plan:
     if earlier_stages and asked.decks < earlier_stages[-1].decks:
         raise cannot_shrink(earlier_stages[-1].decks, asked)
     block_size = (asked if is_joined else stored).block_size
-    return dataclasses.replace(asked, earlier=earlier_stages, block_size=block_size)
+    marks = {entrant.name: entrant.fingerprint for entrant in stored.entrants}
+    entrants = tuple(
+        dataclasses.replace(e, fingerprint=without_new_files(e.fingerprint, marks.get(e.name)))
+        for e in asked.entrants
+    )
+    return dataclasses.replace(
+        asked, entrants=entrants, earlier=earlier_stages, block_size=block_size
+    )
 
 
 def cannot_shrink(decks: int, asked: Plan) -> OspreyError:

@@ -34,6 +34,8 @@ class Entrant:
     partners: tuple["Entrant", ...] = ()  # A team in cross-play lists its members, by seat.
     program: str | None = None  # An outside program gives this name and this version.
     version: str | None = None
+    # Stored games are tied to this. It is None in memory alone, and in files before version 4.
+    fingerprint: dict[str, str] | None = dataclasses.field(default=None, hash=False)
 
 
 def members_of(entrant: Entrant, team_size: int) -> list[Seated]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from agents.arena.audit import audit
 from agents.arena.cross_play import teams_of
-from agents.arena.entrants import Entry, enter
+from agents.arena.entrants import Entry, enter, rules_for
+from agents.arena.fingerprints import fingerprint_of
 from agents.arena.plan import MAX_BLOCK, Plan
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
@@ -25,6 +26,7 @@ from agents.display.status import counting, reporting
 from agents.players.loading import Source
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules, checked_rules
+from osprey_env.core.seeds import TEST_SEED
 from osprey_env.support.checks import (
     Unchecked,
     checked_path,
@@ -46,7 +48,7 @@ def tournament(
     rules: Rules | None = None,
     *,
     decks: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     schedule: str = "round-robin",
     until_decided: bool = False,
     level: float = 0.01,
@@ -57,14 +59,16 @@ def tournament(
     progress: Callable[[int, int], None] | bool | None = None,
     against: Source | None = None,
     concurrency: int = 1,
+    vouch: bool = False,
 ) -> Results:
     """Compare agents in duplicate play. See `docs/tournaments.md`.
 
     Args:
         entrants: Agents, or whatever `load` takes. A dict gives them names.
-        rules: By default, two-player Osprey.
+        rules: By default, those that the trained entrants share, or else two-player Osprey.
         decks: For each group of entrants: 1,000 by default, or at most 1,000,000 until decided.
-        seed: Seeds the decks and all other randomness.
+        seed: Seeds the decks and all other randomness. By default they are the test decks, which no
+            training deals, or those of the tournament in `out`.
         schedule: `"round-robin"`, `"gauntlet"`, `"solo"` or `"cross-play"`.
         until_decided: Whether to stop once a sequential test of two entrants has a verdict.
         level: In that test, a score within this of par counts as level.
@@ -76,10 +80,16 @@ def tournament(
         against: In cross-play, the opponent of every team. By default it is `expert`.
         concurrency: How many questions are kept in flight for each entrant that is not built in.
             Above 1, those agents are called from several threads.
+        vouch: Reuse the games in `out` without checking the entrants' code, files and moves.
     """
-    rules = checked_rules(rules)
+    if yes_or_no("vouch", vouch) and out is None:
+        raise OspreyError("vouch means nothing without out, where games are stored")
+    path = None if out is None else checked_path("out", out)
     concurrency = whole_number("concurrency", concurrency, 1, MAX_CONCURRENCY)
-    entries = _entries(entrants, rules, schedule, against, is_timed=move_timeout is not None)
+    is_timed = move_timeout is not None
+    entries, rules = _entries(
+        entrants, rules, schedule, against, is_stored=bool(path), is_timed=is_timed
+    )
     if decks is None:
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
     if not yes_or_no("until_decided", until_decided) and real_number("level", level, 0, 1) != 0.01:
@@ -88,7 +98,8 @@ def tournament(
     if until_decided and schedule == CROSS_PLAY:
         raise OspreyError("playing until decided needs 2 entrants, so it cannot be cross-play")
     band = real_number("level", level, 0, 1) if until_decided else None
-    plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
+    deck_seed = TEST_SEED if seed is None else seed
+    plan = plan_for(entries, rules, schedule, decks, deck_seed, band, move_timeout)
     players = [entry.player for entry in entries]
     if concurrency > 1 and not any(player.traits.is_foreign for player in players):
         advice = "concurrency does nothing for built-in agents; workers would make them faster"
@@ -100,13 +111,13 @@ def tournament(
             for entrant, player in entries
         )
         pool, store = stack.enter_context(open_pool(workers, cluster, in_kernels=in_kernels)), None
-        if out is not None:
-            store = stack.enter_context(contextlib.closing(Store(checked_path("out", out), plan)))
-            plan = store.plan
+        if path:
+            store = Store(path, plan, has_own_seed=seed is not None)
+            plan = stack.enter_context(contextlib.closing(store)).plan
         runner = stack.enter_context(contextlib.closing(Runner(plan, players, concurrency)))
         if store:
             store.check_end()
-            audit(store, runner)
+            audit(store, runner, is_vouched_for=vouch)
             store.save_plan()
 
         def play_from(first_game: int) -> Iterator[Played]:
@@ -166,14 +177,28 @@ def plan_for(
 
 
 def _entries(
-    entrants: Unchecked, rules: Rules, schedule: str, against: Source | None, *, is_timed: bool
-) -> list[Entry]:
-    if one_of("the schedule", schedule, SCHEDULES) == CROSS_PLAY:
-        opponent = enter([DEFAULT_OPPONENT if against is None else against], fewest=1)
-        return opponent + teams_of(enter(entrants), rules)
-    if against is not None:
+    entrants: Unchecked,
+    rules: Rules | None,
+    schedule: str,
+    against: Source | None,
+    *,
+    is_stored: bool,
+    is_timed: bool,
+) -> tuple[list[Entry], Rules]:
+    """The entries, with their fingerprints if their games are stored, and the rules."""
+    rules = None if rules is None else checked_rules(rules)
+    if is_cross_play := one_of("the schedule", schedule, SCHEDULES) == CROSS_PLAY:
+        entries = enter([DEFAULT_OPPONENT if against is None else against], fewest=1)
+        entries += enter(entrants)
+    elif against is None:
+        entries = enter(entrants, is_timed=is_timed)
+    else:
         raise OspreyError(f"against names the opponent in cross-play; {brief(schedule)} has none")
-    return enter(entrants, is_timed=is_timed)
+    for place, (entrant, player) in enumerate(entries if is_stored else ()):
+        marks = fingerprint_of(entrant.source, player)
+        entries[place] = Entry(dataclasses.replace(entrant, fingerprint=marks), player)
+    rules = rules or rules_for((entrant.name, player) for entrant, player in entries)
+    return entries[:1] + teams_of(entries[1:], rules) if is_cross_play else entries, rules
 
 
 def _block_size(players: Sequence[Player], rules: Rules, *, is_timed: bool) -> int:

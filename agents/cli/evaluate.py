@@ -9,7 +9,7 @@ from agents.arena.tournament import tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
 from agents.players.loading import Source
-from osprey_env.core.ruleset.rules import RuleSettings
+from osprey_env.core.ruleset.rules import SETTINGS, RuleSettings
 from osprey_env.support.errors import OspreyError
 
 
@@ -27,8 +27,8 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     """In cross-play, the opponent of every team. By default, expert."""
     decks: int | None = None
     """How many decks each group plays. By default 1,000, or up to 1,000,000 if until decided."""
-    seed: int = 0
-    """Seeds the decks and all other randomness."""
+    seed: int | None = None
+    """Seeds the decks and all other randomness. By default, the test decks, or those in --out."""
     until_decided: bool = False
     """Play two entrants until one is shown better, or they are shown level."""
     level: float = 0.01
@@ -39,11 +39,14 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     """Questions in flight for each entrant that is not built in. Its code must allow threads."""
     out: Path | None = None
     """Store the games in this SQLite file. Later commands play only the missing games."""
+    vouch: bool = False
+    """Reuse the games in --out without checking the entrants' code, files and moves."""
 
 
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "evaluate", arguments)
-    rules, entrants = options.rules(), _entrants(options)
+    rules = options.rules() if typed.keys() & SETTINGS else None
+    entrants = _entrants(options)
     options.prepare(options.out)
     settings = flags.only(tournament, typed | {"entrants": entrants, "rules": rules})
     with terminal.results_only():

@@ -59,7 +59,7 @@ def _run(name: str, arguments: list[str]) -> int:
     except ImportError as error:
         print(f"osprey {name}: {error}", file=sys.stderr)
         return _REFUSED
-    from osprey_env.support.errors import OspreyError, printable  # noqa: PLC0415
+    from osprey_env.support.errors import ForfeitWarning, OspreyError, printable  # noqa: PLC0415
 
     def replace_with_ascii(error: UnicodeError) -> tuple[str, int]:
         assert isinstance(error, UnicodeEncodeError)  # The handler is used only for output.
@@ -69,6 +69,7 @@ def _run(name: str, arguments: list[str]) -> int:
         codecs.register_error("osprey-plain", replace_with_ascii)
         sys.stdout.reconfigure(errors="osprey-plain")
     warnings.formatwarning = lambda message, *_, **__: f"warning: {printable(str(message))}\n"
+    warnings.simplefilter("ignore", ForfeitWarning)  # Each command reports forfeits in its results.
     try:
         importlib.import_module(f"agents.cli.{name}").run(arguments)
     except BrokenPipeError:

@@ -31,6 +31,9 @@ def seed_for(seed: int | None, purpose: str) -> int:
     return key_of(seed, purpose) % 2**64
 
 
+TEST_SEED = seed_for(0, "test")  # No seed that a person would type deals these decks.
+
+
 def draw_key(rng: np.random.Generator) -> int:
     if not isinstance(rng, np.random.Generator):
         raise OspreyError(f"rng must be a NumPy Generator, from default_rng(), not {brief(rng)}")

@@ -11,6 +11,10 @@ class OspreyError(ValueError):
     """The `ValueError` that bad input raises. Its message is one line that names the cause."""
 
 
+class ForfeitWarning(UserWarning):
+    """Some scores count games that were forfeited, and not played out."""
+
+
 class IllegalMove(OspreyError):
     """The `OspreyError` for a move or action that the rules do not allow. Nothing has changed."""
 

@@ -18,24 +18,20 @@ from agents.arena.growth import cannot_shrink, reconciled
 from agents.arena.plan import MAX_BLOCK, Plan, members_of
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
-from agents.arena.running.block import Block, is_forfeit, outcome_type
-from agents.arena.schedule import CROSS_PLAY
+from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.one_game.game import Game
-from osprey_env.core.ruleset.rules import version_for
 from osprey_env.data.records import Notes, Record, kept_notes
 from osprey_env.support.checks import Unchecked, checked_path, whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import check_header, header, is_database, parse_json, reading
 from osprey_env.support.settings import validated
 
-RESULTS_VERSION = 3
+RESULTS_VERSION = 4
 _GAMES_AT_ONCE = 2**16
 _SCHEMA = (
-    "CREATE TABLE tournament (description TEXT NOT NULL)",
-    "CREATE TABLE blocks (first_game INTEGER PRIMARY KEY,"
+    "CREATE TABLE IF NOT EXISTS tournament (description TEXT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS blocks (first_game INTEGER PRIMARY KEY,"
     " outcomes BLOB, choices BLOB, faults TEXT)",
-)
-_SCHEMA_OF_VERSION_3 = (
     "CREATE TABLE IF NOT EXISTS early (first_game INTEGER PRIMARY KEY,"
     " outcomes BLOB, choices BLOB, faults TEXT)",
     "CREATE TABLE IF NOT EXISTS notes (game INTEGER, turn INTEGER, text TEXT,"
@@ -55,9 +51,10 @@ class Store:
     """An open results file.
 
     Given a `plan`, it creates the file, or checks that the plan can continue the stored tournament.
+    Unless that plan `has_own_seed`, it takes the stored one.
     """
 
-    def __init__(self, path: Path, plan: Plan | None = None) -> None:
+    def __init__(self, path: Path, plan: Plan | None = None, *, has_own_seed: bool = True) -> None:
         self.path = path
         # The last block read is kept, because games are mostly read in order.
         self._latest: Block | None = None
@@ -71,9 +68,11 @@ class Store:
             try:
                 if plan is not None:
                     self._create_if_empty(plan)
-                self._stored_plan, self._version = self._read_description()
+                self.stored_plan, self._version = self._read_description()
+                if plan is not None and not has_own_seed:
+                    plan = dataclasses.replace(plan, seed=self.stored_plan.seed)
                 self.use_plan(
-                    self._stored_plan if plan is None else reconciled(self._stored_plan, plan)
+                    self.stored_plan if plan is None else reconciled(self.stored_plan, plan)
                 )
             except BaseException:
                 self._db.close()
@@ -94,40 +93,36 @@ class Store:
         block = self._block_with(self.plan.games - 1)
         if block and block.games.stop > self.plan.games:
             with database_errors(self.path, "open"):
-                raise cannot_shrink(self._stored_plan.decks, self.plan)
+                raise cannot_shrink(self.stored_plan.decks, self.plan)
 
     def save_plan(self) -> None:
         """Store the plan that was asked for, unless it would leave out some stored games.
 
         Nothing else changes the plan of an existing file.
         """
-        if self.plan != self._stored_plan and self._keeps_all_games():
+        if self.plan != self.stored_plan and self._keeps_all_games():
             with self._writing():
-                self._describe(self.plan, max(self._version, 2))
-                if self._version == 3:  # Other games may get the numbers that the plan gives up.
-                    for table, column in (("early", "first_game"), ("notes", "game")):
-                        self._db.execute(
-                            f"DELETE FROM {table} WHERE {column} >= ?", [self.plan.games]
-                        )
+                self._describe(self.plan)
+                # Other games may get the numbers that the plan gives up.
+                for table, column in (("early", "first_game"), ("notes", "game")):
+                    self._db.execute(f"DELETE FROM {table} WHERE {column} >= ?", [self.plan.games])
 
     def add(self, blocks: Sequence[Block], early: Sequence[Block] = ()) -> None:
         """Store whole blocks, and games that have ended before the rest of their blocks."""
         every = [*blocks, *early]
         notes = [(game, *n) for block in every for game, own in block.notes.items() for n in own]
-        has_bad_answers = not all(is_forfeit(each) for block in every for each in block.faults)
         if not every:
             return
         with self._writing():
-            if (early or notes or has_bad_answers) and self._version < 3:
-                self._describe(self._stored_plan, 3)
+            if self._version < RESULTS_VERSION:
+                self._describe(self.stored_plan)
             for table, block in [*(("blocks", b) for b in blocks), *(("early", b) for b in early)]:
                 self._db.execute(
                     f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)", self._row(block)
                 )
-            if self._version == 3:
-                self._db.executemany("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", notes)
-                ends = [(block.games.stop,) for block in blocks[-1:]]
-                self._db.executemany("DELETE FROM early WHERE first_game < ?", ends)
+            self._db.executemany("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", notes)
+            ends = [(block.games.stop,) for block in blocks[-1:]]
+            self._db.executemany("DELETE FROM early WHERE first_game < ?", ends)
 
     def early_games(self) -> dict[int, Block]:
         """The games that are stored ahead of their blocks, by number, with their moves."""
@@ -236,7 +231,7 @@ class Store:
         with database_errors(self.path, "read"):
             if (row := self._db.execute(query, (number,)).fetchone()) is None:
                 return None
-            games_left = max(self.plan.games, self._stored_plan.games) - row[0]
+            games_left = max(self.plan.games, self.stored_plan.games) - row[0]
             block = self._block_in(row, min(MAX_BLOCK, games_left))
         return block if number in block.games else None
 
@@ -256,22 +251,18 @@ class Store:
     def _create_if_empty(self, plan: Plan) -> None:
         self._db.execute("BEGIN IMMEDIATE")
         if not self._db.execute("SELECT name FROM sqlite_master").fetchone():
-            for statement in _SCHEMA:
-                self._db.execute(statement)
-            self._describe(plan, 1)
+            self._describe(plan)
         self._db.execute("COMMIT")
 
-    def _describe(self, plan: Plan, version: int) -> None:
-        """Store the plan, in the oldest version from `version` on that can hold it."""
-        has_programs = any(entrant.program for entrant in plan.entrants)
-        needs = version_for(plan.rules), 2 * (plan.kind == CROSS_PLAY), 3 * has_programs
-        self._stored_plan, self._version = plan, max(version, *needs)
-        for statement in _SCHEMA_OF_VERSION_3 if self._version == 3 else ():
+    def _describe(self, plan: Plan) -> None:
+        """Store the plan, and bring the file up to the newest version."""
+        self.stored_plan, self._version = plan, RESULTS_VERSION
+        for statement in _SCHEMA:
             self._db.execute(statement)
+        fields = dataclasses.asdict(plan) | {"rules": plan.rules.stored()}
+        description = json.dumps(header("results", RESULTS_VERSION) | {"plan": fields})
         self._db.execute("DELETE FROM tournament")
-        self._db.execute(
-            "INSERT INTO tournament VALUES (?)", [_description_of(plan, self._version)]
-        )
+        self._db.execute("INSERT INTO tournament VALUES (?)", [description])
 
     def _read_description(self) -> tuple[Plan, int]:
         (text,) = self._db.execute("SELECT description FROM tournament").fetchone()
@@ -282,7 +273,7 @@ class Store:
         with database_errors(self.path, "write"), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             plan, self._version = self._read_description()
-            if plan != self._stored_plan:
+            if plan != self.stored_plan:
                 raise OspreyError("another process has made its tournament larger")
             yield
 
@@ -316,18 +307,6 @@ def open_results(path: str | os.PathLike[str]) -> Results:
             news = f"{' and '.join(waiting)} had not played a whole cycle when {path} was stopped"
             warnings.warn(f"{news}, so these results are from before that", stacklevel=2)
         return Results(totals)
-
-
-def _description_of(plan: Plan, version: int) -> str:
-    """The plan as JSON. The keys that later versions added are left out where they are empty."""
-
-    def without_empty(pairs: list[tuple[str, object]]) -> dict[str, object]:
-        return {
-            k: v for k, v in pairs if v or k not in ("earlier", "partners", "program", "version")
-        }
-
-    fields = dataclasses.asdict(plan, dict_factory=without_empty) | {"rules": plan.rules.stored()}
-    return json.dumps(header("results", version) | {"plan": fields})
 
 
 @functools.lru_cache(maxsize=1)

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,8 +16,9 @@ from agents.arena.running.block import is_forfeit
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
 from agents.display.summaries import Summarised, Summary
 from osprey_env.core.ruleset.rules import version_for
+from osprey_env.core.seeds import TEST_SEED
 from osprey_env.support.checks import one_of, whole_number
-from osprey_env.support.errors import OspreyError, brief
+from osprey_env.support.errors import ForfeitWarning, OspreyError, brief, counted
 from osprey_env.support.files import header
 
 
@@ -72,6 +74,7 @@ class Results(Summarised):
         """Whether all the games were played, or the sequential test has a verdict."""
         self.head_to_head: np.ndarray = head_to_head(totals.wins)
         """float64[names, names]: how often the row finished above the column; NaN if never met."""
+        self._warn_of_forfeits()
 
     def __getitem__(self, name: str) -> Standing:
         return dict(zip(self.names, self._by_entrant, strict=True))[name]
@@ -80,9 +83,17 @@ class Results(Summarised):
         return iter(self.names)
 
     def score_of(self, entrant: int) -> Estimate:
-        """The score of the entrant at that place in `names`."""
+        """The score of the entrant at that place in `names`. It warns if it counts forfeits."""
         count = len(self.names)
-        return self._totals.scores.estimate(whole_number("entrant", entrant, -count, count - 1))
+        score = self._totals.scores.estimate(whole_number("entrant", entrant, -count, count - 1))
+        self._warn_of_forfeits()
+        return score
+
+    def _warn_of_forfeits(self) -> None:
+        for fault in self.faults:
+            games = counted(fault["count"], "game")
+            news = f"{fault['entrant']} forfeited {games}, which the scores count as lost"
+            warnings.warn(f"{news}: {fault['example']}", ForfeitWarning, stacklevel=1)
 
     def difference(self, a: str, b: str) -> Estimate:
         """The score of the entrant `a` less that of `b`, paired over the decks that both played.
@@ -153,8 +164,9 @@ class Results(Summarised):
     @property
     def caption(self) -> str:
         so_far = "" if self.is_finished else " so far"
+        decks = "the test decks" if self.plan.seed == TEST_SEED else f"seed {self.plan.seed}"
         return (
-            f"{self.rules}; {self.plan.kind}, seed {self.plan.seed}.\n"
+            f"{self.rules}; {self.plan.kind}, {decks}.\n"
             f"{self.decks:,} decks, {self.games:,} games{so_far}. Par is {self.par:.3f}."
         )
 

@@ -10,7 +10,7 @@ import pickle
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import IO, NamedTuple
 
 from numba.core import event
@@ -19,6 +19,7 @@ from agents.arena.running.sending import Sent, received
 from osprey_env.core.players.answers import Answers, Fault, attempt
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.traits import Traits
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
@@ -34,6 +35,7 @@ class Description(NamedTuple):
     weights_hash: str | None
     program: str | None
     version: str | None
+    trained_rules: Sequence[Rules]
 
 
 def main() -> None:

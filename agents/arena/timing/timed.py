@@ -79,8 +79,8 @@ class Timed(Player):
             self._adopt(self._host(is_alone=False).call("describe"))
 
     @property
-    def is_declared(self) -> bool:
-        return self._inner.is_declared if self._inner else super().is_declared
+    def trained_rules(self) -> Sequence[Rules]:
+        return self._trained_rules
 
     def __getstate__(self) -> dict[str, object]:
         return {name: each for name, each in vars(self).items() if name not in _OWN}
@@ -257,7 +257,7 @@ class Timed(Player):
         self._pickled, self._fork_patience, self._is_on_trial = None, _FORK_PATIENCE, False
 
     def _adopt(self, described: Description) -> None:
-        traits, self.weights_hash, self.program, self.version = described
+        traits, self.weights_hash, self.program, self.version, self._trained_rules = described
         self._takes_batches = traits.takes_batches
         self.traits = dataclasses.replace(
             traits,

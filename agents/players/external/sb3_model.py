@@ -54,7 +54,6 @@ def load_model(path: Path) -> Player:
         _Model(policy, inputs).act(trial.view(), np.random.default_rng(0))
     player = (_Recurrent if hasattr(policy, "lstm_actor") else _Model)(policy, inputs)
     player.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
-    player.traits = dataclasses.replace(player.traits, has_computed_hash=True)
     return player
 
 
@@ -104,8 +103,8 @@ class _Inputs:
             wrapper = "VecNormalize" if had_vec_normalize else others
             raise OspreyError(f"it was trained behind {wrapper}; {_ADVICE}")
         if last is not None and not self.layout.has_pages:  # Observations show the rules too.
-            games = Views.decode(last["observation"]).games()
-            self.repertoire = dataclasses.replace(self.repertoire, trained_on=games)
+            rules, _ = Views.decode(last["observation"]).distinct_rules()
+            self.repertoire = dataclasses.replace(self.repertoire, trained_on=rules, given=rules)
 
     def _is_plain(self, name: str, rows: np.ndarray) -> bool:
         if name == "observation" and self.layout.has_pages:

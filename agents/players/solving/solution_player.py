@@ -103,6 +103,10 @@ class SolutionPlayer(Player):
         return "solution"
 
     @property
+    def trained_rules(self) -> list[Rules]:
+        return [self._rules]
+
+    @property
     def kernels(self) -> Kernels:
         return _locate, solve_subgames, score_last_moves
 

@@ -55,10 +55,6 @@ class Team(Player):
         return "_RememberingTeam" if self.traits.remembers else "Partners"
 
     @property
-    def is_declared(self) -> bool:
-        return all(player.is_declared for player in self._players)
-
-    @property
     def kernels(self) -> Kernels:
         return [kernel for player in self._players for kernel in player.kernels]
 

@@ -24,6 +24,10 @@ class Wrapper(Player):
         )
 
     @property
+    def trained_rules(self) -> Sequence[Rules]:
+        return self.inner.trained_rules
+
+    @property
     def kernels(self) -> Kernels:
         return self.inner.kernels
 

@@ -28,7 +28,7 @@ from agents.training.studies.comparison_in_words import summary_of
 from agents.training.studies.groups import Group, groups_in
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules, checked_rules
-from osprey_env.core.seeds import MAX_SEED, seed_for
+from osprey_env.core.seeds import MAX_SEED, TEST_SEED
 from osprey_env.support.checks import checked_path, one_of, whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header
@@ -37,7 +37,6 @@ from osprey_env.support.threads import USABLE_CORES
 DEFAULT_YARDSTICK = "expert"
 MAX_DECKS = 1_000_000
 # No training deals the decks of this seed, and every run is tested on the same ones.
-TEST_SEED = seed_for(0, "test")
 _TEST_ROUNDS = 4000
 
 SCORE = "score"

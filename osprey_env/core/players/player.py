@@ -73,10 +73,9 @@ class Player:
         return type(self).__name__
 
     @property
-    def is_declared(self) -> bool:
-        """Whether its author has given it a hash or a version, which changes whenever it does."""
-        has_mark = bool(self.weights_hash or self.version)
-        return self.traits.is_foreign and has_mark and not self.traits.has_computed_hash
+    def trained_rules(self) -> Sequence[Rules]:
+        """The rules that a person trained or solved it under, if those are known."""
+        return self.repertoire.given if self.repertoire else ()
 
     @property
     def effort(self) -> int | None:

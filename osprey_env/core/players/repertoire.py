@@ -17,6 +17,7 @@ class Repertoire:
     is_wide: bool
     refusal: str | None = None  # This says why it can play no other game, if that is so.
     name: str = "a network"
+    given: Sequence[Rules] = ()  # A person's network has its exact rules here, tables included.
 
     @classmethod
     def of(
@@ -24,7 +25,8 @@ class Repertoire:
     ) -> "Repertoire":
         """A network on classic observations refuses other games, since those do not show it."""
         is_blind = reads_observations and not is_wide
-        return cls(trained_on, is_wide, "whose observations it cannot read" if is_blind else None)
+        refusal = "whose observations it cannot read" if is_blind else None
+        return cls(trained_on, is_wide, refusal, given=trained_on)
 
     def __post_init__(self) -> None:
         self.trained_on = self.trained_on if self.is_wide else [CLASSIC]

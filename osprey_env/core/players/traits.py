@@ -26,8 +26,6 @@ class Traits:
     """Its answers may come with notes."""
     keeps_time: bool = False
     """It moves in processes of its own, so `Player.limited` can give it a time limit."""
-    has_computed_hash: bool = False
-    """Osprey made its `weights_hash` from its weights, so the hash misses a change to its code."""
     reads_history: bool = False
     """The moves of earlier deals can change its play, beyond the cards that they left."""
     reads_seat_number: bool = False

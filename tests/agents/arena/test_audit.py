@@ -1,14 +1,20 @@
 """Stored games are reused only for the agents that played them."""
 
+import json
+import os
 import random
+import shutil
+import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import agents
 from osprey_env import OspreyError, Rules
-from tests.helpers import slow
+from tests.helpers import ROOT, SAMPLES, slow
 
 FIRST = "def act(view, rng):\n    return view.legal_moves()[ 0]\n"
 LAST = FIRST.replace("[ 0]", "[-1]")  # The same size, which fools Python's cache of bytecode.
@@ -35,7 +41,7 @@ def test_another_agent_under_the_same_name_is_refused(play, rules, tmp_path, cap
 
 
 @pytest.mark.parametrize("timeout", [None, slow(60)])
-def test_an_edited_file_is_refused_unless_its_moves_are_the_same(play, timeout, tmp_path):
+def test_an_edited_file_is_refused_unless_only_its_comments_differ(play, timeout, tmp_path):
     path = tmp_path / "mine.py"
     path.write_text(FIRST)
     first = play(f"py:{path}:act", move_timeout=timeout)
@@ -46,15 +52,85 @@ def test_an_edited_file_is_refused_unless_its_moves_are_the_same(play, timeout, 
     assert play(f"py:{path}:act", move_timeout=timeout).as_dict() == first.as_dict()
 
 
-@pytest.mark.slow
-def test_an_agent_whose_rare_crash_is_gone_resumes_with_a_warning(play):
-    def fragile(view, rng):
-        assert view.hand[:3] != (0, 1, 2)
-        return view.legal_moves()[0]
+def test_a_change_that_shows_only_in_rare_positions_is_refused(play, tmp_path):
+    code = "def act(view, rng):\n    return view.legal_moves()[-(view.hand == {})]\n"
+    (tmp_path / "main.py").write_text(
+        "def act(view, rng):\n    import lib.rare\n    return lib.rare.act(view, rng)\n"
+    )
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "rare.py").write_text(code.format((0, 1, 2, 3)))
+    play(f"py:{tmp_path}/main.py:act")
+    (tmp_path / "lib" / "rare.py").write_text(code.format((0, 1, 2, 4)))
+    with pytest.raises(OspreyError, match=r"the module lib\.rare has changed.*--vouch"):
+        play(f"py:{tmp_path}/main.py:act")
 
-    assert 0 < play(SimpleNamespace(act=fragile), decks=1000)["mine"].forfeits < 20
-    with pytest.warns(UserWarning, match="those forfeits still count"):
-        play(SimpleNamespace(act=lambda view, rng: view.legal_moves()[0]), decks=1000)
+
+def test_an_edited_program_is_refused_until_it_is_vouched_for(osprey, refusal):
+    bot = Path(shutil.copy(ROOT / "examples" / "bot.py", "."))
+    command = "evaluate", f"cmd:{sys.executable} bot.py", "greedy", "--out", "r.sqlite", "--json"
+    first = osprey(*command, "--decks", 10).out
+    assert osprey(*command, "--decks", 10).out == first
+    bot.write_text(bot.read_text().replace("max(", "min("))
+    assert "bot.py has changed" in refusal(*command, "--decks", 10)
+    assert osprey(*command, "--decks", 10, "--vouch").out == first
+    assert "without out" in refusal("evaluate", "greedy", "random", "--vouch")
+
+
+@pytest.mark.parametrize("named", ["model/weights.txt", "model"])
+def test_a_file_that_an_argument_names_counts_too(named, osprey, refusal):
+    Path("model").mkdir()
+    Path("model/weights.txt").write_text("1")
+    Path("mine.py").write_text(f"{FIRST}def load(path):\n    return act\n")
+    command = "evaluate", f"py:mine.py:load:path={named}", "greedy", "--out", "model/r.sqlite"
+    assert osprey(*command, "--decks", 2).code == osprey(*command, "--decks", 4).code == 0
+    Path("model/weights.txt").write_text("2")
+    assert f"{named} has changed" in refusal(*command, "--decks", 4)
+
+
+def sampled(weights, temperature=1.0):
+    def scores(features):
+        noise = [random.random() for _ in features]
+        return features[:, : len(weights)] @ weights + temperature * np.array(noise)
+
+    return agents.from_scorer(scores)
+
+
+def test_a_sampled_model_resumes_only_while_it_is_the_same(play):
+    first = play(sampled(np.ones(4)))
+    assert play(sampled(np.ones(4))).as_dict() == first.as_dict()
+    with pytest.raises(OspreyError, match="an array that it holds has changed"):
+        play(sampled(-np.ones(4)))
+    with pytest.raises(OspreyError, match="does not repeat its moves"):
+        play(sampled(np.ones(4), temperature=2.0))
+    with pytest.raises(OspreyError, match="has changed"):
+        play(SimpleNamespace(act=lambda view, rng: random.choice(view.legal_moves())))
+
+
+def test_a_sampled_model_that_has_changed_behind_its_code_is_refused(play, monkeypatch):
+    def act(view, rng):
+        moves = view.legal_moves()
+        return random.choice(moves) if random.random() < 0.1 else moves[int(os.getenv("PLACE"))]
+
+    random.seed(0)
+    monkeypatch.setenv("PLACE", "0")
+    assert play(SimpleNamespace(act=act)).as_dict() == play(SimpleNamespace(act=act)).as_dict()
+    monkeypatch.setenv("PLACE", "-1")
+    with pytest.raises(OspreyError, match=r"plays game \d+ differently"):
+        play(SimpleNamespace(act=act))
+
+
+def test_a_file_without_fingerprints_goes_on_if_the_moves_are_the_same(osprey, refusal):
+    shutil.copy(SAMPLES / "results-3-code.sqlite", "r.sqlite")
+    shutil.copy(ROOT / "examples" / "bot.py", ".")
+    command = "evaluate", "cmd:python3 bot.py", "py:mine.py:act", "greedy", "--out", "r.sqlite"
+    Path("mine.py").write_text(
+        "import random\nact = lambda view, rng: random.choice(view.legal_moves())"
+    )
+    assert "does not repeat its moves" in refusal(*command)
+    Path("mine.py").write_text(FIRST)
+    found = json.loads(osprey(*command, "--decks", 10, "--json").out)
+    scores = json.loads((SAMPLES / "expected" / "results-3-code.json").read_text())
+    assert {row["name"]: row["score"] for row in found["standings"]} == pytest.approx(scores)
 
 
 def test_an_agent_that_never_moved_in_time_and_now_does_is_refused(play):
@@ -63,14 +139,6 @@ def test_an_agent_that_never_moved_in_time_and_now_does_is_refused(play):
         play(
             SimpleNamespace(act=lambda view, rng: view.legal_moves()[0]), decks=1, move_timeout=0.3
         )
-
-
-def test_an_agent_that_does_not_repeat_itself_resumes_with_a_warning(play):
-    own_rng = random.Random(0)
-    fickle = SimpleNamespace(act=lambda view, rng: own_rng.choice(view.legal_moves()))
-    first = play(fickle)
-    with pytest.warns(UserWarning, match="mine does not repeat its moves"):
-        assert play(fickle).as_dict() == first.as_dict()
 
 
 @pytest.mark.slow

@@ -54,8 +54,8 @@ def test_that_many_questions_are_in_flight_and_no_more(options):
 
 def test_act_batch_gets_at_least_that_many_views(tmp_path):
     agent = Counting()
-    play(agent, decks=60, concurrency=40, out=tmp_path / "results")
-    assert agent.sizes == [40] * (24 * 3)
+    play(agent, decks=80, concurrency=40, out=tmp_path / "results")
+    assert agent.sizes == [40] * (24 * 4)
 
 
 @pytest.mark.parametrize(
@@ -165,4 +165,4 @@ def test_an_audit_is_one_pass_over_choices_and_none_for_a_known_hash(tmp_path):
         for calls in (asked, batching.sizes, declared.sizes):
             calls.clear()
         agents.tournament([Single(), batching, declared], decks=20, out=tmp_path / "results")
-    assert len(asked) == 64 and min(asked) > 1 and len(batching.sizes) == 1 and not declared.sizes
+    assert len(asked) == sum(batching.sizes) == 64 and min(asked) > 1 and not declared.sizes

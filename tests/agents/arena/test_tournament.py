@@ -349,7 +349,7 @@ def test_stored_results_are_never_mixed_with_another_tournament(tmp_path):
     out = tmp_path / "results.sqlite"
     agents.tournament(["greedy", "random"], decks=5, out=out)
     before = out.read_bytes()
-    with pytest.raises(OspreyError, match="with seed 0, not 1"):
+    with pytest.raises(OspreyError, match=r"with seed \d+, not 1"):
         agents.tournament(["greedy", "random"], decks=5, seed=1, out=out)
     assert out.read_bytes() == before
     out.write_text("my notes")

@@ -254,14 +254,14 @@ def test_its_process_group_ends_with_a_command_that_is_stopped(ending, flags, tm
     wait_for(lambda: not any(map(is_running, pids_in(pids))))
 
 
-def test_another_version_is_refused_and_the_same_is_not_asked_again(tmp_path):
+def test_another_version_is_refused_and_a_log_is_no_change(tmp_path):
     script, log, out = tmp_path / "bot.py", tmp_path / "log", tmp_path / "results"
     original = (ROOT / "tests/agents/players/mock_bot.py").read_text()
     script.write_text(original.replace('options.get("version")', '"1"'))
     source = f"cmd:{sys.executable} {script} log={log}"
     first = play(source, out=out)
-    log.unlink()
-    assert play(source, out=out).as_dict() == first.as_dict() and len(messages_in(log)) == 1
+    for _ in range(2):
+        assert play(source, out=out).as_dict() == first.as_dict() and messages_in(log)
     script.write_text(original.replace('options.get("version")', '"2"'))
     with pytest.raises(OspreyError, match="version of it '1', not '2'"):
         play(source, out=out)
@@ -274,8 +274,9 @@ def test_its_probabilities_give_advice_and_an_exact_best_response():
     with warnings.catch_warnings(action="error"):
         score = agents.best_response_score(agent, SIX_CARDS)
     assert score == pytest.approx(agents.best_response_score("random", SIX_CARDS))
-    with pytest.warns(UserWarning, match="gives no probabilities"):
-        agents.best_response_score(mock_bot(), SIX_CARDS)
+    first = agents.from_scorer(lambda rows: 0 * rows[:, 0])
+    scores = [agents.best_response_score(each, SIX_CARDS) for each in (mock_bot(), first)]
+    assert scores[0] == pytest.approx(scores[1])
 
 
 def test_a_stored_file_never_starts_one(osprey, refusal, quick_checks, tmp_path):
@@ -346,7 +347,7 @@ def test_the_page_shows_no_note_until_the_persons_game_is_over():
 def test_the_python_bot_passes_its_check_and_beats_random(osprey):
     code, out, _ = osprey("check", PYTHON_BOT)
     assert code == 0 and "It repeats itself" in out and "pike, version 1.0" in out
-    assert all(title in out for title in ("very crowded", "teams", "several rounds"))
+    assert all(title in out for title in ("crowded", "teams", "several rounds"))
     assert agents.tournament([PYTHON_BOT, "random"], decks=100).score_of(0).low > 0.5
 
 

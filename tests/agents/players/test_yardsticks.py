@@ -49,4 +49,4 @@ def test_a_released_tournament_of_ppo_goes_on_with_ppo_1(osprey, refusal):
     settings = ["--decks", 9, "--json"]
     assert "now ppo-1" in refusal("evaluate", "ppo", "expert", *settings, "--out", "results")
     arguments = ["evaluate", "ppo-1", "expert", "--names", "ppo", "expert", *settings]
-    assert osprey(*arguments, "--out", "results").out == osprey(*arguments).out
+    assert osprey(*arguments, "--out", "results").out == osprey(*arguments, "--seed", 0).out

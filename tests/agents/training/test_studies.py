@@ -301,3 +301,23 @@ def test_methods_can_be_compared_by_exploitability(osprey, refusal, quick_checks
     assert found.exploitability["favourite"].by_seed[0] == pytest.approx(expected)
     assert "too large" in refusal("train", "--seeds", "2", *by)
     assert "goes with --seeds" in refusal("train", *by)
+
+
+def test_exploit_plays_the_rules_of_its_agent_unless_others_are_given(osprey, quick_checks):
+    tiny = ["--steps", 1, *TINY_FLAGS]
+    osprey("train", "--players", 4, "--teams", 2, *tiny, "--out", "teams")
+    Path("three.toml").write_text("players = 3")
+    Path("seed.toml").write_text("seed = 3")
+    given = {
+        (): Rules(4, 2),
+        ("--config", "seed.toml"): Rules(4, 2),
+        ("--players", 2): Rules(),
+        ("--config", "three.toml"): Rules(3),
+    }
+    for number, (flags, rules) in enumerate(given.items()):
+        assert osprey("exploit", "teams", *flags, *tiny, "--decks", 2, "--out", number).code == 0
+        assert read_config(Path(str(number))).rules() == rules
+
+    osprey("train", "--variant", "mini", *tiny, "--out", "mini")
+    exact = osprey("exploit", "mini", "--exact")
+    assert exact.code == 0 and exact == osprey("exploit", "mini", "--exact", "--variant", "mini")
