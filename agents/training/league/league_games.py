@@ -1,8 +1,8 @@
 """Games against the league, of which a learner sees only its own seats' choices."""
 
+import dataclasses
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -22,20 +22,21 @@ _MAX_THREADS = 8
 _IDLE_SHARE = 1 / 8
 
 
-class _Turns(NamedTuple):
-    tables: np.ndarray
-    seats: np.ndarray
-    moves: MoveBatch
-
-
-class Turns(_Turns):
+@dataclasses.dataclass(frozen=True, eq=False)
+class Turns:
     """The tables at which the learner is to choose, its seat at each, and their legal moves.
 
     It unpacks into those three. It also has the `views`, and `full_state()` for a critic.
     """
 
+    tables: np.ndarray
+    seats: np.ndarray
+    moves: MoveBatch
     views: Views
     full_state: Callable[[], np.ndarray]
+
+    def __iter__(self) -> Iterator[np.ndarray | MoveBatch]:
+        return iter((self.tables, self.seats, self.moves))
 
 
 class LeagueGames:
@@ -72,9 +73,10 @@ class LeagueGames:
 
     def turns(self) -> Turns:
         tables, seats, views = self.waiting()
-        turns = self._turns = Turns(tables.copy(), seats, views.legal_moves(self._threads))
-        turns.views, turns.full_state = views, functools.partial(self._full_state, turns.tables)
-        return turns
+        tables, moves = tables.copy(), views.legal_moves(self._threads)
+        full_state = functools.partial(self._full_state, tables)
+        self._turns = Turns(tables, seats, moves, views, full_state)
+        return self._turns
 
     def step(self, numbers: np.ndarray) -> Outcomes:
         """Make the move of that number at each of the last `turns`, and one at each other table.
@@ -83,7 +85,7 @@ class LeagueGames:
         """
         if self._turns is None:
             raise OspreyError("call turns before each step")
-        own_tables, _, moves = self._turns
+        own_tables, moves = self._turns.tables, self._turns.moves
         numbers = whole_numbers("the moves' numbers", numbers, len(own_tables))
         rows = moves.offsets[:-1] + numbers
         if ((numbers < 0) | (rows >= moves.offsets[1:])).any():

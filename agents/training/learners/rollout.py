@@ -51,7 +51,7 @@ class Rollout:
 
     def open(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
         """Add a choice for each turn. Return the records to fill in, and their rows of features."""
-        tables, seats, moves = turns
+        tables, seats, moves = turns.tables, turns.seats, turns.moves
         choices, first, features, first_row, latest = self.room_for(len(tables), len(moves))
         open_choices(choices, first, first_row, moves.offsets.copy(), tables, seats, latest)
         moves.features(features[first_row : first_row + len(moves)])

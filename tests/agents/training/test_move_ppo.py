@@ -25,8 +25,7 @@ from tests.helpers import positions
 def choose(rollout, seat, value, rewards=(0, 0, 0), *, ends=False):
     """A turn at one table of three seats. Returns its moves' features."""
     moves = (tables := Tables(Rules(3), 1, seed=round(value * 100))).legal_moves()
-    turns = Turns(np.array([0]), np.array([seat]), moves)
-    turns.views = tables.views([0])
+    turns = Turns(np.array([0]), np.array([seat]), moves, tables.views([0]), tables.full_state)
     rollout.open(turns)[0]["value"] = value
     rollout.pay(np.array([rewards], float), np.array([ends]))
     return moves.features()
