@@ -1,9 +1,9 @@
 """What an agent thinks of each legal move."""
 
+import dataclasses
 import math
 import statistics
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -31,27 +31,19 @@ MEANINGS = {  # These explain each unit to a person.
 }
 
 
-class Advice(NamedTuple):
-    """What `advise` returns."""
+@dataclasses.dataclass(frozen=True)
+class Advice:
+    """An agent's ranking of the legal moves, from `advise`. It unpacks into `ranking, unit`."""
 
     ranking: list[tuple[Move, float]]
     """Each legal move and its figure, best first. A move that was not searched has NaN."""
     unit: str
     """What the figures are, such as `expected score` or `probability`."""
+    probabilities: dict[Move, float] | None = None
+    """How often a solution makes each move. It is None for any other adviser."""
 
-    @property
-    def probabilities(self) -> dict[Move, float] | None:
-        """How often a solution makes each move. It is None for any other adviser."""
-        return getattr(self, "_probabilities", None)
-
-    def with_probabilities(self, probabilities: dict[Move, float]) -> "Advice":
-        advice = _MixedAdvice(*self)
-        vars(advice)["_probabilities"] = probabilities
-        return advice
-
-
-class _MixedAdvice(Advice):
-    """It has room for an attribute, and still unpacks into the two fields of an `Advice`."""
+    def __iter__(self) -> Iterator[object]:
+        return iter((self.ranking, self.unit))
 
 
 def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
@@ -76,7 +68,7 @@ def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move
         ranking = [(move, float(np.clip(value, 0, 1))) for move, value in ranking]
         if player.traits.has_policy:
             policy = {moves[row]: p for row, p in enumerate(player.policy(views, moves).tolist())}
-            return Advice(ranking, unit).with_probabilities(policy)
+            return Advice(ranking, unit, policy)
     return Advice(ranking, unit)
 
 
@@ -101,10 +93,9 @@ def mean_advice(opinions: Sequence[Advice]) -> Advice:
     for move, figure in (pair for opinion in opinions for pair in opinion.ranking):
         figures[move] += [] if math.isnan(figure) else [figure]
     means = {move: statistics.fmean(found or [math.nan]) for move, found in figures.items()}
-    mean = Advice(_ranked(means), opinions[0].unit)
-    if not (policies := [each.probabilities for each in opinions if each.probabilities]):
-        return mean
-    return mean.with_probabilities({m: statistics.fmean(p[m] for p in policies) for m in figures})
+    policies = [each.probabilities for each in opinions if each.probabilities]
+    policy = {m: statistics.fmean(p[m] for p in policies) for m in figures} if policies else None
+    return Advice(_ranked(means), opinions[0].unit, policy)
 
 
 def _ranked(values: dict[Move, float]) -> list[tuple[Move, float]]:

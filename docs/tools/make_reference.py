@@ -53,7 +53,6 @@ MEMBERS = {
     "Env": "init step resample observe from_game to_game",
     "State": "replace",
     "Solution": "agent save",
-    "Advice": "probabilities",
     "MoveScorerPolicy": "agent",
     "OspreyGymEnv": "action_masks",
     "OspreyVectorEnv": "action_masks",
