@@ -15,8 +15,7 @@ from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import missing_extra
 from osprey_env.support.files import reading
 
-# This many games of each file are checked at the start, and are numbered across the files.
-_FIRST_GAMES = 200
+_CHECKED_GAMES = 200  # A file is refused at the start if one of its first games is damaged.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,13 +43,10 @@ def run(arguments: Sequence[str]) -> None:
         raise missing_extra("serving", "web") from None
     if options.seed is not None:
         whole_number("seed", options.seed, 0, MAX_SEED)
-    records = {
-        f"{path}, game {number}": record
-        for path in options.records
-        for number, record in enumerate(itertools.islice(saved_games(path), _FIRST_GAMES))
-    }
+    for path in options.records:
+        list(itertools.islice(saved_games(path), _CHECKED_GAMES))
     offered = {name: load(name) for name in options.agents}
-    lobby = Lobby(offered, records, options.rules(), options.seed, options.records)
+    lobby = Lobby(offered, options.rules(), options.seed, options.records)
     for player in lobby.agents.values():
         player.start(lobby.rules)
     lobby.warm_up()

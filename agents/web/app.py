@@ -13,12 +13,11 @@ from pydantic import BaseModel, ConfigDict, create_model
 
 from agents.arena.results.catalogue import RESULTS, Filter
 from agents.arena.results.saved_games import holds_results
-from agents.interactive.walkthrough import Walkthrough
 from agents.web import payloads
 from agents.web.guard import Guard, refuse
 from agents.web.lobby import LiveGame, Lobby, Refusal
 from agents.web.payloads import Payload, Showing
-from agents.web.reviewing import checked_step, ranking_at, review_routes
+from agents.web.reviewing import ranking_at, review_routes
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.rules import SETTINGS, Rules
 from osprey_env.data.records import line_of
@@ -70,9 +69,8 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
 
     @app.get("/api/lobby")
     def offer() -> Payload:
-        offered = {"agents": list(lobby.agents), "records": list(lobby.records)}
         files = [printable(str(file.path)) for file in lobby.files]
-        return offered | {"files": files} | payloads.of_form(lobby.rules)
+        return {"agents": list(lobby.agents), "files": files} | payloads.of_form(lobby.rules)
 
     @app.get("/api/compiling")
     async def compiling() -> Payload:
@@ -124,14 +122,6 @@ def _record_routes(lobby: Lobby) -> APIRouter:
                 for each in found
             ],
         }
-
-    @routes.get("/records/{number}/{step}")
-    def scene_with_advice(number: int, step: int, adviser: str) -> Payload:
-        """The page no longer calls this route, but programs written for the first release may."""
-        showing = Showing(Walkthrough.of(lobby.record(number), lobby.agents), lobby.agents)
-        showing.adviser(adviser)
-        scene = payloads.of_step(showing, checked_step(showing, step))
-        return scene if scene["is_over"] else scene | {"advice": ranking_at(showing, step, adviser)}
 
     routes.include_router(review_routes(of_file), prefix="/files/{file}/{number}")
     return routes

@@ -15,7 +15,6 @@ from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.data.records import Record
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError
@@ -51,13 +50,12 @@ class Lobby:
     def __init__(
         self,
         agents: Mapping[str, Agent],
-        records: Mapping[str, Record],
         rules: Rules,
         seed: int | None,
         files: Sequence[Path] = (),
     ) -> None:
         self.agents = {name: as_player(name, agent) for name, agent in agents.items()}
-        self.records, self.rules = records, rules
+        self.rules = rules
         self.files = [ServedFile(path, self.agents) for path in files]
         self._removal_reasons: dict[str, str] = {}  # Only the latest games' reasons are kept.
         self._next_seed = seed
@@ -75,11 +73,6 @@ class Lobby:
         if not 0 <= number < len(self.files):
             raise Refusal(404, "there is no such file")
         return self.files[number].current()
-
-    def record(self, number: int) -> Record:
-        if not 0 <= number < len(self.records):
-            raise Refusal(404, "there is no such record")
-        return [*self.records.values()][number]
 
     def start_game(self, rules: Rules, names: Sequence[str], person: int | None) -> str:
         """Start a game, and return the key to it, which cannot be guessed."""

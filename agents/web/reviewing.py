@@ -26,14 +26,14 @@ def review_routes(find: Callable[..., Showing]) -> APIRouter:
 
     @routes.get("/scenes/{step}")
     def scene(showing: Annotated[Showing, from_prefix], step: int) -> Payload:
-        return payloads.of_step(showing, checked_step(showing, step))
+        return payloads.of_step(showing, _checked_step(showing, step))
 
     @routes.get("/rankings/{step}")
     def ranking(
         showing: Annotated[Showing, from_prefix], step: int, adviser: str | None = None
     ) -> Payload:
         """Rank the legal moves after `step`. With no adviser, the agent to move ranks them."""
-        return ranking_at(showing, checked_step(showing, step), adviser)
+        return ranking_at(showing, _checked_step(showing, step), adviser)
 
     @routes.get("/verdicts/{first}")
     def verdicts(showing: Annotated[Showing, from_prefix], first: int, adviser: str) -> Payload:
@@ -41,7 +41,7 @@ def review_routes(find: Callable[..., Showing]) -> APIRouter:
         walkthrough, agent, found, unit = showing.walkthrough, showing.adviser(adviser), [], {}
         if showing.viewer is not None:
             raise Refusal(409, "a review shows every hand, so it waits for the game's end")
-        step, deadline = checked_step(showing, first), time.monotonic() + _VERDICT_SECONDS
+        step, deadline = _checked_step(showing, first), time.monotonic() + _VERDICT_SECONDS
         while step < len(walkthrough.steps) - 1 and (step == first or time.monotonic() < deadline):
             if move := walkthrough.steps[step + 1].move:
                 advice = _advice(showing, step, adviser, agent)
@@ -58,7 +58,7 @@ def review_routes(find: Callable[..., Showing]) -> APIRouter:
     return routes
 
 
-def checked_step(showing: Showing, step: int) -> int:
+def _checked_step(showing: Showing, step: int) -> int:
     return whole_number("step", step, 0, len(showing.walkthrough.steps) - 1)
 
 

@@ -177,7 +177,7 @@ def test_on_the_page(agent, rules):
     pytest.importorskip("fastapi")
     from agents.web.lobby import Lobby  # noqa: PLC0415 (an extra)
 
-    lobby = Lobby({"it": agent}, {}, rules, 0)
+    lobby = Lobby({"it": agent}, rules, 0)
     sitting = lobby.live_game(lobby.start_game(rules, ["it"], None)).sitting
     while sitting.is_agents_turn:
         sitting.advance()

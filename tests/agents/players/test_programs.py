@@ -323,7 +323,7 @@ def test_the_page_shows_no_note_until_the_persons_game_is_over():
     from agents.web.lobby import Lobby  # noqa: PLC0415
 
     lobby, threads = (
-        Lobby({"it": agents.load(mock_bot("note=I hold"))}, {}, Rules(), 0),
+        Lobby({"it": agents.load(mock_bot("note=I hold"))}, Rules(), 0),
         threading.active_count(),
     )
     live = lobby.live_game(lobby.start_game(Rules(), ["it"], 0))

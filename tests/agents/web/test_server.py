@@ -21,7 +21,7 @@ from tests.helpers import SAMPLES, after, slow
 
 @pytest.fixture
 def lobby():
-    return lobbies.Lobby({name: agents.load(name) for name in ("expert", "ppo")}, {}, Rules(), 0)
+    return lobbies.Lobby({name: agents.load(name) for name in ("expert", "ppo")}, Rules(), 0)
 
 
 @pytest.fixture
@@ -132,20 +132,9 @@ def test_a_full_server_keeps_live_games_and_reuses_idle_ones(client, lobby, monk
     assert [client.get(path).status_code for path in (start(client), live)] == [200, 404]
 
 
-def test_a_records_scene_still_comes_with_its_advice(lobby, client):
-    record = Record.of(after(Rules(), 0, None))
-    lobby.records["one"] = record
-    scene = client.get("/api/records/0/3?adviser=ppo").json()
-    assert (scene["step"], scene["steps"], scene["played"]) == (3, 48, str(record.moves[3]))
-    assert scene["played"] in [move["text"] for move in scene["advice"]["ranking"]]
-    assert "advice" not in client.get("/api/records/0/48?adviser=ppo").json()
-    for wrong in (
-        "records/1/0?adviser=ppo",
-        "records/0/49?adviser=ppo",
-        "files/0",
-        "files/-1/0/scenes/0",
-    ):
-        assert client.get(f"/api/{wrong}").status_code in (400, 404)
+@pytest.mark.parametrize("path", ["files/0", "files/-1/0/scenes/0"])
+def test_a_file_that_is_not_served_is_not_found(path, client):
+    assert client.get(f"/api/{path}").status_code == 404
 
 
 def test_a_search_ranks_its_own_move_as_it_did_when_it_made_it(lobby, client):
@@ -181,13 +170,13 @@ def test_the_page_can_ask_whether_the_server_is_compiling(client, monkeypatch):
 def test_the_server_starts_on_its_agents_and_does_not_wait_for_them(monkeypatch):
     asked = {}
     monkeypatch.setattr(lobbies, "compile_ahead", lambda all, **how: asked.update(how, all=all))
-    lobbies.Lobby({"search": agents.load("search")}, {}, Rules(), 0).warm_up()
+    lobbies.Lobby({"search": agents.load("search")}, Rules(), 0).warm_up()
     assert asked["in_background"]
     assert {"evaluate_by_rollouts", "evaluate_as_champion"} < {k.__name__ for k in asked["all"]}
 
 
 def serving(offered, *files):
-    lobby = lobbies.Lobby({name: agents.load(name) for name in offered}, {}, Rules(), 0, files)
+    lobby = lobbies.Lobby({name: agents.load(name) for name in offered}, Rules(), 0, files)
     return TestClient(make_app(lobby), base_url="http://127.0.0.1:8000")
 
 
