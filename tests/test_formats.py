@@ -38,6 +38,8 @@ def expected(name):
 
 def lost(stored, now, place="", within=1e-9):
     """The places at which today's JSON lacks or changes something that the stored JSON has."""
+    if place == "/version" and now >= stored:
+        return
     if isinstance(stored, dict) and isinstance(now, dict):
         for key, part in stored.items():
             yield from lost(part, now.get(key, ...), f"{place}/{key}", within)
@@ -53,6 +55,8 @@ def test_that_check_tells_an_addition_from_a_loss():
     assert not list(lost(stored, {"a": [{"b": 0.5, "new": 1}], "c": None}))
     assert list(lost(stored, {"a": [{"b": 0.6}]})) == ["/a/0/b", "/c"]
     assert list(lost(stored, {"a": [], "c": 0})) == ["/a", "/c"]
+    assert not list(lost({"version": 1}, {"version": 2}))
+    assert list(lost({"version": 2}, {"version": 1})) == ["/version"]
 
 
 def stored_views():

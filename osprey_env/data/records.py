@@ -12,7 +12,7 @@ from typing import TypeAlias
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.notation import distinct_ids, names_of
-from osprey_env.core.ruleset.rules import Rules, rules_from, version_for
+from osprey_env.core.ruleset.rules import Rules, rules_from
 from osprey_env.support.checks import Unchecked, checked_path, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
@@ -27,7 +27,7 @@ from osprey_env.support.files import (
 from osprey_env.support.outputs import FileKind, check_output, writing
 from osprey_env.support.settings import validated
 
-RECORD_VERSION = 3  # Only a record with notes needs version 3.
+RECORD_VERSION = 3
 MAX_LINE = 4_000_000  # This counts characters. A game of 1,000 rounds takes about one million.
 MAX_GAME_NOTES = 200_000  # A game keeps its notes up to this many characters, so its line fits.
 
@@ -222,8 +222,7 @@ class _Line:
 
 
 def line_of(record: Record) -> bytes:
-    version = RECORD_VERSION if record.notes else version_for(record.rules)
-    line = header("record", version) | {"rules": record.rules.stored()}
+    line = header("record", RECORD_VERSION) | {"rules": record.rules.stored()}
     line |= {name: getattr(record, name) for name in ("names", "points", "forfeit", "dealer")}
     line |= {"decks": [*map(names_of, record.decks)], "moves": [*map(str, record.moves)]}
     line |= {"notes": dict(record.notes)} if record.notes else {}

@@ -15,11 +15,12 @@ from agents.arena.results.totals import Totals
 from agents.arena.running.block import is_forfeit
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
 from agents.display.summaries import Summarised, Summary
-from osprey_env.core.ruleset.rules import version_for
 from osprey_env.core.seeds import TEST_SEED
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import ForfeitWarning, OspreyError, brief, counted
 from osprey_env.support.files import header
+
+SUMMARY_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -242,7 +243,7 @@ class Results(Summarised):
         }
         return {
             "standings": self.rows(),
-            **header("summary", version_for(self.rules)),
+            **header("summary", SUMMARY_VERSION),
             "rules": self.rules.stored(),
             "schedule": self.plan.kind,
             "seed": self.plan.seed,

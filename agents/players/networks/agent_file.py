@@ -26,11 +26,11 @@ _FEATURES_VERSIONS = 1, 2  # The first is for classic features, and the second f
 
 
 def save_network(path: Path, network: AnyNetwork, steps: int, reward: str | None) -> None:
-    """Write the lowest version that can hold the network, so that older releases can open it.
+    """Write an agent file.
 
     `reward` is what the network's estimates are trained on, or None if they are not trained.
     """
-    description = header("agent", 1) | {
+    description = header("agent", AGENT_VERSION) | {
         "policy": network.kind,
         "features": _FEATURES_VERSIONS[network.is_wide],
         "rules": [rules.stored() for rules in network.trained_on],
@@ -38,9 +38,7 @@ def save_network(path: Path, network: AnyNetwork, steps: int, reward: str | None
         "reward": reward,
     }
     if not isinstance(network, Network):
-        description |= {"version": 2, "code": network.code}
-        if network.estimate_gain != ESTIMATE_GAIN:
-            description |= {"version": 3, "estimate_gain": network.estimate_gain}
+        description |= {"code": network.code, "estimate_gain": network.estimate_gain}
     write_tensors(path, description, network.tensors())
 
 

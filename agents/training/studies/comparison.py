@@ -34,6 +34,7 @@ from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header
 from osprey_env.support.threads import USABLE_CORES
 
+COMPARISON_VERSION = 2
 DEFAULT_YARDSTICK = "expert"
 MAX_DECKS = 1_000_000
 # No training deals the decks of this seed, and every run is tested on the same ones.
@@ -153,9 +154,7 @@ class Comparison(Summarised):
             vars(pair) | {"verdict": pair.verdict, "conclusion": self.conclusion(pair)}
             for pair in self.pairs
         ]
-        # A reader of version 1 would take a difference in exploitability for one in score.
-        version = 1 if self.by == SCORE else 2
-        described = header("comparison", version) | {"rules": self.rules.stored()}
+        described = header("comparison", COMPARISON_VERSION) | {"rules": self.rules.stored()}
         return vars(self) | described | {"groups": groups, "pairs": pairs}
 
 

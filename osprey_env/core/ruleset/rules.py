@@ -75,7 +75,7 @@ class RuleSettings:
 
         People type the settings, so a word may be in upper or lower case.
         """
-        given = overridden({name: vars(self)[name] for name in SETTINGS}, changes)
+        given = overridden({name: getattr(self, name) for name in SETTINGS}, changes)
         given |= {name: word.strip().lower() for name, word in given.items() if type(word) is str}
         return Rules(**given)
 
@@ -225,7 +225,7 @@ class Rules(RuleSettings):
     def stored(self) -> dict[str, StoredSetting]:
         """The arguments that rebuild these rules, as a file stores them.
 
-        The classic game leaves out the GAME_SETTINGS, so that it fits the files of version 1.
+        The classic game leaves out the GAME_SETTINGS, which are its defaults.
         """
         names = (name for name in SETTINGS if not (self.is_classic and name in GAME_SETTINGS))
         return {n: names_of(self.cards) if n == "cards" else getattr(self, n) for n in names}
@@ -276,11 +276,6 @@ def listed_rules(rules: object) -> list[Rules]:
 def are_wide(rules: Rules | Sequence[Rules] | None) -> bool:
     """Whether any of these rules needs more than the classic game's observations and features."""
     return not all(each.is_classic for each in listed_rules(rules))
-
-
-def version_for(rules: Rules | Sequence[Rules]) -> int:
-    """The format version of a file that holds these rules. Version 1 has only the classic game."""
-    return 2 if are_wide(rules) else 1
 
 
 def checked_rules(rules: object) -> Rules:
