@@ -25,8 +25,6 @@ from osprey_env.core.players.agent import Agent
 from osprey_env.support.checks import checked_path, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief, one_line
 
-_FIRST_PPO_LAYERS = (128, 128, 128)  # Commands written for 0.1.0 may give these with `init=ppo`.
-
 
 def train(
     config: TrainConfig,
@@ -122,10 +120,8 @@ def _resolved(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, "A
     init = None
     if config.init is not None and needs_init:
         needs_code = is_code(config.policy) and os.path.exists(os.path.expanduser(config.init))
-        source = config.init
-        if source == "ppo" and config.layers == _FIRST_PPO_LAYERS:
-            source = "champion"  # Its network for two players still has those widths.
-        init = load_network(source, config.all_rules()[0], config.policy if needs_code else None)
+        code = config.policy if needs_code else None
+        init = load_network(config.init, config.all_rules()[0], code)
         if init.is_wide != config.is_wide:
             if init.is_wide or isinstance(init, ModuleNetwork):
                 game = config.all_rules()[0].game_name

@@ -115,9 +115,12 @@ def test_init_starts_from_an_agent(algorithm, tmp_path, quick_checks):
         assert np.allclose(mine.weight, shipped.weight, atol=1e-5)
 
 
-def test_init_ppo_still_takes_the_layers_of_the_first_release(tmp_path, quick_checks):
+def test_layers_cannot_change_the_network_of_init(tmp_path, quick_checks):
     config = dataclasses.replace(TINY, init="ppo", layers=(128, 128, 128))
-    assert agents.train(config, tmp_path / "run").network_for(Rules()).hidden_widths == (128,) * 3
+    with pytest.raises(OspreyError, match=r"ppo has layers \(256, 256, 256\), which cannot be"):
+        agents.train(config, tmp_path / "run")
+    trained = agents.train(dataclasses.replace(config, init="champion"), tmp_path / "run")
+    assert trained.network_for(Rules()).hidden_widths == (128, 128, 128)
 
 
 def test_a_run_resumes_after_the_agent_that_it_began_from_is_gone(tmp_path, quick_checks):
