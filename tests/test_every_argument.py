@@ -227,7 +227,7 @@ def test_a_wrong_argument_is_refused_in_one_line(name, examples):
     named = [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
 
     def check(value):
-        for parameter in sorted({*named} - {"cluster", "_unset"}):
+        for parameter in sorted({*named} - {"cluster"}):
             if is_safe(parameter, value):
                 with working_or_refusing():
                     try:

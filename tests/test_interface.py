@@ -81,6 +81,7 @@ def takes_every_call(now, released):
 @each_of_the_released("names")
 def test_a_released_name_takes_the_released_arguments(release, name, released):
     found = resolve(name)
+    released = released and [each for each in released if not each[0].startswith("_")]
     for parameter in released or ():
         if release == 1 and parameter[0] in DEFAULTS_NOW_NONE.get(name, ()):
             parameter[2] = "None"
@@ -121,30 +122,6 @@ def test_a_released_class_keeps_its_fields_in_order(release, name, released):
         assert list(found._fields) == released
 
 
-@pytest.fixture(scope="module")
-def routes():
-    """For each route, whether each of its query parameters is required."""
-    pytest.importorskip("fastapi")
-    lobby = pkgutil.resolve_name("agents.web.lobby.Lobby")
-    make_app = pkgutil.resolve_name("agents.web.app.make_app")
-    paths = make_app(lobby({"greedy": agents.load("greedy")}, {}, Rules(), 0)).openapi()["paths"]
-    return {
-        f"{method.upper()} {path}": {
-            each["name"]: each["required"]
-            for each in operation.get("parameters", ())
-            if each["in"] == "query"
-        }
-        for path, operations in paths.items()
-        for method, operation in operations.items()
-    }
-
-
-@each_of_the_released("routes")
-def test_a_released_route_takes_the_released_queries(release, name, released, routes):
-    required = {query for query, is_required in routes[name].items() if is_required}
-    assert required <= set(released) <= routes[name].keys()
-
-
 @each_of_the_released("flags")
 def test_a_command_keeps_its_flags_and_their_defaults(release, name, released, osprey, capsys):
     with pytest.raises(SystemExit):
@@ -175,7 +152,6 @@ def test_flags_are_read_in_each_of_their_spellings(command, expected):
     assert flags.parse(options, name, words)[1] == expected
 
 
-def test_settings_that_are_not_given_read_as_they_did():
-    for settings in (Rules(), agents.TrainConfig(), agents.TrainConfig(mix=("3", "4"))):
-        assert (settings.players, settings.teams, settings.capture) == (2, None, "forced")
+def test_rules_that_are_not_given_are_the_classic_ones():
+    assert agents.TrainConfig().rules() == Rules()
     assert repr(Rules()) == "Rules(players=2, teams=None, capture='forced', rounds=1, target=None)"

@@ -30,7 +30,7 @@ class RunOptions(TrainConfig):
     )
     """Go on with the run in this folder, or in --out. It can be given more steps or minutes."""
 
-    def __post_init__(self) -> None:  # type: ignore[override]
+    def __post_init__(self) -> None:
         """Check nothing yet. The flags are checked once they are merged with a file's settings."""
 
 

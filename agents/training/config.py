@@ -1,25 +1,23 @@
 """The settings of a training run. Each is a flag of `osprey train` and a key of its TOML file."""
 
 import dataclasses
-import functools
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+import pydantic
 
 from agents import run_files
 from agents.players.external.python_code import GivenClass
 from agents.players.networks.forward_pass import ESTIMATE_GAIN, MAX_WIDTH
-from agents.training.unset_settings import UnsetSettings
 from osprey_env.core.ruleset.notation import ids_in, names_of
 from osprey_env.core.ruleset.packs import checked_pack
-from osprey_env.core.ruleset.rules import CLASSIC, REWARDS, SETTINGS, Rules, are_wide
+from osprey_env.core.ruleset.rules import CLASSIC, REWARDS, SETTINGS, Rules, RuleSettings, are_wide
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.support.checks import Unchecked, one_of, real_number, whole_number, yes_or_no
-from osprey_env.support.errors import OspreyError, brief
+from osprey_env.support.checks import Unchecked, one_of, whole_number
+from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import reading
 from osprey_env.support.settings import parse_options, validated
 
@@ -28,117 +26,104 @@ MAX_ROLLOUT = 2**20
 MAX_OPPONENTS = 64
 MAX_PAST_SELVES = 5
 _COMMA_BEFORE_CARD = re.compile(r",(?=\s*(?:10|[1-9ajqkt])[cdhs]\b)", re.IGNORECASE)
+_ALGORITHMS = ("move-ppo", "sb3", "distil")
 _ONLY_PPO = ("entropy", "kl_weight", "clip_range")
-_NUMPY = np.generic | np.ndarray
-_Item = TypeVar("_Item")
+_Default = TypeVar("_Default")
+
+
+def _setting(default: _Default, **limits: float) -> _Default:
+    """Declare a setting. Its `limits` are arguments of `pydantic.Field`."""
+    return dataclasses.field(default=default, metadata=limits)
 
 
 @dataclasses.dataclass(frozen=True)
-class TrainConfig(UnsetSettings):
-    """The settings of a training run. It takes the arguments of `Rules` too."""
+class TrainConfig(RuleSettings):
+    """The settings of a training run.
 
-    mix: tuple[str, ...] = ()
+    It takes the arguments of `Rules` too. Those that are not given stay None, and `rules()` returns
+    the `Rules` that they come to.
+    """
+
+    mix: tuple[str, ...] = _setting((), max_length=MAX_ROLLOUT)
     """Train under several rules, such as 2 4,teams=2 scopa,3. Each changes the rules' flags."""
-    steps: int | None = None
+    steps: int | None = _setting(None, ge=1, le=10**12 - MAX_ROLLOUT)
     """How many choices to learn from, or actions for sb3. The same number and seed repeat a run."""
-    minutes: float | None = None
+    minutes: float | None = _setting(None, ge=1e-4, le=1e6)
     """How long to train for. With neither this nor steps, one minute."""
-    seed: int = 0
+    seed: int = _setting(0, ge=0, le=MAX_SEED)
     """Seeds the decks and all other randomness."""
-    opponents: tuple[str, ...] = (SELF, "expert", "greedy")
+    opponents: tuple[str, ...] = _setting(
+        (SELF, "expert", "greedy"), min_length=1, max_length=MAX_OPPONENTS
+    )
     """The league: any agents, and self for the learner's present and past selves."""
     init: str | None = None
     """Start from this network: ppo, a run folder or an agent file. It sets policy and layers."""
     policy: str = "scorer"
     """scorer, which scores moves; py:net.py:Net, your own torch module; or mlp, on cards."""
-    layers: tuple[int, ...] = (64, 64)
+    layers: tuple[int, ...] = _setting((64, 64), min_length=1, max_length=8)
     """The widths of the hidden layers."""
     device: str = "cpu"
     """Where the network trains: cpu, or cuda for a GPU."""
-    tables: int = 256
+    tables: int = _setting(256, ge=1, le=MAX_ROLLOUT)
     """How many games each worker plays at once."""
     rollout_steps: int = 32
     """How many steps each table takes between updates."""
-    batch_size: int = 1024
+    batch_size: int = _setting(1024, ge=2, le=MAX_ROLLOUT)
     """How many steps are in one minibatch."""
-    epochs: int = 1
+    epochs: int = _setting(1, ge=1, le=1000)
     """How many passes are made over each rollout."""
-    learning_rate: float = 2e-3
+    learning_rate: float = _setting(2e-3, ge=0, le=1e30)
     """The learning rate at the start. It falls linearly to a twentieth of this."""
-    gae_lambda: float = 0.3
+    gae_lambda: float = _setting(0.3, ge=0, le=1)
     """The lambda of GAE: from 0, which trusts the critic, to 1, which trusts the rewards."""
-    entropy: float = 0.01
+    entropy: float = _setting(0.01, ge=0, le=1000)
     """The weight of the entropy bonus."""
-    value_weight: float = 30.0
+    value_weight: float = _setting(30.0, ge=0, le=1000)
     """The weight of the critic's loss."""
     algorithm: str | None = None
     """move-ppo, which is the default; sb3, the default for mlp; distil; or py:file.py:Learner."""
     reward: str = "win"
     """What the learner is paid: win, margin or points."""
-    checkpoint_steps: int | None = None
+    checkpoint_steps: int | None = _setting(None, ge=1, le=10**12)
     """Steps between checkpoints. By default they start close together and spread out."""
-    league_steps: int | None = None
+    league_steps: int | None = _setting(None, ge=1, le=10**12)
     """Steps between the past selves that join the league. By default they spread out likewise."""
-    past_selves: int = MAX_PAST_SELVES
+    past_selves: int = _setting(MAX_PAST_SELVES, ge=0, le=MAX_PAST_SELVES)
     """How many past selves the league keeps. With 0 and only self in it, it is pure self-play."""
-    kl_weight: float = 0.0
+    kl_weight: float = _setting(0.0, ge=0, le=1000)
     """The weight of the KL divergence from the magnet, a slowly moving copy of the network."""
-    magnet_rate: float = 0.01
+    magnet_rate: float = _setting(0.01, ge=0, le=1)
     """The share of the way to the network that the magnet moves after each update."""
-    clip_range: float = 0.2
+    clip_range: float = _setting(0.2, ge=1e-6, le=1000)
     """How far PPO lets the ratio of a move's new and old probabilities go from 1."""
-    estimate_gain: float = ESTIMATE_GAIN
+    estimate_gain: float = _setting(ESTIMATE_GAIN, ge=0, le=1000)
     """A move's logit is its preference plus this times its estimate."""
     last_weights: bool = False
     """Save the last weights, in place of their average over about ten updates."""
     teacher: str | None = None
     """The agent that distil imitates. With champion:network=self, it is expert iteration."""
 
-    def __post_init__(self) -> None:  # type: ignore[override]
+    def __post_init__(self) -> None:
         """Check each setting, and keep it as a plain Python value, which a run's files can hold."""
-
-        def validate(name: str, check: Callable[..., object], *limits: object) -> None:
-            if vars(self)[name] is not None or getattr(TrainConfig, name) is not None:
-                vars(self)[name] = check(name, vars(self)[name], *limits)
-
-        validate("mix", _checked_tuple, 0, MAX_ROLLOUT, _checked_text)
-        for name in SETTINGS:
-            validate(name, lambda _, value: value.tolist() if isinstance(value, _NUMPY) else value)
-        validate("cards", lambda _, cards: names_of(ids_in(checked_pack(CLASSIC.preset, cards))))
-        all_rules = self.all_rules()
-        if self.steps is not None and self.minutes is not None:
-            raise OspreyError("give steps or minutes, not both")
-        validate("steps", whole_number, 1, 10**12 - MAX_ROLLOUT)
-        validate("minutes", real_number, 1e-4, 1e6)
-        validate("seed", whole_number, 0, MAX_SEED)
-        validate("opponents", _checked_tuple, 1, MAX_OPPONENTS, _checked_text)
-        validate("init", _checked_text)
-        validate("policy", _code_or_one_of, ("scorer", "mlp"))
-        validate(
-            "layers", _checked_tuple, 1, 8, functools.partial(whole_number, low=1, high=MAX_WIDTH)
-        )
-        validate("device", lambda _, device: str(device))
-        validate("tables", whole_number, len(all_rules), MAX_ROLLOUT)
-        validate("rollout_steps", whole_number, 1, MAX_ROLLOUT // self.tables)
-        validate("batch_size", whole_number, 2, MAX_ROLLOUT)
+        settings = vars(self)  # The class is frozen, so the checked values are written here.
+        settings |= {name: _plain(settings[name]) for name in (*SETTINGS, *_Checked.model_fields)}
+        if isinstance(self.mix, tuple):  # An entry may be a bare number of players.
+            settings["mix"] = tuple(str(each) if type(each) is int else each for each in self.mix)
+        settings["policy"] = _code_or_one_of("policy", self.policy, ("scorer", "mlp"))
+        if self.algorithm is not None:
+            settings["algorithm"] = _code_or_one_of("algorithm", self.algorithm, _ALGORITHMS)
+        if self.cards is not None:
+            settings["cards"] = names_of(ids_in(checked_pack(CLASSIC.preset, self.cards)))
+        settings.update(validated(_Checked, settings))
+        one_of("reward", self.reward, REWARDS)
+        for width in self.layers:
+            whole_number("each of layers", width, 1, MAX_WIDTH)
+        whole_number("tables", self.tables, len(self.all_rules()), MAX_ROLLOUT)
+        whole_number("rollout_steps", self.rollout_steps, 1, MAX_ROLLOUT // self.tables)
         if self.rollout % self.batch_size == 1:
             raise OspreyError("tables times rollout_steps leaves a last batch of one step")
-        validate("epochs", whole_number, 1, 1000)
-        validate("learning_rate", real_number, 0, 1e30)
-        validate("gae_lambda", real_number, 0, 1)
-        validate("entropy", real_number, 0, 1000)
-        validate("value_weight", real_number, 0, 1000)
-        validate("algorithm", _code_or_one_of, ("move-ppo", "sb3", "distil"))
-        validate("reward", one_of, REWARDS)
-        validate("checkpoint_steps", whole_number, 1, 10**12)
-        validate("league_steps", whole_number, 1, 10**12)
-        validate("past_selves", whole_number, 0, MAX_PAST_SELVES)
-        validate("kl_weight", real_number, 0, 1000)
-        validate("magnet_rate", real_number, 0, 1)
-        validate("clip_range", real_number, 1e-6, 1000)
-        validate("estimate_gain", real_number, 0, 1000)
-        validate("last_weights", yes_or_no)
-        validate("teacher", _checked_text)
+        if self.steps is not None and self.minutes is not None:
+            raise OspreyError("give steps or minutes, not both")
         self._refuse_what_cannot_be_obeyed()
 
     def _refuse_what_cannot_be_obeyed(self) -> None:
@@ -182,7 +167,7 @@ class TrainConfig(UnsetSettings):
 
     def all_rules(self) -> list[Rules]:
         """The rules of each entry of the mix, or the run's one set of rules if there is no mix."""
-        return [self._rules_with(entry) for entry in self.mix] or super().all_rules()
+        return [self._rules_with(entry) for entry in self.mix] or [self.rules()]
 
     def share_done(self, steps: int, seconds: float) -> float:
         """The share of the run's budget of steps or minutes that has been spent."""
@@ -197,6 +182,15 @@ class TrainConfig(UnsetSettings):
             if part
         )
         return self.rules(**parse_options("an entry of the mix", ",".join(keyed), SETTINGS))
+
+
+# `Rules` checks the rules. Pydantic would turn a `GivenClass` into a plain string.
+_CHECKED_FIELDS: dict[str, Any] = {
+    field.name: (field.type, pydantic.Field(**field.metadata))
+    for field in dataclasses.fields(TrainConfig)
+    if field.name not in (*SETTINGS, "policy", "algorithm")
+}
+_Checked = pydantic.create_model("_Checked", __config__={"strict": True}, **_CHECKED_FIELDS)
 
 
 def is_code(name: str | None) -> bool:
@@ -220,20 +214,15 @@ def _code_or_one_of(name: str, value: Unchecked, choices: tuple[str, ...]) -> st
     return value if is_code(value) else one_of(name, value, (*choices, "py:FILE:NAME"))
 
 
-def _checked_tuple(
-    name: str, values: Unchecked, fewest: int, most: int, check: Callable[[str, Unchecked], _Item]
-) -> tuple[_Item, ...]:
-    if not isinstance(values, list | tuple):
-        raise OspreyError(f"{name} must be a list, not {brief(values)}")
-    whole_number(f"the number of {name}", len(values), fewest, most)
-    return tuple(check(f"each of {name}", value) for value in values)
-
-
-def _checked_text(name: str, value: Unchecked) -> str:
-    """Return a name or a path as a string. A number is taken too, since a mix may hold one."""
-    if isinstance(value, str | os.PathLike | int | np.integer):
-        return str(value)
-    raise OspreyError(f"{name} must be a name or a path, not {brief(value)}")
+def _plain(value: Unchecked) -> Unchecked:
+    """Turn a list into a tuple, a path or torch device into text, and NumPy values into Python."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return tuple(each if isinstance(each, list | tuple) else _plain(each) for each in value)
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    return str(value) if type(value).__module__ == "torch" else value
 
 
 def read_config(folder: Path) -> TrainConfig:

@@ -26,8 +26,11 @@ def resumed_config(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
         asked = dataclasses.replace(asked, algorithm=stored.algorithm)
     if asked.league_steps is None:
         asked = dataclasses.replace(asked, league_steps=stored.league_steps)
-    if asked.all_rules() == stored.all_rules():  # The same rules may be written in another way.
-        asked = dataclasses.replace(asked, **{n: getattr(stored, n) for n in (*SETTINGS, "mix")})
+    if asked.all_rules() != stored.all_rules():
+        before, after = ("; ".join(map(str, each.all_rules())) for each in (stored, asked))
+        raise OspreyError(f"the run has {before:.300}, which cannot become {after:.300}")
+    # The same rules may be written in another way.
+    asked = dataclasses.replace(asked, **{n: getattr(stored, n) for n in (*SETTINGS, "mix")})
     for name, old in dataclasses.asdict(stored).items():
         new = getattr(asked, name)
         # The stored arguments are kept, unless they could add code, as `:a=1+cmd:bot` would.

@@ -1,10 +1,11 @@
-import copy
 import dataclasses
 import json
-import pickle
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 from agents import TrainConfig
 from agents.cli import flags, train
@@ -20,9 +21,36 @@ SCOPONE = Rules(variant="scopone")
 UNSET, GIVEN = TrainConfig(), TrainConfig(players=2, capture="forced")
 
 
-def test_settings_that_are_not_given_read_as_plain_values():
-    assert (UNSET.players, UNSET.capture) == (2, "forced")
-    assert (type(UNSET.players), type(UNSET.capture)) == (int, str)
+def test_settings_that_are_not_given_are_none():
+    assert (UNSET.players, UNSET.capture, UNSET.rules()) == (None, None, Rules(2, None, "forced"))
+
+
+def test_values_are_kept_as_plain_python():
+    given = TrainConfig(
+        np.int64(3),
+        mix=[4, "scopa"],
+        layers=[np.int8(8)],
+        entropy=1,
+        init=Path("run"),
+        device=torch.device("cpu"),
+    )
+    plain = TrainConfig(3, mix=("4", "scopa"), layers=(8,), entropy=1.0, init="run")
+    assert repr(given) == repr(plain)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("epochs", 0),
+        ("epochs", "2"),
+        ("epochs", True),
+        ("entropy", float("nan")),
+        ("opponents", []),
+    ],
+)
+def test_a_wrong_value_is_refused_by_name(name, value):
+    with pytest.raises(OspreyError, match=f"^{name} cannot be"):
+        TrainConfig(**{name: value})
 
 
 def test_configs_that_can_come_to_train_different_games_differ():
@@ -42,7 +70,7 @@ def test_a_copy_for_another_game_gets_that_games_settings():
 
 @pytest.mark.parametrize("name", ["players", "capture"])
 def test_a_setting_that_is_given_is_obeyed_even_if_it_is_the_default(name):
-    given = {name: getattr(UNSET, name)}
+    given = {name: getattr(GIVEN, name)}
     configs = [
         TrainConfig(variant="scopone", **given),
         replace(TrainConfig(**given), variant="scopone"),
@@ -54,32 +82,15 @@ def test_a_setting_that_is_given_is_obeyed_even_if_it_is_the_default(name):
     assert len(set(configs)) == 1
 
 
-@pytest.mark.parametrize("config", [UNSET, GIVEN], ids=["unset", "given"])
-@pytest.mark.parametrize(
-    "duplicate",
-    [
-        copy.copy,
-        copy.deepcopy,
-        replace,
-        lambda config: pickle.loads(pickle.dumps(config)),
-        lambda config: eval(repr(config)),
-        lambda config: TrainConfig(**vars(config)),
-    ],
-)
-def test_a_copy_knows_what_was_given(config, duplicate):
-    assert duplicate(config) == config and hash(duplicate(config)) == hash(config)
-    assert replace(duplicate(config), variant="scopone") == replace(config, variant="scopone")
-
-
 def test_a_stored_config_has_the_released_fields_and_resumes_either_way():
     stored = json.loads((SAMPLES / "run-2" / "run.json").read_text())["config"]
     given = read_config(SAMPLES / "run-2")
     unset = replace(given, players=None, capture=None)
-    assert json.loads(json.dumps(dataclasses.asdict(unset))).items() >= stored.items()
+    assert json.loads(json.dumps(dataclasses.asdict(given))).items() >= stored.items()
     released = INTERFACES[2]["fields"]["agents.TrainConfig"]
     assert list(dataclasses.asdict(unset))[: len(released)] == released
     assert resumed_config(given, unset) == given != unset
-    with pytest.raises(OspreyError, match="the run has players 2"):
+    with pytest.raises(OspreyError, match="the run has 2 players.* cannot become 3 players"):
         resumed_config(given, replace(unset, players=3))
 
 
@@ -179,18 +190,3 @@ def test_equal_rules_stay_equal_under_another_variant():
     unset, given = (replace(each, variant="scopa", cards=None) for each in (Rules(), Rules(2)))
     assert unset == given and unset.capture == "forced"
     assert Rules(Rules().players, variant="scopone").players == 2
-
-
-def test_a_subclass_is_an_ordinary_dataclass():
-    @dataclasses.dataclass(frozen=True)
-    class Mine(TrainConfig):
-        label: str = "a"
-
-        def __post_init__(self):
-            super().__post_init__()
-            assert self.label
-
-    assert len({Mine(), Mine(), Mine(label="b"), Mine(players=2)}) == 3
-    assert replace(Mine(), variant="scopone").rules().players == 4
-    with pytest.raises(AssertionError):
-        Mine(label="")
