@@ -8,7 +8,7 @@ from pathlib import Path
 from agents.arena.results.export import CsvLayout, write_csv
 from agents.arena.results.report_kinds import REVIEW_REPORT
 from agents.arena.reviews.archive import archive_path
-from agents.arena.reviews.findings import ReviewedMove
+from agents.arena.reviews.assessment import ReviewedMove
 from agents.arena.reviews.reviewer import review
 from agents.cli import flags, terminal
 from osprey_env.support.checks import checked_path

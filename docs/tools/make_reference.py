@@ -20,8 +20,8 @@ UNEXPORTED = {
     "core.many_games.tables.Observations core.many_games.tables.Outcomes "
     "core.one_game.tally.ItemScore core.one_game.tally.Tally data.transitions.Transitions",
     "osprey_env.envs": "single_agent.OspreyGymEnv single_agent.OspreyVectorEnv",
-    "agents": "arena.results.summary.Standing arena.reviews.findings.Assessment "
-    "arena.reviews.findings.ReviewedMove interactive.advice.Advice "
+    "agents": "arena.results.standing.Standing arena.reviews.assessment.Assessment "
+    "arena.reviews.assessment.ReviewedMove interactive.advice.Advice "
     "training.studies.comparison.Comparison players.solving.solution.Solution",
 }
 TITLES = {

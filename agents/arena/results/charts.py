@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from agents.arena.results.summary import Results, Standing
+from agents.arena.results.standing import Standing
+from agents.arena.results.summary import Results
 from agents.arena.statistics import Estimate
 from agents.players.loading import split_code
 

@@ -15,8 +15,9 @@ import numpy as np
 
 from agents.arena.cross_play import singles_in
 from agents.arena.plan import Plan
+from agents.arena.results.standing import Standing
 from agents.arena.results.store import Store
-from agents.arena.results.summary import Results, Standing
+from agents.arena.results.summary import Results
 from agents.arena.running.block import offenders, settled
 from agents.arena.schedule import CROSS_PLAY
 from osprey_env.support.outputs import FileKind, starts_with, writing

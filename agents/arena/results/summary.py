@@ -10,47 +10,19 @@ from typing import Any
 import numpy as np
 
 from agents.arena.cross_play import singles_in, team_numbers
-from agents.arena.results.results_in_words import summary_of
+from agents.arena.results import results_in_words
+from agents.arena.results.standing import Standing
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import is_forfeit
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
-from agents.display.summaries import Summarised, Summary
+from agents.display.summaries import Summarised, Summary, Table, scores_table
 from osprey_env.core.seeds import TEST_SEED
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import ForfeitWarning, OspreyError, brief, counted
 from osprey_env.support.files import header
 
 SUMMARY_VERSION = 2
-
-
-@dataclasses.dataclass(frozen=True)
-class Standing:
-    """One entrant's results. Fields that end in `_low` and `_high` bound a 95% interval."""
-
-    name: str
-    """The entrant."""
-    score: float
-    """Its mean share of the win."""
-    score_low: float
-    score_high: float
-    margin: float
-    """Its mean points, less the mean of the other sides'."""
-    margin_low: float
-    margin_high: float
-    rating: float
-    """Its Bradley-Terry rating, on the Elo scale."""
-    rating_low: float
-    rating_high: float
-    nash_weight: float | None
-    """Its weight in the Nash mix. None unless all the entrants met."""
-    nash_average: float | None
-    """Its head-to-head score against the Nash mix."""
-    forfeits: int
-    """How many games it forfeited."""
-    weights_hash: str | None
-    """The hash of its weights, if it has one."""
-    against: str
-    """Whom the score and the margin are against."""
+_WIDEST_MATRIX = 8
 
 
 class Results(Summarised):
@@ -232,7 +204,20 @@ class Results(Summarised):
         return [dataclasses.asdict(standing) for standing in self.standings]
 
     def summary(self) -> Summary:
-        return summary_of(self)
+        conclusion = [self.conclusion] if self.conclusion else []
+        notes = results_in_words.notes(self.faults, self.bad_answers, self.programs)
+        return Summary([self.caption.split("\n"), *self._score_tables(), *conclusion, *notes])
+
+    def _score_tables(self) -> Iterator[Table | str]:
+        if self.cross_play:
+            yield f"Scores against {self.names[0]}, with 95% intervals."
+            yield from results_in_words.cross_play_tables(self.cross_play)
+        elif self.gauntlet:
+            yield scores_table(f"{self.names[0]} against", self.gauntlet.items())
+        else:
+            yield results_in_words.standings_table(self.standings)
+            if 2 < len(self.names) <= _WIDEST_MATRIX:
+                yield results_in_words.matrix_table(self.names, self.ranking, self.head_to_head)
 
     def as_dict(self) -> dict[str, Any]:
         """All the results, as `--json` prints them."""

@@ -1,6 +1,5 @@
 """What a review found."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Iterator
@@ -8,86 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.arena.reviews.assessment import Assessment, ReviewedMove
 from agents.arena.reviews.ledger import CHOICE, STAGES, Ledger
-from agents.arena.reviews.review_in_words import summary_of
+from agents.arena.reviews.review_in_words import loss_tables, worst_moves
 from agents.arena.statistics.intervals import Estimate, interval_from_sums
 from agents.display.summaries import Summarised, Summary
-from osprey_env.core.one_game.move import Move, captures, move_from
-from osprey_env.core.ruleset.notation import ids_in, names_of
+from osprey_env.core.one_game.move import captures, move_from
+from osprey_env.core.ruleset.notation import ids_in
 from osprey_env.support.errors import counted
 from osprey_env.support.files import header
 
 REVIEW_VERSION = 1
 # These are indexed by whether the played move captures, and then whether the better one does.
 KINDS = "wrong card laid", "missed capture", "needless capture", "wrong capture"
-
-
-class ReviewedMove(NamedTuple):
-    """One move of a review."""
-
-    entrant: str
-    """Who made it."""
-    game: int
-    """The game's number in the file, counted from 0."""
-    number: int
-    """The move's number in the game, counted from 1."""
-    seat: int
-    """The seat that made it."""
-    stage: str
-    """The third of the round that it was in: `early`, `middle` or `late`."""
-    hand: tuple[int, ...]
-    """The ids of the mover's cards before it."""
-    table: tuple[int, ...]
-    """The ids of the cards on the table before it."""
-    pack: int
-    """How many cards were not dealt yet."""
-    played: Move
-    """The move itself."""
-    better: Move | None
-    """The adviser's move, or None if it found none that is better."""
-    kind: str | None
-    """`missed capture`, `needless capture`, `wrong capture` or `wrong card laid`; or None."""
-    loss: float
-    """The expected score of the better move, less that of the move played."""
-    error: float | None
-    """The standard error of `loss` over the searches: 0 if they agreed, and None for one."""
-    searches: int
-    """How many independent searches `loss` is the mean of."""
-    first_loss: float
-    """The loss by the first search. An entrant's figures add these up."""
-
-    def as_dict(self) -> dict[str, Any]:
-        """The fields as JSON values, with cards and moves by name."""
-        cards = {"hand": names_of(self.hand), "table": names_of(self.table)}
-        moves = {"played": str(self.played), "better": self.better and str(self.better)}
-        return self._asdict() | cards | moves
-
-
-@dataclasses.dataclass(frozen=True)
-class Assessment:
-    """One entrant's part of a review. `loss_low` and `loss_high` bound a 95% interval."""
-
-    name: str
-    """The entrant."""
-    games: int
-    """How many of its games were judged. One in which it had two sides counts twice."""
-    loss: float
-    """Its mean loss per game."""
-    loss_low: float
-    loss_high: float
-    by_stage: dict[str, Estimate]
-    """The part of that loss that came in each third of a round."""
-    by_kind: dict[str, Estimate]
-    """The part that came from each kind of mistake."""
-    worst: list[ReviewedMove]
-    """Its ten worst moves, worst first. Each has an `error`."""
-
-    def as_dict(self) -> dict[str, Any]:
-        parts = {
-            name: {key: estimate._asdict() for key, estimate in getattr(self, name).items()}
-            for name in ("by_stage", "by_kind")
-        }
-        return vars(self) | parts | {"worst": [move.as_dict() for move in self.worst]}
 
 
 class Scope(NamedTuple):
@@ -162,7 +94,11 @@ class Review(Summarised):
         ]
 
     def summary(self) -> Summary:
-        return summary_of(self)
+        warnings = (f"Warning: {each}." for each in self.scope.warnings)
+        parts = {split: self.parts_seen(split) for split in ("by_stage", "by_kind")}
+        tables = loss_tables(self.standings, parts)
+        worst = ([*worst_moves(row)] for row in self.standings)
+        return Summary([self.caption.split("\n"), *warnings, *tables, *worst])
 
     def as_dict(self) -> dict[str, Any]:
         """All but `moves`, as `--json` prints it."""

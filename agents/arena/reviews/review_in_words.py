@@ -1,21 +1,12 @@
 """A review as the tables and sentences that a person reads."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from agents.display.summaries import Summary, Table, span
+from agents.arena.reviews.assessment import Assessment
+from agents.display.summaries import Table, span
 from osprey_env.core.ruleset.notation import names_of
 
-if TYPE_CHECKING:
-    from agents.arena.reviews.findings import Assessment, Review
-
 _WORST_SHOWN = 5
-
-
-def summary_of(review: "Review") -> Summary:
-    warnings = (f"Warning: {each}." for each in review.scope.warnings)
-    worst = ([*_worst(row)] for row in review.standings)
-    return Summary([review.caption.split("\n"), *warnings, *_tables(review), *worst])
 
 
 def span_of(low: float, high: float) -> str:
@@ -23,21 +14,21 @@ def span_of(low: float, high: float) -> str:
     return span(low, high) if high - low < 2 else "too few decks"
 
 
-def _tables(review: "Review") -> Iterator[Table]:
-    rows = review.standings
+def loss_tables(rows: list[Assessment], parts_seen: dict[str, list[str]]) -> Iterator[Table]:
+    """The losses in all, and then the parts of them that `parts_seen` lists for each split."""
     yield Table(
         ["entrant", "games", "loss per game", "95% interval"],
         [[r.name, f"{r.games:,}", f"{r.loss:.3f}", span_of(r.loss_low, r.loss_high)] for r in rows],
     )
-    for split in ("by_stage", "by_kind"):
-        if parts := review.parts_seen(split):
+    for split, parts in parts_seen.items():
+        if parts:
             yield Table(
                 [split.replace("_", " "), *parts],
                 [[r.name, *(f"{getattr(r, split)[p].value:.3f}" for p in parts)] for r in rows],
             )
 
 
-def _worst(row: "Assessment") -> Iterator[str]:
+def worst_moves(row: Assessment) -> Iterator[str]:
     if not row.worst:
         yield f"The adviser found no mistake by {row.name}."
         return

@@ -11,7 +11,6 @@ import numpy as np
 
 from agents.arena.best_response import best_response, check_reach
 from agents.arena.running.executors import Pool, open_pool
-from agents.arena.statistics import Estimate
 from agents.arena.statistics.intervals import TAIL
 from agents.arena.statistics.methods import (
     difference_interval,
@@ -24,7 +23,8 @@ from agents.display.summaries import Summarised, Summary
 from agents.players.loading import load_player
 from agents.players.wrappers import mixed
 from agents.training.progress import YARDSTICKS, read_progress
-from agents.training.studies.comparison_in_words import summary_of
+from agents.training.studies import comparison_in_words
+from agents.training.studies.comparison_rows import SCORE, GroupResult, Pair, Scores
 from agents.training.studies.groups import Group, groups_in
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules, checked_rules
@@ -40,57 +40,10 @@ MAX_DECKS = 1_000_000
 # No training deals the decks of this seed, and every run is tested on the same ones.
 _TEST_ROUNDS = 4000
 
-SCORE = "score"
-# Each of these other measures is that of one strategy, as `Check.exact` names it.
+# Each measure other than SCORE is that of one strategy, as `Check.exact` names it.
 STRATEGIES = {"exploitability": "favourite", "mixed-exploitability": "mixed"}
 
 _Match = tuple[str, str]
-
-
-@dataclasses.dataclass(frozen=True)
-class Scores:
-    """A group's scores against one yardstick, or its exploitabilities."""
-
-    by_seed: list[float]
-    mean: Estimate
-
-
-@dataclasses.dataclass(frozen=True)
-class GroupResult:
-    name: str
-    seeds: list[int]
-    score: float
-    score_low: float
-    score_high: float
-    yardsticks: dict[str, Scores]
-    exploitability: dict[str, Scores] = dataclasses.field(default_factory=dict)
-
-
-@dataclasses.dataclass(frozen=True)
-class Pair:
-    """Two methods compared.
-
-    `difference` is the first's figure less the second's, `by` the measure that was asked for.
-    `head_to_head` is the first's score when the two play each other.
-    """
-
-    first: str
-    second: str
-    difference: float
-    difference_low: float
-    difference_high: float
-    probability_of_improvement: float
-    head_to_head: float
-    head_to_head_low: float
-    head_to_head_high: float
-    by: str = SCORE
-
-    @property
-    def verdict(self) -> str:
-        """Whether the interval shows the first method to be better or worse, or is undecided."""
-        if self.difference_low <= 0 <= self.difference_high:
-            return "undecided"
-        return "better" if (self.difference > 0) == (self.by == SCORE) else "worse"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -137,7 +90,12 @@ class Comparison(Summarised):
         ]
 
     def summary(self) -> Summary:
-        return summary_of(self)
+        caption = f"{self.rules}; each seed is scored on the same {self.decks:,} decks."
+        if len(self.groups) == 1:
+            return Summary([caption, comparison_in_words.seeds_table(self.groups[0])])
+        methods = comparison_in_words.method_tables(self.groups, self.against)
+        pairs = comparison_in_words.differences(self.groups, self.pairs, self.by, self.conclusion)
+        return Summary([caption, *methods, *pairs])
 
     def as_dict(self) -> dict[str, Any]:
         """All the results, as `--json` prints them."""

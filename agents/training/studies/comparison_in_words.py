@@ -1,28 +1,16 @@
 """A comparison of methods as the tables and sentences that a person reads."""
 
 import statistics
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 
-from agents.display.summaries import Summary, Table, span
-
-if TYPE_CHECKING:
-    from agents.training.studies.comparison import Comparison, GroupResult
+from agents.display.summaries import Table, span
+from agents.training.studies.comparison_rows import SCORE, GroupResult, Pair
 
 _EXACT_PLACES = 4
 _HEADINGS = {"favourite": "exploitability", "mixed": "mixed exploitability"}
 
 
-def summary_of(comparison: "Comparison") -> Summary:
-    caption = f"{comparison.rules}; each seed is scored on the same {comparison.decks:,} decks."
-    if len(comparison.groups) == 1:
-        return Summary([caption, _seeds(comparison.groups[0])])
-    return Summary(
-        [caption, _groups(comparison), *_exploitabilities(comparison), *_pairs(comparison)]
-    )
-
-
-def _seeds(group: "GroupResult") -> Table:
+def seeds_table(group: GroupResult) -> Table:
     columns = [[f"seed {seed}" for seed in group.seeds]]
     figures = [(each, 3) for each in group.yardsticks.values()]
     figures += [(each, _EXACT_PLACES) for each in group.exploitability.values()]
@@ -38,8 +26,9 @@ def _seeds(group: "GroupResult") -> Table:
     return Table(headings, [*zip(*columns, strict=True)])
 
 
-def _groups(comparison: "Comparison") -> Table:
-    others = [name for name in comparison.groups[0].yardsticks if name != comparison.against]
+def method_tables(groups: list[GroupResult], against: str) -> Iterator[Table]:
+    """The methods' scores, and then their exploitabilities if those are known."""
+    others = [name for name in groups[0].yardsticks if name != against]
     rows = [
         [
             f"{place}. {group.name}",
@@ -48,30 +37,34 @@ def _groups(comparison: "Comparison") -> Table:
             span(group.score_low, group.score_high) if len(group.seeds) > 1 else "unknown",
             *(f"{group.yardsticks[name].mean.value:.3f}" for name in others),
         ]
-        for place, group in enumerate(comparison.groups, 1)
+        for place, group in enumerate(groups, 1)
     ]
-    headings = ["method", "seeds", f"against {comparison.against}", "95% interval"]
-    return Table([*headings, *(f"against {name}" for name in others)], rows)
+    headings = ["method", "seeds", f"against {against}", "95% interval"]
+    yield Table([*headings, *(f"against {name}" for name in others)], rows)
+    if groups[0].exploitability:
+        yield _exploitabilities(groups)
 
 
-def _exploitabilities(comparison: "Comparison") -> Iterator[Table]:
-    if not (strategies := comparison.groups[0].exploitability):
-        return
+def _exploitabilities(groups: list[GroupResult]) -> Table:
     rows = []
-    for place, group in enumerate(comparison.groups, 1):
+    for place, group in enumerate(groups, 1):
         rows.append([f"{place}. {group.name}"])
         for mean, low, high in (scores.mean for scores in group.exploitability.values()):
             ends = span(low, high, _EXACT_PLACES) if high - low < 1 else "unknown"
             rows[-1] += [f"{mean:.{_EXACT_PLACES}f}", ends]
+    strategies = groups[0].exploitability
     headings = [word for name in strategies for word in (_HEADINGS[name], "95% interval")]
-    yield Table(["method", *headings], rows)
+    return Table(["method", *headings], rows)
 
 
-def _pairs(comparison: "Comparison") -> Iterator[Table | list[str]]:
-    places = {group.name: place for place, group in enumerate(comparison.groups, 1)}
-    rows, is_score = [], comparison.by == "score"
+def differences(
+    groups: list[GroupResult], pairs: list[Pair], by: str, conclusion: Callable[[Pair], str]
+) -> Iterator[Table | list[str]]:
+    """A table of the pairs, the meaning of its columns, and the verdicts."""
+    places = {group.name: place for place, group in enumerate(groups, 1)}
+    rows, is_score = [], by == SCORE
     signed = f"{{:+.{3 if is_score else _EXACT_PLACES}f}}".format
-    for pair in comparison.pairs:
+    for pair in pairs:
         is_known = pair.difference_high - pair.difference_low < 2
         spans = (
             f"{signed(pair.difference_low)} to {signed(pair.difference_high)}",
@@ -81,7 +74,7 @@ def _pairs(comparison: "Comparison") -> Iterator[Table | list[str]]:
         names = f"{places[pair.first]} - {places[pair.second]}"
         scores = f"{pair.probability_of_improvement:.2f}", f"{pair.head_to_head:.3f}"
         rows.append([names, signed(pair.difference), difference, *scores, head_to_head])
-    heading = "difference" if is_score else f"difference in {comparison.by.replace('-', ' ')}"
+    heading = "difference" if is_score else f"difference in {by.replace('-', ' ')}"
     yield Table(["pair", heading, "interval", "P(better)", "head to head", "interval"], rows)
     together = " together" * (len(rows) > 1)
     did_better = "scored more" if is_score else "was less exploitable"
@@ -89,6 +82,6 @@ def _pairs(comparison: "Comparison") -> Iterator[Table | list[str]]:
         f"These intervals are 95%{together}. P(better) is the probability of improvement:",
         f"how often a seed of the first method {did_better} than a seed of the second.",
     ]
-    reported = [p for p in comparison.pairs if len(rows) == 1 or p.verdict != "undecided"]
+    reported = [p for p in pairs if len(rows) == 1 or p.verdict != "undecided"]
     rest = f"The seeds are too few to tell any {'other ' * bool(reported)}pair apart."
-    yield [*map(comparison.conclusion, reported), *[rest] * (len(reported) < len(rows))]
+    yield [*map(conclusion, reported), *[rest] * (len(reported) < len(rows))]
