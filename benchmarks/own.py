@@ -30,12 +30,7 @@ def table_steps(
         tables.advance(tables.random_actions(rng, out=actions), out=seen and (seen, outcomes))
         return count
 
-    def one_step_as_released() -> int:
-        tables.observe(out=seen)
-        tables.step(tables.random_actions(rng, out=actions), out=outcomes)
-        return count
-
-    return rates(one_step if hasattr(tables, "advance") else one_step_as_released)
+    return rates(one_step)
 
 
 def _outputs(tables: Tables) -> tuple[tuple[np.ndarray, ...], np.ndarray, tuple[np.ndarray, ...]]:
@@ -84,22 +79,28 @@ def playouts(count: int = 1024, name: str = "random", **settings: int | str) -> 
     return rates(lambda: int(tables.play_out(agent, rng).finished.sum()) * rules.turns)
 
 
+def move_batches(count: int = 2048) -> Iterator[float]:
+    """List moves with their features, in positions from each turn of a round equally often."""
+    tables, rng = Tables(Rules(), count, seed=0), random.Random(0)
+    for turn in range(1, 48):
+        going = [table for table in range(count) if table % 48 >= turn]
+        views = tables.views(going)
+        tables.play(going, [rng.choice(sorted(view.legal_moves(), key=str)) for view in views])
+    return rates(lambda: len(tables.legal_moves().features()))
+
+
 def _use_the_rest_of_osprey() -> None:
     """Run a tournament first, since earlier work in a process can slow its calls to kernels."""
     agents.tournament(["expert", "greedy"], decks=2)
 
 
-def env_steps(is_fresh: bool = False, **settings: int | str) -> Iterator[float]:
-    if not is_fresh:
-        _use_the_rest_of_osprey()
+def env_steps(**settings: int | str) -> Iterator[float]:
+    _use_the_rest_of_osprey()
     return agent_iter_rates(osprey_v0.env(**settings))
 
 
-def game_moves(
-    observes: bool = False, is_fresh: bool = False, **settings: int | str
-) -> Iterator[float]:
-    if not is_fresh:
-        _use_the_rest_of_osprey()
+def game_moves(observes: bool = False, **settings: int | str) -> Iterator[float]:
+    _use_the_rest_of_osprey()
     rules = Rules(**settings)
 
     def one_game() -> int:

@@ -5,17 +5,17 @@ waits, and `Checks` those for the tests.
 """
 
 import contextlib
-import dataclasses
 import os
 import sys
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.sides import FIRST_RELEASE, SECOND_RELEASE, Option, Side
+from benchmarks.sides import Option, Side
 from osprey_env.engine.variants import VARIANTS
 
 SHORT_TURNS, LONG_TURNS = 21, 3
+HEADINGS = "| Osprey | A second | Peer | A second | Ratio | Spread |\n|---|--:|---|--:|--:|--:|"
 
 
 class Race(NamedTuple):
@@ -99,47 +99,6 @@ def against_peers(python: str) -> list[Race]:
             [training("stock_steps")],
             {"`--algorithm sb3`": training("steps_a_second", algorithm="sb3")},
             LONG_TURNS,
-        ),
-    ]
-
-
-def as_released(side: Side) -> Side:
-    return dataclasses.replace(side, release=SECOND_RELEASE)
-
-
-def beside_its_release(title: str, side: Side, turns: int = SHORT_TURNS) -> Race:
-    return Race(f"0.2.0, {title}", [as_released(side)], {title: side}, turns)
-
-
-def against_the_releases() -> list[Race]:
-    sides = {
-        "`env()`": own("env_steps", is_fresh=True),
-        "`env()` after a tournament": own("env_steps"),
-        "`Game`": own("game_moves", is_fresh=True),
-        "`Game` after a tournament": own("game_moves"),
-        "1,024 `Tables`": own("table_steps"),
-        "8,192 `Tables`, 6 players": own("table_steps", count=8192, players=6),
-        "`Tables`, scopa": own("table_steps", variant="scopa"),
-        "`play_out`": own("playouts"),
-        "`play_out` by `expert`": own("playouts", name="expert"),
-        "`MoveBatch` with features": Side("released", "move_batches", {}),
-        "Tournament": own("tournament_moves", decks=5000),
-        "Tournament with `ppo`": own("tournament_moves", decks=500, name="ppo"),
-        "Tournament with `ismcts`": own("tournament_moves", decks=1, name="ismcts"),
-        "Tournament with `search`": own("tournament_moves", decks=2, name="search"),
-        "Tournament with `champion`": own("tournament_moves", decks=2, name="champion"),
-        "Dataset, in games": own("dataset_games", games=500, is_written=True),
-        "`move-ppo`": training("steps_a_second"),  # Its turns are long, but three are too noisy.
-    }
-    return [
-        Race(
-            "0.1.0, `describe_moves`",
-            [Side("released", "described_moves", {}, release=FIRST_RELEASE)],
-            {"`MoveBatch` with features": Side("released", "move_batches", {})},
-        ),
-        *(beside_its_release(title, side) for title, side in sides.items()),
-        beside_its_release(
-            "`--algorithm sb3`", training("steps_a_second", algorithm="sb3"), LONG_TURNS
         ),
     ]
 
@@ -243,11 +202,11 @@ WAITS = {
     "`train.py --workers 2`, to its first steps": wait(
         "seconds_to_first_steps", command="python train.py --workers 2"
     ),
-    "The first `osprey evaluate`": wait("command_seconds", words="evaluate ppo expert --decks 2"),
-    "The first `osprey advise`": wait(
+    "the first `osprey evaluate`": wait("command_seconds", words="evaluate ppo expert --decks 2"),
+    "the first `osprey advise`": wait(
         "command_seconds", words="advise --hand 10s Kh 3c 4d --table 7d 2h As Qs"
     ),
-    "The README's `env()` loop": wait("readme_loop_seconds"),
+    "the README's `env()` loop": wait("readme_loop_seconds"),
 }
 CHECKS = ("`.ci/run`", "`make test`, cold", "`make test`, warm")
 
@@ -280,37 +239,24 @@ def print_cost(title: str, measurements: np.ndarray) -> None:
     print(f"| {title} | {figure}{interval} |", flush=True)
 
 
-def print_wait(title: str, theirs: np.ndarray, ours: np.ndarray) -> None:
-    low, ratio, high = map(rounded, np.percentile(ours / theirs, [0, 50, 100]))
-    seconds = rounded(np.median(ours)), rounded(np.median(theirs))
-    print(f"| {' | '.join([title, *seconds, ratio])} | {low} to {high} |", flush=True)
-
-
 def main(peers_python: str, *words: str) -> None:
     def is_wanted(title: str) -> bool:
         return not words or any(word in title for word in words)
 
-    print("| Osprey | A second | Peer | A second | Ratio | Spread |\n|---|--:|---|--:|--:|--:|")
-    for race in (
-        against_peers(os.path.abspath(peers_python)) + against_the_releases() + against_itself()
-    ):
+    print(HEADINGS)
+    for race in against_peers(os.path.abspath(peers_python)) + against_itself():
         if is_wanted(race.peer):
             print_race(race)
     print("\n| Cost | Measured |\n|---|--:|")
     for title, (side, turns) in COSTS.items():
         if is_wanted(title):
             print_cost(title, take_turns([side], turns))
-    print("\n| Wait | Seconds | In 0.2.0 | Ratio | Spread |\n|---|--:|--:|--:|--:|")
     for title, side in WAITS.items():
         if is_wanted(f"Wait for {title}"):
-            print_wait(title, *take_turns([as_released(side), side], LONG_TURNS))
+            print_cost(f"Seconds for {title}", take_turns([side], LONG_TURNS))
     if is_wanted(f"Checks: {CHECKS}"):
-        sides = (
-            wait("check_seconds", is_repeated=True),
-            as_released(wait("check_seconds", is_repeated=False)),
-        )
-        for title, (ours, theirs) in zip(CHECKS, take_turns([*sides], 1), strict=True):
-            print_wait(title, theirs, ours)
+        for title, seconds in zip(CHECKS, take_turns([wait("check_seconds")], 1), strict=True):
+            print_cost(f"Seconds for {title}", seconds)
 
 
 if __name__ == "__main__":

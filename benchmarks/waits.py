@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from benchmarks.sides import RELEASED_BENCHMARKS
 from benchmarks.timing import serve
 
 _NOT_SOURCE = shutil.ignore_patterns(".*_cache", ".git", ".venv*", "__pycache__", "build", "runs")
@@ -30,9 +29,6 @@ def _new_copy() -> Iterator[None]:
             ".", f"{folder}/osprey", ignore=_NOT_SOURCE
         )
         with contextlib.chdir(copy):
-            if os.path.exists(RELEASED_BENCHMARKS):  # A release's checks cover its own benchmarks.
-                shutil.rmtree("benchmarks")
-                os.rename(RELEASED_BENCHMARKS, "benchmarks")
             yield
 
 
@@ -74,18 +70,15 @@ def seconds_to_first_steps(command: str) -> Iterator[float]:
         yield seconds
 
 
-def check_seconds(is_repeated: bool) -> Iterator[list[float]]:
-    """Time `.ci/run`, then `make test` without cached kernels, and then `make test` with them.
-
-    Without `is_repeated`, the second time stands for the third too.
-    """
+def check_seconds() -> Iterator[list[float]]:
+    """Time `.ci/run`, then `make test` without cached kernels, and then `make test` with them."""
     with _new_copy():
         whole = _seconds_for([".ci/run"])
         for package in ("osprey_env", "agents"):
             for path in Path(package).rglob("*.kernel"):
                 path.unlink()
         cold = _seconds_for(["make", "test"])
-        warm = _seconds_for(["make", "test"]) if is_repeated else cold
+        warm = _seconds_for(["make", "test"])
     yield [whole, cold, warm]
 
 
