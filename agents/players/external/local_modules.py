@@ -2,11 +2,13 @@
 
 import builtins
 import contextlib
+import functools
 import importlib
+import os
 import sys
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -31,10 +33,14 @@ class LocalModules:
         self.builtins = vars(builtins) | {"__import__": self._import}
         self._folder, self._is_loading = str(folder), False
         self._shared_paths = [each for each in sys.path if each not in _added_paths]
-        self._paths = [self._folder, *self._shared_paths]
+        self._paths = [*self._shared_paths, self._folder]
         self._modules: dict[str, ModuleType] = {}
         self._names: set[str] = set()
         self._imported: dict[tuple[object, ...], ModuleType] = {}
+        self._importlib = ModuleType("importlib")  # The code gets this in place of Python's own.
+        vars(self._importlib).update(
+            import_module=self._import_module, __getattr__=functools.partial(getattr, importlib)
+        )
 
     @contextlib.contextmanager
     def loading(self) -> Iterator[None]:
@@ -56,15 +62,20 @@ class LocalModules:
             return None
         own = [each for each in sys.path if each == self._folder or each not in self._shared_paths]
         spec = PathFinder.find_spec(name, path or own)
-        if spec is None:
+        if spec is None or (not parent and self._is_library(name)):
             return None
         if isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Loader(name, spec.loader.path)
         elif spec.origin or (not parent and getattr(PathFinder.find_spec(name), "origin", None)):
-            # A compiled module cannot be loaded twice, and a plain folder hides no library.
+            # A compiled module cannot be loaded twice, and a plain folder hides no module.
             return None
         self._names.add(name)
         return spec
+
+    def _is_library(self, name: str) -> bool:
+        """An installed library keeps its name, so that a bot may be called `torch.py`."""
+        origin = getattr(PathFinder.find_spec(name, self._shared_paths), "origin", None)
+        return origin is not None and not is_users_file(origin)
 
     def _import(
         self,
@@ -74,13 +85,21 @@ class LocalModules:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> ModuleType:
-        arguments = name, globals, locals, fromlist or (), level
-        if self._is_loading:  # The loading thread holds the lock, and may be waiting for this one.
-            return builtins.__import__(*arguments)
         key = name, (globals or {}).get("__package__"), tuple(fromlist or ()), level
+        module = self._once(key, builtins.__import__, name, globals, locals, fromlist or (), level)
+        return self._importlib if module is importlib else module
+
+    def _import_module(self, name: str, package: str | None = None) -> ModuleType:
+        return self._once((name, package), importlib.import_module, name, package)
+
+    def _once(
+        self, key: tuple[object, ...], find: Callable[..., ModuleType], *arguments: object
+    ) -> ModuleType:
+        if self._is_loading:  # The loading thread holds the lock, and may be waiting for this one.
+            return find(*arguments)
         if key not in self._imported:
             with _LOCK, contextlib.nullcontext() if self in _active[-1:] else self._in_place():
-                self._imported[key] = builtins.__import__(*arguments)
+                self._imported[key] = find(*arguments)
         return self._imported[key]
 
     @contextlib.contextmanager
@@ -109,7 +128,7 @@ class LocalModules:
         tops = {
             top
             for top in (tops - _RESERVED) & sys.modules.keys()
-            if not _is_same_file(top, sys.modules[top], [self._folder])
+            if not (_is_same_file(top, sys.modules[top], [self._folder]) or self._is_library(top))
         }
         return {
             name: sys.modules.pop(name)
@@ -141,6 +160,14 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = _active[-1].builtins
         super().exec_module(module)
+
+
+def is_users_file(path: str | None) -> bool:
+    """Whether a source file is neither Python's, nor Osprey's, nor an installed library's."""
+    ours = (Path(sys.modules[name].__path__[0]) for name in ("agents", "osprey_env"))
+    folders = Path(os.__file__).parent, *ours
+    is_library = not path or "site-packages" in path or "dist-packages" in path
+    return not (is_library or any(map(Path(str(path)).is_relative_to, folders)))
 
 
 def _is_same_file(name: str, module: object, paths: Sequence[str]) -> bool:
