@@ -4,11 +4,12 @@ import contextlib
 import itertools
 import logging
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from agents.arena.fingerprints import ARRAYS, VALUES
+from agents.arena.fingerprints import CODE, FILE, differences, fingerprint_of
 from agents.arena.results.store import Store
 from agents.arena.running.in_flight import Threads
 from agents.arena.running.runner import Runner
@@ -22,9 +23,10 @@ from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import derive_keys
 from osprey_env.support.errors import OspreyError
 
-_GAMES = 12  # Each entrant is checked on this many games, and on a third as many forfeits.
-_ROUNDS = 16  # Each entrant is checked on at most this many rounds in all.
+_GAMES, _FORFEITS = 100, 4  # Each entrant's moves are drawn from at most this many of each.
 _QUESTIONS = 64  # An entrant that is not built in is asked about this many moves.
+_QUESTIONS_AFTER_A_CHANGE = 1024  # It gets this many if a value that it holds has changed.
+_TURNS_A_QUESTION = 8  # This many turns are replayed for each question.
 _CANDIDATES = 100_000
 _DOUBTS = 8  # If no more moves than this differ, each is asked for again alone.
 _MOST_OPINIONS = 16  # An entrant whose moves differ is asked at most this often.
@@ -44,29 +46,55 @@ class _StoredMoves(NamedTuple):
 def audit(store: Store, runner: Runner, *, is_vouched_for: bool) -> None:
     """Refuse the file if an entrant has changed since it played, or if that cannot be checked."""
     played, sample = _sample(store)
-    stored = {entrant.name: entrant.fingerprint for entrant in store.stored_plan.entrants}
-    for number, (entrant, games) in enumerate(zip(store.plan.entrants, sample, strict=True)):
-        if not games or is_vouched_for:
-            continue
-        old, new, player = stored[entrant.name], entrant.fingerprint or {}, runner.players[number]
-        changed = sorted({part for part, _ in old.items() ^ new.items()}) if old is not None else []
-        # A value may be a mere count of calls, so it matters only if the moves cannot tell.
-        cause = next((f"{part} has changed" for part in changed if part != VALUES), None)
-        has_code = bool((old or {}).keys() - {ARRAYS, VALUES})
-        is_same_code = has_code and not changed
-        is_known = has_code and entrant.weights_hash and not player.partners
-        if not (cause or is_known or (is_same_code and player.traits.is_costly)):
-            guarded = runner.dispatcher.players[number]
-            concurrency = runner.concurrency if player.traits.is_foreign else 1
-            witness = _Witness(guarded, _moves_of(number, games, store), concurrency)
-            cause = _doubt_about(witness, is_same_code)
-        if cause:
+    for number, games in enumerate([] if is_vouched_for else sample):
+        if games and (cause := _cause_to_refuse(number, games, store, runner)):
             raise OspreyError(
-                f"{store.path} may hold games of another {entrant.name}: {cause}. Store new games "
-                "in another file, or give --vouch if you know that it plays as it did"
+                f"{store.path} may hold games of another {store.plan.names[number]}: {cause}. "
+                "Store new games in another file, or give --vouch if you know that it plays as it did"
             )
     if played:
         logging.getLogger("osprey").warning("Reusing %s games from %s.", f"{played:,}", store.path)
+
+
+def _cause_to_refuse(number: int, games: list[int], store: Store, runner: Runner) -> str | None:
+    entrant, player = store.plan.entrants[number], runner.players[number]
+    old = store.stored_plan.entrants[store.stored_plan.names.index(entrant.name)].fingerprint
+    new = entrant.fingerprint or {}
+    changed = set() if old is None else differences(old, new)
+    if code := _first(changed, CODE):
+        return f"{code} has changed"
+    has_code = bool(_first(old or {}, (CODE, FILE)))
+    if has_code and entrant.weights_hash and len(player.partners) < 2 and not _first(changed, FILE):
+        return None
+
+    def comparison(count: int) -> _Comparison:
+        concurrency = runner.concurrency if player.traits.is_foreign else 1
+        stored = _moves_of(number, games, store, count)
+        with contextlib.closing(runner.dispatcher.players[number].fresh()) as guarded:
+            return _compared(_Witness(guarded, stored, concurrency, count), has_code)
+
+    found = comparison(_QUESTIONS)
+    if changed:  # What changes while it is asked, such as a log or a count, is its own output.
+        changed -= differences(new, fingerprint_of(entrant.source, player))
+    if file := _first(changed, FILE):
+        return f"{file} has changed"
+    if not found.repeats and (changed or not has_code):
+        cause = f"{min(changed)} has changed" if changed else "its code cannot be checked"
+        return f"it does not repeat its moves, and {cause}"
+    if changed and found.game is None and not player.traits.is_costly:
+        found = comparison(_QUESTIONS_AFTER_A_CHANGE)
+    return None if found.game is None else f"it now plays game {found.game} differently"
+
+
+def _first(parts: Iterable[str], kinds: str | tuple[str, ...]) -> str | None:
+    return min((part for part in parts if part.startswith(kinds)), default=None)
+
+
+class _Comparison(NamedTuple):
+    """How an entrant's moves compare with its stored ones."""
+
+    game: int | None = None  # It plays this game otherwise, by more than chance explains.
+    repeats: bool = True
 
 
 class _Witness(NamedTuple):
@@ -75,15 +103,16 @@ class _Witness(NamedTuple):
     player: Player
     stored: _StoredMoves
     concurrency: int
+    count: int  # It is asked about this many moves, unless it is built in.
 
     def first_rows(self) -> np.ndarray:
         """Its forfeits, and turns that offer a choice, spread over the games."""
         traits, is_forfeit = self.player.traits, self.stored.codes == FORFEIT
         rows = np.flatnonzero(np.diff(self.stored.views.legal_moves().offsets) > 1)
         if traits.remembers:  # It must be shown whole games, so it gets few of them.
-            rows = rows[-_QUESTIONS // 2 :]
+            rows = rows[-self.count // 2 :]
         elif traits.is_foreign:
-            rows = np.random.default_rng(0).permutation(rows)[:_QUESTIONS]
+            rows = np.random.default_rng(0).permutation(rows)[: self.count]
         return np.union1d(rows, np.flatnonzero(is_forfeit))
 
     def moves(self, rows: np.ndarray, *, in_a_batch: bool = False) -> np.ndarray:
@@ -116,29 +145,26 @@ class _Witness(NamedTuple):
         return codes
 
 
-def _doubt_about(witness: _Witness, is_same_code: bool) -> str | None:
-    """Why the entrant's moves do not show that it is the same, or None if they do."""
+def _compared(witness: _Witness, is_same_code: bool) -> _Comparison:
     rows = witness.first_rows()
     if is_same_code:  # Its forfeits may have come by chance, and they are still its own.
         rows = rows[witness.stored.codes[rows] != FORFEIT]
     if not len(rows):
-        return None
+        return _Comparison()
     stored, now = witness.stored.codes[rows], witness.moves(rows, in_a_batch=True)
     doubts = np.flatnonzero(now != stored)
     if len(doubts) <= _DOUBTS:  # A network's rounding can depend on the batch.
         doubts = doubts[witness.moves(rows[doubts]) != stored[doubts]]
     if not len(doubts):
-        return None
-    differently = f"it now plays game {witness.stored.games[rows[doubts[0]]]} differently"
+        return _Comparison()
+    game = witness.stored.games.item(rows[doubts[0]])
     # By chance alone, the stored move is the odd one out of n opinions once in n times.
     for _ in range(min(math.ceil(_MISTAKEN ** (-1 / len(doubts))), _MOST_OPINIONS) - 1):
         again = witness.moves(rows, in_a_batch=True)
         if not np.array_equal(again, now):
             break
     else:
-        return differently
-    if not is_same_code:
-        return "it does not repeat its moves, and its code cannot be shown to be the same"
+        return _Comparison(game)
     # An unchanged entrant agrees with its stored moves as often as with its new ones.
     with_new, with_stored = (
         np.count_nonzero((now == one) & (now != other))
@@ -146,7 +172,7 @@ def _doubt_about(witness: _Witness, is_same_code: bool) -> str | None:
     )
     count = int(with_new + with_stored)
     chance = sum(math.comb(count, fewer) for fewer in range(with_stored + 1)) / 2**count
-    return differently if chance < _MISTAKEN else None
+    return _Comparison(game if chance < _MISTAKEN else None, repeats=False)
 
 
 def _sample(store: Store) -> tuple[int, list[list[int]]]:
@@ -155,12 +181,12 @@ def _sample(store: Store) -> tuple[int, list[list[int]]]:
     sample: list[list[int]] = [[] for _ in plan.entrants]
     for block in itertools.chain(store.blocks(), early.values()):
         played += len(block.games)
-        if all(len(sample[fault["entrant"]]) == _GAMES // 3 for fault in block.faults):
+        if all(len(sample[fault["entrant"]]) == _FORFEITS for fault in block.faults):
             continue
         lost = np.flatnonzero(block.outcomes["forfeiter"] >= 0)
         lineups = plan.seatings(block.first_game + lost)[1]
         for index, lineup in zip(lost.tolist(), lineups, strict=True):
-            if len(own := sample[lineup[block.outcomes["forfeiter"][index]]]) < _GAMES // 3:
+            if len(own := sample[lineup[block.outcomes["forfeiter"][index]]]) < _FORFEITS:
                 own.append(block.first_game + index)
     in_blocks = played - len(early)
     games = np.random.default_rng(0).choice(in_blocks, min(in_blocks, _CANDIDATES), False)
@@ -171,9 +197,9 @@ def _sample(store: Store) -> tuple[int, list[list[int]]]:
     return played, sample
 
 
-def _moves_of(entrant: int, games: list[int], store: Store) -> _StoredMoves:
+def _moves_of(entrant: int, games: list[int], store: Store, count: int) -> _StoredMoves:
     plan, views, rows = store.plan, [], []
-    turns_left = _ROUNDS * plan.rules.turns
+    turns_left = _TURNS_A_QUESTION * count
     endings = {}
     for number in dict.fromkeys(games):
         if turns_left <= 0:

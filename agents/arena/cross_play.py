@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Sequence
 
 from agents.arena.entrants import Entry
-from agents.arena.fingerprints import VALUES
 from agents.arena.plan import MAX_ENTRANTS, Entrant, Plan
 from agents.players.wrappers.team import JOINT, Team
 from osprey_env.core.players.player import Partner
@@ -43,12 +42,7 @@ def _team(members: Sequence[Entry]) -> Entry:
         JOINT.join(entrant.name for entrant in entrants),
     )
     source = JOINT.join(sources) if all(sources) else None
-    marks = {
-        f"{part}, for {each.name}," if part != VALUES else part: digest
-        for each in entrants
-        for part, digest in (each.fingerprint or {}).items()
-    }
-    return Entry(Entrant(name, source, team.weights_hash, None, entrants, fingerprint=marks), team)
+    return Entry(Entrant(name, source, team.weights_hash, None, entrants), team)
 
 
 def singles_in(plan: Plan) -> tuple[Entrant, ...]:

@@ -20,8 +20,8 @@ from agents.players.wrappers.team import JOINT
 from agents.run_files import checkpoints_of, stand_in_for, steps_of
 from osprey_env.core.players.adapters import name_of
 from osprey_env.core.players.player import Player
-from osprey_env.core.ruleset.rules import CLASSIC, Rules
-from osprey_env.support.checks import checked_path, whole_number
+from osprey_env.core.ruleset.rules import CLASSIC, SETTINGS, Rules, RuleSettings
+from osprey_env.support.checks import Unchecked, checked_path, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 
@@ -92,15 +92,32 @@ def _with_steps(source: str) -> str:
     return JOINT.join(names)
 
 
-def rules_for(players: Iterable[tuple[str, Player]]) -> Rules:
-    """The rules that the trained ones among the named players share, or else the classic ones."""
+class RuleFlags(dict[str, Unchecked]):
+    """The settings of the rules that were typed, which change the default rules."""
+
+    @classmethod
+    def among(cls, typed: Mapping[str, Unchecked]) -> "RuleFlags":
+        return cls({name: typed[name] for name in typed.keys() & SETTINGS})
+
+    def applied_to(self, rules: Rules) -> Rules:
+        """A variant brings its own settings, and a number of players its own teams."""
+        if "variant" in self or rules == CLASSIC:
+            return RuleSettings().rules(**self)
+        return rules.rules(**({"teams": None} if "players" in self else {}) | self)
+
+
+def rules_for(players: Iterable[tuple[str, Player]], flags: Rules | RuleFlags) -> Rules:
+    """The given rules, or else those that the trained ones among the named players share."""
+    if isinstance(flags, Rules):
+        return flags
     trained = [
-        (source or name, member.trained_rules)
+        (source or name, [*map(flags.applied_to, member.trained_rules)])
         for name, player in players
         for member, source in player.partners or [(player, None)]
         if member.trained_rules
     ]
-    first, shared = trained[0] if trained else ("", [CLASSIC])
+    usual = flags.applied_to(CLASSIC) if not trained else CLASSIC
+    first, shared = trained[0] if trained else ("", [usual])
     for name, own in trained:
         if not (still_shared := [rules for rules in shared if rules in own]):
             raise OspreyError(
@@ -108,4 +125,4 @@ def rules_for(players: Iterable[tuple[str, Player]]) -> Rules:
                 "Give the rules to play by, such as --players or --variant"
             )
         shared = still_shared
-    return CLASSIC if CLASSIC in shared else shared[0]
+    return usual if usual in shared else shared[0]

@@ -1,9 +1,10 @@
 """Digests of a person's code and files, by which stored games are tied to the entrant that played.
 
-A fingerprint maps each part of an entrant to its digest. A part is a file, or one of the three
-kinds of content of an object. Installed libraries and programs are left out.
+A fingerprint maps each part of an entrant to its digest. A part is some code, a file, or the values
+that the entrant holds under one name. Installed libraries and programs are left out.
 """
 
+import argparse
 import ast
 import contextlib
 import functools
@@ -12,13 +13,14 @@ import inspect
 import itertools
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 
 import numpy as np
 
+from agents.players.external.local_modules import is_users_file
 from agents.players.external.python_code import arguments_of, folder_of, parts_of_code
 from agents.players.loading import partners_in, split_code
 from agents.players.programs.program import Program, words_of
@@ -28,9 +30,13 @@ from osprey_env.support.checks import Unchecked
 from osprey_env.support.files import is_database, reading
 
 Fingerprint = dict[str, str]
-CODE, ARRAYS, VALUES = "its code", "an array that it holds", "a value that it holds"
-_NAMED = "the named "
+CODE, FILE, VALUE = "the code of ", "the file ", "the value "  # Each part's name starts with one.
 _MOST_FILES = 1000  # A larger folder is no model's, and is left out.
+_MOST_KEYS = 32  # The items of a dict that is no larger are parts of their own.
+# The attributes of these count, as those of a person's own classes do.
+_OPEN_CLASSES = Player, SimpleNamespace, argparse.Namespace
+
+_Named = tuple[str, object]
 
 
 def fingerprint_of(source: str | None, player: Player) -> Fingerprint:
@@ -39,8 +45,8 @@ def fingerprint_of(source: str | None, player: Player) -> Fingerprint:
         return {}
     contents = _Contents(player)
     digests = contents.digests
-    if source:  # Its files stand for its code, and for the values that they give.
-        digests = {part: digests[part] for part in digests.keys() & {ARRAYS}}
+    if source:  # Its files stand for its code, and do so under any version of Python.
+        digests.pop(f"{CODE}its functions", None)
     sources = partners_in(source, os.path.exists) if source else contents.commands
     for part, path in itertools.chain(*map(_files_of, sources)):
         # SQLite's files may be this tournament's own, in a folder that the entrant names.
@@ -49,19 +55,8 @@ def fingerprint_of(source: str | None, player: Player) -> Fingerprint:
     return {part: digests[part].hexdigest() for part in sorted(digests)}
 
 
-def without_new_files(now: Fingerprint | None, stored: Fingerprint | None) -> Fingerprint | None:
-    """A file that was not there when the entrant first played is its output, such as a log."""
-    if now is None or stored is None:
-        return now
-    return {part: now[part] for part in now if part in stored or not part.startswith(_NAMED)}
-
-
-def is_users_file(path: str | None) -> bool:
-    """Whether a source file is neither Python's, nor Osprey's, nor an installed library's."""
-    ours = (Path(sys.modules[name].__path__[0]) for name in ("agents", "osprey_env"))
-    folders = Path(os.__file__).parent, *ours
-    is_library = not path or "site-packages" in path or "dist-packages" in path
-    return not (is_library or any(map(Path(str(path)).is_relative_to, folders)))
+def differences(first: Fingerprint, second: Fingerprint) -> set[str]:
+    return {part for part, _ in first.items() ^ second.items()}
 
 
 def _files_of(source: str) -> Iterator[tuple[str, Path]]:
@@ -71,6 +66,8 @@ def _files_of(source: str) -> Iterator[tuple[str, Path]]:
     if source.startswith("cmd:"):
         words = words_of(source.removeprefix("cmd:"))
         yield from _named_files([*words, *(word.partition("=")[2] for word in words)])
+        modules = [name for flag, name in itertools.pairwise(words) if flag == "-m"]
+        yield from _modules([f"{name}.__main__" for name in modules], Path.cwd())
     elif code:
         where, _, _ = parts_of_code(code.removeprefix("py:"))
         yield from _named_files([where, *map(str, arguments_of(code).values())])
@@ -82,14 +79,14 @@ def _named_files(words: Iterable[str]) -> Iterator[tuple[str, Path]]:
     for word in filter(None, words):
         path = Path(os.path.expanduser(word))
         if os.path.isfile(path):
-            yield f"{_NAMED}file {word}", path
+            yield (CODE if path.suffix == ".py" else FILE) + word, path
             if path.suffix == ".py":
                 yield from _modules(_imports_in(path, ""), path.resolve().parent)
         elif os.path.isdir(path) and not Path.cwd().is_relative_to(path.resolve()):
             found = [*itertools.islice(path.rglob("[!.]*"), _MOST_FILES + 1)]
             for each in sorted(found) if len(found) <= _MOST_FILES else ():
                 if each.is_file() and each.suffix != ".pyc":
-                    yield f"{_NAMED}folder {word}", each
+                    yield FILE + each.as_posix(), each
 
 
 def _modules(names: Iterable[str], folder: Path) -> Iterator[tuple[str, Path]]:
@@ -103,7 +100,7 @@ def _modules(names: Iterable[str], folder: Path) -> Iterator[tuple[str, Path]]:
             paths = [*(spec.submodule_search_locations or ())]
             if name not in seen and spec.origin and is_users_file(spec.origin):
                 seen.add(name)
-                yield f"the module {name}", Path(spec.origin)
+                yield CODE + name, Path(spec.origin)
                 waiting += _imports_in(Path(spec.origin), name if paths else name[: -len(last) - 1])
 
 
@@ -140,56 +137,62 @@ class _Contents:
     def __init__(self, root: object) -> None:
         self.digests: dict[str, hashlib._Hash] = {}
         self.commands: list[str] = []
-        waiting, seen = [root], dict[int, object]()
+        waiting, seen = list[_Named]([("", root)]), dict[int, object]()
         while waiting:
-            value = waiting.pop()
+            name, value = waiting.pop()
             if isinstance(value, str | bytes | int | float | np.generic | os.PathLike):
-                self._add(VALUES, ascii(value).encode())
+                self._add(VALUE + name, ascii(value).encode())
             elif id(value) not in seen:
                 seen[id(value)] = value  # Keeping the object keeps its id from being used again.
-                waiting += self._parts_of(value)
+                waiting += self._parts_of(name, value)
 
     def _add(self, part: str, content: bytes) -> None:
         self.digests.setdefault(part, hashlib.sha256()).update(content)
 
-    def _parts_of(self, value: Unchecked) -> list[object]:
-        kind = type(value)
+    def _parts_of(self, name: str, value: Unchecked) -> list[_Named]:
+        kind, unnamed = type(value), list[object]()
         if isinstance(value, Program):
             self.commands.append(value.default_name)
-        elif isinstance(value, Mapping):
-            return [*value.values()]
+        elif isinstance(value, dict):
+            if len(value) > _MOST_KEYS or not all(isinstance(key, str) for key in value):
+                return [(name, item) for item in value.items()]
+            return [(f"{name}[{key[:40]!a}]", item) for key, item in value.items()]
         elif isinstance(value, list | tuple):
-            return [*value]
+            unnamed = [*value]
         elif isinstance(value, functools.partial):
-            return [value.func, value.args, value.keywords]
+            unnamed = [value.func, value.args, value.keywords]
         elif isinstance(value, MethodType):
-            return [value.__func__, value.__self__]
+            unnamed = [value.__func__, value.__self__]
         elif isinstance(value, property):
-            return [value.fget]
+            unnamed = [value.fget]
         elif isinstance(value, FunctionType):
             return self._parts_of_function(value)
         elif isinstance(value, ModuleType):
             return _attributes(value) if is_users_file(vars(value).get("__file__")) else []
         elif isinstance(value, type):
-            return [*value.__bases__, *_attributes(value)] if _is_users_class(value) else []
+            return [(name, value.__bases__), *_attributes(value)] if _is_users_class(value) else []
         elif hasattr(kind, "__array__"):
             array = np.asarray(value.detach().cpu().double() if hasattr(kind, "detach") else value)
-            self._add(ARRAYS, b"" if array.dtype.hasobject else array.tobytes())
-        elif isinstance(value, Player | SimpleNamespace) or _is_users_class(kind):
-            return [kind, *_attributes(value)]
+            self._add(VALUE + name, b"" if array.dtype.hasobject else array.tobytes())
+        elif isinstance(value, _OPEN_CLASSES) or _is_users_class(kind):
+            return [(name, kind), *_attributes(value)]
         else:  # Of a library's object, only a network's weights and a wrapped function count.
-            own: list[Unchecked] = [value, *_attributes(value)]
-            weights = [each.state_dict() for each in own if hasattr(type(each), "named_parameters")]
-            return [*weights, inspect.getattr_static(value, "__wrapped__", None)]
-        return []
+            own: list[Unchecked] = [value, *dict(_attributes(value)).values()]
+            networks = (each for each in own if hasattr(type(each), "named_parameters"))
+            unnamed = [[*network.state_dict().values()] for network in networks]
+            unnamed.append(inspect.getattr_static(value, "__wrapped__", None))
+        return [(name, each) for each in unnamed]
 
-    def _parts_of_function(self, function: FunctionType) -> list[object]:
-        parts: list[object] = [function.__defaults__, function.__kwdefaults__]
-        for cell in function.__closure__ or ():
+    def _parts_of_function(self, function: FunctionType) -> list[_Named]:
+        defaults = function.__defaults__, function.__kwdefaults__
+        parts: list[_Named] = [(f"of a default of {function.__name__}", defaults)]
+        for name, cell in zip(
+            function.__code__.co_freevars, function.__closure__ or (), strict=True
+        ):
             with contextlib.suppress(ValueError):  # The cell is empty.
-                parts.append(cell.cell_contents)
+                parts.append((name, cell.cell_contents))
         if not is_users_file(function.__code__.co_filename):
-            return [each for each in parts if callable(each)]
+            return [(name, each) for name, each in parts if callable(each)]
         codes = [function.__code__]
         for code in codes:
             codes += [each for each in code.co_consts if isinstance(each, CodeType)]
@@ -198,8 +201,11 @@ class _Contents:
                 for each in code.co_consts
                 if not isinstance(each, CodeType)
             ]
-            self._add(CODE, ascii((code.co_code, code.co_names, constants)).encode())
-            parts += map(function.__globals__.get, code.co_names)
+            self._add(
+                f"{CODE}its functions", ascii((code.co_code, code.co_names, constants)).encode()
+            )
+            names = (name for name in code.co_names if not name.startswith("__"))
+            parts += [(name, function.__globals__.get(name)) for name in names]
         return parts
 
 
@@ -209,7 +215,7 @@ def _is_users_class(kind: type) -> bool:
     return kind.__module__ == "__main__" or is_users_file(getattr(module, "__file__", None))
 
 
-def _attributes(value: object) -> list[object]:
+def _attributes(value: object) -> list[_Named]:
     """Of the names that Python itself defines, such as `__doc__`, only the functions count."""
     pairs = getattr(value, "__dict__", {}).items()
-    return [each for name, each in pairs if callable(each) or not name.startswith("__")]
+    return [(name, each) for name, each in pairs if callable(each) or not name.startswith("__")]

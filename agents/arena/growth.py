@@ -2,11 +2,12 @@
 
 import dataclasses
 
-from agents.arena.fingerprints import without_new_files
 from agents.arena.plan import EarlierStage, Entrant, Plan
 from agents.players.networks.shipped import FirstPpo
 from osprey_env.core.ruleset.notation import names_of
 from osprey_env.support.errors import OspreyError, brief
+
+_NAME_THEM_AGAIN = "; to go on with it, enter all of those in order, with --names if need be"
 
 
 def reconciled(stored: Plan, asked: Plan) -> Plan:
@@ -23,7 +24,7 @@ def reconciled(stored: Plan, asked: Plan) -> Plan:
     old, new = _identity_of(stored), _identity_of(asked)
     for name in (name for name in old if old[name] != new.get(name)):
         if not (name == "entrants" and is_joined):
-            advice = "; to add to it, name all of those again, in order" * (name == "entrants")
+            advice = _NAME_THEM_AGAIN * (name == "entrants")
             if old.get(name.replace("weights", "source")) == "ppo-1":
                 advice = "; that agent is now ppo-1, which --names can give its old name"
             raise OspreyError(
@@ -34,14 +35,7 @@ def reconciled(stored: Plan, asked: Plan) -> Plan:
     if earlier_stages and asked.decks < earlier_stages[-1].decks:
         raise cannot_shrink(earlier_stages[-1].decks, asked)
     block_size = (asked if is_joined else stored).block_size
-    marks = {entrant.name: entrant.fingerprint for entrant in stored.entrants}
-    entrants = tuple(
-        dataclasses.replace(e, fingerprint=without_new_files(e.fingerprint, marks.get(e.name)))
-        for e in asked.entrants
-    )
-    return dataclasses.replace(
-        asked, entrants=entrants, earlier=earlier_stages, block_size=block_size
-    )
+    return dataclasses.replace(asked, earlier=earlier_stages, block_size=block_size)
 
 
 def cannot_shrink(decks: int, asked: Plan) -> OspreyError:

@@ -10,10 +10,10 @@ import numpy as np
 
 from agents.arena.audit import audit
 from agents.arena.cross_play import teams_of
-from agents.arena.entrants import Entry, enter, rules_for
+from agents.arena.entrants import Entry, RuleFlags, enter, rules_for
 from agents.arena.fingerprints import fingerprint_of
 from agents.arena.plan import MAX_BLOCK, Plan
-from agents.arena.results.store import Store
+from agents.arena.results.store import Store, stored_plan_in
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, Played, refuse_forfeits
@@ -25,7 +25,7 @@ from agents.arena.schedule import CROSS_PLAY, SCHEDULES
 from agents.display.status import counting, reporting
 from agents.players.loading import Source
 from osprey_env.core.players.player import Player
-from osprey_env.core.ruleset.rules import Rules, checked_rules
+from osprey_env.core.ruleset.rules import CLASSIC, Rules, checked_rules
 from osprey_env.core.seeds import TEST_SEED
 from osprey_env.support.checks import (
     Unchecked,
@@ -86,10 +86,14 @@ def tournament(
         raise OspreyError("vouch means nothing without out, where games are stored")
     path = None if out is None else checked_path("out", out)
     concurrency = whole_number("concurrency", concurrency, 1, MAX_CONCURRENCY)
-    is_timed = move_timeout is not None
-    entries, rules = _entries(
-        entrants, rules, schedule, against, is_stored=bool(path), is_timed=is_timed
-    )
+    stored = stored_plan_in(path) if path else None
+    entries = _entries(entrants, schedule, against, is_timed=move_timeout is not None)
+    rules = _rules(rules, entries, stored)
+    if schedule == CROSS_PLAY:
+        entries[1:] = teams_of(entries[1:], rules)
+    for place, (entrant, player) in enumerate(entries if path else ()):
+        fingerprint = fingerprint_of(entrant.source, player)
+        entries[place] = Entry(dataclasses.replace(entrant, fingerprint=fingerprint), player)
     if decks is None:
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
     if not yes_or_no("until_decided", until_decided) and real_number("level", level, 0, 1) != 0.01:
@@ -98,8 +102,9 @@ def tournament(
     if until_decided and schedule == CROSS_PLAY:
         raise OspreyError("playing until decided needs 2 entrants, so it cannot be cross-play")
     band = real_number("level", level, 0, 1) if until_decided else None
-    deck_seed = TEST_SEED if seed is None else seed
-    plan = plan_for(entries, rules, schedule, decks, deck_seed, band, move_timeout)
+    if seed is None:
+        seed = stored.seed if stored else TEST_SEED
+    plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
     players = [entry.player for entry in entries]
     if concurrency > 1 and not any(player.traits.is_foreign for player in players):
         advice = "concurrency does nothing for built-in agents; workers would make them faster"
@@ -112,8 +117,8 @@ def tournament(
         )
         pool, store = stack.enter_context(open_pool(workers, cluster, in_kernels=in_kernels)), None
         if path:
-            store = Store(path, plan, has_own_seed=seed is not None)
-            plan = stack.enter_context(contextlib.closing(store)).plan
+            store = stack.enter_context(contextlib.closing(Store(path, plan)))
+            plan = store.plan
         runner = stack.enter_context(contextlib.closing(Runner(plan, players, concurrency)))
         if store:
             store.check_end()
@@ -177,28 +182,25 @@ def plan_for(
 
 
 def _entries(
-    entrants: Unchecked,
-    rules: Rules | None,
-    schedule: str,
-    against: Source | None,
-    *,
-    is_stored: bool,
-    is_timed: bool,
-) -> tuple[list[Entry], Rules]:
-    """The entries, with their fingerprints if their games are stored, and the rules."""
-    rules = None if rules is None else checked_rules(rules)
-    if is_cross_play := one_of("the schedule", schedule, SCHEDULES) == CROSS_PLAY:
-        entries = enter([DEFAULT_OPPONENT if against is None else against], fewest=1)
-        entries += enter(entrants)
-    elif against is None:
-        entries = enter(entrants, is_timed=is_timed)
-    else:
+    entrants: Unchecked, schedule: str, against: Source | None, *, is_timed: bool
+) -> list[Entry]:
+    """In cross-play, these are the opponent and then the single agents."""
+    if one_of("the schedule", schedule, SCHEDULES) == CROSS_PLAY:
+        return enter([DEFAULT_OPPONENT if against is None else against], fewest=1) + enter(entrants)
+    if against is not None:
         raise OspreyError(f"against names the opponent in cross-play; {brief(schedule)} has none")
-    for place, (entrant, player) in enumerate(entries if is_stored else ()):
-        marks = fingerprint_of(entrant.source, player)
-        entries[place] = Entry(dataclasses.replace(entrant, fingerprint=marks), player)
-    rules = rules or rules_for((entrant.name, player) for entrant, player in entries)
-    return entries[:1] + teams_of(entries[1:], rules) if is_cross_play else entries, rules
+    return enter(entrants, is_timed=is_timed)
+
+
+def _rules(given: Rules | RuleFlags | None, entries: list[Entry], stored: Plan | None) -> Rules:
+    if not isinstance(given, RuleFlags | None):
+        return checked_rules(given)
+    flags = given or RuleFlags()
+    # A stored tournament whose rules the flags give goes on, whatever its entrants trained for.
+    with contextlib.suppress(OspreyError):
+        if stored and stored.rules == flags.applied_to(CLASSIC):
+            return stored.rules
+    return rules_for(((entrant.name, player) for entrant, player in entries), flags)
 
 
 def _block_size(players: Sequence[Player], rules: Rules, *, is_timed: bool) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agents.arena.datasets.collection import Arrays, Collection
 from agents.arena.datasets.numpy_files import DATASET, write_npy, write_npz
+from agents.arena.entrants import RuleFlags
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.display.status import counting
@@ -37,10 +38,10 @@ class Options(flags.ScaleOptions, RuleSettings):
 
 
 def run(arguments: Sequence[str]) -> None:
-    options, _ = flags.parse(Options, "dataset", arguments)
+    options, typed = flags.parse(Options, "dataset", arguments)
     if not options.out or not options.agents:
         raise OspreyError("name the agents and a file, as in: osprey dataset ppo --out games.npz")
-    rules, kind = options.rules(), one_of("format", options.format, _FORMATS)
+    rules, kind = RuleFlags.among(typed), one_of("format", options.format, _FORMATS)
     if options.overwrite and kind != "npz":
         raise OspreyError("--overwrite replaces an .npz file; a folder is never replaced")
     with (
@@ -51,7 +52,7 @@ def run(arguments: Sequence[str]) -> None:
         collection = Collection(options.agents, rules, options.games, options.seed, options.reward)
         parts = collection.play(pool, progress)
         place = _write(kind, options.out, parts, collection, overwrite=options.overwrite)
-    episodes = counted(collection.games * rules.players, "episode")
+    episodes = counted(collection.games * collection.rules.players, "episode")
     print(printable(f"Saved {episodes} of {counted(collection.games, 'game')} in {place}."))
 
 

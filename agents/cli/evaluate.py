@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.arena.entrants import checkpoints, named
+from agents.arena.entrants import RuleFlags, checkpoints, named
 from agents.arena.tournament import tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
 from agents.players.loading import Source
-from osprey_env.core.ruleset.rules import SETTINGS, RuleSettings
+from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import OspreyError
 
 
@@ -45,7 +45,7 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
 
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "evaluate", arguments)
-    rules = options.rules() if typed.keys() & SETTINGS else None
+    rules = RuleFlags.among(typed)
     entrants = _entrants(options)
     options.prepare(options.out)
     settings = flags.only(tournament, typed | {"entrants": entrants, "rules": rules})

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from agents.arena.entrants import Entry, enter
+from agents.arena.entrants import Entry, RuleFlags, enter, rules_for
 from agents.arena.plan import MAX_DECKS, Plan
 from agents.arena.running.block import Block
 from agents.arena.running.executors import Pool
@@ -40,12 +40,18 @@ class _DistinctDecks(Plan):
 
 class Collection:
     def __init__(
-        self, sources: Sequence[Source], rules: Rules, games: int, seed: int, reward: str
+        self,
+        sources: Sequence[Source],
+        rules: Rules | RuleFlags,
+        games: int,
+        seed: int,
+        reward: str,
     ) -> None:
         reward_number(reward)
-        self.rules, self.reward = rules, reward
+        self.reward = reward
         self.games = whole_number("games", games, 1, MAX_DECKS)
         self.seed, entries = whole_number("seed", seed, 0, MAX_SEED), enter(sources, fewest=1)
+        self.rules = rules = rules_for(((each.name, player) for each, player in entries), rules)
         self.entrants = [entry.entrant for entry in entries]
         if len(entries) == 1:
             entrant, player = entries[0]

@@ -36,7 +36,7 @@ class CsvLayout(NamedTuple):
     @property
     def kind(self) -> FileKind:
         """A file is known by its headings. Those of release 0.3.0 lack the settings."""
-        headings = f"{','.join(self.columns)}(,{','.join(self.settings)})?\r?\n"
+        headings = f"(\ufeff)?{','.join(self.columns)}(,{','.join(self.settings)})?\r?\n"
         return FileKind(self.name, starts_with(headings.encode()))
 
 

@@ -51,10 +51,9 @@ class Store:
     """An open results file.
 
     Given a `plan`, it creates the file, or checks that the plan can continue the stored tournament.
-    Unless that plan `has_own_seed`, it takes the stored one.
     """
 
-    def __init__(self, path: Path, plan: Plan | None = None, *, has_own_seed: bool = True) -> None:
+    def __init__(self, path: Path, plan: Plan | None = None) -> None:
         self.path = path
         # The last block read is kept, because games are mostly read in order.
         self._latest: Block | None = None
@@ -69,8 +68,6 @@ class Store:
                 if plan is not None:
                     self._create_if_empty(plan)
                 self.stored_plan, self._version = self._read_description()
-                if plan is not None and not has_own_seed:
-                    plan = dataclasses.replace(plan, seed=self.stored_plan.seed)
                 self.use_plan(
                     self.stored_plan if plan is None else reconciled(self.stored_plan, plan)
                 )
@@ -290,6 +287,13 @@ def database_errors(path: Path, verb: str) -> Iterator[None]:
             raise OspreyError(str(error)) from None
         except (zlib.error, ValueError, TypeError, IndexError):
             raise OspreyError("it is damaged") from None
+
+
+def stored_plan_in(path: Path) -> Plan | None:
+    """None if the file holds no tournament. `Store` says what is wrong with it, if anything is."""
+    with contextlib.suppress(OspreyError), contextlib.closing(Store(path)) as store:
+        return store.plan
+    return None
 
 
 def open_results(path: str | os.PathLike[str]) -> Results:

@@ -56,7 +56,7 @@ class Retrying(Wrapper):
         while failed := {row: f for row, f in answers.faults.items() if f.kind == "outage"}:
             if (pause := next(pauses, None)) is None:
                 news = f"{self._name} is still out of reach after {len(PAUSES) + 1} tries"
-                raise OspreyError(f"{news}: {failed.popitem()[1].message}")
+                raise OspreyError(f"{news}, so run this again later: {failed.popitem()[1].message}")
             time.sleep(pause)
             rows = np.array([*failed])
             again = ask_about(self.inner, rows, views, seeds, games)

@@ -1,5 +1,6 @@
 """Stored games are reused only for the agents that played them."""
 
+import dataclasses
 import json
 import os
 import random
@@ -61,7 +62,7 @@ def test_a_change_that_shows_only_in_rare_positions_is_refused(play, tmp_path):
     (tmp_path / "lib" / "rare.py").write_text(code.format((0, 1, 2, 3)))
     play(f"py:{tmp_path}/main.py:act")
     (tmp_path / "lib" / "rare.py").write_text(code.format((0, 1, 2, 4)))
-    with pytest.raises(OspreyError, match=r"the module lib\.rare has changed.*--vouch"):
+    with pytest.raises(OspreyError, match=r"the code of lib\.rare has changed.*--vouch"):
         play(f"py:{tmp_path}/main.py:act")
 
 
@@ -84,7 +85,7 @@ def test_a_file_that_an_argument_names_counts_too(named, osprey, refusal):
     command = "evaluate", f"py:mine.py:load:path={named}", "greedy", "--out", "model/r.sqlite"
     assert osprey(*command, "--decks", 2).code == osprey(*command, "--decks", 4).code == 0
     Path("model/weights.txt").write_text("2")
-    assert f"{named} has changed" in refusal(*command, "--decks", 4)
+    assert "model/weights.txt has changed" in refusal(*command, "--decks", 4)
 
 
 def sampled(weights, temperature=1.0):
@@ -98,11 +99,11 @@ def sampled(weights, temperature=1.0):
 def test_a_sampled_model_resumes_only_while_it_is_the_same(play):
     first = play(sampled(np.ones(4)))
     assert play(sampled(np.ones(4))).as_dict() == first.as_dict()
-    with pytest.raises(OspreyError, match="an array that it holds has changed"):
+    with pytest.raises(OspreyError, match="the value weights has changed"):
         play(sampled(-np.ones(4)))
-    with pytest.raises(OspreyError, match="does not repeat its moves"):
+    with pytest.raises(OspreyError, match="does not repeat its moves, and the value temperature"):
         play(sampled(np.ones(4), temperature=2.0))
-    with pytest.raises(OspreyError, match="has changed"):
+    with pytest.raises(OspreyError, match="the code of its functions has changed"):
         play(SimpleNamespace(act=lambda view, rng: random.choice(view.legal_moves())))
 
 
@@ -117,6 +118,48 @@ def test_a_sampled_model_that_has_changed_behind_its_code_is_refused(play, monke
     monkeypatch.setenv("PLACE", "-1")
     with pytest.raises(OspreyError, match=r"plays game \d+ differently"):
         play(SimpleNamespace(act=act))
+
+
+def test_a_value_that_the_code_reads_from_a_file_counts(play, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        f"import random\nSIGN = int(open({str(tmp_path / 'sign')!r}).read())\n"
+        "def act(view, rng):\n    moves = view.legal_moves()\n"
+        "    return random.choices(moves, [3.0 ** (SIGN * len(m.captured)) for m in moves])[0]"
+    )
+    (tmp_path / "sign").write_text("1")
+    assert play(f"py:{tmp_path}/mine.py:act").rows() == play(f"py:{tmp_path}/mine.py:act").rows()
+    (tmp_path / "sign").write_text("-1")
+    with pytest.raises(OspreyError, match="the value SIGN has changed"):
+        play(f"py:{tmp_path}/mine.py:act")
+
+
+@dataclasses.dataclass
+class Late:
+    turn: int
+    unused: int = 0
+
+    def act(self, view, rng):
+        return view.legal_moves()[-(view.turn >= self.turn)]
+
+
+def test_a_changed_value_is_refused_if_any_of_many_moves_shows_it(play):
+    assert play(Late(44)).rows() == play(Late(44, unused=1)).rows()
+    with pytest.raises(OspreyError, match=r"plays game \d+ differently"):
+        play(Late(48))
+
+
+def test_a_text_agent_is_asked_again_and_may_count_its_calls(play, monkeypatch):
+    prompts = []
+
+    def ask(prompt):
+        prompts.append(prompt)
+        return os.getenv("ANSWER") or random.choice("12")
+
+    play(agents.from_text(ask), decks=10)
+    play(agents.from_text(ask), decks=10)
+    monkeypatch.setenv("ANSWER", "1")
+    with pytest.raises(OspreyError, match=r"plays game \d+ differently"):
+        play(agents.from_text(ask), decks=10)
 
 
 def test_a_file_without_fingerprints_goes_on_if_the_moves_are_the_same(osprey, refusal):

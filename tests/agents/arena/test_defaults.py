@@ -18,6 +18,8 @@ MAINS = {
     "at once": "import helper\nact = lambda view, rng: helper.pick(view.legal_moves())",
     "in a move": "def act(view, rng):\n    from helper import pick\n"
     "    return pick(view.legal_moves())",
+    "by importlib": "import importlib\n"
+    "act = lambda view, rng: importlib.import_module('helper').pick(view.legal_moves())",
     "through a package": "from lib import inner\n"
     "act = lambda view, rng: inner.pick(view.legal_moves())",
     "by its own path": "import sys, os\nsys.path.append(os.path.dirname(__file__) + '/lib')\n"
@@ -52,9 +54,10 @@ def test_entrants_play_by_their_own_modules(main, options, tmp_path):
     assert truth.value != 0.5
 
 
-def test_an_entrant_leaves_the_programs_own_module_in_place(tmp_path, monkeypatch):
+def test_an_entrant_leaves_libraries_and_the_callers_modules_in_place(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "helper", own := type(sys)("helper"))
-    (tmp_path / "main.py").write_text(MAINS["at once"])
+    (tmp_path / "main.py").write_text(f"import numpy\nnumpy.zeros(1)\n{MAINS['at once']}")
+    (tmp_path / "numpy.py").write_text("")
     (tmp_path / "helper.py").write_text(PICK.format(-1))
     view = Game(seed=1).view()
     assert agents.load(f"py:{tmp_path}/main.py:act").act(view, None) == view.legal_moves()[-1]
@@ -118,6 +121,10 @@ def test_with_no_rules_those_of_the_trained_entrants_are_used(osprey, refusal, q
 
     assert players("teams", "expert") == players("teams@mixed+ppo", "ppo") == 4
     assert players("teams", "expert", "--players", 2) == players("ppo", "expert") == 2
+    assert players("teams", "expert", "--rounds", 2) == 4
+    assert players("teams", "ppo", "--players", 2, "--out", "r") == players(
+        "teams", "ppo", "--out", "r"
+    )
     assert "teams was trained for 4 players" in refusal("evaluate", "teams", SAMPLES / "run-2")
     assert agents.tournament(["nash", "greedy"], decks=2).rules == Rules(variant="mini")
     assert json.loads(osprey("exploit", "nash", "--exact", "--json").out)["score"] < 0.501

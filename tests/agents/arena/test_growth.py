@@ -127,7 +127,7 @@ def test_a_growth_that_is_interrupted_goes_on_to_the_same_result(tmp_path):
         ),
         ("greedy random", "ppo random greedy", "must stay in their order"),
         ("greedy random --schedule solo", "ppo greedy random --schedule solo", "must stay first"),
-        ("greedy random ppo", "greedy random", "name all of those again"),
+        ("greedy random ppo", "greedy random", "enter all of those in order"),
         ("greedy random --decks 9", "greedy random", "9 decks, which cannot shrink to 4"),
         ("greedy random --decks 9", "greedy random ppo", "9 decks, which cannot shrink to 4"),
         ("greedy random", "greedy expert ppo --names greedy random ppo", "source of random"),

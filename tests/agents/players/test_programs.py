@@ -259,6 +259,7 @@ def test_another_version_is_refused_and_a_log_is_no_change(tmp_path):
     original = (ROOT / "tests/agents/players/mock_bot.py").read_text()
     script.write_text(original.replace('options.get("version")', '"1"'))
     source = f"cmd:{sys.executable} {script} log={log}"
+    log.touch()
     first = play(source, out=out)
     for _ in range(2):
         assert play(source, out=out).as_dict() == first.as_dict() and messages_in(log)

@@ -194,7 +194,7 @@ def test_it_refuses_other_rules_and_a_deal_without_its_moves(refusal):
     nash, rng = agents.load("nash"), np.random.default_rng(0)
     with pytest.raises(OspreyError, match="plays only Mini"):
         nash.act(Game(EIGHT, 0).view(), rng)
-    assert "nash plays only Mini" in refusal("evaluate", "nash", "greedy", "--players", 2)
+    assert "nash plays only Mini" in refusal("evaluate", "nash", "greedy", "--rounds", 2)
     flags = ["--variant", "mini", "--adviser", "nash", "--table", "Ac", "4d", "3c"]
     assert "needs the moves of this deal" in refusal("advise", *flags, "--hand", "2c", "5d")
 
