@@ -46,8 +46,8 @@ class OspreyVecEnv(HasOpponents, VecEnv):
     ) -> None:
         layout = Layout(actions, history, are_wide(rules))
         self._given = GivenOpposition(opponent, partner)
-        self._tables = LearnerTables(rules, count, layout, self._given, seat, reward, on_illegal)
-        super().__init__(len(self._tables), observation_space(layout), action_space(layout))
+        self._games = LearnerTables(rules, count, layout, self._given, seat, reward, on_illegal)
+        super().__init__(len(self._games), observation_space(layout), action_space(layout))
         self.seed(seed)
         self._masks = np.zeros(0, bool)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)
@@ -58,11 +58,11 @@ class OspreyVecEnv(HasOpponents, VecEnv):
 
     def seed(self, seed: int | None = None) -> Sequence[int | None]:
         """All games share the seed and differ by deck number, so that no two seeds share a deck."""
-        self._tables.seed(seed)
+        self._games.seed(seed)
         return [seed] * self.num_envs
 
     def reset(self) -> dict[str, np.ndarray]:
-        self._tables.restart()
+        self._games.restart()
         self._returns[:], self._lengths[:] = 0, 0
         return self._observe()
 
@@ -70,7 +70,7 @@ class OspreyVecEnv(HasOpponents, VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        rewards, finished, forfeited = self._tables.step(self._actions)
+        rewards, finished, forfeited = self._games.step(self._actions)
         self._returns += rewards
         self._lengths += 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
@@ -109,14 +109,14 @@ class OspreyVecEnv(HasOpponents, VecEnv):
         pass
 
     def _observe(self) -> dict[str, np.ndarray]:
-        seen = self._tables.observe()
+        seen = self._games.observe()
         self._masks = seen["action_mask"] == 1
         return seen
 
     def _finish(
         self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
     ) -> None:
-        last, scores = self._tables.observe(games), self._tables.scores
+        last, scores = self._games.observe(games), self._games.scores
         for row, game in enumerate(games.tolist()):
             infos[game] = {
                 "score": scores.item(game),
@@ -126,4 +126,4 @@ class OspreyVecEnv(HasOpponents, VecEnv):
                 "TimeLimit.truncated": False,
             }
         self._returns[games], self._lengths[games] = 0, 0
-        self._tables.restart(games)
+        self._games.restart(games)

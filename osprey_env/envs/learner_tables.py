@@ -1,4 +1,4 @@
-"""Many games with one learner in each, for the vector environments."""
+"""The learner's actions and observations in the games of a vector environment."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,9 +8,11 @@ import numpy as np
 from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
 from osprey_env.core.batches.views import NO_MOVE
 from osprey_env.core.many_games.tables import FORFEIT, NO_ACTION, Observations, Outcomes, Tables
+from osprey_env.core.players.answers import Answers
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
 from osprey_env.envs.episodes import IllegalActions
+from osprey_env.envs.learner_games import LearnerGames
 from osprey_env.envs.opponents import Opposition
 from osprey_env.support.checks import Unchecked, whole_number, whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError
@@ -24,8 +26,11 @@ class StepResults(NamedTuple):
     forfeited: np.ndarray
 
 
-class LearnerTables:
-    """Plays the opposition's seats, and credits the learner with all that it earns meanwhile."""
+class LearnerTables(LearnerGames):
+    """`LearnerGames` in which the learner holds one seat, and acts as a `Layout` says.
+
+    A step plays on to the learner's next turn, and pays it all that it has earned meanwhile.
+    """
 
     def __init__(
         self,
@@ -37,71 +42,41 @@ class LearnerTables:
         reward: str,
         on_illegal: str,
     ) -> None:
-        self.opposition, self._layout = opposition, layout
-        self._illegal_actions = IllegalActions(on_illegal)
-        self._tables = Tables(rules, count, reward=reward, autoreset=False)
-        self._players = self._tables.by_table("players")
-        self._sides = self._tables.by_table("sides")
+        self._layout, self._illegal_actions = layout, IllegalActions(on_illegal)
+        super().__init__(Tables(rules, count, reward=reward, autoreset=False), opposition)
+        self._players = self.tables.by_table("players")
         last_seat = int(self._players.min()) - 1
         self._seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
-        self._everywhere = np.arange(count)
-        self.seats = np.zeros(count, np.int64)
-        self.opponent_at = np.zeros(count, np.int64)
         self._pages = np.zeros(count, np.int64)
         self._has_started = False
         self._seen: Observations | None = None  # The last move may have made these already.
         self.seed(None)
 
-    def __len__(self) -> int:
-        return len(self._tables)
-
-    @property
-    def is_over(self) -> np.ndarray:
-        return self._tables.is_over
-
-    @property
-    def scores(self) -> np.ndarray:
-        """Each learner's score, which is its share of the win, or 0 if its game is not over."""
-        return self._tables.scores[self._everywhere, self.seats % self._sides]
-
-    @property
-    def par(self) -> np.ndarray:
-        return 1 / self._sides
-
-    @property
-    def lead_values(self) -> np.ndarray:
-        return self._tables.lead_values(self.seats)
-
     def seed(self, seed: int | None, first_deck: int = 0) -> None:
         """Games started from now on take this seed's decks in order, each of them once."""
-        self._tables.reseed(seed)
+        self.tables.reseed(seed)
         self._is_seeded = seed is not None
         self.next_deck = whole_number("first_deck", first_deck, 0, MAX_DECK_NUMBER)
         self._rng = np.random.default_rng(seed_for(seed, f"other seats from deck {first_deck}"))
 
-    def restart(self, tables: np.ndarray | None = None) -> None:
+    def restart(self, where: np.ndarray | None = None) -> None:
         """Start new games, everywhere by default, and play up to the learners' first turns."""
-        tables = self._everywhere if tables is None else tables
-        self.opposition.dispatcher.finish(tables, self._tables.game)
+        where = self._everywhere if where is None else where
         if not self._is_seeded:  # Copies of an unseeded environment must not deal alike.
             self.seed(None)
-        self._tables.restart(tables, self.next_deck + np.arange(len(tables)))
-        self.next_deck += len(tables)
-        self._has_started = True
-        seat = self._rng.integers(self._players[tables]) if self._seat is None else self._seat
-        self.seats[tables], self._pages[tables] = seat, 0
-        self.opponent_at[tables] = self.opposition.draw(self._rng.random(len(tables)))
+        super().restart(where)
+        self._has_started, self._pages[where] = True, 0
         self._play_others(np.zeros(len(self)))
 
     def observe(self, where: np.ndarray | None = None) -> Seen:
         """Return the learners' observations at the tables in `where`, or by default at all."""
         if self._layout.is_plain and where is None:
-            observations, masks, _ = self._seen or self._tables.observe(self.seats)
+            observations, masks, _ = self._seen or self.tables.observe(self.seats)
             self._seen = None  # The caller owns those arrays now.
             return {"observation": observations, "action_mask": masks}
         where = self._everywhere if where is None else where
         return self._layout.observe(
-            self._tables.views_of(where, self.seats[where]), self._pages[where]
+            self.tables.views_of(where, self.seats[where]), self._pages[where]
         )
 
     def step(self, actions: Unchecked) -> StepResults:
@@ -109,7 +84,7 @@ class LearnerTables:
         actions = whole_numbers("actions", actions, len(self))
         if not self._has_started:
             raise OspreyError("call reset() first")
-        tables, was_playing = self._tables, ~self.is_over
+        tables, was_playing = self.tables, ~self.tables.is_over
         if self._layout.has_pages:
             codes = read_places(tables.views(self._everywhere), self._pages, actions)
             forfeited = self._checked_forfeits(actions, was_playing & (codes == FORFEIT))
@@ -126,7 +101,7 @@ class LearnerTables:
                 )
         self._play_others(rewards)
         finished = was_playing & tables.is_over
-        self.opposition.dispatcher.finish(np.flatnonzero(finished), tables.game)
+        self.report_ends(np.flatnonzero(finished))
         return StepResults(rewards, finished, forfeited)
 
     def _checked_forfeits(self, actions: np.ndarray, is_illegal: np.ndarray) -> np.ndarray:
@@ -137,33 +112,38 @@ class LearnerTables:
             if self._layout.has_pages:
                 refusal = IllegalMove(f"table {table}: {refuse_place(actions.item(table))}")
             else:
-                refusal = self._tables.refusal(table, actions.item(table))
+                refusal = self.tables.refusal(table, actions.item(table))
             if is_outside.any():
                 raise refusal
             self._illegal_actions.warn_or_raise(refusal)
         return is_illegal
 
+    def _draw_seating(self, where: np.ndarray) -> tuple[np.ndarray | int, np.ndarray]:
+        seats = self._rng.integers(self._players[where]) if self._seat is None else self._seat
+        return seats, self.opposition.draw(self._rng.random(len(where)))
+
     def _play_others(self, rewards: np.ndarray) -> None:
-        tables, opposition, self._seen = self._tables, self.opposition, None
-        while True:
-            movers = tables.seats
-            waiting = np.flatnonzero((movers != self.seats) & ~tables.is_over)
-            if not len(waiting):
-                return
-            holders = self.opponent_at[waiting]
-            if opposition.partner is not None:
-                holders[((movers - self.seats) % self._sides == 0)[waiting]] = opposition.partner
-            seeds = derive_keys(int(self._rng.integers(2**63)), waiting)
-            answers = opposition.dispatcher.ask(tables.views(waiting), holders, seeds, waiting)
-            codes, self._seen = np.full(len(self), NO_MOVE), None
-            codes[waiting] = answers.checked()
-            # If the learners move next, this is likely the last pass, so it observes too.
-            are_next = ((movers + 1) % self._players == self.seats)[waiting].all()
-            if self._layout.is_plain and are_next:
-                self._seen, outcomes = tables.advance_trusted(codes, self.seats)
-            else:
-                outcomes = tables.play_trusted(codes)
+        self._seen = None
+        for outcomes in self.run():
             rewards += self._learners_rewards(outcomes)
+
+    def _next_tables(self) -> np.ndarray | None:
+        self._to_move = self.tables.seats
+        where = np.flatnonzero((self._to_move != self.seats) & ~self.tables.is_over)
+        return where if len(where) else None
+
+    def _seeds(self, where: np.ndarray) -> np.ndarray:
+        return derive_keys(int(self._rng.integers(2**63)), where)
+
+    def _step(self, where: np.ndarray, answers: Answers) -> Outcomes:
+        codes, self._seen = np.full(len(self), NO_MOVE), None
+        codes[where] = answers.checked()
+        # If the learners move next, this is likely the last step, so it observes too.
+        are_next = ((self._to_move + 1) % self._players == self.seats)[where].all()
+        if not (self._layout.is_plain and are_next):
+            return self.tables.play_trusted(codes)
+        self._seen, outcomes = self.tables.advance_trusted(codes, self.seats)
+        return outcomes
 
     def _learners_rewards(self, outcomes: Outcomes) -> np.ndarray:
         return outcomes.rewards[self._everywhere, self.seats]

@@ -139,10 +139,10 @@ class OspreyVectorEnv(HasOpponents, VectorEnv):
         self._rules = rules_from(rules, settings)
         layout = Layout(actions, history, are_wide(self._rules))
         self._given = GivenOpposition(opponent, partner)
-        self._tables = LearnerTables(
+        self._games = LearnerTables(
             self.rules, num_envs, layout, self._given, seat, reward, on_illegal
         )
-        self.num_envs = len(self._tables)
+        self.num_envs = len(self._games)
         self.single_observation_space = observation_space(layout)
         self.single_action_space = action_space(layout)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -159,34 +159,34 @@ class OspreyVectorEnv(HasOpponents, VectorEnv):
         if checked_options(options).keys() & {"deck", "dealer", "reset_mask"}:
             raise OspreyError('these options need make_vec(..., vectorization_mode="sync")')
         if seed is not None:
-            self._tables.seed(seed)
+            self._games.seed(seed)
         super().reset(seed=None if seed is None else int(seed))
-        self._tables.restart()
+        self._games.restart()
         return self._observation_and_info(np.zeros(self.num_envs, bool), np.zeros(self.num_envs))
 
     def step(self, actions: Unchecked) -> tuple[Seen, np.ndarray, np.ndarray, np.ndarray, Info]:
-        tables, ending = self._tables, {}
-        restarting = tables.is_over
-        rewards, finished, forfeited = tables.step(actions)
-        scores = tables.scores * finished
+        games, ending = self._games, {}
+        restarting = games.tables.is_over
+        rewards, finished, forfeited = games.step(actions)
+        scores = games.scores * finished
         if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP and finished.any():
             ending, restarting = self._final_info(finished, forfeited, scores), finished
         if restarting.any():
-            tables.restart(np.flatnonzero(restarting))
+            games.restart(np.flatnonzero(restarting))
         seen, info = self._observation_and_info(forfeited, scores)
         return seen, rewards, finished, np.zeros_like(finished), info | ending
 
     def action_masks(self) -> np.ndarray:
         """bool[num_envs, actions]: the legal actions."""
-        return self._tables.observe()["action_mask"] == 1
+        return self._games.observe()["action_mask"] == 1
 
     def _observation_and_info(self, forfeited: np.ndarray, scores: np.ndarray) -> tuple[Seen, Info]:
-        seen = self._tables.observe()
+        seen = self._games.observe()
         info = {
             "action_mask": seen["action_mask"],
             "forfeit": forfeited,
             "score": scores,
-            "seat": self._tables.seats,
+            "seat": self._games.seats,
         }
         everywhere = {f"_{key}": np.ones(self.num_envs, bool) for key in info}
         return seen, {key: value.copy() for key, value in info.items()} | everywhere

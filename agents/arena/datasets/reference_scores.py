@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from agents.players.loading import load_player
+from osprey_env.core.many_games.game_loop import GameLoop
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.dispatcher import Dispatcher
 from osprey_env.core.players.player import Player
@@ -37,13 +38,20 @@ def reference_scores(rules: Rules, reward: str, opponent: str) -> dict[str, floa
 
 
 def _mean_return(player: Player, others: Player, tables: Tables) -> float:
-    """The player holds seat 0 alone, as a learner does in `Osprey-v0`. The dealer is random."""
-    dispatcher, total = Dispatcher([player, others]), 0.0
-    keys = derive_keys(key_of(_SEED, "agents"), np.arange(len(tables)))
-    for turn in itertools.count():
-        if not len(where := np.flatnonzero(~tables.is_over)):
-            break
-        movers, seeds = np.minimum(tables.seats[where], 1), derive_keys(keys[where], turn)
-        codes = dispatcher.ask(tables.views(where), movers, seeds, where).checked()
-        total += tables.play_codes(where, codes).rewards[:, 0].sum()
-    return float(total / len(tables))
+    steps = _ReferenceLoop(tables, Dispatcher([player, others])).run()
+    return float(sum(outcomes.rewards[:, 0].sum() for outcomes in steps) / len(tables))
+
+
+class _ReferenceLoop(GameLoop):
+    """Games in which the first player holds seat 0 alone, as a learner does in `Osprey-v0`."""
+
+    def __init__(self, tables: Tables, dispatcher: Dispatcher) -> None:
+        super().__init__(tables, dispatcher)
+        self._keys = derive_keys(key_of(_SEED, "agents"), np.arange(len(tables)))
+        self._turns = itertools.count()
+
+    def _movers(self, where: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        return np.minimum(seats, 1, dtype=np.int64)
+
+    def _seeds(self, where: np.ndarray) -> np.ndarray:
+        return derive_keys(self._keys[where], next(self._turns))

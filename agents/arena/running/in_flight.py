@@ -10,8 +10,8 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
-from agents.arena.running.scorebook import Questions
 from osprey_env.core.batches.views import Views
+from osprey_env.core.many_games.game_loop import Questions
 from osprey_env.core.one_game.game import Game, View
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.dispatcher import Dispatcher

@@ -15,6 +15,10 @@ from agents.arena.running.separate_decks import SeparateDecks, repeats_in
 from agents.arena.timing.timed import with_limits
 from agents.players.compiled import CompiledDispatcher
 from agents.players.wrappers.guards import Refereed, Retrying
+from osprey_env.core.many_games.game_loop import GameLoop, Questions
+from osprey_env.core.many_games.tables import Outcomes
+from osprey_env.core.players.answers import Answers
+from osprey_env.core.players.dispatcher import Dispatcher
 from osprey_env.core.players.player import Player
 from osprey_env.support.errors import OspreyError
 
@@ -40,8 +44,65 @@ class Window:
             self.size, self._seconds_a_game = 4 * self.size, seconds / games
 
 
+class _JobLoop(GameLoop):
+    """The loop of a job. It opens the games at `rows` in that order, as the window has room."""
+
+    def __init__(
+        self,
+        book: Scorebook,
+        dispatcher: Dispatcher,
+        in_flight: InFlight | None,
+        window: Window,
+        rows: np.ndarray,
+    ) -> None:
+        super().__init__(book.tables, dispatcher)
+        self._book, self._in_flight, self._window = book, in_flight, window
+        self._unopened, self._ready, self._open_games = rows, rows[:0], 0
+        self.first_game = book.first_game
+
+    def run(self) -> Generator[Outcomes, None, None]:
+        try:
+            yield from super().run()
+            if self._in_flight:
+                self._in_flight.drain()
+        finally:
+            if self._in_flight:
+                self._in_flight.close()
+
+    def _next_tables(self) -> np.ndarray | None:
+        """This is empty while every open game has a question in flight."""
+        new, self._unopened = np.split(self._unopened, [self._window.size - self._open_games])
+        self._open_games += len(new)
+        return np.concatenate([self._ready, new]) if self._open_games else None
+
+    def _movers(self, where: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        return self._book.movers(where, seats)
+
+    def _seeds(self, where: np.ndarray) -> np.ndarray:
+        return self._book.seeds(where)
+
+    def _ask(self, where: np.ndarray, questions: Questions) -> tuple[np.ndarray, Answers]:
+        if self._in_flight:
+            games, answers = self._in_flight.exchange(questions)
+            return games - self.first_game, answers
+        start, answered = time.perf_counter(), super()._ask(where, questions)
+        self._window.note_turn(self._open_games, time.perf_counter() - start)
+        return answered
+
+    def _step(self, where: np.ndarray, answers: Answers) -> Outcomes:
+        outcomes = self._book.play(where, answers)
+        has_ended = outcomes.finished[where]
+        self._ready, ended = where[~has_ended], (where[has_ended] + self.first_game).tolist()
+        self._open_games -= len(ended)
+        (self._in_flight or self.dispatcher).finish(ended, self.game)
+        return outcomes
+
+
 class Runner:
-    """Each move's seed depends on the plan's seed, the game's number and the turn alone."""
+    """A tournament's entrants, ready to play any of its games in this process.
+
+    Each move's seed depends on the plan's seed, the game's number and the turn alone.
+    """
 
     def __init__(self, plan: Plan, players: Sequence[Player], concurrency: int = 1) -> None:
         self.plan, self.players, self.concurrency = plan, players, min(concurrency, plan.games)
@@ -84,9 +145,15 @@ class Runner:
         # With nothing to store and no test to stop them, games lose nothing by all being open.
         is_unbounded = self.wants_large_batches and not keeps_moves and self.plan.level is None
         window = Window(len(games)) if is_unbounded or not self.window else self.window
-        with contextlib.closing(self._turns(book, window)) as turns:
+        in_flight = InFlight(self.dispatcher, self.concurrency) if self.is_concurrent else None
+        rows = book.unfinished()
+        if self._batches_in_flight:  # Games that are open together then fill one batch.
+            decks = self.plan.seatings(rows + games.start)[0]
+            rows = rows[np.lexsort((repeats_in(decks), decks // window.size))]
+        loop = _JobLoop(book, self.dispatcher, in_flight, window, rows)
+        with contextlib.closing(loop.run()) as steps:
             try:
-                for _ in turns:
+                for _ in steps:
                     if time.perf_counter() - reported_at > _REPORT_SECONDS:
                         yield book.report(with_early=self._stores_early and keeps_moves)
                         reported_at = time.perf_counter()
@@ -94,33 +161,6 @@ class Runner:
                 yield book.report(with_early=keeps_moves)
                 raise
         yield book.report(with_early=False)
-
-    def _turns(self, book: Scorebook, window: Window) -> Generator[None, None, None]:
-        """Play the unfinished games, and yield after each exchange of questions and answers."""
-        in_flight = InFlight(self.dispatcher, self.concurrency) if self.is_concurrent else None
-        unopened, ready, open_games = book.unfinished(), np.empty(0, np.int64), 0
-        if self._batches_in_flight:  # Games that are open together then fill one batch.
-            decks = self.plan.seatings(unopened)[0]
-            unopened = unopened[np.lexsort((repeats_in(decks), decks // window.size))]
-        try:
-            while len(unopened) or open_games:
-                new, unopened = np.split(unopened, [window.size - open_games])
-                ready, open_games = np.concatenate([ready, new]), open_games + len(new)
-                start, questions = time.perf_counter(), book.questions(ready)
-                if in_flight:
-                    answered, answers = in_flight.exchange(questions)
-                else:
-                    answered, answers = ready, self.dispatcher.ask(*questions)
-                window.note_turn(open_games, time.perf_counter() - start)
-                ready, ended = book.play(answered, answers)
-                open_games -= len(ended)
-                (in_flight or self.dispatcher).finish(ended.tolist(), book.game)
-                yield
-            if in_flight:
-                in_flight.drain()
-        finally:
-            if in_flight:
-                in_flight.close()
 
     def _guarded(self, player: Player, entrant: Entrant) -> Player:
         limits = self.plan.move_timeout, self.concurrency if player.traits.is_foreign else 1

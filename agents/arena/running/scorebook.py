@@ -1,28 +1,17 @@
 """The games of one job, and all that is written down about them as they are played."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from agents.arena.plan import Plan
 from agents.arena.running.block import Block, Played, merged, outcome_type
 from agents.players.compiled import CompiledDispatcher
-from osprey_env.core.batches.views import Views
-from osprey_env.core.many_games.tables import FORFEIT, Tables
-from osprey_env.core.one_game.game import Game
+from osprey_env.core.many_games.tables import FORFEIT, Outcomes, Tables
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.seeds import derive_keys, key_of
 from osprey_env.data.records import kept_notes
-
-
-class Questions(NamedTuple):
-    """The arguments of `Dispatcher.ask`."""
-
-    views: Views
-    movers: np.ndarray
-    seeds: np.ndarray
-    games: np.ndarray
 
 
 def streams_of(plan: Plan, games: np.ndarray) -> np.ndarray:
@@ -31,21 +20,23 @@ def streams_of(plan: Plan, games: np.ndarray) -> np.ndarray:
 
 
 class Scorebook:
-    """Its games may be played in any order. Those that `early` holds have been played already.
+    """A job's games, with their moves, faults and outcomes. They may be played in any order.
 
-    Methods take and return the numbers of games. A row is a game's place among those of the job.
+    Those that `early` holds have been played already. A row is a game's place among those of the
+    job, which is also its table.
     """
 
     def __init__(
         self, plan: Plan, games: range, keeps_moves: bool, early: Mapping[int, Block]
     ) -> None:
         self._plan, self._games, self._keeps_moves = plan, games, keeps_moves
+        self.first_game = games.start
         numbers, count = np.arange(games.start, games.stop), len(games)
         (decks, self._lineups), self._streams = plan.seatings(numbers), streams_of(plan, numbers)
-        self._tables = Tables(plan.rules, count, plan.seed, autoreset=False)
-        self._tables.restart(np.arange(count), decks)
+        self.tables = Tables(plan.rules, count, plan.seed, autoreset=False)
+        self.tables.restart(np.arange(count), decks)
         self._outcomes = np.zeros(count, outcome_type(plan.rules))
-        self._outcomes["dealer"] = self._tables.by_table("dealer")
+        self._outcomes["dealer"] = self.tables.by_table("dealer")
         self._sources = np.zeros(self._outcomes["sources"].shape, np.int64)
         self._choices = np.zeros((plan.rules.turns, count), "<u2")
         self._turns = np.zeros(count, np.int64)  # Each game is at this turn, over all its rounds.
@@ -57,10 +48,7 @@ class Scorebook:
         self._next_report, self._newly_ended = games.start, list[np.ndarray]()
 
     def unfinished(self) -> np.ndarray:
-        return np.flatnonzero(~self._is_over) + self._games.start
-
-    def game(self, number: int) -> Game:
-        return self._tables.game(number - self._games.start)
+        return np.flatnonzero(~self._is_over)
 
     def play_in_kernels(self, dispatcher: CompiledDispatcher) -> None:
         """Play the games in which every entrant is compiled, a whole round at a time."""
@@ -70,33 +58,36 @@ class Scorebook:
         while len(rows):
             self._make_room_for(first)
             choices = self._choices[first : first + turns]
-            dispatcher.play_round(self._tables, rows, self._lineups, self._streams, choices)
-            self._tables.add_item_points(rows, self._sources)
-            rows, first = rows[~self._tables.is_over[rows]], first + turns
+            dispatcher.play_round(self.tables, rows, self._lineups, self._streams, choices)
+            self.tables.add_item_points(rows, self._sources)
+            rows, first = rows[~self.tables.is_over[rows]], first + turns
 
-    def questions(self, games: np.ndarray) -> Questions:
-        rows = games - self._games.start
-        views = self._tables.views(rows)
-        movers = self._lineups[rows, views.states["seat"] % self._plan.rules.sides]
-        return Questions(views, movers, derive_keys(self._streams[rows], self._turns[rows]), games)
+    def movers(self, rows: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """The entrant in the given seat of each game."""
+        return self._lineups[rows, seats % self._plan.rules.sides]
 
-    def play(self, games: np.ndarray, answers: Answers) -> tuple[np.ndarray, np.ndarray]:
-        """Make the moves. Return the games that go on, and those that have ended."""
-        rows, tables = games - self._games.start, self._tables
+    def seeds(self, rows: np.ndarray) -> np.ndarray:
+        """The seed of each game's next move."""
+        return derive_keys(self._streams[rows], self._turns[rows])
+
+    def play(self, rows: np.ndarray, answers: Answers) -> Outcomes:
+        """Make the moves, and write them down. A fault forfeits its game."""
+        games, tables = rows + self._games.start, self.tables
         turns = self._turns[rows]
         if answers.faults or answers.notes:
             self._write_down(games, answers)
         if self._keeps_moves:
             self._make_room_for(turns.max(initial=0))
             self._choices[turns, rows] = tables.move_numbers(rows, answers.codes)[rows]
-        has_ended = tables.play_codes(rows, answers.codes).finished[rows]
+        outcomes = tables.play_codes(rows, answers.codes)
+        has_ended = outcomes.finished[rows]
         self._turns[rows] = turns + 1
         is_scored = (answers.codes == FORFEIT) | ((turns + 1) % self._plan.rules.turns == 0)
         if is_scored.any():
             tables.add_item_points(rows[is_scored], self._sources)
             self._is_over[rows[has_ended]] = True
             self._newly_ended.append(games[has_ended])
-        return games[~has_ended], games[has_ended]
+        return outcomes
 
     def report(self, *, with_early: bool) -> Played:
         """The games that have ended since the last call."""
@@ -117,7 +108,7 @@ class Scorebook:
 
     def _write_down(self, games: np.ndarray, answers: Answers) -> None:
         rows = games - self._games.start
-        movers = self._lineups[rows, self._tables.seats[rows] % self._plan.rules.sides]
+        movers = self.movers(rows, self.tables.seats[rows])
         faults: list[tuple[int, str, str]] = []
         faults += [(at, *bad) for at, note in answers.notes.items() for bad in note.bad_answers]
         faults += [(at, fault.kind, fault.message) for at, fault in answers.faults.items()]
@@ -134,7 +125,7 @@ class Scorebook:
             self._choices = np.vstack([self._choices, np.zeros_like(self._choices)])
 
     def _fill_in_outcomes(self) -> None:
-        outcomes, tables, turns = self._outcomes, self._tables, self._plan.rules.turns
+        outcomes, tables, turns = self._outcomes, self.tables, self._plan.rules.turns
         outcomes["scores"], outcomes["points"] = tables.scores, tables.points
         outcomes["sources"], outcomes["forfeiter"] = self._sources, tables.by_table("forfeiter")
         outcomes["moves"] = tables.by_table("round") * turns + tables.by_table("turn")

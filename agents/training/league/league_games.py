@@ -12,7 +12,9 @@ from agents.training.league.roster import League
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.many_games.tables import Outcomes, Tables
+from osprey_env.core.players.answers import Answers
 from osprey_env.core.seeds import MAX_KEY, seed_for
+from osprey_env.envs.learner_games import LearnerGames
 from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError
 from osprey_env.support.threads import USABLE_CORES
@@ -39,37 +41,33 @@ class Turns:
         return iter((self.tables, self.seats, self.moves))
 
 
-class LeagueGames:
-    """Call `turns`, and then `step` with a move for each. Turns without a choice are skipped.
+class LeagueGames(LearnerGames):
+    """`LearnerGames` against the league, in which the learner chooses whole moves.
 
-    Each game draws an opponent. The learner holds every seat if that is its present self, and else
-    the seats of one side.
+    Call `turns`, and then `step` with a move for each. Turns without a choice are skipped. The
+    learner holds every seat if its opponent is its present self, and else the seats of one side.
     """
 
+    opposition: LeagueOpposition
+
     def __init__(self, config: TrainConfig, league: League, seed: int, workers: int = 1) -> None:
-        self._rules, self._opposition = config.all_rules(), LeagueOpposition(config, league)
+        all_rules = config.all_rules()
         # An agent that remembers is promised every turn of its seat.
         skips = not any(member.player.traits.remembers for member in league.members)
-        self._tables = Tables(
-            self._rules,
-            config.tables,
-            seed,
-            reward=config.reward,
-            autoreset=False,
-            skip_forced=skips,
+        tables = Tables(
+            all_rules, config.tables, seed, reward=config.reward, autoreset=False, skip_forced=skips
         )
+        super().__init__(tables, LeagueOpposition(config, league))
         # With the network on a GPU, the cores are free to make features.
         spare_cores = max(USABLE_CORES // workers, 1)
         self._threads = 1 if config.device == "cpu" else min(spare_cores, _MAX_THREADS)
         self._rng = np.random.default_rng(seed_for(seed, "league"))
-        self._sides = self._tables.by_table("sides")
-        self._opponents, self._own_sides = np.zeros((2, config.tables), np.int64)
         # The rewards have this shape, with a row for each table and a column for each seat.
-        self.shape = config.tables, max(rules.players for rules in self._rules)
+        self.shape = config.tables, max(rules.players for rules in all_rules)
         self._turns: Turns | None = None
-        self._no_moves = np.full(config.tables, NO_MOVE)
-        self._is_live, self._next_deck = np.ones(config.tables, bool), config.tables
-        self._restart(np.arange(config.tables))
+        self._codes = np.empty(config.tables, np.int64)  # Each table has its next move here.
+        self._is_live, self.next_deck = np.ones(config.tables, bool), config.tables
+        self.restart(self._everywhere)
 
     def turns(self) -> Turns:
         tables, seats, views = self.waiting()
@@ -97,51 +95,50 @@ class LeagueGames:
 
     def waiting(self) -> tuple[np.ndarray, np.ndarray, Views]:
         """The tables at which the learner is to choose, with its seat and its view at each."""
-        seats = self._tables.seats
-        is_own = (self._opponents == PRESENT_SELF) | (seats % self._sides == self._own_sides)
+        seats = self.tables.seats
+        is_own = (self.opponent_at == PRESENT_SELF) | (seats % self._sides == self.seats)
         own = self._own = (is_own & self._is_live).nonzero()[0]
-        self._others, self._seats = (self._is_live > is_own).nonzero()[0], seats
-        return own, (own_seats := seats[own]), self._tables.views_of(own, own_seats)
+        self._others = (self._is_live > is_own).nonzero()[0]
+        return own, (own_seats := seats[own]), self.tables.views_of(own, own_seats)
 
     def play_trusted(self, codes: np.ndarray) -> Outcomes:
         """Like `step`, given a move's code for each `waiting` table. None is checked."""
-        moves = self._no_moves.copy()
-        moves[self._own], moves[self._others] = codes, self._league_moves(self._others)
-        rewards, finished = self._tables.play_trusted(moves)
+        self._codes.fill(NO_MOVE)
+        self._codes[self._own] = codes
+        if len(self._others):
+            self.opposition.follow_league()
+            rewards, finished = self._ask_and_step(self._others)
+        else:
+            rewards, finished = self.tables.play_trusted(self._codes)
         self._is_live &= ~finished
-        rewards = self._opposition.shaped(rewards, self._lead_values)
+        rewards = self.opposition.shaped(rewards, self._lead_values)
         if np.count_nonzero(~self._is_live) > _IDLE_SHARE * len(finished):
-            self._finish(np.flatnonzero(~self._is_live))
+            ended = np.flatnonzero(~self._is_live)
+            self.opposition.league.note(self.opponent_at[ended], self.edges[ended])
+            self.restart(ended)
+            self._is_live[ended] = True
         return Outcomes(rewards, finished)
 
     def _full_state(self, tables: np.ndarray) -> np.ndarray:
         if self._turns is None or self._turns.tables is not tables:
             raise OspreyError("call full_state before the step that follows its turns")
-        return self._tables.full_state()[self._own]
+        return self.tables.full_state()[self._own]
 
     def _lead_values(self) -> np.ndarray:
         count, seats = self.shape
-        return np.stack([self._tables.lead_values(np.full(count, each)) for each in range(seats)]).T
+        return np.stack([self.tables.lead_values(np.full(count, each)) for each in range(seats)]).T
 
-    def _league_moves(self, tables: np.ndarray) -> np.ndarray:
-        if not len(tables):
-            return tables
-        self._opposition.follow_league()
-        views = self._tables.views_of(tables, self._seats[tables])
-        seeds = self._rng.bit_generator.random_raw(len(tables)).view(np.int64) & MAX_KEY
-        dispatcher = self._opposition.dispatcher
-        return dispatcher.ask(views, self._opponents[tables], seeds, tables).checked()
+    def _draw_seating(self, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The learner's seat is the first of its side, and so has the side's number."""
+        for_opponents, for_sides = self._rng.random((2, len(where)))
+        self.opposition.renew_odds()
+        seats = (for_sides * self._sides[where]).astype(np.int64)
+        return seats, self.opposition.draw(for_opponents)
 
-    def _finish(self, tables: np.ndarray) -> None:
-        scores = self._tables.scores[tables, self._own_sides[tables]]
-        self._opposition.league.note(self._opponents[tables], scores - 1 / self._sides[tables])
-        self._opposition.dispatcher.finish(tables, self._tables.game)
-        self._restart(tables)
+    def _seeds(self, where: np.ndarray) -> np.ndarray:
+        return self._rng.bit_generator.random_raw(len(where)).view(np.int64) & MAX_KEY
 
-    def _restart(self, tables: np.ndarray) -> None:
-        self._tables.restart(tables, self._next_deck + np.arange(len(tables)))
-        self._is_live[tables], self._next_deck = True, self._next_deck + len(tables)
-        uniforms = self._rng.random((2, len(tables)))
-        self._opposition.renew_odds()
-        self._opponents[tables] = self._opposition.draw(uniforms[0])
-        self._own_sides[tables] = uniforms[1] * self._sides[tables]
+    def _step(self, where: np.ndarray, answers: Answers) -> Outcomes:
+        """Make the league's moves and the learner's in one call."""
+        self._codes[where] = answers.checked()
+        return self.tables.play_trusted(self._codes)

@@ -109,10 +109,11 @@ class LeagueEnv(OspreyVecEnv):
         super().__init__(
             config.all_rules(), config.tables, reward=config.reward, on_illegal="raise"
         )
-        self._tables.opposition = self._opposition = LeagueOpposition(config, league)
+        self._opposition = LeagueOpposition(config, league)
+        self._games.replace_opposition(self._opposition)
 
     def deal_from(self, seed: int, first_deck: int) -> None:
-        self._tables.seed(seed, first_deck)
+        self._games.seed(seed, first_deck)
 
     def seat_league(self, learner: Player) -> None:
         """Take the league's present players and odds, and keep them until the next call."""
@@ -121,14 +122,14 @@ class LeagueEnv(OspreyVecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, finished, infos = super().step_wait()
-        rewards = self._opposition.shaped(rewards, lambda: self._tables.lead_values)
+        games = self._games
+        rewards = self._opposition.shaped(rewards, lambda: games.tables.lead_values(games.seats))
         return observations, rewards, finished, infos
 
     def _finish(
         self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
     ) -> None:
-        tables = self._tables
-        self._opposition.league.note(tables.opponent_at[games], (tables.scores - tables.par)[games])
+        self._opposition.league.note(self._games.opponent_at[games], self._games.edges[games])
         super()._finish(games, forfeited, infos)
 
 

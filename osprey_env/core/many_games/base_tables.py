@@ -151,8 +151,9 @@ class BaseTables:
         self._shared["key"] = key_of(seed)
 
     @exclusive
-    def views_of(self, tables: np.ndarray, seats: np.ndarray) -> Views:
-        """The view of a given seat at each of these tables."""
+    def views_of(self, tables: np.ndarray, seats: np.ndarray | None = None) -> Views:
+        """The view of a given seat at each of these tables, or by default of the seat to move."""
+        seats = np.full(len(tables), NOBODY) if seats is None else seats
         states = empty_states(len(tables))
         batch.take_views(self._states, tables, seats, states)
         return Views(states, None if self._pasts is None else self._pasts[tables], self.is_wide)

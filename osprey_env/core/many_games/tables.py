@@ -1,7 +1,5 @@
 """`Tables`, the public way to step many games at once."""
 
-import copy
-import functools
 import itertools
 from collections.abc import Sequence
 
@@ -18,20 +16,19 @@ from osprey_env.core.many_games.base_tables import (
     check_range,
     exclusive,
 )
+from osprey_env.core.many_games.playouts import play_to_the_end
 from osprey_env.core.one_game.move import Move, code_of
 from osprey_env.core.one_game.observation import FULL_STATE_HIGHS
-from osprey_env.core.one_game.public_state import copy_states
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.dispatcher import Dispatcher
-from osprey_env.core.players.player import Finisher, Player
+from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules, are_wide, blank_states, listed_rules, reward_number
 from osprey_env.core.seeds import derive_keys, draw_key, key_of
 from osprey_env.engine import batch, listing
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import ALL_FINE, FORFEIT, SHARED
 from osprey_env.engine.history import HISTORY_HIGH, encode_histories
-from osprey_env.engine.state import NOBODY, STATE, empty_states
+from osprey_env.engine.state import STATE, empty_states
 from osprey_env.support.checks import (
     Unchecked,
     check_apart,
@@ -175,8 +172,7 @@ class Tables(BaseTables):
 
     def views(self, tables: ArrayLike) -> Views:
         """The view of the seat to move at each of these tables, for an agent's `act_batch`."""
-        chosen = self._checked_tables(tables)
-        return self.views_of(chosen, np.full(len(chosen), NOBODY))
+        return self.views_of(self._checked_tables(tables))
 
     def play(self, tables: ArrayLike, moves: Sequence[Move]) -> Outcomes:
         """Make a whole move at each of these tables."""
@@ -196,22 +192,7 @@ class Tables(BaseTables):
         To read the ended games and their `scores` afterwards, use `autoreset=False`.
         Only the tables of `Views.sample` can do without `rng`.
         """
-        lineup, finished = self._checked_lineup(agents), ~self.is_over
-        rewards, keys = np.zeros((self._count, self._players)), self._playout_keys(rng)
-        is_random = all(each.traits.compiled_as == "uniform" for each in lineup)
-        # A sampled world of one round must get the same moves whatever the other tables' rules are.
-        if is_random and (self._pasts is None or self._world_keys is not None):
-            play = functools.partial(batch.play_out_at_random, self._shared)
-            share(self._threads, play, self._states, self._slots, keys, rewards)
-        if finisher := None if is_random else self._finisher_for(lineup):
-            # Ctrl-C can come between the two kernels, so they work on a copy.
-            states, slots = copy_states(self._states), self._slots.copy()
-            share(self._threads, finisher, states, keys)
-            batch.settle(self._shared, states, slots, rewards)
-            self._states, self._slots = states, slots
-        elif not is_random or self._pasts is not None:
-            self._play_out_a_copy(lineup, keys, rewards)
-        return Outcomes(rewards, finished)
+        return play_to_the_end(self, self._checked_lineup(agents), self._playout_keys(rng))
 
     @classmethod
     def of_worlds(
@@ -220,10 +201,9 @@ class Tables(BaseTables):
         states: np.ndarray,
         pasts: np.ndarray | None,
         keys: np.ndarray,
-        *,
         is_wide: bool,
     ) -> "Tables":
-        """Make the tables of `Views.sample`. This is not public."""
+        """Make the tables of `Views.sample`."""
         tables, shared = cls.__new__(cls), np.array([(0, 0, reward_number("margin"), 0)], SHARED)
         tables._hold(rules, states, shared, threads=1)
         tables.is_wide, tables._world_keys = is_wide, keys
@@ -236,42 +216,6 @@ class Tables(BaseTables):
         if self._world_keys is None:
             return derive_keys(draw_key(rng), np.arange(self._count))
         return derive_keys(0 if rng is None else draw_key(rng), self._world_keys)
-
-    def _finisher_for(self, lineup: list[Player]) -> Finisher | None:
-        """Kernels play games of one round. With `skip_forced`, they would seed moves otherwise."""
-        if self._pasts is not None or self._shared["skips_forced"].item():
-            return None
-        if not all(player.traits.compiled_as for player in lineup):
-            return None
-        return next(filter(None, (each.finisher(lineup, self._rules) for each in lineup)), None)
-
-    def _play_out_a_copy(self, lineup: list[Player], keys: np.ndarray, rewards: np.ndarray) -> None:
-        """Play on a copy, and adopt its games at the end, so an agent's fault changes nothing."""
-        scratch, stride = copy.copy(self), self._shared["deck_stride"].item()
-        scratch._states, scratch._slots = copy_states(self._states), self._slots.copy()
-        scratch._shared, scratch._pasts = self._shared.copy(), copy.copy(self._pasts)
-        # Autoreset is off in the copy, so that players with memory can be shown each game's end.
-        scratch._shared["deck_stride"] = 0
-        scratch._ask_to_the_end(lineup, keys, rewards)
-        self._states, self._slots, self._pasts = scratch._states, scratch._slots, scratch._pasts
-        if stride:
-            self.restart(np.arange(self._count), self.deck_numbers + stride)
-
-    def _ask_to_the_end(self, lineup: list[Player], keys: np.ndarray, rewards: np.ndarray) -> None:
-        """Ask the sides in turn, and add all that their moves pay to `rewards`."""
-        dispatcher, everywhere = Dispatcher(lineup), np.arange(self._count)
-        sides = self.by_table("sides")
-        try:
-            for request, side in enumerate(itertools.cycle(range(len(lineup)))):
-                if self.is_over.all():
-                    return
-                movers = self.seats % sides if len(lineup) > 1 else np.zeros_like(sides)
-                if len(where := np.flatnonzero(~self.is_over & (movers == side))):
-                    seeds = derive_keys(keys[where], request)
-                    answers = dispatcher.ask(self.views(where), movers[where], seeds, where)
-                    rewards += self.play_codes(where, answers.checked()).rewards
-        finally:
-            dispatcher.finish(everywhere, self.game)
 
     def _checked_lineup(self, agents: Unchecked) -> list[Player]:
         """Adapt the agents into a list of one player for all the sides, or of one for each."""

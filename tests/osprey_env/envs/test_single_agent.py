@@ -174,7 +174,7 @@ def test_a_spec_with_rules_and_agents_survives_json(count):
 def test_copies_of_an_env_that_was_never_seeded_deal_different_cards(make_env, was_reset):
     def deal(env):
         env.reset()
-        return (env._tables._tables.game(0) if hasattr(env, "_tables") else env.game).hands
+        return (env._games.tables.game(0) if hasattr(env, "_games") else env.game).hands
 
     env = make_env()
     if was_reset:
