@@ -16,15 +16,23 @@ from osprey_env.engine.state import DECK_END
 from osprey_env.engine.transcript import count_actions, write_actions
 
 
-class ActionRows(NamedTuple):
-    """Arrays with a row for each action."""
+class Transitions(NamedTuple):
+    """Arrays with a row for each action, in the order of play."""
 
     observations: np.ndarray
+    """int8[rows, 594], or 662 in other games."""
     masks: np.ndarray
+    """int8[rows, 52]: the legal actions."""
     actions: np.ndarray
+    """int64[rows]: the card that was named."""
     rewards: np.ndarray
+    """float64[rows]: all that the seat earned from this action up to its next."""
     terminals: np.ndarray
+    """bool[rows]: whether this was the seat's last action in a finished game."""
     seats: np.ndarray
+    """int64[rows]: the seat that acted."""
+    games: np.ndarray
+    """int64[rows]: the record's place among those given."""
 
 
 class SeatEpisodes(NamedTuple):
@@ -95,24 +103,24 @@ class Replay:
         rows, finals = self._write(reward, by_seat=True)
         return SeatEpisodes(*rows[:5], finals.reshape(-1, self._width), self._lengths.ravel())
 
-    def in_order_of_play(self, reward: str) -> tuple[ActionRows, np.ndarray]:
-        """Return the actions in the order of play, game after game, and each one's game number."""
-        rows, _ = self._write(reward, by_seat=False)
-        return rows, np.arange(len(self._lengths), dtype=np.int64).repeat(self._lengths.sum(axis=1))
+    def in_order_of_play(self, reward: str) -> Transitions:
+        """Return the actions in the order of play, game after game."""
+        return self._write(reward, by_seat=False)[0]
 
-    def _write(self, reward: str, *, by_seat: bool) -> tuple[ActionRows, np.ndarray]:
+    def _write(self, reward: str, *, by_seat: bool) -> tuple[Transitions, np.ndarray]:
         count, lengths = self.actions, self._lengths
-        rows = ActionRows(
+        rows = Transitions(
             observations=np.empty((count, self._width), np.int8),
             masks=np.empty((count, ACTION_COUNT), np.int8),
             actions=np.empty(count, np.int64),
             rewards=np.zeros(count, np.float64),
             terminals=np.zeros(count, bool),
             seats=np.empty(count, np.int64),
+            games=np.arange(len(lengths), dtype=np.int64).repeat(lengths.sum(axis=1)),
         )
         finals = np.empty((*lengths.shape, self._width), np.int8)
         first_rows = lengths.cumsum().reshape(lengths.shape) - lengths
-        write_actions(*self._games, reward_number(reward), by_seat, first_rows, *rows, finals)
+        write_actions(*self._games, reward_number(reward), by_seat, first_rows, *rows[:-1], finals)
         return rows, finals
 
 
