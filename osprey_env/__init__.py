@@ -16,6 +16,7 @@ from osprey_env.core.ruleset.notation import card, card_name, cards
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record, read_records, write_records
 from osprey_env.data.transitions import records_to_arrays
+from osprey_env.rendering.notebooks import register_pictures
 from osprey_env.support.errors import IllegalMove, OspreyError
 
 __all__ = [
@@ -46,6 +47,7 @@ __all__ = [
 for _old, _kind in (("rules", Rules), ("move", Move), ("game", Game)):
     sys.modules[f"osprey_env.core.{_old}"] = sys.modules[_kind.__module__]
 
+register_pictures()
 gymnasium.register(
     "Osprey-v0",
     entry_point="osprey_env.envs.single_agent:OspreyGymEnv",

@@ -132,12 +132,6 @@ class PublicState:
         taker = last_capturer_after(state, code)
         return ids_in(table_after(state["table"], code)), None if taker == NOBODY else taker
 
-    def _repr_png_(self) -> bytes:
-        """A notebook shows this picture. That of a view has no hidden card."""
-        from osprey_env.rendering.picture import as_png  # noqa: PLC0415 (a layer above)
-
-        return as_png(self)  # type: ignore[arg-type]
-
     def _history_codes(self) -> list[int]:
         codes = np.empty(MAX_TURNS, np.int64)
         return codes[: single.history(self._state, codes)].tolist()
