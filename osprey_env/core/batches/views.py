@@ -1,8 +1,8 @@
 """The views of many seats at once."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, overload
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,6 +29,8 @@ from osprey_env.support.threads import MAX_THREADS
 if TYPE_CHECKING:
     from osprey_env.core.many_games.tables import Tables
 
+MAX_TABLES = 10_000_000
+
 
 class Views(Sequence[View]):
     """A sequence of views whose seats are each to move. It comes from `Tables.views` or `of`.
@@ -37,6 +39,8 @@ class Views(Sequence[View]):
     """
 
     __setstate__ = restore
+    # `sample` makes its result with this. `tables.py` sets it, since that module imports this one.
+    make_tables: ClassVar[Callable[..., "Tables"]]
 
     def __init__(
         self, states: np.ndarray, pasts: np.ndarray | None = None, is_wide: bool | None = None
@@ -50,7 +54,8 @@ class Views(Sequence[View]):
     @classmethod
     def of(cls, views: Sequence[View]) -> "Views":
         """A batch of these views."""
-        if not isinstance(views, Sequence) or not all(isinstance(view, View) for view in views):
+        is_list = isinstance(views, Sequence) and not isinstance(views, str | bytes)
+        if not is_list or not all(isinstance(view, View) for view in views):
             raise OspreyError(f"expected a list of views, not {brief(views)}")
         return cls(
             states_of(views), np.fromiter((view._past for view in views), object, len(views))
@@ -92,8 +97,6 @@ class Views(Sequence[View]):
         A view's worlds depend on its own seed alone, and so do their playouts by `play_out`.
         Finished games are not replaced.
         """
-        from osprey_env.core.many_games.tables import MAX_TABLES, Tables  # noqa: PLC0415 (a cycle)
-
         seeds = whole_numbers("seeds", seeds, len(self))
         worlds = whole_number("worlds", worlds, 1, MAX_TABLES)
         count = whole_number("the number of all the worlds", worlds * len(self), 1, MAX_TABLES)
@@ -104,7 +107,7 @@ class Views(Sequence[View]):
         counts = empty_world_counts(self.states)
         batch.sample_worlds(self.states, counts, keys.reshape(-1, worlds), states)
         pasts = None if self._pasts is None else self._pasts.repeat(worlds)
-        return Tables.of_worlds(self.distinct_rules()[0], states, pasts, keys, is_wide=self.is_wide)
+        return Views.make_tables(self.distinct_rules()[0], states, pasts, keys, self.is_wide)
 
     def as_json(self) -> Iterator[tuple[int, Rules, str]]:
         """Yield each view's row, its rules and the text of its `as_dict`, grouped by rules."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from osprey_env.core.batches.move_batch import MoveBatch
-from osprey_env.core.batches.views import Views
+from osprey_env.core.batches.views import MAX_TABLES, Views
 from osprey_env.core.many_games.base_tables import (
     NO_PAST,
     BaseTables,
@@ -43,7 +43,6 @@ from osprey_env.support.threads import MAX_THREADS, share
 
 __all__ = ["FORFEIT", "NO_ACTION", "Observations", "Outcomes", "Tables"]
 
-MAX_TABLES = 10_000_000
 _ADVANCE_PARTS = "observations", "outcomes"
 
 
@@ -195,7 +194,7 @@ class Tables(BaseTables):
         return play_to_the_end(self, self._checked_lineup(agents), self._playout_keys(rng))
 
     @classmethod
-    def of_worlds(
+    def _of_worlds(
         cls,
         rules: Sequence[Rules],
         states: np.ndarray,
@@ -242,6 +241,9 @@ class Tables(BaseTables):
         seats = whole_numbers("seats", seats, self._count)
         check_range("seat", seats, self._states["players"])
         return seats.astype(np.int8)
+
+
+Views.make_tables = Tables._of_worlds
 
 
 def _blank_tables(rules: Rules | Sequence[Rules], count: int) -> np.ndarray:
