@@ -1,11 +1,11 @@
-"""Kernels that sample from the softmax over each choice's moves, and that differentiate the loss.
+"""PPO's loss, with kernels for its gradient and for sampling each choice's move.
 
 `outputs` has a row for each move, in the order of the choices, with a preference and an estimate.
 `buffer` is working memory of the shape [4, rows].
 """
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from agents.players.networks.forward_pass import ESTIMATE, PREFERENCE
 from agents.training.learners.rollout import ChoiceRecords
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.signatures import Float32Rows, FloatRows, Floats
+
+if TYPE_CHECKING:  # The processes that compile these kernels must not wait for torch to load.
+    from torch import Tensor
 
 METRICS = (
     "policy_gradient_loss",
@@ -75,6 +78,40 @@ def draw_moves(
         row += choice.rows
 
 
+def plain_loss(
+    objective: Objective,
+    outputs: "Tensor",
+    magnet_outputs: "Tensor",
+    choice: np.void,
+    advantage: float,
+) -> "Tensor":
+    """The loss of one choice, given its moves' outputs. Training uses `loss_gradient` instead.
+
+    It is PPO's clipped surrogate objective (Schulman and others, 2017), with an entropy bonus and
+    the squared error of the taken move's estimate. With a `kl_weight`, it also has the policy's KL
+    divergence from the magnet's, as in magnetic mirror descent (Sokota and others, 2023).
+    """
+
+    def log_policy(outputs: "Tensor") -> "Tensor":
+        # An estimate is a part of its move's logit, but no gradient reaches it that way.
+        logits = outputs[:, PREFERENCE] + objective.estimate_gain * outputs[:, ESTIMATE].detach()
+        return logits.log_softmax(0)
+
+    logprobs, taken = log_policy(outputs), choice["taken"]
+    ratio = (logprobs[taken] - choice["logprob"]).exp()
+    clipped = ratio.clamp(1 - objective.clip_range, 1 + objective.clip_range)
+    surrogate = (ratio * advantage).minimum(clipped * advantage)
+    value_loss = (outputs[taken, ESTIMATE] - choice["lambda_return"]) ** 2
+    entropy = -(logprobs.exp() * logprobs).sum()
+    divergence = (logprobs.exp() * (logprobs - log_policy(magnet_outputs))).sum()
+    return (
+        -surrogate
+        + objective.value_weight * value_loss
+        - objective.entropy * entropy
+        + objective.kl_weight * divergence
+    )
+
+
 @kernel
 def loss_gradient(
     objective: Objective,
@@ -86,12 +123,9 @@ def loss_gradient(
     gradient: Float32Rows,
     metrics: Floats,
 ) -> None:
-    """Write the mean loss's gradient with respect to `outputs`, and add the means of METRICS.
+    """Write the gradient of the mean `plain_loss` by `outputs`, and add the means of METRICS.
 
-    The loss is PPO's clipped surrogate objective (Schulman and others, 2017), with an entropy bonus
-    and the squared error of the taken move's estimate. An estimate is a part of its move's logit,
-    but no gradient reaches it that way. With a `kl_weight`, the loss also has the policy's KL
-    divergence from the magnet's, as in magnetic mirror descent (Sokota and others, 2023).
+    It is derived by hand, and a test holds it to autograd's gradient of that function.
     """
     row, logprobs, probabilities, scale = 0, buffer[0], buffer[1], 1 / len(choices)
     magnet_logprobs = buffer[2] if objective.kl_weight else logprobs

@@ -13,7 +13,13 @@ from agents.training.league.roster import League
 from agents.training.learners.adam import FlatAdam
 from agents.training.learners.modules import agent_on, scorer_layers
 from agents.training.learners.passes import AutogradPasses, SparsePasses
-from agents.training.learners.ppo_kernels import METRICS, Objective, draw_moves, loss_gradient
+from agents.training.learners.ppo_kernels import (
+    METRICS,
+    Objective,
+    draw_moves,
+    loss_gradient,
+    plain_loss,
+)
 from agents.training.learners.rollout import CHOICE, Rollout, rows_of
 from agents.training.learners.sparse_kernels import WIDEST_SPARSE
 from osprey_env import IllegalMove, Rules, Tables, Views
@@ -102,9 +108,8 @@ def test_the_loss_of_two_choices():
 @pytest.mark.parametrize(
     "changes", [{}, {"kl_weight": 0.7}, {"clip_range": 0.4}, {"estimate_gain": 5.0}], ids=str
 )
-def test_the_gradient_of_the_loss_agrees_with_autograd(changes):
+def test_the_kernels_gradient_is_that_of_the_plain_loss(changes):
     objective = Objective(50.0, 0.2, 0.4, 3.0, 0.0)._replace(**changes)
-    gain, clip_range = objective[:2]
     rng = np.random.default_rng(0)
     rows, (targets, advantages) = rng.integers(1, 7, 200), rng.normal(size=(2, 200))
     old_logs = np.log(1 / rows) + rng.normal(0, 0.3, 200)
@@ -113,20 +118,11 @@ def test_the_gradient_of_the_loss_agrees_with_autograd(changes):
     )
     outputs, magnet = rng.normal(0, (0.5, 0.01), (2, rows.sum(), 2)).astype(np.float32)
 
-    leaf, loss = torch.tensor(outputs, requires_grad=True), 0
+    leaf = torch.tensor(outputs, requires_grad=True)
     parts = (each.split(rows.tolist()) for each in (leaf, torch.tensor(magnet)))
-    for own, slow, choice, advantage in zip(*parts, choices, advantages, strict=True):
-        policy, magnets = (
-            torch.distributions.Categorical(logits=each[:, 0] + gain * each[:, 1].detach())
-            for each in (own, slow)
-        )
-        ratio = (policy.logits[choice["taken"]] - choice["logprob"]).exp()
-        clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
-        loss += -torch.minimum(ratio * advantage, clipped * advantage)
-        loss += (
-            3 * (own[choice["taken"], 1] - choice["lambda_return"]) ** 2 - 0.4 * policy.entropy()
-        )
-        loss += objective.kl_weight * torch.distributions.kl_divergence(policy, magnets)
+    loss = sum(
+        plain_loss(objective, *each) for each in zip(*parts, choices, advantages, strict=True)
+    )
     (loss / len(rows)).backward()
 
     gradient, metrics = loss_of(outputs, choices, advantages, objective, magnet)
