@@ -177,8 +177,8 @@ def entry(path: str, *, is_called: bool) -> Iterator[str]:
     if found is Rules:  # Its settings are described where the flags get their help.
         members = {name: each for name, each in members.items() if name not in SETTINGS}
         members |= source_of(RuleSettings).members
-    names = [each for each in members if is_field(members[each])]
-    yield from (member(found, members[each]) for each in names + MEMBERS.get(name, "").split())
+    yield from (member(found, each) for each in members.values() if is_field(each))
+    yield from (member(found, source.all_members[each]) for each in MEMBERS.get(name, "").split())
 
 
 def reference() -> str:
