@@ -1,11 +1,11 @@
 """One game, and a seat's view of it. They share a file because each makes the other."""
 
 import itertools
-import json
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+import orjson
 
 from osprey_env.core.one_game import placement
 from osprey_env.core.one_game.json_text import views_as_json
@@ -327,7 +327,7 @@ class View(PublicState):
 
     def as_dict(self) -> dict[str, Any]:
         """All that the seat knows, as JSON values, with cards by name. See `docs/programs.md`."""
-        return json.loads(next(views_as_json(self._state, [self._past], self.rules)))
+        return orjson.loads(next(views_as_json(self._state, [self._past], self.rules)))
 
     def sample(self, rng: np.random.Generator) -> Game:
         """A determinization: a game drawn uniformly from the deals that fit this view."""

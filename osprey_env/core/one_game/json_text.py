@@ -1,15 +1,15 @@
 """Views, rules and moves as JSON, with cards by name. `docs/programs.md` has the fields.
 
-A program is sent a whole view for every move. So the text is joined from cached pieces, which is
-quicker than building values and encoding them.
+A program is sent a whole view for every move, so the values that recur are cached. They leave
+this module only as text, so no caller can change them.
 """
 
 import functools
 import itertools
-import json
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+import orjson
 
 from osprey_env.core.one_game.move import move_from
 from osprey_env.core.one_game.public_state import Past
@@ -22,12 +22,11 @@ from osprey_env.engine.state import MAX_TURNS, NOBODY
 
 _NUMBERS = "viewer seat dealer round turn pack last_capturer forfeiter is_over named table"
 _LISTS = "hands piles barred hand_sizes points sweeps"
-_QUARTER = 2**13 - 1  # A set of cards is named a quarter of its 52 bits at a time.
 
 
 def views_as_json(states: np.ndarray, pasts: Iterable[Past], rules: Rules) -> Iterator[str]:
     """Yield the text of each view. All must have these rules."""
-    players, sides, rules_text = rules.players, rules.sides, rules_as_json(rules)
+    players, sides, settings = rules.players, rules.sides, _settings(rules)
     codes, counts = np.empty((len(states), MAX_TURNS), np.int64), np.empty(len(states), np.int64)
     list_histories(states, codes, counts)
     batch.shares_of_win(states, shares := np.zeros((len(states), sides)))
@@ -43,71 +42,69 @@ def views_as_json(states: np.ndarray, pasts: Iterable[Past], rules: Rules) -> It
             _earlier_round(each, dealer - number + at + rules.turns, players)
             for at, each in enumerate(past)
         ]
-        yield (
-            f'{{"rules":{rules_text},"seat":{seat},"to_move":{mover},"dealer":{dealer},'
-            f'"round":{number},"turn":{turn},"hand":{_cards(hands[seat])},"named":{_cards(named)},'
-            f'"table":{_cards(table)},"piles":{_list(map(_cards, piles))},'
-            f'"hand_sizes":{hand_sizes},"pack_size":{pack},'
-            f'"barred_ranks":{_list(map(_ranks, barred))},"last_capturer":{_or_null(capturer)},'
-            f'"points":{points[:sides]},"sweeps":{sweeps[:sides]},'
-            f'"history":{_history(moves[:count].tolist(), dealer + turn, players)},'
-            f'"earlier_rounds":{_list(earlier)},"is_over":{"true" if is_over else "false"},'
-            f'"scores":{scores},"forfeiter":{_or_null(forfeiter)}}}'
-        )
+        view = {
+            "rules": settings,
+            "seat": seat,
+            "to_move": mover,
+            "dealer": dealer,
+            "round": number,
+            "turn": turn,
+            "hand": _cards(hands[seat]),
+            "named": _cards(named),
+            "table": _cards(table),
+            "piles": [*map(_cards, piles)],
+            "hand_sizes": hand_sizes,
+            "pack_size": pack,
+            "barred_ranks": [*map(_ranks, barred)],
+            "last_capturer": None if capturer == NOBODY else capturer,
+            "points": points[:sides],
+            "sweeps": sweeps[:sides],
+            "history": _history(moves[:count].tolist(), dealer + turn, players),
+            "earlier_rounds": earlier,
+            "is_over": bool(is_over),
+            "scores": scores,
+            "forfeiter": None if forfeiter == NOBODY else forfeiter,
+        }
+        yield orjson.dumps(view).decode()
 
 
-@functools.lru_cache(maxsize=256)
 def rules_as_json(rules: Rules) -> str:
-    return _compact(vars(rules) | {"cards": [NAMES[card] for card in rules.cards]})
+    return orjson.dumps(_settings(rules)).decode()
 
 
 def moves_as_json(codes: Sequence[int]) -> str:
-    return _list(map(_move, codes))
+    return orjson.dumps([*map(_move, codes)]).decode()
 
 
-def _history(codes: list[int], last_seat: int, players: int) -> str:
+@functools.lru_cache(maxsize=256)
+def _settings(rules: Rules) -> dict[str, object]:
+    return vars(rules) | {"cards": [NAMES[card] for card in rules.cards]}
+
+
+def _history(codes: list[int], last_seat: int, players: int) -> list[dict[str, object]]:
     """A game that was set up in mid-round lacks its first moves, so seats count from the last."""
     first = (last_seat + 1 - len(codes)) % players
     seats = itertools.cycle([*range(first, players), *range(first)])
-    return _list(map(_move, codes, seats))
+    return [*map(_move, codes, seats)]
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _earlier_round(past: bytes, last_seat: int, players: int) -> str:
+def _earlier_round(past: bytes, last_seat: int, players: int) -> list[dict[str, object]]:
     return _history(np.frombuffer(past, np.int64).tolist(), last_seat, players)
 
 
 @functools.lru_cache(maxsize=1 << 15)
-def _move(code: int, seat: int | None = None) -> str:
+def _move(code: int, seat: int | None = None) -> dict[str, object]:
     """The captured cards come highest first, as in the text of a `Move`."""
     move, mover = move_from(code), {} if seat is None else {"seat": seat}
     captured = [NAMES[card] for card in reversed(move.captured)]
-    return _compact(mover | {"card": NAMES[move.card], "captured": captured})
+    return {**mover, "card": NAMES[move.card], "captured": captured}
 
 
-def _cards(cards: int) -> str:
-    low = _names(cards & _QUARTER) + _names(cards & _QUARTER << 13)
-    high = _names(cards & _QUARTER << 26) + _names(cards & _QUARTER << 39)
-    return f"[{(low + high)[1:]}]"
-
-
-@functools.cache
-def _names(cards: int) -> str:
-    return "".join(f',"{NAMES[card]}"' for card in ids_in(cards))
+def _cards(cards: int) -> list[str]:
+    return [NAMES[card] for card in ids_in(cards)]
 
 
 @functools.lru_cache(maxsize=1 << 13)
-def _ranks(cards: int) -> str:
-    return _compact([RANK_NAMES[club // SUITS] for club in ids_in(cards & CLUBS)])
-
-
-def _list(items: Iterable[str]) -> str:
-    return f"[{','.join(items)}]"
-
-
-def _or_null(seat: int) -> int | str:
-    return "null" if seat == NOBODY else seat
-
-
-def _compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+def _ranks(cards: int) -> list[str]:
+    return [RANK_NAMES[club // SUITS] for club in ids_in(cards & CLUBS)]
