@@ -159,6 +159,8 @@ def write_records(
 
 def as_records(games: Unchecked) -> Iterator[Record]:
     """Yield a record for each game or record given. One may be given alone, without a list."""
+    if isinstance(games, str | bytes | dict):
+        raise OspreyError(f"games must be games or records, not {brief(games)}")
     try:
         each = iter(games)
     except TypeError:

@@ -61,8 +61,9 @@ def yes_or_no(name: str, value: Unchecked) -> bool:
 
 
 def checked_path(name: str, value: Unchecked) -> Path:
-    if isinstance(value, str | os.PathLike) and "\0" not in os.fsdecode(value):
-        return Path(os.fsdecode(value))
+    text = os.fsdecode(value) if isinstance(value, str | os.PathLike) else ""
+    if text and "\0" not in text:
+        return Path(text)
     raise OspreyError(f"{name} must be a path, not {brief(value)}")
 
 

@@ -74,7 +74,9 @@ def distinct_ids(where: str, given: Unchecked) -> list[int]:
     try:
         items = iter(given)
     except TypeError:
-        raise OspreyError(f"{where} must be a list of cards, not {brief(given)}") from None
+        items = None
+    if items is None or isinstance(given, bytes | dict):
+        raise OspreyError(f"{where} must be a list of cards, not {brief(given)}")
     ids: list[int] = []
     for item in items:
         if isinstance(item, str):

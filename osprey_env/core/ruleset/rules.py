@@ -195,10 +195,7 @@ class Rules(RuleSettings):
 
     def side_of(self, seat: int) -> int:
         """The side that a seat plays for."""
-        try:
-            return seat % self.sides
-        except (TypeError, ValueError):
-            raise OspreyError(f"a seat is a whole number, not {brief(seat)}") from None
+        return whole_number("seat", seat, 0, self.players - 1) % self.sides
 
     @property
     def seating(self) -> str:
