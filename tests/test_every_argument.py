@@ -1,7 +1,7 @@
 """Each argument of each public function, and each flag, is given wrong values in a good call.
 
-The call must work, or be refused in one line. `cluster` and `--host` name machines, so they are
-left out.
+A wrong argument must be refused in one line. Random junk and odd flags may be right by chance, so
+they must work or be refused. `cluster` and `--host` name machines, so they are left out.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 
 import agents
 import osprey_env
@@ -35,21 +35,59 @@ SIX_CARDS = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
 SCRATCH = tempfile.TemporaryDirectory()  # A review writes beside the file that it reads.
 MINI_GAME = shutil.copy(SAMPLES / "records-3.jsonl", SCRATCH.name)
 MATRIX = [[0.5, 0.6], [0.4, 0.5]]
-ALWAYS_TRIED = [
-    None,
-    -1,
-    1.5,
-    float("nan"),
-    10**400,
-    "",
-    "~data_/x",
-    "\0",
-    b"x",
-    [[]],
-    {},
-    object(),
-    np.zeros((2, 2)),
-]
+ODD_VALUES = {
+    "None": None,
+    "-1": -1,
+    "1.5": 1.5,
+    "NaN": float("nan"),
+    "a huge number": 10**400,
+    "no text": "",
+    "a path": "~data_/x",
+    "a null": "\0",
+    "bytes": b"x",
+    "a nested list": [[]],
+    "no settings": {},
+    "an object": object(),
+    "a matrix": np.zeros((2, 2)),
+}
+_LOADED = ["no text", "a path", "a null"]  # `train` refuses these when it loads what they name.
+# Each odd value is wrong everywhere, except as listed here, and None where it is the default.
+RIGHT_VALUES = {
+    "cards": {"text": ["no text"]},
+    "legal_moves": {"hand": ["no text"], "table": ["no text"]},
+    "Move": {"captured": ["no text"]},
+    "Game.from_position": {"rules": ["None"]},
+    "Tables": {"rules": ["None"]},
+    "osprey_v0.env": {"rules": ["no settings"]},
+    "osprey_v0.parallel_env": {"rules": ["no settings"]},
+    "raw_env.reset": {"options": ["no settings"]},
+    "OspreyGymEnv": {"rules": ["no settings"]},
+    "OspreyGymEnv.reset": {"options": ["no settings"]},
+    "OspreyVectorEnv": {"rules": ["no settings"]},
+    "OspreyVectorEnv.reset": {"options": ["no settings"]},
+    "OspreyVecEnv": {"rules": ["None"]},
+    "MoveScorerPolicy": {"estimate_gain": ["-1", "1.5"]},
+    "TrainConfig": {
+        "minutes": ["1.5"],
+        "init": _LOADED,
+        "device": _LOADED,
+        "learning_rate": ["1.5"],
+        "entropy": ["1.5"],
+        "value_weight": ["1.5"],
+        "kl_weight": ["1.5"],
+        "clip_range": ["1.5"],
+        "estimate_gain": ["1.5"],
+    },
+    "Results.score_of": {"entrant": ["-1"]},
+    "solve": {"out": ["a path"]},
+    "Solution.save": {"path": ["a path"]},
+    "tournament": {"move_timeout": ["1.5"], "out": ["a path"]},
+    "train": {"out": ["a path"], "command": ["no text", "a path", "a null"]},
+    "bradley_terry": {"covariance": ["a matrix"]},
+    "head_to_head": {"wins": ["a matrix"]},
+    "mean_interval": {"low": ["-1"], "high": ["1.5"]},
+    "nash_average": {"matrix": ["a matrix"]},
+}
 
 
 def game():
@@ -217,28 +255,46 @@ def is_safe(parameter, value):
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "examples"),
-    [*((name, 1) for name in CALLS if name not in SLOW_CALLS), *(slow(name, 30) for name in CALLS)],
-)
-def test_a_wrong_argument_is_refused_in_one_line(name, examples):
-    call_with(name, {})
+def parameters_of(name):
     parameters = inspect.signature(CALLS[name]().func).parameters.values()
-    named = [each.name for each in parameters if each.kind != each.VAR_KEYWORD]
+    return [each for each in parameters if each.kind != each.VAR_KEYWORD and each.name != "cluster"]
 
+
+def is_accepted(name, parameter, value):
+    with working_or_refusing():
+        try:
+            call_with(name, {parameter: value})
+        except Exception as error:
+            error.add_note(f"The parameter was {parameter}.")
+            raise
+        return True
+    return False
+
+
+@pytest.mark.parametrize("name", [slow(name) if name in SLOW_CALLS else name for name in CALLS])
+def test_a_wrong_argument_is_refused_in_one_line(name):
+    call_with(name, {})
+    accepted = {}
+    for parameter, (label, value) in itertools.product(parameters_of(name), ODD_VALUES.items()):
+        is_default = value is None and parameter.default is None
+        if not is_default and is_accepted(name, parameter.name, value):
+            accepted.setdefault(parameter.name, []).append(label)
+    assert accepted == RIGHT_VALUES.get(name, {})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CALLS)
+def test_a_random_argument_works_or_is_refused_in_one_line(name):
+    parameters = [each.name for each in parameters_of(name)]
+
+    @settings(max_examples=30)
+    @given(JUNK)
     def check(value):
-        for parameter in sorted({*named} - {"cluster"}):
+        for parameter in parameters:
             if is_safe(parameter, value):
-                with working_or_refusing():
-                    try:
-                        call_with(name, {parameter: value})
-                    except Exception as error:
-                        error.add_note(f"The parameter was {parameter}.")
-                        raise
+                is_accepted(name, parameter, value)
 
-    for value in ALWAYS_TRIED:
-        check = example(value)(check)
-    settings(max_examples=examples)(given(JUNK)(check))()
+    check()
 
 
 TRAINING = ["--steps", "1", *TINY_FLAGS]

@@ -90,7 +90,7 @@ def test_a_stored_config_has_the_released_fields_and_resumes_either_way():
     released = INTERFACES[2]["fields"]["agents.TrainConfig"]
     assert list(dataclasses.asdict(unset))[: len(released)] == released
     assert resumed_config(given, unset) == given != unset
-    with pytest.raises(OspreyError, match="the run has 2 players.* cannot become 3 players"):
+    with pytest.raises(OspreyError, match=r"the run has 2 players.* cannot become 3 players"):
         resumed_config(given, replace(unset, players=3))
 
 
