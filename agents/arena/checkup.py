@@ -14,7 +14,7 @@ import numpy as np
 
 from agents.arena.entrants import load_entrant
 from agents.arena.timing.timed import with_limits
-from agents.players.programs.copies import EndedEarly
+from agents.processes.pool import EndedEarly
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.one_game.game import Game, View

@@ -2,21 +2,26 @@
 
 import collections
 import contextlib
+import functools
 import queue
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from typing import ParamSpec, TypeVar
+from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 
+from agents.players.programs.program import Program
+from agents.players.wrappers.wrapper import Wrapper
+from agents.processes.loop import Loop, settle
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.game_loop import Questions
 from osprey_env.core.one_game.game import Game, View
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.dispatcher import Dispatcher
+from osprey_env.core.players.player import Player
 
-_Arguments = ParamSpec("_Arguments")
+_Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
 _Turn = tuple[View, int, int]  # A view comes with its seed and its game.
 _LONGEST_WAIT = 0.1  # After this many seconds without an answer, the caller gets on with its work.
@@ -28,23 +33,14 @@ class Threads:
     def __init__(self, most: int) -> None:
         self._most, self._count, self._is_closed = most, 0, False
         self._calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._idle = threading.Semaphore(0)
 
     def submit(
-        self,
-        function: Callable[_Arguments, _Result],
-        *args: _Arguments.args,
-        **kwargs: _Arguments.kwargs,
+        self, function: Callable[[*_Arguments], _Result], *arguments: *_Arguments
     ) -> Future[_Result]:
         future = Future[_Result]()
-
-        def call() -> None:
-            try:
-                future.set_result(function(*args, **kwargs))
-            except BaseException as error:
-                future.set_exception(error)
-
-        self._calls.put(call)
-        if self._count < self._most:
+        self._calls.put(functools.partial(settle, future, function, *arguments))
+        if self._count < self._most and not self._idle.acquire(blocking=False):
             self._count += 1
             threading.Thread(target=self._work, daemon=True).start()
         return future
@@ -58,10 +54,21 @@ class Threads:
     def _work(self) -> None:
         while (call := self._calls.get()) and not self._is_closed:
             call()
+            self._idle.release()
+
+
+def _executor_for(player: Player, concurrency: int) -> Loop | Threads:
+    """A program waits only on its pipes, so one loop can serve all its copies."""
+    inner = player
+    while isinstance(inner, Wrapper):
+        inner = inner.inner
+    if isinstance(inner, Program):
+        return Loop(concurrency)
+    return Threads(1 if player.traits.takes_batches else concurrency)
 
 
 class InFlight:
-    """Asks each entrant that is not built in from threads of its own, and the others directly.
+    """Asks each entrant that is not built in in the background, and the others directly.
 
     An entrant that takes batches is asked once it has `concurrency` questions, or once no more can
     come. Any other is asked that many single questions at a time.
@@ -71,7 +78,7 @@ class InFlight:
         self._dispatcher, self._concurrency = dispatcher, concurrency
         traits = [player.traits for player in dispatcher.players]
         self._waits = np.array([each.is_foreign for each in traits])
-        self._threads = [Threads(1 if each.takes_batches else concurrency) for each in traits]
+        self._threads = [_executor_for(player, concurrency) for player in dispatcher.players]
         self._enders, self._endings = Threads(concurrency), collections.deque[Future[None]]()
         # Each entrant that takes batches gathers its next one here.
         self._batches = {at: list[_Turn]() for at, each in enumerate(traits) if each.takes_batches}

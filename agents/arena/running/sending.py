@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import cloudpickle
 
+from agents.arena.fingerprints import is_users_file
 from agents.players.loading import load_player
 from agents.players.wrappers.team import Team
 from osprey_env.core.players.player import Partner, Player
@@ -58,22 +59,14 @@ def exact_copy(value: object) -> bytes:
     known = cloudpickle.list_registry_pickle_by_value()
     with contextlib.ExitStack() as stack:
         for name, module in sys.modules.copy().items():
-            if name not in known and _is_users_module(name, module):
+            attributes = getattr(module, "__dict__", {})
+            path = str(attributes.get("__file__"))
+            is_source = path.endswith(".py") and attributes.get("__name__") == name
+            if name not in known and is_source and is_users_file(path):
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
         _CopyingPickler(file := io.BytesIO()).dump(value)
     return file.getvalue()
-
-
-def _is_users_module(name: str, module: object) -> bool:
-    """Whether a module is neither Python's, nor Osprey's, nor an installed library's."""
-    attributes = getattr(module, "__dict__", {})
-    path, top = str(attributes.get("__file__")), name.partition(".")[0]
-    is_library = (
-        top in sys.stdlib_module_names or "site-packages" in path or "dist-packages" in path
-    )
-    is_source = path.endswith(".py") and attributes.get("__name__") == name
-    return is_source and not is_library and top not in ("agents", "osprey_env")
 
 
 class _CopyingPickler(cloudpickle.Pickler):

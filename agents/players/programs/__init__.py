@@ -1,1 +1,1 @@
-"""Outside programs as players, and the processes in which they run."""
+"""Outside programs as players."""

@@ -12,18 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.players.programs.copies import START_SECONDS, Copies
-from agents.players.programs.pipe import Pipe
+from agents.players.programs.protocol import ProgramCommand, ask_for_move, greeting_for
+from agents.processes.pool import LineProcess, ProcessPool
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import FORFEIT
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.json_text import moves_as_json
-from osprey_env.core.players.adapters import checked_probabilities
 from osprey_env.core.players.answers import Answers, Failure, Fault, Note, note_text
 from osprey_env.core.players.player import GameNumbers, Player
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief
 
 _SEED_BITS = 53  # JavaScript holds whole numbers exactly up to this size.
@@ -33,11 +31,14 @@ class _Seat(NamedTuple):
     """One seat of one game, as the program knows it."""
 
     token: str  # It stands for the game in messages.
-    asked: list[Pipe]  # These copies have moved for the seat.
+    asked: list[LineProcess]  # These copies have moved for the seat.
 
 
 class Program(Player):
-    """Nothing is started until it meets some rules. Several threads may ask it at once."""
+    """An outside program as a player. Nothing is started until it meets some rules.
+
+    Several threads, or the calls of one `Loop`, may ask it at once.
+    """
 
     traits = Traits(
         is_foreign=True,
@@ -50,7 +51,8 @@ class Program(Player):
 
     def __init__(self, command: str) -> None:
         self._source = f"cmd:{command}"
-        self._copies = Copies(_with_program_found(command))
+        self._command = ProgramCommand(_with_program_found(command))
+        self._pool = ProcessPool(self._command)
         self._seconds: float | None = None
         self._concurrency = 1
         self._games: dict[int, dict[int, _Seat]] = {}  # The keys are the game and then the seat.
@@ -74,7 +76,7 @@ class Program(Player):
 
     def fresh(self) -> "Program":
         twin = copy.copy(self)
-        twin._copies = self._copies.successor()
+        twin._pool = self._pool.for_new_caller()
         return twin
 
     def limited(self, seconds: float | None, concurrency: int) -> Player:
@@ -86,13 +88,16 @@ class Program(Player):
         moves, faults, notes = views.legal_moves(), dict[int, Fault](), dict[int, Note]()
         codes, offsets = moves.codes[moves.offsets[:-1]], moves.offsets.tolist()
         rows = np.flatnonzero(np.diff(moves.offsets) > 1)
-        asked = views.take(rows)
+        asked, greeted, greeting = views.take(rows), None, ""
+        viewers = asked.states["viewer"].tolist()
         for at, rules, view in asked.as_json():
-            row, seat = rows.item(at), asked.states["viewer"].item(at)
+            if rules is not greeted:
+                greeted, greeting = rules, greeting_for(rules)
+            row, seat = rows.item(at), viewers[at]
             legal = moves.codes[offsets[row] : offsets[row + 1]].tolist()
             seats = {} if games is None else self._games.setdefault(games.item(row), {})
             try:
-                codes[row], note = self._ask(rules, view, legal, seeds.item(row), seats, seat)
+                codes[row], note = self._ask(greeting, view, legal, seeds.item(row), seats, seat)
             except Failure as failure:
                 codes[row], note = FORFEIT, Note(note_text(f"It forfeits: {failure}"))
                 faults[row] = Fault(failure.kind, str(failure), failure)
@@ -103,22 +108,22 @@ class Program(Player):
     def finish_game(self, game: int, views: Sequence[View]) -> None:
         for seat, (token, asked) in self._games.pop(game, {}).items():
             ((_, _, view),) = Views.of([views[seat]]).as_json()
-            for pipe in asked:
-                pipe.tell(f'{{"type":"end","game":"{token}","view":{view}}}', START_SECONDS)
+            for process in asked:
+                process.tell(f'{{"type":"end","game":"{token}","view":{view}}}')
 
     def close(self) -> None:
-        self._copies.close()
+        self._pool.close()
 
     def _start(self, rules: Rules, count: int) -> None:
         try:
-            self._copies.start(rules, count)
+            self._pool.start(greeting_for(rules), count)
         except Failure as failure:
             raise Failure(f"cannot start {self._source}: {failure}", failure.kind) from None
-        self.program, self.version = self._copies.identity or (None, None)
+        self.program, self.version = self._command.name, self._command.version
 
     def _ask(
         self,
-        rules: Rules,
+        greeting: str,
         view: str,
         legal: list[int],
         seed: int,
@@ -134,18 +139,16 @@ class Program(Player):
             f'"seed":{int.from_bytes(digest[:8]) >> 64 - _SEED_BITS},'
             f'"seconds":{self._seconds or "null"},"view":{view},"moves":{moves_as_json(legal)}}}'
         )
-        pipe = self._copies.take(rules, seat.asked)
+        process = self._pool.take(greeting, seat.asked)
+        if process not in seat.asked:
+            seat.asked.append(process)
         try:
-            if pipe not in seat.asked:
-                seat.asked.append(pipe)
-            reply = pipe.ask(question, self._seconds)
-            place = _move_in(reply, number, len(legal), pipe)
-            return legal[place], _note_in(reply, len(legal), pipe)
-        except KeyboardInterrupt:  # Its answer may still come, and must not meet another question.
-            pipe.kill()
+            place, note = ask_for_move(process, question, number, len(legal), self._seconds)
+        except (Failure, KeyboardInterrupt):  # An answer that still comes must meet no question.
+            self._pool.discard(process)
             raise
-        finally:
-            self._copies.give_back(pipe, rules)
+        self._pool.give_back(process, greeting)
+        return legal[place], note
 
 
 def words_of(command: str) -> list[str]:
@@ -170,28 +173,3 @@ def _with_program_found(command: str) -> list[str]:
         raise OspreyError(f"cannot start cmd:{command}: {cause}")
     # Windows cannot start `npx.cmd` by its bare name. Elsewhere, a cluster's worker finds its own.
     return [found if sys.platform == "win32" else program, *arguments]
-
-
-def _move_in(reply: dict[str, Unchecked], number: int, count: int, pipe: Pipe) -> int:
-    """Some languages write every number as a float, so 2.0 counts as 2."""
-    given, place = reply.get("id"), reply.get("move", "missing")
-    if type(given) not in (int, float) or given != number:
-        found = f"the id {brief(given)}" if "id" in reply else f"{brief(reply)}, which has no id"
-        raise pipe.failure("malformed", f"it answered question {number} with {found}")
-    if type(place) not in (int, float) or place not in range(count):
-        wanted = f'a place in "moves", from 0 to {count - 1}'
-        raise pipe.failure("illegal", f"it answered {brief(reply)}, but the move must be {wanted}")
-    return int(place)
-
-
-def _note_in(reply: dict[str, Unchecked], count: int, pipe: Pipe) -> Note | None:
-    text, shares = reply.get("note"), reply.get("probabilities")
-    if text is None and shares is None:
-        return None
-    try:
-        if not isinstance(text, str | None):
-            raise OspreyError(f'"note" must be a string, not {brief(text)}')
-        shares = None if shares is None else checked_probabilities(shares, count).tolist()
-    except OspreyError as error:
-        raise pipe.failure("malformed", str(error)) from None
-    return Note(note_text(text or ""), shares)

@@ -45,23 +45,27 @@ class Piped:
 
 
 def test_a_late_answer_on_a_pipe_meets_no_other_question():
-    agent = Piped()
-    with agent.bot, pytest.warns(UserWarning, match="timed in a fork"):
-        results = play(agent, decks=12, move_timeout=0.5)
+    results = play(f"py:{__name__}:Piped", decks=12, move_timeout=0.5)
     assert [fault["kind"] for fault in results.faults] == ["timeout"] and results["it"].forfeits < 6
 
 
-def test_a_fork_that_must_be_killed_is_warned_of(monkeypatch):
-    monkeypatch.setattr("agents.arena.timing.timed._FORK_PATIENCE", 0.1)
-    with (agent := Piped()).bot, pytest.warns(UserWarning) as warned:
-        play(agent, decks=12, move_timeout=0.3)
-    assert "may now take old answers" in str([str(each.message) for each in warned])
-
-
-def test_without_forks_an_agent_that_cannot_be_sent_is_refused(monkeypatch):
+def test_an_agent_that_cannot_be_pickled_is_refused():
     with (agent := Piped()).bot, pytest.raises(OspreyError, match="enter it as py: code"):
-        monkeypatch.delattr("os.fork")
         play(agent, move_timeout=1)
+
+
+def test_so_is_one_that_cannot_be_unpickled():
+    class Unreadable(Acting):
+        def __reduce__(self):
+            return int, ("no number",)
+
+    with pytest.raises(OspreyError, match=r"it cannot be sent.*no number.*enter it as py: code"):
+        play(Unreadable(), move_timeout=1)
+
+
+def test_an_agent_whose_process_dies_has_crashed():
+    (fault,) = play(Failing(lambda: os._exit(7)), decks=8, move_timeout=60).faults
+    assert fault["kind"] == "crashed" and "exited with code 7" in fault["example"]
 
 
 @pytest.mark.parametrize("is_detached", [False, True])
@@ -114,20 +118,6 @@ print(agents.tournament([mine.Mine(), "greedy"], decks=1, move_timeout=60).fault
     assert done.stdout == "[]\n", done.stderr
 
 
-@pytest.mark.parametrize("concurrency", [1, 3])
-def test_an_agent_whose_copy_fails_is_timed_in_a_fork(concurrency):
-    class Logging(Acting):
-        def act(self, view, rng):
-            os.write(self.descriptor, b".")
-            return super().act(view, rng)
-
-    with open(os.devnull, "wb") as file, pytest.warns(UserWarning, match="Bad file descriptor"):
-        (agent := Logging()).descriptor = os.dup2(file.fileno(), 200)
-        results = play(agent, move_timeout=60, concurrency=concurrency)
-    os.close(200)
-    assert results.standings == play(Acting()).standings
-
-
 class Failing:
     """It remembers, and fails on rare views."""
 
@@ -156,7 +146,7 @@ class FailingSeat(OneSeat):
 )
 def test_a_stuck_call_costs_the_others_in_flight_nothing(failure):
     expected = play(Failing(lambda: 1 / 0), decks=8)
-    with warnings.catch_warnings(record=True) as warned:
+    with warnings.catch_warnings(record=True, action="always") as warned:
         found = play(Failing(failure), decks=8, move_timeout=0.5, concurrency=6)
     assert (found.faults[0]["kind"] == "timeout") == any(
         "concurrency" in str(w.message) for w in warned

@@ -17,6 +17,7 @@ import pytest
 import agents
 from agents.arena.results.saved_games import saved_games
 from agents.interactive.sitting import Sitting
+from agents.processes.pipes import through_socket
 from osprey_env import Game, Move, OspreyError, Rules, card_name, read_records
 from tests.agents.players.kinds import Remembering, mock_bot
 from tests.agents.training.runs import TINY_FLAGS
@@ -190,7 +191,7 @@ def test_a_program_that_cannot_start_stops_the_command(
     source, cause, command, refusal, monkeypatch
 ):
     if "start=30" in source:
-        monkeypatch.setattr("agents.players.programs.copies.START_SECONDS", 1)
+        monkeypatch.setattr("agents.players.programs.protocol.START_SECONDS", 1)
     assert cause in refusal(*command, source) and not os.listdir()
 
 
@@ -212,9 +213,42 @@ def test_one_that_dies_between_questions_is_started_again():
         each for each in {*psutil.Process().children()} - before if "mock" in str(each.cmdline())
     )
     bot.kill()
-    wait_for(lambda: not psutil.pid_exists(bot.pid))
+    wait_for(lambda: not is_running(bot.pid))
     with pytest.warns(UserWarning, match="ended between two questions.*signal 9"):
         assert agent.act(view, np.random.default_rng(0)) == move
+
+
+TINY_BOT = """
+read -r _; echo $$ >> "$1"; echo '{"type": "ready"}'
+while read -r line; do
+    case $line in '{"type":"act"'*)
+        id=${line#*'"id":'}; echo "{\\"id\\":${id%%,*},\\"move\\":0}";;
+    esac
+done
+"""
+
+
+def test_many_copies_are_served_without_a_thread_for_each(tmp_path):
+    (tmp_path / "bot.sh").write_text(TINY_BOT)
+    source = f"cmd:sh {tmp_path}/bot.sh {tmp_path}/pids"
+    before, counts = threading.active_count(), []
+
+    class Counting(First):
+        def act_batch(self, views, seeds):
+            counts.append(threading.active_count() - before)
+            return [self.act(view, None) for view in views]
+
+    results = agents.tournament([source, Counting()], decks=30, concurrency=60)
+    expected = agents.tournament([First(), First()], decks=30)
+    assert not results.faults and results.score_of(0) == expected.score_of(0)
+    pids = pids_in(tmp_path / "pids")
+    assert len(pids) == 60 and not any(map(is_running, pids)) and max(counts) < 30
+
+
+def test_it_plays_through_sockets_as_on_windows(monkeypatch):
+    expected = play(mock_bot("fault=crash"))
+    monkeypatch.setattr("agents.processes.process.unblocked", through_socket)
+    assert play(mock_bot("fault=crash"), concurrency=2).as_dict() == expected.as_dict()
 
 
 def pids_in(path):

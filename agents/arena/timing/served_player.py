@@ -1,0 +1,74 @@
+"""The object that a timed player's process holds."""
+
+import pickle
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from agents.arena.running.sending import received
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import View
+from osprey_env.core.players.answers import Answers, Failure
+from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.traits import Traits
+from osprey_env.core.ruleset.rules import Rules
+from osprey_env.support.errors import OspreyError, one_line
+
+_Result = TypeVar("_Result")
+
+
+class Description(NamedTuple):
+    """What a caller needs to know about a player that it has not loaded itself."""
+
+    traits: Traits
+    weights_hash: str | None
+    program: str | None
+    version: str | None
+    trained_rules: Sequence[Rules]
+
+    @classmethod
+    def of(cls, player: Player) -> "Description":
+        return cls(*(getattr(player, name) for name in cls._fields))
+
+
+class ServedPlayer:
+    """A player that is loaded from a pickle, with methods whose results can all be pickled."""
+
+    def __init__(self, pickled: bytes, name: str) -> None:
+        try:
+            sent = pickle.loads(pickled)
+        except Exception as error:
+            raise cannot_be_sent(name, error) from None
+        self._player = _refusing(lambda: received(sent).fresh())
+
+    def describe(self) -> Description:
+        return Description.of(self._player)
+
+    def meet(self, rules: Rules, name: str | None) -> Description:
+        _refusing(lambda: self._player.meet(rules, name))
+        return self.describe()
+
+    def start(self, rules: Rules) -> None:
+        _refusing(lambda: self._player.start(rules))
+
+    def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers) -> Answers:
+        answers = self._player.choose(views, seeds, games)
+        faults = {row: fault._replace(error=None) for row, fault in answers.faults.items()}
+        return answers._replace(faults=faults)
+
+    def finish_game(self, game: int, views: Sequence[View]) -> None:
+        _refusing(lambda: self._player.finish_game(game, views))
+
+
+def cannot_be_sent(name: str, error: Exception) -> Failure:
+    news = f"{name} cannot be sent to a new process ({one_line(error)})"
+    return Failure(f"{news}; for a time limit, enter it as py: code")
+
+
+def _refusing(work: Callable[[], _Result]) -> _Result:
+    """A refusal reaches the caller in its own words, without the name of its type."""
+    try:
+        return work()
+    except OspreyError as error:
+        raise error if isinstance(error, Failure) else Failure(str(error)) from None
