@@ -5,16 +5,16 @@ import contextlib
 import functools
 import itertools
 import logging
-import os
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from multiprocessing.connection import Connection
 from typing import NamedTuple, Protocol, TypeVar
 
-from agents.arena.running.child import Child
+from agents.processes.deadline import Deadline
+from agents.processes.loop import Loop
+from agents.processes.process import ProcessDied, close_all, kill_all
+from agents.processes.python_process import Parent, PythonProcess
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, missing_extra, one_line
 
@@ -70,37 +70,36 @@ def open_pool(
     return _threads(workers) if in_kernels else _processes(workers)
 
 
-class _Workers(ThreadPoolExecutor):
-    """Each thread hands its jobs to a process of its own.
+class _Workers:
+    """Worker processes that are served from one loop. Each is started when it is first needed.
 
     Python's process pool shares one queue, on which it hangs if a worker dies while it sends.
     """
 
     def __init__(self, count: int) -> None:
-        super().__init__(count, "osprey-worker")
-        self._children: dict[int, Child] = {}
-        self._lock, self._is_closing = threading.Lock(), False
+        self._loop, self._numbers = Loop(count), itertools.count()
+        self._idle: list[PythonProcess] = []
+        self._busy: set[PythonProcess] = set()
 
-    def hand_over(self, work: Callable[[_Job], _Result], job: _Job) -> Future[_Result]:
-        return self.submit(self._wait_for, work, job)
+    def submit(self, work: Callable[[_Job], _Result], job: _Job) -> Future[_Result]:
+        return self._loop.submit(self._run, work, job)
 
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        with self._lock:
-            self._is_closing = True
-        for child in self._children.values():
-            child.kill()
-        super().shutdown(wait, cancel_futures=True)
+    def close(self) -> None:
+        self._loop.close()
+        kill_all(self._busy)
+        close_all(self._idle)
 
-    def _wait_for(self, work: Callable[[_Job], _Result], job: _Job) -> _Result:
-        thread = threading.get_ident()
-        with self._lock:
-            if thread not in self._children and not self._is_closing:
-                self._children[thread] = Child(_do_jobs, len(self._children))
+    def _run(self, work: Callable[[_Job], _Result], job: _Job) -> _Result:
         try:
-            self._children[thread].pipe.send((work, job))
-            result, error = self._children[thread].pipe.recv()
-        except (EOFError, OSError):
-            raise OspreyError(f"a worker process died; {_RESULTS_ARE_KEPT}") from None
+            idle = self._idle
+            worker = idle.pop() if idle else PythonProcess(_do_jobs, next(self._numbers))
+            self._busy.add(worker)
+            worker.send((work, job), Deadline(None))
+            result, error = worker.receive(Deadline(None))
+        except ProcessDied as death:
+            raise OspreyError(f"a worker process died: {death}; {_RESULTS_ARE_KEPT}") from None
+        self._busy.remove(worker)
+        self._idle.append(worker)
         if error:
             raise error
         return result
@@ -111,25 +110,24 @@ def worker_number() -> int:
     return _worker_number
 
 
-def _do_jobs(pipe: Connection, number: int) -> None:
+def _do_jobs(parent: Parent, number: int) -> None:
     global _worker_number
     _worker_number = number
-    os.dup2(2, 1)  # What agents print must not mix with the results.
     while True:
-        work, job = pipe.recv()
+        work, job = parent.receive()
         try:
             answer: tuple[object, Exception | None] = work(job), None
         except Exception as error:
             error.add_note(f"In a worker:\n{traceback.format_exc()}")
             answer = None, error
         sys.stdout.flush()
-        pipe.send(answer)
+        parent.send(answer)
 
 
 @contextlib.contextmanager
 def _processes(workers: int) -> Iterator[Pool]:
-    with _Workers(workers) as executor:
-        yield Pool(executor.hand_over, lambda: workers)
+    with contextlib.closing(_Workers(workers)) as executor:
+        yield Pool(executor.submit, lambda: workers)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,6 @@ import datetime
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from multiprocessing.connection import Connection
 from typing import TypeVar, cast
 
 import cloudpickle
@@ -15,12 +14,15 @@ import torch
 from numpy.typing import ArrayLike
 from torch import distributed
 
-from agents.arena.running.child import Child, environment
+from agents.processes.deadline import Deadline, Timeout
+from agents.processes.process import ProcessDied, kill_all
+from agents.processes.python_process import Parent, PythonProcess
 from osprey_env.support.errors import OspreyError, one_line
 
 TORCHRUN = "torchrun"
 _TIMEOUT = datetime.timedelta(minutes=30)  # It can be long, since a death is noticed at once.
 _RENDEZVOUS_SECONDS = 10
+_INTERFACE = "GLOO_SOCKET_IFNAME"
 
 _Numbers = TypeVar("_Numbers", np.ndarray, torch.Tensor)
 _Job = TypeVar("_Job")
@@ -37,7 +39,7 @@ class WorkerGroup:
     def __init__(self, rank: int = 0, size: int = 1, local_size: int | None = None) -> None:
         self.rank, self.size, self.local_size = rank, size, local_size or size
         self.has_averaged = False
-        self.children: list[Child] = []
+        self.children: list[PythonProcess] = []
         self.process_group: distributed.ProcessGroup | None = None  # None means torch's default.
 
     def sum(self, numbers: _Numbers) -> _Numbers:
@@ -78,9 +80,8 @@ class WorkerGroup:
             yield
         except RuntimeError:
             for child in self.children:
-                with contextlib.suppress(EOFError, OSError):
-                    if child.pipe.poll():
-                        raise WorkerLost(f"a worker stopped: {child.pipe.recv()}") from None
+                with contextlib.suppress(ProcessDied, Timeout):
+                    raise WorkerLost(f"a worker stopped: {child.receive(Deadline(0))}") from None
             raise WorkerLost("a worker died") from None
 
 
@@ -102,30 +103,29 @@ def joined(workers: int | str, follow: Callable[[WorkerGroup], object]) -> Itera
             stack.callback(distributed.destroy_process_group)
         elif (group := WorkerGroup(0, int(workers))).size > 1:
             store_path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "meeting")
+            stack.callback(kill_all, group.children)
             for rank in range(1, group.size):
-                group.children.append(
-                    Child(_follow, follow, WorkerGroup(rank, group.size), store_path)
-                )
-                stack.callback(group.children[-1].kill)
+                follower = WorkerGroup(rank, group.size)
+                group.children.append(PythonProcess(_follow, follow, follower, store_path))
             _meet_children(group, store_path)
             stack.callback(distributed.destroy_process_group)
         yield group
 
 
 def _meet_children(group: WorkerGroup, store_path: str) -> None:
-    pipes = [child.pipe for child in group.children]
     try:
-        for pipe in pipes:
-            pipe.recv()
-        for pipe in pipes:
-            pipe.send("meet")
+        for child in group.children:
+            child.receive(Deadline(None))
+        for child in group.children:
+            child.send("meet", Deadline(None))
         try:
             _rendezvous(group, store_path)
         except OspreyError:
-            for pipe in (pipe for pipe in pipes if pipe.poll()):
-                pipe.recv()  # This raises if that worker has died, which is then the real cause.
+            for child in group.children:
+                with contextlib.suppress(Timeout):
+                    child.receive(Deadline(0))  # A worker that has died is the real cause.
             raise
-    except (EOFError, OSError):
+    except ProcessDied:
         raise OspreyError("a worker died as it started") from None
 
 
@@ -137,7 +137,7 @@ def _rendezvous(group: WorkerGroup, store_path: str) -> None:
     timeout, so the workers that have met then form a second group, with the long one.
     """
     loopback, seconds = _loopback_interface(), _RENDEZVOUS_SECONDS + group.size / 4
-    with environment(GLOO_SOCKET_IFNAME=loopback), _explaining_gloo():
+    with _gloo_interface(loopback), _explaining_gloo():
         store, timeout = (
             distributed.FileStore(store_path, group.size),
             datetime.timedelta(seconds=seconds),
@@ -147,6 +147,17 @@ def _rendezvous(group: WorkerGroup, store_path: str) -> None:
             "gloo", store=store, rank=group.rank, world_size=group.size, timeout=timeout
         )
         group.process_group = distributed.new_group(timeout=_TIMEOUT)
+
+
+@contextlib.contextmanager
+def _gloo_interface(name: str) -> Iterator[None]:
+    before, os.environ[_INTERFACE] = os.environ.get(_INTERFACE), name
+    try:
+        yield
+    finally:
+        del os.environ[_INTERFACE]
+        if before is not None:
+            os.environ[_INTERFACE] = before
 
 
 def _loopback_interface() -> str:
@@ -162,7 +173,7 @@ def _explaining_gloo() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        interface = os.environ.get("GLOO_SOCKET_IFNAME", "not set")
+        interface = os.environ.get(_INTERFACE, "not set")
         raise OspreyError(
             f"the workers cannot connect; GLOO_SOCKET_IFNAME, which names their network interface, "
             f"is {interface}: {one_line(error)}"
@@ -170,14 +181,12 @@ def _explaining_gloo() -> Iterator[None]:
 
 
 def _follow(
-    pipe: Connection, follow: Callable[[WorkerGroup], object], group: WorkerGroup, store_path: str
+    parent: Parent, follow: Callable[[WorkerGroup], object], group: WorkerGroup, store_path: str
 ) -> None:
-    os.dup2(2, 1)  # What agents print must not mix with the results.
-    pipe.send("ready")
-    pipe.recv()
+    parent.send("ready")
+    parent.receive()
     try:
         _rendezvous(group, store_path)
         follow(group)
     except BaseException as error:  # The leader reports the error to the person.
-        pipe.send(one_line(error, with_type=not isinstance(error, OspreyError)))
-    os._exit(0)
+        parent.send(one_line(error, with_type=not isinstance(error, OspreyError)))

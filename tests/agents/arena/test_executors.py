@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import subprocess
 import sys
@@ -36,21 +35,18 @@ def test_leaving_a_pool_while_its_workers_send_large_results():
         with open_pool(2) as pool:
             return len(next(pool.map(bytes, [1, *[50_000_000] * 20])))
 
-    assert within_deadline(leave_early) == 1 and not multiprocessing.active_children()
+    before = {*psutil.Process().children()}
+    assert within_deadline(leave_early) == 1 and {*psutil.Process().children()} <= before
 
 
 def test_a_worker_that_dies_halfway_through_its_answer_is_one_line():
-    half_an_answer = (
-        "import gc, os; from multiprocessing.connection import Connection;"
-        "pipe = next(each for each in gc.get_objects() if isinstance(each, Connection));"
-        r"os.write(pipe.fileno(), b'\0\1\0\0half'); os._exit(1)"
-    )
+    half_an_answer = r"import os; os.write(251, b'\0\0\0\0\0\1\0\0half'); os._exit(1)"
 
     def run():
         with open_pool(2) as pool:
             return list(pool.map(eval, [f"exec({half_an_answer!r}, {{}})"]))
 
-    assert "worker process died" in str(within_deadline(run))
+    assert "worker process died: it exited with code 1" in str(within_deadline(run))
 
 
 def test_a_worker_has_one_blas_thread(monkeypatch):
@@ -58,7 +54,7 @@ def test_a_worker_has_one_blas_thread(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS")
     with open_pool(2) as pool:
         (threads,) = pool.map(eval, ["__import__('psutil').Process().num_threads()"])
-    assert threads == 2  # Its own, and the one that watches the parent.
+    assert threads == 1
     assert os.environ["OPENBLAS_NUM_THREADS"] == "2" and "OMP_NUM_THREADS" not in os.environ
 
 

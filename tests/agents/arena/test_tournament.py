@@ -319,7 +319,7 @@ def test_code_that_makes_a_built_in_agent_is_loaded_in_a_main_thread(tmp_path):
 
 
 def test_threads_as_workers_change_no_result(monkeypatch):
-    monkeypatch.delattr("agents.arena.running.executors.Child")  # No process can start.
+    monkeypatch.delattr("agents.arena.running.executors.PythonProcess")  # No process can start.
     results = (agents.tournament(["expert", "ppo"], decks=9000, workers=n) for n in (1, 3))
     assert next(results).as_dict() == next(results).as_dict()
 
@@ -434,8 +434,7 @@ def test_the_report_opens_in_a_browser_without_the_network(browser, trained_run,
 
 
 @pytest.mark.slow
-def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path, monkeypatch):
-    monkeypatch.setattr("agents.arena.timing.timed._FORK_PATIENCE", 0.1)
+def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path):
     (tmp_path / "pooled.py").write_text(
         "from concurrent.futures import ThreadPoolExecutor\n"
         "class Pooled:\n    def __init__(self):\n"
@@ -445,7 +444,7 @@ def test_a_timed_entrant_may_have_threads_of_its_own(tmp_path, monkeypatch):
     )
     source = f"py:{tmp_path / 'pooled.py'}:Pooled"
     assert not agents.tournament([source, "random"], decks=2, move_timeout=5).faults
-    with pytest.warns(UserWarning, match="lacks its threads.*safe as a py:"):
+    with pytest.raises(OspreyError, match="enter it as py: code"):
         agents.tournament([agents.load(source), "random"], decks=1, move_timeout=0.3)
 
 

@@ -79,9 +79,9 @@ def test_workers_are_refused_where_they_would_do_nothing(refusal, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def die_before_meeting(pipe, *_):
-    pipe.send("ready")
-    pipe.recv()
+def die_before_meeting(parent, *_):
+    parent.send("ready")
+    parent.receive()
     os._exit(1)  # An orderly exit can take longer than the meeting's timeout.
 
 
