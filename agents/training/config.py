@@ -64,7 +64,7 @@ class TrainConfig(RuleSettings):
     """The widths of the hidden layers."""
     device: str = "cpu"
     """Where the network trains: cpu, or cuda for a GPU."""
-    tables: int = _setting(256, ge=1, le=MAX_ROLLOUT)
+    tables: int = 256
     """How many games each worker plays at once."""
     rollout_steps: int = 32
     """How many steps each table takes between updates."""
