@@ -214,5 +214,5 @@ def test_a_command_on_windows_keeps_its_backslashes_and_finds_its_program(monkey
     assert words_of(r"node my\ bot.js") == ["node", "my bot.js"]
     monkeypatch.setattr("agents.players.programs.program.sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr("shutil.which", lambda name: rf"C:\node\{name}.cmd")
-    words = Program(r'npx bots\a.js "C:\My Bots\b.bin" \\host\c')._copies.words
+    words = Program(r'npx bots\a.js "C:\My Bots\b.bin" \\host\c')._command.words
     assert words == [r"C:\node\npx.cmd", r"bots\a.js", r"C:\My Bots\b.bin", r"\\host\c"]
