@@ -75,7 +75,7 @@ def distinct_ids(where: str, given: Unchecked) -> list[int]:
         items = iter(given)
     except TypeError:
         items = None
-    if items is None or isinstance(given, bytes | dict):
+    if items is None or isinstance(given, dict):
         raise OspreyError(f"{where} must be a list of cards, not {brief(given)}")
     ids: list[int] = []
     for item in items:
