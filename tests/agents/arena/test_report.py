@@ -1,4 +1,5 @@
 import shutil
+import types
 
 import pytest
 
@@ -77,7 +78,7 @@ def test_the_report_follows_the_dark_setting(browser, tmp_path):
 
 
 def test_a_gauntlet_shows_forfeits_beside_its_scores_and_no_empty_matrix(browser, tmp_path):
-    broken = agents.from_text(lambda prompt: 1 / 0)
+    broken = types.SimpleNamespace(act=lambda view, rng: 1 / 0)
     entrants = {"expert": "expert", "<b>": broken, "greedy": "greedy", "random": "random"}
     results = agents.tournament(entrants, decks=10, schedule="gauntlet")
     page = opened(browser, results, tmp_path)
