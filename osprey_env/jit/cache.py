@@ -16,7 +16,7 @@ import filelock
 from numba.core import caching
 from numba.core.registry import CPUDispatcher
 
-from osprey_env.jit.units import MachineCode, Unit, build_name, kernel_name, source_name
+from osprey_env.jit.units import MachineCode, Unit, build_name, source_name
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _FOLDERS: dict[str, Path | None] = {}  # This remembers each module's folder.
@@ -48,7 +48,10 @@ def read(unit: Unit) -> MachineCode | None:
 
 
 def write(unit: Unit, code: MachineCode) -> None:
-    """Store a unit's code, and delete the files of earlier versions of its kernel's source."""
+    """Store a unit's code, and delete what this build made of its kernel's earlier source.
+
+    The files of other builds stay, since another Python or Numba may share the folder.
+    """
     if not (folder := folder_of(unit.kernel)):
         return
     payload, draft = pickle.dumps(code), folder / f"{uuid.uuid4().hex}.tmp"
@@ -58,7 +61,7 @@ def write(unit: Unit, code: MachineCode) -> None:
             draft.replace(folder / f"{unit.name}.kernel")
         finally:
             draft.unlink(missing_ok=True)
-        for path in folder.glob(f"{kernel_name(unit.kernel)}.*"):
+        for path in folder.glob(f"{build_name(unit.kernel)}.*"):
             if not path.name.startswith(source_name(unit.kernel)):
                 path.unlink()
 
@@ -66,7 +69,7 @@ def write(unit: Unit, code: MachineCode) -> None:
 def holds(kernel: CPUDispatcher) -> bool:
     """Whether any unit of this kernel is stored."""
     folder = folder_of(kernel)
-    return folder is not None and any(folder.glob(f"{build_name(kernel)}.*.kernel"))
+    return folder is not None and any(folder.glob(f"{source_name(kernel)}.*.kernel"))
 
 
 @contextlib.contextmanager

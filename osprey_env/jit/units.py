@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import llvmlite
 import numba
+import numpy as np
 from numba import types
 from numba.core.registry import CPUDispatcher, cpu_target
 
@@ -25,7 +27,7 @@ class Unit:
     def name(self) -> str:
         """A name that all processes agree on, and that changes whenever the machine code would."""
         signature = repr((self.is_entry, *map(_spelling, self.arguments)))
-        return f"{build_name(self.kernel)}.{_short(signature.encode())}"
+        return f"{source_name(self.kernel)}.{_short(signature.encode())}"
 
     @property
     def hash(self) -> str:
@@ -41,23 +43,24 @@ class MachineCode(NamedTuple):
     entry: Any
 
 
-def kernel_name(kernel: CPUDispatcher) -> str:
-    return f"{kernel.__module__}.{kernel.py_func.__qualname__}"
+@functools.cache
+def build_name(kernel: CPUDispatcher) -> str:
+    """The kernel's name, with a hash of the processor, the versions and Numba's settings."""
+    machine = cpu_target.target_context.codegen().magic_tuple()
+    versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+    settings = numba.config.BOUNDSCHECK, int(numba.config.OPT)
+    build = _short(digest((machine, versions, settings)))
+    return f"{kernel.__module__}.{kernel.py_func.__qualname__}.{build}"
 
 
 @functools.cache
 def source_name(kernel: CPUDispatcher) -> str:
-    """The kernel's name, with a hash of its source and of the compiler's."""
+    """The `build_name`, with a hash of the kernel's source and of the compiler's.
+
+    That hash covers bytecode and pickled arrays, so it can be compared only within one build.
+    """
     source = fingerprint(kernel) + digest_of_folder(Path(__file__).parent)
-    return f"{kernel_name(kernel)}.{_short(source)}"
-
-
-@functools.cache
-def build_name(kernel: CPUDispatcher) -> str:
-    """The `source_name`, with a hash of the processor, the versions and Numba's settings."""
-    machine = cpu_target.target_context.codegen().magic_tuple()
-    build = machine, sys.version, numba.__version__, numba.config.BOUNDSCHECK, int(numba.config.OPT)
-    return f"{source_name(kernel)}.{_short(digest(build))}"
+    return f"{build_name(kernel)}.{_short(source)}"
 
 
 def _spelling(kind: types.Type) -> object:

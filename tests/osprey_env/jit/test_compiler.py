@@ -158,6 +158,25 @@ def test_an_edit_leaves_no_file_of_the_old_source_behind(place):
     assert len(list((place["cwd"] / "made").rglob("*.kernel"))) == 1
 
 
+# These stand in for other installs. Each Python has its own bytecode, and NumPy its own pickles.
+OTHER_VERSIONS = {
+    "python": "import dis, sys, numba; sys.version += '+'; steps = dis.get_instructions\n"
+    "dis.get_instructions = lambda code: [*steps(code)][1:]",
+    "numba": "import numba; numba.__version__ += '+'",
+    "numpy": "import copyreg, numba, numpy as np; np.__version__ += '+'\n"
+    "copyreg.pickle(np.ndarray, lambda array: (np.array, (array.tolist(),)))",
+}
+
+
+@pytest.mark.parametrize("other", OTHER_VERSIONS)
+def test_two_versions_that_share_a_folder_each_keep_their_own_kernels(place, other):
+    get = "import numpy as np\nROW = np.arange(3)\n@kernel\ndef get():\n    return ROW[2]"
+    write_kernels(place["cwd"], made__one=get)
+    ask = "from made.one import get; print(get())"
+    turns = [printed(code, place) for code in [ask, f"{OTHER_VERSIONS[other]}\n{ask}"] * 2]
+    assert turns == [("2", True), ("2", True), ("2", False), ("2", False)]
+
+
 # Twelve kernels that one more calls, which is enough for a helper to start.
 MANY = "".join(f"@kernel\ndef k{n}(x: int) -> int:\n    return x + {n}\n" for n in range(12))
 MANY += f"@kernel\ndef top(x: int) -> int:\n    return {' + '.join(f'k{n}(x)' for n in range(12))}"
