@@ -1,25 +1,20 @@
-"""Three ways in which Osprey compiles a kernel differently from Numba.
+"""Two ways in which Osprey compiles a kernel differently from Numba.
 
 A computed index never counts from the end, which saves a test at every use. That makes `search`
 13% faster, and `champion` and random playouts 6%. A negative one reads outside the array, or raises
 under `NUMBA_BOUNDSCHECK=1`. Slices and a lone `[-1]` keep their meaning, but `[-1, i]` does not.
-
-An `inline` kernel's loops stay as they are written. They run over a few seats or cards, so LLVM's
-SIMD and unrolled versions of them are no faster. Leaving those out saves a quarter of the time
-that a training run's kernels take to compile.
 
 A field of a global `NamedTuple` is a constant, as a global number is, so it can be the length of a
 `scratch` array. Numba would know only its type. So is a field of a record that `with_constants` has
 fixed, and the compiler drops the work that its value makes needless.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
-from llvmlite import ir as llvm
 from numba import types
-from numba.core import analysis, ir, ir_utils, lowering
+from numba.core import ir, ir_utils, lowering
+from numba.core.compiler_machinery import FunctionPass, register_pass
 
 
 def with_constants(dtype: np.dtype, **constants: int) -> np.dtype:
@@ -34,12 +29,16 @@ def with_constants(dtype: np.dtype, **constants: int) -> np.dtype:
     )
 
 
-class FoldConstantFields:
+@register_pass(mutates_CFG=False, analysis_only=False)
+class FoldConstantFields(FunctionPass):
     """A compiler pass that turns each read of a constant field into a global."""
 
-    analysis: dict[object, object]  # The pipeline sets this on every pass, as Numba would.
+    _name = "osprey_fold_constant_fields"
 
-    def run_pass(self, state: Any) -> None:
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
         function = state.func_ir
         for block in function.blocks.values():
             for step in block.find_insts(ir.Assign):
@@ -50,6 +49,7 @@ class FoldConstantFields:
                 if read.attr in (constants := _constants_of(source, state.args)):
                     step.value = ir.Global(read.attr, constants[read.attr], read.loc)
         function._definitions = ir_utils.build_definitions(function.blocks)
+        return True
 
 
 def _constants_of(source: Any, arguments: Any) -> dict[str, object]:
@@ -73,21 +73,6 @@ def _with_unsigned_index(signature: Any) -> Any:
     return signature.replace(args=(indexed, _unsigned(index), *value)) if is_array else signature
 
 
-def _plain_loop(module: Any) -> Any:
-    """LLVM metadata that stops a loop from being vectorised or unrolled at run time.
-
-    LLVM requires a loop's metadata to start with a reference to itself.
-    """
-    hints = [
-        ["llvm.loop.vectorize.enable", llvm.IntType(1)(0)],
-        ["llvm.loop.unroll.runtime.disable"],
-    ]
-    hints = [module.add_metadata(hint) for hint in hints]
-    notes = llvm.MDValue(module, hints, name=str(len(module.metadata)))
-    notes.operands = (notes, *hints)
-    return notes
-
-
 class KernelLowering(lowering.Lower):
     def lower_getitem(self, kind: Any, step: Any, array: Any, index: Any, signature: Any) -> Any:
         is_written = step.op == "static_getitem"
@@ -101,12 +86,3 @@ class KernelLowering(lowering.Lower):
     def lower_inst(self, step: Any) -> Any:
         self._is_written = isinstance(step, ir.StaticSetItem)
         super().lower_inst(step)
-        if isinstance(step, ir.Jump | ir.Branch):
-            for start in self._plain_loops.keys() & step.get_targets():
-                self.builder.block.terminator.set_metadata("llvm.loop", self._plain_loops[start])
-
-    @functools.cached_property
-    def _plain_loops(self) -> dict[int, Any]:
-        """The metadata for each loop of an `inline` kernel, keyed by the loop's first block."""
-        starts = analysis.compute_cfg_from_blocks(self.func_ir.blocks).loops()
-        return {start: _plain_loop(self.module) for start in starts if self.flags.forceinline}
