@@ -2,6 +2,9 @@
 
 Processes share the work through the cache. Each compiles a unit that nobody has claimed, and reads
 the units that others have finished. Helper processes do the same on the cores that are spare.
+
+One helper saves 32% of the wait for a training run's kernels, and 24% of that for `champion`'s.
+Without `compile_ahead`, it saves the training run nothing.
 """
 
 import atexit

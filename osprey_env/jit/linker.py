@@ -1,4 +1,8 @@
-"""Loading machine code into this process."""
+"""Loading machine code into this process.
+
+Numba's loader needs a function together with all that it calls, so the units of `pipeline.py` need
+this one. The figure there counts both.
+"""
 
 from collections.abc import Mapping
 from types import SimpleNamespace

@@ -1,12 +1,13 @@
 """Two ways in which Osprey compiles a kernel differently from Numba.
 
 A computed index never counts from the end, which saves a test at every use. That makes `search`
-13% faster, and `champion` and random playouts 6%. A negative one reads outside the array, or raises
-under `NUMBA_BOUNDSCHECK=1`. Slices and a lone `[-1]` keep their meaning, but `[-1, i]` does not.
+and `Tables` 5% faster. A negative one reads outside the array, or raises under
+`NUMBA_BOUNDSCHECK=1`. Slices and a lone `[-1]` keep their meaning, but `[-1, i]` does not.
 
 A field of a global `NamedTuple` is a constant, as a global number is, so it can be the length of a
 `scratch` array. Numba would know only its type. So is a field of a record that `with_constants` has
-fixed, and the compiler drops the work that its value makes needless.
+fixed, and the compiler drops the work that its value makes needless. That makes the classic game's
+features 20% faster.
 """
 
 from typing import Any

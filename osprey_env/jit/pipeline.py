@@ -3,6 +3,9 @@
 Numba optimises and assembles every function together with all that it calls, so the deepest ones
 are compiled many times over. Here an `inline` kernel stops at LLVM's code, to be merged into its
 callers. Any other kernel is a unit of its own, of which a caller needs only the result's type.
+
+With `units.py` and `linker.py`, this saves 63% of the cold start of `Tables` and a playout, beside
+Numba's own pipeline. "Compiling" in `docs/contributing.md` has the method of all such figures.
 """
 
 import functools
@@ -60,7 +63,7 @@ lower_constant(KernelType)(lambda context, *_: context.get_dummy_value())
 def _widened(kind: types.Type) -> types.Type:
     """An argument's type, with a literal's value dropped and a narrow integer made int64.
 
-    Otherwise a kernel would be compiled again for each constant, and for each width of integer.
+    So a kernel computes in int64 whoever calls it, and is not compiled again for each constant.
     """
     kind = types.unliteral(kind) if isinstance(kind, types.Literal) else kind
     return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind
