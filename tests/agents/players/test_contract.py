@@ -87,8 +87,11 @@ def test_in_a_tournament_and_its_audit(agent, rules, tmp_path, caplog):
     assert not first.faults and first.standings == again.standings and "Reusing" in caplog.text
 
 
-@pytest.mark.filterwarnings("ignore:.*cannot be sent to a new process")
-def test_under_a_time_limit(agent, rules):
+def test_under_a_time_limit(kind, agent, rules):
+    if kind == "OpenSpiel bot":  # It cannot be pickled.
+        with pytest.raises(OspreyError, match="enter it as py: code"):
+            agents.tournament([agent, "greedy"], rules, decks=1, move_timeout=60)
+        return
     timed, free = (
         agents.tournament([agent, "greedy"], rules, decks=1, move_timeout=limit)
         for limit in (60, None)
