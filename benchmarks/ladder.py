@@ -60,7 +60,7 @@ def milliseconds_a_move(name: str, rules: Rules) -> str:
     """Return the agent's mean processor time for a move, over whole games against itself."""
     agents.tournament([name, name], rules, decks=1)
     start = time.process_time()
-    decks = 2000 if agents.load(name).traits.is_quick else 80 // rules.sides**2
+    decks = 2000 if agents.load(name).player.traits.cost == "quick" else 80 // rules.sides**2
     results = agents.tournament([name, name], rules, decks=decks, seed=SEED)
     cost = 1000 * (time.process_time() - start) / (rules.turns * results.games)
     return np.format_float_positional(cost, 2, fractional=False, trim="-")

@@ -50,7 +50,7 @@ GAMES = {
 
 def exploitability(name: str, rules: Rules) -> str:
     player = load_player(name, name)
-    sizes = deal_sizes(rules, merges=player.traits.is_positional, prunes=False)
+    sizes = deal_sizes(rules, merges=player.traits.reads == "position", prunes=False)
     if sum(each.positions * each.leaves for each in sizes) > MOST_LEAVES[name]:
         return ""
     return f"{best_response(player, rules, threads=1).score - 0.5:.4f}"

@@ -293,10 +293,10 @@ def _checked_opponent(agent: Agent | str | None, rules: Rules) -> Player | None:
     if agent is None:
         return None
     player = as_player("opponent", built_in("opponent", agent) if isinstance(agent, str) else agent)
-    if player.traits.is_foreign:
+    if player.traits.runs_user_code:
         raise OspreyError(
             "a step must be pure, so opponent must be a built-in agent or an agent file; "
             "to meet any other player, leave it out, and move for every seat yourself"
         )
-    player.meet(rules)
+    player.check_rules(rules)
     return player

@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 
-from agents.players.loading import BUILT_IN
+from agents.players.loading import BUILT_IN, load_player
 from osprey_env import Game, OspreyError, Rules, Views
 from osprey_env.core.batches.layout import Layout
 
@@ -188,3 +188,12 @@ def is_running(pid):
     with contextlib.suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def player(agent):
+    """The `Player` behind an agent, or behind whatever `agents.load` takes."""
+    return load_player("it", agent)
+
+
+def network_of(agent, rules=None):
+    return player(agent).compiled.network_for(rules or Rules())

@@ -26,7 +26,7 @@ from agents.training.storage.saved_state import read_state
 from agents.training.studies.sweep import read_sweep
 from osprey_env import Game, OspreyError, Rules, Views, osprey_v0, read_records, split_observation
 from osprey_env.core.ruleset.notation import names_of
-from tests.helpers import EVERY_RULE, ROOT, SAMPLES
+from tests.helpers import EVERY_RULE, ROOT, SAMPLES, network_of
 
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
 
@@ -232,7 +232,7 @@ def test_an_unfinished_run_goes_on_to_its_end(osprey, quick_checks):
 
 
 def last_layer_of(source):
-    return np.concatenate(agents.load(source).network_for(Rules()).layers[-1], None)
+    return np.concatenate(network_of(source).layers[-1], None)
 
 
 @pytest.mark.parametrize("name", ["run-2-unfinished", "run-3-unfinished"])

@@ -48,9 +48,10 @@ def audit(store: Store, runner: Runner, *, is_vouched_for: bool) -> None:
     played, sample = _sample(store)
     for number, games in enumerate([] if is_vouched_for else sample):
         if games and (cause := _cause_to_refuse(number, games, store, runner)):
+            name = store.plan.names[number]
             raise OspreyError(
-                f"{store.path} may hold games of another {store.plan.names[number]}: {cause}. "
-                "Store new games in another file, or give --vouch if you know that it plays as it did"
+                f"{store.path} may hold games of another {name}: {cause}. Store new games in "
+                "another file, or give --vouch if you know that it plays as it did"
             )
     if played:
         logging.getLogger("osprey").warning("Reusing %s games from %s.", f"{played:,}", store.path)
@@ -64,11 +65,11 @@ def _cause_to_refuse(number: int, games: list[int], store: Store, runner: Runner
     if code := _first(changed, CODE):
         return f"{code} has changed"
     has_code = bool(_first(old or {}, (CODE, FILE)))
-    if has_code and entrant.weights_hash and len(player.partners) < 2 and not _first(changed, FILE):
+    if has_code and entrant.weights_hash and len(player.members) == 1 and not _first(changed, FILE):
         return None
 
     def comparison(count: int) -> _Comparison:
-        concurrency = runner.concurrency if player.traits.is_foreign else 1
+        concurrency = runner.concurrency if player.traits.runs_user_code else 1
         stored = _moves_of(number, games, store, count)
         with contextlib.closing(runner.dispatcher.players[number].fresh()) as guarded:
             return _compared(_Witness(guarded, stored, concurrency, count), has_code)
@@ -81,7 +82,7 @@ def _cause_to_refuse(number: int, games: list[int], store: Store, runner: Runner
     if not found.repeats and (changed or not has_code):
         cause = f"{min(changed)} has changed" if changed else "its code cannot be checked"
         return f"it does not repeat its moves, and {cause}"
-    if changed and found.game is None and not player.traits.is_costly:
+    if changed and found.game is None and player.traits.cost != "paid":
         found = comparison(_QUESTIONS_AFTER_A_CHANGE)
     return None if found.game is None else f"it now plays game {found.game} differently"
 
@@ -103,22 +104,22 @@ class _Witness(NamedTuple):
     player: Player
     stored: _StoredMoves
     concurrency: int
-    count: int  # It is asked about this many moves, unless it is built in.
+    questions: int  # It is asked about this many moves, unless it is built in.
 
     def first_rows(self) -> np.ndarray:
         """Its forfeits, and turns that offer a choice, spread over the games."""
         traits, is_forfeit = self.player.traits, self.stored.codes == FORFEIT
         rows = np.flatnonzero(np.diff(self.stored.views.legal_moves().offsets) > 1)
-        if traits.remembers:  # It must be shown whole games, so it gets few of them.
-            rows = rows[-self.count // 2 :]
-        elif traits.is_foreign:
-            rows = np.random.default_rng(0).permutation(rows)[: self.count]
+        if traits.memory == "turns":  # It must be shown whole games, so it gets few of them.
+            rows = rows[-self.questions // 2 :]
+        elif traits.runs_user_code:
+            rows = np.random.default_rng(0).permutation(rows)[: self.questions]
         return np.union1d(rows, np.flatnonzero(is_forfeit))
 
     def moves(self, rows: np.ndarray, *, in_a_batch: bool = False) -> np.ndarray:
         """The moves that it makes now. One that comes too late counts as the stored one."""
         games, traits, codes = self.stored.games, self.player.traits, self.stored.codes.copy()
-        if traits.remembers:
+        if traits.memory == "turns":
             calls = [np.flatnonzero(games == game) for game in np.unique(games[rows])]
         else:
             is_one_call = in_a_batch and (traits.takes_batches or self.concurrency == 1)
@@ -134,14 +135,14 @@ class _Witness(NamedTuple):
 
     def _ask(self, rows: np.ndarray) -> np.ndarray:
         views, seeds, stored, games, endings = self.stored
-        remembers = self.player.traits.remembers
+        remembers = self.player.traits.memory == "turns"
         # A player that only sees the ends of games would wait for one after each of these turns.
-        numbers = None if self.player.traits.sees_ends and not remembers else games
+        numbers = None if self.player.traits.memory == "ends" else games
         codes, faults, _ = ask_about(self.player, rows, views, seeds, numbers)
         late = [row for row, fault in faults.items() if fault.kind == "timeout"]
         codes[late] = stored[rows[late]]
         if remembers:
-            self.player.finish_game(game := games.item(rows[0]), endings[game])
+            self.player.end_game(game := games.item(rows[0]), endings[game])
         return codes
 
 

@@ -62,12 +62,14 @@ def best_response_score(agent: Source, rules: Rules, seat: str | None = None) ->
 
 
 def _refusal_by_deals(traits: Traits, rules: Rules) -> str | None:
-    return refusal_of(rules, "an exact best response", merges=traits.is_positional, prunes=False)
+    return refusal_of(
+        rules, "an exact best response", merges=traits.reads == "position", prunes=False
+    )
 
 
 def goes_by_deals(traits: Traits, rules: Rules) -> bool:
     """Whether the response is found deal by deal, and not over the whole tree."""
-    return not (traits.reads_history or _refusal_by_deals(traits, rules))
+    return not (traits.reads == "history" or _refusal_by_deals(traits, rules))
 
 
 def check_reach(traits: Traits, rules: Rules) -> None:
@@ -78,7 +80,7 @@ def check_reach(traits: Traits, rules: Rules) -> None:
         raise OspreyError(refusal)
     advice = ", or give your agent reads_history = False if it reads no earlier deal"
     raise OspreyError(
-        f"{tree_refusal(rules)}{advice * (traits.is_foreign and not traits.remembers)}"
+        f"{tree_refusal(rules)}{advice * (traits.runs_user_code and traits.memory != 'turns')}"
     )
 
 
@@ -89,15 +91,15 @@ def best_response(
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> BestResponse:
     traits, scores = player.traits, []
-    policy = _PolicyOfUserCode(player) if traits.is_foreign else PolicyOf(player)
+    policy = _PolicyOfUserCode(player) if traits.runs_user_code else PolicyOf(player)
     check_reach(traits, rules)
-    player.meet(rules)
-    threads = 1 if traits.is_foreign else threads
+    player.check_rules(rules)
+    threads = 1 if traits.runs_user_code else threads
     for dealer in (0, 1) if traits.reads_seat_number else (1,):
         if goes_by_deals(traits, rules):
             scores.append(scores_by_deals(policy, rules, dealer, threads, progress))
         else:
             scores.append(scores_by_tree(policy, rules, dealer))
     leader, dealer_score = np.mean(scores, axis=0).tolist()
-    is_checked = traits.is_foreign and not traits.remembers
+    is_checked = traits.runs_user_code and traits.memory != "turns"
     return BestResponse(leader, dealer_score, None if is_checked else policy.assumption)

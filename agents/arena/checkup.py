@@ -59,12 +59,12 @@ def check_entrant(
 ) -> Findings:
     """Try it under the rules, and under variations of the settings that are not among `given`."""
     entrant = load_entrant(source, source, is_timed=True)
-    entrant.meet(rules, source)
-    if entrant.partners:  # A team fits only one seating.
+    entrant.check_rules(rules, source)
+    if len(entrant.members) > 1:  # A team fits only one seating.
         given = {*given, "players"}
     with contextlib.ExitStack() as stack, warnings.catch_warnings():
         warnings.simplefilter("error", EndedEarly)
-        player = with_limits(entrant, source, source, seconds, 1).fresh()
+        player = with_limits(entrant, source, seconds, 1).fresh()
         examiner = _Examiner(stack.enter_context(contextlib.closing(player)), seed)
         first = Trial("whole games", rules)
         played = [examiner.play(first, 0)]
@@ -75,11 +75,13 @@ def check_entrant(
             if varied := _varied(rules, given, *variation):
                 trials.append(Trial(title, varied))
                 examiner.play(trials[-1], 0)
-        batched = with_limits(entrant, source, source, seconds * 2 * _CROWDED_VIEWS, 2).fresh()
+        batched = with_limits(entrant, source, seconds * 2 * _CROWDED_VIEWS, 2).fresh()
         if stack.enter_context(contextlib.closing(batched)).traits.takes_batches:
             trials.append(_Examiner(batched, seed).ask_together(Trial("a batch", rules)))
     repeats = None if first.fault else played[0] == played[-1]
-    return Findings(entrant.program, entrant.version, trials, repeats, examiner.bad_answers)
+    return Findings(
+        entrant.identity.program, entrant.identity.version, trials, repeats, examiner.bad_answers
+    )
 
 
 def _varied(
@@ -113,7 +115,7 @@ class _Examiner:
             else:
                 game.forfeit()
         views = [game.view(seat) for seat in range(rules.players)]
-        if isinstance(fault := attempt(self._player.finish_game, number, views), Fault):
+        if isinstance(fault := attempt(self._player.end_game, number, views), Fault):
             trial.fault = trial.fault or fault._replace(message=f"at the end: {fault.message}")
         return made
 
@@ -135,10 +137,9 @@ class _Examiner:
         return [*dict.fromkeys(itertools.chain(*largest))]
 
     def _is_ready(self, trial: Trial) -> bool:
-        if not trial.fault:
-            trial.fault = attempt(self._player.meet, trial.rules) or attempt(
-                self._player.start, trial.rules
-            )
+        for step in (self._player.check_rules, self._player.start):
+            if not trial.fault and isinstance(fault := attempt(step, trial.rules), Fault):
+                trial.fault = fault
         return not trial.fault
 
     def _ask(

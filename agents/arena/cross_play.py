@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from agents.arena.entrants import Entry
 from agents.arena.plan import MAX_ENTRANTS, Entrant, Plan
 from agents.players.wrappers.team import JOINT, Team
-from osprey_env.core.players.player import Partner
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError
 
@@ -19,7 +18,7 @@ def teams_of(singles: Sequence[Entry], rules: Rules) -> list[Entry]:
     """
     if rules.teams is None:
         raise OspreyError("cross-play needs teams, as with --players 4 --teams 2")
-    if any(single.player.partners for single in singles):
+    if any(len(single.player.members) > 1 for single in singles):
         raise OspreyError("cross-play makes the teams itself, so enter single agents")
     partners = rules.players // rules.sides - 1
     pairs = list(
@@ -38,11 +37,11 @@ def _team(members: Sequence[Entry]) -> Entry:
     entrants, players = zip(*members, strict=True)
     sources = [entrant.source for entrant in entrants]
     team, name = (
-        Team([*map(Partner, players, sources)]),
+        Team(players),
         JOINT.join(entrant.name for entrant in entrants),
     )
     source = JOINT.join(sources) if all(sources) else None
-    return Entry(Entrant(name, source, team.weights_hash, None, entrants), team)
+    return Entry(Entrant(name, source, team.identity.weights_hash, None, entrants), team)
 
 
 def singles_in(plan: Plan) -> tuple[Entrant, ...]:

@@ -42,14 +42,14 @@ def enter(
         text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         path = Path(split_code(text or "")[0])
         steps = steps_of(stand_in_for(path) or path) if text else None
-        entries.append(Entry(Entrant(str(name), text, player.weights_hash, steps), player))
+        entries.append(Entry(Entrant(str(name), text, player.identity.weights_hash, steps), player))
     return entries
 
 
 def load_entrant(name: str, source: Source, *, is_timed: bool) -> Player:
     """Under a time limit, `py:` code runs only in a process that ends with all that it starts."""
     if is_timed and isinstance(source, str) and is_code_alone(source):
-        return Timed(None, source, name)
+        return Timed(source, name)
     return load_player(f"entrant {brief(name)}", source)
 
 
@@ -111,10 +111,10 @@ def rules_for(players: Iterable[tuple[str, Player]], flags: Rules | RuleFlags) -
     if isinstance(flags, Rules):
         return flags
     trained = [
-        (source or name, [*map(flags.applied_to, member.trained_rules)])
+        (member.identity.source or name, [*map(flags.applied_to, member.identity.rules)])
         for name, player in players
-        for member, source in player.partners or [(player, None)]
-        if member.trained_rules
+        for member in player.members
+        if member.identity.rules
     ]
     usual = flags.applied_to(CLASSIC) if not trained else CLASSIC
     first, shared = trained[0] if trained else ("", [usual])

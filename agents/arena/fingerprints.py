@@ -20,12 +20,14 @@ from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespac
 
 import numpy as np
 
+from agents.arena.timing.timed import Timed
 from agents.players.external.local_modules import is_users_file
 from agents.players.external.python_code import arguments_of, folder_of, parts_of_code
 from agents.players.loading import partners_in, split_code
 from agents.players.programs.program import Program, words_of
 from agents.players.wrappers import mixed
 from osprey_env.core.players.player import Player
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.files import is_database, reading
 
@@ -41,8 +43,10 @@ _Named = tuple[str, object]
 
 def fingerprint_of(source: str | None, player: Player) -> Fingerprint:
     """An entrant's fingerprint. It is empty if the entrant has no code or file of a person's."""
-    if not player.traits.is_foreign:
+    if not player.traits.runs_user_code:
         return {}
+    if isinstance(player, Timed):
+        return player.apply(functools.partial(fingerprint_of, source))
     contents = _Contents(player)
     digests = contents.digests
     if source:  # Its files stand for its code, and do so under any version of Python.
@@ -152,7 +156,9 @@ class _Contents:
     def _parts_of(self, name: str, value: Unchecked) -> list[_Named]:
         kind, unnamed = type(value), list[object]()
         if isinstance(value, Program):
-            self.commands.append(value.default_name)
+            self.commands.append(value.identity.name)
+        elif isinstance(value, PlayerAgent):
+            unnamed = [value.player]
         elif isinstance(value, dict):
             if len(value) > _MOST_KEYS or not all(isinstance(key, str) for key in value):
                 return [(name, item) for item in value.items()]

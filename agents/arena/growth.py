@@ -61,5 +61,5 @@ def _identity_of(plan: Plan) -> dict[str, object]:
 
 def _source_of(entrant: Entrant) -> str | None:
     """An entrant's source. Older files say `ppo` for the weights that are now named `ppo-1`."""
-    is_frozen = entrant.source == "ppo" and entrant.weights_hash == FirstPpo().weights_hash
+    is_frozen = entrant.source == "ppo" and entrant.weights_hash == FirstPpo().identity.weights_hash
     return "ppo-1" if is_frozen else entrant.source

@@ -106,14 +106,13 @@ def tournament(
         seed = stored.seed if stored else TEST_SEED
     plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
     players = [entry.player for entry in entries]
-    if concurrency > 1 and not any(player.traits.is_foreign for player in players):
+    if concurrency > 1 and not any(player.traits.runs_user_code for player in players):
         advice = "concurrency does nothing for built-in agents; workers would make them faster"
         warnings.warn(advice, stacklevel=2)
     with contextlib.ExitStack() as stack:
         tell = stack.enter_context(reports)
         in_kernels = move_timeout is None and all(
-            player.traits.compiled_as and not is_loaded_anew(entrant.source)
-            for entrant, player in entries
+            player.compiled.strategy and not is_loaded_anew(player) for entrant, player in entries
         )
         pool, store = stack.enter_context(open_pool(workers, cluster, in_kernels=in_kernels)), None
         if path:
@@ -172,9 +171,11 @@ def plan_for(
     if len({entrant.name for entrant in entrants}) < len(entrants):
         raise OspreyError("two entrants have the same name")
     for entrant, player in entries:
-        player.meet(rules, entrant.name)
+        player.check_rules(rules, entrant.name)
     entrants = tuple(
-        dataclasses.replace(entrant, program=player.program, version=player.version)
+        dataclasses.replace(
+            entrant, program=player.identity.program, version=player.identity.version
+        )
         for entrant, player in entries
     )
     size = _block_size(players, rules, is_timed=move_timeout is not None)
@@ -205,7 +206,7 @@ def _rules(given: Rules | RuleFlags | None, entries: list[Entry], stored: Plan |
 
 def _block_size(players: Sequence[Player], rules: Rules, *, is_timed: bool) -> int:
     """A sequential test is checked after each block, so the size must not depend on timing."""
-    if is_timed or not all(player.traits.is_quick for player in players):
+    if is_timed or not all(player.traits.cost == "quick" for player in players):
         return _SLOW_BLOCK
     return max(MAX_BLOCK // rules.usual_rounds, _SLOW_BLOCK)
 

@@ -54,7 +54,7 @@ def scores_by_tree(policy: PolicyOf, rules: Rules, dealer: int) -> tuple[float, 
 class _Search:
     def __init__(self, policy: PolicyOf, seat: int) -> None:
         self._policy, self._seat, traits = policy, seat, policy.player.traits
-        self._has_transpositions = traits.has_policy and not traits.reads_history
+        self._has_transpositions = traits.has_policy and traits.reads != "history"
         self._known: dict[tuple[int, ...], float] = {}
 
     def values_between_deals(self, worlds: Worlds) -> np.ndarray:

@@ -54,7 +54,7 @@ def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
 def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move | None) -> Advice:
     """Like `advise`. If a move was `played` here, even a search gives it a figure."""
     views = views_to_move(view)
-    player.meet(view.rules)
+    player.check_rules(view.rules)
     moves, key = views.legal_moves(), draw_key(rng)
     if unit := player.traits.unit:
         required = None if played is None else np.array([code_of(played)])
@@ -79,7 +79,7 @@ def _by_asking(player: Player, view: View, seeds: np.ndarray) -> tuple[np.ndarra
     picks, note = [*first.checked()], first.notes.get(0, Note())
     if note.probabilities is not None:
         return np.array(note.probabilities), "probability"
-    if player.traits.is_costly:
+    if player.traits.cost == "paid":
         return views[:1].legal_moves().certain(first.codes), "pick"
     picks += [*player.choose(views[1:], seeds[1:]).checked()]
     return np.equal.outer(views[:1].legal_moves().codes, picks).mean(axis=1), "share of picks"

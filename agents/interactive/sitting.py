@@ -9,11 +9,9 @@ import numpy as np
 from agents.interactive.walkthrough import Mover, Walkthrough
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move, move_from
-from osprey_env.core.players.adapters import as_player
-from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Failure, Note, warning_of
 from osprey_env.core.players.dispatcher import Dispatcher
-from osprey_env.core.players.player import Player
+from osprey_env.core.players.player import Player, member_at
 from osprey_env.core.players.uniform import RandomAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
@@ -45,21 +43,21 @@ class Sitting:
     """`seats` has each seat's name and agent, or None for a person."""
 
     def __init__(
-        self, rules: Rules, seats: Sequence[tuple[str, Agent] | None], seed: int | None
+        self, rules: Rules, seats: Sequence[tuple[str, Player] | None], seed: int | None
     ) -> None:
         self.game = Game(rules, seed)
-        self.players = [seat and as_player(*seat) for seat in seats]
+        self.players = [seat and seat[1] for seat in seats]
         names = [seat[0] if seat else PERSON for seat in seats]
         # The dispatcher is never asked about a person's seat, so any player can stand there.
         self._dispatcher = Dispatcher([player or RandomAgent() for player in self.players])
         for name, player in zip(names, self._dispatcher.players, strict=True):
-            player.meet(rules, name)
+            player.check_rules(rules, name)
         singles = [
             _single_at(seat, names[seat], player, rules) if player else None
             for seat, player in enumerate(self.players)
         ]
         self._agents = tuple(
-            Seated(each.name, each.name, each.player.weights_hash) if each else None
+            Seated(each.name, each.name, each.player.identity.weights_hash) if each else None
             for each in singles
         )
         self.names = told_apart([each.name if each else PERSON for each in singles])
@@ -125,10 +123,8 @@ class Sitting:
 
 
 def _single_at(seat: int, name: str, player: Player, rules: Rules) -> Mover:
-    if not player.partners:
-        return Mover(name, player)
-    member, source = player.partners[seat // rules.sides]
-    return Mover(source or name, member)
+    member = member_at(player, rules, seat)
+    return Mover(name if member is player else member.identity.source or name, member)
 
 
 def _cause_of(error: BaseException) -> str:

@@ -105,8 +105,10 @@ def _stored_as(agent: Seated, players: Mapping[str, Player]) -> _Match:
     """The player with the stored weights, or for an agent without any, the one of its source."""
     singles = dict(players)
     for name, team in players.items():
-        singles = {source or name: member for member, source in team.partners} | singles
-    alike = [name for name, each in singles.items() if each.weights_hash == agent.weights_hash]
+        singles = {each.identity.source or name: each for each in team.members} | singles
+    alike = [
+        name for name, each in singles.items() if each.identity.weights_hash == agent.weights_hash
+    ]
     if agent.weights_hash:
         if not alike:
             return None, "No agent on offer has the weights that played, so it has no own ranking."
@@ -115,7 +117,7 @@ def _stored_as(agent: Seated, players: Mapping[str, Player]) -> _Match:
     if agent.source not in alike:
         return None, "The agent that played is not on offer, so it has no own ranking."
     player = singles[agent.source]
-    return Mover(agent.source, player), _BY_NAME if player.traits.is_foreign else None
+    return Mover(agent.source, player), _BY_NAME if player.traits.runs_user_code else None
 
 
 def _named(name: str, players: Mapping[str, Player]) -> _Match:

@@ -1,10 +1,8 @@
-"""The heuristic players. `greedy` is the yardstick, so it never changes."""
+"""The kernels of `greedy` and `expert`. Both are yardsticks, so they never change."""
 
 import numpy as np
 
 from agents.players.base.choices import Choices, best_of, span
-from agents.players.base.value_player import ValuePlayer
-from osprey_env.core.players.traits import Traits
 from osprey_env.engine.cards import RANKS, only
 from osprey_env.engine.course import last_capturer_after
 from osprey_env.engine.moves import (
@@ -27,52 +25,11 @@ from osprey_env.features.worth import (
     scoring_of,
     worth,
 )
-from osprey_env.jit.building import Kernels
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch
 
 REPLY_WEIGHT = 0.8
 FOLLOW_UP_WEIGHT = 0.4
-
-
-class Greedy(ValuePlayer):
-    """Takes the capture of greatest worth, or else lays the card of least."""
-
-    traits = Traits(
-        is_quick=True,
-        takes_batches=True,
-        has_policy=True,
-        is_positional=True,
-        unit="worth",
-        compiled_as="greedy",
-    )
-
-    @property
-    def kernels(self) -> Kernels:
-        return (evaluate_greedily,)
-
-    def evaluate(self, choices: Choices) -> None:
-        evaluate_greedily(choices)
-
-
-class Expert(ValuePlayer):
-    """Counts cards, and looks one move ahead."""
-
-    traits = Traits(
-        is_quick=True,
-        takes_batches=True,
-        has_policy=True,
-        is_positional=True,
-        unit="net worth",
-        compiled_as="expert",
-    )
-
-    @property
-    def kernels(self) -> Kernels:
-        return (evaluate_expertly,)
-
-    def evaluate(self, choices: Choices) -> None:
-        evaluate_expertly(choices)
 
 
 @inline

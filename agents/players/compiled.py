@@ -12,14 +12,13 @@ import numpy as np
 from agents.players.base.choices import TIE_BREAK, best_of
 from agents.players.baselines import expert_values, greedy_values
 from agents.players.networks.forward_pass import Packed, aligned_zeros, score_moves
-from agents.players.networks.network import Network
 from agents.players.wrappers.team import LARGEST_TEAM
 from osprey_env.core import kernel_sets
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.dispatcher import Dispatcher
-from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.player import CompiledPlayout, GameNumbers, Player
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_KEY
 from osprey_env.engine.chance import derive, pick
@@ -30,6 +29,7 @@ from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import scratch
 from osprey_env.jit.lanes import LANES
 from osprey_env.jit.signatures import ArrayOf, Float32s, IntRows, Ints
+from osprey_env.support.checks import Unchecked
 
 _UNIFORM, _GREEDY, _EXPERT, _NETWORK, _OTHER = range(5)
 _KINDS = {"uniform": _UNIFORM, "greedy": _GREEDY, "expert": _EXPERT, "network": _NETWORK}
@@ -49,7 +49,7 @@ class _Networks(NamedTuple):
 
 
 class CompiledDispatcher(Dispatcher):
-    """Kernels move for the players that declare `compiled_as`, and for teams of those."""
+    """Kernels move for the players that have a compiled strategy, and for teams of those."""
 
     def __init__(self, players: Sequence[Player], all_rules: Sequence[Rules]) -> None:
         self._all_rules = list(dict.fromkeys(all_rules))
@@ -58,8 +58,8 @@ class CompiledDispatcher(Dispatcher):
     def seat(self, players: Sequence[Player]) -> None:
         super().seat(players)
         for player, rules in itertools.product(self.players, self._all_rules):
-            player.meet(rules)
-        teams = [[partner.player for partner in each.partners] or [each] for each in players]
+            player.check_rules(rules)
+        teams = [each.members for each in players]
         singles = {id(member): member for team in teams for member in team}
         numbers = {key: number for number, key in enumerate(singles)}
         # `_members[mover, place]` is the number of the single player at that place in the team.
@@ -117,13 +117,18 @@ class CompiledDispatcher(Dispatcher):
         return codes
 
     def _compiled_form(self, player: Player) -> tuple[int, Packed]:
-        kind = _KINDS.get(player.traits.compiled_as or "", _OTHER)
+        kind = _KINDS.get(player.compiled.strategy or "", _OTHER)
         if kind != _NETWORK:
             return kind, _NO_NETWORK
         # A kernel has one network for each player, so it must be the same under all the rules.
-        network, *others = {player.network_for(rules) for rules in self._all_rules}
-        assert isinstance(network, Network)
+        network_for: Unchecked = player.compiled.network_for
+        network, *others = set(map(network_for, self._all_rules))
         return (_OTHER, _NO_NETWORK) if others else (kind, network.packed)
+
+
+def playout_for(lineup: Sequence[Player], rules: Sequence[Rules]) -> CompiledPlayout | None:
+    dispatcher = CompiledDispatcher(lineup, rules)
+    return dispatcher.finish_rounds if dispatcher.are_all_compiled else None
 
 
 def _joined(networks: Sequence[Packed]) -> _Networks:

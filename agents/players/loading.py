@@ -1,5 +1,6 @@
 """From a name, a path or a prefix to an agent."""
 
+import dataclasses
 import inspect
 import itertools
 import os
@@ -7,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
-from agents.players.baselines import Expert, Greedy
+from agents.players.base.trained_player import TrainedPlayer
+from agents.players.baseline_players import Expert, Greedy
 from agents.players.external.python_code import load_code
 from agents.players.networks.agent_file import AnyNetwork, check_estimates_the_win, read_network
 from agents.players.networks.shipped import FirstPpo, Ppo
@@ -20,13 +22,14 @@ from agents.players.wrappers.team import JOINT, Team
 from agents.run_files import agent_of_run
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.player import Partner, Player
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.uniform import RandomAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.settings import parse_options
 
-Source = str | os.PathLike[str] | Agent
+Source = str | os.PathLike[str] | Agent | Player
 _Exists = Callable[[str], bool]  # It tells whether a text is the path of a file or a folder.
 
 
@@ -41,12 +44,8 @@ def _champion(worlds: int = Champion.worlds, network: object = None) -> Player:
         return Champion(worlds)
     source = str(network)
     path, code = split_code(source)
-    guide = (
-        None
-        if code
-        else load_player(source, _built_in(path) if path in BUILT_IN else _run_or_file(path))
-    )
-    if guide is None or guide.traits.compiled_as != "network":
+    guide = None if code else (_built_in(path) if path in BUILT_IN else _run_or_file(path))
+    if not isinstance(guide, TrainedPlayer) or guide.compiled.strategy != "network":
         raise OspreyError(f"champion needs a network of the move scorer, and {source} is not one")
     if path not in BUILT_IN:
         file = Path(os.path.expanduser(path))
@@ -67,20 +66,20 @@ BUILT_IN: dict[str, Callable[..., Player]] = {
 }
 
 
-def _load_sb3(path: str) -> Agent:
+def _load_sb3(path: str) -> Player:
     from agents.players.external.sb3_model import load_model  # noqa: PLC0415 (imports torch)
 
     return load_model(Path(os.path.expanduser(path)))
 
 
-def _load_program(command: str) -> Agent:
+def _load_program(command: str) -> Player:
     from agents.players.programs.program import Program  # noqa: PLC0415 (slow to import)
 
     return Program(command)
 
 
 # Each loader is given what follows its prefix and the colon.
-_PREFIXES: dict[str, Callable[[str], Agent]] = {
+_PREFIXES: dict[str, Callable[[str], Agent | Player]] = {
     "py": load_code,
     "sb3": _load_sb3,
     "cmd": _load_program,
@@ -98,28 +97,30 @@ def load(source: str | os.PathLike[str]) -> Agent:
     - `a+b` is a team, in which each of the two plays one seat.
     """
     if isinstance(source, os.PathLike):
-        return _stored(os.fspath(source))
+        return _as_agent(_stored(os.fspath(source)))
     if not isinstance(source, str):
         raise OspreyError(f"an agent is loaded from a name or a path, not {brief(source)}")
-    return _composed(source, _single, os.path.exists)
+    return _as_agent(_composed(source, _single, os.path.exists))
 
 
 def load_built_in(source: str) -> Agent:
     """It reads no file and runs no code, because a name may come from a stored Gymnasium spec."""
-    return _composed(source, _without_files, lambda _: False)
+    return _as_agent(_composed(source, _without_files, lambda _: False))
 
 
 def load_player(role: str, source: Source) -> Player:
     """The player for a name, a path or an agent. `role` says in a refusal what it was given as."""
-    return as_player(role, load(source) if isinstance(source, str | os.PathLike) else source)
+    if not isinstance(source, str | os.PathLike):
+        return as_player(role, source)
+    return _with_source(as_player(role, load(source)), os.fspath(source))
 
 
 def load_network(source: str, rules: Rules, code: str | None = None) -> AnyNetwork:
     """The weights with which an agent plays under these rules. Only a path can have `code`."""
-    network = load_player(source, _stored(source, code) if code else source).network_for(rules)
-    if network is None:
+    player = _stored(source, code) if code else load_player(source, source)
+    if player.compiled.network_for is None:
         raise OspreyError(f"{source} is not an Osprey network, so it has no weights to start from")
-    return cast(AnyNetwork, network)
+    return cast(AnyNetwork, player.compiled.network_for(rules))
 
 
 def is_code_alone(source: str) -> bool:
@@ -127,20 +128,33 @@ def is_code_alone(source: str) -> bool:
     return source.startswith("py:") and len(partners_in(source, os.path.exists)) == 1
 
 
-def _composed(source: str, load_single: Callable[[str], Agent], exists: _Exists) -> Agent:
+def _as_agent(found: Agent | Player) -> Agent:
+    return PlayerAgent(found) if isinstance(found, Player) else found
+
+
+def _with_source(player: Player, source: str) -> Player:
+    """Record where a single player came from. A team's members have their own sources."""
+    if len(player.members) == 1:  # Some players are frozen dataclasses.
+        vars(player)["identity"] = dataclasses.replace(player.identity, source=source)
+    return player
+
+
+def _composed(
+    source: str, load_single: Callable[[str], Agent | Player], exists: _Exists
+) -> Agent | Player:
     """Make the teams and mixed strategies that a source names, out of single agents."""
 
     def player(text: str) -> Player:
-        return as_player(text, _composed(text, load_single, exists))
+        return _with_source(as_player(text, _composed(text, load_single, exists)), text)
 
     if len(sources := partners_in(source, exists)) > 1:
-        return Team([Partner(player(each), each) for each in sources])
+        return Team([*map(player, sources)])
     if (plain := source.removesuffix(mixed.SUFFIX)) != source and not exists(source):
         return mixed.Mixed(player(plain), plain)
     return load_single(source)
 
 
-def _single(source: str) -> Agent:
+def _single(source: str) -> Agent | Player:
     name, _, rest = source.partition(":")
     if name in BUILT_IN:
         return _built_in(source)
@@ -149,7 +163,7 @@ def _single(source: str) -> Agent:
     return _run_or_file(*split_code(source))
 
 
-def _run_or_file(path: str, code: str | None = None) -> Agent:
+def _run_or_file(path: str, code: str | None = None) -> Player:
     if not path or not os.path.exists(os.path.expanduser(path)):
         known = ", ".join(BUILT_IN)
         raise OspreyError(
@@ -188,13 +202,13 @@ def split_code(source: str) -> tuple[str, str | None]:
     return (path, f"py:{code}") if mark and not os.path.exists(source) else (source, None)
 
 
-def _stored(where: str, code: str | None = None) -> Agent:
+def _stored(where: str, code: str | None = None) -> Player:
     path = Path(os.path.expanduser(where))
     if code is None and os.path.isfile(path) and kind_of(path) == "solution":
         from agents.players.solving.solution import read_solution  # noqa: PLC0415
 
-        return read_solution(path).agent
-    return read_network(agent_of_run(path) if os.path.isdir(path) else path, code).agent()
+        return as_player(where, read_solution(path).agent)
+    return read_network(agent_of_run(path) if os.path.isdir(path) else path, code).player()
 
 
 def _without_files(source: str) -> Player:

@@ -21,6 +21,7 @@ from agents.training.learners.modules import network_of, scorer_layers
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS, describer_for
 from osprey_env.support.checks import Unchecked, real_number, whole_number
@@ -171,7 +172,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
     def agent(self) -> Agent:
         """A frozen copy that plays its favourite moves, as an opponent or an entrant."""
         network = network_of("scorer", self.scorer, self.estimate_gain)
-        return dataclasses.replace(network, trained_on=tuple(self._games)).agent()
+        return PlayerAgent(dataclasses.replace(network, trained_on=tuple(self._games)).player())
 
     def _score(self, obs: _Observations, masks: _Masks = None) -> _Scored:
         """Take a softmax over each position's moves, and sum it by each move's next action."""

@@ -28,6 +28,6 @@ def usual_adviser(walkthrough: Walkthrough, advisers: Mapping[str, Player]) -> s
 def warning_of(name: str, player: Player, rules: Rules) -> str | None:
     """Why the player may play badly under these rules, or cannot play."""
     try:
-        return player.caveat(rules, name)
+        return player.check_rules(rules, name, dry_run=True)
     except OspreyError as refusal:
         return one_line(refusal)

@@ -80,7 +80,7 @@ def _advice(showing: Showing, step: int, name: str, agent: Player) -> Advice:
     try:
         return showing.walkthrough.advice(step, agent)
     except (Exception, SystemExit) as error:
-        if isinstance(error, OspreyError) and not agent.traits.is_foreign:
+        if isinstance(error, OspreyError) and not agent.traits.runs_user_code:
             raise Refusal(502, f"{name} gave no advice: {error}") from None
         # The message is left out, since an agent with state could name hidden cards in it.
         raise Refusal(502, f"{name} gave no advice: it raised {type(error).__name__}") from None

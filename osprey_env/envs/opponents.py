@@ -8,6 +8,7 @@ from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.dispatcher import Dispatcher
 from osprey_env.core.players.player import Player
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.uniform import RandomAgent
 from osprey_env.support.errors import OspreyError
 
@@ -34,7 +35,9 @@ class GivenOpposition(Opposition):
     def __init__(self, opponent: Agent | str | None, partner: Agent | str | None) -> None:
         self._players: list[Player] = [RandomAgent()] * 2
         super().__init__(Dispatcher(self._players))
-        self.agents: list[Agent] = [*self._players]  # These are the objects that were given.
+        self.agents: list[Agent] = [
+            *map(PlayerAgent, self._players)
+        ]  # These are the objects that were given.
         if opponent is not None:
             self.replace_opponent(opponent)
         self.replace_partner(partner)

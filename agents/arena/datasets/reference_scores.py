@@ -23,7 +23,7 @@ def reference_scores(rules: Rules, reward: str, opponent: str) -> dict[str, floa
     There are none in a game where `expert` does no better than `random`.
     """
     others = load_player("the opponent", opponent)
-    rounds = _ROUNDS if others.traits.is_quick else _ROUNDS_AGAINST_A_SEARCH
+    rounds = _ROUNDS if others.traits.cost == "quick" else _ROUNDS_AGAINST_A_SEARCH
     games = max(rounds // rules.usual_rounds, _FEWEST_GAMES)
     low, high = (
         _mean_return(

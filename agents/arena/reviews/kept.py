@@ -40,5 +40,7 @@ class KeptOpinions(Player):
     ) -> np.ndarray:
         return np.concatenate([self._figures[view] for view in views])
 
-    def caveat(self, rules: Rules, name: str | None = None) -> str | None:
+    def check_rules(
+        self, rules: Rules, name: str | None = None, *, dry_run: bool = False
+    ) -> str | None:
         return self._warning

@@ -48,7 +48,7 @@ class Adviser:
     ) -> None:
         self._pool, self._archive = pool, archive
         version = importlib.metadata.version("osprey-env")
-        self.key = f"{player.weights_hash} {player.effort} {version} {seed}"
+        self.key = f"{player.identity.weights_hash} {player.identity.effort} {version} {seed}"
         key = key_of(seed, "review")
         if pool.submit is None:
             self._work = functools.partial(_search, player, key)

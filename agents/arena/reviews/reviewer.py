@@ -62,8 +62,12 @@ def review(
         )
     digest, counts = digest_of_file(path), count_by_rules(path, most)
     for rules in counts:
-        player.meet(rules, name)
-    caveats = [*dict.fromkeys(filter(None, (player.caveat(rules, name) for rules in counts)))]
+        player.check_rules(rules, name)
+    caveats = [
+        *dict.fromkeys(
+            filter(None, (player.check_rules(rules, name, dry_run=True) for rules in counts))
+        )
+    ]
     if not any(map(_is_played_out, itertools.islice(saved_games(path), counts.total()))):
         raise OspreyError(f"{path} has no game to review that was played to its end")
     with (
@@ -77,7 +81,7 @@ def review(
         losses = ledger.losses_by_side(counts.total())
         archive.set_latest(Latest(name, asked.key, digest, caveats, losses))
     left_out = counts.total() - len({each.game for each in ledger.appearances})
-    scope = Scope(str(path), name, player.weights_hash, seed, left_out, caveats)
+    scope = Scope(str(path), name, player.identity.weights_hash, seed, left_out, caveats)
     return Review(scope, ledger, [each.row for each in ledger.worst_suspects(_WORST_LISTED)])
 
 

@@ -62,7 +62,8 @@ def _executor_for(player: Player, concurrency: int) -> Loop | Threads:
     inner = player
     while isinstance(inner, Wrapper):
         inner = inner.inner
-    if isinstance(inner, Program):
+    others = [member for member in inner.members if not isinstance(member, Program)]
+    if all(each.traits.cost == "quick" and not each.traits.runs_user_code for each in others):
         return Loop(concurrency)
     return Threads(1 if player.traits.takes_batches else concurrency)
 
@@ -77,7 +78,7 @@ class InFlight:
     def __init__(self, dispatcher: Dispatcher, concurrency: int) -> None:
         self._dispatcher, self._concurrency = dispatcher, concurrency
         traits = [player.traits for player in dispatcher.players]
-        self._waits = np.array([each.is_foreign for each in traits])
+        self._waits = np.array([each.runs_user_code for each in traits])
         self._threads = [_executor_for(player, concurrency) for player in dispatcher.players]
         self._enders, self._endings = Threads(concurrency), collections.deque[Future[None]]()
         # Each entrant that takes batches gathers its next one here.

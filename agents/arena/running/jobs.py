@@ -89,7 +89,7 @@ def _window_of(runner: Runner) -> int:
 
 def _packed(runner: Runner) -> bytes:
     """No two tournaments have the same bytes, so workers load `py:` code anew for each."""
-    sent = map(to_send, runner.players, (entrant.source for entrant in runner.plan.entrants))
+    sent = map(to_send, runner.players)
     return packed((uuid.uuid4(), runner.plan, list(sent), runner.concurrency))
 
 

@@ -109,21 +109,21 @@ class Runner:
         guarded = map(self._guarded, players, plan.entrants)
         self.dispatcher = CompiledDispatcher([*guarded], [plan.rules])
         traits = [player.traits for player in self.dispatcher.players]
-        waiting = sum(each.is_foreign for each in traits)
+        waiting = sum(each.runs_user_code for each in traits)
         self.is_concurrent = self.concurrency > 1 and waiting > 0
         # Kernels are as quick with few games as with many, and so is a player of single moves.
         self.wants_large_batches = all(each.takes_batches for each in traits) and not (
             self.dispatcher.are_all_compiled or self.is_concurrent
         )
-        is_costly = any(each.is_costly for each in traits)
+        is_costly = any(each.cost == "paid" for each in traits)
         self._stores_early = self.is_concurrent or is_costly
         self._batches_in_flight = self.is_concurrent and any(
-            each.is_foreign and each.takes_batches for each in traits
+            each.runs_user_code and each.takes_batches for each in traits
         )
         self.window: Window | None = None  # Without one, all the games of a job are open at once.
         if self.is_concurrent:
             self.window = Window(self.concurrency * waiting)
-        elif plan.move_timeout and any(each.remembers for each in traits):
+        elif plan.move_timeout and any(each.memory == "turns" for each in traits):
             self.window = Window(1)  # A process that is killed takes its games' memory with it.
         elif is_costly:
             self.window = Window(1)  # A stop then loses the answers of one game at most.
@@ -163,8 +163,10 @@ class Runner:
         yield book.report(with_early=False)
 
     def _guarded(self, player: Player, entrant: Entrant) -> Player:
-        limits = self.plan.move_timeout, self.concurrency if player.traits.is_foreign else 1
-        player = with_limits(player, entrant.source, entrant.name, *limits)
-        if not player.traits.is_foreign:
+        limits = self.plan.move_timeout, self.concurrency if player.traits.runs_user_code else 1
+        player = with_limits(player, entrant.name, *limits)
+        if not player.traits.runs_user_code:
             return player
-        return SeparateDecks(Retrying(Refereed(player, entrant.name), entrant.name), self.plan)
+        takes_batches = any(member.traits.takes_batches for member in player.members)
+        player = Retrying(Refereed(player, entrant.name), entrant.name)
+        return SeparateDecks(player, self.plan) if takes_batches else player

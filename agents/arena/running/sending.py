@@ -5,14 +5,14 @@ import io
 import sys
 import threading
 from multiprocessing.connection import Connection
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import cloudpickle
 
 from agents.arena.fingerprints import is_users_file
 from agents.players.loading import load_player
-from agents.players.wrappers.team import Team
-from osprey_env.core.players.player import Partner, Player
+from agents.players.wrappers.team import player_of
+from osprey_env.core.players.player import Player
 from osprey_env.support.errors import OspreyError, one_line
 
 _LOCK_MAKERS: dict[type, object] = {
@@ -20,28 +20,20 @@ _LOCK_MAKERS: dict[type, object] = {
 }
 
 
-class _SentTeam(NamedTuple):
-    members: list[tuple["Sent", str | None]]  # Each comes with its source.
+Sent: TypeAlias = list[Player | str]  # Each member of the player is here, or else its source.
 
 
-Sent: TypeAlias = Player | str | _SentTeam
-
-
-def is_loaded_anew(source: str | None) -> bool:
+def is_loaded_anew(player: Player) -> bool:
     """Another process loads `py:` code for itself, since it may hold what cannot be pickled."""
-    return source is not None and source.startswith("py:")
+    return (player.identity.source or "").startswith("py:")
 
 
-def to_send(player: Player, source: str | None) -> Sent:
-    if player.partners:
-        return _SentTeam([(to_send(*partner), partner.source) for partner in player.partners])
-    return source if source and is_loaded_anew(source) else player
+def to_send(player: Player) -> Sent:
+    return [str(each.identity.source) if is_loaded_anew(each) else each for each in player.members]
 
 
 def received(sent: Sent) -> Player:
-    if isinstance(sent, _SentTeam):
-        return Team([Partner(received(member), source) for member, source in sent.members])
-    return load_player("an entrant", sent)
+    return player_of([load_player("an entrant", each) for each in sent])
 
 
 def packed(value: object) -> bytes:

@@ -18,9 +18,10 @@ class SeparateDecks(Wrapper):
         self._plan = plan
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
-        if games is None or len(games) == 1:
+        decks = None if games is None else self._plan.seatings(games)[0]
+        if decks is None or (decks[1:] > decks[:-1]).all():
             return self.inner.choose(views, seeds, games)
-        calls = repeats_in(self._plan.seatings(games)[0])
+        calls = repeats_in(decks)
         return ask_each([self.inner] * (calls.max() + 1), views, calls, seeds, games)
 
 

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,25 +11,15 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
 from osprey_env.core.players.answers import Answers, Failure
 from osprey_env.core.players.player import GameNumbers, Player
-from osprey_env.core.players.traits import Traits
-from osprey_env.core.ruleset.rules import Rules
+from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.support.errors import OspreyError, one_line
 
 _Result = TypeVar("_Result")
 
 
-class Description(NamedTuple):
+def describe(player: Player) -> tuple[Traits, Identity]:
     """What a caller needs to know about a player that it has not loaded itself."""
-
-    traits: Traits
-    weights_hash: str | None
-    program: str | None
-    version: str | None
-    trained_rules: Sequence[Rules]
-
-    @classmethod
-    def of(cls, player: Player) -> "Description":
-        return cls(*(getattr(player, name) for name in cls._fields))
+    return player.traits, player.identity
 
 
 class ServedPlayer:
@@ -42,23 +32,16 @@ class ServedPlayer:
             raise cannot_be_sent(name, error) from None
         self._player = _refusing(lambda: received(sent).fresh())
 
-    def describe(self) -> Description:
-        return Description.of(self._player)
-
-    def meet(self, rules: Rules, name: str | None) -> Description:
-        _refusing(lambda: self._player.meet(rules, name))
-        return self.describe()
-
-    def start(self, rules: Rules) -> None:
-        _refusing(lambda: self._player.start(rules))
+    def apply(self, function: Callable[[Player], _Result]) -> _Result:
+        return _refusing(lambda: function(self._player))
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers) -> Answers:
         answers = self._player.choose(views, seeds, games)
         faults = {row: fault._replace(error=None) for row, fault in answers.faults.items()}
         return answers._replace(faults=faults)
 
-    def finish_game(self, game: int, views: Sequence[View]) -> None:
-        _refusing(lambda: self._player.finish_game(game, views))
+    def end_game(self, game: int, views: Sequence[View]) -> None:
+        _refusing(lambda: self._player.end_game(game, views))
 
 
 def cannot_be_sent(name: str, error: Exception) -> Failure:

@@ -5,17 +5,18 @@ import itertools
 
 import numpy as np
 
+from agents.players.base.trained_player import TrainedPlayer
 from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.many_games.tables import FORFEIT
 from osprey_env.core.players.answers import Answers
-from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.player import GameNumbers
 from osprey_env.core.seeds import derive_keys
 from osprey_env.support.checks import Unchecked, whole_numbers
 from osprey_env.support.errors import IllegalMove
 
 
-class ActionPlayer(Player):
+class ActionPlayer(TrainedPlayer):
     """It is asked for actions until they settle a move."""
 
     layout = Layout()

@@ -1,20 +1,20 @@
 """Players that give every legal move a value, and play the best."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from agents.players.base.choices import KERNELS, UNVALUED, Choices, choices_in_chunks, pick_best
+from agents.players.base.trained_player import TrainedPlayer
 from osprey_env.core import kernel_sets
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers
-from osprey_env.core.players.player import Finisher, GameNumbers, Player
-from osprey_env.core.ruleset.rules import Rules
+from osprey_env.core.players.player import GameNumbers, Player
 from osprey_env.jit.building import Kernels
 
 
-class ValuePlayer(Player):
+class ValuePlayer(TrainedPlayer):
     """Ties are settled at random, and a lone legal move is played without being evaluated.
 
     A subclass may declare `has_policy` only if its values do not depend on the seeds.
@@ -30,12 +30,6 @@ class ValuePlayer(Player):
             self.evaluate(choices)
             pick_best(choices, codes[part])
         return Answers(codes, {})
-
-    def finisher(self, lineup: Sequence[Player], rules: Sequence[Rules]) -> Finisher | None:
-        from agents.players.compiled import CompiledDispatcher  # noqa: PLC0415 (a cycle)
-
-        dispatcher = CompiledDispatcher(lineup, rules)
-        return dispatcher.finish_rounds if dispatcher.are_all_compiled else None
 
     def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
         return moves.normalised(moves.below_best(self.logits(views, moves)) == 0)
@@ -69,5 +63,5 @@ class ValuePlayer(Player):
 
 def kernels_to_play(players: Iterable[Player]) -> Kernels:
     """The kernels of a `Game` in which these players move or advise."""
-    own = (kernel for player in players for kernel in player.kernels)
+    own = (kernel for player in players for kernel in player.compiled.kernels)
     return (*kernel_sets.GAME_BY_MOVES, *KERNELS, *own)

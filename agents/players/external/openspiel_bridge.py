@@ -114,7 +114,7 @@ class AgentBot(pyspiel.Bot, policy.Policy):
         pyspiel.Bot.__init__(self)
         policy.Policy.__init__(self, game, list(range(game.num_players())))
         self._player = load_player("agent", agent)
-        self._player.meet(game.rules)
+        self._player.check_rules(game.rules)
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
         self._dispatcher = Dispatcher([self._player])
         self._policy = PolicyOf(self._player)

@@ -8,8 +8,9 @@ from agents.players.base.action_player import ActionPlayer
 from agents.players.external.python_code import takes_seeds
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.repertoire import repertoire_for
-from osprey_env.core.players.traits import Traits
+from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked
 
@@ -33,13 +34,18 @@ def from_policy(
     """
     agent = _FunctionAgent(policy, Layout(actions, history))
     agent.repertoire = repertoire_for(trained_on, reads_observations=not agent.layout.has_pages)
-    return agent
+    agent.identity = Identity(
+        "_FunctionAgent", rules=agent.repertoire.given if agent.repertoire else ()
+    )
+    return PlayerAgent(agent)
 
 
 class _FunctionAgent(ActionPlayer):
     def __init__(self, policy: Callable[..., Unchecked], layout: Layout) -> None:
         self._function, self.layout = policy, layout
-        self.traits = Traits(is_foreign=True, takes_batches=True, reads_history=layout.history)
+        self.traits = Traits(
+            runs_user_code=True, takes_batches=True, reads="history" if layout.history else "deal"
+        )
         self._takes_seeds = takes_seeds("a policy", policy)
 
     def actions(self, seen: Seen, seeds: np.ndarray) -> Unchecked:

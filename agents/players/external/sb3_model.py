@@ -14,6 +14,7 @@ from gymnasium import spaces
 from stable_baselines3.common.save_util import load_from_zip_file
 
 from agents.players.base.action_player import ActionPlayer
+from agents.players.base.trained_player import TrainedPlayer
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.batches.move_batch import feature_names
 from osprey_env.core.batches.views import Views
@@ -21,8 +22,9 @@ from osprey_env.core.one_game.game import Game
 from osprey_env.core.players.adapters import RememberingAdapter
 from osprey_env.core.players.answers import blaming
 from osprey_env.core.players.player import Player
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.repertoire import Repertoire
-from osprey_env.core.players.traits import Traits
+from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
@@ -51,9 +53,12 @@ def load_model(path: Path) -> Player:
         policy.load_state_dict(weights["policy"])
         policy.set_training_mode(False)
         trial = Game([*inputs.repertoire.trained_on, None][0], seed=0)
-        _Model(policy, inputs).act(trial.view(), np.random.default_rng(0))
-    player = (_Recurrent if hasattr(policy, "lstm_actor") else _Model)(policy, inputs)
-    player.weights_hash = hashlib.sha256(path.read_bytes()).hexdigest()
+        _Model(policy, inputs).choose_one(trial.view(), np.random.default_rng(0))
+    name, kind = (
+        ("_Recurrent", _Recurrent) if hasattr(policy, "lstm_actor") else ("_Memoryless", _Model)
+    )
+    player, digest = kind(policy, inputs), hashlib.sha256(path.read_bytes()).hexdigest()
+    player.identity = Identity(name, weights_hash=digest, rules=inputs.repertoire.given)
     return player
 
 
@@ -124,15 +129,11 @@ class _Model(ActionPlayer):
         if shape := getattr(policy, "lstm_hidden_state_shape", None):
             self._state = torch.zeros(shape), torch.zeros(shape)
         self.traits = Traits(
-            is_foreign=True,
+            runs_user_code=True,
             takes_batches=not shape,
-            reads_history=self.layout.history,
+            reads="history" if self.layout.history else "deal",
             has_policy=not shape,
         )
-
-    @property
-    def default_name(self) -> str:
-        return "_Memoryless"
 
     @torch.no_grad()
     def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
@@ -151,7 +152,7 @@ class _Model(ActionPlayer):
         )
 
 
-class _Recurrent(RememberingAdapter):
+class _Recurrent(RememberingAdapter, TrainedPlayer):
     def __init__(self, policy: Unchecked, inputs: _Inputs) -> None:
         super().__init__(
             types.SimpleNamespace(new_game=functools.partial(_new_model, policy, inputs))
@@ -159,5 +160,5 @@ class _Recurrent(RememberingAdapter):
         self.repertoire = inputs.repertoire
 
 
-def _new_model(policy: Unchecked, inputs: _Inputs, rules: Rules, seat: int) -> _Model:
-    return _Model(policy, inputs)
+def _new_model(policy: Unchecked, inputs: _Inputs, rules: Rules, seat: int) -> PlayerAgent:
+    return PlayerAgent(_Model(policy, inputs))

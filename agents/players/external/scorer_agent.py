@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from agents.players.base.trained_player import TrainedPlayer
 from agents.players.external.python_code import takes_seeds
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Answers
-from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.player import GameNumbers
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.repertoire import Repertoire, repertoire_for
-from osprey_env.core.players.traits import Traits
+from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
@@ -27,22 +29,20 @@ def from_scorer(
             of many games. If it has a parameter `seeds`, that gets an integer for each row.
         trained_on: With these rules given, it always gets their features, and warns in other games.
     """
-    return FunctionScorer(scorer, repertoire_for(trained_on))
+    return PlayerAgent(FunctionScorer(scorer, repertoire_for(trained_on)))
 
 
-class FunctionScorer(Player):
+class FunctionScorer(TrainedPlayer):
     """A function that takes no seeds is taken to be deterministic, so its policy is known."""
 
     def __init__(self, scorer: Callable[..., Unchecked], repertoire: Repertoire | None) -> None:
         self._scorer, self.repertoire = scorer, repertoire
         self._takes_seeds = takes_seeds("a scorer", scorer)
         self.traits = Traits(
-            is_foreign=True, takes_batches=True, has_policy=not self._takes_seeds, unit="score"
+            runs_user_code=True, takes_batches=True, has_policy=not self._takes_seeds, unit="score"
         )
-
-    @property
-    def default_name(self) -> str:
-        return "FunctionScorer" if self._takes_seeds else "FixedScorer"
+        name = "FunctionScorer" if self._takes_seeds else "FixedScorer"
+        self.identity = Identity(name, rules=repertoire.given if repertoire else ())
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         moves = (views := self.fitted(views)).legal_moves()

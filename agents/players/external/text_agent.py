@@ -12,6 +12,7 @@ from osprey_env.core.one_game.move import Move, code_of
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Answers, BadAnswer, Failure, Note, attempt, note_text
 from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.traits import Traits
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError, brief, one_line
@@ -39,15 +40,15 @@ def from_text(ask: Callable[[str], str], tries: int = 2, *, on_failure: str = "f
     if not callable(ask):
         raise OspreyError(f"ask must be a function from a prompt to a reply, not {brief(ask)}")
     plays_on = one_of("on_failure", on_failure, ("forfeit", "random")) == "random"
-    return TextAgent(ask, whole_number("tries", tries, 1, MAX_TRIES), plays_on)
+    return PlayerAgent(TextAgent(ask, whole_number("tries", tries, 1, MAX_TRIES), plays_on))
 
 
 class TextAgent(Player):
     traits = Traits(
-        is_foreign=True,
-        is_costly=True,
+        runs_user_code=True,
+        cost="paid",
         makes_notes=True,
-        reads_history=True,
+        reads="history",
         reads_seat_number=True,
     )
 

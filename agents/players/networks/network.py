@@ -10,19 +10,20 @@ from scipy import special
 
 from agents.players.base.action_player import ActionPlayer
 from agents.players.base.choices import Choices
+from agents.players.base.trained_player import TrainedPlayer
 from agents.players.base.value_player import ValuePlayer
+from agents.players.compiled import playout_for
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.networks.open_moves import next_actions
 from osprey_env.core.batches.layout import Seen
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
-from osprey_env.core.players.player import Player
+from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.repertoire import Repertoire
-from osprey_env.core.players.traits import Traits
+from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
-from osprey_env.jit.building import Kernels
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
 
@@ -97,16 +98,18 @@ class Network:
             for name, array in layer._asdict().items()
         }
 
-    def agent(self) -> Player:
+    def player(self) -> TrainedPlayer:
         return ScorerAgent(self) if self.kind == "scorer" else MlpAgent(self)
 
 
-class _NetworkPlayer(Player):
+class _NetworkPlayer(TrainedPlayer):
     def __init__(self, network: Network) -> None:
-        self._network, self.weights_hash = network, network.digest
+        self._network = network
         self.repertoire = Repertoire.of(network.trained_on, network.is_wide, network.kind == "mlp")
+        name = type(self).__name__
+        self.identity = Identity(name, weights_hash=network.digest, rules=network.trained_on)
 
-    def network_for(self, rules: Rules) -> Network:
+    def _network_for(self, rules: Rules) -> Network:
         return self._network
 
 
@@ -114,17 +117,12 @@ class ScorerAgent(_NetworkPlayer, ValuePlayer):
     """Plays the move that the move scorer prefers."""
 
     traits = Traits(
-        is_quick=True,
-        takes_batches=True,
-        has_policy=True,
-        has_logits=True,
-        unit="probability",
-        compiled_as="network",
+        cost="quick", takes_batches=True, has_policy=True, has_logits=True, unit="probability"
     )
 
-    @property
-    def kernels(self) -> Kernels:
-        return (evaluate_by_network,)
+    @functools.cached_property
+    def compiled(self) -> CompiledForm:
+        return CompiledForm((evaluate_by_network,), "network", self._network_for, playout_for)
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_by_network(choices, self._network.packed)
@@ -133,7 +131,11 @@ class ScorerAgent(_NetworkPlayer, ValuePlayer):
 class MlpAgent(_NetworkPlayer, ActionPlayer):
     """Names the legal card to which the MLP gives the highest logit."""
 
-    traits = Traits(is_quick=True, takes_batches=True, has_policy=True, has_logits=True)
+    traits = Traits(cost="quick", takes_batches=True, has_policy=True, has_logits=True)
+
+    @functools.cached_property
+    def compiled(self) -> CompiledForm:
+        return CompiledForm(network_for=self._network_for)
 
     def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
         return self._action_logits(seen).argmax(axis=1)

@@ -8,13 +8,15 @@ from typing import ClassVar
 
 from agents.players.base.choices import Choices
 from agents.players.base.value_player import ValuePlayer
+from agents.players.compiled import playout_for
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network, ScorerAgent
 from osprey_env.core.batches.views import Views
+from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.repertoire import Repertoire
+from osprey_env.core.players.traits import Identity
 from osprey_env.core.ruleset.rules import CLASSIC, Rules
-from osprey_env.jit.building import Kernels
 
 WEIGHTS = Path(__file__).parent / "weights"
 _VARIANTS = ("mini", "scopa", "scopone", "escoba", "pasur")  # Each has a network of its own.
@@ -38,9 +40,10 @@ class ShippedPlayer(ValuePlayer):
         return Repertoire(games, is_wide=True, name="the built-in network")
 
     @functools.cached_property
-    def weights_hash(self) -> str:  # type: ignore[override]
+    def identity(self) -> Identity:
         digests = "".join(read_shipped(name).digest for name in self.networks)
-        return hashlib.sha256(digests.encode()).hexdigest()
+        digest = hashlib.sha256(digests.encode()).hexdigest()
+        return Identity(type(self).__name__, weights_hash=digest)
 
     def network_for(self, rules: Rules) -> Network:
         has_own = rules.variant in self.networks
@@ -53,7 +56,7 @@ class ShippedPlayer(ValuePlayer):
     def _by_network(self, choices: Choices) -> Iterator[tuple[Choices, Packed]]:
         all_rules, numbers = Views(choices.views, is_wide=False).distinct_rules()
         for number, rules in enumerate(all_rules):
-            self.meet(rules)
+            self.check_rules(rules)
             asked = choices.asked[numbers[choices.asked] == number]
             yield choices._replace(asked=asked), self.network_for(rules).packed
 
@@ -64,9 +67,9 @@ class Ppo(ShippedPlayer):
     networks = ("distilled", *ShippedPlayer.networks[1:])  # `duel` is quicker inside a search.
     traits = ScorerAgent.traits
 
-    @property
-    def kernels(self) -> Kernels:
-        return (evaluate_by_network,)
+    @functools.cached_property
+    def compiled(self) -> CompiledForm:
+        return CompiledForm((evaluate_by_network,), "network", self.network_for, playout_for)
 
     def evaluate(self, choices: Choices) -> None:
         for part, network in self._by_network(choices):

@@ -17,9 +17,9 @@ from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.answers import blaming
-from osprey_env.core.players.player import Player
+from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.repertoire import Repertoire
-from osprey_env.core.players.traits import Traits
+from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import CLASSIC, Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.checks import Unchecked
@@ -96,17 +96,14 @@ class ModuleScorer(FunctionScorer):
         self._scorer, self.repertoire, self._gain = module.eval(), repertoire, estimate_gain
         self._inputs, self._device = NamedInputs(module), next(module.parameters()).device
         self.traits = Traits(
-            is_foreign=True,
+            runs_user_code=True,
             takes_batches=True,
-            reads_history="history" in self._inputs.names,
+            reads="history" if "history" in self._inputs.names else "deal",
             has_policy=True,
             has_logits=True,
             unit="score",
         )
-
-    @property
-    def default_name(self) -> str:
-        return "LogitScorer"
+        self.identity = Identity("LogitScorer")
 
     @torch.no_grad()
     def _scores(self, views: Views, moves: MoveBatch, seeds: np.ndarray) -> np.ndarray:
@@ -141,7 +138,7 @@ class ModuleNetwork:
     def tensors(self) -> Tensors:
         return arrays_of(self.module.state_dict())
 
-    def agent(self) -> Player:
+    def player(self) -> "_ModulePlayer":
         return _ModulePlayer(self)
 
 
@@ -150,9 +147,11 @@ class _ModulePlayer(ModuleScorer):
         reads_observations = "observations" in NamedInputs(network.module).names
         repertoire = Repertoire.of(network.trained_on, network.is_wide, reads_observations)
         super().__init__(network.module, network.estimate_gain, repertoire)
-        self._network, self.weights_hash = network, checksum(network.tensors())
+        self._network, digest = network, checksum(network.tensors())
+        self.identity = Identity("LogitScorer", weights_hash=digest, rules=network.trained_on)
+        self.compiled = CompiledForm(network_for=self._network_for)
 
-    def network_for(self, rules: Rules) -> ModuleNetwork:
+    def _network_for(self, rules: Rules) -> ModuleNetwork:
         return self._network
 
 

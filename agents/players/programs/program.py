@@ -1,6 +1,7 @@
 """A program in any language as a player. `docs/programs.md` has the protocol."""
 
 import copy
+import dataclasses
 import hashlib
 import itertools
 import os
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents.players.base.process_player import ProcessPlayer
 from agents.players.programs.protocol import ProgramCommand, ask_for_move, greeting_for
 from agents.processes.pool import LineProcess, ProcessPool
 from osprey_env.core.batches.views import Views
@@ -20,7 +22,7 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.json_text import moves_as_json
 from osprey_env.core.players.answers import Answers, Failure, Fault, Note, note_text
 from osprey_env.core.players.player import GameNumbers, Player
-from osprey_env.core.players.traits import Traits
+from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError, brief
 
@@ -34,23 +36,22 @@ class _Seat(NamedTuple):
     asked: list[LineProcess]  # These copies have moved for the seat.
 
 
-class Program(Player):
-    """An outside program as a player. Nothing is started until it meets some rules.
+class Program(ProcessPlayer):
+    """An outside program as a player. Nothing is started until it is given some rules.
 
     Several threads, or the calls of one `Loop`, may ask it at once.
     """
 
     traits = Traits(
-        is_foreign=True,
-        sees_ends=True,
+        runs_user_code=True,
+        memory="ends",
         makes_notes=True,
-        keeps_time=True,
-        reads_history=True,
+        reads="history",
         reads_seat_number=True,
     )
 
     def __init__(self, command: str) -> None:
-        self._source = f"cmd:{command}"
+        self.identity = Identity(f"cmd:{command}")
         self._command = ProgramCommand(_with_program_found(command))
         self._pool = ProcessPool(self._command)
         self._seconds: float | None = None
@@ -64,12 +65,9 @@ class Program(Player):
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _ids=itertools.count(1))
 
-    @property
-    def default_name(self) -> str:
-        return self._source
-
-    def meet(self, rules: Rules, name: str | None = None) -> None:
-        self._start(rules, 1)
+    def check_rules(self, rules: Rules, name: str | None = None, *, dry_run: bool = False) -> None:
+        if not dry_run:
+            self._start(rules, 1)
 
     def start(self, rules: Rules) -> None:
         self._start(rules, self._concurrency)
@@ -105,7 +103,7 @@ class Program(Player):
                 notes[row] = note
         return Answers(codes, faults, notes)
 
-    def finish_game(self, game: int, views: Sequence[View]) -> None:
+    def end_game(self, game: int, views: Sequence[View]) -> None:
         for seat, (token, asked) in self._games.pop(game, {}).items():
             ((_, _, view),) = Views.of([views[seat]]).as_json()
             for process in asked:
@@ -118,8 +116,10 @@ class Program(Player):
         try:
             self._pool.start(greeting_for(rules), count)
         except Failure as failure:
-            raise Failure(f"cannot start {self._source}: {failure}", failure.kind) from None
-        self.program, self.version = self._command.name, self._command.version
+            raise Failure(f"cannot start {self.identity.name}: {failure}", failure.kind) from None
+        self.identity = dataclasses.replace(
+            self.identity, program=self._command.name, version=self._command.version
+        )
 
     def _ask(
         self,

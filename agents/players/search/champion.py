@@ -5,6 +5,7 @@ dropped once it is clearly behind the leader. `parameters.py` explains the const
 """
 
 import dataclasses
+import functools
 import math
 from typing import cast
 
@@ -18,6 +19,7 @@ from agents.players.base.choices import (
     shortlist,
     span,
 )
+from agents.players.base.trained_player import TrainedPlayer
 from agents.players.baselines import narrow_down
 from agents.players.networks.forward_pass import score_moves
 from agents.players.networks.network import Network
@@ -33,8 +35,8 @@ from agents.players.search.guided import (
 from agents.players.search.outlook import prepare_outlook
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
 from agents.players.search.rollouts import is_deal_known
-from osprey_env.core.players.player import Player
-from osprey_env.core.players.traits import EXPECTED_SCORE, Traits
+from osprey_env.core.players.player import CompiledForm
+from osprey_env.core.players.traits import EXPECTED_SCORE, Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.chance import derive, uniform
 from osprey_env.engine.sampling import (
@@ -45,7 +47,6 @@ from osprey_env.engine.sampling import (
 )
 from osprey_env.engine.state import STATE, State, full_deal, side_of
 from osprey_env.features.race import lead_value
-from osprey_env.jit.building import Kernels
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import clear, copy, scratch
 from osprey_env.jit.signatures import FloatRows, Record
@@ -72,28 +73,32 @@ _RACE = np.dtype(
 class Champion(ShippedPlayer):
     """The network guiding a search. `worlds` is the most that a move draws, and sets its budget."""
 
-    traits = Traits(reads_history=True, unit=EXPECTED_SCORE)
+    traits = Traits(reads="history", unit=EXPECTED_SCORE)
     worlds: int = 4000
-    guide: Player | None = None  # This player's move scorer takes the place of the shipped ones.
+    guide: TrainedPlayer | None = None  # Its move scorer takes the place of the shipped ones.
 
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
         if self.guide:
-            digest = f"{self.guide.weights_hash}@champion"  # It must differ from the network's own.
-            vars(self).update(repertoire=self.guide.repertoire, weights_hash=digest)
+            vars(self).update(repertoire=self.guide.repertoire)
 
-    @property
-    def effort(self) -> int:
-        return self.worlds
+    @functools.cached_property
+    def identity(self) -> Identity:
+        if not self.guide:
+            return dataclasses.replace(super().identity, effort=self.worlds)
+        own = self.guide.identity
+        digest = f"{own.weights_hash}@champion"  # It must differ from the network's own.
+        return Identity("Champion", weights_hash=digest, effort=self.worlds, rules=own.rules)
+
+    @functools.cached_property
+    def compiled(self) -> CompiledForm:
+        kernels = evaluate_as_champion, world_count_columns
+        return CompiledForm(kernels, network_for=self.network_for)
 
     def network_for(self, rules: Rules) -> Network:
-        if self.guide:
-            return cast(Network, self.guide.network_for(rules))
+        if self.guide and self.guide.compiled.network_for:
+            return cast(Network, self.guide.compiled.network_for(rules))
         return super().network_for(rules)
-
-    @property
-    def kernels(self) -> Kernels:
-        return evaluate_as_champion, world_count_columns
 
     def evaluate(self, choices: Choices) -> None:
         world_counts = empty_world_counts(choices.views)

@@ -5,6 +5,7 @@ iteration samples a world, and walks only those branches that are legal in it.
 """
 
 import dataclasses
+import functools
 import math
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from agents.players.base.value_player import ValuePlayer
 from agents.players.baselines import greedy_move
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
 from agents.players.search.solver import payoff
+from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.traits import Traits
 from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.course import play_in_round
@@ -26,7 +28,6 @@ from osprey_env.engine.sampling import (
     world_count_columns,
 )
 from osprey_env.engine.state import STATE, State, side_of
-from osprey_env.jit.building import Kernels
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import clear, scratch
 from osprey_env.jit.signatures import ArrayOf, FloatRows
@@ -60,9 +61,9 @@ class Ismcts(ValuePlayer):
         whole_number("iterations", self.iterations, 1, MAX_EFFORT)
         real_number("exploration", self.exploration, 0, 100)
 
-    @property
-    def kernels(self) -> Kernels:
-        return evaluate_by_ismcts, world_count_columns
+    @functools.cached_property
+    def compiled(self) -> CompiledForm:
+        return CompiledForm((evaluate_by_ismcts, world_count_columns))
 
     def evaluate(self, choices: Choices) -> None:
         tree = np.empty(self.iterations + 1, NODE)

@@ -4,6 +4,7 @@ Each move is played out in the same sampled worlds, and is valued by its mean pa
 """
 
 import dataclasses
+import functools
 import math
 
 import numpy as np
@@ -20,6 +21,7 @@ from agents.players.base.value_player import ValuePlayer
 from agents.players.baselines import expert_values, greedy_values, narrow_down
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
 from agents.players.search.solver import is_affordable, payoff, scaled_margin, solve
+from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.traits import Traits
 from osprey_env.engine.chance import derive
 from osprey_env.engine.course import play_in_round
@@ -31,7 +33,6 @@ from osprey_env.engine.sampling import (
     world_count_columns,
 )
 from osprey_env.engine.state import STATE, State, full_deal, seats_of, side_of, unseen_by
-from osprey_env.jit.building import Kernels
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch, size
 from osprey_env.jit.signatures import FloatRows
@@ -48,9 +49,9 @@ class Search(ValuePlayer):
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
 
-    @property
-    def kernels(self) -> Kernels:
-        return evaluate_by_rollouts, world_count_columns
+    @functools.cached_property
+    def compiled(self) -> CompiledForm:
+        return CompiledForm((evaluate_by_rollouts, world_count_columns))
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_by_rollouts(choices, empty_world_counts(choices.views), self.worlds)

@@ -44,7 +44,7 @@ def scores_by_deals(
 ) -> tuple[float, float]:
     """The best response's score as the leader, and as the dealer."""
     compile_ahead([*deals.KERNELS, _add_subgames, _list_views, _respond_to])
-    merges = policy.player.traits.is_positional
+    merges = policy.player.traits.reads == "position"
     found = Deals(rules, setting_for(rules, dealer, merges=merges))
     sizes = deal_sizes(rules, merges=merges, prunes=False)
     valuer = functools.partial(_value, policy, found.setting, not rules.is_classic)

@@ -22,6 +22,7 @@ from agents.players.solving.solution_player import SolutionPlayer
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.ruleset.notation import set_of
 from osprey_env.core.ruleset.rules import Rules, checked_rules, rules_from
 from osprey_env.jit.building import compile_ahead
@@ -72,7 +73,7 @@ class Solution(Summarised):
     @functools.cached_property
     def agent(self) -> Agent:
         """A player of the equilibrium. It has `probabilities`, and advises with exact values."""
-        return SolutionPlayer(self.rules, self._tolerance, self._deals.known)
+        return PlayerAgent(SolutionPlayer(self.rules, self._tolerance, self._deals.known))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a file that `load` and every command take as an agent.

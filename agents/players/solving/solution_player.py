@@ -45,8 +45,8 @@ from agents.players.solving.subgame import (
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers
-from osprey_env.core.players.player import GameNumbers, Player
-from osprey_env.core.players.traits import EXPECTED_SCORE, Traits
+from osprey_env.core.players.player import CompiledForm, GameNumbers, Player
+from osprey_env.core.players.traits import EXPECTED_SCORE, Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.cards import CARD_IDS, only
 from osprey_env.engine.chance import derive
@@ -54,7 +54,6 @@ from osprey_env.engine.course import rewind_deal
 from osprey_env.engine.history import move_on
 from osprey_env.engine.moves import MAX_MOVES, captured_by, move_of, played_by
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, States, full_deal
-from osprey_env.jit.building import Kernels
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, each, lowest, scratch
 from osprey_env.jit.signatures import Floats, Ints, ReadOnlyInts
@@ -85,35 +84,21 @@ class _Root:
 
 
 class SolutionPlayer(Player):
-    traits = Traits(takes_batches=True, has_policy=True, is_positional=True, unit=EXPECTED_SCORE)
+    traits = Traits(takes_batches=True, has_policy=True, reads="position", unit=EXPECTED_SCORE)
 
     def __init__(self, rules: Rules, tolerance: float, known: Table) -> None:
         self._rules, self._tolerance, self._known = rules, tolerance, known
         self._setting, self._positions = setting_for(rules), known.positions[: known.used[0]]
         digest = hashlib.sha256(f"{rules!r} {tolerance}".encode())
         digest.update(self._positions.view(np.uint8).data)
-        self.weights_hash = digest.hexdigest()
+        self.identity = Identity("solution", weights_hash=digest.hexdigest(), rules=[rules])
+        self.compiled = CompiledForm((_locate, solve_subgames, score_last_moves))
         self._figures = functools.lru_cache(_SUBGAMES_KEPT)(self._figures_of)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _rebuilt, (self._rules, self._tolerance, self._positions.view(np.int64))
 
-    @property
-    def default_name(self) -> str:
-        return "solution"
-
-    @property
-    def trained_rules(self) -> list[Rules]:
-        return [self._rules]
-
-    @property
-    def kernels(self) -> Kernels:
-        return _locate, solve_subgames, score_last_moves
-
-    def meet(self, rules: Rules, name: str | None = None) -> None:
-        self.caveat(rules, name)
-
-    def caveat(self, rules: Rules, name: str | None = None) -> None:
+    def check_rules(self, rules: Rules, name: str | None = None, *, dry_run: bool = False) -> None:
         if rules != self._rules:
             flags = shlex.join(self._rules.flags())
             own = f"{self._rules} ({flags}), with no other setting"
@@ -140,7 +125,7 @@ class SolutionPlayer(Player):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each move's exact score or its subgame's figure, and which moves have the latter."""
         for rules in views.distinct_rules()[0]:
-            self.meet(rules)
+            self.check_rules(rules)
         count, owners, scores = len(views), moves.owners, np.zeros(len(moves))
         roots, keys = np.zeros(count, POSITION), np.empty(count, np.int64)
         renamed = moves.codes.copy()

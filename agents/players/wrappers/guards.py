@@ -39,9 +39,9 @@ class Refereed(Wrapper):
         parts = [(rows, ask_about(self, rows, views, seeds, games)) for rows in halves]
         return Answers.gathered(len(views), parts)
 
-    def finish_game(self, game: int, views: Sequence[View]) -> None:
+    def end_game(self, game: int, views: Sequence[View]) -> None:
         with warning_of(f"{self._name}'s end_game failed"):
-            super().finish_game(game, views)
+            super().end_game(game, views)
 
 
 class Retrying(Wrapper):
@@ -79,6 +79,6 @@ class Blamed(Wrapper):
         with blaming(self._culprit):
             return Answers(self.inner.choose(views, seeds, games).checked(), {})
 
-    def finish_game(self, game: int, views: Sequence[View]) -> None:
+    def end_game(self, game: int, views: Sequence[View]) -> None:
         with blaming(self._culprit):
-            super().finish_game(game, views)
+            super().end_game(game, views)

@@ -9,6 +9,7 @@ from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.traits import Identity
 from osprey_env.support.errors import OspreyError
 
 SUFFIX = "@mixed"
@@ -21,8 +22,10 @@ class Mixed(Wrapper):
         if not inner.traits.has_logits:
             raise OspreyError(f"{name} has no mixed strategy; {SUFFIX} needs ppo or an agent file")
         super().__init__(inner)
-        self.traits = dataclasses.replace(self.traits, unit=None)
-        self.weights_hash = (inner.weights_hash or "") + SUFFIX
+        self.traits = dataclasses.replace(self.traits, has_logits=False, unit=None)
+        self.compiled = dataclasses.replace(self.compiled, network_for=None)
+        digest = (inner.identity.weights_hash or "") + SUFFIX
+        self.identity = Identity("Mixed", weights_hash=digest, rules=inner.identity.rules)
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         moves = views.legal_moves()

@@ -53,7 +53,7 @@ class LeagueGames(LearnerGames):
     def __init__(self, config: TrainConfig, league: League, seed: int, workers: int = 1) -> None:
         all_rules = config.all_rules()
         # An agent that remembers is promised every turn of its seat.
-        skips = not any(member.player.traits.remembers for member in league.members)
+        skips = not any(member.player.traits.memory == "turns" for member in league.members)
         tables = Tables(
             all_rules, config.tables, seed, reward=config.reward, autoreset=False, skip_forced=skips
         )

@@ -42,7 +42,7 @@ class Distillation(MoveLearner):
         self._teacher = self._new_teacher()
 
     def _new_teacher(self) -> Player:
-        return load_teacher(self._config, frozen(self._config, self.policy()).agent())
+        return load_teacher(self._config, frozen(self._config, self.policy()).player())
 
     def _learn(self, choices: np.ndarray, learning_rate: float) -> dict[str, float]:
         config, metrics = self._config, np.zeros(len(METRICS))

@@ -104,11 +104,11 @@ def frozen(config: TrainConfig, policy: nn.Module | Network) -> AnyNetwork:
 def agent_on(device: str, network: AnyNetwork) -> Player:
     """Make a player of the network. A large scorer plays far faster on a GPU than in its kernel."""
     if device == "cpu" or isinstance(network, ModuleNetwork) or network.kind != "scorer":
-        return network.agent()
+        return network.player()
     with torch.random.fork_rng(devices=[]):
         module = scorer_layers(network.hidden_widths, network.is_wide, orthogonal=False)
     adopt(network, module)
-    return ModuleScorer(module.to(device), ESTIMATE_GAIN, network.agent().repertoire)
+    return ModuleScorer(module.to(device), ESTIMATE_GAIN, network.player().repertoire)
 
 
 def checked_device(name: str) -> torch.device:

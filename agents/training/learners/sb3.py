@@ -70,7 +70,7 @@ class Sb3Learner:
 
     def update(self, learning_rate: float) -> dict[str, float]:
         self._learning_rate, rollout = learning_rate, self._config.rollout
-        self._env.seat_league(self.policy().agent())
+        self._env.seat_league(self.policy().player())
         try:
             self._model.learn(rollout, log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
         except IllegalMove:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents.players.base.trained_player import TrainedPlayer
 from agents.players.loading import load_player
 from agents.players.search.champion import Champion
 from agents.training.config import TrainConfig
@@ -26,7 +27,7 @@ class Opinions(NamedTuple):
     estimates: np.ndarray  # This is the reward to expect after the move, or NaN if it is not known.
 
 
-def load_teacher(config: TrainConfig, learner: Player) -> Player:
+def load_teacher(config: TrainConfig, learner: TrainedPlayer) -> Player:
     """The run's teacher. `learner` plays by the network that is being trained, as it is now."""
     name = str(config.teacher)
     if config.searches_over_self:
@@ -37,10 +38,10 @@ def load_teacher(config: TrainConfig, learner: Player) -> Player:
         options = parse_options("champion", name.partition(":")[2], ("worlds", "network"))
         return Champion(options.get("worlds", Champion.worlds), learner)
     teacher = load_player(name, name)
-    if teacher.traits.remembers:
+    if teacher.traits.memory == "turns":
         raise OspreyError(f"{name} cannot teach, because it must be shown every turn of a game")
     for rules in config.all_rules():
-        teacher.meet(rules, name)
+        teacher.check_rules(rules, name)
     return teacher
 
 

@@ -39,6 +39,7 @@ from agents.training.storage.saved_state import SavedState, prefixed, under
 from osprey_env.core.many_games.worlds import has_more_leaves
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.seeds import seed_for
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import whole_number
@@ -121,7 +122,7 @@ class Trainer:
                 f"{loss}; --resume goes on from step {self.progress.steps:,}"
             ) from None
         watch(self.progress, 1)
-        return self._network().agent()
+        return PlayerAgent(self._network().player())
 
     def _train(self, signals: list[int], clock: Clock, watch: Watcher) -> None:
         config, progress, saved_at = self.config, self.progress, self.progress.seconds
@@ -239,7 +240,7 @@ class Trainer:
 
 def _opponent(name: str, source: Source) -> Player:
     player = load_player(name, source)
-    return Blamed(player, f"the opponent {name} failed") if player.traits.is_foreign else player
+    return Blamed(player, f"the opponent {name} failed") if player.traits.runs_user_code else player
 
 
 def _learner(setup: Setup) -> Learner:

@@ -9,7 +9,7 @@ from osprey_env.core.many_games.base_tables import BaseTables, Outcomes
 from osprey_env.core.many_games.game_loop import GameLoop
 from osprey_env.core.one_game.public_state import copy_states
 from osprey_env.core.players.dispatcher import Dispatcher
-from osprey_env.core.players.player import Finisher, Player
+from osprey_env.core.players.player import CompiledPlayout, Player
 from osprey_env.core.seeds import derive_keys
 from osprey_env.engine import batch
 from osprey_env.support.threads import share
@@ -18,12 +18,12 @@ from osprey_env.support.threads import share
 def play_to_the_end(tables: BaseTables, lineup: list[Player], keys: np.ndarray) -> Outcomes:
     """Play in kernels if the lineup allows it, and else by asking. Each table has a key."""
     rewards, finished = np.zeros((len(tables), tables._players)), ~tables.is_over
-    is_random = all(each.traits.compiled_as == "uniform" for each in lineup)
+    is_random = all(each.compiled.strategy == "uniform" for each in lineup)
     # A sampled world of one round must get the same moves whatever the other tables' rules are.
     if is_random and (tables._pasts is None or tables._world_keys is not None):
         play = functools.partial(batch.play_out_at_random, tables._shared)
         share(tables._threads, play, tables._states, tables._slots, keys, rewards)
-    if finisher := None if is_random else _finisher_for(tables, lineup):
+    if finisher := None if is_random else _compiled_playout_for(tables, lineup):
         # Ctrl-C can come between the two kernels, so they work on a copy.
         states, slots = copy_states(tables._states), tables._slots.copy()
         share(tables._threads, finisher, states, keys)
@@ -34,13 +34,14 @@ def play_to_the_end(tables: BaseTables, lineup: list[Player], keys: np.ndarray) 
     return Outcomes(rewards, finished)
 
 
-def _finisher_for(tables: BaseTables, lineup: list[Player]) -> Finisher | None:
+def _compiled_playout_for(tables: BaseTables, lineup: list[Player]) -> CompiledPlayout | None:
     """Kernels play games of one round. With `skip_forced`, they would seed moves otherwise."""
     if tables._pasts is not None or tables._shared["skips_forced"].item():
         return None
-    if not all(player.traits.compiled_as for player in lineup):
+    if not all(player.compiled.strategy for player in lineup):
         return None
-    return next(filter(None, (each.finisher(lineup, tables._rules) for each in lineup)), None)
+    make = next(filter(None, (player.compiled.playout_for for player in lineup)), None)
+    return make(lineup, tables._rules) if make else None
 
 
 def _play_by_asking(

@@ -223,7 +223,7 @@ class Tables(BaseTables):
             raise OspreyError(f"{self._sides} sides need as many agents, not {len(agents)}")
         lineup = [as_player("agents", each) for each in (agents if is_list else [agents])]
         for player, rules in itertools.product(lineup, dict.fromkeys(self._rules)):
-            player.meet(rules)
+            player.check_rules(rules)
         return lineup
 
     def _checked_actions(self, actions: Unchecked) -> np.ndarray:

@@ -1,7 +1,6 @@
 """From the agents that people write to players. Only this module looks at their attributes."""
 
 import copy
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,9 +11,9 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move, code_of
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Answers, attempt
-from osprey_env.core.players.player import GameNumbers, Player, act_in_each, views_to_move
-from osprey_env.core.players.traits import Traits
-from osprey_env.core.ruleset.rules import Rules
+from osprey_env.core.players.player import GameNumbers, Player, choose_one_by_one
+from osprey_env.core.players.player_agent import PlayerAgent
+from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.support.checks import Unchecked, finite_array
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
@@ -24,9 +23,11 @@ _TOLERANCE = 1e-4  # Probabilities in float32 may miss a sum of 1 by this much.
 
 def as_player(role: str, agent: Unchecked) -> Player:
     """Check an agent and adapt it. `role` says in a refusal what it was given as."""
-    # A person may have set a method of their own on a built-in agent, and then it must be called.
-    if isinstance(agent, Player) and not vars(agent).keys() & _AGENT_METHODS:
+    if isinstance(agent, Player):
         return agent
+    # A person may have set a method of their own on a built-in agent, and then it must be called.
+    if isinstance(agent, PlayerAgent) and not vars(agent).keys() & _AGENT_METHODS:
+        return agent.player
     if isinstance(agent, str):
         raise OspreyError(f"{role} must be an agent, not a name: pass agents.load({agent!r})")
     if not is_agent(agent):
@@ -49,7 +50,8 @@ def is_agent(found: object) -> bool:
 
 def name_of(agent: object) -> str:
     """The name of an entrant that is given none. It need not have been checked yet."""
-    return agent.default_name if isinstance(agent, Player) else type(agent).__name__
+    player = agent.player if isinstance(agent, PlayerAgent) else agent
+    return player.identity.name if isinstance(player, Player) else type(agent).__name__
 
 
 class Adapter(Player):
@@ -60,20 +62,23 @@ class Adapter(Player):
     def __init__(self, agent: Unchecked) -> None:
         self._agent = agent
         digest = getattr(agent, "weights_hash", None)
-        self.weights_hash = None if digest is None else str(digest)
+        self.identity = Identity(
+            type(self).__name__, weights_hash=None if digest is None else str(digest)
+        )
+        reads_history = self._remembers or getattr(agent, "reads_history", True) is not False
         self.traits = Traits(
-            is_foreign=True,
+            runs_user_code=True,
             takes_batches=self._takes_batches,
-            remembers=self._remembers,
-            reads_history=self._remembers or getattr(agent, "reads_history", True) is not False,
+            memory="turns" if self._remembers else None,
+            reads="history" if reads_history else "deal",
             reads_seat_number=True,
             has_policy=hasattr(agent, "probabilities"),
         )
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
-        return act_in_each(self, views, seeds, games)
+        return choose_one_by_one(self, views, seeds, games)
 
-    def act(self, view: View, rng: np.random.Generator) -> Move:
+    def choose_one(self, view: View, rng: np.random.Generator, game: int | None = None) -> Move:
         return self._agent.act(view, rng)
 
     def policy(self, views: Views, moves: MoveBatch) -> np.ndarray:
@@ -103,47 +108,28 @@ class RememberingAdapter(Adapter):
 
     def __init__(self, agent: Unchecked) -> None:
         super().__init__(agent)
-        self._forget()
+        self._games: dict[int, dict[int, Agent]] = {}  # The keys are the game and then the seat.
 
     def fresh(self) -> Player:
         twin = copy.copy(self)
-        twin._forget()
+        twin._games = {}
         return twin
 
-    def for_seat(self, rules: Rules, seat: int) -> Agent:
-        made = self._agent.new_game(rules, seat)
-        if not callable(getattr(made, "act", None)):
-            raise OspreyError(
-                f"new_game must return a player with act(view, rng), not {brief(made)}"
-            )
-        return made
-
-    def act_in(self, game: int | None, view: View, rng: np.random.Generator) -> Move:
+    def choose_one(self, view: View, rng: np.random.Generator, game: int | None = None) -> Move:
         by_seat = {} if game is None else self._games.setdefault(game, {})
         if view.seat not in by_seat:
-            by_seat[view.seat] = self.for_seat(view.rules, view.seat)
+            made = self._agent.new_game(view.rules, view.seat)
+            if not callable(getattr(made, "act", None)):
+                raise OspreyError(
+                    f"new_game must return a player with act(view, rng), not {brief(made)}"
+                )
+            by_seat[view.seat] = made
         return by_seat[view.seat].act(view, rng)
 
-    def finish_game(self, game: int, views: Sequence[View]) -> None:
+    def end_game(self, game: int, views: Sequence[View]) -> None:
         for seat, made in self._games.pop(game, {}).items():
             if hasattr(made, "end_game"):
                 made.end_game(views[seat])
-
-    def act(self, view: View, rng: np.random.Generator) -> Move:
-        """Follow one game in each seat, and start afresh at a view that does not continue it."""
-        views_to_move(view)
-        moves, seat = (*itertools.chain(*view.earlier_rounds), *view.history), view.seat
-        made, earlier = self._followed.get(seat, (None, ()))
-        if made is None or moves[: len(earlier)] != earlier:
-            made = self.for_seat(view.rules, seat)
-        move = made.act(view, rng)
-        self._followed[seat] = made, (*moves, move)
-        return move
-
-    def _forget(self) -> None:
-        self._games: dict[int, dict[int, Agent]] = {}  # The keys are the game and then the seat.
-        # `act` keeps, for each seat, what `new_game` made and the moves that it has seen.
-        self._followed: dict[int, tuple[Agent, tuple[Move, ...]]] = {}
 
 
 def checked_probabilities(given: Unchecked, count: int) -> np.ndarray:

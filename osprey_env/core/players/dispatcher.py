@@ -41,16 +41,16 @@ class Dispatcher:
         """The answer of each view's mover."""
         if games is not None:
             for mover, player in enumerate(self.players):
-                if player.traits.follows_games:
+                if player.traits.memory:
                     self._note(player, games[movers == mover].tolist())
         return ask_each(self.players, views, movers, seeds, games)
 
     def act(self, mover: int, view: View, rng: np.random.Generator) -> Move:
         """One move, for a caller that has one game at a time. That game has the number 0."""
         player = self.players[mover]
-        if player.traits.follows_games:
+        if player.traits.memory:
             self._note(player, [0])
-        return player.act_in(0, view, rng)
+        return player.choose_one(view, rng, 0)
 
     def answer(self, mover: int, view: View, rng: np.random.Generator) -> Answers:
         """Like `act`, for a player that makes notes. It gives the same move, or a fault."""
@@ -104,4 +104,4 @@ def finish_for_each(players: Sequence[Player], game: int, views: Sequence[View])
     """Tell all the players of a game's end even if one raises, so that none keeps its memory."""
     with contextlib.ExitStack() as stack:
         for player in reversed(players):
-            stack.callback(player.finish_game, game, views)
+            stack.callback(player.end_game, game, views)

@@ -25,7 +25,9 @@ class PolicyOf:
                 probabilities[moves.offsets[row] : moves.offsets[row + 1]] = note.probabilities
                 is_assumed[row] = False
         if is_assumed.any():
-            memory = ", by a new player who has only the view" * self.player.traits.remembers
+            memory = ", by a new player who has only the view" * (
+                self.player.traits.memory == "turns"
+            )
             self.assumption = (
                 f"The agent gives no probabilities, so it was asked once in each view{memory}, and "
                 "taken always to make that move. If it plays at random, "

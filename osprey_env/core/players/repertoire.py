@@ -30,11 +30,19 @@ class Repertoire:
 
     def __post_init__(self) -> None:
         self.trained_on = self.trained_on if self.is_wide else [CLASSIC]
-        self._met = set(map(_game_of, self.trained_on))
+        self._games = set(map(_game_of, self.trained_on))
+        self._met: set[tuple[object, ...]] = set()  # It has warned of these games.
 
-    def caveat(self, rules: Rules, name: str | None = None) -> str | None:
-        """The warning for a game that it was not trained for. It raises if it cannot play that."""
-        if not self.trained_on or _game_of(rules) in map(_game_of, self.trained_on):
+    def check(self, rules: Rules, name: str | None = None, *, dry_run: bool = False) -> str | None:
+        """`Player.check_rules` for the network."""
+        warning = self._warning_for(rules, name)
+        if warning and not dry_run and _game_of(rules) not in self._met:
+            warnings.warn(warning, stacklevel=1)
+            self._met.add(_game_of(rules))
+        return warning
+
+    def _warning_for(self, rules: Rules, name: str | None) -> str | None:
+        if not self.trained_on or _game_of(rules) in self._games:
             return None
         games = dict.fromkeys(each.game_name for each in self.trained_on)
         other = "this pack" if rules.game_name in games else rules.game_name
@@ -45,16 +53,10 @@ class Repertoire:
             raise OspreyError(f"{news}, {self.refusal}")
         return f"{news}, so it may play badly"
 
-    def meet(self, rules: Rules, name: str | None = None) -> None:
-        """Refuse a game that it was not trained for, or warn of it once."""
-        if _game_of(rules) not in self._met and (caveat := self.caveat(rules, name)):
-            warnings.warn(caveat, stacklevel=1)
-            self._met.add(_game_of(rules))
-
     def fitted(self, views: Views) -> Views:
         """The views at the network's width, once it has met their games."""
         for rules in views.games() if views.is_wide or self.is_wide else ():
-            self.meet(rules)
+            self.check(rules)
         return views if views.is_wide == self.is_wide else views.with_width(self.is_wide)
 
 

@@ -1,48 +1,60 @@
 """What a player declares about itself, so that no caller has to inspect it."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Literal
+
+from osprey_env.core.ruleset.rules import Rules
 
 EXPECTED_SCORE = "expected score"  # Values in this unit are shares of the win.
 
 
 @dataclasses.dataclass(frozen=True)
 class Traits:
-    """The defaults describe a slow player in Osprey's own code, which can only choose moves."""
+    """How a player must be asked, and what it can answer.
 
-    is_foreign: bool = False
-    """It runs a person's code, so it may raise or make an illegal move."""
-    is_quick: bool = False
-    """A move takes microseconds, so a tournament plays many games between two looks at them."""
-    is_costly: bool = False
-    """Each move may be paid for, so advice asks it only once."""
+    The defaults describe a slow player in Osprey's own code, which can only choose moves.
+    """
+
+    runs_user_code: bool = False
+    """It may raise, or make an illegal move."""
+    cost: Literal["quick", "slow", "paid"] = "slow"
+    """A quick move takes microseconds. A paid one may cost money, so it is asked for only once."""
     takes_batches: bool = False
     """Many views at once cost it far less than the same views one by one."""
-    remembers: bool = False
-    """It must be shown every turn of a seat in order, and then the end of the game."""
-    sees_ends: bool = False
-    """It needs no memory, but is told how each game that it moved in has ended."""
+    memory: Literal["ends", "turns"] | None = None
+    """With either, it needs the numbers of its games, and is told how each has ended. With `turns`,
+    it must also be shown every turn of a seat in order."""
     makes_notes: bool = False
     """Its answers may come with notes."""
-    keeps_time: bool = False
-    """It moves in processes of its own, so `Player.limited` can give it a time limit."""
-    reads_history: bool = False
-    """The moves of earlier deals can change its play, beyond the cards that they left."""
+    reads: Literal["position", "deal", "history"] = "deal"
+    """What its play can depend on. With `position`, it plays alike where the solver merges: piles
+    that are worth the same, and cards that play and score alike. With `deal`, it tells those apart.
+    With `history`, the moves of earlier deals count too, beyond the cards that they left."""
     reads_seat_number: bool = False
     """It may play otherwise when all the seats are renumbered."""
-    is_positional: bool = False
-    """It plays alike in the positions that the solver merges: those that differ only in piles that
-    are worth the same, or in cards that play and score alike."""
     has_policy: bool = False
     """`Player.policy` gives the true probability of each of its moves."""
     has_logits: bool = False
     """It is a network that was trained to draw its moves from the softmax of `Player.logits`."""
     unit: str | None = None
     """The unit of `Player.values`, or None if it gives no values."""
-    compiled_as: Literal["uniform", "greedy", "expert", "network"] | None = None
-    """A kernel can make its moves by this strategy, without calling the player."""
 
-    @property
-    def follows_games(self) -> bool:
-        """Whether it needs the numbers of its games, and `Player.finish_game`."""
-        return self.remembers or self.sees_ends
+
+@dataclasses.dataclass(frozen=True)
+class Identity:
+    """Which player this is, as results, records and reviews store it."""
+
+    name: str
+    """The name of an entrant that is given none. Stored results hold it, so it must not change."""
+    source: str | None = None
+    """The name or path that it was loaded from."""
+    weights_hash: str | None = None
+    program: str | None = None
+    """The name that an outside program has given, once it has been started."""
+    version: str | None = None
+    """That program's version, if it has given one."""
+    effort: int | None = None
+    """How hard it searches, if that changes its expected scores but not its hash."""
+    rules: Sequence[Rules] = ()
+    """The rules that a person trained or solved it under, if those are known."""

@@ -5,7 +5,7 @@ import numpy as np
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers
-from osprey_env.core.players.player import GameNumbers, Player
+from osprey_env.core.players.player import CompiledForm, GameNumbers, Player
 from osprey_env.core.players.traits import Traits
 from osprey_env.engine import batch
 
@@ -13,13 +13,8 @@ from osprey_env.engine import batch
 class RandomAgent(Player):
     """Draws uniformly from the legal moves."""
 
-    traits = Traits(
-        is_quick=True,
-        takes_batches=True,
-        has_policy=True,
-        is_positional=True,
-        compiled_as="uniform",
-    )
+    traits = Traits(cost="quick", takes_batches=True, reads="position", has_policy=True)
+    compiled = CompiledForm(strategy="uniform")
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         codes = np.empty(len(views), np.int64)

@@ -12,7 +12,7 @@ from agents.arena.results.export import commands_for
 from agents.arena.results.saved_games import saved_games
 from agents.players.compiled import CompiledDispatcher
 from osprey_env import Game, OspreyError, Rules
-from tests.helpers import SAMPLES
+from tests.helpers import SAMPLES, player
 
 PAIRS = Rules(4, 2)
 TEAM_FLAGS = ["--players", 4, "--teams", 2]
@@ -68,7 +68,7 @@ def test_a_plus_in_a_path_or_an_option_joins_nothing(osprey, tmp_path):
     own = "py:my+own.py:Own:rate=1e+3"
     assert agents.tournament(["c++", "a+ppo", "c++@mixed", own], decks=1).games == 12
     for first, second in [("c++", "ppo"), ("ppo@mixed", "c++"), (own, "greedy"), ("greedy", own)]:
-        assert [each.source for each in agents.load(f"{first}+{second}").partners] == [
+        assert [each.identity.source for each in player(f"{first}+{second}").members] == [
             first,
             second,
         ]

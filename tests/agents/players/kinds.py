@@ -13,8 +13,8 @@ import agents
 from agents.arena.timing.timed import Timed
 from agents.players.wrappers.guards import Blamed, Refereed
 from osprey_env import Rules
-from osprey_env.core.players.adapters import as_player
-from tests.helpers import EVERY_AGENT, ROOT, SAMPLES
+from osprey_env.core.players.player_agent import PlayerAgent
+from tests.helpers import EVERY_AGENT, ROOT, SAMPLES, player
 
 
 class Acting:
@@ -94,10 +94,6 @@ def mock_bot(*options):
     return f"cmd:{shlex.join([sys.executable, '-S', str(script), *map(str, options)])}"
 
 
-def player(agent):
-    return as_player("it", agent)
-
-
 SOURCES = {name: name for name in EVERY_AGENT} | {
     "scorer file": f"{SAMPLES}/run-1",
     "mlp file": f"{SAMPLES}/agent-1-mlp.safetensors",
@@ -125,9 +121,9 @@ KINDS = {name: functools.partial(agents.load, source) for name, source in SOURCE
     "OpenSpiel bot": openspiel_bot,
     "team with code": lambda: agents.partners(Telling(), agents.load("greedy")),
     "team that remembers": lambda: agents.partners(Remembering(), Batching()),
-    "timed": lambda: Timed(player(Remembering()), None, "it").limited(60, 1),
-    "refereed": lambda: Refereed(player(Batching())),
-    "blamed": lambda: Blamed(player(Remembering()), "it failed"),
+    "timed": lambda: PlayerAgent(Timed(player(Remembering()), "it").limited(60, 1)),
+    "refereed": lambda: PlayerAgent(Refereed(player(Batching()))),
+    "blamed": lambda: PlayerAgent(Blamed(player(Remembering()), "it failed")),
 }
 
 

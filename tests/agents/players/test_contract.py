@@ -11,9 +11,12 @@ import pytest
 import agents
 from agents.arena.datasets.collection import Collection
 from agents.arena.running.executors import open_pool
+from agents.players.wrappers.wrapper import Wrapper
 from agents.training.league.league_games import LeagueGames
 from agents.training.league.roster import League
 from osprey_env import Game, OspreyError, Rules, Tables, Views
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.player_agent import PlayerAgent
 from tests.agents.players.kinds import KINDS, Remembering, Telling, player, rules_for
 from tests.helpers import positions, slow_except
 
@@ -59,20 +62,27 @@ def test_a_move_depends_on_its_view_and_seed_alone(agent, views):
 def test_it_does_what_its_traits_promise(agent, views):
     own, moves, seeds = player(agent), views.legal_moves(), np.arange(len(views))
     is_chosen = moves.certain(own.choose(views, seeds).checked()) == 1
-    assert hasattr(own, "probabilities") == own.traits.has_policy
-    assert hasattr(own, "new_game") == own.traits.remembers != hasattr(own, "act_batch")
+    face = PlayerAgent(own)
+    assert hasattr(face, "probabilities") == own.traits.has_policy
+    assert hasattr(face, "new_game") == (own.traits.memory == "turns") != hasattr(face, "act_batch")
     if own.traits.has_policy:
         policy = own.policy(views, moves)
         assert np.bincount(moves.owners, policy) == pytest.approx(1) and policy[is_chosen].all()
     if own.traits.unit:
         values = np.nan_to_num(own.values(views, seeds), nan=-np.inf)
-        assert moves.below_best(values)[is_chosen].min() >= -1e-4 * own.traits.is_positional
+        assert moves.below_best(values)[is_chosen].min() >= -1e-4 * (own.traits.reads == "position")
     if own.traits.has_logits:
         assert moves.softmax(own.logits(views, moves))[is_chosen].min() > 0
 
 
+def test_a_wrapper_forwards_all_of_the_contract_that_does_not_bypass_it():
+    contract = {name for name in vars(Player) if not name.startswith("_")}
+    forwarded = {*vars(Wrapper), *vars(Wrapper(player("greedy")))}
+    assert contract - forwarded == {"members", "choose_one"}
+
+
 def test_act_plays_a_whole_game(agent, rules):
-    game, own, generator = Game(rules, 0), player(agent), rng()
+    game, own, generator = Game(rules, 0), PlayerAgent(player(agent)), rng()
     while not game.is_over:
         game.play(own.act(game.view(), generator))
     assert len(game.history) == rules.turns

@@ -14,7 +14,7 @@ import pytest
 import agents
 from agents.interactive.sitting import Sitting
 from osprey_env import Game, Rules
-from tests.helpers import slow
+from tests.helpers import player, slow
 
 RULES = Rules(4, 2, rounds=2)
 
@@ -126,7 +126,7 @@ def make_counter(path):
 
 def test_at_a_sitting_and_as_an_adviser(log):
     counter = Counter(log)
-    sitting = Sitting(RULES, [None, *[("counter", counter)] * 3], seed=0)
+    sitting = Sitting(RULES, [None, *[("counter", player(counter))] * 3], seed=0)
     while not sitting.game.is_over:
         sitting.advance() if sitting.is_agents_turn else sitting.play(sitting.game.legal_moves()[0])
     assert sitting.game.forfeiter is None and events(log) == {"began": 3, "ended after 24": 3}

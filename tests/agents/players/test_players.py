@@ -27,6 +27,7 @@ from tests.helpers import (
     after,
     any_action,
     fullest_table,
+    network_of,
     positions,
     slow,
     slow_except,
@@ -128,10 +129,11 @@ def test_ppo_plays_each_of_mixed_tables_with_that_games_network():
     tables, ppo = Tables([*EVERY_VARIANT, Rules(3)], 70, seed=0), agents.load("ppo")
     views = tables.views(np.arange(70))
     own = [
-        ppo.network_for(view.rules).agent().act_batch(Views.of([view]), [0])[0] for view in views
+        PlayerAgent(network_of(ppo, view.rules).player()).act_batch(Views.of([view]), [0])[0]
+        for view in views
     ]
     assert ppo.act_batch(views, np.zeros(70, int)) == own
-    assert len({ppo.network_for(view.rules).digest for view in views}) == 7
+    assert len({network_of(ppo, view.rules).digest for view in views}) == 7
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from agents.processes.pipes import through_socket
 from osprey_env import Game, Move, OspreyError, Rules, card_name, read_records
 from tests.agents.players.kinds import Remembering, mock_bot
 from tests.agents.training.runs import TINY_FLAGS
-from tests.helpers import OSPREY, ROOT, is_running, positions, slow, wait_for
+from tests.helpers import OSPREY, ROOT, is_running, player, positions, slow, wait_for
 
 SIX_CARDS = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
 PYTHON_BOT = f"cmd:{sys.executable} {ROOT}/examples/bot.py"
@@ -105,9 +105,7 @@ def test_hidden_cards_change_no_byte_until_one_is_shown(tmp_path):
             Game(deck=deck).hands[0][seed],
         )  # The pack's last, and the dealer's.
         for swap in ({}, {first: second, second: first}):
-            sitting = Sitting(
-                Rules(), [None, ("it", agents.load(mock_bot(f"log={tmp_path}/log")))], 0
-            )
+            sitting = Sitting(Rules(), [None, ("it", player(mock_bot(f"log={tmp_path}/log")))], 0)
             sitting.game = game = Game(deck=[swap.get(card, card) for card in deck])
             while not game.is_over:
                 if sitting.is_agents_turn:

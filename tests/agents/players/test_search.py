@@ -9,6 +9,7 @@ import pytest
 
 import agents
 from agents.players.base.choices import choices_in_chunks
+from agents.players.loading import load_player
 from agents.players.networks.shipped import WEIGHTS
 from agents.players.search.champion import Champion, evaluate_as_champion
 from agents.players.search.guided import new_guide, work_done
@@ -29,6 +30,7 @@ from tests.helpers import (
     after,
     fullest_table,
     house_rules,
+    network_of,
     positions,
     run_python,
     slow,
@@ -57,7 +59,7 @@ def solved(game, side, tremble, network=None):
 
 
 def blank_model():
-    return new_model(agents.load("champion").network_for(Rules()).packed)
+    return new_model(network_of("champion").packed)
 
 
 def minimax(judge):
@@ -200,7 +202,7 @@ def test_the_work_of_every_search_is_bounded_with_large_hands(laid):
 def test_the_work_of_a_move_is_bounded_on_the_fullest_table():
     views, network = (
         Views.of([fullest_table().view()]),
-        agents.load("champion").network_for(Rules()),
+        network_of("champion"),
     )
     ((_, choices),), guide = (
         choices_in_chunks(views, np.zeros(1, np.int64)),
@@ -224,7 +226,7 @@ def test_a_views_finished_deals_are_played_again_as_they_were(rules):
 @pytest.mark.slow
 def test_each_seats_style_is_read_from_its_moves():
     players, model, shares = [*map(agents.load, ("ppo", "expert", "ppo"))], blank_model(), []
-    model = model._replace(network=players[0].network_for(Rules(3)).packed)
+    model = model._replace(network=network_of(players[0], Rules(3)).packed)
     for seed in range(20):
         game, rng = Game(Rules(3), seed), np.random.default_rng(seed)
         while game.turn < 36 or game.seat:
@@ -328,7 +330,7 @@ def test_a_search_values_a_required_move_that_it_would_pass_over(name):
     game = Game(Rules(capture="optional", table_size=8), 0)
     while len(game.legal_moves()) < 30:
         game.play(next(move for move in game.legal_moves() if not move.captured))
-    player, views, seeds = agents.load(name), Views.of([game.view()]), np.zeros(1, np.int64)
+    player, views, seeds = load_player(name, name), Views.of([game.view()]), np.zeros(1, np.int64)
     usual, codes = player.values(views, seeds), views.legal_moves().codes
     (passed_over,) = np.isnan(usual).nonzero()
     assert len(passed_over) >= 14

@@ -53,7 +53,7 @@ AWKWARD = [
 def by_tree(agent, rules, *, reads_history=False):
     policy = PolicyOf(load_player("it", agent))
     if reads_history:  # The search then asks about every history, and assumes nothing.
-        policy.player.traits = dataclasses.replace(policy.player.traits, reads_history=True)
+        policy.player.traits = dataclasses.replace(policy.player.traits, reads="history")
     return scores_by_tree(policy, rules, dealer=0)
 
 
@@ -68,7 +68,7 @@ def test_the_known_values(rules, value):
 @pytest.mark.parametrize("rules", AWKWARD, ids=str)
 def test_a_best_response_scores_what_the_solver_says(rules):
     solution = agents.solve(rules, 1e-3)
-    leader, dealer = by_tree(solution.agent, rules, reads_history=True)
+    leader, dealer = by_tree(solution.agent, rules, reads="history")
     assert (leader + dealer) / 2 - 0.5 == pytest.approx(solution.exploitability, abs=1e-9)
     assert (leader + 1 - dealer) / 2 == pytest.approx(solution.value, abs=1e-9)
     assert solution.exploitability <= 1e-3
@@ -158,7 +158,7 @@ def test_it_agrees_with_openspiel():
 
 def test_a_moves_value_is_what_it_leads_to():
     """In play against the equilibrium, the mean loss of value is all that is lost."""
-    nash, rng, count = agents.load("nash"), np.random.default_rng(0), 4000
+    nash, rng, count = load_player("it", "nash"), np.random.default_rng(0), 4000
     tables, losses = Tables(MINI, count, 0, autoreset=False), np.zeros(count)
     while not tables.is_over.all():
         views = tables.views(np.arange(count))

@@ -79,7 +79,7 @@ def test_expert_iteration_searches_over_the_latest_network(tmp_path, monkeypatch
     hashes = []
 
     def noting(teacher, *arguments):
-        hashes.append((teacher.guide.weights_hash, teacher.worlds))
+        hashes.append((teacher.guide.identity.weights_hash, teacher.worlds))
         return opinions_of(teacher, *arguments)
 
     monkeypatch.setattr(distillation, "opinions_of", noting)

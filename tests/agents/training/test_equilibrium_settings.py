@@ -7,7 +7,7 @@ import agents
 from agents.players.loading import load_player
 from osprey_env import OspreyError, Rules, Tables
 from tests.agents.training.runs import TINY, state_of
-from tests.helpers import ROOT
+from tests.helpers import ROOT, network_of
 
 NET = f"py:{ROOT}/examples/own_network.py:Net"
 
@@ -50,7 +50,7 @@ def test_the_magnet_follows_at_its_rate(tmp_path, quick_checks):
 
 @pytest.mark.parametrize(("is_last", "name"), [(True, "policy"), (False, "averaged.module")])
 def test_which_weights_are_saved(is_last, name, tmp_path, quick_checks):
-    weights = trained(tmp_path / "a", last_weights=is_last).network_for(Rules()).layers[0].weight
+    weights = network_of(trained(tmp_path / "a", last_weights=is_last)).layers[0].weight
     assert np.array_equal(weights, state_of(tmp_path / "a").tensors[f"{name}.0.weight"])
 
 

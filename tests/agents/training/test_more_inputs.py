@@ -13,7 +13,7 @@ from agents.training.league.league_games import LeagueGames
 from agents.training.league.roster import League
 from osprey_env import Game, OspreyError, Rules, Tables, split_observation
 from tests.agents.training.runs import TINY, state_of
-from tests.helpers import ROOT, slow
+from tests.helpers import ROOT, network_of, slow
 
 
 class Suspicious(nn.Module):
@@ -43,7 +43,7 @@ def test_it_trains_joins_the_league_resumes_plays_and_advises(settings, tmp_path
     agent = agents.train(dataclasses.replace(config, steps=2048), run, resume=True)
     assert [member.policy for member in state_of(run).league].count("module") >= 2
     stored = agents.load(f"{run}@py:{__name__}:Suspicious")
-    assert stored.weights_hash == agent.weights_hash and stored.traits.reads_history
+    assert stored.weights_hash == agent.weights_hash and stored.player.traits.reads == "history"
     assert not agents.tournament([stored, "random"], decks=5).faults
     view = Game(Rules(), 0).view()
     assert len(agents.advise(stored, view, np.random.default_rng(0)).ranking) == len(
@@ -76,7 +76,7 @@ def test_classes_need_no_file(workers, tmp_path, quick_checks):
 
     config = dataclasses.replace(TINY, policy=Net, algorithm=Setter)
     agent = agents.train(config, tmp_path / "a", workers=workers)
-    assert agent.network_for(Rules()).tensors()["bias"].tolist() == [0.25, 0.25]
+    assert network_of(agent).tensors()["bias"].tolist() == [0.25, 0.25]
     later = dataclasses.replace(TINY, policy=Net, init=tmp_path / "a", learning_rate=0)
     assert agents.train(later, tmp_path / "b").weights_hash == agent.weights_hash
 
@@ -90,7 +90,7 @@ def test_the_first_parameter_is_the_features_whatever_its_name(tmp_path, quick_c
             return super().forward(history)
 
     agent = agents.train(dataclasses.replace(TINY, policy=Net), tmp_path / "a")
-    assert not agent.traits.reads_history
+    assert agent.player.traits.reads == "deal"
 
 
 def test_the_sequence_model_reads_a_history_alike_in_any_batch(tmp_path, quick_checks):

@@ -25,7 +25,7 @@ from agents.training.learners.sparse_kernels import WIDEST_SPARSE
 from osprey_env import IllegalMove, Rules, Tables, Views
 from osprey_env.features.move_features import FEATURE_COUNT
 from tests.agents.training.runs import TINY, state_of
-from tests.helpers import positions
+from tests.helpers import network_of, positions
 
 
 def choose(rollout, seat, value, rewards=(0, 0, 0), *, ends=False):
@@ -206,7 +206,7 @@ def test_a_number_past_a_turns_moves_is_refused():
 
 
 def test_a_past_self_on_a_torch_device_plays_like_its_kernel():
-    network = agents.load("ppo").network_for(Rules())
+    network = network_of("ppo")
     views = Views.of([game.view() for game in positions(Rules(), 0)])
     moves = views.legal_moves()
     on_device, compiled = (
@@ -216,7 +216,7 @@ def test_a_past_self_on_a_torch_device_plays_like_its_kernel():
                 moves.offsets, agent.act_batch(views, range(len(views))), strict=False
             )
         ]
-        for agent in (agent_on("cpu:0", network), network.agent())
+        for agent in (agent_on("cpu:0", network), network.player())
     )
     assert on_device == compiled  # Moves that tie have the same features.
 
@@ -257,7 +257,7 @@ def test_the_agent_is_the_moving_average_of_the_weights_across_a_resume(
             average += max(0.1, 4 / (before + 4)) * (weights - average)
         assert len(latest) == updates and abs(average - weights).max() > 1e-4
         for agent in (returned, agents.load(tmp_path)):
-            assert agent.network_for(Rules()).layers[0].weight == pytest.approx(average, abs=1e-6)
+            assert network_of(agent).layers[0].weight == pytest.approx(average, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from agents.training.league.roster import League, Member
 from agents.training.learners.modules import adopt
 from agents.training.learners.sb3 import LeagueEnv
 from osprey_env import OspreyError, Rules, Views
-from tests.helpers import fullest_table, positions
+from tests.helpers import fullest_table, network_of, positions
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def policy():
     made = agents.MoveScorerPolicy(
         env.observation_space, env.action_space, lambda _: 0, (128, 128), 50
     )
-    adopt(agents.load("ppo").network_for(Rules(3)), made.scorer)
+    adopt(network_of("ppo", Rules(3)), made.scorer)
     return made
 
 
@@ -314,11 +314,11 @@ def test_the_league_favours_those_that_trouble_the_learner_and_drops_the_most_be
     league.note(np.array([1, 2] * 500), np.array([0.4, -0.1] * 500))
     own, easy, hard = league.odds()
     assert hard > 2 * easy and own == pytest.approx(easy + hard)
-    network = agents.load("ppo").network_for(Rules())
+    network = network_of("ppo")
     for number in range(MAX_PAST_SELVES):
-        league.admit(Member(f"past {number}", network.agent(), network))
+        league.admit(Member(f"past {number}", network.player(), network))
     league.members[3].edge = 0.2
-    league.admit(Member("new", network.agent(), network))
+    league.admit(Member("new", network.player(), network))
     assert [member.name for member in league.members[:5]] == [
         "random",
         "champion",

@@ -25,7 +25,7 @@ from agents.training.studies.seed_runs import jobs_for, train_all
 from osprey_env import OspreyError, Rules, Tables
 from osprey_env.core.ruleset.rules import REWARDS
 from tests.agents.training.runs import TINY, TINY_FLAGS, progress_of, state_of, wait_until_past
-from tests.helpers import OSPREY, SAMPLES, slow
+from tests.helpers import OSPREY, SAMPLES, network_of, slow
 
 MIX = ("2", "4,teams=2", "3,rounds=2")
 both_learners = pytest.mark.parametrize("algorithm", ["move-ppo", "sb3"])
@@ -110,8 +110,8 @@ def test_init_starts_from_an_agent(algorithm, tmp_path, quick_checks):
     config = dataclasses.replace(
         TINY, init="ppo", learning_rate=0, opponents=("random",), algorithm=algorithm
     )
-    layers = agents.train(config, tmp_path / "run").network_for(Rules()).layers
-    for mine, shipped in zip(layers, agents.load("ppo").network_for(Rules()).layers, strict=True):
+    layers = network_of(agents.train(config, tmp_path / "run")).layers
+    for mine, shipped in zip(layers, network_of("ppo").layers, strict=True):
         assert np.allclose(mine.weight, shipped.weight, atol=1e-5)
 
 
@@ -120,7 +120,7 @@ def test_layers_cannot_change_the_network_of_init(tmp_path, quick_checks):
     with pytest.raises(OspreyError, match=r"ppo has layers \(256, 256, 256\), which cannot be"):
         agents.train(config, tmp_path / "run")
     trained = agents.train(dataclasses.replace(config, init="champion"), tmp_path / "run")
-    assert trained.network_for(Rules()).hidden_widths == (128, 128, 128)
+    assert network_of(trained).hidden_widths == (128, 128, 128)
 
 
 def test_a_run_resumes_after_the_agent_that_it_began_from_is_gone(tmp_path, quick_checks):
@@ -129,7 +129,7 @@ def test_a_run_resumes_after_the_agent_that_it_began_from_is_gone(tmp_path, quic
     agents.train(config, tmp_path / "run")
     source.unlink()
     agent = agents.train(dataclasses.replace(config, steps=2048), tmp_path / "run", resume=True)
-    assert agent.network_for(Rules()).hidden_widths == read_config(tmp_path / "run").layers == (2,)
+    assert network_of(agent).hidden_widths == read_config(tmp_path / "run").layers == (2,)
 
 
 def test_flags_override_the_file(osprey, tmp_path, quick_checks):

@@ -1,0 +1,21 @@
+"""The base of players that may have been trained for some games only."""
+
+from osprey_env.core.batches.views import Views
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.repertoire import Repertoire
+from osprey_env.core.ruleset.rules import Rules
+
+
+class TrainedPlayer(Player):
+    """A player that checks the rules against its `repertoire`, if it has one."""
+
+    repertoire: Repertoire | None = None
+
+    def check_rules(
+        self, rules: Rules, name: str | None = None, *, dry_run: bool = False
+    ) -> str | None:
+        return self.repertoire.check(rules, name, dry_run=dry_run) if self.repertoire else None
+
+    def fitted(self, views: Views) -> Views:
+        """The views at the width that it was trained on."""
+        return self.repertoire.fitted(views) if self.repertoire else views
