@@ -4,18 +4,20 @@ Numba optimises and assembles every function together with all that it calls, so
 are compiled many times over. Here an `inline` kernel stops at LLVM's code, to be merged into its
 callers. Any other kernel is a unit of its own, of which a caller needs only the result's type.
 
-With `units.py` and `linker.py`, this saves 63% of the cold start of `Tables` and a playout, beside
+With `units.py` and `linker.py`, this saves 70% of the cold start of `Tables` and a playout, beside
 Numba's own pipeline. "Compiling" in `docs/contributing.md` has the method of all such figures.
 """
 
+import collections
+import contextlib
 import functools
+import gc
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 from numba import types
-from numba.core import codegen, compiler, funcdesc, untyped_passes
-from numba.core.compiler_machinery import LoweringPass, register_pass
+from numba.core import codegen, compiler, funcdesc, targetconfig, typed_passes, untyped_passes
 from numba.core.datamodel import models
 from numba.core.imputils import lower_constant
 from numba.core.registry import CPUDispatcher, cpu_target
@@ -26,15 +28,64 @@ from osprey_env.jit.lowering import FoldConstantFields, KernelLowering
 from osprey_env.jit.signatures import Arguments, declared_result
 from osprey_env.jit.units import MachineCode, Unit
 
+# Numba's other passes serve what kernels do not use: closures, array expressions, exceptions and
+# reference counts.
+_PASSES = (
+    untyped_passes.ExtractByteCode,
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    FoldConstantFields,
+    untyped_passes.DeadBranchPrune,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+)
+_CALL_TYPES: dict[object, tuple[Any, Any]] = {}
+
 
 def compile_unit(unit: Unit) -> MachineCode:
     """Compile one unit, without the cache. The caller must hold Numba's compiler lock."""
-    lowered = _lowered(unit)
+    cpu_target.target_context.refresh()
+    with _shortcuts():
+        lowered = _lowered(unit)
     module, callees = _linked(lowered)
     passes, builder = _codegen()._module_pass_manager()
     passes.run(module, builder)
     references = [(fingerprint(callee.kernel), callee.arguments) for callee in callees]
     return MachineCode(_codegen()._tm.emit_object(module), references, lowered.entry)
+
+
+@contextlib.contextmanager
+def _shortcuts() -> Iterator[None]:
+    """Pause garbage collection and memoise Numba's typing of calls, within the block.
+
+    They save 4% and 8% of a cold start. With the short list of passes and the other work that this
+    module leaves out, they save 27%.
+    """
+    was_collecting = gc.isenabled()
+    gc.disable()  # Nearly all the compiler's objects stay alive, so collecting would be wasted.
+    types.Function.get_call_type = _remembered_call_type
+    try:
+        yield
+    finally:
+        del types.Function.get_call_type
+        if was_collecting:
+            gc.enable()
+
+
+def _remembered_call_type(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+    """Numba's `get_call_type`, memoised. Numba would try every overload again at each use."""
+    fastmath = bool(targetconfig.ConfigStack().top().fastmath)
+    key = function, tuple(arguments), tuple(dict(keywords).items()), fastmath
+    if key not in _CALL_TYPES:
+        signature = types.functions.BaseFunction.get_call_type(
+            function, context, arguments, keywords
+        )
+        _CALL_TYPES[key] = signature, function.get_impl_key(signature)
+    signature, function._impl_keys[signature.args] = _CALL_TYPES[key]
+    return signature
 
 
 class KernelType(types.Callable, types.Dummy):
@@ -113,7 +164,12 @@ class _Library(codegen.JITCodeLibrary):
         pass
 
     def _optimize_functions(self, module: Any) -> None:
-        pass  # The whole unit is optimised once it is linked.
+        """Simplify Numba's wordy LLVM code once here, so that each caller need not do it again."""
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.run(module, _codegen()._pass_builder())
 
 
 class _Lowered(NamedTuple):
@@ -122,47 +178,36 @@ class _Lowered(NamedTuple):
     entry: Any
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _LowerUnit(LoweringPass):
-    """The last compiler pass, which writes a function's LLVM code into its `_Library`."""
-
-    _name = "osprey_lower_unit"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
-        library, unit = state.library, state.library.unit
+def _lowered(unit: Unit) -> _Lowered:
+    kernel, library, flags = unit.kernel, _Library(unit), compiler.Flags()
+    cpu_target.options.parse_as_flags(flags, kernel.targetoptions)
+    is_declared = not (unit.is_entry or kernel.is_inline)
+    state = compiler.StateDict(
+        typingctx=cpu_target.typing_context,
+        targetctx=compiler._make_subtarget(cpu_target.target_context, flags),
+        func_id=compiler.bytecode.FunctionIdentity.from_function(kernel.py_func),
+        args=unit.arguments,
+        return_type=declared_result(kernel.py_func) if is_declared else None,
+        flags=flags,
+        typemap=None,
+        calltypes=None,
+        locals={},
+        metadata={},
+        status=compiler._CompileStatus(can_fallback=False),
+    )
+    with targetconfig.ConfigStack().enter(flags):
+        for kind in _PASSES:
+            step = kind()
+            step.analysis = collections.defaultdict(dict)  # Numba's pass manager would set this.
+            step.run_pass(state)
         function = _description(unit, state.return_type, state.typemap, state.calltypes)
         with state.targetctx.push_code_library(library):
             lowering = KernelLowering(state.targetctx, library, function, state.func_ir, {})
             lowering.lower()
             if unit.is_entry:
-                lowering.create_cpython_wrapper(state.flags.release_gil)
-        function.typemap = function.calltypes = None
-        state.cr = _Lowered(library, function, (function, lowering.env) if unit.is_entry else None)
-        return True
-
-
-class _Pipeline(compiler.CompilerBase):
-    """Numba's own passes as far as type inference, with constant fields folded, and then ours."""
-
-    def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_untyped_pipeline(self.state)
-        passes.passes += compiler.DefaultPassBuilder.define_typed_pipeline(self.state).passes
-        passes.add_pass_after(FoldConstantFields, untyped_passes.IRProcessing)
-        passes.add_pass(_LowerUnit)
-        passes.finalize()
-        return [passes]
-
-
-def _lowered(unit: Unit) -> _Lowered:
-    kernel, flags = unit.kernel, compiler.Flags()
-    cpu_target.options.parse_as_flags(flags, kernel.targetoptions)
-    result = None if unit.is_entry or kernel.is_inline else declared_result(kernel.py_func)
-    contexts = cpu_target.typing_context, cpu_target.target_context
-    pipeline = _Pipeline(*contexts, _Library(unit), unit.arguments, result, flags, locals={})
-    return pipeline.compile_extra(kernel.py_func)
+                lowering.create_cpython_wrapper(flags.release_gil)
+    function.typemap = function.calltypes = None
+    return _Lowered(library, function, (function, lowering.env) if unit.is_entry else None)
 
 
 def _linked(lowered: _Lowered) -> tuple[llvm.ModuleRef, list[Unit]]:
