@@ -17,6 +17,7 @@ from osprey_env import (
     cards,
     feature_names,
 )
+from osprey_env.core.players.player_agent import PlayerAgent
 from tests import referee
 from tests.helpers import (
     CAPTURES,
