@@ -8,8 +8,8 @@ import time
 import warnings
 
 import agents
-from agents.arena.best_response import best_response
 from agents.players.loading import load_player
+from agents.players.solving.best_response import best_response
 from agents.players.solving.size import deal_sizes
 from osprey_env import Rules
 

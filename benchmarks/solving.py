@@ -4,11 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 
 import agents
-from agents.arena.tree_response import scores_by_tree
 from agents.players.loading import load_player
+from agents.players.solving.tree_response import scores_by_tree
 from benchmarks.timing import serve
 from osprey_env import Rules
-from osprey_env.core.players.policy_of import PolicyOf
+from osprey_env.core.players.player_policy import PolicyOf
 
 MINI = Rules(variant="mini")
 SIX_CARDS = {"variant": "mini", "cards": "Ac Ad 2c 2d 3c 3d", "table_size": 0}

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from osprey_env.core.batches.layout import Layout
-from osprey_env.core.many_games.lent_games import WIDTHS, Croupier, Games, Shown
+from osprey_env.core.many_games.jax_bridge import WIDTHS, Croupier, Games, Shown
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent

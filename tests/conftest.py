@@ -10,7 +10,7 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import agents
-from agents.arena.plan import Plan
+from agents.arena.planning.plan import Plan
 from agents.cli.main import main
 from osprey_env.envs.episodes import Episodes
 from osprey_env.envs.learner_tables import LearnerTables

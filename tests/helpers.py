@@ -98,7 +98,7 @@ def skip_the_extras(patch):
     """These take most of the time of a tiny run."""
     patch.setattr("agents.training.loop.trainer._CHECK_GAMES", 20)
     patch.setattr("agents.training.curves.draw_curve", lambda *_: None)
-    patch.setattr("agents.training.studies.comparison._TEST_ROUNDS", 200)
+    patch.setattr("agents.analysis.comparisons.comparison._TEST_ROUNDS", 200)
 
 
 def wait_for(condition, seconds=120):

@@ -9,7 +9,7 @@ import pytest
 
 import agents
 import osprey_env
-from agents.arena.schedule import Schedule
+from agents.arena.planning.schedule import Schedule
 from agents.cli import flags
 from agents.interactive.position import Position
 from osprey_env.engine.encoding import APPENDED_FIELDS, CLASSIC_FIELDS, WIDE_OBSERVATION

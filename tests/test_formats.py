@@ -17,9 +17,9 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 import agents
+from agents.analysis.reviews.cache import Archive
+from agents.analysis.reviews.cached_adviser import KeptOpinions
 from agents.arena.results.saved_games import saved_games
-from agents.arena.reviews.archive import Archive
-from agents.arena.reviews.kept import KeptOpinions
 from agents.players.networks.tensor_file import read_tensors, write_tensors
 from agents.training.config import read_config
 from agents.training.storage.saved_state import read_state

@@ -20,8 +20,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import agents
+from agents.analysis.reviews.cache import digest_of_file
 from agents.arena.results.saved_games import saved_games
-from agents.arena.reviews.archive import digest_of_file
 from agents.players.solving.solution import read_solution
 from agents.training.storage.run_folder import RunFolder, check_unused
 from osprey_env import OspreyError, Rules, read_records, write_records
@@ -221,7 +221,7 @@ def test_a_database_has_the_digest_that_stored_reviews_hold(results):
 
 
 def test_a_very_large_database_has_a_digest_that_follows_its_changes(results, monkeypatch):
-    monkeypatch.setattr("agents.arena.reviews.archive._MOST_BYTES_HASHED", 0)
+    monkeypatch.setattr("agents.analysis.reviews.cache._MOST_BYTES_HASHED", 0)
     before = digest_of_file(results)
     assert digest_of_file(results) == before
     with contextlib.closing(sqlite3.connect(results)) as db:

@@ -8,20 +8,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from agents.arena.audit import audit
-from agents.arena.cross_play import teams_of
-from agents.arena.entrants import Entry, RuleFlags, enter, rules_for
-from agents.arena.fingerprints import fingerprint_of
-from agents.arena.plan import MAX_BLOCK, Plan
+from agents.arena.planning.cross_play import teams_of
+from agents.arena.planning.entrants import Entry, RuleFlags, enter, rules_for
+from agents.arena.planning.plan import MAX_BLOCK, Plan
+from agents.arena.planning.schedule import CROSS_PLAY, SCHEDULES
 from agents.arena.results.store import Store, stored_plan_in
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
+from agents.arena.resuming.audit import audit
+from agents.arena.resuming.fingerprints import fingerprint_of
 from agents.arena.running.block import Block, Played, refuse_forfeits
 from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import blocks_of, play_jobs
 from agents.arena.running.runner import MAX_CONCURRENCY, Runner
-from agents.arena.running.sending import is_loaded_anew
-from agents.arena.schedule import CROSS_PLAY, SCHEDULES
+from agents.arena.running.serialization import is_loaded_anew
 from agents.display.status import counting, reporting
 from agents.players.loading import Source
 from osprey_env.core.players.player import Player

@@ -6,8 +6,8 @@ import statistics
 import textwrap
 from collections.abc import Sequence
 
-from agents.arena.checkup import Findings, Trial, check_entrant
-from agents.arena.plan import checked_timeout
+from agents.analysis.entrant_check import Findings, Trial, check_entrant
+from agents.arena.planning.plan import checked_timeout
 from agents.cli import flags, terminal
 from agents.display.status import Status
 from agents.display.summaries import Table

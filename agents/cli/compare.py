@@ -6,19 +6,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.arena.running.executors import Pool, open_pool
-from agents.cli import flags, terminal
-from agents.display.status import counting
-from agents.players.loading import split_code
-from agents.training.curves import draw_overlay, figure_files
-from agents.training.progress import YARDSTICKS, read_progress
-from agents.training.studies.comparison import (
+from agents.analysis.comparisons.comparison import (
     DEFAULT_YARDSTICK,
     STRATEGIES,
     Comparison,
     compare_groups,
     shared_rules,
 )
+from agents.arena.running.executors import Pool, open_pool
+from agents.cli import flags, terminal
+from agents.display.status import counting
+from agents.players.loading import split_code
+from agents.training.curves import draw_overlay, figure_files
+from agents.training.progress import YARDSTICKS, read_progress
 from agents.training.studies.groups import Group, groups_in
 from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
 from osprey_env.support.checks import Unchecked

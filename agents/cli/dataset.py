@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from agents.arena.datasets.collection import Arrays, Collection
-from agents.arena.datasets.numpy_files import DATASET, write_npy, write_npz
-from agents.arena.entrants import RuleFlags
+from agents.analysis.datasets.collection import Arrays, Collection
+from agents.analysis.datasets.numpy_files import DATASET, write_npy, write_npz
+from agents.arena.planning.entrants import RuleFlags
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.display.status import counting
@@ -62,7 +62,7 @@ def _write(
     """Write the dataset, and say where it is."""
     path = Path(os.path.expanduser(out))
     if kind == "minari":
-        from agents.arena.datasets import minari_files  # noqa: PLC0415 (an extra)
+        from agents.analysis.datasets import minari_files  # noqa: PLC0415 (an extra)
 
         name, path = minari_files.place_of(out)
         minari_files.write_minari(name, path, parts, collection)

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from agents.arena.entrants import RuleFlags, checkpoints, named
+from agents.arena.planning.entrants import RuleFlags, checkpoints, named
 from agents.arena.tournament import tournament
 from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agents.cli import flags, terminal
 from agents.display.status import Status
-from agents.interactive.sitting import Sitting, fill_seats
+from agents.interactive.game_session import Sitting, fill_seats
 from agents.players.base.value_player import kernels_to_play
 from agents.players.loading import load_player
 from osprey_env.core.one_game.move import Move

@@ -5,8 +5,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from agents.analysis.reports.file_kinds import TOURNAMENT_REPORT
 from agents.arena.results import export
-from agents.arena.results.report_kinds import TOURNAMENT_REPORT
 from agents.arena.results.store import open_results
 from agents.arena.results.summary import Results
 from agents.cli import flags
@@ -45,7 +45,7 @@ class OutputOptions:
         if self.games_csv and stored:
             export.write_games(stored, self.games_csv, results.plan.games)
         if self.report:
-            from agents.arena.results.html_report import write_report  # noqa: PLC0415 (slow to import)
+            from agents.analysis.reports.html_report import write_report  # noqa: PLC0415 (slow to import)
 
             write_report(results, self.report)
 

@@ -5,11 +5,11 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from agents.analysis.reports.file_kinds import REVIEW_REPORT
+from agents.analysis.reviews.cache import archive_path
+from agents.analysis.reviews.rows import ReviewedMove
+from agents.analysis.reviews.run_review import review
 from agents.arena.results.export import CsvLayout, write_csv
-from agents.arena.results.report_kinds import REVIEW_REPORT
-from agents.arena.reviews.archive import archive_path
-from agents.arena.reviews.assessment import ReviewedMove
-from agents.arena.reviews.reviewer import review
 from agents.cli import flags, terminal
 from osprey_env.support.checks import checked_path
 from osprey_env.support.outputs import prepare_outputs
@@ -52,6 +52,6 @@ def run(arguments: Sequence[str]) -> None:
         rows = ([*move.as_dict().values()] for move in found.each_move())
         write_csv(options.csv, _MOVES_CSV, rows, [found.scope.adviser, found.scope.seed])
     if options.report:
-        from agents.arena.results.html_report import write_report  # noqa: PLC0415 (slow to import)
+        from agents.analysis.reports.html_report import write_report  # noqa: PLC0415 (slow to import)
 
         write_report(found, options.report)

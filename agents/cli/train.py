@@ -162,9 +162,9 @@ def _run_study(
     sweep: Sweep | None = None,
 ) -> None:
     """Train each method's seeds into its folder, and then compare them."""
+    from agents.analysis.comparisons.comparison import check_measure  # noqa: PLC0415
     from agents.cli import compare  # noqa: PLC0415 (slow to import)
     from agents.training.curves import figure_files  # noqa: PLC0415
-    from agents.training.studies.comparison import check_measure  # noqa: PLC0415
     from agents.training.studies.seed_runs import jobs_for, train_all  # noqa: PLC0415
 
     methods = {name: (at, with_code_as_policy(each)) for name, (at, each) in methods.items()}

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import cast
 
 from agents.players.base.trained_player import TrainedPlayer
-from agents.players.baseline_players import Expert, Greedy
-from agents.players.external.python_code import load_code
+from agents.players.baselines import Expert, Greedy
 from agents.players.networks.agent_file import AnyNetwork, check_estimates_the_win, read_network
-from agents.players.networks.shipped import FirstPpo, Ppo
+from agents.players.networks.pretrained import FirstPpo, Ppo
 from agents.players.networks.tensor_file import kind_of
 from agents.players.search.champion import Champion
 from agents.players.search.ismcts import Ismcts
@@ -20,11 +19,12 @@ from agents.players.search.rollouts import Search
 from agents.players.wrappers import mixed
 from agents.players.wrappers.team import JOINT, Team
 from agents.run_files import agent_of_run
+from agents.user_code.loading import load_code
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.uniform import RandomAgent
+from osprey_env.core.players.random_player import RandomAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.settings import parse_options

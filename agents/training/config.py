@@ -10,8 +10,8 @@ import numpy as np
 import pydantic
 
 from agents import run_files
-from agents.players.external.python_code import GivenClass
 from agents.players.networks.forward_pass import ESTIMATE_GAIN, MAX_WIDTH
+from agents.user_code.loading import GivenClass
 from osprey_env.core.ruleset.notation import ids_in, names_of
 from osprey_env.core.ruleset.packs import checked_pack
 from osprey_env.core.ruleset.rules import CLASSIC, REWARDS, SETTINGS, Rules, RuleSettings, are_wide

@@ -3,7 +3,7 @@
 `python -m agents.training.precompile` compiles those of the default learner.
 """
 
-from agents.players import compiled
+from agents.players import compiled_dispatcher
 from agents.training.config import TrainConfig
 from agents.training.learners import ppo_kernels, rollout, sparse_kernels, turn_kernel
 from osprey_env.core import kernel_sets
@@ -16,7 +16,11 @@ def kernels_for(config: TrainConfig) -> Kernels:
 
     The learner's come first, since some of the league's are not called until the first check.
     """
-    return [*_learners_kernels(config), *compiled.MOVE_KERNELS, *compiled.ROUND_KERNELS]
+    return [
+        *_learners_kernels(config),
+        *compiled_dispatcher.MOVE_KERNELS,
+        *compiled_dispatcher.ROUND_KERNELS,
+    ]
 
 
 def _learners_kernels(config: TrainConfig) -> Kernels:

@@ -2,10 +2,10 @@
 
 import dataclasses
 
-from agents.players.external.python_code import moved_code, parts_of_code
 from agents.players.loading import split_code
 from agents.training.config import TrainConfig, is_code, runs_code
 from agents.training.progress import Progress
+from agents.user_code.loading import moved_code, parts_of_code
 from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.errors import OspreyError, brief
 

@@ -11,12 +11,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, ConfigDict, create_model
 
-from agents.arena.results.catalogue import RESULTS, Filter
+from agents.analysis.game_index import RESULTS, Filter
 from agents.arena.results.saved_games import holds_results
 from agents.web import payloads
-from agents.web.guard import Guard, refuse
 from agents.web.lobby import LiveGame, Lobby, Refusal
 from agents.web.payloads import Payload, Showing
+from agents.web.request_checks import Guard, refuse
 from agents.web.reviewing import ranking_at, review_routes
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.rules import SETTINGS, Rules

@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from agents.interactive.sitting import Sitting, fill_seats
+from agents.interactive.game_session import Sitting, fill_seats
 from agents.interactive.walkthrough import FORECASTER
 from agents.players.base.value_player import kernels_to_play
 from agents.web.served_file import Edition, ServedFile

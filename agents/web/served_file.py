@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.arena.results.catalogue import Catalogue
-from agents.arena.results.saved_games import saved_game
-from agents.arena.reviews.archive import (
+from agents.analysis.game_index import Catalogue
+from agents.analysis.reviews.cache import (
     Archive,
     Latest,
     archive_path,
     digest_of_file,
     digest_of_game,
 )
-from agents.arena.reviews.kept import KeptOpinions
+from agents.analysis.reviews.cached_adviser import KeptOpinions
+from agents.arena.results.saved_games import saved_game
 from agents.interactive.walkthrough import Walkthrough
 from osprey_env.core.players.player import Player
 from osprey_env.support.errors import OspreyError, one_line

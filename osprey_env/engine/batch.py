@@ -6,17 +6,17 @@ import numpy as np
 
 from osprey_env.engine.actions import NO_ACTION, legal_actions, name_card
 from osprey_env.engine.cards import CARD_IDS, nth, only
-from osprey_env.engine.chance import derive, pick
-from osprey_env.engine.course import (
+from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode, encode_everything
+from osprey_env.engine.game_flow import (
     forfeit,
     next_round,
     play_in_round,
     skip_forced_moves,
     start_game,
 )
-from osprey_env.engine.encoding import OBSERVATION_SIZE, decode, encode, encode_everything
 from osprey_env.engine.history import list_history
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves, random_move
+from osprey_env.engine.rng import derive, pick
 from osprey_env.engine.sampling import count_worlds, sample_world
 from osprey_env.engine.scoring import item_points, pay, share_of_win
 from osprey_env.engine.state import NO_MOVE, NOBODY, State, States, conceal, sides_of, start_of

@@ -28,7 +28,7 @@ from osprey_env.engine.cards import (
     value_of,
     whole_ranks,
 )
-from osprey_env.engine.chance import pick
+from osprey_env.engine.rng import pick
 from osprey_env.engine.state import FORCED, OPTIONAL, State, variant_of
 from osprey_env.engine.variants import Variant, tabulate
 from osprey_env.jit.compiler import inline, kernel

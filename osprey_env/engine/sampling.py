@@ -9,7 +9,7 @@ vacancies from the first i unseen cards.
 import numpy as np
 
 from osprey_env.engine.cards import CARD_IDS, below, only
-from osprey_env.engine.chance import derive, shuffle, uniform
+from osprey_env.engine.rng import derive, shuffle, uniform
 from osprey_env.engine.state import (
     DECK_END,
     MAX_PLAYERS,

@@ -5,13 +5,13 @@
 
 import numpy as np
 
-from osprey_env.engine import course, encoding, sampling
+from osprey_env.engine import encoding, game_flow, sampling
 from osprey_env.engine.actions import legal_actions, name_card
 from osprey_env.engine.cards import only
-from osprey_env.engine.chance import derive
 from osprey_env.engine.history import list_history
 from osprey_env.engine.listing import list_sorted
 from osprey_env.engine.moves import MAX_MOVES, is_legal, set_table
+from osprey_env.engine.rng import derive
 from osprey_env.engine.scoring import pay
 from osprey_env.engine.state import NO_MOVE, States, conceal
 from osprey_env.jit.compiler import atomic
@@ -23,7 +23,7 @@ REFUSED, HALF_MADE, MOVED, SCORED = range(4)
 
 @atomic
 def start(game: States, key: int, deck_number: int) -> None:
-    course.start_game(game[0], derive(key, deck_number))
+    game_flow.start_game(game[0], derive(key, deck_number))
 
 
 @atomic
@@ -32,7 +32,7 @@ def play(game: States, move: int) -> tuple[int, int]:
     state = game[0]
     if state.is_over or not is_legal(state, move):
         return REFUSED, state.seat
-    return SCORED if course.play(state, move) else MOVED, state.seat
+    return SCORED if game_flow.play(state, move) else MOVED, state.seat
 
 
 @atomic
@@ -47,7 +47,7 @@ def step(game: States, action: int) -> tuple[int, int, int]:
     move = name_card(state, action)
     if move == NO_MOVE:
         return HALF_MADE, state.seat, NO_MOVE
-    return SCORED if course.play(state, move) else MOVED, state.seat, move
+    return SCORED if game_flow.play(state, move) else MOVED, state.seat, move
 
 
 @atomic

@@ -10,8 +10,8 @@ import numpy as np
 
 from osprey_env.engine.actions import action_towards, legal_actions, name_card
 from osprey_env.engine.batch import FORFEIT
-from osprey_env.engine.course import forfeit, open_round, play
 from osprey_env.engine.encoding import encode
+from osprey_env.engine.game_flow import forfeit, open_round, play
 from osprey_env.engine.listing import list_sorted
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.engine.scoring import pay

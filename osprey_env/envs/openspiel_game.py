@@ -10,7 +10,7 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.ruleset.notation import NAMES
 from osprey_env.core.ruleset.rules import ALLOWED, SETTINGS, Rules, RuleSettings
-from osprey_env.envs.open_deals import TABLE, Node, actions_to
+from osprey_env.envs.chance_nodes import TABLE, Node, actions_to
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 

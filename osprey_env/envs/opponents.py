@@ -9,7 +9,7 @@ from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.dispatcher import Dispatcher
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.uniform import RandomAgent
+from osprey_env.core.players.random_player import RandomAgent
 from osprey_env.support.errors import OspreyError
 
 

@@ -19,7 +19,7 @@ from osprey_env.engine.cards import (
     rank_of,
     whole_ranks,
 )
-from osprey_env.engine.course import last_capturer_after
+from osprey_env.engine.game_flow import last_capturer_after
 from osprey_env.engine.moves import capturers_of, capturers_through, played_by, table_after, won_by
 from osprey_env.engine.scoring import rounds_to_come
 from osprey_env.engine.state import (
@@ -36,8 +36,8 @@ from osprey_env.engine.state import (
     unseen_by,
     variant_of,
 )
-from osprey_env.features.race import describe_race, lead_value
-from osprey_env.features.wide_features import APPENDED, describe_widely
+from osprey_env.features.extended_features import APPENDED, describe_widely
+from osprey_env.features.lead_estimates import describe_race, lead_value
 from osprey_env.features.worth import (
     REPLIES_SIZE,
     SCORING_SETS,

@@ -22,7 +22,7 @@ from osprey_env.engine.cards import (
     rank_of,
     value_of,
 )
-from osprey_env.engine.course import leaders_share
+from osprey_env.engine.game_flow import leaders_share
 from osprey_env.engine.moves import clearable, is_sweep, won_by
 from osprey_env.engine.state import MAX_HAND_SIZE, State, seat_after, unseen_by, variant_of
 from osprey_env.engine.variants import VARIANTS, Variant, tabulate

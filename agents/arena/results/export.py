@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.arena.cross_play import singles_in
-from agents.arena.plan import Plan
+from agents.arena.planning.cross_play import singles_in
+from agents.arena.planning.plan import Plan
+from agents.arena.planning.schedule import CROSS_PLAY
 from agents.arena.results.standing import Standing
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
 from agents.arena.running.block import offenders, settled
-from agents.arena.schedule import CROSS_PLAY
 from osprey_env.support.outputs import FileKind, starts_with, writing
 
 _UNKNOWN = "py:FILE.py:NAME"

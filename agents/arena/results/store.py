@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from agents.arena.growth import cannot_shrink, reconciled
-from agents.arena.plan import MAX_BLOCK, Plan, members_of
+from agents.arena.planning.plan import MAX_BLOCK, Plan, members_of
 from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
+from agents.arena.resuming.growth import cannot_shrink, reconciled
 from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.one_game.game import Game
 from osprey_env.data.records import Notes, Record, kept_notes

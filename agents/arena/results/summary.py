@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from agents.arena.cross_play import singles_in, team_numbers
-from agents.arena.results import results_in_words
+from agents.arena.planning.cross_play import singles_in, team_numbers
+from agents.arena.results import formatting as results_in_words
 from agents.arena.results.standing import Standing
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import is_forfeit

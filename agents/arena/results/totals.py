@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.arena.plan import MAX_BLOCK, Plan
+from agents.arena.planning.plan import MAX_BLOCK, Plan
 from agents.arena.running.block import Block, merged, offenders, settled
 from agents.arena.statistics import Estimate, Evidence, verdict, weigh
 from agents.arena.statistics.intervals import interval_from_sums

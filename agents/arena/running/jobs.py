@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agents.arena.running.block import Block, Played
 from agents.arena.running.executors import Pool
 from agents.arena.running.runner import Runner
-from agents.arena.running.sending import packed, received, to_send
+from agents.arena.running.serialization import packed, received, to_send
 from osprey_env.support.errors import OspreyError
 
 _JOB_SECONDS, _BATCHED_JOB_SECONDS = 1.0, 10.0  # Large batches need longer jobs.

@@ -7,14 +7,14 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from agents.arena.plan import Entrant, Plan
+from agents.arena.planning.plan import Entrant, Plan
 from agents.arena.running.block import Block, Played
 from agents.arena.running.in_flight import InFlight
-from agents.arena.running.scorebook import Scorebook
+from agents.arena.running.job_games import Scorebook
 from agents.arena.running.separate_decks import SeparateDecks, repeats_in
-from agents.arena.timing.timed import with_limits
-from agents.players.compiled import CompiledDispatcher
-from agents.players.wrappers.guards import Refereed, Retrying
+from agents.arena.running.time_limits import with_limits
+from agents.players.compiled_dispatcher import CompiledDispatcher
+from agents.players.wrappers.error_handling import Refereed, Retrying
 from osprey_env.core.many_games.game_loop import GameLoop, Questions
 from osprey_env.core.many_games.tables import Outcomes
 from osprey_env.core.players.answers import Answers

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from agents.arena.plan import Plan
+from agents.arena.planning.plan import Plan
 from agents.players.wrappers.wrapper import Wrapper
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers

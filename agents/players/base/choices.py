@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from osprey_env.core.batches.views import Views
-from osprey_env.engine.chance import derive, pick
 from osprey_env.engine.listing import list_all
 from osprey_env.engine.moves import MAX_MOVES
+from osprey_env.engine.rng import derive, pick
 from osprey_env.engine.state import States
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.signatures import Floats, Ints

@@ -2,7 +2,7 @@
 
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.repertoire import Repertoire
+from osprey_env.core.players.trained_rules import Repertoire
 from osprey_env.core.ruleset.rules import Rules
 
 

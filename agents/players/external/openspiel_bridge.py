@@ -15,7 +15,7 @@ from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.dispatcher import Dispatcher
 from osprey_env.core.players.player import views_to_move
-from osprey_env.core.players.policy_of import PolicyOf
+from osprey_env.core.players.player_policy import PolicyOf
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.openspiel_game import NAME, OspreyGame, OspreyState, parameters_of

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from agents.players.base.action_player import ActionPlayer
-from agents.players.external.python_code import takes_seeds
+from agents.user_code.loading import takes_seeds
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.repertoire import repertoire_for
+from osprey_env.core.players.trained_rules import repertoire_for
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked

@@ -23,7 +23,7 @@ from osprey_env.core.players.adapters import RememberingAdapter
 from osprey_env.core.players.answers import blaming
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.repertoire import Repertoire
+from osprey_env.core.players.trained_rules import Repertoire
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked

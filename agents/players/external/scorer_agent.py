@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from agents.players.base.trained_player import TrainedPlayer
-from agents.players.external.python_code import takes_seeds
+from agents.user_code.loading import takes_seeds
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.player import GameNumbers
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.repertoire import Repertoire, repertoire_for
+from osprey_env.core.players.trained_rules import Repertoire, repertoire_for
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from agents import run_files
-from agents.players.external.python_code import moved_code
 from agents.players.networks.forward_pass import ESTIMATE_GAIN
 from agents.players.networks.network import Layer, Network
 from agents.players.networks.tensor_file import Tensors, read_tensors, write_tensors
+from agents.user_code.loading import moved_code
 from osprey_env.core.ruleset.rules import Rules, rules_from
 from osprey_env.support.checks import Unchecked, real_number
 from osprey_env.support.errors import OspreyError, brief, printable

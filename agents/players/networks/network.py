@@ -12,7 +12,7 @@ from agents.players.base.action_player import ActionPlayer
 from agents.players.base.choices import Choices
 from agents.players.base.trained_player import TrainedPlayer
 from agents.players.base.value_player import ValuePlayer
-from agents.players.compiled import playout_for
+from agents.players.compiled_dispatcher import playout_for
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.networks.open_moves import next_actions
 from osprey_env.core.batches.layout import Seen
@@ -20,7 +20,7 @@ from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.players.player import CompiledForm
-from osprey_env.core.players.repertoire import Repertoire
+from osprey_env.core.players.trained_rules import Repertoire
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import nn
 
-from agents.players.external.python_code import loading, takes
 from agents.players.external.scorer_agent import FunctionScorer
 from agents.players.networks.forward_pass import ESTIMATE_GAIN
 from agents.players.networks.module_inputs import NamedInputs
 from agents.players.networks.tensor_file import Tensors, checksum
+from agents.user_code.loading import loading, takes
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.answers import blaming
 from osprey_env.core.players.player import CompiledForm
-from osprey_env.core.players.repertoire import Repertoire
+from osprey_env.core.players.trained_rules import Repertoire
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import CLASSIC, Rules
 from osprey_env.features.move_features import FEATURE_COUNTS

@@ -20,11 +20,11 @@ from agents.players.base.choices import (
     span,
 )
 from agents.players.base.trained_player import TrainedPlayer
-from agents.players.baselines import narrow_down
+from agents.players.baseline_kernels import narrow_down
 from agents.players.networks.forward_pass import score_moves
 from agents.players.networks.network import Network
-from agents.players.networks.shipped import ShippedPlayer
-from agents.players.search.guided import (
+from agents.players.networks.pretrained import ShippedPlayer
+from agents.players.search.network_playouts import (
     Guide,
     begin_search,
     likelihood,
@@ -32,13 +32,13 @@ from agents.players.search.guided import (
     play_out,
     work_done,
 )
-from agents.players.search.outlook import prepare_outlook
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
 from agents.players.search.rollouts import is_deal_known
+from agents.players.search.round_values import prepare_outlook
 from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.traits import EXPECTED_SCORE, Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.engine.chance import derive, uniform
+from osprey_env.engine.rng import derive, uniform
 from osprey_env.engine.sampling import (
     count_worlds,
     empty_world_counts,
@@ -46,7 +46,7 @@ from osprey_env.engine.sampling import (
     world_count_columns,
 )
 from osprey_env.engine.state import STATE, State, full_deal, side_of
-from osprey_env.features.race import lead_value
+from osprey_env.features.lead_estimates import lead_value
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import clear, copy, scratch
 from osprey_env.jit.signatures import FloatRows, Record

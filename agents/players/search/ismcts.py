@@ -13,14 +13,14 @@ import numpy as np
 
 from agents.players.base.choices import Choices
 from agents.players.base.value_player import ValuePlayer
-from agents.players.baselines import greedy_move
+from agents.players.baseline_kernels import greedy_move
+from agents.players.search.last_deal_search import payoff
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
-from agents.players.search.solver import payoff
 from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.traits import Traits
-from osprey_env.engine.chance import derive, pick
-from osprey_env.engine.course import play_in_round
+from osprey_env.engine.game_flow import play_in_round
 from osprey_env.engine.moves import MAX_MOVES, is_legal, list_moves
+from osprey_env.engine.rng import derive, pick
 from osprey_env.engine.sampling import (
     count_worlds,
     empty_world_counts,

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.players.base.choices import best_of
-from agents.players.baselines import expert_values, narrow_down
+from agents.players.baseline_kernels import expert_values, narrow_down
 from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.search.parameters import PARAMS
-from osprey_env.engine.course import make_move, play_in_round, reopen_round, rewind_deal
+from osprey_env.engine.game_flow import make_move, play_in_round, reopen_round, rewind_deal
 from osprey_env.engine.history import move_on
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.state import MAX_PLAYERS, STATE, State, full_deal, seats_of

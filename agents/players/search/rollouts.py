@@ -18,14 +18,14 @@ from agents.players.base.choices import (
     span,
 )
 from agents.players.base.value_player import ValuePlayer
-from agents.players.baselines import expert_values, greedy_values, narrow_down
+from agents.players.baseline_kernels import expert_values, greedy_values, narrow_down
+from agents.players.search.last_deal_search import is_affordable, payoff, scaled_margin, solve
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
-from agents.players.search.solver import is_affordable, payoff, scaled_margin, solve
 from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.traits import Traits
-from osprey_env.engine.chance import derive
-from osprey_env.engine.course import play_in_round
+from osprey_env.engine.game_flow import play_in_round
 from osprey_env.engine.moves import MAX_MOVES, list_moves
+from osprey_env.engine.rng import derive
 from osprey_env.engine.sampling import (
     count_worlds,
     empty_world_counts,

@@ -4,7 +4,7 @@ import numpy as np
 
 from agents.players.solving.positions import DEALER, LEADER, Positions, Setting, seat_of, set_up
 from agents.players.solving.subgame import MAX_DEPTH, first_hand_of, next_hand_of
-from osprey_env.engine.course import play_in_round
+from osprey_env.engine.game_flow import play_in_round
 from osprey_env.engine.moves import list_moves
 from osprey_env.engine.scoring import share_of_win
 from osprey_env.engine.state import STATE, State, States, unseen_by

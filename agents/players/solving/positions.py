@@ -9,10 +9,10 @@ import numpy as np
 from osprey_env.core.ruleset.notation import set_of
 from osprey_env.core.ruleset.rules import Rules, blank_states
 from osprey_env.engine.cards import CARD_IDS, CLUBS, RANKS, SET_BITS, SUITS, only, rank_of
-from osprey_env.engine.chance import derive
-from osprey_env.engine.course import clear_hands, deal, open_round, start_game
+from osprey_env.engine.game_flow import clear_hands, deal, open_round, start_game
 from osprey_env.engine.history import forget_moves
 from osprey_env.engine.moves import matches_of, set_table
+from osprey_env.engine.rng import derive
 from osprey_env.engine.scoring import ITEMS, prime_sum
 from osprey_env.engine.state import DECK_END, NOBODY, OPTIONAL, STATE, State, States
 from osprey_env.engine.variants import EACH, MOST, PRIME

@@ -49,10 +49,10 @@ from osprey_env.core.players.player import CompiledForm, GameNumbers, Player
 from osprey_env.core.players.traits import EXPECTED_SCORE, Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.cards import CARD_IDS, only
-from osprey_env.engine.chance import derive
-from osprey_env.engine.course import rewind_deal
+from osprey_env.engine.game_flow import rewind_deal
 from osprey_env.engine.history import move_on
 from osprey_env.engine.moves import MAX_MOVES, captured_by, move_of, played_by
+from osprey_env.engine.rng import derive
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, States, full_deal
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, each, lowest, scratch

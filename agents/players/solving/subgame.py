@@ -30,10 +30,10 @@ from agents.players.solving.positions import (
     unplayed,
 )
 from osprey_env.engine.cards import CARD_IDS, below, nth, only
-from osprey_env.engine.chance import derive
-from osprey_env.engine.course import make_move, score_round
+from osprey_env.engine.game_flow import make_move, score_round
 from osprey_env.engine.history import note_move
 from osprey_env.engine.moves import MAX_MOVES, list_moves, move_of, playable_cards, played_by
+from osprey_env.engine.rng import derive
 from osprey_env.engine.scoring import share_of_win
 from osprey_env.engine.state import (
     MAX_HAND_SIZE,

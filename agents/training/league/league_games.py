@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from agents.training.config import TrainConfig
+from agents.training.league.members import League
 from agents.training.league.opposition import PRESENT_SELF, LeagueOpposition
-from agents.training.league.roster import League
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.many_games.tables import Outcomes, Tables

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from agents.players.compiled import CompiledDispatcher
+from agents.players.compiled_dispatcher import CompiledDispatcher
 from agents.training.config import TrainConfig
-from agents.training.league.roster import League
+from agents.training.league.members import League
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.uniform import RandomAgent
+from osprey_env.core.players.random_player import RandomAgent
 from osprey_env.envs.opponents import Opposition
 
 PRESENT_SELF = 0  # This is its place among the players. The league's members follow it.

@@ -11,7 +11,7 @@ from agents.training.config import TrainConfig
 from agents.training.learners.modules import frozen
 from agents.training.learners.move_learner import MoveLearner
 from agents.training.learners.protocol import Setup
-from agents.training.learners.teaching import Opinions, load_teacher, opinions_of
+from agents.training.learners.teacher import Opinions, load_teacher, opinions_of
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import blaming

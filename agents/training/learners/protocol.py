@@ -11,7 +11,7 @@ from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.network import Network
 from agents.training.config import TrainConfig
 from agents.training.league.league_games import LeagueGames
-from agents.training.league.roster import League
+from agents.training.league.members import League
 from agents.training.loop.worker_group import WorkerGroup
 
 

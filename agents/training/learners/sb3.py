@@ -12,8 +12,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from agents.players.networks.network import Network
 from agents.training.config import TrainConfig
+from agents.training.league.members import League
 from agents.training.league.opposition import LeagueOpposition
-from agents.training.league.roster import League
 from agents.training.learners.modules import adopt, network_of
 from agents.training.learners.protocol import Setup
 from agents.training.policy import MoveScorerPolicy

@@ -10,22 +10,21 @@ import numpy as np
 import torch
 from numba.core import event
 
-from agents.arena.best_response import best_response
-from agents.arena.entrants import named
+from agents.arena.planning.entrants import named
 from agents.arena.running.block import refuse_forfeits
 from agents.arena.running.executors import worker_number
 from agents.arena.statistics import Estimate
 from agents.arena.tournament import tournament
-from agents.players.external.python_code import loading
 from agents.players.loading import Source, load_player
 from agents.players.networks.agent_file import AnyNetwork, network_from
 from agents.players.networks.tensor_file import Tensors
 from agents.players.networks.torch_module import ModuleNetwork
+from agents.players.solving.best_response import best_response
 from agents.players.solving.size import is_duel_of_one_round
-from agents.players.wrappers.guards import Blamed
+from agents.players.wrappers.error_handling import Blamed
 from agents.players.wrappers.mixed import Mixed
 from agents.training.config import SELF, TrainConfig
-from agents.training.league.roster import PAST_SELF, League, Member
+from agents.training.league.members import PAST_SELF, League, Member
 from agents.training.learners.distillation import Distillation
 from agents.training.learners.modules import agent_on, frozen, new_module, one_thread
 from agents.training.learners.move_ppo import MovePpo
@@ -36,7 +35,8 @@ from agents.training.loop.worker_group import WorkerGroup, WorkerLost
 from agents.training.precompile import kernels_for
 from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
 from agents.training.storage.saved_state import SavedState, prefixed, under
-from osprey_env.core.many_games.worlds import has_more_leaves
+from agents.user_code.loading import loading
+from osprey_env.core.many_games.game_tree import has_more_leaves
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent

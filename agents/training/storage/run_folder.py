@@ -17,7 +17,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from agents import run_files
 from agents.players.networks.agent_file import AnyNetwork, save_network
 from agents.training.config import TrainConfig
-from agents.training.league.roster import League
+from agents.training.league.members import League
 from agents.training.progress import PROGRESS_VERSION, YARDSTICKS, Progress
 from agents.training.storage.saved_state import prefixed, save_state
 from osprey_env.support.checks import Unchecked

@@ -10,7 +10,7 @@ import torch
 
 from agents.players.networks.tensor_file import Tensors, read_tensors, write_tensors
 from agents.players.networks.torch_module import arrays_of
-from agents.training.league.roster import League
+from agents.training.league.members import League
 from agents.training.progress import Progress
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents import run_files
-from agents.arena.entrants import named
-from agents.players.external.python_code import arguments_of, parts_of_code
+from agents.arena.planning.entrants import named
 from agents.players.loading import split_code
 from agents.training.config import TrainConfig, is_code, read_config
 from agents.training.progress import read_progress
 from agents.training.resuming import with_code_as_policy
 from agents.training.studies.sweep import folder_of, read_sweep
+from agents.user_code.loading import arguments_of, parts_of_code
 from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief

@@ -20,7 +20,7 @@ from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE, SLOT
 from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.state import MAX_TURNS, NO_MOVE, NOBODY, empty_states
-from osprey_env.features.race import lead_values
+from osprey_env.features.lead_estimates import lead_values
 from osprey_env.jit.compiler import Function
 from osprey_env.support.checks import (
     Unchecked,

@@ -11,13 +11,13 @@ from osprey_env.core.one_game import placement
 from osprey_env.core.one_game.json_text import views_as_json
 from osprey_env.core.one_game.move import Move, code_of, move_from, refuse_action, refuse_move
 from osprey_env.core.one_game.observation import FULL_STATE_HIGHS, Observation, observation_of
-from osprey_env.core.one_game.prose import tell_view
 from osprey_env.core.one_game.public_state import Past, PublicState, copy_states
 from osprey_env.core.one_game.tally import ItemScore, Tally, score_sheet
+from osprey_env.core.one_game.view_text import tell_view
 from osprey_env.core.ruleset.notation import ids_in, names_of, set_of
 from osprey_env.core.ruleset.rules import Rules, blank_states, checked_rules, reward_number
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
-from osprey_env.engine import course, single
+from osprey_env.engine import game_flow, single
 from osprey_env.engine.actions import action_towards
 from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.encoding import encode_everything
@@ -185,7 +185,7 @@ class Game(PublicState):
         """End the game against the side to move."""
         if self.is_over:
             raise IllegalMove("the game is over")
-        course.forfeit(self._state[0])
+        game_flow.forfeit(self._state[0])
         self.just_scored = True
 
     def observe(self, seat: int | None = None) -> Observation:
@@ -215,7 +215,7 @@ class Game(PublicState):
         """Replace the deck of a round in which nobody has moved."""
         order = placement.checked_deck(self.rules, deck)
         self._state["deck"][0, -len(order) :] = order
-        course.open_round(self._state[0])
+        game_flow.open_round(self._state[0])
         self._seat = self._state["seat"].item()
         self._decks = (*self._decks[:-1], self._deck())
 

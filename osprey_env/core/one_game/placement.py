@@ -11,7 +11,7 @@ from osprey_env.core.ruleset.notation import distinct_ids, ids_in, names_of, set
 from osprey_env.core.ruleset.packs import advising_on, check_fit, is_fit
 from osprey_env.core.ruleset.rules import Rules, blank_states
 from osprey_env.engine import single
-from osprey_env.engine.course import opening_sweeps
+from osprey_env.engine.game_flow import opening_sweeps
 from osprey_env.engine.state import DECK_END, NOBODY, side_pile
 from osprey_env.support.checks import Unchecked, whole_number
 from osprey_env.support.errors import OspreyError, brief

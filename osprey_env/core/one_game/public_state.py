@@ -11,7 +11,7 @@ from osprey_env.core.ruleset.rules import Rules, rules_of
 from osprey_env.core.unpickling import restore
 from osprey_env.engine import batch, single
 from osprey_env.engine.cards import CLUBS, SUITS
-from osprey_env.engine.course import last_capturer_after
+from osprey_env.engine.game_flow import last_capturer_after
 from osprey_env.engine.moves import is_sweep, table_after
 from osprey_env.engine.state import MAX_TURNS, NOBODY, STATE
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena import tree_response
+from agents.players.solving import tree_response
 from osprey_env import Game, OspreyError, Rules, Views
 from tests import referee
 from tests.helpers import ROOT, SAMPLES, positions, slow

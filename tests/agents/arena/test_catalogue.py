@@ -1,5 +1,5 @@
 import agents
-from agents.arena.results.catalogue import Catalogue, Filter
+from agents.analysis.game_index import Catalogue, Filter
 from agents.arena.results.saved_games import saved_game, saved_games
 from osprey_env import Rules, write_records
 from tests.helpers import after

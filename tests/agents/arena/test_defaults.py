@@ -140,7 +140,7 @@ def test_an_unfinished_run_is_entered_as_its_checkpoint(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("agents.players.wrappers.guards.PAUSES", (0, 0, 0))
+    monkeypatch.setattr("agents.players.wrappers.error_handling.PAUSES", (0, 0, 0))
 
 
 def service(is_down):

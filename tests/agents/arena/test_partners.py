@@ -10,7 +10,7 @@ import pytest
 import agents
 from agents.arena.results.export import commands_for
 from agents.arena.results.saved_games import saved_games
-from agents.players.compiled import CompiledDispatcher
+from agents.players.compiled_dispatcher import CompiledDispatcher
 from osprey_env import Game, OspreyError, Rules
 from tests.helpers import SAMPLES, player
 

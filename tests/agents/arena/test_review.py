@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.reviews import archive, findings, reviewer
+from agents.analysis.reviews import cache, review, run_review
 from agents.players.search.champion import Champion
 from osprey_env import Game, OspreyError, Record, Rules, read_records, write_records
 from tests.helpers import SAMPLES, after
@@ -20,7 +20,7 @@ QUICK = "champion:worlds=8"
 
 @pytest.fixture
 def games(tmp_path, monkeypatch):
-    monkeypatch.setattr(reviewer, "_SECOND_LOOKS", ((12, 2), (10, 4)))
+    monkeypatch.setattr(run_review, "_SECOND_LOOKS", ((12, 2), (10, 4)))
     agents.tournament(["random", "expert"], decks=3, out=tmp_path / "games.sqlite")
     return tmp_path / "games.sqlite"
 
@@ -40,7 +40,7 @@ def test_the_interval_covers_when_the_games_of_a_deck_go_together():
     rng, covered = np.random.default_rng(0), 0
     for _ in range(1000):
         counts = rng.integers(1, 5, 150)
-        estimate = findings._ratio_interval(counts * rng.exponential(0.2, 150), counts, 24)
+        estimate = review._ratio_interval(counts * rng.exponential(0.2, 150), counts, 24)
         covered += estimate.low < 0.2 < estimate.high
     assert 925 <= covered <= 970
 
@@ -175,13 +175,13 @@ def test_a_review_goes_on_if_the_disk_fills(tmp_path, monkeypatch, is_searched):
         shutil.copy(tmp_path / "copy.review", tmp_path / "games.review")
         with contextlib.closing(sqlite3.connect(tmp_path / "games.review")) as db:
             db.executescript("DELETE FROM latest; VACUUM")
-    with_tables = archive._with_tables
+    with_tables = cache._with_tables
 
     def on_a_full_disk(where):
         db = with_tables(where)
         return db if where == ":memory:" else db.execute("PRAGMA max_page_count = 1").connection
 
-    monkeypatch.setattr(archive, "_with_tables", on_a_full_disk)
+    monkeypatch.setattr(cache, "_with_tables", on_a_full_disk)
     with pytest.warns(UserWarning, match="not kept.*disk is full") as caught:
         found = agents.review(path, "nash").as_dict()
     assert len(caught) == 1 and found == expected | {"file": str(path)}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.schedule import Schedule
+from agents.arena.planning.schedule import Schedule
 from agents.arena.statistics import (
     Evidence,
     bradley_terry,

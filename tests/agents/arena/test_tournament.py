@@ -15,12 +15,12 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 
 import agents
-from agents.arena.plan import Entrant, Plan
+from agents.arena.planning.plan import Entrant, Plan
 from agents.arena.results.export import commands_for, write_games
 from agents.arena.results.saved_games import saved_game, saved_games
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import Block, outcome_type
-from agents.players.compiled import CompiledDispatcher
+from agents.players.compiled_dispatcher import CompiledDispatcher
 from osprey_env import Game, Move, OspreyError, Rules
 from tests.helpers import EVERY_TABLE, OSPREY, SAMPLES, run_python, slow, wait_for
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.timing.timed import Timed
-from agents.players.wrappers.guards import Blamed, Refereed
+from agents.arena.running.time_limits import Timed
+from agents.players.wrappers.error_handling import Blamed, Refereed
 from osprey_env import Rules
 from osprey_env.core.players.player_agent import PlayerAgent
 from tests.helpers import EVERY_AGENT, ROOT, SAMPLES, player

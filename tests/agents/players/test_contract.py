@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.datasets.collection import Collection
+from agents.analysis.datasets.collection import Collection
 from agents.arena.running.executors import open_pool
 from agents.players.wrappers.wrapper import Wrapper
 from agents.training.league.league_games import LeagueGames
-from agents.training.league.roster import League
+from agents.training.league.members import League
 from osprey_env import Game, OspreyError, Rules, Tables, Views
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent

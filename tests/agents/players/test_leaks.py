@@ -65,7 +65,9 @@ def in_a_tournament(agent, rules, games):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("agents.arena.tournament._block_size", lambda *_, **__: PAIRS)
             patch.setattr("agents.arena.running.jobs._MAX_GAMES", PAIRS)
-            patch.setattr("agents.players.compiled._KINDS", {})  # Those moves are tested as equal.
+            patch.setattr(
+                "agents.players.compiled_dispatcher._KINDS", {}
+            )  # Those moves are tested as equal.
             agents.tournament({"one": agent, "other": agent}, rules, decks=PAIRS)
 
     return first_moves(games, start)

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.interactive.sitting import Sitting
+from agents.interactive.game_session import Sitting
 from osprey_env import Game, Rules
 from tests.helpers import player, slow
 

@@ -16,7 +16,7 @@ import pytest
 
 import agents
 from agents.arena.results.saved_games import saved_games
-from agents.interactive.sitting import Sitting
+from agents.interactive.game_session import Sitting
 from agents.processes.pipes import through_socket
 from osprey_env import Game, Move, OspreyError, Rules, card_name, read_records
 from tests.agents.players.kinds import Remembering, mock_bot

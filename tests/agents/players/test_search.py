@@ -10,18 +10,18 @@ import pytest
 import agents
 from agents.players.base.choices import choices_in_chunks
 from agents.players.loading import load_player
-from agents.players.networks.shipped import WEIGHTS
+from agents.players.networks.pretrained import WEIGHTS
 from agents.players.search.champion import Champion, evaluate_as_champion
-from agents.players.search.guided import new_guide, work_done
 from agents.players.search.ismcts import NODE, evaluate_by_ismcts
+from agents.players.search.last_deal_search import solve
+from agents.players.search.network_playouts import new_guide, work_done
 from agents.players.search.opponent_model import likelihood_of, new_model, read_styles
-from agents.players.search.outlook import OUTLOOK, prepare_outlook, win_probability
 from agents.players.search.parameters import PARAMS
 from agents.players.search.rollouts import Search, evaluate_by_rollouts
-from agents.players.search.solver import solve
+from agents.players.search.round_values import OUTLOOK, prepare_outlook, win_probability
 from osprey_env import Game, OspreyError, Record, Rules, Views
 from osprey_env.core.one_game.move import code_of
-from osprey_env.engine.course import play_in_round, reopen_round
+from osprey_env.engine.game_flow import play_in_round, reopen_round
 from osprey_env.engine.sampling import empty_world_counts
 from tests.helpers import (
     EVERY_AGENT,

@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.best_response import best_response, goes_by_deals
-from agents.arena.tree_response import scores_by_tree
 from agents.players.loading import load_player
 from agents.players.networks.tensor_file import read_tensors, write_tensors
+from agents.players.solving.best_response import best_response, goes_by_deals
 from agents.players.solving.positions import alike_cards
 from agents.players.solving.size import deal_sizes
+from agents.players.solving.tree_response import scores_by_tree
 from osprey_env import Game, OspreyError, Rules, Tables, Views
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.policy_of import PolicyOf
+from osprey_env.core.players.player_policy import PolicyOf
 from osprey_env.core.players.traits import Traits
 from tests.helpers import SAMPLES, slow
 

@@ -9,7 +9,7 @@ import torch
 import agents
 from agents.players.loading import load_player
 from agents.training.learners import distillation
-from agents.training.learners.teaching import opinions_of
+from agents.training.learners.teacher import opinions_of
 from osprey_env import OspreyError, Rules, Tables
 from tests.agents.training.runs import TINY, TINY_FLAGS
 from tests.helpers import SAMPLES

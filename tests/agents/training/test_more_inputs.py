@@ -10,7 +10,7 @@ from torch import nn
 import agents
 from agents.players.loading import load_player
 from agents.training.league.league_games import LeagueGames
-from agents.training.league.roster import League
+from agents.training.league.members import League
 from osprey_env import Game, OspreyError, Rules, Tables, split_observation
 from tests.agents.training.runs import TINY, state_of
 from tests.helpers import ROOT, network_of, slow

@@ -9,7 +9,7 @@ import torch
 import agents
 from agents.players.networks.forward_pass import ESTIMATE_GAIN
 from agents.training.league.league_games import LeagueGames, Turns
-from agents.training.league.roster import League
+from agents.training.league.members import League
 from agents.training.learners.adam import FlatAdam
 from agents.training.learners.modules import agent_on, scorer_layers
 from agents.training.learners.passes import AutogradPasses, SparsePasses

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecFram
 import agents
 from agents.training import policy as scorer
 from agents.training.config import MAX_PAST_SELVES
-from agents.training.league.roster import League, Member
+from agents.training.league.members import League, Member
 from agents.training.learners.modules import adopt
 from agents.training.learners.sb3 import LeagueEnv
 from osprey_env import OspreyError, Rules, Views

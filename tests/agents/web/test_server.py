@@ -239,7 +239,7 @@ def test_the_usual_adviser_is_fit_for_the_game(rules, usual, warned):
 
 
 def test_the_page_shows_a_reviews_own_figures_until_the_file_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr("agents.arena.reviews.reviewer._SECOND_LOOKS", ((4, 2), (2, 3)))
+    monkeypatch.setattr("agents.analysis.reviews.run_review._SECOND_LOOKS", ((4, 2), (2, 3)))
     write_records(out := tmp_path / "games", after(Rules(), 0, None))
     client, name = serving(["expert"], out), "champion:worlds=8"
     assert client.get("/api/files/0?by_loss=true").status_code == 400

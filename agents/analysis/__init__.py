@@ -1,0 +1,1 @@
+"""What is found out about players: reviews, comparisons, exploitability, checks and datasets."""

@@ -1,0 +1,1 @@
+"""Comparing training methods, each with several seeds."""

@@ -1,0 +1,1 @@
+"""A tournament or a review as an HTML file."""

@@ -1,0 +1,113 @@
+"""Asking an adviser for its figures, here or on workers, unless the archive already has them."""
+
+import functools
+import importlib.metadata
+import itertools
+import os
+import pickle
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.analysis.reviews.cache import WHOLE_GAME, Archive, Topic, digest_of_game
+from agents.arena.running.executors import Pool
+from agents.arena.running.serialization import packed
+from agents.players.loading import Source, load_player
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.move import code_of
+from osprey_env.core.players.player import Player
+from osprey_env.core.seeds import derive_keys, key_of
+from osprey_env.data.records import Record
+
+_VIEWS_IN_A_JOB = 256
+
+
+class Question(NamedTuple):
+    """Some positions, and the code of the move that was played in each."""
+
+    topic: Topic
+    views: Views
+    played: np.ndarray
+
+
+def question_on(record: Record) -> Question:
+    """One search of every move of a game."""
+    positions = itertools.islice(record.positions(), len(record.moves))
+    views = Views.of([game.view() for game in positions])
+    played = np.array([*map(code_of, record.moves)], np.int64)
+    return Question(Topic(digest_of_game(record), WHOLE_GAME, 1), views, played)
+
+
+class Adviser:
+    """A search's seed comes from the review's seed and the view, so workers change nothing."""
+
+    def __init__(
+        self, player: Player, source: Source, seed: int, pool: Pool, archive: Archive
+    ) -> None:
+        self._pool, self._archive = pool, archive
+        version = importlib.metadata.version("osprey-env")
+        self.key = f"{player.identity.weights_hash} {player.identity.effort} {version} {seed}"
+        key = key_of(seed, "review")
+        if pool.submit is None:
+            self._work = functools.partial(_search, player, key)
+        else:  # A solution can be large, so a worker loads for itself whatever has a name.
+            sent = packed(source if isinstance(source, str | os.PathLike) else player)
+            self._work = functools.partial(_search_on_worker, sent, key)
+
+    def figures(self, questions: Iterable[Question]) -> Iterator[tuple[Question, np.ndarray]]:
+        """Yield each question with its expected scores, by search and legal move.
+
+        A move that the adviser passed over has NaN. The move that was played never does.
+        """
+        jobs, again = itertools.tee(map(self._with_kept, _in_jobs(questions)))
+        missing = ([each for each in job if each.topic not in kept] for job, kept in again)
+        for (job, kept), new in zip(jobs, self._pool.map(self._work, missing), strict=True):
+            self._archive.add(self.key, new)
+            known = kept | new
+            yield from ((question, known[question.topic]) for question in job)
+
+    def _with_kept(self, job: list[Question]) -> tuple[list[Question], dict[Topic, np.ndarray]]:
+        kept: dict[Topic, np.ndarray] = {}
+        for question in job:
+            kept |= self._archive.opinions(self.key, question.topic.game)
+            figures = kept.get(question.topic)
+            if figures is not None and figures.shape[1] != len(question.views.legal_moves()):
+                raise self._archive.damaged()
+        return job, kept
+
+
+def _in_jobs(questions: Iterable[Question]) -> Iterator[list[Question]]:
+    job, size = [], 0
+    for question in questions:
+        job.append(question)
+        size += len(question.views) * question.topic.searches
+        if size >= _VIEWS_IN_A_JOB:
+            yield job
+            job, size = [], 0
+    yield job
+
+
+def _search(player: Player, key: int, questions: Sequence[Question]) -> dict[Topic, np.ndarray]:
+    opinions = {}
+    for topic, views, played in questions:
+        # The searches are numbered from their count on, so no two topics of a view share a seed.
+        numbers, rows = np.divmod(np.arange(topic.searches * len(views)), len(views))
+        seeds = derive_keys(derive_keys(key, views.hashes())[rows], topic.searches + numbers)
+        values = player.values(views.take(rows), seeds, played[rows])
+        # A search also rewards the margin, which can take its figure past 0 or 1.
+        opinions[topic] = values.clip(0, 1).reshape(topic.searches, -1)
+    return opinions
+
+
+def _search_on_worker(
+    sent: bytes, key: int, questions: Sequence[Question]
+) -> dict[Topic, np.ndarray]:
+    with warnings.catch_warnings(action="ignore"):  # The parent has given the adviser's warnings.
+        return _search(_received(sent), key, questions)
+
+
+@functools.lru_cache(maxsize=1)
+def _received(sent: bytes) -> Player:
+    return load_player("the adviser", pickle.loads(sent))

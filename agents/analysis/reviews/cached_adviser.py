@@ -1,0 +1,46 @@
+"""A review's figures on one game, as an adviser that has no need to search."""
+
+import numpy as np
+
+from agents.analysis.reviews.adviser import question_on
+from agents.analysis.reviews.cache import WHOLE_GAME, Archive, Latest
+from osprey_env.core.batches.views import Views
+from osprey_env.core.one_game.game import View
+from osprey_env.core.players.player import Player
+from osprey_env.core.players.traits import EXPECTED_SCORE, Traits
+from osprey_env.core.ruleset.rules import Rules
+from osprey_env.data.records import Record
+
+
+class KeptOpinions(Player):
+    """It gives values for the positions of that game, and does not play."""
+
+    traits = Traits(unit=EXPECTED_SCORE)
+
+    def __init__(self, figures: dict[View, np.ndarray], warning: str | None) -> None:
+        self._figures, self._warning = figures, warning
+
+    @classmethod
+    def on(cls, record: Record, archive: Archive, review: Latest) -> "KeptOpinions | None":
+        """None if the game was not reviewed. Each move has the figures of its hardest search."""
+        whole, views, _ = question_on(record)
+        opinions = archive.opinions(review.adviser, whole.game)
+        if whole not in opinions:
+            return None
+        offsets = views.legal_moves().offsets
+        by_move = np.split(opinions.pop(whole)[0], offsets[1:-1])
+        for topic in sorted(each for each in opinions if WHOLE_GAME < each.move <= len(views)):
+            by_move[topic.move - 1] = opinions[topic].mean(axis=0)
+        if [*map(len, by_move)] != np.diff(offsets).tolist():
+            raise archive.damaged()
+        return cls(dict(zip(views, by_move, strict=True)), "; ".join(review.warnings) or None)
+
+    def values(
+        self, views: Views, seeds: np.ndarray, required: np.ndarray | None = None
+    ) -> np.ndarray:
+        return np.concatenate([self._figures[view] for view in views])
+
+    def check_rules(
+        self, rules: Rules, name: str | None = None, *, dry_run: bool = False
+    ) -> str | None:
+        return self._warning

@@ -1,0 +1,114 @@
+"""Reviewing a file of games."""
+
+import contextlib
+import itertools
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from agents.analysis.reviews.adviser import Adviser, question_on
+from agents.analysis.reviews.cache import Archive, Latest, digest_of_file
+from agents.analysis.reviews.losses import Ledger
+from agents.analysis.reviews.review import Review, Scope
+from agents.arena.planning.entrants import named
+from agents.arena.results.saved_games import count_by_rules, saved_games
+from agents.arena.running.executors import open_pool
+from agents.display.status import reporting, working
+from agents.players.base.value_player import kernels_to_play
+from agents.players.loading import Source, load_player
+from osprey_env.core.players.traits import EXPECTED_SCORE
+from osprey_env.core.seeds import MAX_SEED
+from osprey_env.data.records import Record
+from osprey_env.jit.building import compile_ahead
+from osprey_env.support.checks import checked_path, whole_number
+from osprey_env.support.errors import OspreyError
+
+# The greatest of many noisy losses are too great on average (the winner's curse). So each entrant's
+# worst moves are searched afresh, in two steps. Each step has its number of moves and of searches.
+_SECOND_LOOKS = (100, 4), (20, 32)
+_WORST_LISTED = 10
+_SEARCHES_IN_A_GAME = 48  # Progress counts this many searches of a second look as one game.
+
+
+def review(
+    path: str | os.PathLike[str],
+    adviser: Source = "champion",
+    *,
+    games: int | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    progress: Callable[[int, int], None] | bool | None = None,
+) -> Review:
+    """Judge every move in a file of games by an adviser's opinion. See `docs/reviews.md`.
+
+    What it finds is kept in a file beside that one, and is used again.
+
+    Args:
+        path: A tournament's results, or a file of records.
+        adviser: An agent whose figures are expected scores: `champion`, or a solution.
+        games: How many of the file's first games to review. By default, all.
+        seed: Seeds the adviser's searches.
+        workers: How many local processes search.
+        progress: True shows a progress bar. A function is called with the work done and planned.
+    """
+    path, seed = checked_path("the file", path), whole_number("seed", seed, 0, MAX_SEED)
+    most = None if games is None else whole_number("games", games, 1, 2**62)
+    reports = reporting(progress, working, "reviewing")
+    player, (name,) = load_player("the adviser", adviser), named([adviser])
+    if player.traits.unit != EXPECTED_SCORE:
+        raise OspreyError(
+            f"{name} cannot review, because its figures are not expected scores; "
+            "champion's are, and so are a solution's"
+        )
+    digest, counts = digest_of_file(path), count_by_rules(path, most)
+    for rules in counts:
+        player.check_rules(rules, name)
+    caveats = [
+        *dict.fromkeys(
+            filter(None, (player.check_rules(rules, name, dry_run=True) for rules in counts))
+        )
+    ]
+    if not any(map(_is_played_out, itertools.islice(saved_games(path), counts.total()))):
+        raise OspreyError(f"{path} has no game to review that was played to its end")
+    with (
+        open_pool(workers) as pool,
+        contextlib.closing(Archive(path, may_write=True)) as archive,
+        reports as tell,
+    ):
+        compile_ahead(kernels_to_play([player]))
+        asked = Adviser(player, adviser, seed, pool, archive)
+        ledger = _judged(path, counts.total(), asked, tell)
+        losses = ledger.losses_by_side(counts.total())
+        archive.set_latest(Latest(name, asked.key, digest, caveats, losses))
+    left_out = counts.total() - len({each.game for each in ledger.appearances})
+    scope = Scope(str(path), name, player.identity.weights_hash, seed, left_out, caveats)
+    return Review(scope, ledger, [each.row for each in ledger.worst_suspects(_WORST_LISTED)])
+
+
+def _is_played_out(record: Record) -> bool:
+    return not record.forfeit and record.replay().is_over
+
+
+def _judged(path: Path, count: int, adviser: Adviser, tell: Callable[[int, int], None]) -> Ledger:
+    ledger = Ledger(suspects_kept=_SECOND_LOOKS[0][0])
+
+    def work_of(looks: Iterable[tuple[int, int]]) -> int:
+        searches = sum(moves * each for moves, each in looks) * len(ledger.entrants)
+        return searches // _SEARCHES_IN_A_GAME
+
+    numbered = zip(range(count), saved_games(path), strict=False)
+    games, again = itertools.tee(each for each in numbered if _is_played_out(each[1]))
+    answers = adviser.figures(question_on(record) for _, record in again)
+    for (number, record), answer in zip(games, answers, strict=True):
+        ledger.add(number, record, *answer)
+        tell(number + 1, count + work_of(_SECOND_LOOKS))
+    ledger.close()
+    total = count + work_of(_SECOND_LOOKS)
+    for step, (moves, searches) in enumerate(_SECOND_LOOKS):
+        suspects, start = ledger.worst_suspects(moves), count + work_of(_SECOND_LOOKS[:step])
+        answers = adviser.figures(ledger.question_on(each, searches) for each in suspects)
+        for done, (suspect, answer) in enumerate(zip(suspects, answers, strict=True)):
+            ledger.judge_again(suspect, *answer)
+            tell(start + done * searches // _SEARCHES_IN_A_GAME, total)
+    tell(total, total)
+    return ledger

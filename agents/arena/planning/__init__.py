@@ -1,0 +1,1 @@
+"""Planning a tournament: its entrants, its schedule and the numbers of its games."""

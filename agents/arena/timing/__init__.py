@@ -1,1 +1,0 @@
-"""Time limits on players that are written in Python."""

@@ -1,0 +1,131 @@
+"""The playouts of `champion`, in which the network and the opponent model choose the moves."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from agents.players.base.choices import best_of
+from agents.players.baseline_kernels import narrow_down
+from agents.players.networks.forward_pass import Packed, score_moves
+from agents.players.search.last_deal_search import is_affordable, payoff, solve
+from agents.players.search.opponent_model import (
+    Model,
+    expert_move,
+    likelihood_of,
+    new_model,
+    plays_like_expert,
+    read_styles,
+)
+from agents.players.search.parameters import PARAMS
+from agents.players.search.round_values import OUTLOOK
+from osprey_env.engine.game_flow import play_in_round
+from osprey_env.engine.moves import list_moves
+from osprey_env.engine.rng import derive
+from osprey_env.engine.state import State, seats_of, side_of
+from osprey_env.features.lead_estimates import lead_value
+from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.intrinsics import scratch
+from osprey_env.jit.signatures import ArrayOf, Ints
+
+# An entry of the memo holds the network's move and estimate, or the likelihood of a world.
+_MEMO = np.dtype([("key", np.int64), ("move", np.int64), ("value", np.float64)])
+
+
+class Guide(NamedTuple):
+    """The network, and all that the search for one move has worked out with it so far."""
+
+    model: Model
+    memo: Annotated[np.ndarray, ArrayOf(_MEMO)]
+    outlook: Annotated[np.ndarray, ArrayOf(OUTLOOK)]  # The outlook is this array's only record.
+    work: Ints  # The work done so far is this array's only entry.
+
+
+def new_guide(network: Packed) -> Guide:
+    model = new_model(network)
+    memo, outlook = np.empty(PARAMS.memo_size, _MEMO), np.empty(1, OUTLOOK)
+    return Guide(model, memo, outlook, np.empty(1, np.int64))
+
+
+@kernel
+def begin_search(guide: Guide, view: State) -> None:
+    """Forget the last search, and infer the other seats' styles of play from `view`."""
+    for entry in guide.memo:
+        entry.key = 0
+    guide.outlook[0].work = guide.outlook[0].is_used = 0
+    guide.work[0] = read_styles(guide.model, view)
+
+
+@inline
+def work_done(guide: Guide) -> int:
+    return guide.work[0] + guide.outlook[0].work
+
+
+@inline
+def likelihood(guide: Guide, world: State) -> float:
+    """The `likelihood_of` a world, remembered for other worlds that have the same hands."""
+    key = -1
+    for seat in seats_of(world):
+        key = derive(key, world.hands[seat])
+    entry = guide.memo[key % PARAMS.memo_size]
+    if entry.key != key:
+        entry.key, (entry.value, work) = key, likelihood_of(guide.model, world)
+        guide.work[0] += work
+    return entry.value
+
+
+@inline
+def _ask_network(guide: Guide, state: State, moves: np.ndarray, line: int) -> tuple[int, float]:
+    """The network's favourite move, and its estimate of the reward after that move.
+
+    `line` is a hash of all the moves since the search's root. Worlds that agree on the line and on
+    the mover's hand agree on all that the mover knows, so they share one remembered answer.
+    """
+    key = derive(line, state.hands[state.seat])
+    entry = guide.memo[key % PARAMS.memo_size]
+    if entry.key != key:
+        logits = scratch(PARAMS.max_scored_moves, np.float64)
+        estimates = scratch(PARAMS.max_scored_moves, np.float64)
+        count = narrow_down(state, moves, PARAMS.max_scored_moves)
+        score_moves(guide.model.network, state, moves[:count], logits, estimates)
+        best = best_of(logits[:count], 0)
+        entry.key, entry.move, entry.value = key, moves[best], estimates[best]
+        guide.work[0] += PARAMS.network_work * count
+    return entry.move, entry.value
+
+
+@inline
+def _modelled_move(guide: Guide, state: State, moves: np.ndarray, line: int) -> int:
+    """The move that the seat to move makes in this world, as the network or as `expert`."""
+    if not plays_like_expert(guide.model, state):
+        return _ask_network(guide, state, moves, line)[0]
+    move, work = expert_move(state, moves)
+    guide.work[0] += work
+    return move
+
+
+@kernel
+def play_out(guide: Guide, state: State, move: int, to_the_end: bool, tremble: float) -> float:
+    """Make `move`, and then play on for every seat. Return the payoff of the move's maker.
+
+    A playout `to_the_end` of the round finishes in the solver. A short playout stops at the
+    network's estimate, no later than the mover's last card of this deal.
+    """
+    move_buffer, outlook = guide.model.move_buffer, guide.outlook[0]
+    seat, side = state.seat, side_of(state, state.seat)
+    short_hand_size = max(state.hand_sizes[seat] - PARAMS.short_playout_turns, 1)
+    last_hand_size = 0 if to_the_end else short_hand_size
+    move_buffer[0], line, may_solve = move, derive(0, move), to_the_end
+    moves = move_buffer[:1]
+    while state.seat != seat or state.hand_sizes[seat] > last_hand_size:
+        move = _modelled_move(guide, state, moves, line) if len(moves) > 1 else moves[0]
+        if play_in_round(state, move):
+            return payoff(state, side, outlook)
+        if may_solve and is_affordable(state):
+            (value, work), may_solve = solve(state, side, tremble, guide.model, outlook), False
+            guide.work[0] += work
+            if not math.isnan(value):
+                return value
+        line, moves = derive(line, move), move_buffer[: list_moves(state, move_buffer)]
+        guide.work[0] += 1 + len(moves)
+    return _ask_network(guide, state, moves, line)[1] + lead_value(state, side)
