@@ -8,7 +8,7 @@ from agents.players.loading import load_player
 from agents.players.solving.tree_response import scores_by_tree
 from benchmarks.timing import serve
 from osprey_env import Rules
-from osprey_env.core.players.player_policy import PolicyOf
+from osprey_env.core.players.player_policy import PlayerPolicy
 
 MINI = Rules(variant="mini")
 SIX_CARDS = {"variant": "mini", "cards": "Ac Ad 2c 2d 3c 3d", "table_size": 0}
@@ -27,7 +27,9 @@ def solves_of_mini() -> Iterator[float]:
 
 
 def responses_over_the_tree() -> Iterator[float]:
-    return _times_a_second(lambda: scores_by_tree(PolicyOf(load_player("it", "greedy")), MINI, 1))
+    return _times_a_second(
+        lambda: scores_by_tree(PlayerPolicy(load_player("it", "greedy")), MINI, 1)
+    )
 
 
 def solves_of_six_cards() -> Iterator[float]:

@@ -11,12 +11,12 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from osprey_env.core.batches.layout import Layout
-from osprey_env.core.many_games.jax_bridge import WIDTHS, Croupier, Games, Shown
+from osprey_env.core.many_games.jax_bridge import WIDTHS, Games, JaxStepper, Shown
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
-from osprey_env.core.ruleset.rules import Rules, are_wide, rules_from
+from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
 from osprey_env.envs.opponents import built_in
 from osprey_env.support.checks import Unchecked, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief, missing_extra
@@ -84,7 +84,10 @@ def make(
         autoreset: Whether a finished game is replaced in the same step.
     """
     rules = rules_from(rules, settings)
-    layout, player = Layout(actions, history, are_wide(rules)), _checked_opponent(opponent, rules)
+    layout, player = (
+        Layout(actions, history, need_extended_encoding(rules)),
+        _checked_opponent(opponent, rules),
+    )
     return Env(rules, layout, reward, player, yes_or_no("autoreset", autoreset))
 
 
@@ -99,7 +102,7 @@ class Env:
     def __init__(
         self, rules: Rules, layout: Layout, reward: str, opponent: Player | None, autoreset: bool
     ) -> None:
-        self._croupier = Croupier(rules, layout, reward, opponent, autoreset)
+        self._stepper = JaxStepper(rules, layout, reward, opponent, autoreset)
         self._has_history, self._restarts = layout.history, autoreset
         highs = {name: high for name, (_, high) in layout.bounds().items()}
         self.rules: Rules = rules
@@ -132,7 +135,7 @@ class Env:
 
     def init(self, key: jax.Array) -> State:
         """A new game. The key settles its dealer and decks, and those of the games after it."""
-        return self._state(*self._call(self._croupier.deal, (), _bits_of(key)))
+        return self._state(*self._call(self._stepper.deal, (), _bits_of(key)))
 
     def step(self, state: State, action: jax.Array | int, key: jax.Array | None = None) -> State:
         """The state after an action. An illegal one forfeits the game.
@@ -142,7 +145,7 @@ class Env:
         game, action = self._game_in(state), _checked_number("an action", action)
         is_idle = self._is_stopped(state)
         keys = () if key is None else (_bits_of(key),)
-        new = self._state(*self._call(self._croupier.step, game, action, is_idle, *keys))
+        new = self._state(*self._call(self._stepper.step, game, action, is_idle, *keys))
         if self._restarts:
             is_new = new.terminated | is_idle
             return new.replace(_step_count=jnp.where(is_new, 0, state._step_count + 1))
@@ -155,7 +158,7 @@ class Env:
         The other hands, the pack and the later rounds' decks are new, so a search cannot cheat.
         """
         game, seat = self._game_in(state), self._checked_seat(seat)
-        new = self._state(*self._call(self._croupier.resample, game, seat, _bits_of(key)))
+        new = self._state(*self._call(self._stepper.resample, game, seat, _bits_of(key)))
         fits = jnp.shape(state.rewards) == new.rewards.shape  # If not, it is a damaged state.
         rewards = jnp.where(new.truncated, new.rewards, state.rewards) if fits else new.rewards
         return self._with_flags(new, state).replace(rewards=rewards, _step_count=state._step_count)
@@ -164,19 +167,19 @@ class Env:
         """The observation of any seat. By default it is that of `current_player`."""
         game = self._game_in(state)
         seat = self._checked_seat(state.current_player if player_id is None else player_id)
-        return self._state(*self._call(self._croupier.observe, game, seat)).observation
+        return self._state(*self._call(self._stepper.observe, game, seat)).observation
 
     def from_game(self, game: Game) -> State:
         """The state of a `Game`, such as one from `view.sample`. It cannot be traced."""
         if not isinstance(game, Game):
             raise OspreyError(f"expected a Game, not {brief(game)}")
         arrays = [np.zeros(each.shape, each.dtype) for each in self._results]
-        self._croupier.adopt(*self._lent(arrays), game)
+        self._stepper.adopt(*self._lent(arrays), game)
         return self._state(*map(jnp.asarray, arrays))
 
     def to_game(self, state: State) -> Game:
         """One state as a `Game`, to look at or to play on. It cannot be traced."""
-        return self._croupier.game(Games.over(*map(np.array, self._game_in(state))))
+        return self._stepper.game(Games.over(*map(np.array, self._game_in(state))))
 
     def _state(self, *arrays: jax.Array) -> State:
         seats, observations, masks, histories, rewards, is_over, is_damaged = arrays[len(WIDTHS) :]

@@ -170,7 +170,7 @@ def spellings(game, named=()):
 def all_that_is_given(game, seat):
     view = game.view(seat)
     views = Views.of([view])
-    page = Layout("moves", True, views.is_wide).observe(views, np.zeros(1, int))
+    page = Layout("moves", True, views.has_extended_encoding).observe(views, np.zeros(1, int))
     arrays = *game.observe(seat), views.legal_moves().features(), *page.values()
     return pickle.dumps(view), view.text(), *(array.tobytes() for array in arrays)
 

@@ -15,7 +15,7 @@ import agents
 from agents.arena.results.saved_games import saved_games
 from agents.interactive.position import Position
 from agents.training.config import read_config
-from agents.training.loop.trainer import Briefing, Trainer
+from agents.training.loop.trainer import Trainer, WorkerInit
 from agents.training.loop.worker_group import WorkerGroup
 from agents.training.policy import MoveScorerPolicy
 from agents.training.storage.saved_state import read_state
@@ -98,7 +98,7 @@ def test_a_mini_pack_that_is_too_large_is_told_to_lose_cards():
 
 
 def resumed(path):
-    trainer = Trainer(Briefing(read_config(path.parent), saved=read_state(path)), WorkerGroup())
+    trainer = Trainer(WorkerInit(read_config(path.parent), saved=read_state(path)), WorkerGroup())
     tensors = {name: tensor.tolist() for name, tensor in trainer.learner.state_dict().items()}
     return tensors, [member.network and member.network.digest for member in trainer.league.members]
 

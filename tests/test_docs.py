@@ -12,7 +12,7 @@ import osprey_env
 from agents.arena.planning.schedule import Schedule
 from agents.cli import flags
 from agents.interactive.position import Position
-from osprey_env.engine.encoding import APPENDED_FIELDS, CLASSIC_FIELDS, WIDE_OBSERVATION
+from osprey_env.engine.encoding import APPENDED_FIELDS, CLASSIC_FIELDS, EXTENDED_OBSERVATION
 from osprey_env.support.settings import read_settings, validated
 from tests.helpers import INTERFACES, ROOT, code_blocks
 
@@ -65,7 +65,7 @@ def test_the_table_of_the_observation_is_the_codes():
     assert written == [
         (
             name,
-            str(WIDE_OBSERVATION.fields[name][1]),
+            str(EXTENDED_OBSERVATION.fields[name][1]),
             " x ".join(map(str, shape or [1])),
             str(high).strip("()"),
         )

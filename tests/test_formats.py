@@ -17,8 +17,8 @@ import pytest
 from sb3_contrib import MaskablePPO
 
 import agents
-from agents.analysis.reviews.cache import Archive
-from agents.analysis.reviews.cached_adviser import KeptOpinions
+from agents.analysis.reviews.cache import ReviewCache
+from agents.analysis.reviews.cached_adviser import CachedAdviser
 from agents.arena.results.saved_games import saved_games
 from agents.players.networks.tensor_file import read_tensors, write_tensors
 from agents.training.config import read_config
@@ -200,8 +200,8 @@ def test_a_module_opens_and_plays_as_it_did(name):
 def test_a_kept_review_and_the_seats_agents_open():
     path = SAMPLES / "records-2-reviewed.jsonl"
     record = [*read_records(path)][2]
-    with contextlib.closing(Archive(path)) as archive:
-        kept = KeptOpinions.on(record, archive, latest := archive.latest())
+    with contextlib.closing(ReviewCache(path)) as cache:
+        kept = CachedAdviser.on(record, cache, latest := cache.latest())
     view = next(itertools.islice(record.positions(), 1, None)).view()
     assert np.ptp(kept.values(Views.of([view]), None)) == pytest.approx(0.03121, abs=1e-5)
     assert latest.name == "nash" and latest.losses[2, 0] == pytest.approx(0.03121, abs=1e-5)

@@ -30,6 +30,8 @@ MOVED = {
     "osprey_env.core.public_state": "osprey_env.core.one_game.public_state",
     "osprey_env.core.tally": "osprey_env.core.one_game.tally",
     "osprey_env.core.tables": "osprey_env.core.many_games.tables",
+    "agents.arena.reviews.findings": "agents.analysis.reviews.rows",
+    "agents.training.studies.comparison": "agents.analysis.comparisons.comparison",
 }
 KINDS = {
     Parameter.POSITIONAL_OR_KEYWORD: "place",
@@ -49,10 +51,11 @@ def each_of_the_released(part):
 
 
 def resolve(name):
-    module = ".".join(name.split(".")[:3])
     if name.startswith("osprey_env.jax"):
         pytest.importorskip("jax")
-    return pkgutil.resolve_name(name.replace(module, MOVED.get(module, module)))
+    for old, new in MOVED.items():
+        name = name.replace(f"{old}.", f"{new}.")
+    return pkgutil.resolve_name(name)
 
 
 def parameters_of(function):

@@ -46,7 +46,7 @@ class Trial:
     view: View | None = None  # The fault was made here.
 
 
-class Findings(NamedTuple):
+class CheckResult(NamedTuple):
     program: str | None
     version: str | None
     trials: list[Trial]
@@ -56,7 +56,7 @@ class Findings(NamedTuple):
 
 def check_entrant(
     source: str, rules: Rules, given: Collection[str], seconds: float, seed: int
-) -> Findings:
+) -> CheckResult:
     """Try it under the rules, and under variations of the settings that are not among `given`."""
     entrant = load_entrant(source, source, is_timed=True)
     entrant.check_rules(rules, source)
@@ -65,22 +65,22 @@ def check_entrant(
     with contextlib.ExitStack() as stack, warnings.catch_warnings():
         warnings.simplefilter("error", EndedEarly)
         player = with_limits(entrant, source, seconds, 1).fresh()
-        examiner = _Examiner(stack.enter_context(contextlib.closing(player)), seed)
+        checker = _Checker(stack.enter_context(contextlib.closing(player)), seed)
         first = Trial("whole games", rules)
-        played = [examiner.play(first, 0)]
+        played = [checker.play(first, 0)]
         first.seconds.clear()  # The first game may have had to load or compile something.
-        played += [examiner.play(first, deck) for deck in (1, 0)]
-        trials = [first, examiner.crowd(Trial("crowded tables", rules))]
+        played += [checker.play(first, deck) for deck in (1, 0)]
+        trials = [first, checker.crowd(Trial("crowded tables", rules))]
         for title, variation in _VARIATIONS.items():
             if varied := _varied(rules, given, *variation):
                 trials.append(Trial(title, varied))
-                examiner.play(trials[-1], 0)
+                checker.play(trials[-1], 0)
         batched = with_limits(entrant, source, seconds * 2 * _CROWDED_VIEWS, 2).fresh()
         if stack.enter_context(contextlib.closing(batched)).traits.takes_batches:
-            trials.append(_Examiner(batched, seed).ask_together(Trial("a batch", rules)))
+            trials.append(_Checker(batched, seed).ask_together(Trial("a batch", rules)))
     repeats = None if first.fault else played[0] == played[-1]
-    return Findings(
-        entrant.identity.program, entrant.identity.version, trials, repeats, examiner.bad_answers
+    return CheckResult(
+        entrant.identity.program, entrant.identity.version, trials, repeats, checker.bad_answers
     )
 
 
@@ -94,7 +94,7 @@ def _varied(
     return None
 
 
-class _Examiner:
+class _Checker:
     def __init__(self, player: Player, seed: int) -> None:
         self._player, self._seed, self._numbers = player, seed_for(seed, "check"), itertools.count()
         self.bad_answers: collections.Counter[str] = collections.Counter()

@@ -61,7 +61,7 @@ class _Games(NamedTuple):
 
 
 @dataclasses.dataclass
-class Catalogue:
+class GameIndex:
     """The games of one file.
 
     A tournament is read anew each time, since it may still be running. Records are read only once.

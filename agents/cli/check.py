@@ -6,7 +6,7 @@ import statistics
 import textwrap
 from collections.abc import Sequence
 
-from agents.analysis.entrant_check import Findings, Trial, check_entrant
+from agents.analysis.entrant_check import CheckResult, Trial, check_entrant
 from agents.arena.planning.plan import checked_timeout
 from agents.cli import flags, terminal
 from agents.display.status import Status
@@ -47,7 +47,7 @@ def run(arguments: Sequence[str]) -> None:
         raise OspreyError(f"{options.entrant} failed on {', '.join(failed)}")
 
 
-def _as_dict(findings: Findings) -> dict[str, object]:
+def _as_dict(findings: CheckResult) -> dict[str, object]:
     trials = [
         {
             "title": trial.title,
@@ -61,7 +61,7 @@ def _as_dict(findings: Findings) -> dict[str, object]:
     return findings._asdict() | {"trials": trials}
 
 
-def _print(findings: Findings) -> None:
+def _print(findings: CheckResult) -> None:
     if findings.program:
         version = f"version {findings.version}" if findings.version else "with no version"
         print(printable(f"The program is {findings.program}, {version}."), end="\n\n")

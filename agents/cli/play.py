@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agents.cli import flags, terminal
 from agents.display.status import Status
-from agents.interactive.game_session import Sitting, fill_seats
+from agents.interactive.game_session import GameSession, fill_seats
 from agents.players.base.value_player import kernels_to_play
 from agents.players.loading import load_player
 from osprey_env.core.one_game.move import Move
@@ -52,40 +52,40 @@ def run(arguments: Sequence[str]) -> None:
     adviser = load_player("the adviser", options.adviser)
     compile_ahead(kernels_to_play([*(seat[1] for seat in seats if seat), adviser]))
     adviser.start(rules)
-    sitting = Sitting(rules, seats, options.seed)
+    session = GameSession(rules, seats, options.seed)
     prepare_outputs([(options.out, RECORDS)], overwrite=True)  # The game is only added.
     if options.out:
         write_records(options.out, [], append=True)  # If this fails, let it be before the game.
     print(f"{'Osprey: ' * rules.is_classic}{rules}.\n{_HELP}\n")
-    for line in sitting.walkthrough.commentary:
+    for line in session.walkthrough.commentary:
         _say(line)
     try:
-        _play(sitting, adviser)
+        _play(session, adviser)
     finally:
-        sitting.leave()
+        session.leave()
         if options.out:
-            write_records(options.out, [sitting.record()], append=True)
+            write_records(options.out, [session.record()], append=True)
             print(f"Saved the game in {options.out}.")
 
 
-def _play(sitting: Sitting, adviser: Player) -> None:
-    while not sitting.game.is_over:
-        if sitting.is_agents_turn:
+def _play(session: GameSession, adviser: Player) -> None:
+    while not session.game.is_over:
+        if session.is_agents_turn:
             with Status.of_compiling():
-                lines = sitting.advance()
+                lines = session.advance()
         else:
-            lines = _persons_turn(sitting, adviser)
+            lines = _persons_turn(session, adviser)
         if not lines:
             return
         for line in lines:
             _say(line)
 
 
-def _persons_turn(sitting: Sitting, adviser: Player) -> list[str]:
+def _persons_turn(session: GameSession, adviser: Player) -> list[str]:
     """Ask the person for a move, and return its commentary. That is empty if they quit."""
-    view = sitting.game.view()
+    view = session.game.view()
     moves = view.legal_moves()
-    print(f"\n{draw_text(view, sitting.names, colour=terminal.has_colour())}")
+    print(f"\n{draw_text(view, session.names, colour=terminal.has_colour())}")
     for number, move in enumerate(moves[:_MOST_LISTED], 1):
         _say(f"{number:>3}. {move}")
     if len(moves) > _MOST_LISTED:
@@ -97,9 +97,9 @@ def _persons_turn(sitting: Sitting, adviser: Player) -> list[str]:
         try:
             if answer not in ("h", "hint"):
                 with advising_on(view.rules.preset, set_of(view.rules.cards)):
-                    return sitting.play(_read_move(answer, moves))
+                    return session.play(_read_move(answer, moves))
             with blaming("The adviser gave no advice"), Status.of_compiling():
-                advice = sitting.walkthrough.advice(sitting.turns, adviser)
+                advice = session.walkthrough.advice(session.turns, adviser)
             terminal.print_advice(advice, most=5)
         except OspreyError as error:
             print(f"{error}. {_HELP}")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents.analysis.reports.file_kinds import REVIEW_REPORT
-from agents.analysis.reviews.cache import archive_path
+from agents.analysis.reviews.cache import cache_path
 from agents.analysis.reviews.rows import ReviewedMove
 from agents.analysis.reviews.run_review import review
 from agents.arena.results.export import CsvLayout, write_csv
@@ -41,7 +41,7 @@ def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "review", arguments)
     file = checked_path("the file", options.file)
     outputs = [(options.csv, _MOVES_CSV.kind), (options.report, REVIEW_REPORT)]
-    prepare_outputs(outputs, [file, archive_path(file)])
+    prepare_outputs(outputs, [file, cache_path(file)])
     with terminal.results_only():
         found = review(file, **flags.only(review, typed), progress=True)
     if options.json:

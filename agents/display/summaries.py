@@ -86,7 +86,7 @@ class Summary(NamedTuple):
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-class Summarised:
+class HasSummary:
     """A result whose `repr`, and whose display in a notebook, are what its command prints."""
 
     def summary(self) -> Summary:

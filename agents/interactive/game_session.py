@@ -15,7 +15,7 @@ from osprey_env.core.players.player import Player, member_at
 from osprey_env.core.players.random_player import RandomAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
-from osprey_env.data.records import Record, Seated, kept_notes
+from osprey_env.data.records import Record, SeatAgent, kept_notes
 from osprey_env.rendering.commentary import (
     play_and_tell,
     tell_forfeit,
@@ -39,7 +39,7 @@ def fill_seats(given: Sequence[str], rules: Rules, person: int | None) -> list[s
     return seats
 
 
-class Sitting:
+class GameSession:
     """`seats` has each seat's name and agent, or None for a person."""
 
     def __init__(
@@ -57,7 +57,7 @@ class Sitting:
             for seat, player in enumerate(self.players)
         ]
         self._agents = tuple(
-            Seated(each.name, each.name, each.player.identity.weights_hash) if each else None
+            SeatAgent(each.name, each.name, each.player.identity.weights_hash) if each else None
             for each in singles
         )
         self.names = told_apart([each.name if each else PERSON for each in singles])

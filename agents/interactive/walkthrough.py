@@ -12,7 +12,7 @@ from agents.players.search.champion import Champion
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.player import Player
-from osprey_env.data.records import Record, Seated
+from osprey_env.data.records import Record, SeatAgent
 from osprey_env.rendering.commentary import seat_names, tell_record
 
 FORECASTER = Champion(worlds=200)  # It gives the chance of the win if the adviser cannot.
@@ -101,7 +101,7 @@ class Walkthrough:
         return Verdict(advice.ranking[0][1] - dict(advice.ranking)[move], forecast.ranking[0][1])
 
 
-def _stored_as(agent: Seated, players: Mapping[str, Player]) -> _Match:
+def _stored_as(agent: SeatAgent, players: Mapping[str, Player]) -> _Match:
     """The player with the stored weights, or for an agent without any, the one of its source."""
     singles = dict(players)
     for name, team in players.items():

@@ -150,7 +150,7 @@ def _composed(
     if len(sources := partners_in(source, exists)) > 1:
         return Team([*map(player, sources)])
     if (plain := source.removesuffix(mixed.SUFFIX)) != source and not exists(source):
-        return mixed.Mixed(player(plain), plain)
+        return mixed.MixedStrategy(player(plain), plain)
     return load_single(source)
 
 

@@ -14,7 +14,14 @@ from agents.players.networks.forward_pass import ESTIMATE_GAIN, MAX_WIDTH
 from agents.user_code.loading import GivenClass
 from osprey_env.core.ruleset.notation import ids_in, names_of
 from osprey_env.core.ruleset.packs import checked_pack
-from osprey_env.core.ruleset.rules import CLASSIC, REWARDS, SETTINGS, Rules, RuleSettings, are_wide
+from osprey_env.core.ruleset.rules import (
+    CLASSIC,
+    REWARDS,
+    SETTINGS,
+    Rules,
+    RuleSettings,
+    need_extended_encoding,
+)
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import Unchecked, one_of, whole_number
 from osprey_env.support.errors import OspreyError
@@ -162,8 +169,8 @@ class TrainConfig(RuleSettings):
         return name == "champion" and parse_options(name, options).get("network") == SELF
 
     @property
-    def is_wide(self) -> bool:
-        return are_wide(self.all_rules())
+    def has_extended_encoding(self) -> bool:
+        return need_extended_encoding(self.all_rules())
 
     def all_rules(self) -> list[Rules]:
         """The rules of each entry of the mix, or the run's one set of rules if there is no mix."""

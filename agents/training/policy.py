@@ -115,13 +115,17 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         return super()._get_constructor_parameters() | {"estimate_gain": self.estimate_gain}
 
     @property
-    def _is_wide(self) -> bool:
+    def _has_extended_encoding(self) -> bool:
         space = self.observation_space
         rows = space["observation"] if isinstance(space, spaces.Dict) else space
         return rows.shape == (OBSERVATION_SIZES[True],)
 
     def _build(self, lr_schedule: Schedule) -> None:
-        self.scorer = scorer_layers(list(self.net_arch), self._is_wide, orthogonal=self.ortho_init)  # type: ignore[arg-type]
+        self.scorer = scorer_layers(
+            list(self.net_arch),  # type: ignore[arg-type]
+            self._has_extended_encoding,
+            orthogonal=self.ortho_init,
+        )
         options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **options)
 
@@ -185,7 +189,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
             raise OspreyError(f"MoveScorerPolicy cannot take another {self._unused[0]}")
         rows = obs["observation"] if isinstance(obs, dict) else obs
         decoded = Views.decode(rows.cpu().numpy())
-        if self.training and decoded.is_wide:
+        if self.training and decoded.has_extended_encoding:
             self._games |= dict.fromkeys(decoded.games())
         views = decoded.states
         moves, owners, actions = open_moves(views)
@@ -214,8 +218,12 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         """Run the network on every move. Large batches save memory by gradient checkpointing."""
 
         def run(part: slice) -> torch.Tensor:
-            features = np.empty((len(moves[part]), FEATURE_COUNTS[self._is_wide]), np.float32)
-            describer_for(views, self._is_wide)(views, moves[part], owners[part], features)
+            features = np.empty(
+                (len(moves[part]), FEATURE_COUNTS[self._has_extended_encoding]), np.float32
+            )
+            describer_for(views, self._has_extended_encoding)(
+                views, moves[part], owners[part], features
+            )
             return self.scorer(torch.from_numpy(features).to(self.device))
 
         if len(moves) <= _CHUNK:

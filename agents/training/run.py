@@ -15,7 +15,7 @@ from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.torch_module import ModuleNetwork
 from agents.training.config import SELF, TrainConfig, is_code, read_config
 from agents.training.learners.modules import one_thread
-from agents.training.loop.trainer import Briefing, Trainer, follow
+from agents.training.loop.trainer import Trainer, WorkerInit, follow
 from agents.training.loop.worker_group import TORCHRUN, joined
 from agents.training.progress import Progress, Watcher, progress_bar
 from agents.training.resuming import resumed_config, true_to_history, with_code_as_policy
@@ -76,7 +76,7 @@ def train(
             watcher = _both(stack.enter_context(progress_bar()), watcher)
         stack.enter_context(one_thread())
         group = stack.enter_context(joined(workers, follow))
-        trainer = Trainer(group.from_leader(Briefing(config, init, saved)), group)
+        trainer = Trainer(group.from_leader(WorkerInit(config, init, saved)), group)
         if not resume:  # The folder is made only now, so that bad settings leave nothing behind.
             stack.enter_context(folder.held())
             run_folder.check_unused(path)
@@ -122,13 +122,13 @@ def _resolved(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, "A
         needs_code = is_code(config.policy) and os.path.exists(os.path.expanduser(config.init))
         code = config.policy if needs_code else None
         init = load_network(config.init, config.all_rules()[0], code)
-        if init.is_wide != config.is_wide:
-            if init.is_wide or isinstance(init, ModuleNetwork):
+        if init.has_extended_encoding != config.has_extended_encoding:
+            if init.has_extended_encoding or isinstance(init, ModuleNetwork):
                 game = config.all_rules()[0].game_name
                 raise OspreyError(
                     f"{config.init} cannot start a run of {game}: it has another game's inputs"
                 )
-            init = init.widened()
+            init = init.extended()
         if isinstance(init, ModuleNetwork):
             if init.estimate_gain != config.estimate_gain:
                 raise OspreyError(f"{config.init} needs its estimate_gain of {init.estimate_gain}")

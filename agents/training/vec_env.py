@@ -9,7 +9,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvS
 
 from osprey_env.core.batches.layout import Layout
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.ruleset.rules import Rules, are_wide
+from osprey_env.core.ruleset.rules import Rules, need_extended_encoding
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
@@ -44,7 +44,7 @@ class OspreyVecEnv(HasOpponents, VecEnv):
         actions: str = "cards",
         history: bool = False,
     ) -> None:
-        layout = Layout(actions, history, are_wide(rules))
+        layout = Layout(actions, history, need_extended_encoding(rules))
         self._given = GivenOpposition(opponent, partner)
         self._games = LearnerTables(rules, count, layout, self._given, seat, reward, on_illegal)
         super().__init__(len(self._games), observation_space(layout), action_space(layout))

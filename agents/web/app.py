@@ -16,7 +16,7 @@ from agents.arena.results.saved_games import holds_results
 from agents.web import payloads
 from agents.web.lobby import LiveGame, Lobby, Refusal
 from agents.web.payloads import Payload, Showing
-from agents.web.request_checks import Guard, refuse
+from agents.web.request_checks import RequestChecks, refuse
 from agents.web.reviewing import ranking_at, review_routes
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.rules import SETTINGS, Rules
@@ -54,7 +54,7 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
     for suffix, kind in _MEDIA_TYPES.items():
         mimetypes.add_type(kind, suffix)
     app = FastAPI(openapi_url=None)
-    app.add_middleware(Guard, host=host)
+    app.add_middleware(RequestChecks, host=host)
     app.include_router(_game_routes(lobby), prefix="/api/games")
     app.include_router(_record_routes(lobby), prefix="/api")
 
@@ -90,13 +90,13 @@ def _record_routes(lobby: Lobby) -> APIRouter:
     routes = APIRouter()
 
     def of_file(file: int, number: int) -> Showing:
-        edition = lobby.file(file)
-        walkthrough, identity = edition.game(number)
-        title = f"Game {number} of {printable(str(edition.path))}. "
+        snapshot = lobby.file(file)
+        walkthrough, identity = snapshot.game(number)
+        title = f"Game {number} of {printable(str(snapshot.path))}. "
         return Showing(walkthrough, lobby.agents, title=title, identity=identity)
 
     @routes.get("/files/{file}")
-    def catalogue(
+    def game_index(
         file: int,
         first: int = 0,
         deck: int | None = None,
@@ -105,15 +105,15 @@ def _record_routes(lobby: Lobby) -> APIRouter:
         result: str | None = None,
         by_loss: bool = False,
     ) -> Payload:
-        edition, first = lobby.file(file), whole_number("first", first, 0, 2**62)
-        games, wanted = edition.catalogue, Filter(deck, entrant, opponent, result, by_loss)
+        snapshot, first = lobby.file(file), whole_number("first", first, 0, 2**62)
+        games, wanted = snapshot.game_index, Filter(deck, entrant, opponent, result, by_loss)
         total, found = games.find(range(first, first + _GAMES_PER_PAGE), wanted)
         return {
             "entrants": games.entrants(),
             "has_decks": holds_results(games.path),
-            "reviewer": edition.review.name if edition.review and len(games.losses) else None,
+            "reviewer": snapshot.review.name if snapshot.review and len(games.losses) else None,
             "reviewed": len(games.losses),
-            "review_fault": edition.fault,
+            "review_fault": snapshot.fault,
             "results": RESULTS,
             "page": _GAMES_PER_PAGE,
             "total": total,
@@ -165,15 +165,15 @@ def _game_routes(lobby: Lobby) -> APIRouter:
     @routes.post("/{key}/turns")
     def take_turn(key: str, turn: Turn) -> Payload:
         with locked_game(key) as live:
-            sitting, live.is_put_aside = live.sitting, False
-            if turn.turn != sitting.turns or sitting.game.is_over:
+            session, live.is_put_aside = live.session, False
+            if turn.turn != session.turns or session.game.is_over:
                 raise Refusal(409, "that turn has been played")
-            if sitting.is_agents_turn != (turn.move is None):
+            if session.is_agents_turn != (turn.move is None):
                 raise Refusal(409, "it is not that seat's turn")
             if turn.move is None:
-                sitting.advance()
+                session.advance()
             else:
-                sitting.play(Move.parse(turn.move))
+                session.play(Move.parse(turn.move))
             return payloads.of_live_game(live, lobby)
 
     @routes.get("/{key}/hint")
@@ -184,10 +184,10 @@ def _game_routes(lobby: Lobby) -> APIRouter:
     @routes.get("/{key}/record")
     def record(key: str) -> Response:
         with locked_game(key) as live:
-            if not live.sitting.game.is_over:
+            if not live.session.game.is_over:
                 raise Refusal(
                     409, "a record holds the hidden cards, so it waits for the game's end"
                 )
-            return Response(line_of(live.sitting.record()), media_type="application/jsonl")
+            return Response(line_of(live.session.record()), media_type="application/jsonl")
 
     return routes

@@ -7,10 +7,10 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from agents.interactive.game_session import Sitting, fill_seats
+from agents.interactive.game_session import GameSession, fill_seats
 from agents.interactive.walkthrough import FORECASTER
 from agents.players.base.value_player import kernels_to_play
-from agents.web.served_file import Edition, ServedFile
+from agents.web.served_file import FileSnapshot, ServedFile
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
@@ -32,7 +32,7 @@ class Refusal(OspreyError):
 
 @dataclasses.dataclass
 class LiveGame:
-    sitting: Sitting
+    session: GameSession
     person: int | None  # This is the person's seat, or None if they only watch.
     lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
     last_used: float = dataclasses.field(default_factory=time.monotonic)
@@ -41,7 +41,7 @@ class LiveGame:
     @property
     def can_be_evicted(self) -> bool:
         is_idle = time.monotonic() - self.last_used > IDLE_SECONDS
-        return self.sitting.game.is_over or self.is_put_aside or is_idle
+        return self.session.game.is_over or self.is_put_aside or is_idle
 
 
 class Lobby:
@@ -69,7 +69,7 @@ class Lobby:
     def agent(self, name: str) -> Player:
         return self.agents[one_of("the agent", name, self.agents)]
 
-    def file(self, number: int) -> Edition:
+    def file(self, number: int) -> FileSnapshot:
         if not 0 <= number < len(self.files):
             raise Refusal(404, "there is no such file")
         return self.files[number].current()
@@ -86,7 +86,7 @@ class Lobby:
             if len(self._games) >= MAX_GAMES:
                 self._evict_a_game()
             key = secrets.token_urlsafe(16)
-            self._games[key] = LiveGame(Sitting(rules, seats, self._next_seed), person)
+            self._games[key] = LiveGame(GameSession(rules, seats, self._next_seed), person)
             if self._next_seed is not None:
                 self._next_seed += 1
         return key
@@ -104,14 +104,14 @@ class Lobby:
             live = self._remove(key, "that game was closed")
         if live:
             with live.lock:
-                live.sitting.leave()
+                live.session.leave()
 
     def _evict_a_game(self) -> None:
         evictable = [key for key, live in self._games.items() if live.can_be_evicted]
         if not evictable:
             raise Refusal(429, f"the server is at its limit of {MAX_GAMES} games in play")
         oldest = min(evictable, key=lambda key: self._games[key].last_used)
-        self._games[oldest].sitting.leave()
+        self._games[oldest].session.leave()
         self._remove(oldest, f"that game made way for newer ones: the server keeps {MAX_GAMES}")
 
     def _remove(self, key: str, cause: str) -> LiveGame | None:

@@ -112,7 +112,7 @@ def of_live_game(live: LiveGame, lobby: Lobby) -> Payload:
 
 
 def showing_of(live: LiveGame, lobby: Lobby) -> Showing:
-    return Showing(live.sitting.walkthrough, lobby.agents, live.person, is_live=True)
+    return Showing(live.session.walkthrough, lobby.agents, live.person, is_live=True)
 
 
 def of_advice(advice: Advice, played: Move | None = None) -> Payload:

@@ -15,7 +15,7 @@ _HEADERS = {
 }
 
 
-class Guard:
+class RequestChecks:
     """Middleware that refuses requests from other sites, and requests that are too large.
 
     It checks the Host header against DNS rebinding, and the Origin header against cross-site

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.analysis.game_index import Catalogue
+from agents.analysis.game_index import GameIndex
 from agents.analysis.reviews.cache import (
-    Archive,
     Latest,
-    archive_path,
+    ReviewCache,
+    cache_path,
     digest_of_file,
     digest_of_game,
 )
-from agents.analysis.reviews.cached_adviser import KeptOpinions
+from agents.analysis.reviews.cached_adviser import CachedAdviser
 from agents.arena.results.saved_games import saved_game
 from agents.interactive.walkthrough import Walkthrough
 from osprey_env.core.players.player import Player
@@ -28,7 +28,7 @@ class OpenGame(NamedTuple):
     identity: str  # It differs for another game, and for another review of this one.
 
 
-class Edition:
+class FileSnapshot:
     """The file and its review as they were at one time."""
 
     def __init__(self, path: Path, agents: Mapping[str, Player]) -> None:
@@ -36,23 +36,23 @@ class Edition:
         self.game = functools.lru_cache(_WALKTHROUGHS_KEPT)(self._game)
         self.review: Latest | None = None
         self.fault: str | None = None  # A review that cannot be read must not hide the games.
-        if archive_path(path).is_file():
-            with self._noting_faults(), contextlib.closing(Archive(path)) as archive:
-                self.review = archive.latest()
+        if cache_path(path).is_file():
+            with self._noting_faults(), contextlib.closing(ReviewCache(path)) as cache:
+                self.review = cache.latest()
 
     @functools.cached_property
-    def catalogue(self) -> Catalogue:
+    def game_index(self) -> GameIndex:
         """It has losses only if the file is still the one that was reviewed."""
         if self.review and self.review.file == digest_of_file(self.path):
-            return Catalogue(self.path, self.review.losses)
-        return Catalogue(self.path)
+            return GameIndex(self.path, self.review.losses)
+        return GameIndex(self.path)
 
     def _game(self, number: int) -> OpenGame:
         record = saved_game(self.path, number, None, ())
         walkthrough, identity = Walkthrough.of(record, self._agents), digest_of_game(record)
         if self.review:
-            with self._noting_faults(), contextlib.closing(Archive(self.path)) as archive:
-                if kept := KeptOpinions.on(record, archive, self.review):
+            with self._noting_faults(), contextlib.closing(ReviewCache(self.path)) as cache:
+                if kept := CachedAdviser.on(record, cache, self.review):
                     walkthrough.reviewers = {f"{self.review.name} (review)": kept}
                     identity += f" {self.review.adviser}"
         return OpenGame(walkthrough, identity)
@@ -68,10 +68,10 @@ class Edition:
 class ServedFile:
     def __init__(self, path: Path, agents: Mapping[str, Player]) -> None:
         self.path = path
-        self._edition_at = functools.lru_cache(1)(lambda _: Edition(path, agents))
+        self._snapshot_at = functools.lru_cache(1)(lambda _: FileSnapshot(path, agents))
 
-    def current(self) -> Edition:
-        return self._edition_at((_stamp_of(self.path), _stamp_of(archive_path(self.path))))
+    def current(self) -> FileSnapshot:
+        return self._snapshot_at((_stamp_of(self.path), _stamp_of(cache_path(self.path))))
 
 
 def _stamp_of(path: Path) -> tuple[int, ...] | None:

@@ -20,9 +20,9 @@ UNEXPORTED = {
     "core.many_games.tables.Observations core.many_games.tables.Outcomes "
     "core.one_game.tally.ItemScore core.one_game.tally.Tally data.transitions.Transitions",
     "osprey_env.envs": "single_agent.OspreyGymEnv single_agent.OspreyVectorEnv",
-    "agents": "arena.results.standing.Standing arena.reviews.assessment.Assessment "
-    "arena.reviews.assessment.ReviewedMove interactive.advice.Advice "
-    "training.studies.comparison.Comparison players.solving.solution.Solution",
+    "agents": "arena.results.standing.Standing analysis.reviews.rows.Assessment "
+    "analysis.reviews.rows.ReviewedMove interactive.advice.Advice "
+    "analysis.comparisons.comparison.Comparison players.solving.solution.Solution",
 }
 TITLES = {
     "osprey_env.osprey_v0": "PettingZoo: `osprey_env.osprey_v0`",

@@ -35,7 +35,7 @@ Notes: TypeAlias = tuple[tuple[int, str], ...]
 
 
 @dataclasses.dataclass(frozen=True)
-class Seated:
+class SeatAgent:
     """The single agent that played a seat. Its `source` is only ever compared, never loaded."""
 
     name: str
@@ -64,7 +64,7 @@ class Record:
     notes: Notes = ()
     """What the players said: pairs of a place in `moves` and a text. A forfeit comes last."""
     # By seat, this has the agent where it is known. It is empty if none is.
-    agents: tuple[Seated | None, ...] = dataclasses.field(default=(), compare=False, repr=False)
+    agents: tuple[SeatAgent | None, ...] = dataclasses.field(default=(), compare=False, repr=False)
 
     @classmethod
     def of(cls, game: Game, names: Sequence[str] | None = None) -> "Record":
@@ -220,7 +220,7 @@ class _Line:
     moves: list[str]
     names: list[str] | None = None
     notes: dict[int, str] | None = None
-    agents: list[Seated | None] | None = None
+    agents: list[SeatAgent | None] | None = None
 
 
 def line_of(record: Record) -> bytes:

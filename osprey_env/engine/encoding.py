@@ -108,7 +108,7 @@ APPENDED_FIELDS: Fields = {  # Every game but the classic one appends these fiel
 OBSERVATION, APPENDED, SECRETS = map(
     _record_of, (CLASSIC_FIELDS, APPENDED_FIELDS, _secret_fields(0))
 )
-WIDE_OBSERVATION = _record_of(_GENERAL | APPENDED_FIELDS)
+EXTENDED_OBSERVATION = _record_of(_GENERAL | APPENDED_FIELDS)
 OBSERVATION_SIZE = OBSERVATION.itemsize
 # `encode` overwrites the sets of cards, clears only the entries after them, and writes the hands'
 # sizes as one word. That makes a step at six players 10% faster.

@@ -44,7 +44,7 @@ STATE = np.dtype(
         # `settle_rules` derives these three fields from the rules.
         ("turns", np.int8),  # A round has this many turns.
         ("sweep_turns", np.int8),  # A sweep scores only while `turn` is below this.
-        ("is_wide", np.bool_),  # This is set in every game but the classic one.
+        ("has_extended_encoding", np.bool_),  # This is set in every game but the classic one.
         # The other fields change as the game is played.
         ("round", np.int16),  # Rounds are counted from 0.
         ("dealer", np.int8),
@@ -88,7 +88,9 @@ States = Annotated[np.ndarray, ArrayOf(STATE)]
 # The classic game is Osprey with no house rule. Other games have wider observations and features.
 CLASSIC_GAME = OSPREY.cards, 0, OSPREY.hand_size, OSPREY.table_size, OSPREY.sweep
 # Kernels that read a state of the classic game through this dtype are compiled for that game alone.
-CLASSIC_STATE = with_constants(STATE, variant=0, sweep=0, sweep_turns=0, is_wide=False)
+CLASSIC_STATE = with_constants(
+    STATE, variant=0, sweep=0, sweep_turns=0, has_extended_encoding=False
+)
 
 _TRAITS = "known_cards", "total", "equal_first", "clearers", "sweeps_in_last_deal", "opening_sweeps"
 _VARIANTS = tabulate(_TRAITS, lambda variant: [[getattr(variant, name) for name in _TRAITS]])
@@ -118,13 +120,13 @@ def full_deal(state: State) -> int:
 
 @inline
 def settle_rules(state: State) -> None:
-    """Fill in the fields that follow from the rules: `turns`, `sweep_turns` and `is_wide`."""
+    """Fill in the fields that follow from the rules, such as `turns`."""
     state.turns = size(state.cards) - state.table_size
     state.sweep_turns = state.turns - 1 if state.sweep else 0
     if not variant_of(state).sweeps_in_last_deal:
         state.sweep_turns -= state.sweep_turns % full_deal(state)
     game = state.cards, state.variant, state.hand_size, state.table_size, state.sweep
-    state.is_wide = game != CLASSIC_GAME
+    state.has_extended_encoding = game != CLASSIC_GAME
 
 
 @inline

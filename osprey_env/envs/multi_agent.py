@@ -8,7 +8,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
 from osprey_env.core.batches.layout import Layout, Seen
-from osprey_env.core.ruleset.rules import Rules, are_wide, rules_from
+from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
 from osprey_env.envs.episodes import METADATA, Episodes, Info, OneGame
 from osprey_env.envs.spaces import action_space, observation_space, state_space
 from osprey_env.support.checks import Unchecked, one_of, yes_or_no
@@ -35,7 +35,7 @@ class _Seats(OneGame):
     ) -> None:
         on_illegal = self._ON_ILLEGAL if on_illegal is None else on_illegal
         rules = rules_from(rules, settings)
-        layout = Layout(actions, history, are_wide(rules))
+        layout = Layout(actions, history, need_extended_encoding(rules))
         self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
         self._action_count = layout.action_count
         self._has_info_mask = yes_or_no("info_mask", info_mask)

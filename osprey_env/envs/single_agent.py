@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.ruleset.rules import Rules, are_wide, rules_from
+from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import METADATA, Episodes, Info, OneGame, checked_options
 from osprey_env.envs.learner_tables import LearnerTables
@@ -47,7 +47,7 @@ class OspreyGymEnv(OneGame, HasOpponents, gymnasium.Env):
         **settings: Unchecked,
     ) -> None:
         rules = rules_from(rules, settings)
-        layout = Layout(actions, history, are_wide(rules))
+        layout = Layout(actions, history, need_extended_encoding(rules))
         self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
         self._given = GivenOpposition(opponent, partner)
         last_seat = self.rules.players - 1
@@ -137,7 +137,7 @@ class OspreyVectorEnv(HasOpponents, VectorEnv):
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
         self.autoreset_mode = mode  # TorchRL reads this attribute, and not the metadata.
         self._rules = rules_from(rules, settings)
-        layout = Layout(actions, history, are_wide(self._rules))
+        layout = Layout(actions, history, need_extended_encoding(self._rules))
         self._given = GivenOpposition(opponent, partner)
         self._games = LearnerTables(
             self.rules, num_envs, layout, self._given, seat, reward, on_illegal

@@ -35,5 +35,5 @@ def observation_space(layout: Layout) -> spaces.Dict:
 
 
 def state_space(layout: Layout) -> spaces.Box:
-    high = FULL_STATE_HIGHS[layout.is_wide]
+    high = FULL_STATE_HIGHS[layout.has_extended_encoding]
     return spaces.Box(np.zeros_like(high), high, dtype=np.int8)

@@ -132,8 +132,11 @@ FEATURES = np.dtype(
     ]
 )
 WIDE_FEATURES = np.dtype(FEATURES.descr + APPENDED.descr)
-FEATURE_COUNT, WIDE_FEATURE_COUNT = FEATURES.itemsize // 4, WIDE_FEATURES.itemsize // 4
-FEATURE_COUNTS = FEATURE_COUNT, WIDE_FEATURE_COUNT  # This pair is indexed by `is_wide`.
+FEATURE_COUNT, EXTENDED_FEATURE_COUNT = FEATURES.itemsize // 4, WIDE_FEATURES.itemsize // 4
+FEATURE_COUNTS = (
+    FEATURE_COUNT,
+    EXTENDED_FEATURE_COUNT,
+)  # This pair is indexed by `has_extended_encoding`.
 FEATURE_BOUND = 64  # No feature is further from 0.
 # A row starts with this many features that all the moves of a position share.
 POSITION_COUNT = dict(FEATURES.fields or {})["won"][1] // 4
@@ -232,7 +235,7 @@ def _describe_replies(
         # probability. Arithmetic does that faster than a branch.
         found, pooled = found + (not is_alike), (pooled + p_best) * is_alike
     out.reply_chance, out.reply_choice = 1 - p_no_better, 0.5 * p_held * count
-    for rank in range(RANKS if view.is_wide else 0):
+    for rank in range(RANKS if view.has_extended_encoding else 0):
         out.threats[rank] = min(out.threats[rank], FEATURE_BOUND)
     return found
 
@@ -337,6 +340,10 @@ def describe_classic_moves(
         _describe_narrowly(view, moves[index], shared, rows[index])
 
 
-def describer_for(views: np.ndarray, is_wide: bool) -> Callable[..., None]:
+def describer_for(views: np.ndarray, has_extended_encoding: bool) -> Callable[..., None]:
     """The quickest kernel that can fill wide or narrow rows for these views."""
-    return describe_any_moves if is_wide or views["is_wide"].any() else describe_classic_moves
+    return (
+        describe_any_moves
+        if has_extended_encoding or views["has_extended_encoding"].any()
+        else describe_classic_moves
+    )

@@ -5,10 +5,10 @@ import numpy as np
 from osprey_env.engine.listing import PLACES, list_page
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.features.move_features import (
+    EXTENDED_FEATURE_COUNT,
     FEATURE_COUNT,
     FEATURE_COUNTS,
     POSITION_COUNT,
-    WIDE_FEATURE_COUNT,
     describe_move,
     describe_position,
 )
@@ -28,7 +28,7 @@ def describe_pages(
     moves = scratch(MAX_MOVES, np.int64)
     by_move = (rows.shape[1] - POSITION_COUNT - 1) // PLACES
     shared = scratch(FEATURE_COUNT, np.float32)
-    features = scratch(WIDE_FEATURE_COUNT, np.float32)[: POSITION_COUNT + by_move]
+    features = scratch(EXTENDED_FEATURE_COUNT, np.float32)[: POSITION_COUNT + by_move]
     for index, view in enumerate(views):
         row = rows[index]
         row[:] = 0

@@ -20,7 +20,7 @@ from agents.arena.statistics.methods import (
     method_interval,
 )
 from agents.arena.tournament import match
-from agents.display.summaries import Summarised, Summary
+from agents.display.summaries import HasSummary, Summary
 from agents.players.loading import load_player
 from agents.players.solving.best_response import best_response, check_reach
 from agents.players.wrappers import mixed
@@ -47,7 +47,7 @@ _Match = tuple[str, str]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Comparison(Summarised):
+class Comparison(HasSummary):
     """What `compare` returns. `docs/studies.md` has the fields of its groups and pairs."""
 
     groups: list[GroupResult]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.analysis.reviews.cache import WHOLE_GAME, Archive, Topic, digest_of_game
+from agents.analysis.reviews.cache import WHOLE_GAME, ReviewCache, Topic, digest_of_game
 from agents.arena.running.executors import Pool
 from agents.arena.running.serialization import packed
 from agents.players.loading import Source, load_player
@@ -44,9 +44,9 @@ class Adviser:
     """A search's seed comes from the review's seed and the view, so workers change nothing."""
 
     def __init__(
-        self, player: Player, source: Source, seed: int, pool: Pool, archive: Archive
+        self, player: Player, source: Source, seed: int, pool: Pool, cache: ReviewCache
     ) -> None:
-        self._pool, self._archive = pool, archive
+        self._pool, self._cache = pool, cache
         version = importlib.metadata.version("osprey-env")
         self.key = f"{player.identity.weights_hash} {player.identity.effort} {version} {seed}"
         key = key_of(seed, "review")
@@ -64,17 +64,17 @@ class Adviser:
         jobs, again = itertools.tee(map(self._with_kept, _in_jobs(questions)))
         missing = ([each for each in job if each.topic not in kept] for job, kept in again)
         for (job, kept), new in zip(jobs, self._pool.map(self._work, missing), strict=True):
-            self._archive.add(self.key, new)
+            self._cache.add(self.key, new)
             known = kept | new
             yield from ((question, known[question.topic]) for question in job)
 
     def _with_kept(self, job: list[Question]) -> tuple[list[Question], dict[Topic, np.ndarray]]:
         kept: dict[Topic, np.ndarray] = {}
         for question in job:
-            kept |= self._archive.opinions(self.key, question.topic.game)
+            kept |= self._cache.opinions(self.key, question.topic.game)
             figures = kept.get(question.topic)
             if figures is not None and figures.shape[1] != len(question.views.legal_moves()):
-                raise self._archive.damaged()
+                raise self._cache.damaged()
         return job, kept
 
 

@@ -48,7 +48,7 @@ class Latest(NamedTuple):
     losses: np.ndarray  # It is float64[games, MOST_SIDES], with NaN where nothing was judged.
 
 
-def archive_path(games: Path) -> Path:
+def cache_path(games: Path) -> Path:
     return Path(f"{games}.review")
 
 
@@ -69,11 +69,11 @@ def digest_of_file(path: Path) -> str:
             return hashlib.sha256(db.serialize()).hexdigest()
 
 
-class Archive:
+class ReviewCache:
     """The open archive of a file of games. With `may_write`, it is created if it is missing."""
 
     def __init__(self, games: Path, *, may_write: bool = False) -> None:
-        self.path = archive_path(games)
+        self.path = cache_path(games)
         with self._errors("open"), contextlib.ExitStack() as stack:
             self._db = self._for_writing() if may_write else sqlite3.connect(self.path, timeout=60)
             stack.callback(self.close)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.analysis.reviews.adviser import question_on
-from agents.analysis.reviews.cache import WHOLE_GAME, Archive, Latest
+from agents.analysis.reviews.cache import WHOLE_GAME, Latest, ReviewCache
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
 from osprey_env.core.players.player import Player
@@ -12,7 +12,7 @@ from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record
 
 
-class KeptOpinions(Player):
+class CachedAdviser(Player):
     """It gives values for the positions of that game, and does not play."""
 
     traits = Traits(unit=EXPECTED_SCORE)
@@ -21,10 +21,10 @@ class KeptOpinions(Player):
         self._figures, self._warning = figures, warning
 
     @classmethod
-    def on(cls, record: Record, archive: Archive, review: Latest) -> "KeptOpinions | None":
+    def on(cls, record: Record, cache: ReviewCache, review: Latest) -> "CachedAdviser | None":
         """None if the game was not reviewed. Each move has the figures of its hardest search."""
         whole, views, _ = question_on(record)
-        opinions = archive.opinions(review.adviser, whole.game)
+        opinions = cache.opinions(review.adviser, whole.game)
         if whole not in opinions:
             return None
         offsets = views.legal_moves().offsets
@@ -32,7 +32,7 @@ class KeptOpinions(Player):
         for topic in sorted(each for each in opinions if WHOLE_GAME < each.move <= len(views)):
             by_move[topic.move - 1] = opinions[topic].mean(axis=0)
         if [*map(len, by_move)] != np.diff(offsets).tolist():
-            raise archive.damaged()
+            raise cache.damaged()
         return cls(dict(zip(views, by_move, strict=True)), "; ".join(review.warnings) or None)
 
     def values(

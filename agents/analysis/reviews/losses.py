@@ -38,7 +38,7 @@ class Appearance(NamedTuple):
     side: int
 
 
-class Suspect(NamedTuple):
+class BlunderCandidate(NamedTuple):
     """A choice that may be among its entrant's worst."""
 
     row: int
@@ -47,7 +47,7 @@ class Suspect(NamedTuple):
     loss: float
 
 
-class Ledger:
+class LossTable:
     """Games are added in order. After `close`, the suspects in `choices` can be judged again."""
 
     def __init__(self, suspects_kept: int) -> None:
@@ -57,7 +57,9 @@ class Ledger:
         self._parts, self._rows, self._suspects_kept = [self.choices], 0, suspects_kept
         self._decks: dict[bytes, int] = {}
         # A mistake that recurs in the same view is a suspect only once.
-        self._suspects: dict[int, dict[tuple[View, int], Suspect]] = collections.defaultdict(dict)
+        self._suspects: dict[int, dict[tuple[View, int], BlunderCandidate]] = (
+            collections.defaultdict(dict)
+        )
 
     def add(self, number: int, record: Record, question: Question, figures: np.ndarray) -> None:
         """Enter a game, with the figures of one search of each of its moves."""
@@ -78,14 +80,16 @@ class Ledger:
         rows["loss"] = rows["first_loss"] = losses[turns]
         for place in np.flatnonzero(rows["loss"] > 0).tolist():
             view, row = question.views[turns.item(place)], rows[place]
-            self._suspect(row, Suspect(self._rows + place, question.topic.game, view, row["loss"]))
+            self._suspect(
+                row, BlunderCandidate(self._rows + place, question.topic.game, view, row["loss"])
+            )
         self._parts.append(rows)
         self._rows += len(rows)
 
     def close(self) -> None:
         self.choices, self._parts = np.concatenate(self._parts), []
 
-    def worst_suspects(self, count: int) -> list[Suspect]:
+    def worst_suspects(self, count: int) -> list[BlunderCandidate]:
         """Keep only the `count` suspects of each entrant whose losses are now the greatest."""
         losses = self.choices["loss"]
         for entrant, own in self._suspects.items():
@@ -93,12 +97,14 @@ class Ledger:
             self._suspects[entrant] = {key: own[key] for key in worst if losses[own[key].row] > 0}
         return [each for own in self._suspects.values() for each in own.values()]
 
-    def question_on(self, suspect: Suspect, searches: int) -> Question:
+    def question_on(self, suspect: BlunderCandidate, searches: int) -> Question:
         choice = self.choices[suspect.row : suspect.row + 1]
         topic = Topic(suspect.game, choice["number"].item(), searches)
         return Question(topic, Views.of([suspect.view]), choice["played"].copy())
 
-    def judge_again(self, suspect: Suspect, question: Question, figures: np.ndarray) -> None:
+    def judge_again(
+        self, suspect: BlunderCandidate, question: Question, figures: np.ndarray
+    ) -> None:
         """Replace a suspect's loss by the mean of these new searches, with its standard error."""
         codes, choice = question.views.legal_moves().codes, self.choices[suspect.row]
         gains = figures - figures[:, codes == choice["played"]]
@@ -129,7 +135,7 @@ class Ledger:
         self.appearances += own
         return np.array(seats)
 
-    def _suspect(self, choice: np.void, suspect: Suspect) -> None:
+    def _suspect(self, choice: np.void, suspect: BlunderCandidate) -> None:
         own = self._suspects[choice["entrant"]]
         own.setdefault((suspect.view, choice["played"]), suspect)
         if len(own) > 2 * self._suspects_kept:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.analysis.reviews.formatting import loss_tables, worst_moves
-from agents.analysis.reviews.losses import CHOICE, STAGES, Ledger
+from agents.analysis.reviews.losses import CHOICE, STAGES, LossTable
 from agents.analysis.reviews.rows import Assessment, ReviewedMove
 from agents.arena.statistics.intervals import Estimate, interval_from_sums
-from agents.display.summaries import Summarised, Summary
+from agents.display.summaries import HasSummary, Summary
 from osprey_env.core.one_game.move import captures, move_from
 from osprey_env.core.ruleset.notation import ids_in
 from osprey_env.support.errors import counted
@@ -33,17 +33,17 @@ class Scope(NamedTuple):
     warnings: list[str]
 
 
-class Review(Summarised):
+class Review(HasSummary):
     """An adviser's opinion of a file of games.
 
     It comes from `review`. `review[name]` is that entrant's `Assessment`. As with a dict, `in` and
     loops go by the names.
     """
 
-    def __init__(self, scope: Scope, ledger: Ledger, worst_rows: list[int]) -> None:
-        self.scope, self._choices, self._worst_rows = scope, ledger.choices, worst_rows
-        self._entrants, self._decks, games, _ = np.array(ledger.appearances).T
-        self.names: list[str] = [*ledger.entrants]
+    def __init__(self, scope: Scope, loss_table: LossTable, worst_rows: list[int]) -> None:
+        self.scope, self._choices, self._worst_rows = scope, loss_table.choices, worst_rows
+        self._entrants, self._decks, games, _ = np.array(loss_table.appearances).T
+        self.names: list[str] = [*loss_table.entrants]
         """The entrants, in the order in which the file first has them."""
         self.games: int = len(np.unique(games))
         """How many games were judged. Forfeited and unfinished ones are left out."""

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from agents.analysis.reviews.adviser import Adviser, question_on
-from agents.analysis.reviews.cache import Archive, Latest, digest_of_file
-from agents.analysis.reviews.losses import Ledger
+from agents.analysis.reviews.cache import Latest, ReviewCache, digest_of_file
+from agents.analysis.reviews.losses import LossTable
 from agents.analysis.reviews.review import Review, Scope
 from agents.arena.planning.entrants import named
 from agents.arena.results.saved_games import count_by_rules, saved_games
@@ -72,43 +72,47 @@ def review(
         raise OspreyError(f"{path} has no game to review that was played to its end")
     with (
         open_pool(workers) as pool,
-        contextlib.closing(Archive(path, may_write=True)) as archive,
+        contextlib.closing(ReviewCache(path, may_write=True)) as cache,
         reports as tell,
     ):
         compile_ahead(kernels_to_play([player]))
-        asked = Adviser(player, adviser, seed, pool, archive)
-        ledger = _judged(path, counts.total(), asked, tell)
-        losses = ledger.losses_by_side(counts.total())
-        archive.set_latest(Latest(name, asked.key, digest, caveats, losses))
-    left_out = counts.total() - len({each.game for each in ledger.appearances})
+        asked = Adviser(player, adviser, seed, pool, cache)
+        loss_table = _judged(path, counts.total(), asked, tell)
+        losses = loss_table.losses_by_side(counts.total())
+        cache.set_latest(Latest(name, asked.key, digest, caveats, losses))
+    left_out = counts.total() - len({each.game for each in loss_table.appearances})
     scope = Scope(str(path), name, player.identity.weights_hash, seed, left_out, caveats)
-    return Review(scope, ledger, [each.row for each in ledger.worst_suspects(_WORST_LISTED)])
+    return Review(
+        scope, loss_table, [each.row for each in loss_table.worst_suspects(_WORST_LISTED)]
+    )
 
 
 def _is_played_out(record: Record) -> bool:
     return not record.forfeit and record.replay().is_over
 
 
-def _judged(path: Path, count: int, adviser: Adviser, tell: Callable[[int, int], None]) -> Ledger:
-    ledger = Ledger(suspects_kept=_SECOND_LOOKS[0][0])
+def _judged(
+    path: Path, count: int, adviser: Adviser, tell: Callable[[int, int], None]
+) -> LossTable:
+    loss_table = LossTable(suspects_kept=_SECOND_LOOKS[0][0])
 
     def work_of(looks: Iterable[tuple[int, int]]) -> int:
-        searches = sum(moves * each for moves, each in looks) * len(ledger.entrants)
+        searches = sum(moves * each for moves, each in looks) * len(loss_table.entrants)
         return searches // _SEARCHES_IN_A_GAME
 
     numbered = zip(range(count), saved_games(path), strict=False)
     games, again = itertools.tee(each for each in numbered if _is_played_out(each[1]))
     answers = adviser.figures(question_on(record) for _, record in again)
     for (number, record), answer in zip(games, answers, strict=True):
-        ledger.add(number, record, *answer)
+        loss_table.add(number, record, *answer)
         tell(number + 1, count + work_of(_SECOND_LOOKS))
-    ledger.close()
+    loss_table.close()
     total = count + work_of(_SECOND_LOOKS)
     for step, (moves, searches) in enumerate(_SECOND_LOOKS):
-        suspects, start = ledger.worst_suspects(moves), count + work_of(_SECOND_LOOKS[:step])
-        answers = adviser.figures(ledger.question_on(each, searches) for each in suspects)
+        suspects, start = loss_table.worst_suspects(moves), count + work_of(_SECOND_LOOKS[:step])
+        answers = adviser.figures(loss_table.question_on(each, searches) for each in suspects)
         for done, (suspect, answer) in enumerate(zip(suspects, answers, strict=True)):
-            ledger.judge_again(suspect, *answer)
+            loss_table.judge_again(suspect, *answer)
             tell(start + done * searches // _SEARCHES_IN_A_GAME, total)
     tell(total, total)
-    return ledger
+    return loss_table

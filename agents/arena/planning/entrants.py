@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agents.arena.planning.plan import MAX_ENTRANTS, Entrant
-from agents.arena.running.time_limits import Timed
+from agents.arena.running.time_limits import TimedPlayer
 from agents.players.loading import (
     BUILT_IN,
     Source,
@@ -49,7 +49,7 @@ def enter(
 def load_entrant(name: str, source: Source, *, is_timed: bool) -> Player:
     """Under a time limit, `py:` code runs only in a process that ends with all that it starts."""
     if is_timed and isinstance(source, str) and is_code_alone(source):
-        return Timed(source, name)
+        return TimedPlayer(source, name)
     return load_player(f"entrant {brief(name)}", source)
 
 

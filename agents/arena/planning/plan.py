@@ -12,7 +12,7 @@ from agents.players.loading import partners_in
 from agents.players.wrappers.team import JOINT
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.data.records import Seated
+from osprey_env.data.records import SeatAgent
 from osprey_env.support.checks import one_of, real_number, whole_number
 from osprey_env.support.errors import OspreyError
 
@@ -38,19 +38,19 @@ class Entrant:
     fingerprint: dict[str, str] | None = dataclasses.field(default=None, hash=False)
 
 
-def members_of(entrant: Entrant, team_size: int) -> list[Seated]:
+def members_of(entrant: Entrant, team_size: int) -> list[SeatAgent]:
     """The single agent at each seat of the entrant's team."""
     if entrant.partners:
-        return [Seated(each.name, each.source, each.weights_hash) for each in entrant.partners]
+        return [SeatAgent(each.name, each.source, each.weights_hash) for each in entrant.partners]
     # Any other team is known only by its members' sources and hashes, which are joined alike.
     source, digest = entrant.source, entrant.weights_hash
     hashes = digest.split(JOINT) if digest else [""] * team_size
     sources = (source or "").split(JOINT) if digest else partners_in(source or "", lambda _: False)
     if team_size == 1 or len(hashes if digest else sources) != team_size:
-        return [Seated(entrant.name, source, digest)] * team_size
+        return [SeatAgent(entrant.name, source, digest)] * team_size
     sources = sources if len(sources) == team_size else [""] * team_size
     pairs = zip(sources, hashes, strict=True)
-    return [Seated(text or entrant.name, text or None, own or None) for text, own in pairs]
+    return [SeatAgent(text or entrant.name, text or None, own or None) for text, own in pairs]
 
 
 @dataclasses.dataclass(frozen=True)

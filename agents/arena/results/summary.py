@@ -15,7 +15,7 @@ from agents.arena.results.standing import Standing
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import is_forfeit
 from agents.arena.statistics import Estimate, bradley_terry, head_to_head, nash_average
-from agents.display.summaries import Summarised, Summary, Table, scores_table
+from agents.display.summaries import HasSummary, Summary, Table, scores_table
 from osprey_env.core.seeds import TEST_SEED
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import ForfeitWarning, OspreyError, brief, counted
@@ -25,7 +25,7 @@ SUMMARY_VERSION = 2
 _WIDEST_MATRIX = 8
 
 
-class Results(Summarised):
+class Results(HasSummary):
     """What a tournament found, over the whole cycles that it played.
 
     It comes from `tournament` or `open_results`. `results[name]` is that entrant's `Standing`.

@@ -72,7 +72,7 @@ def _cause_to_refuse(number: int, games: list[int], store: Store, runner: Runner
         concurrency = runner.concurrency if player.traits.runs_user_code else 1
         stored = _moves_of(number, games, store, count)
         with contextlib.closing(runner.dispatcher.players[number].fresh()) as guarded:
-            return _compared(_Witness(guarded, stored, concurrency, count), has_code)
+            return _compared(_MoveCheck(guarded, stored, concurrency, count), has_code)
 
     found = comparison(_QUESTIONS)
     if changed:  # What changes while it is asked, such as a log or a count, is its own output.
@@ -98,7 +98,7 @@ class _Comparison(NamedTuple):
     repeats: bool = True
 
 
-class _Witness(NamedTuple):
+class _MoveCheck(NamedTuple):
     """An entrant, and the stored moves that it can be asked about. A row is a place among those."""
 
     player: Player
@@ -146,22 +146,22 @@ class _Witness(NamedTuple):
         return codes
 
 
-def _compared(witness: _Witness, is_same_code: bool) -> _Comparison:
-    rows = witness.first_rows()
+def _compared(move_check: _MoveCheck, is_same_code: bool) -> _Comparison:
+    rows = move_check.first_rows()
     if is_same_code:  # Its forfeits may have come by chance, and they are still its own.
-        rows = rows[witness.stored.codes[rows] != FORFEIT]
+        rows = rows[move_check.stored.codes[rows] != FORFEIT]
     if not len(rows):
         return _Comparison()
-    stored, now = witness.stored.codes[rows], witness.moves(rows, in_a_batch=True)
+    stored, now = move_check.stored.codes[rows], move_check.moves(rows, in_a_batch=True)
     doubts = np.flatnonzero(now != stored)
     if len(doubts) <= _DOUBTS:  # A network's rounding can depend on the batch.
-        doubts = doubts[witness.moves(rows[doubts]) != stored[doubts]]
+        doubts = doubts[move_check.moves(rows[doubts]) != stored[doubts]]
     if not len(doubts):
         return _Comparison()
-    game = witness.stored.games.item(rows[doubts[0]])
+    game = move_check.stored.games.item(rows[doubts[0]])
     # By chance alone, the stored move is the odd one out of n opinions once in n times.
     for _ in range(min(math.ceil(_MISTAKEN ** (-1 / len(doubts))), _MOST_OPINIONS) - 1):
-        again = witness.moves(rows, in_a_batch=True)
+        again = move_check.moves(rows, in_a_batch=True)
         if not np.array_equal(again, now):
             break
     else:

@@ -20,7 +20,7 @@ from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespac
 
 import numpy as np
 
-from agents.arena.running.time_limits import Timed
+from agents.arena.running.time_limits import TimedPlayer
 from agents.players.loading import partners_in, split_code
 from agents.players.programs.program import Program, words_of
 from agents.players.wrappers import mixed
@@ -45,7 +45,7 @@ def fingerprint_of(source: str | None, player: Player) -> Fingerprint:
     """An entrant's fingerprint. It is empty if the entrant has no code or file of a person's."""
     if not player.traits.runs_user_code:
         return {}
-    if isinstance(player, Timed):
+    if isinstance(player, TimedPlayer):
         return player.apply(functools.partial(fingerprint_of, source))
     contents = _Contents(player)
     digests = contents.digests

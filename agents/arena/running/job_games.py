@@ -19,7 +19,7 @@ def streams_of(plan: Plan, games: np.ndarray) -> np.ndarray:
     return derive_keys(key_of(plan.seed, "agents"), games)
 
 
-class Scorebook:
+class JobGames:
     """A job's games, with their moves, faults and outcomes. They may be played in any order.
 
     Those that `early` holds have been played already. A row is a game's place among those of the

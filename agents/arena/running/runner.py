@@ -10,11 +10,11 @@ import numpy as np
 from agents.arena.planning.plan import Entrant, Plan
 from agents.arena.running.block import Block, Played
 from agents.arena.running.in_flight import InFlight
-from agents.arena.running.job_games import Scorebook
+from agents.arena.running.job_games import JobGames
 from agents.arena.running.separate_decks import SeparateDecks, repeats_in
 from agents.arena.running.time_limits import with_limits
 from agents.players.compiled_dispatcher import CompiledDispatcher
-from agents.players.wrappers.error_handling import Refereed, Retrying
+from agents.players.wrappers.error_handling import ForfeitOnError, RetryOnOutage
 from osprey_env.core.many_games.game_loop import GameLoop, Questions
 from osprey_env.core.many_games.tables import Outcomes
 from osprey_env.core.players.answers import Answers
@@ -49,16 +49,16 @@ class _JobLoop(GameLoop):
 
     def __init__(
         self,
-        book: Scorebook,
+        job_games: JobGames,
         dispatcher: Dispatcher,
         in_flight: InFlight | None,
         window: Window,
         rows: np.ndarray,
     ) -> None:
-        super().__init__(book.tables, dispatcher)
-        self._book, self._in_flight, self._window = book, in_flight, window
+        super().__init__(job_games.tables, dispatcher)
+        self._book, self._in_flight, self._window = job_games, in_flight, window
         self._unopened, self._ready, self._open_games = rows, rows[:0], 0
-        self.first_game = book.first_game
+        self.first_game = job_games.first_game
 
     def run(self) -> Generator[Outcomes, None, None]:
         try:
@@ -139,28 +139,28 @@ class Runner:
         for player in () if self._has_started else self.dispatcher.players:
             player.start(self.plan.rules)
         self._has_started = True
-        book = Scorebook(self.plan, games, keeps_moves, early)
-        book.play_in_kernels(self.dispatcher)
+        job_games = JobGames(self.plan, games, keeps_moves, early)
+        job_games.play_in_kernels(self.dispatcher)
         reported_at = time.perf_counter()
         # With nothing to store and no test to stop them, games lose nothing by all being open.
         is_unbounded = self.wants_large_batches and not keeps_moves and self.plan.level is None
         window = Window(len(games)) if is_unbounded or not self.window else self.window
         in_flight = InFlight(self.dispatcher, self.concurrency) if self.is_concurrent else None
-        rows = book.unfinished()
+        rows = job_games.unfinished()
         if self._batches_in_flight:  # Games that are open together then fill one batch.
             decks = self.plan.seatings(rows + games.start)[0]
             rows = rows[np.lexsort((repeats_in(decks), decks // window.size))]
-        loop = _JobLoop(book, self.dispatcher, in_flight, window, rows)
+        loop = _JobLoop(job_games, self.dispatcher, in_flight, window, rows)
         with contextlib.closing(loop.run()) as steps:
             try:
                 for _ in steps:
                     if time.perf_counter() - reported_at > _REPORT_SECONDS:
-                        yield book.report(with_early=self._stores_early and keeps_moves)
+                        yield job_games.report(with_early=self._stores_early and keeps_moves)
                         reported_at = time.perf_counter()
             except OspreyError:
-                yield book.report(with_early=keeps_moves)
+                yield job_games.report(with_early=keeps_moves)
                 raise
-        yield book.report(with_early=False)
+        yield job_games.report(with_early=False)
 
     def _guarded(self, player: Player, entrant: Entrant) -> Player:
         limits = self.plan.move_timeout, self.concurrency if player.traits.runs_user_code else 1
@@ -168,5 +168,5 @@ class Runner:
         if not player.traits.runs_user_code:
             return player
         takes_batches = any(member.traits.takes_batches for member in player.members)
-        player = Retrying(Refereed(player, entrant.name), entrant.name)
+        player = RetryOnOutage(ForfeitOnError(player, entrant.name), entrant.name)
         return SeparateDecks(player, self.plan) if takes_batches else player

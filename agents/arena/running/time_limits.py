@@ -36,10 +36,10 @@ def with_limits(player: Player, name: str, seconds: float | None, concurrency: i
     is_quick = traits.cost == "quick" and not traits.runs_user_code
     if seconds is None or (is_quick and seconds >= _NEVER_LATE):
         return player
-    return Timed(player, name).limited(seconds, concurrency)
+    return TimedPlayer(player, name).limited(seconds, concurrency)
 
 
-class Timed(ProcessPlayer):
+class TimedPlayer(ProcessPlayer):
     """A player that runs in a process of its own, which is replaced if the player is stuck.
 
     That process is sent a pickle of the `given` player, or loads its `py:` source. If only the
@@ -70,7 +70,7 @@ class Timed(ProcessPlayer):
         """Call a function on the player in its process."""
         return self._remote.call(("apply", (function,)))
 
-    def fresh(self) -> "Timed":
+    def fresh(self) -> "TimedPlayer":
         """A process that has made no move goes to the new player, which saves a start."""
         twin = copy.copy(self)
         twin._remote = self._remote.for_new_caller(with_process=not self._has_moved)

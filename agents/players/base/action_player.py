@@ -28,7 +28,7 @@ class ActionPlayer(TrainedPlayer):
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         codes, pending = np.empty(len(views), np.int64), np.arange(len(views))
         views = self.fitted(views)
-        layout = dataclasses.replace(self.layout, is_wide=views.is_wide)
+        layout = dataclasses.replace(self.layout, has_extended_encoding=views.has_extended_encoding)
         for step in itertools.count():
             if not len(pending):
                 break

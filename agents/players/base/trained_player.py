@@ -2,20 +2,22 @@
 
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.trained_rules import Repertoire
+from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.ruleset.rules import Rules
 
 
 class TrainedPlayer(Player):
-    """A player that checks the rules against its `repertoire`, if it has one."""
+    """A player that checks the rules against its `trained_rules`, if it has one."""
 
-    repertoire: Repertoire | None = None
+    trained_rules: TrainedRules | None = None
 
     def check_rules(
         self, rules: Rules, name: str | None = None, *, dry_run: bool = False
     ) -> str | None:
-        return self.repertoire.check(rules, name, dry_run=dry_run) if self.repertoire else None
+        return (
+            self.trained_rules.check(rules, name, dry_run=dry_run) if self.trained_rules else None
+        )
 
     def fitted(self, views: Views) -> Views:
         """The views at the width that it was trained on."""
-        return self.repertoire.fitted(views) if self.repertoire else views
+        return self.trained_rules.fitted(views) if self.trained_rules else views

@@ -15,7 +15,7 @@ from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.dispatcher import Dispatcher
 from osprey_env.core.players.player import views_to_move
-from osprey_env.core.players.player_policy import PolicyOf
+from osprey_env.core.players.player_policy import PlayerPolicy
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.openspiel_game import NAME, OspreyGame, OspreyState, parameters_of
@@ -117,7 +117,7 @@ class AgentBot(pyspiel.Bot, policy.Policy):
         self._player.check_rules(game.rules)
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
         self._dispatcher = Dispatcher([self._player])
-        self._policy = PolicyOf(self._player)
+        self._policy = PlayerPolicy(self._player)
         self._move: Move | None = None  # The bot names the chosen move's cards one at a time.
 
     def restart(self) -> None:

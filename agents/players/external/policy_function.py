@@ -9,7 +9,7 @@ from agents.user_code.loading import takes_seeds
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.trained_rules import repertoire_for
+from osprey_env.core.players.trained_rules import trained_rules_for
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked
@@ -33,9 +33,11 @@ def from_policy(
         trained_on: With these rules given, it always gets their layout, and warns in other games.
     """
     agent = _FunctionAgent(policy, Layout(actions, history))
-    agent.repertoire = repertoire_for(trained_on, reads_observations=not agent.layout.has_pages)
+    agent.trained_rules = trained_rules_for(
+        trained_on, reads_observations=not agent.layout.has_pages
+    )
     agent.identity = Identity(
-        "_FunctionAgent", rules=agent.repertoire.given if agent.repertoire else ()
+        "_FunctionAgent", rules=agent.trained_rules.given if agent.trained_rules else ()
     )
     return PlayerAgent(agent)
 

@@ -23,7 +23,7 @@ from osprey_env.core.players.adapters import RememberingAdapter
 from osprey_env.core.players.answers import blaming
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.trained_rules import Repertoire
+from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked
@@ -52,13 +52,13 @@ def load_model(path: Path) -> Player:
             policy = make(data["observation_space"], data["action_space"], lambda _: 0, **options)
         policy.load_state_dict(weights["policy"])
         policy.set_training_mode(False)
-        trial = Game([*inputs.repertoire.trained_on, None][0], seed=0)
+        trial = Game([*inputs.trained_rules.trained_on, None][0], seed=0)
         _Model(policy, inputs).choose_one(trial.view(), np.random.default_rng(0))
     name, kind = (
         ("_Recurrent", _Recurrent) if hasattr(policy, "lstm_actor") else ("_Memoryless", _Model)
     )
     player, digest = kind(policy, inputs), hashlib.sha256(path.read_bytes()).hexdigest()
-    player.identity = Identity(name, weights_hash=digest, rules=inputs.repertoire.given)
+    player.identity = Identity(name, weights_hash=digest, rules=inputs.trained_rules.given)
     return player
 
 
@@ -78,7 +78,9 @@ class _Inputs:
             for parts in [space] if isinstance(space, spaces.Dict) else (["observation"], sizes):
                 self.layout, self._sizes = layout, {name: sizes.get(name, 0) for name in parts}
                 if spaces.flatdim(space) == sum(self._sizes.values()):
-                    self.repertoire = Repertoire.of((), layout.is_wide, not layout.has_pages)
+                    self.trained_rules = TrainedRules.of(
+                        (), layout.has_extended_encoding, not layout.has_pages
+                    )
                     return
         raise OspreyError(
             "its observations have another shape than Osprey's, as behind VecFrameStack, "
@@ -109,7 +111,9 @@ class _Inputs:
             raise OspreyError(f"it was trained behind {wrapper}; {_ADVICE}")
         if last is not None and not self.layout.has_pages:  # Observations show the rules too.
             rules, _ = Views.decode(last["observation"]).distinct_rules()
-            self.repertoire = dataclasses.replace(self.repertoire, trained_on=rules, given=rules)
+            self.trained_rules = dataclasses.replace(
+                self.trained_rules, trained_on=rules, given=rules
+            )
 
     def _is_plain(self, name: str, rows: np.ndarray) -> bool:
         if name == "observation" and self.layout.has_pages:
@@ -125,7 +129,7 @@ class _Model(ActionPlayer):
 
     def __init__(self, policy: Unchecked, inputs: _Inputs) -> None:
         self._policy, self._inputs, self.layout = policy, inputs, inputs.layout
-        self._state, self.repertoire = None, inputs.repertoire
+        self._state, self.trained_rules = None, inputs.trained_rules
         if shape := getattr(policy, "lstm_hidden_state_shape", None):
             self._state = torch.zeros(shape), torch.zeros(shape)
         self.traits = Traits(
@@ -157,7 +161,7 @@ class _Recurrent(RememberingAdapter, TrainedPlayer):
         super().__init__(
             types.SimpleNamespace(new_game=functools.partial(_new_model, policy, inputs))
         )
-        self.repertoire = inputs.repertoire
+        self.trained_rules = inputs.trained_rules
 
 
 def _new_model(policy: Unchecked, inputs: _Inputs, rules: Rules, seat: int) -> PlayerAgent:

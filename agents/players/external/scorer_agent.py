@@ -12,7 +12,7 @@ from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.player import GameNumbers
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.trained_rules import Repertoire, repertoire_for
+from osprey_env.core.players.trained_rules import TrainedRules, trained_rules_for
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked
@@ -29,20 +29,22 @@ def from_scorer(
             of many games. If it has a parameter `seeds`, that gets an integer for each row.
         trained_on: With these rules given, it always gets their features, and warns in other games.
     """
-    return PlayerAgent(FunctionScorer(scorer, repertoire_for(trained_on)))
+    return PlayerAgent(FunctionScorer(scorer, trained_rules_for(trained_on)))
 
 
 class FunctionScorer(TrainedPlayer):
     """A function that takes no seeds is taken to be deterministic, so its policy is known."""
 
-    def __init__(self, scorer: Callable[..., Unchecked], repertoire: Repertoire | None) -> None:
-        self._scorer, self.repertoire = scorer, repertoire
+    def __init__(
+        self, scorer: Callable[..., Unchecked], trained_rules: TrainedRules | None
+    ) -> None:
+        self._scorer, self.trained_rules = scorer, trained_rules
         self._takes_seeds = takes_seeds("a scorer", scorer)
         self.traits = Traits(
             runs_user_code=True, takes_batches=True, has_policy=not self._takes_seeds, unit="score"
         )
         name = "FunctionScorer" if self._takes_seeds else "FixedScorer"
-        self.identity = Identity(name, rules=repertoire.given if repertoire else ())
+        self.identity = Identity(name, rules=trained_rules.given if trained_rules else ())
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         moves = (views := self.fitted(views)).legal_moves()

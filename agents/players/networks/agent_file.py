@@ -32,7 +32,7 @@ def save_network(path: Path, network: AnyNetwork, steps: int, reward: str | None
     """
     description = header("agent", AGENT_VERSION) | {
         "policy": network.kind,
-        "features": _FEATURES_VERSIONS[network.is_wide],
+        "features": _FEATURES_VERSIONS[network.has_extended_encoding],
         "rules": [rules.stored() for rules in network.trained_on],
         "steps": steps,
         "reward": reward,
@@ -63,11 +63,13 @@ def read_network(path: Path, code: str | None = None) -> AnyNetwork:
 
         from agents.players.networks import torch_module  # noqa: PLC0415 (imports torch)
 
-        is_wide = description["features"] == _FEATURES_VERSIONS[True]
+        has_extended_encoding = description["features"] == _FEATURES_VERSIONS[True]
         code = moved_code(str(description.get("code")), code)
-        blank = torch_module.make_module(code, is_wide)
+        blank = torch_module.make_module(code, has_extended_encoding)
         gain = real_number("its gain", description.get("estimate_gain", ESTIMATE_GAIN), 0, 1000)
-        return torch_module.ModuleNetwork(code, blank, is_wide, trained_on, gain).restored(tensors)
+        return torch_module.ModuleNetwork(
+            code, blank, has_extended_encoding, trained_on, gain
+        ).restored(tensors)
 
 
 def check_estimates_the_win(path: Path) -> None:

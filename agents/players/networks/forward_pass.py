@@ -13,8 +13,8 @@ from agents.players.base.choices import Choices, span
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.engine.state import State
 from osprey_env.features.move_features import (
+    EXTENDED_FEATURE_COUNT,
     FEATURE_COUNT,
-    WIDE_FEATURE_COUNT,
     describe_move,
     describe_position,
 )
@@ -108,7 +108,7 @@ def score_moves(
 ) -> None:
     """Write the network's two outputs for each of a view's `moves`."""
     shared = scratch(FEATURE_COUNT, np.float32)
-    features = scratch(WIDE_FEATURE_COUNT, np.float32)[: network.inputs]
+    features = scratch(EXTENDED_FEATURE_COUNT, np.float32)[: network.inputs]
     spare, other = scratch(MAX_WIDTH, np.float32), scratch(MAX_WIDTH, np.float32)
     describe_position(view, shared)
     for index, move in enumerate(moves):

@@ -20,7 +20,7 @@ from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.players.player import CompiledForm
-from osprey_env.core.players.trained_rules import Repertoire
+from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
@@ -51,7 +51,7 @@ class Network:
         widths, outputs = _INPUTS_AND_OUTPUTS[
             one_of("the kind of network", self.kind, _INPUTS_AND_OUTPUTS)
         ]
-        inputs = widths[self.is_wide]
+        inputs = widths[self.has_extended_encoding]
         for number, (weight, bias) in enumerate(self.layers):
             fits = bias.ndim == 1 and weight.shape == (len(bias), inputs)
             if not fits or not 0 < len(bias) <= MAX_WIDTH:
@@ -63,13 +63,13 @@ class Network:
             raise OspreyError(f"a {self.kind} needs a hidden layer and {outputs} outputs")
 
     @property
-    def is_wide(self) -> bool:
+    def has_extended_encoding(self) -> bool:
         return any(
             weight.shape[1:] == (_INPUTS_AND_OUTPUTS[self.kind][0][True],)
             for weight, _ in self.layers[:1]
         )
 
-    def widened(self) -> "Network":
+    def extended(self) -> "Network":
         """Return a network that takes the wide inputs, and ignores those that this one lacks."""
         (weight, bias), *later = self.layers
         first = np.pad(
@@ -105,7 +105,9 @@ class Network:
 class _NetworkPlayer(TrainedPlayer):
     def __init__(self, network: Network) -> None:
         self._network = network
-        self.repertoire = Repertoire.of(network.trained_on, network.is_wide, network.kind == "mlp")
+        self.trained_rules = TrainedRules.of(
+            network.trained_on, network.has_extended_encoding, network.kind == "mlp"
+        )
         name = type(self).__name__
         self.identity = Identity(name, weights_hash=network.digest, rules=network.trained_on)
 

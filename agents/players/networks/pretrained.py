@@ -14,7 +14,7 @@ from agents.players.networks.forward_pass import Packed, evaluate_by_network
 from agents.players.networks.network import Network, ScorerAgent
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import CompiledForm
-from osprey_env.core.players.trained_rules import Repertoire
+from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity
 from osprey_env.core.ruleset.rules import CLASSIC, Rules
 
@@ -23,48 +23,48 @@ _VARIANTS = ("mini", "scopa", "scopone", "escoba", "pasur")  # Each has a networ
 
 
 @functools.cache
-def read_shipped(name: str) -> Network:
+def read_pretrained(name: str) -> Network:
     network = read_network(WEIGHTS / f"{name}.safetensors")
     assert isinstance(network, Network)
     return network
 
 
-class ShippedPlayer(ValuePlayer):
+class PretrainedPlayer(ValuePlayer):
     """Its first network is for `Rules()`, and its second for any game that has none of its own."""
 
     networks: ClassVar[tuple[str, ...]] = ("duel", "general", *_VARIANTS)
 
     @functools.cached_property
-    def repertoire(self) -> Repertoire:  # type: ignore[override]
+    def trained_rules(self) -> TrainedRules:  # type: ignore[override]
         games = [CLASSIC, *(Rules(variant=name) for name in self.networks[2:])]
-        return Repertoire(games, is_wide=True, name="the built-in network")
+        return TrainedRules(games, has_extended_encoding=True, name="the built-in network")
 
     @functools.cached_property
     def identity(self) -> Identity:
-        digests = "".join(read_shipped(name).digest for name in self.networks)
+        digests = "".join(read_pretrained(name).digest for name in self.networks)
         digest = hashlib.sha256(digests.encode()).hexdigest()
         return Identity(type(self).__name__, weights_hash=digest)
 
     def network_for(self, rules: Rules) -> Network:
         has_own = rules.variant in self.networks
-        return read_shipped(rules.variant if has_own else self.networks[rules != CLASSIC])
+        return read_pretrained(rules.variant if has_own else self.networks[rules != CLASSIC])
 
     def fitted(self, views: Views) -> Views:
         """Its kernels read any width, and `_by_network` meets the rules as it groups the views."""
         return views
 
     def _by_network(self, choices: Choices) -> Iterator[tuple[Choices, Packed]]:
-        all_rules, numbers = Views(choices.views, is_wide=False).distinct_rules()
+        all_rules, numbers = Views(choices.views, has_extended_encoding=False).distinct_rules()
         for number, rules in enumerate(all_rules):
             self.check_rules(rules)
             asked = choices.asked[numbers[choices.asked] == number]
             yield choices._replace(asked=asked), self.network_for(rules).packed
 
 
-class Ppo(ShippedPlayer):
+class Ppo(PretrainedPlayer):
     """The best network that there is for each game, alone."""
 
-    networks = ("distilled", *ShippedPlayer.networks[1:])  # `duel` is quicker inside a search.
+    networks = ("distilled", *PretrainedPlayer.networks[1:])  # `duel` is quicker inside a search.
     traits = ScorerAgent.traits
 
     @functools.cached_property
@@ -80,4 +80,4 @@ class FirstPpo(Ppo):
     """This is a yardstick, so it never changes, and it plays only the game that it knows."""
 
     networks = ("duel-1", "general-1")
-    repertoire = Repertoire([CLASSIC], False, "and a yardstick plays no other game", "ppo-1")
+    trained_rules = TrainedRules([CLASSIC], False, "and a yardstick plays no other game", "ppo-1")

@@ -18,7 +18,7 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.answers import blaming
 from osprey_env.core.players.player import CompiledForm
-from osprey_env.core.players.trained_rules import Repertoire
+from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import CLASSIC, Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
@@ -39,41 +39,41 @@ def _as_columns(
     return outputs.float()
 
 
-def make_module(code: str, is_wide: bool) -> nn.Module:
+def make_module(code: str, has_extended_encoding: bool) -> nn.Module:
     """Make the module that `py:file.py:Name` names, and check it.
 
     If its constructor has a parameter `features`, that is given the number of input features.
     """
-    count = FEATURE_COUNTS[is_wide]
+    count = FEATURE_COUNTS[has_extended_encoding]
     with loading(code) as (make, arguments):
         module = make(**({"features": count} if takes(make, "features") else {}) | arguments)
         if not isinstance(module, nn.Module):
             raise OspreyError(f"a policy must be a torch module, not {brief(module)}")
         module.register_forward_hook(_as_columns)
         with torch.no_grad(), blaming(f"it fails on this game's {count} features"):
-            _try_out(module.eval(), is_wide)
+            _try_out(module.eval(), has_extended_encoding)
         if {part.dtype for part in module.parameters() if part.requires_grad} != {torch.float32}:
             raise OspreyError("a policy must have parameters that learn, and all must be float32")
     return module
 
 
-def _two_games(is_wide: bool) -> Views:
-    return Tables(Rules(variant="scopa") if is_wide else CLASSIC, 2, 0).views([0, 1])
+def _two_games(has_extended_encoding: bool) -> Views:
+    return Tables(Rules(variant="scopa") if has_extended_encoding else CLASSIC, 2, 0).views([0, 1])
 
 
-def _try_out(module: nn.Module, is_wide: bool) -> None:
+def _try_out(module: nn.Module, has_extended_encoding: bool) -> None:
     named, rows, inputs = NamedInputs(module), 3, {}
     if named.names:
-        views = _two_games(is_wide)
+        views = _two_games(has_extended_encoding)
         rows = len(moves := views.legal_moves())
         inputs = named.of(views, moves, torch.device("cpu"))
-    module(torch.zeros(rows, FEATURE_COUNTS[is_wide]), **inputs)
+    module(torch.zeros(rows, FEATURE_COUNTS[has_extended_encoding]), **inputs)
 
 
 @torch.no_grad()
-def check_games_apart(module: nn.Module, is_wide: bool) -> None:
+def check_games_apart(module: nn.Module, has_extended_encoding: bool) -> None:
     """Refuse a module whose outputs for one game change with the features of another."""
-    moves = (views := _two_games(is_wide)).legal_moves()
+    moves = (views := _two_games(has_extended_encoding)).legal_moves()
     features, count, outputs = torch.from_numpy(moves.features()), moves.offsets[1], []
     for others in (features[count:], 1 - features[count:]):
         inputs = NamedInputs(module).of(views, moves, torch.device("cpu"))
@@ -91,9 +91,9 @@ class ModuleScorer(FunctionScorer):
     """Plays the move of highest logit. The module runs on the device that it is on."""
 
     def __init__(
-        self, module: nn.Module, estimate_gain: float, repertoire: Repertoire | None
+        self, module: nn.Module, estimate_gain: float, trained_rules: TrainedRules | None
     ) -> None:
-        self._scorer, self.repertoire, self._gain = module.eval(), repertoire, estimate_gain
+        self._scorer, self.trained_rules, self._gain = module.eval(), trained_rules, estimate_gain
         self._inputs, self._device = NamedInputs(module), next(module.parameters()).device
         self.traits = Traits(
             runs_user_code=True,
@@ -119,7 +119,7 @@ class ModuleNetwork:
 
     code: str
     module: nn.Module
-    is_wide: bool
+    has_extended_encoding: bool
     trained_on: tuple[Rules, ...] = ()
     estimate_gain: float = ESTIMATE_GAIN
     kind = "module"
@@ -145,8 +145,10 @@ class ModuleNetwork:
 class _ModulePlayer(ModuleScorer):
     def __init__(self, network: ModuleNetwork) -> None:
         reads_observations = "observations" in NamedInputs(network.module).names
-        repertoire = Repertoire.of(network.trained_on, network.is_wide, reads_observations)
-        super().__init__(network.module, network.estimate_gain, repertoire)
+        trained_rules = TrainedRules.of(
+            network.trained_on, network.has_extended_encoding, reads_observations
+        )
+        super().__init__(network.module, network.estimate_gain, trained_rules)
         self._network, digest = network, checksum(network.tensors())
         self.identity = Identity("LogitScorer", weights_hash=digest, rules=network.trained_on)
         self.compiled = CompiledForm(network_for=self._network_for)

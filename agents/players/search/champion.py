@@ -23,9 +23,9 @@ from agents.players.base.trained_player import TrainedPlayer
 from agents.players.baseline_kernels import narrow_down
 from agents.players.networks.forward_pass import score_moves
 from agents.players.networks.network import Network
-from agents.players.networks.pretrained import ShippedPlayer
+from agents.players.networks.pretrained import PretrainedPlayer
 from agents.players.search.network_playouts import (
-    Guide,
+    SearchContext,
     begin_search,
     likelihood,
     new_guide,
@@ -70,7 +70,7 @@ _RACE = np.dtype(
 
 
 @dataclasses.dataclass(frozen=True)
-class Champion(ShippedPlayer):
+class Champion(PretrainedPlayer):
     """The network guiding a search. `worlds` is the most that a move draws, and sets its budget."""
 
     traits = Traits(reads="history", unit=EXPECTED_SCORE)
@@ -80,7 +80,7 @@ class Champion(ShippedPlayer):
     def __post_init__(self) -> None:
         whole_number("worlds", self.worlds, 1, MAX_EFFORT)
         if self.guide:
-            vars(self).update(repertoire=self.guide.repertoire)
+            vars(self).update(trained_rules=self.guide.trained_rules)
 
     @functools.cached_property
     def identity(self) -> Identity:
@@ -123,13 +123,13 @@ def _deal_scale(view: State) -> float:
 
     A move's budget of work is divided by this factor, and the network's prior is multiplied by it.
     """
-    is_costly = view.is_wide and view.hand_size >= PARAMS.wide_cost_hand_size
+    is_costly = view.has_extended_encoding and view.hand_size >= PARAMS.wide_cost_hand_size
     return max(full_deal(view) / PARAMS.usual_deal, PARAMS.wide_cost if is_costly else 1.0)
 
 
 @inline
 def _play_candidates(
-    guide: Guide, world: State, weight: float, moves: np.ndarray, race: Record
+    guide: SearchContext, world: State, weight: float, moves: np.ndarray, race: Record
 ) -> None:
     """Play out each move that is still in the race in one world, and add up the results."""
     state, payoffs = scratch(1, STATE)[0], scratch(PARAMS.champion_candidates, np.float64)
@@ -177,7 +177,7 @@ def _eliminate(race: Record, view: State, count: int, worlds: int) -> tuple[int,
 
 @kernel
 def _race(
-    guide: Guide,
+    guide: SearchContext,
     view: State,
     world_counts: np.ndarray,
     key: int,
@@ -212,7 +212,11 @@ def _race(
 
 @kernel
 def _solve_moves(
-    guide: Guide, view: State, world_counts: np.ndarray, moves: np.ndarray, values: np.ndarray
+    guide: SearchContext,
+    view: State,
+    world_counts: np.ndarray,
+    moves: np.ndarray,
+    values: np.ndarray,
 ) -> None:
     """Write the value of each move in a last deal in which no card is hidden.
 
@@ -229,7 +233,7 @@ def _solve_moves(
 
 @kernel
 def _evaluate_candidates(
-    guide: Guide,
+    guide: SearchContext,
     view: State,
     world_counts: np.ndarray,
     key: int,
@@ -262,7 +266,7 @@ def _evaluate_candidates(
 
 @kernel
 def evaluate_as_champion(
-    choices: Choices, guide: Guide, world_counts: FloatRows, worlds: int
+    choices: Choices, guide: SearchContext, world_counts: FloatRows, worlds: int
 ) -> None:
     """Value the network's favourite moves of each asked view. The other moves get UNVALUED."""
     options, logits = guide.model.move_buffer, scratch(PARAMS.max_root_moves, np.float64)

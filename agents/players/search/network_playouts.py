@@ -32,7 +32,7 @@ from osprey_env.jit.signatures import ArrayOf, Ints
 _MEMO = np.dtype([("key", np.int64), ("move", np.int64), ("value", np.float64)])
 
 
-class Guide(NamedTuple):
+class SearchContext(NamedTuple):
     """The network, and all that the search for one move has worked out with it so far."""
 
     model: Model
@@ -41,14 +41,14 @@ class Guide(NamedTuple):
     work: Ints  # The work done so far is this array's only entry.
 
 
-def new_guide(network: Packed) -> Guide:
+def new_guide(network: Packed) -> SearchContext:
     model = new_model(network)
     memo, outlook = np.empty(PARAMS.memo_size, _MEMO), np.empty(1, OUTLOOK)
-    return Guide(model, memo, outlook, np.empty(1, np.int64))
+    return SearchContext(model, memo, outlook, np.empty(1, np.int64))
 
 
 @kernel
-def begin_search(guide: Guide, view: State) -> None:
+def begin_search(guide: SearchContext, view: State) -> None:
     """Forget the last search, and infer the other seats' styles of play from `view`."""
     for entry in guide.memo:
         entry.key = 0
@@ -57,12 +57,12 @@ def begin_search(guide: Guide, view: State) -> None:
 
 
 @inline
-def work_done(guide: Guide) -> int:
+def work_done(guide: SearchContext) -> int:
     return guide.work[0] + guide.outlook[0].work
 
 
 @inline
-def likelihood(guide: Guide, world: State) -> float:
+def likelihood(guide: SearchContext, world: State) -> float:
     """The `likelihood_of` a world, remembered for other worlds that have the same hands."""
     key = -1
     for seat in seats_of(world):
@@ -75,7 +75,9 @@ def likelihood(guide: Guide, world: State) -> float:
 
 
 @inline
-def _ask_network(guide: Guide, state: State, moves: np.ndarray, line: int) -> tuple[int, float]:
+def _ask_network(
+    guide: SearchContext, state: State, moves: np.ndarray, line: int
+) -> tuple[int, float]:
     """The network's favourite move, and its estimate of the reward after that move.
 
     `line` is a hash of all the moves since the search's root. Worlds that agree on the line and on
@@ -95,7 +97,7 @@ def _ask_network(guide: Guide, state: State, moves: np.ndarray, line: int) -> tu
 
 
 @inline
-def _modelled_move(guide: Guide, state: State, moves: np.ndarray, line: int) -> int:
+def _modelled_move(guide: SearchContext, state: State, moves: np.ndarray, line: int) -> int:
     """The move that the seat to move makes in this world, as the network or as `expert`."""
     if not plays_like_expert(guide.model, state):
         return _ask_network(guide, state, moves, line)[0]
@@ -105,7 +107,9 @@ def _modelled_move(guide: Guide, state: State, moves: np.ndarray, line: int) -> 
 
 
 @kernel
-def play_out(guide: Guide, state: State, move: int, to_the_end: bool, tremble: float) -> float:
+def play_out(
+    guide: SearchContext, state: State, move: int, to_the_end: bool, tremble: float
+) -> float:
     """Make `move`, and then play on for every seat. Return the payoff of the move's maker.
 
     A playout `to_the_end` of the round finishes in the solver. A short playout stops at the

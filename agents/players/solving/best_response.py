@@ -12,7 +12,7 @@ from agents.players.solving.size import is_duel_of_one_round, refusal_of
 from agents.players.solving.tree_response import scores_by_tree, tree_refusal
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.player_policy import PolicyOf
+from osprey_env.core.players.player_policy import PlayerPolicy
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules, checked_rules
 from osprey_env.support.checks import one_of
@@ -32,7 +32,7 @@ class BestResponse(NamedTuple):
         return (self.leader + self.dealer) / 2
 
 
-class _PolicyOfUserCode(PolicyOf):
+class _UserCodePolicy(PlayerPolicy):
     """A person's agent as a policy. One that gives no probabilities must not play at random."""
 
     def __call__(self, views: Views, draw: int = 0) -> np.ndarray:
@@ -91,7 +91,7 @@ def best_response(
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> BestResponse:
     traits, scores = player.traits, []
-    policy = _PolicyOfUserCode(player) if traits.runs_user_code else PolicyOf(player)
+    policy = _UserCodePolicy(player) if traits.runs_user_code else PlayerPolicy(player)
     check_reach(traits, rules)
     player.check_rules(rules)
     threads = 1 if traits.runs_user_code else threads

@@ -7,7 +7,7 @@ import numpy as np
 
 from agents.players.solving import deals
 from agents.players.solving.cfr import Plans, find_reach, respond
-from agents.players.solving.deals import Deals, Workbench
+from agents.players.solving.deals import Deals, SolverBuffers
 from agents.players.solving.positions import (
     DEALER,
     LEADER,
@@ -29,7 +29,7 @@ from agents.players.solving.subgame import (
     played_for,
 )
 from osprey_env.core.batches.views import Views, gather_states
-from osprey_env.core.players.player_policy import PolicyOf
+from osprey_env.core.players.player_policy import PlayerPolicy
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.moves import captured_by, move_of, played_by
 from osprey_env.engine.state import States
@@ -40,7 +40,11 @@ from osprey_env.jit.signatures import Floats, IntRows, Ints, ReadOnlyInts
 
 
 def scores_by_deals(
-    policy: PolicyOf, rules: Rules, dealer: int, threads: int, progress: Callable[[int, int], None]
+    policy: PlayerPolicy,
+    rules: Rules,
+    dealer: int,
+    threads: int,
+    progress: Callable[[int, int], None],
 ) -> tuple[float, float]:
     """The best response's score as the leader, and as the dealer."""
     compile_ahead([*deals.KERNELS, _add_subgames, _list_views, _respond_to])
@@ -55,12 +59,12 @@ def scores_by_deals(
 
 
 def _value(
-    policy: PolicyOf,
+    policy: PlayerPolicy,
     setting: Setting,
-    is_wide: bool,
+    has_extended_encoding: bool,
     positions: np.ndarray,
     known: Table,
-    bench: Workbench,
+    bench: SolverBuffers,
 ) -> int:
     """Put many subgames into one tree, so that the agent is asked about all their views at once."""
     tree, plans = bench.tree, bench.plans
@@ -68,7 +72,7 @@ def _value(
     done = _add_subgames(setting, positions[: len(roots)], known, bench.unknown, tree, roots)
     rows = np.empty(len(tree.views), np.int64)
     rows = rows[: _list_views(tree, plans, rows)]
-    views = Views(gather_states(tree.views, rows), is_wide=is_wide)
+    views = Views(gather_states(tree.views, rows), has_extended_encoding=has_extended_encoding)
     probabilities = np.array(policy(views), float) if len(rows) else np.empty(0)
     if len(setting.swaps) and len(rows):
         moves = views.legal_moves()

@@ -37,7 +37,7 @@ _VALUING_WORK = 3  # Valuing a subgame takes about this many times as long as wa
 _Result = TypeVar("_Result")
 
 
-class Workbench:
+class SolverBuffers:
     """One thread's arrays, which grow until a subgame fits."""
 
     def __init__(self, **options: bool) -> None:
@@ -58,7 +58,7 @@ class Workbench:
 
 
 # It writes the bounds of as many positions as fit in the bench, and returns how many that was.
-Valuer = Callable[[np.ndarray, Table, Workbench], int]
+Valuer = Callable[[np.ndarray, Table, SolverBuffers], int]
 
 
 class Deals:
@@ -116,27 +116,29 @@ class Deals:
 
     def run(self, valuer: Valuer, threads: int, **options: bool) -> Generator[None, None, None]:
         """Find and value the positions, and yield at moments when the work can be stopped."""
-        with _Crew(threads) as crew:
+        with _ThreadPool(threads) as thread_pool:
             while self.expanded < (last_deal := self._end_of(2 * self.rules.hand_size + 1)):
                 pack = self.positions["pack"].item(self.expanded).bit_count()
-                stop = min(self._end_of(pack), self.expanded + crew.round_size(pack), last_deal)
-                walked = crew.share(self._walk, self.positions[self.expanded : stop])
+                stop = min(
+                    self._end_of(pack), self.expanded + thread_pool.round_size(pack), last_deal
+                )
+                walked = thread_pool.share(self._walk, self.positions[self.expanded : stop])
                 for found, _ in walked:
                     self._add(found)
                 sets = self.information_sets + sum(count for _, count in walked)
                 self.expanded, self.information_sets = stop, sets
                 yield
 
-        def value(positions: np.ndarray, bench: Workbench) -> None:
+        def value(positions: np.ndarray, bench: SolverBuffers) -> None:
             while len(positions := positions[(done := valuer(positions, self.known, bench)) :]):
                 if not done:
                     bench.grow()
 
-        with _Crew(threads, **options) as crew:
+        with _ThreadPool(threads, **options) as thread_pool:
             while stop := len(self.positions) - self.valued:
                 pack = self.positions["pack"].item(stop - 1).bit_count()
-                start = max(self._end_of(pack + 1), stop - crew.round_size(pack))
-                crew.share(value, self.positions[start:stop])
+                start = max(self._end_of(pack + 1), stop - thread_pool.round_size(pack))
+                thread_pool.share(value, self.positions[start:stop])
                 self.valued += stop - start
                 yield
 
@@ -145,7 +147,7 @@ class Deals:
         packs = self.positions["pack"]
         return bisect.bisect_right(packs, -pack, key=lambda cards: -int(cards).bit_count())
 
-    def _walk(self, positions: np.ndarray, bench: Workbench) -> tuple[np.ndarray, int]:
+    def _walk(self, positions: np.ndarray, bench: SolverBuffers) -> tuple[np.ndarray, int]:
         """The new positions that these lead to, and the number of their information sets."""
         parts, total = [], 0
         while len(positions):
@@ -164,17 +166,17 @@ class Deals:
         add_all(self.known, found)
 
 
-class _Crew:
+class _ThreadPool:
     """Threads that share rounds of work, each on a bench of its own."""
 
     def __init__(self, threads: int, **options: bool) -> None:
         self._threads, self._pool = threads, ThreadPoolExecutor(threads)
-        self._benches: queue.LifoQueue[Workbench] = queue.LifoQueue()
+        self._benches: queue.LifoQueue[SolverBuffers] = queue.LifoQueue()
         for _ in range(threads):
-            self._benches.put(Workbench(**options))
+            self._benches.put(SolverBuffers(**options))
         self._pack = self._size = 0
 
-    def __enter__(self) -> "_Crew":
+    def __enter__(self) -> "_ThreadPool":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -187,7 +189,7 @@ class _Crew:
         return self._size
 
     def share(
-        self, work: Callable[[np.ndarray, Workbench], _Result], positions: np.ndarray
+        self, work: Callable[[np.ndarray, SolverBuffers], _Result], positions: np.ndarray
     ) -> list[_Result]:
         def on_a_bench(part: np.ndarray) -> _Result:
             try:

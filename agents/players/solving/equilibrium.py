@@ -6,7 +6,7 @@ import numpy as np
 
 from agents.players.solving.cfr import Plans, find_equilibrium, respond
 from agents.players.solving.deals import KERNELS as DEAL_KERNELS
-from agents.players.solving.deals import Valuer, Workbench
+from agents.players.solving.deals import SolverBuffers, Valuer
 from agents.players.solving.minimax import solve_last_deals
 from agents.players.solving.positions import DEALER, LEADER, Positions, Setting, Table
 from agents.players.solving.subgame import LOWER, UPPER, Tree, add_subgame
@@ -34,7 +34,7 @@ def _value(
     gap: float,
     positions: np.ndarray,
     known: Table,
-    bench: Workbench,
+    bench: SolverBuffers,
 ) -> int:
     if positions["pack"].item(0).bit_count() <= 2 * rules.hand_size:
         solve_last_deals(setting, positions, bench.tree.moves)

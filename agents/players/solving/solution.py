@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from agents.display.status import reporting, working
-from agents.display.summaries import Summarised, Summary, Table
+from agents.display.summaries import HasSummary, Summary, Table
 from agents.players.networks.tensor_file import kind_of, read_tensors, write_tensors
 from agents.players.solving.deals import Deals
 from agents.players.solving.equilibrium import KERNELS, equilibrium_valuer
@@ -53,7 +53,7 @@ class _Description:
     information_sets: int
 
 
-class Solution(Summarised):
+class Solution(HasSummary):
     """An equilibrium of a game, as `solve` returns it."""
 
     def __init__(self, deals: Deals, tolerance: float) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.players.solving.cfr import find_reach, respond
-from agents.players.solving.deals import Deals, Workbench
+from agents.players.solving.deals import Deals, SolverBuffers
 from agents.players.solving.equilibrium import equilibrium_valuer, gap_for, solve_subgames
 from agents.players.solving.minimax import score_last_moves
 from agents.players.solving.positions import (
@@ -152,7 +152,7 @@ class SolutionPlayer(Player):
 
     def _figures_of(self, root: _Root, are_values: bool) -> _Figures:
         """The probabilities of a subgame's moves, or their values."""
-        position, bench = root.position, Workbench()
+        position, bench = root.position, SolverBuffers()
         known, gap = self._known, gap_for(self._rules, self._tolerance)
         while not (
             solve_subgames(
@@ -167,7 +167,7 @@ class SolutionPlayer(Player):
         strategies = [_strategy(bench.tree, role, bench.plans.average[role]) for role in ROLES]
         if not are_values:
             return _by_key(bench.tree, strategies)
-        whole = Workbench(keeps_forced=True)
+        whole = SolverBuffers(keeps_forced=True)
         while not _rebuild(self._setting, position, known, whole.unknown, whole.tree):
             whole.grow()
         return _by_key(whole.tree, _values(whole.tree, strategies))

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osprey_env.core.many_games.game_tree import Worlds, estimated_leaves, has_more_leaves
-from osprey_env.core.players.player_policy import PolicyOf
+from osprey_env.core.many_games.game_tree import TreeNodes, estimated_leaves, has_more_leaves
+from osprey_env.core.players.player_policy import PlayerPolicy
 from osprey_env.core.ruleset.rules import Rules
 
 MAX_LEAVES = 100_000_000
@@ -28,7 +28,7 @@ class _Branches(NamedTuple):
     probabilities: np.ndarray
     seen: np.ndarray  # This is what the responder sees of each branch.
     outcomes: np.ndarray
-    follow: Callable[[np.ndarray, np.ndarray], Worlds]  # It takes parents and outcomes.
+    follow: Callable[[np.ndarray, np.ndarray], TreeNodes]  # It takes parents and outcomes.
 
 
 def tree_refusal(rules: Rules) -> str | None:
@@ -43,21 +43,21 @@ def tree_refusal(rules: Rules) -> str | None:
     )
 
 
-def scores_by_tree(policy: PolicyOf, rules: Rules, dealer: int) -> tuple[float, float]:
+def scores_by_tree(policy: PlayerPolicy, rules: Rules, dealer: int) -> tuple[float, float]:
     """The best response's score as the leader, and as the dealer."""
-    tables = Worlds.first_tables(rules, dealer)
+    tables = TreeNodes.first_tables(rules, dealer)
     searches = (_Search(policy, seat) for seat in (1 - dealer, dealer))
     first, second = (float(each.values_between_deals(tables).mean()) for each in searches)
     return first, second
 
 
 class _Search:
-    def __init__(self, policy: PolicyOf, seat: int) -> None:
+    def __init__(self, policy: PlayerPolicy, seat: int) -> None:
         self._policy, self._seat, traits = policy, seat, policy.player.traits
         self._has_transpositions = traits.has_policy and traits.reads != "history"
         self._known: dict[tuple[int, ...], float] = {}
 
-    def values_between_deals(self, worlds: Worlds) -> np.ndarray:
+    def values_between_deals(self, worlds: TreeNodes) -> np.ndarray:
         """No hand holds a card, so each world is an information set of its own."""
         if not self._has_transpositions:
             return self._expanded(worlds, np.ones(len(worlds)), np.arange(len(worlds)))
@@ -71,7 +71,7 @@ class _Search:
             self._known.update(zip(new, values.tolist(), strict=True))
         return np.array([self._known[position] for position in positions])
 
-    def _values(self, worlds: Worlds, reaches: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    def _values(self, worlds: TreeNodes, reaches: np.ndarray, sets: np.ndarray) -> np.ndarray:
         """Each information set's value, weighted by its reach. `sets` rises from 0 by world."""
         if worlds.is_over:
             return np.bincount(sets, reaches * worlds.scores(self._seat))
@@ -79,7 +79,7 @@ class _Search:
             return reaches * self.values_between_deals(worlds)
         return self._expanded(worlds, reaches, sets)
 
-    def _expanded(self, worlds: Worlds, reaches: np.ndarray, sets: np.ndarray) -> np.ndarray:
+    def _expanded(self, worlds: TreeNodes, reaches: np.ndarray, sets: np.ndarray) -> np.ndarray:
         is_own_turn = worlds.seat == self._seat and not worlds.awaits_deal
         if worlds.awaits_deal:
             branches = _deals(worlds, self._seat)
@@ -96,14 +96,14 @@ class _Search:
         return (np.maximum if is_own_turn else np.add).reduceat(np.concatenate(values), families)
 
 
-def _deals(worlds: Worlds, seat: int) -> _Branches:
+def _deals(worlds: TreeNodes, seat: int) -> _Branches:
     by_world = worlds.deals()
     count, hands = by_world.shape[1], by_world.reshape(-1, 2)
     parents, probabilities = np.arange(len(worlds)).repeat(count), np.full(len(hands), 1 / count)
     return _Branches(parents, probabilities, hands[:, seat], hands, worlds.after_deals)
 
 
-def _moves(worlds: Worlds, policy: PolicyOf | None) -> _Branches:
+def _moves(worlds: TreeNodes, policy: PlayerPolicy | None) -> _Branches:
     """The policy's moves by their probabilities. With None, each of the responder's counts as 1."""
     moves = worlds.legal_moves()
     probabilities, has_choice = np.ones(len(moves)), np.diff(moves.offsets) > 1

@@ -17,7 +17,7 @@ from osprey_env.support.errors import OspreyError
 PAUSES = (0.25, 1.0, 2.0, 4.0, 8.0)  # After an outage, it waits this many seconds before each try.
 
 
-class Refereed(Wrapper):
+class ForfeitOnError(Wrapper):
     """In a tournament, a fault forfeits one game and nothing more, so this player never raises."""
 
     def __init__(self, inner: Player, name: str = "an entrant") -> None:
@@ -44,7 +44,7 @@ class Refereed(Wrapper):
             super().end_game(game, views)
 
 
-class Retrying(Wrapper):
+class RetryOnOutage(Wrapper):
     """A player that is asked again after an outage. If the outage lasts, it raises."""
 
     def __init__(self, inner: Player, name: str) -> None:
@@ -68,7 +68,7 @@ class Retrying(Wrapper):
         return answers
 
 
-class Blamed(Wrapper):
+class RaiseOnError(Wrapper):
     """In training, any fault stops the run, with one line that starts with `culprit`."""
 
     def __init__(self, inner: Player, culprit: str) -> None:

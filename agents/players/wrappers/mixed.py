@@ -15,7 +15,7 @@ from osprey_env.support.errors import OspreyError
 SUFFIX = "@mixed"
 
 
-class Mixed(Wrapper):
+class MixedStrategy(Wrapper):
     """Draws each move by its probability, as the network did in training."""
 
     def __init__(self, inner: Player, name: str = "it") -> None:

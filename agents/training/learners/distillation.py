@@ -24,7 +24,7 @@ _LEAST_PRIORITY = 0.02
 _REGRET_WEIGHT = 3.0
 
 
-class _Lesson(NamedTuple):
+class _Batch(NamedTuple):
     """A rollout's views, and the teacher's opinions of their moves."""
 
     views: Views
@@ -38,7 +38,7 @@ class Distillation(MoveLearner):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, keeps_views=True)
         kept = max(_CHOICES_KEPT // self._config.rollout, 1)
-        self._lessons = collections.deque[_Lesson](maxlen=kept)
+        self._lessons = collections.deque[_Batch](maxlen=kept)
         self._teacher = self._new_teacher()
 
     def _new_teacher(self) -> Player:
@@ -55,7 +55,7 @@ class Distillation(MoveLearner):
             self._optimiser.step(learning_rate)
         return dict(zip(METRICS, (metrics / batches).tolist(), strict=True))
 
-    def _lesson_on(self, choices: np.ndarray) -> _Lesson:
+    def _lesson_on(self, choices: np.ndarray) -> _Batch:
         views, seeds = (
             self._rollout.views_of(choices),
             self._rng.integers(MAX_KEY, size=len(choices)),
@@ -68,9 +68,9 @@ class Distillation(MoveLearner):
             opinions.estimates[:] = np.nan  # The critic then learns from the games, as in PPO.
             opinions.estimates[starts + choices["taken"]] = choices["lambda_return"]
         odds = _priorities(opinions, moves)
-        return _Lesson(views, moves.offsets, opinions, odds / odds.sum())
+        return _Batch(views, moves.offsets, opinions, odds / odds.sum())
 
-    def _find_gradient(self, lesson: _Lesson) -> np.ndarray:
+    def _find_gradient(self, lesson: _Batch) -> np.ndarray:
         drawn = self._rng.choice(len(lesson.odds), self._config.batch_size, p=lesson.odds)
         moves = (views := lesson.views.take(drawn)).legal_moves()
         places = np.arange(len(moves))

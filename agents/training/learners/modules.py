@@ -30,9 +30,9 @@ _FIRST_GAIN = 0.1  # A new first layer is scaled by this, since large weights ta
 
 
 def scorer_layers(
-    widths: Sequence[int], is_wide: bool, *, orthogonal: bool = True
+    widths: Sequence[int], has_extended_encoding: bool, *, orthogonal: bool = True
 ) -> nn.Sequential:
-    pairs = itertools.pairwise([FEATURE_COUNTS[is_wide], *widths, 2])
+    pairs = itertools.pairwise([FEATURE_COUNTS[has_extended_encoding], *widths, 2])
     *hidden, last = layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairs]
     if orthogonal:
         for layer in layers:
@@ -76,10 +76,10 @@ def new_module(config: TrainConfig, init: "AnyNetwork | None") -> nn.Module:
     """Make the module to train. Its initial weights are the same on every worker."""
     torch.manual_seed(seed_for(config.seed, "weights") % 2**31)
     if is_code(config.policy):
-        module = make_module(config.policy, config.is_wide)
-        check_games_apart(module, config.is_wide)
+        module = make_module(config.policy, config.has_extended_encoding)
+        check_games_apart(module, config.has_extended_encoding)
     else:
-        module = scorer_layers(config.layers, config.is_wide)
+        module = scorer_layers(config.layers, config.has_extended_encoding)
         module.get_parameter("0.weight").data *= _FIRST_GAIN
     if isinstance(init, ModuleNetwork):
         module.load_state_dict(init.module.state_dict())
@@ -96,7 +96,9 @@ def frozen(config: TrainConfig, policy: nn.Module | Network) -> AnyNetwork:
             raise FloatingPointError
         if is_code(config.policy):
             module, gain = copy.deepcopy(policy), config.estimate_gain
-            return ModuleNetwork(config.policy, module, config.is_wide, trained_on, gain)
+            return ModuleNetwork(
+                config.policy, module, config.has_extended_encoding, trained_on, gain
+            )
         policy = network_of("scorer", policy.children(), config.estimate_gain)
     return dataclasses.replace(policy, trained_on=trained_on)
 
@@ -106,9 +108,11 @@ def agent_on(device: str, network: AnyNetwork) -> Player:
     if device == "cpu" or isinstance(network, ModuleNetwork) or network.kind != "scorer":
         return network.player()
     with torch.random.fork_rng(devices=[]):
-        module = scorer_layers(network.hidden_widths, network.is_wide, orthogonal=False)
+        module = scorer_layers(
+            network.hidden_widths, network.has_extended_encoding, orthogonal=False
+        )
     adopt(network, module)
-    return ModuleScorer(module.to(device), ESTIMATE_GAIN, network.player().repertoire)
+    return ModuleScorer(module.to(device), ESTIMATE_GAIN, network.player().trained_rules)
 
 
 def checked_device(name: str) -> torch.device:

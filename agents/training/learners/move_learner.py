@@ -29,7 +29,9 @@ class MoveLearner:
         self._passes = passes_for(config, self._module)
         self._optimiser = FlatAdam(self._passes.weights, self._passes.indices)
         keeps_views |= self._passes.needs_views
-        self._rollout = Rollout(*self._games.shape, config.is_wide, keeps_views=keeps_views)
+        self._rollout = Rollout(
+            *self._games.shape, config.has_extended_encoding, keeps_views=keeps_views
+        )
         self._fused = None
         if network := self._passes.network:
             self._fused = FusedTurns(network, config.estimate_gain, self._rollout, config.tables)

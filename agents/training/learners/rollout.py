@@ -36,9 +36,9 @@ class Rollout:
     """
 
     def __init__(
-        self, tables: int, seats: int, is_wide: bool, *, keeps_views: bool = False
+        self, tables: int, seats: int, has_extended_encoding: bool, *, keeps_views: bool = False
     ) -> None:
-        self.features = np.empty((0, FEATURE_COUNTS[is_wide]), np.float32)
+        self.features = np.empty((0, FEATURE_COUNTS[has_extended_encoding]), np.float32)
         self._keeps_views, self._views = keeps_views, list[Views]()
         self._choices = np.empty(0, CHOICE)
         self._rows = self._count = 0

@@ -21,8 +21,8 @@ from agents.players.networks.tensor_file import Tensors
 from agents.players.networks.torch_module import ModuleNetwork
 from agents.players.solving.best_response import best_response
 from agents.players.solving.size import is_duel_of_one_round
-from agents.players.wrappers.error_handling import Blamed
-from agents.players.wrappers.mixed import Mixed
+from agents.players.wrappers.error_handling import RaiseOnError
+from agents.players.wrappers.mixed import MixedStrategy
 from agents.training.config import SELF, TrainConfig
 from agents.training.league.members import PAST_SELF, League, Member
 from agents.training.learners.distillation import Distillation
@@ -56,7 +56,7 @@ _LOG_STEPS = 32_768
 _FINAL_RATE_FRACTION = 0.05  # The learning rate falls linearly to this share of its first value.
 
 
-class Briefing(NamedTuple):
+class WorkerInit(NamedTuple):
     """What the leader reads from files, and sends to the other workers."""
 
     config: TrainConfig
@@ -65,8 +65,8 @@ class Briefing(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, briefing: Briefing, group: WorkerGroup) -> None:
-        config, init, saved = briefing
+    def __init__(self, worker_init: WorkerInit, group: WorkerGroup) -> None:
+        config, init, saved = worker_init
         self.config, self._group = config, group
         self.progress = saved.progress if saved else Progress()
         self._folder: RunFolder | None = None
@@ -197,7 +197,7 @@ class Trainer:
         rules = self.config.all_rules()[0]
         if not is_duel_of_one_round(rules) or has_more_leaves(rules, _EXACT_LEAVES):
             return []
-        players = [player, Mixed(player)]
+        players = [player, MixedStrategy(player)]
         scores = self._group.share(lambda each: best_response(each, rules, 1).score, players, 1)
         return (scores.ravel() - 0.5).tolist()
 
@@ -240,7 +240,11 @@ class Trainer:
 
 def _opponent(name: str, source: Source) -> Player:
     player = load_player(name, source)
-    return Blamed(player, f"the opponent {name} failed") if player.traits.runs_user_code else player
+    return (
+        RaiseOnError(player, f"the opponent {name} failed")
+        if player.traits.runs_user_code
+        else player
+    )
 
 
 def _learner(setup: Setup) -> Learner:
@@ -265,5 +269,5 @@ def _learner(setup: Setup) -> Learner:
 
 def follow(group: WorkerGroup) -> Agent:
     with one_thread():
-        briefing: Briefing = group.from_leader(None)
-        return Trainer(briefing, group).run(None, None)
+        worker_init: WorkerInit = group.from_leader(None)
+        return Trainer(worker_init, group).run(None, None)

@@ -27,7 +27,7 @@ class Layout:
 
     actions: str = "cards"
     history: bool = False
-    is_wide: bool = False
+    has_extended_encoding: bool = False
 
     def __post_init__(self) -> None:
         one_of("actions", self.actions, ("cards", "moves"))
@@ -48,24 +48,24 @@ class Layout:
     def bounds(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The lowest and the highest values of each part of an observation."""
         highs = {
-            "observation": OBSERVATION_HIGHS[self.is_wide],
+            "observation": OBSERVATION_HIGHS[self.has_extended_encoding],
             "action_mask": np.ones(self.action_count, np.int8),
         }
         highs |= {"history": HISTORY_HIGH} if self.history else {}
         bounds = {name: (np.zeros_like(high), high) for name, high in highs.items()}
         if self.has_pages:
-            high = np.full(PAGE_SIZES[self.is_wide], FEATURE_BOUND, np.float32)
+            high = np.full(PAGE_SIZES[self.has_extended_encoding], FEATURE_BOUND, np.float32)
             bounds["observation"] = -high, high
         return bounds
 
     def observe(self, views: Views, pages: np.ndarray) -> Seen:
         """The parts of the observation by name, each with a row for each view."""
         if self.has_pages:
-            rows = np.empty((len(views), PAGE_SIZES[self.is_wide]), np.float32)
+            rows = np.empty((len(views), PAGE_SIZES[self.has_extended_encoding]), np.float32)
             masks = np.empty((len(views), listing.PLACES), np.int8)
             describe_pages(views.states, pages, rows, masks)
         else:
-            rows, masks = views.with_width(self.is_wide).observe()
+            rows, masks = views.with_width(self.has_extended_encoding).observe()
         seen: Seen = {"observation": rows, "action_mask": masks}
         if self.history:
             seen["history"] = views.history()

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.ruleset.notation import RANK_NAMES
-from osprey_env.core.ruleset.rules import Rules, are_wide, listed_rules
+from osprey_env.core.ruleset.rules import Rules, listed_rules, need_extended_encoding
 from osprey_env.core.seeds import MAX_KEY, derive_keys
 from osprey_env.core.unpickling import restore
 from osprey_env.engine import listing
@@ -36,8 +36,12 @@ class MoveBatch:
     """int64[games + 1]: game i owns the rows `offsets[i]:offsets[i + 1]`."""
     __setstate__ = restore
 
-    def __init__(self, views: np.ndarray, is_wide: bool, threads: int = 1) -> None:
-        self._views, self._is_wide, self._threads = views, is_wide, threads
+    def __init__(self, views: np.ndarray, has_extended_encoding: bool, threads: int = 1) -> None:
+        self._views, self._has_extended_encoding, self._threads = (
+            views,
+            has_extended_encoding,
+            threads,
+        )
         codes = np.empty(MAX_MOVES + _USUAL_MOVES * len(views), np.int64)
         offsets, done = np.zeros(len(views) + 1, np.int64), 0
         while True:
@@ -73,8 +77,12 @@ class MoveBatch:
 
     def features(self, out: np.ndarray | None = None) -> np.ndarray:
         """float32[rows, 122], or 152 in other games, with the columns of `feature_names`."""
-        rows = output_array("out", out, (len(self), FEATURE_COUNTS[self._is_wide]), np.float32)
-        describe = functools.partial(describer_for(self._views, self._is_wide), self._views)
+        rows = output_array(
+            "out", out, (len(self), FEATURE_COUNTS[self._has_extended_encoding]), np.float32
+        )
+        describe = functools.partial(
+            describer_for(self._views, self._has_extended_encoding), self._views
+        )
         share(self._threads, describe, self.codes, self.owners, rows)
         return rows
 
@@ -133,7 +141,7 @@ class MoveBatch:
 
 def feature_names(rules: Rules | Sequence[Rules] | None = None) -> list[str]:
     """The name of each column of `MoveBatch.features`. `docs/features.md` says what each means."""
-    fields, names = WIDE_FEATURES if are_wide(rules) else FEATURES, []
+    fields, names = WIDE_FEATURES if need_extended_encoding(rules) else FEATURES, []
     for name in fields.names or ():
         kind = fields[name]
         parts = kind.names or (RANK_NAMES if kind.shape == (RANKS,) else range(sum(kind.shape)))

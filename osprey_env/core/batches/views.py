@@ -11,7 +11,11 @@ from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.json_text import views_as_json
 from osprey_env.core.one_game.move import refuse_action, refuse_move
-from osprey_env.core.one_game.observation import OBSERVATION_SIZES, Observation, is_wide_observation
+from osprey_env.core.one_game.observation import (
+    OBSERVATION_SIZES,
+    Observation,
+    is_extended_observation,
+)
 from osprey_env.core.one_game.public_state import copy_states, states_of
 from osprey_env.core.ruleset.rules import GAME_BYTES, RULES_BYTES, Rules, rules_of
 from osprey_env.core.seeds import derive_keys
@@ -43,13 +47,20 @@ class Views(Sequence[View]):
     make_tables: ClassVar[Callable[..., "Tables"]]
 
     def __init__(
-        self, states: np.ndarray, pasts: np.ndarray | None = None, is_wide: bool | None = None
+        self,
+        states: np.ndarray,
+        pasts: np.ndarray | None = None,
+        has_extended_encoding: bool | None = None,
     ) -> None:
         self.states = states  # These are the engine's records, which kernels read.
         # It holds each view's `Past`, or is None if all are in their first round.
         self._pasts = pasts
         # Tables that mix several rules are wide if any of them is, and so are all their views.
-        self.is_wide = bool(states["is_wide"].any()) if is_wide is None else is_wide
+        self.has_extended_encoding = (
+            bool(states["has_extended_encoding"].any())
+            if has_extended_encoding is None
+            else has_extended_encoding
+        )
 
     @classmethod
     def of(cls, views: Sequence[View]) -> "Views":
@@ -64,17 +75,17 @@ class Views(Sequence[View]):
     @classmethod
     def decode(cls, rows: np.ndarray) -> "Views":
         """Rebuild views from the rows of `observe`. They have no history, and each is of seat 0."""
-        states, is_wide = empty_states(len(rows)), is_wide_observation(rows)
+        states, has_extended_encoding = empty_states(len(rows)), is_extended_observation(rows)
         if rows.ndim != 2:
             raise OspreyError(f"observations need a row each, not the shape {rows.shape}")
         row = batch.decode_observations(np.require(rows, np.int8, ["C", "W"]), states)
         if row != ALL_FINE:
             raise OspreyError(f"row {row} is not an Osprey observation; it must not be normalised")
-        return cls(states, is_wide=is_wide)
+        return cls(states, has_extended_encoding=has_extended_encoding)
 
     def observe(self) -> Observation:
         """The observations and the action masks, with a row for each view."""
-        rows = np.empty((len(self), OBSERVATION_SIZES[self.is_wide]), np.int8)
+        rows = np.empty((len(self), OBSERVATION_SIZES[self.has_extended_encoding]), np.int8)
         masks = np.empty((len(self), CARD_IDS), np.int8)
         batch.observe_views(self.states, rows, masks)
         return Observation(rows, masks)
@@ -82,7 +93,9 @@ class Views(Sequence[View]):
     def legal_moves(self, threads: int = 1) -> MoveBatch:
         """The moves of every view, as flat arrays."""
         return MoveBatch(
-            self.states, self.is_wide, whole_number("threads", threads, 1, MAX_THREADS)
+            self.states,
+            self.has_extended_encoding,
+            whole_number("threads", threads, 1, MAX_THREADS),
         )
 
     def history(self) -> np.ndarray:
@@ -107,7 +120,9 @@ class Views(Sequence[View]):
         counts = empty_world_counts(self.states)
         batch.sample_worlds(self.states, counts, keys.reshape(-1, worlds), states)
         pasts = None if self._pasts is None else self._pasts.repeat(worlds)
-        return Views.make_tables(self.distinct_rules()[0], states, pasts, keys, self.is_wide)
+        return Views.make_tables(
+            self.distinct_rules()[0], states, pasts, keys, self.has_extended_encoding
+        )
 
     def as_json(self) -> Iterator[tuple[int, Rules, str]]:
         """Yield each view's row, its rules and the text of its `as_dict`, grouped by rules."""
@@ -120,17 +135,19 @@ class Views(Sequence[View]):
 
     def take(self, rows: np.ndarray) -> "Views":
         pasts = None if self._pasts is None else self._pasts[rows]
-        return Views(gather_states(self.states, rows), pasts, self.is_wide)
+        return Views(gather_states(self.states, rows), pasts, self.has_extended_encoding)
 
     @staticmethod
     def joined(parts: Sequence["Views"]) -> "Views":
         """One batch of several that come from the same tables."""
         states = np.concatenate([each.states.view(np.uint8) for each in parts]).view(STATE)
         pasts = [each._pasts for each in parts if each._pasts is not None]
-        return Views(states, np.concatenate(pasts) if pasts else None, parts[0].is_wide)
+        return Views(
+            states, np.concatenate(pasts) if pasts else None, parts[0].has_extended_encoding
+        )
 
-    def with_width(self, is_wide: bool) -> "Views":
-        return Views(self.states, self._pasts, is_wide)
+    def with_width(self, has_extended_encoding: bool) -> "Views":
+        return Views(self.states, self._pasts, has_extended_encoding)
 
     def hashes(self) -> np.ndarray:
         """A seed for each view, which depends on that view alone."""
@@ -184,7 +201,7 @@ class Views(Sequence[View]):
         if row != ALL_FINE:
             refusal = refuse_action(states[row : row + 1], int(actions[row]))
             raise IllegalMove(f"action for row {row}: {refusal}")
-        named = Views(states, self._pasts, self.is_wide)
+        named = Views(states, self._pasts, self.has_extended_encoding)
         return codes, named.take(np.flatnonzero(codes == NO_MOVE))
 
     def __len__(self) -> int:

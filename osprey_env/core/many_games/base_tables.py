@@ -72,7 +72,7 @@ def exclusive(method: Function) -> Function:
 class BaseTables:
     """The part of `Tables` that holds the games and makes moves. It knows of no player."""
 
-    is_wide: bool
+    has_extended_encoding: bool
     _world_keys: np.ndarray | None = None  # Sampled worlds seed their own playouts with these.
 
     def _hold(
@@ -156,7 +156,9 @@ class BaseTables:
         seats = np.full(len(tables), NOBODY) if seats is None else seats
         states = empty_states(len(tables))
         batch.take_views(self._states, tables, seats, states)
-        return Views(states, None if self._pasts is None else self._pasts[tables], self.is_wide)
+        return Views(
+            states, None if self._pasts is None else self._pasts[tables], self.has_extended_encoding
+        )
 
     def allows(self, actions: np.ndarray) -> np.ndarray:
         """Whether each table's action is legal."""
@@ -219,7 +221,7 @@ class BaseTables:
         return values
 
     def _observations_in(self, out: Unchecked) -> Observations:
-        count, width = self._count, OBSERVATION_SIZES[self.is_wide]
+        count, width = self._count, OBSERVATION_SIZES[self.has_extended_encoding]
         rows, masks, seats = (None,) * 3 if out is None else parts_of(out, Observations._fields)
         return Observations(
             output_array("out's observations", rows, (count, width), np.int8),

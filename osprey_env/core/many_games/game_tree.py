@@ -22,7 +22,7 @@ _PROBES = 16  # This many random games estimate the size of a tree.
 
 
 @dataclasses.dataclass(frozen=True)
-class Worlds:
+class TreeNodes:
     """Whole games, all at the same turn. While `awaits_deal`, their hands are placeholders."""
 
     rules: Rules
@@ -30,7 +30,7 @@ class Worlds:
     awaits_deal: bool
 
     @classmethod
-    def first_tables(cls, rules: Rules, dealer: int) -> "Worlds":
+    def first_tables(cls, rules: Rules, dealer: int) -> "TreeNodes":
         """Make a world for each table on which a round can open. All are equally likely."""
         games, dealt = [], rules.players * rules.hand_size
         for table in itertools.combinations(rules.cards, rules.table_size):
@@ -52,7 +52,7 @@ class Worlds:
     def seat(self) -> int:
         return self.states["seat"].item(0)
 
-    def take(self, rows: np.ndarray) -> "Worlds":
+    def take(self, rows: np.ndarray) -> "TreeNodes":
         return dataclasses.replace(self, states=gather_states(self.states, rows))
 
     def positions(self) -> list[tuple[int, ...]]:
@@ -74,25 +74,25 @@ class Worlds:
         masks = _deal_masks(pools.shape[1], *states["hand_sizes"][0, :2].tolist())
         return (pools @ masks).reshape(len(self), -1, 2)
 
-    def after_deals(self, parents: np.ndarray, hands: np.ndarray) -> "Worlds":
+    def after_deals(self, parents: np.ndarray, hands: np.ndarray) -> "TreeNodes":
         states = gather_states(self.states, parents)
         states["hands"][:, :2] = hands
-        return Worlds(self.rules, states, awaits_deal=False)
+        return TreeNodes(self.rules, states, awaits_deal=False)
 
     def legal_moves(self) -> MoveBatch:
         """List every world's legal moves. They hold hidden cards, so no agent may be given them."""
-        return MoveBatch(self.states, is_wide=False)
+        return MoveBatch(self.states, has_extended_encoding=False)
 
-    def after_moves(self, parents: np.ndarray, codes: np.ndarray) -> "Worlds":
+    def after_moves(self, parents: np.ndarray, codes: np.ndarray) -> "TreeNodes":
         states = empty_states(len(parents))
         batch.branch(self.states, parents, codes, states)
-        return Worlds(self.rules, states, states["pack"][0] < self.states["pack"][0])
+        return TreeNodes(self.rules, states, states["pack"][0] < self.states["pack"][0])
 
     def views(self, rows: np.ndarray) -> Views:
         """Return the view of the seat to move in each of these worlds."""
         states = empty_states(len(rows))
         batch.take_views(self.states, rows, np.full(len(rows), self.seat), states)
-        return Views(states, is_wide=not self.rules.is_classic)
+        return Views(states, has_extended_encoding=not self.rules.is_classic)
 
     def scores(self, side: int) -> np.ndarray:
         shares = np.zeros((len(self), 2))

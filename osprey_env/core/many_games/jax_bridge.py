@@ -51,7 +51,7 @@ class Shown(NamedTuple):
     is_damaged: np.ndarray
 
 
-class Croupier:
+class JaxStepper:
     """Deals and plays lent games. It keeps nothing between calls, so any thread may call it.
 
     A damaged game stays damaged: it shows nothing, and its rewards are NaN.
@@ -153,7 +153,7 @@ class Croupier:
     def _views(self, games: Games, which: np.ndarray, seats: np.ndarray) -> Views:
         views = empty_states(len(which))
         batch.take_views(games.states, which, seats.astype(np.int64), views)
-        return Views(views, is_wide=self._layout.is_wide)
+        return Views(views, has_extended_encoding=self._layout.has_extended_encoding)
 
     def _restart(self, games: Games, which: np.ndarray, deck_numbers: np.ndarray) -> None:
         batch.restart(self._shared, games.states, games.slots, which, deck_numbers)

@@ -23,10 +23,10 @@ def play_to_the_end(tables: BaseTables, lineup: list[Player], keys: np.ndarray) 
     if is_random and (tables._pasts is None or tables._world_keys is not None):
         play = functools.partial(batch.play_out_at_random, tables._shared)
         share(tables._threads, play, tables._states, tables._slots, keys, rewards)
-    if finisher := None if is_random else _compiled_playout_for(tables, lineup):
+    if compiled_playout := None if is_random else _compiled_playout_for(tables, lineup):
         # Ctrl-C can come between the two kernels, so they work on a copy.
         states, slots = copy_states(tables._states), tables._slots.copy()
-        share(tables._threads, finisher, states, keys)
+        share(tables._threads, compiled_playout, states, keys)
         batch.settle(tables._shared, states, slots, rewards)
         tables._states, tables._slots = states, slots
     elif not is_random or tables._pasts is not None:

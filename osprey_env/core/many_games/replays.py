@@ -66,7 +66,7 @@ class Replay:
         are_choices: bool,
     ) -> None:
         self._games = starts, moves, bounds, decks
-        self._width = OBSERVATION_SIZES[bool(starts["is_wide"].any())]
+        self._width = OBSERVATION_SIZES[bool(starts["has_extended_encoding"].any())]
         self._lengths = np.zeros((len(starts), starts["players"].max(initial=1)), np.int64)
         count_actions(*self._games, are_choices, self._lengths)
         self.actions = int(self._lengths.sum())

@@ -22,7 +22,13 @@ from osprey_env.core.one_game.observation import FULL_STATE_HIGHS
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
-from osprey_env.core.ruleset.rules import Rules, are_wide, blank_states, listed_rules, reward_number
+from osprey_env.core.ruleset.rules import (
+    Rules,
+    blank_states,
+    listed_rules,
+    need_extended_encoding,
+    reward_number,
+)
 from osprey_env.core.seeds import derive_keys, draw_key, key_of
 from osprey_env.engine import batch, listing
 from osprey_env.engine.actions import NO_ACTION
@@ -79,7 +85,7 @@ class Tables(BaseTables):
         skips = yes_or_no("skip_forced", skip_forced)
         shared = np.array([(key_of(seed), stride, reward_number(reward), skips)], SHARED)
         self._hold(listed_rules(rules)[:count], _blank_tables(rules, count), shared, threads)
-        self.is_wide = are_wide(rules)
+        self.has_extended_encoding = need_extended_encoding(rules)
         self.restart(np.arange(count), np.arange(count))
 
     @exclusive
@@ -99,7 +105,9 @@ class Tables(BaseTables):
         self, seats: ArrayLike | None = None, *, out: np.ndarray | None = None
     ) -> np.ndarray:
         """int8[tables, 1010], or 1078 in other games, for critics. Seats are as in `observe`."""
-        rows = output_array("out", out, (self._count, len(FULL_STATE_HIGHS[self.is_wide])), np.int8)
+        rows = output_array(
+            "out", out, (self._count, len(FULL_STATE_HIGHS[self.has_extended_encoding])), np.int8
+        )
         share(
             self._threads, batch.observe_everything, self._states, self._checked_seats(seats), rows
         )
@@ -200,12 +208,12 @@ class Tables(BaseTables):
         states: np.ndarray,
         pasts: np.ndarray | None,
         keys: np.ndarray,
-        is_wide: bool,
+        has_extended_encoding: bool,
     ) -> "Tables":
         """Make the tables of `Views.sample`."""
         tables, shared = cls.__new__(cls), np.array([(0, 0, reward_number("margin"), 0)], SHARED)
         tables._hold(rules, states, shared, threads=1)
-        tables.is_wide, tables._world_keys = is_wide, keys
+        tables.has_extended_encoding, tables._world_keys = has_extended_encoding, keys
         if tables._pasts is not None:
             tables._pasts[:] = NO_PAST if pasts is None else pasts
         batch.refresh(states, tables._slots)

@@ -44,7 +44,7 @@ class Game(PublicState):
         deck_number: Which of the seed's games this is, numbered as in `Tables`.
     """
 
-    __slots__ = ("_decks", "_is_wide", "_moves", "_players", "_seat", "just_scored")
+    __slots__ = ("_decks", "_has_extended_encoding", "_moves", "_players", "_seat", "just_scored")
     _seat: int
 
     def __init__(
@@ -190,7 +190,7 @@ class Game(PublicState):
 
     def observe(self, seat: int | None = None) -> Observation:
         """A seat's observation and action mask. By default it is the seat to move."""
-        return observation_of(self._state, self._seat_or_mover(seat), self._is_wide)
+        return observation_of(self._state, self._seat_or_mover(seat), self._has_extended_encoding)
 
     def action_mask(self) -> np.ndarray:
         """int8[52]: 1 for each action of the seat to move."""
@@ -200,7 +200,7 @@ class Game(PublicState):
 
     def full_state(self) -> np.ndarray:
         """int8[1010], or [1078] in other games: the round with its hidden cards, for critics."""
-        row = np.empty(len(FULL_STATE_HIGHS[self._is_wide]), np.int8)
+        row = np.empty(len(FULL_STATE_HIGHS[self._has_extended_encoding]), np.int8)
         encode_everything(self._state[0], 0, row)
         return row
 
@@ -257,7 +257,7 @@ class Game(PublicState):
         self._state, self._past = state, past
         self._seat = state["seat"].item()
         self._players: int = state["players"].item()
-        self._is_wide: bool = state["is_wide"].item()
+        self._has_extended_encoding: bool = state["has_extended_encoding"].item()
         # This says whether the last move, action or forfeit ended a round.
         self.just_scored = False
         # Clones share the tuples, so that cloning stays quick in a long game.
@@ -319,7 +319,7 @@ class View(PublicState):
 
     def observe(self) -> Observation:
         """The seat's observation and action mask."""
-        return observation_of(self._state, self.seat, self._state["is_wide"].item())
+        return observation_of(self._state, self.seat, self._state["has_extended_encoding"].item())
 
     def text(self) -> str:
         """All that the seat knows, and its numbered moves, as plain lines for a prompt."""

@@ -12,7 +12,7 @@ from osprey_env.engine.cards import CARD_IDS
 from osprey_env.support.errors import OspreyError, brief
 
 ACTION_COUNT = CARD_IDS
-# Each of these three is a pair that `is_wide` indexes: the classic value, then the wide one.
+# Each of these three is a pair: the classic encoding's value, and then the extended one's.
 OBSERVATION_HIGHS = encoding.OBSERVATION_HIGH, encoding.WIDE_OBSERVATION_HIGH
 FULL_STATE_HIGHS = encoding.FULL_STATE_HIGH, encoding.WIDE_FULL_STATE_HIGH
 OBSERVATION_SIZES = tuple(map(len, OBSERVATION_HIGHS))
@@ -27,14 +27,17 @@ class Observation(NamedTuple):
     """int8[52]: 1 for each legal action."""
 
 
-def observation_of(game: np.ndarray, seat: int, is_wide: bool) -> Observation:
-    row, mask = np.empty(OBSERVATION_SIZES[is_wide], np.int8), np.empty(CARD_IDS, np.int8)
+def observation_of(game: np.ndarray, seat: int, has_extended_encoding: bool) -> Observation:
+    row, mask = (
+        np.empty(OBSERVATION_SIZES[has_extended_encoding], np.int8),
+        np.empty(CARD_IDS, np.int8),
+    )
     single.observe(game, seat, row, mask)
     # `tuple.__new__` is twice as quick as the constructor of a NamedTuple.
     return tuple.__new__(Observation, (row, mask))
 
 
-def is_wide_observation(observation: np.ndarray) -> bool:
+def is_extended_observation(observation: np.ndarray) -> bool:
     """Whether an observation, or a batch of them, has the wide size. Other sizes are refused."""
     shape = observation.shape if isinstance(observation, np.ndarray) else ()
     if not shape or shape[-1] not in OBSERVATION_SIZES:
@@ -47,6 +50,10 @@ def is_wide_observation(observation: np.ndarray) -> bool:
 
 def split_observation(observation: np.ndarray) -> dict[str, np.ndarray]:
     """The named fields of an observation, or of a batch. `docs/environment.md` has their shapes."""
-    kind = encoding.WIDE_OBSERVATION if is_wide_observation(observation) else encoding.OBSERVATION
+    kind = (
+        encoding.EXTENDED_OBSERVATION
+        if is_extended_observation(observation)
+        else encoding.OBSERVATION
+    )
     fields = observation.astype(np.int8, order="C").view(kind)[..., 0]
     return {name: fields[name] for name in kind.names or ()}

@@ -6,7 +6,7 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import Player
 
 
-class PolicyOf:
+class PlayerPolicy:
     """A player's probabilities. Equal views get equal ones."""
 
     def __init__(self, player: Player) -> None:

@@ -5,31 +5,37 @@ import warnings
 from collections.abc import Sequence
 
 from osprey_env.core.batches.views import Views
-from osprey_env.core.ruleset.rules import CLASSIC, GAME_SETTINGS, Rules, are_wide, listed_rules
+from osprey_env.core.ruleset.rules import (
+    CLASSIC,
+    GAME_SETTINGS,
+    Rules,
+    listed_rules,
+    need_extended_encoding,
+)
 from osprey_env.support.errors import OspreyError
 
 
 @dataclasses.dataclass
-class Repertoire:
+class TrainedRules:
     """A game is a variant with its house rules. A network is trusted at any table of its games."""
 
     trained_on: Sequence[Rules]  # It is empty if the rules are not known.
-    is_wide: bool
+    has_extended_encoding: bool
     refusal: str | None = None  # This says why it can play no other game, if that is so.
     name: str = "a network"
     given: Sequence[Rules] = ()  # A person's network has its exact rules here, tables included.
 
     @classmethod
     def of(
-        cls, trained_on: Sequence[Rules], is_wide: bool, reads_observations: bool
-    ) -> "Repertoire":
+        cls, trained_on: Sequence[Rules], has_extended_encoding: bool, reads_observations: bool
+    ) -> "TrainedRules":
         """A network on classic observations refuses other games, since those do not show it."""
-        is_blind = reads_observations and not is_wide
+        is_blind = reads_observations and not has_extended_encoding
         refusal = "whose observations it cannot read" if is_blind else None
-        return cls(trained_on, is_wide, refusal, given=trained_on)
+        return cls(trained_on, has_extended_encoding, refusal, given=trained_on)
 
     def __post_init__(self) -> None:
-        self.trained_on = self.trained_on if self.is_wide else [CLASSIC]
+        self.trained_on = self.trained_on if self.has_extended_encoding else [CLASSIC]
         self._games = set(map(_game_of, self.trained_on))
         self._met: set[tuple[object, ...]] = set()  # It has warned of these games.
 
@@ -55,19 +61,25 @@ class Repertoire:
 
     def fitted(self, views: Views) -> Views:
         """The views at the network's width, once it has met their games."""
-        for rules in views.games() if views.is_wide or self.is_wide else ():
+        for rules in (
+            views.games() if views.has_extended_encoding or self.has_extended_encoding else ()
+        ):
             self.check(rules)
-        return views if views.is_wide == self.is_wide else views.with_width(self.is_wide)
+        return (
+            views
+            if views.has_extended_encoding == self.has_extended_encoding
+            else views.with_width(self.has_extended_encoding)
+        )
 
 
-def repertoire_for(
+def trained_rules_for(
     rules: Rules | Sequence[Rules] | None, *, reads_observations: bool = False
-) -> Repertoire | None:
+) -> TrainedRules | None:
     """The repertoire of a person's function, if they have said under which rules it trained."""
     return (
         None
         if rules is None
-        else Repertoire.of(listed_rules(rules), are_wide(rules), reads_observations)
+        else TrainedRules.of(listed_rules(rules), need_extended_encoding(rules), reads_observations)
     )
 
 

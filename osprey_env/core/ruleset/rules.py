@@ -270,7 +270,7 @@ def listed_rules(rules: object) -> list[Rules]:
     return [checked_rules(each) for each in listed]
 
 
-def are_wide(rules: Rules | Sequence[Rules] | None) -> bool:
+def need_extended_encoding(rules: Rules | Sequence[Rules] | None) -> bool:
     """Whether any of these rules needs more than the classic game's observations and features."""
     return not all(each.is_classic for each in listed_rules(rules))
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import agents
-from agents.arena.running.time_limits import Timed
-from agents.players.wrappers.error_handling import Blamed, Refereed
+from agents.arena.running.time_limits import TimedPlayer
+from agents.players.wrappers.error_handling import ForfeitOnError, RaiseOnError
 from osprey_env import Rules
 from osprey_env.core.players.player_agent import PlayerAgent
 from tests.helpers import EVERY_AGENT, ROOT, SAMPLES, player
@@ -121,9 +121,9 @@ KINDS = {name: functools.partial(agents.load, source) for name, source in SOURCE
     "OpenSpiel bot": openspiel_bot,
     "team with code": lambda: agents.partners(Telling(), agents.load("greedy")),
     "team that remembers": lambda: agents.partners(Remembering(), Batching()),
-    "timed": lambda: PlayerAgent(Timed(player(Remembering()), "it").limited(60, 1)),
-    "refereed": lambda: PlayerAgent(Refereed(player(Batching()))),
-    "blamed": lambda: PlayerAgent(Blamed(player(Remembering()), "it failed")),
+    "timed": lambda: PlayerAgent(TimedPlayer(player(Remembering()), "it").limited(60, 1)),
+    "refereed": lambda: PlayerAgent(ForfeitOnError(player(Batching()))),
+    "blamed": lambda: PlayerAgent(RaiseOnError(player(Remembering()), "it failed")),
 }
 
 

@@ -191,11 +191,11 @@ def test_on_the_page(agent, rules):
     from agents.web.lobby import Lobby  # noqa: PLC0415 (an extra)
 
     lobby = Lobby({"it": agent}, rules, 0)
-    sitting = lobby.live_game(lobby.start_game(rules, ["it"], None)).sitting
-    while sitting.is_agents_turn:
-        sitting.advance()
+    session = lobby.live_game(lobby.start_game(rules, ["it"], None)).session
+    while session.is_agents_turn:
+        session.advance()
     assert (
-        sitting.game.forfeiter is None and sitting.walkthrough.advice(0, lobby.agent("it")).ranking
+        session.game.forfeiter is None and session.walkthrough.advice(0, lobby.agent("it")).ranking
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import agents
-from agents.interactive.game_session import Sitting
+from agents.interactive.game_session import GameSession
 from osprey_env import Game, Rules
 from tests.helpers import player, slow
 
@@ -126,10 +126,10 @@ def make_counter(path):
 
 def test_at_a_sitting_and_as_an_adviser(log):
     counter = Counter(log)
-    sitting = Sitting(RULES, [None, *[("counter", player(counter))] * 3], seed=0)
-    while not sitting.game.is_over:
-        sitting.advance() if sitting.is_agents_turn else sitting.play(sitting.game.legal_moves()[0])
-    assert sitting.game.forfeiter is None and events(log) == {"began": 3, "ended after 24": 3}
+    session = GameSession(RULES, [None, *[("counter", player(counter))] * 3], seed=0)
+    while not session.game.is_over:
+        session.advance() if session.is_agents_turn else session.play(session.game.legal_moves()[0])
+    assert session.game.forfeiter is None and events(log) == {"began": 3, "ended after 24": 3}
     view = Game(Rules(capture="optional"), 0).view()
     assert agents.advise(counter, view, np.random.default_rng(0)).ranking[0] == (
         view.legal_moves()[1],

@@ -16,7 +16,7 @@ import pytest
 
 import agents
 from agents.arena.results.saved_games import saved_games
-from agents.interactive.game_session import Sitting
+from agents.interactive.game_session import GameSession
 from agents.processes.pipes import through_socket
 from osprey_env import Game, Move, OspreyError, Rules, card_name, read_records
 from tests.agents.players.kinds import Remembering, mock_bot
@@ -105,14 +105,16 @@ def test_hidden_cards_change_no_byte_until_one_is_shown(tmp_path):
             Game(deck=deck).hands[0][seed],
         )  # The pack's last, and the dealer's.
         for swap in ({}, {first: second, second: first}):
-            sitting = Sitting(Rules(), [None, ("it", player(mock_bot(f"log={tmp_path}/log")))], 0)
-            sitting.game = game = Game(deck=[swap.get(card, card) for card in deck])
+            session = GameSession(
+                Rules(), [None, ("it", player(mock_bot(f"log={tmp_path}/log")))], 0
+            )
+            session.game = game = Game(deck=[swap.get(card, card) for card in deck])
             while not game.is_over:
-                if sitting.is_agents_turn:
-                    sitting.advance()
+                if session.is_agents_turn:
+                    session.advance()
                 else:  # The person keeps the swapped card back for as long as the rules allow.
                     moves = game.legal_moves()
-                    sitting.play(min(moves, key=lambda move: move.card in (first, second)))
+                    session.play(min(moves, key=lambda move: move.card in (first, second)))
             logs.append((tmp_path / "log").read_bytes().splitlines())
             (tmp_path / "log").unlink()
             hidden = [f'"{name}"'.encode() for name in names([first, second])]
@@ -362,18 +364,18 @@ def test_the_page_shows_no_note_until_the_persons_game_is_over():
     live = lobby.live_game(lobby.start_game(Rules(), ["it"], 0))
 
     def all_scenes():
-        steps = range(live.sitting.turns + 1)
+        steps = range(live.session.turns + 1)
         return str(
             [
-                payloads.of_step(payloads.Showing(live.sitting.walkthrough, {}, live.person), step)
+                payloads.of_step(payloads.Showing(live.session.walkthrough, {}, live.person), step)
                 for step in steps
             ]
         )
 
-    while not (game := live.sitting.game).is_over:
+    while not (game := live.session.game).is_over:
         assert "I hold" not in all_scenes()
-        live.sitting.advance() if game.seat else live.sitting.play(game.legal_moves()[0])
-    assert all_scenes().count("I hold") == len(live.sitting.record().notes) > 5
+        live.session.advance() if game.seat else live.session.play(game.legal_moves()[0])
+    assert all_scenes().count("I hold") == len(live.session.record().notes) > 5
     wait_for(lambda: threading.active_count() <= threads)
 
 

@@ -18,7 +18,7 @@ from agents.players.solving.size import deal_sizes
 from agents.players.solving.tree_response import scores_by_tree
 from osprey_env import Game, OspreyError, Rules, Tables, Views
 from osprey_env.core.players.player import Player
-from osprey_env.core.players.player_policy import PolicyOf
+from osprey_env.core.players.player_policy import PlayerPolicy
 from osprey_env.core.players.traits import Traits
 from tests.helpers import SAMPLES, slow
 
@@ -51,7 +51,7 @@ AWKWARD = [
 
 
 def by_tree(agent, rules, *, reads_history=False):
-    policy = PolicyOf(load_player("it", agent))
+    policy = PlayerPolicy(load_player("it", agent))
     if reads_history:  # The search then asks about every history, and assumes nothing.
         policy.player.traits = dataclasses.replace(policy.player.traits, reads="history")
     return scores_by_tree(policy, rules, dealer=0)

@@ -18,7 +18,7 @@ from agents.players.networks.forward_pass import MAX_WIDTH
 from agents.players.networks.tensor_file import MAX_FILE_BYTES
 from agents.run_files import checkpoints_of, steps_of
 from agents.training.config import MAX_PAST_SELVES, read_config
-from agents.training.loop.trainer import Briefing, Trainer
+from agents.training.loop.trainer import Trainer, WorkerInit
 from agents.training.loop.worker_group import WorkerGroup
 from agents.training.storage.saved_state import save_state
 from agents.training.studies.seed_runs import jobs_for, train_all
@@ -183,7 +183,7 @@ def test_resuming_restores_everything_and_replays_no_deck(
     folder, config = tmp_path / "run", dataclasses.replace(TINY, algorithm=algorithm)
     agents.train(config, folder)
     saved, count = state_of(folder), len(dealt)
-    trainer = Trainer(Briefing(config, saved=saved), WorkerGroup())
+    trainer = Trainer(WorkerInit(config, saved=saved), WorkerGroup())
     del dealt[count:]  # This start is not saved, so the next one deals the same.
     save_state(
         tmp_path / "state.safetensors",
@@ -352,7 +352,7 @@ def test_the_largest_run_within_the_limits_can_be_resumed(tmp_path, monkeypatch,
     largest = {"policy": "mlp", "layers": (MAX_WIDTH,) * 8, "variant": "mini", "players": 3}
     config = agents.TrainConfig(steps=4, tables=2, rollout_steps=2, batch_size=4, **largest)
     begun = agents.train(config, tmp_path).weights_hash
-    trainer = Trainer(Briefing(read_config(tmp_path), saved=state_of(tmp_path)), WorkerGroup())
+    trainer = Trainer(WorkerInit(read_config(tmp_path), saved=state_of(tmp_path)), WorkerGroup())
     for _ in range(MAX_PAST_SELVES - 1):  # Quicker than a checkpoint for each.
         trainer.league.admit(trainer.league.members[-1])
     state = tmp_path / "state.safetensors"

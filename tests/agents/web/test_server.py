@@ -40,7 +40,7 @@ def start(client, **wish):
 def hidden_cards_sent(client, lobby, **rules):
     """Ask for all that can be asked at each turn of a game, and gather the hidden cards in it."""
     path, sent = start(client, seat=1, **rules), []
-    game = lobby.live_game(path.split("/")[-1]).sitting.game
+    game = lobby.live_game(path.split("/")[-1]).session.game
     responses = [client.get(path)]
     while not game.is_over:
         scene, view = responses[0].json(), game.view(1)
@@ -83,7 +83,7 @@ def test_that_check_catches_a_planted_leak(client, lobby, monkeypatch):
     monkeypatch.setattr(
         payloads,
         "of_live_game",
-        lambda live, lobby: honest(live, lobby) | {"leak": names_of(live.sitting.game.hands[0])},
+        lambda live, lobby: honest(live, lobby) | {"leak": names_of(live.session.game.hands[0])},
     )
     assert hidden_cards_sent(client, lobby, variant="mini")
 

@@ -7,8 +7,8 @@ from osprey_env import Game, Rules, Views
 from osprey_env.engine.state import MAX_SWEEP
 from osprey_env.engine.variants import VARIANTS
 from osprey_env.features.move_features import (
+    EXTENDED_FEATURE_COUNT,
     FEATURE_COUNT,
-    WIDE_FEATURE_COUNT,
     WIDE_FEATURES,
     describe_any_moves,
 )
@@ -20,7 +20,7 @@ from tests.helpers import EVERY_RULE, EVERY_VARIANT, positions
 
 def features(position):
     moves = np.array([move._code for move in position.legal_moves()])
-    rows = np.empty((len(moves), WIDE_FEATURE_COUNT), np.float32)
+    rows = np.empty((len(moves), EXTENDED_FEATURE_COUNT), np.float32)
     describe_any_moves(position._state, moves, np.zeros_like(moves), rows)
     return rows
 
