@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import cloudpickle
 
-from agents.arena.resuming.fingerprints import is_users_file
 from agents.players.loading import load_player
 from agents.players.wrappers.team import player_of
+from agents.user_code.local_modules import is_users_file
 from osprey_env.core.players.player import Player
 from osprey_env.support.errors import OspreyError, one_line
 
