@@ -147,7 +147,7 @@ def test_playing_until_decided(entrants, expected):
         (Faulty(lambda: None), "illegal", None),
         (Faulty(hang), "timeout", 0.4),
         slow(Faulty(lambda: 10**10**9), "timeout", 0.4),  # It never lets go of the GIL.
-        (Faulty(lambda: os._exit(1)), "raised", 60),
+        (Faulty(lambda: os._exit(1)), "crashed", 60),
         slow(Faulty(lambda: Move(0, [51])), "illegal", 60),
     ],
 )

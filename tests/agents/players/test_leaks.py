@@ -107,18 +107,18 @@ def test_swapping_hidden_cards_changes_no_move(name, route):
 @ROUTES
 @pytest.mark.parametrize("secret", ["hands", "deck", "key"])
 def test_that_check_catches_a_planted_leak(secret, route, monkeypatch):
-    honest_view, honest_views = Game.view, Tables.views
+    honest_view, honest_views = Game.view, Tables.views_of
 
     def leaky_view(game, seat=None):
         state = honest_view(game, seat)._state
         state[secret] = game._state[secret]
         return View(state)
 
-    def leaky_views(tables, where):
-        states = honest_views(tables, where).states
+    def leaky_views(tables, where, *seats):
+        states = honest_views(tables, where, *seats).states
         states[secret] = tables._states[secret][where]
         return Views(states)
 
     monkeypatch.setattr(Game, "view", leaky_view)
-    monkeypatch.setattr(Tables, "views", leaky_views)
+    monkeypatch.setattr(Tables, "views_of", leaky_views)
     assert all(differs(Snoop(), route))

@@ -68,7 +68,7 @@ def test_the_known_values(rules, value):
 @pytest.mark.parametrize("rules", AWKWARD, ids=str)
 def test_a_best_response_scores_what_the_solver_says(rules):
     solution = agents.solve(rules, 1e-3)
-    leader, dealer = by_tree(solution.agent, rules, reads="history")
+    leader, dealer = by_tree(solution.agent, rules, reads_history=True)
     assert (leader + dealer) / 2 - 0.5 == pytest.approx(solution.exploitability, abs=1e-9)
     assert (leader + 1 - dealer) / 2 == pytest.approx(solution.value, abs=1e-9)
     assert solution.exploitability <= 1e-3
@@ -237,7 +237,7 @@ def test_a_stored_solution_plays_as_it_did():
     agent, fresh = agents.load(SAMPLES / "solution-1.safetensors"), agents.solve(EIGHT).agent
     views = Views.of([Game(EIGHT, seed).view() for seed in range(20)])
     first, *others = (
-        each.policy(views, views.legal_moves())
+        np.concatenate([*map(each.probabilities, views)])
         for each in (agent, fresh, pickle.loads(pickle.dumps(agent)))
     )
     assert all(each == pytest.approx(first, abs=1e-3) for each in others)

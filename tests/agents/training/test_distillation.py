@@ -119,7 +119,7 @@ def test_champion_refuses_estimates_that_are_not_of_the_win(
 def test_champion_takes_estimates_of_the_win_once_they_are_trained(tmp_path, quick_checks):
     agents.train(TINY, new := tmp_path / "new")
     for source in (shutil.copy(new / "best.safetensors", tmp_path), SAMPLES / "run-1", "ppo"):
-        assert agents.load(f"champion:network={source}").guide
+        assert agents.load(f"champion:network={source}").player.guide
     for run in (new, SAMPLES / "run-2"):
         with pytest.raises(OspreyError, match="has none"):
             agents.load(f"champion:network={min((run / 'checkpoints').iterdir())}")

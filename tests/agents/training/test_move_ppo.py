@@ -23,9 +23,10 @@ from agents.training.learners.ppo_kernels import (
 from agents.training.learners.rollout import CHOICE, Rollout, rows_of
 from agents.training.learners.sparse_kernels import WIDEST_SPARSE
 from osprey_env import IllegalMove, Rules, Tables, Views
+from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.features.move_features import FEATURE_COUNT
 from tests.agents.training.runs import TINY, state_of
-from tests.helpers import network_of, positions
+from tests.helpers import network_of, player, positions
 
 
 def choose(rollout, seat, value, rewards=(0, 0, 0), *, ends=False):
@@ -158,7 +159,9 @@ def test_moves_are_drawn_by_their_chances():
 
 
 def games_with(opponents=None, **settings):
-    league = League(opponents or {}, has_self=not opponents)
+    league = League(
+        {name: player(each) for name, each in (opponents or {}).items()}, has_self=not opponents
+    )
     return LeagueGames(agents.TrainConfig(tables=16, **settings), league, 0)
 
 
@@ -213,7 +216,7 @@ def test_a_past_self_on_a_torch_device_plays_like_its_kernel():
         [
             moves.features()[list(moves).index(move, first)].tolist()
             for first, move in zip(
-                moves.offsets, agent.act_batch(views, range(len(views))), strict=False
+                moves.offsets, PlayerAgent(agent).act_batch(views, range(len(views))), strict=False
             )
         ]
         for agent in (agent_on("cpu:0", network), network.player())

@@ -16,7 +16,7 @@ from agents.training.league.members import League, Member
 from agents.training.learners.modules import adopt
 from agents.training.learners.sb3 import LeagueEnv
 from osprey_env import OspreyError, Rules, Views
-from tests.helpers import fullest_table, network_of, positions
+from tests.helpers import fullest_table, network_of, player, positions
 
 
 @pytest.fixture
@@ -297,7 +297,7 @@ def test_the_vec_env_obeys_or_refuses_what_it_inherits():
 
 def test_shaping_adds_up_to_the_win():
     env = LeagueEnv(agents.TrainConfig(players=3, rounds=3, tables=16), League({}, has_self=True))
-    env.seat_league(agents.load("greedy"))
+    env.seat_league(player("greedy"))
     seen, totals, was_shaped, games = env.reset(), np.zeros(16), False, 0
     for _ in range(120):
         seen, rewards, finished, infos = env.step(seen["action_mask"].argmax(1))

@@ -203,7 +203,7 @@ def test_a_sweep_over_code_runs_on_workers_and_needs_the_code_named_again(
         ("entropi=0,1", "did you mean 'entropy'"),
         ("entropy", "as in entropy=0,0.01"),
         ("entropy=0,,1", "as in entropy=0,0.01"),
-        ("entropy=0,much", "entropy must be"),
+        ("entropy=0,much", "entropy cannot be"),
         ("entropy=0.01,1e-2", "given twice"),
         ("entropy=0,1 entropy=2", "entropy twice"),
         ("entropy=0,1 --entropy 2", "takes the place of --entropy"),

@@ -16,7 +16,7 @@ from agents.web.app import make_app
 from osprey_env import Record, Rules, cards, write_records
 from osprey_env.core.ruleset.notation import names_of
 from osprey_env.jit import building
-from tests.helpers import SAMPLES, after, slow
+from tests.helpers import SAMPLES, after, player, slow
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_a_file_that_is_not_served_is_not_found(path, client):
 
 
 def test_a_search_ranks_its_own_move_as_it_did_when_it_made_it(lobby, client):
-    lobby.agents["search"] = agents.load("search:worlds=2")
+    lobby.agents["search"] = player("search:worlds=2")
     path = start(client, agents=["search"], seat=None)
     for turn in range(24):
         move = client.post(f"{path}/turns", json={"turn": turn}).json()["last"]["text"]

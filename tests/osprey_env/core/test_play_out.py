@@ -110,7 +110,7 @@ def test_kernels_play_out_the_games_that_asking_would(rules, names, autoreset, m
         tables, rng = Tables(rules, 60, 0, autoreset=autoreset, threads=2), np.random.default_rng(0)
         for turn in range(55):
             tables.step(np.where(np.arange(60) > turn, tables.random_actions(rng), -1))
-        unused = "_finisher_for" if is_asked else "_play_by_asking"
+        unused = "_compiled_playout_for" if is_asked else "_play_by_asking"
         with monkeypatch.context() as patch:
             patch.setattr(f"osprey_env.core.many_games.playouts.{unused}", lambda *_: None)
             outcomes = tables.play_out(lineup if len(lineup) > 1 else lineup[0], rng)

@@ -57,7 +57,7 @@ def test_a_built_in_agents_move(name, calls):
     agent, game = agents.load(name), Game(seed=0)
     game.legal_moves()
     game.play(agent.act(game.view(), np.random.default_rng(0)))
-    assert_foreseen(calls, kernels_to_play([agent]))
+    assert_foreseen(calls, kernels_to_play([agent.player]))
 
 
 def test_a_disabled_compiler_is_refused_in_words():
