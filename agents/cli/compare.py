@@ -13,15 +13,15 @@ from agents.analysis.comparisons.comparison import (
     compare_groups,
     shared_rules,
 )
-from agents.arena.running.executors import Pool, open_pool
+from agents.arena.planning.entrants import RuleFlags
+from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.display.status import counting
 from agents.players.loading import split_code
 from agents.training.curves import draw_overlay, figure_files
 from agents.training.progress import YARDSTICKS, read_progress
 from agents.training.studies.groups import Group, groups_in
-from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
-from osprey_env.support.checks import Unchecked
+from osprey_env.core.ruleset.rules import CLASSIC, RuleSettings
 from osprey_env.support.errors import printable
 from osprey_env.support.outputs import prepare_outputs
 
@@ -48,32 +48,23 @@ class Options(flags.ScaleOptions, flags.MeasureOptions, RuleSettings):
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "compare", arguments)
     groups = groups_in(options.folders)
-    rules = _rules(options, typed, groups)
+    changes = RuleFlags.among(typed)  # With a variant, the runs need not share their rules.
+    rules = changes.applied_to(CLASSIC if "variant" in changes else shared_rules(groups))
     figure = options.figure or _default_figure_path(options.folders)
     prepare_outputs(figure_files(figure).items())
-    with open_pool(options.workers, options.cluster) as pool:
-        comparison = watched(
-            groups, pool, options.by, rules, options.against, options.decks, options.seed
+    with (
+        open_pool(options.workers, options.cluster) as pool,
+        terminal.results_only(),
+        counting("matches played") as progress,
+    ):
+        comparison = compare_groups(
+            groups, pool, rules, options.against, options.decks, options.seed, options.by, progress
         )
     draw(figure, groups, comparison)
     if options.json:
         print(json.dumps(comparison.as_dict()))
     else:
         print_comparison(comparison, figure)
-
-
-def watched(
-    groups: Sequence[Group],
-    pool: Pool,
-    by: str,
-    rules: Rules | None = None,
-    against: str = DEFAULT_YARDSTICK,
-    decks: int | None = None,
-    seed: int | None = None,
-) -> Comparison:
-    """Run `compare_groups` while showing its progress."""
-    with terminal.results_only(), counting("matches played") as progress:
-        return compare_groups(groups, pool, rules, against, decks, seed, by, progress)
 
 
 def draw(figure: Path, groups: Sequence[Group], comparison: Comparison) -> None:
@@ -90,20 +81,6 @@ def print_comparison(comparison: Comparison, figure: Path) -> None:
     comparison.summary().print()
     print()
     print(printable("The learning curves are in {} and {}.".format(*figure_files(figure))))
-
-
-def _rules(options: Options, typed: dict[str, Unchecked], groups: Sequence[Group]) -> Rules:
-    """The rules to compare under: those that the runs share, changed by any flags.
-
-    With `--variant`, the flags change that variant's own rules instead.
-    """
-    changes = {name: typed[name] for name in typed.keys() & SETTINGS}
-    if "variant" in changes:
-        return options.rules()
-    if not changes:
-        return shared_rules(groups)
-    seats = {"teams": None} if "players" in changes else {}
-    return shared_rules(groups).rules(**seats | changes)
 
 
 def _default_figure_path(folders: Sequence[str]) -> Path:

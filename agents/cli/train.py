@@ -162,7 +162,7 @@ def _run_study(
     sweep: Sweep | None = None,
 ) -> None:
     """Train each method's seeds into its folder, and then compare them."""
-    from agents.analysis.comparisons.comparison import check_measure  # noqa: PLC0415
+    from agents.analysis.comparisons.comparison import check_measure, compare_groups  # noqa: PLC0415
     from agents.cli import compare  # noqa: PLC0415 (slow to import)
     from agents.training.curves import figure_files  # noqa: PLC0415
     from agents.training.studies.seed_runs import jobs_for, train_all  # noqa: PLC0415
@@ -183,7 +183,8 @@ def _run_study(
             progress(0, len(jobs))
             for done, _ in enumerate(train_all(jobs, pool, command), 1):
                 progress(done, len(jobs))
-        comparison = compare.watched(groups, pool, options.by)
+        with terminal.results_only(), counting("matches played") as progress:
+            comparison = compare_groups(groups, pool, by=options.by, progress=progress)
     with writing(out / SUMMARY, _COMPARISON) as file:
         file.write(json.dumps(comparison.as_dict(), indent=2).encode() + b"\n")
     compare.draw(out / compare.FIGURE, groups, comparison)
