@@ -44,6 +44,13 @@ def folder_for(options: RunOptions) -> Path:
     return options.out or Path("runs") / time.strftime("%Y-%m-%d-%H%M%S")
 
 
+def settings_in(config: Path | None) -> dict[str, Unchecked]:
+    if not config:
+        return {}
+    with reading(config):
+        return read_settings(config)
+
+
 def merged_config(
     options: RunOptions,
     typed: dict[str, Unchecked],
@@ -57,13 +64,11 @@ def merged_config(
     """
     settings = dataclasses.asdict(stored) if stored else defaults
     unnamed = {name for name in _LOADED if runs_code(str(settings.get(name)))}
-    if options.config:
-        with reading(options.config):
-            written = read_settings(options.config)
-        if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
-            written["mix"] = [str(each) if type(each) is int else each for each in written["mix"]]
-        settings = overridden(settings, written)
-        unnamed -= written.keys()
+    written = settings_in(options.config)
+    if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
+        written["mix"] = [str(each) if type(each) is int else each for each in written["mix"]]
+    settings = overridden(settings, written)
+    unnamed -= written.keys()
     unnamed |= {name for name in _LOADED if names_command(str(settings.get(name)))}
     if "agent" in typed and settings.get("opponents") in ((typed["agent"],), [typed["agent"]]):
         unnamed.discard("opponents")  # `exploit` names its one opponent as the agent.

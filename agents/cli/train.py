@@ -1,12 +1,12 @@
 """osprey train"""
 
-import contextlib
 import dataclasses
 import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import agents
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.cli.run_options import RunOptions, folder_for, merged_config, resumable, watching
@@ -66,27 +66,14 @@ def _train_one(
         raise OspreyError("--by says how runs are compared, so it goes with --seeds or --vary")
     if options.cluster:
         raise OspreyError("--cluster goes with --seeds; for one run on many machines, use torchrun")
-    # Under torchrun, rank 0 sends the settings to the other processes.
-    is_follower = is_torchrun and os.environ["RANK"] != "0"
-    stored = read_config(out) if options.resume and not is_follower else None
-    config = TrainConfig() if is_follower else merged_config(options, typed, stored)
-    workers = "torchrun" if is_torchrun else options.workers
-    if not is_follower:
-        # Kernels compile in the seconds that importing torch takes.
-        compile_ahead(kernels_for(config))
-    with contextlib.nullcontext() if is_follower else watching(out) as watcher:
-        from agents.training.run import train  # noqa: PLC0415 (imports torch)
-
-        train(
-            config,
-            out,
-            resume=bool(options.resume),
-            workers=workers,
-            command=command,
-            watcher=watcher,
-        )
-    if is_follower:
+    if is_torchrun and os.environ["RANK"] != "0":  # Rank 0 sends the settings to the others.
+        agents.train(TrainConfig(), out, workers="torchrun")
         return
+    config = merged_config(options, typed, read_config(out) if options.resume else None)
+    workers, resume = "torchrun" if is_torchrun else options.workers, bool(options.resume)
+    compile_ahead(kernels_for(config))  # Kernels compile in the seconds that importing torch takes.
+    with watching(out) as watcher:
+        agents.train(config, out, resume=resume, workers=workers, command=command, watcher=watcher)
     config = read_config(out)
     source = f"{out}@{config.policy}" if is_code(config.policy) else str(out)
     comparison = flags.command_line("evaluate", [source, "expert", *config.all_rules()[0].flags()])

@@ -65,7 +65,8 @@ class Sweep:
         if self.vary.keys() != stored.vary.keys():
             raise OspreyError(f"the sweep varies {' and '.join(stored.vary)}, which cannot change")
         combinations = zip(itertools.product(*stored.vary.values()), stored.grid(), strict=True)
-        begun = [values for values, name in combinations if _runs_in(folder_of(out, name))]
+        pattern = f"*/{run_files.PROGRESS}"
+        begun = [values for values, name in combinations if any(folder_of(out, name).glob(pattern))]
         vary = {}
         for place, name in enumerate(stored.vary):
             by_value: dict[str, str] = {}
@@ -83,10 +84,6 @@ class Sweep:
         with reading(out, "write"):
             out.mkdir(parents=True, exist_ok=True)
         write_json(out / DESCRIPTION, header("sweep", _VERSION) | dataclasses.asdict(self))
-
-
-def _runs_in(folder: Path) -> list[Path]:
-    return [path.parent for path in folder.glob(f"*/{run_files.PROGRESS}")]
 
 
 def folder_of(out: Path, name: str) -> Path:
