@@ -22,7 +22,7 @@ from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import blocks_of, play_jobs
 from agents.arena.running.runner import MAX_CONCURRENCY, Runner
 from agents.arena.running.serialization import is_loaded_anew
-from agents.display.status import counting, reporting
+from agents.display.status import reporting
 from agents.players.loading import Source
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import CLASSIC, Rules, checked_rules
@@ -98,7 +98,7 @@ def tournament(
         decks = DEFAULT_MOST_DECKS if until_decided else DEFAULT_DECKS
     if not yes_or_no("until_decided", until_decided) and real_number("level", level, 0, 1) != 0.01:
         raise OspreyError("a level means nothing unless the entrants play until decided")
-    reports = reporting(progress, counting, "games")
+    reports = reporting(progress, "{:,} games")
     if until_decided and schedule == CROSS_PLAY:
         raise OspreyError("playing until decided needs 2 entrants, so it cannot be cross-play")
     band = real_number("level", level, 0, 1) if until_decided else None

@@ -16,7 +16,7 @@ from agents.analysis.comparisons.comparison import (
 from agents.arena.planning.entrants import RuleFlags
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
-from agents.display.status import counting
+from agents.display.status import progress_bar
 from agents.players.loading import split_code
 from agents.training.curves import draw_overlay, figure_files
 from agents.training.progress import YARDSTICKS, read_progress
@@ -55,7 +55,7 @@ def run(arguments: Sequence[str]) -> None:
     with (
         open_pool(options.workers, options.cluster) as pool,
         terminal.results_only(),
-        counting("matches played") as progress,
+        progress_bar("{:,} matches played") as progress,
     ):
         comparison = compare_groups(
             groups, pool, rules, options.against, options.decks, options.seed, options.by, progress

@@ -10,7 +10,7 @@ from agents.analysis.datasets.numpy_files import DATASET, write_npy, write_npz
 from agents.arena.planning.entrants import RuleFlags
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
-from agents.display.status import counting
+from agents.display.status import progress_bar
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError, counted, printable
@@ -47,7 +47,7 @@ def run(arguments: Sequence[str]) -> None:
     with (
         terminal.results_only(),
         open_pool(options.workers, options.cluster) as pool,
-        counting("games") as progress,
+        progress_bar("{:,} games") as progress,
     ):
         collection = Collection(options.agents, rules, options.games, options.seed, options.reward)
         parts = collection.play(pool, progress)

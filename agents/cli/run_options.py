@@ -10,7 +10,7 @@ from pathlib import Path
 
 from agents.cli import flags, terminal
 from agents.training.config import TrainConfig, names_command, runs_code
-from agents.training.progress import Watcher, progress_bar
+from agents.training.progress import Watcher, watching_progress
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, printable
 from osprey_env.support.files import reading
@@ -87,7 +87,7 @@ def _flag_for(name: str, value: object) -> str:
 @contextlib.contextmanager
 def watching(out: Path) -> Iterator[Watcher]:
     """Give a watcher that shows a run's progress, while standard output is kept for results."""
-    with terminal.results_only(), progress_bar() as watcher, resumable(out):
+    with terminal.results_only(), watching_progress() as watcher, resumable(out):
         yield watcher
 
 

@@ -10,7 +10,7 @@ import agents
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.cli.run_options import RunOptions, folder_for, merged_config, resumable, watching
-from agents.display.status import counting
+from agents.display.status import progress_bar
 from agents.training.config import TrainConfig, is_code, read_config, runs_code
 from agents.training.precompile import kernels_for
 from agents.training.resuming import resumed_config, with_code_as_policy
@@ -166,11 +166,11 @@ def _run_study(
         prepare_outputs([(out / SUMMARY, _COMPARISON), *figure_files(out / compare.FIGURE).items()])
         if sweep:
             sweep.save(out)
-        with terminal.results_only(), counting("runs trained") as progress:
+        with terminal.results_only(), progress_bar("{:,} runs trained") as progress:
             progress(0, len(jobs))
             for done, _ in enumerate(train_all(jobs, pool, command), 1):
                 progress(done, len(jobs))
-        with terminal.results_only(), counting("matches played") as progress:
+        with terminal.results_only(), progress_bar("{:,} matches played") as progress:
             comparison = compare_groups(groups, pool, by=options.by, progress=progress)
     with writing(out / SUMMARY, _COMPARISON) as file:
         file.write(json.dumps(comparison.as_dict(), indent=2).encode() + b"\n")

@@ -7,10 +7,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from typing import TypeAlias
 
 import numpy as np
-from rich import progress
+import rich.progress
 from rich.console import Console
 
 from osprey_env.jit import building
@@ -18,8 +17,6 @@ from osprey_env.support.errors import OspreyError, brief
 
 QUIET_SECONDS = 4
 _REDRAW_SECONDS = 1 / 3
-
-Tell: TypeAlias = Callable[[int, int], None]  # It is given the work done, and all the work.
 
 
 class _NotebookOutput:
@@ -41,12 +38,12 @@ class Status:
     """
 
     def __init__(self, note: str | None = "loading") -> None:
-        self._bar = progress.Progress(
-            progress.SpinnerColumn("line"),
-            progress.BarColumn(20),
-            progress.TaskProgressColumn(),
-            progress.TimeRemainingColumn(elapsed_when_finished=True),
-            progress.TextColumn("{task.description}", markup=False),
+        self._bar = rich.progress.Progress(
+            rich.progress.SpinnerColumn("line"),
+            rich.progress.BarColumn(20),
+            rich.progress.TaskProgressColumn(),
+            rich.progress.TimeRemainingColumn(elapsed_when_finished=True),
+            rich.progress.TextColumn("{task.description}", markup=False),
             console=Console(stderr=True, quiet=not sys.stderr.isatty(), force_jupyter=False),
             auto_refresh=False,
             transient=note is None,
@@ -109,29 +106,16 @@ class Status:
 
 
 @contextlib.contextmanager
-def counting(things: str) -> Iterator[Callable[..., None]]:
-    """Show a `Status`, and give a function `tell(done, total)` that updates it."""
+def progress_bar(note: str) -> Iterator[Callable[..., None]]:
+    """Show a `Status`, and give a callback that updates it. The work done fills any `{}`."""
     with Status() as status:
-
-        def tell(done: int, total: int, things: str = things) -> None:
-            status.update(done / max(total, 1), f"{done:,} {things}")
-
-        yield tell
+        yield lambda done, total, note=note: status.update(done / max(total, 1), note.format(done))
 
 
-@contextlib.contextmanager
-def working(note: str) -> Iterator[Tell]:
-    """Like `counting`, for work whose units mean nothing to a person."""
-    with Status() as status:
-        yield lambda done, total: status.update(done / max(total, 1), note)
-
-
-def reporting(
-    wish: Tell | bool | None, bar: Callable[[str], AbstractContextManager[Tell]], words: str
-) -> AbstractContextManager[Tell]:
-    """Obey the argument `progress`: a person's own function, True for `bar(words)`, or nothing."""
-    if callable(wish):
-        return contextlib.nullcontext(wish)
-    if not isinstance(wish, bool | np.bool_ | None):
-        raise OspreyError(f"progress must be True, False or a function, not {brief(wish)}")
-    return bar(words) if wish else contextlib.nullcontext(lambda *_: None)
+def reporting(progress: object, note: str) -> AbstractContextManager[Callable[[int, int], None]]:
+    """Obey the argument `progress`: a person's own callback, True for a bar, or nothing."""
+    if callable(progress):
+        return contextlib.nullcontext(progress)
+    if not isinstance(progress, bool | np.bool_ | None):
+        raise OspreyError(f"progress must be True, False or a function, not {brief(progress)}")
+    return progress_bar(note) if progress else contextlib.nullcontext(lambda *_: None)

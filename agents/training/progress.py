@@ -78,20 +78,23 @@ Watcher = Callable[[Progress, float], None]
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Watcher]:
-    """Give a watcher that shows a run's progress, and also logs it at each checkpoint."""
+def watching_progress(also: Watcher | None = None) -> Iterator[Watcher]:
+    """Give a watcher that shows a run's progress, logs it at each checkpoint, and calls `also`."""
     with Status() as status:
-        checks_logged = [0]
+        checks_logged = 0
 
         def watch(progress: Progress, share_done: float) -> None:
+            nonlocal checks_logged
             note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
             if progress.checks:
                 note += f", {progress.checks[-1].greedy.value:.3f} against greedy"
                 for name, value in progress.checks[-1].exact.items():
                     note += f", {name} exploitability {value:.4f}"
             status.update(share_done, note)
-            if checks_logged[-1] < len(progress.checks):
-                checks_logged.append(len(progress.checks))
+            if checks_logged < len(progress.checks):
+                checks_logged = len(progress.checks)
                 status.log()
+            if also:
+                also(progress, share_done)
 
         yield watch

@@ -17,7 +17,7 @@ from agents.training.config import SELF, TrainConfig, is_code, read_config
 from agents.training.learners.modules import one_thread
 from agents.training.loop.trainer import Trainer, WorkerInit, follow
 from agents.training.loop.worker_group import TORCHRUN, joined
-from agents.training.progress import Progress, Watcher, progress_bar
+from agents.training.progress import Watcher, watching_progress
 from agents.training.resuming import resumed_config, true_to_history, with_code_as_policy
 from agents.training.storage import run_folder
 from agents.training.storage.saved_state import SavedState, read_state
@@ -73,7 +73,7 @@ def train(
             )
 
         if shows_progress:
-            watcher = _both(stack.enter_context(progress_bar()), watcher)
+            watcher = stack.enter_context(watching_progress(watcher))
         stack.enter_context(one_thread())
         group = stack.enter_context(joined(workers, follow))
         trainer = Trainer(group.from_leader(WorkerInit(config, init, saved)), group)
@@ -82,14 +82,6 @@ def train(
             run_folder.check_unused(path)
         folder.describe(config, command, group.size)
         return trainer.run(folder, watcher)
-
-
-def _both(first: Watcher, second: Watcher | None) -> Watcher:
-    def watch(progress: Progress, share_done: float) -> None:
-        for each in filter(None, (first, second)):
-            each(progress, share_done)
-
-    return watch
 
 
 def check_named_agents(config: TrainConfig) -> None:

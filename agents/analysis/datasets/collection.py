@@ -77,11 +77,11 @@ class Collection:
             for part in self._parts(pool):
                 pickle.dump(part, spool)
                 parts, self._actions = parts + 1, self._actions + self._replay(part).actions
-                progress(part.games.stop, self.games, "games played")
+                progress(part.games.stop, self.games, "{:,} games played")
             spool.seek(0)
             for _ in range(parts):
                 yield self._episodes_in(part := pickle.load(spool))
-                progress(part.games.stop, self.games, "games written")
+                progress(part.games.stop, self.games, "{:,} games written")
 
     def _parts(self, pool: Pool) -> Iterator[Block]:
         with contextlib.closing(Runner(self._plan, self._players)) as runner:

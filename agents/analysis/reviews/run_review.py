@@ -13,7 +13,7 @@ from agents.analysis.reviews.review import Review, Scope
 from agents.arena.planning.entrants import named
 from agents.arena.results.saved_games import count_by_rules, saved_games
 from agents.arena.running.executors import open_pool
-from agents.display.status import reporting, working
+from agents.display.status import reporting
 from agents.players.base.value_player import kernels_to_play
 from agents.players.loading import Source, load_player
 from osprey_env.core.players.traits import EXPECTED_SCORE
@@ -53,7 +53,7 @@ def review(
     """
     path, seed = checked_path("the file", path), whole_number("seed", seed, 0, MAX_SEED)
     most = None if games is None else whole_number("games", games, 1, 2**62)
-    reports = reporting(progress, working, "reviewing")
+    reports = reporting(progress, "reviewing")
     player, (name,) = load_player("the adviser", adviser), named([adviser])
     if player.traits.unit != EXPECTED_SCORE:
         raise OspreyError(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from agents.display.status import reporting, working
+from agents.display.status import reporting
 from agents.display.summaries import HasSummary, Summary, Table
 from agents.players.networks.tensor_file import kind_of, read_tensors, write_tensors
 from agents.players.solving.deals import Deals
@@ -116,7 +116,7 @@ def solve(
     check_size(rules := checked_rules(rules), "solving")
     tolerance = real_number("tolerance", tolerance, *_TOLERANCES)
     threads = USABLE_CORES if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
-    reports = reporting(progress, working, "solving")
+    reports = reporting(progress, "solving")
     path = None if out is None else checked_path("out", out)
     compile_ahead(KERNELS)
     deals, sizes = _begun(rules, tolerance, path), deal_sizes(rules)

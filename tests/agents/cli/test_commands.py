@@ -223,7 +223,7 @@ def test_a_long_step_is_never_silent(capsys, monkeypatch):
             time.sleep(0.01)
         return text
 
-    with status.counting("games") as tell:
+    with status.progress_bar("{:,} games") as tell:
         assert "0% loading" in next_line()
         with monkeypatch.context() as compiling:
             compiling.setattr(building, "progress", lambda: building.Progress(3, 4))
