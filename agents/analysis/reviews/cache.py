@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import sqlite3
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -75,7 +74,9 @@ class ReviewCache:
     def __init__(self, games: Path, *, may_write: bool = False) -> None:
         self.path = cache_path(games)
         with self._errors("open"), contextlib.ExitStack() as stack:
-            self._db = self._for_writing() if may_write else sqlite3.connect(self.path, timeout=60)
+            if may_write:
+                _create_tables(self.path)
+            self._db = sqlite3.connect(self.path, timeout=60)
             stack.callback(self.close)
             (description,) = self._db.execute("SELECT description FROM archive").fetchone()
             check_header(parse_json(description), "opinions", OPINIONS_VERSION)
@@ -95,7 +96,7 @@ class ReviewCache:
 
     def add(self, adviser: str, opinions: dict[Topic, np.ndarray]) -> None:
         rows = [(adviser, *topic, _bytes_of(figures)) for topic, figures in opinions.items()]
-        with self._writing():
+        with database_errors(self.path, "write"), self._db:
             self._db.executemany("INSERT OR REPLACE INTO opinions VALUES (?, ?, ?, ?, ?)", rows)
 
     def latest(self) -> Latest | None:
@@ -107,7 +108,7 @@ class ReviewCache:
 
     def set_latest(self, latest: Latest) -> None:
         row = json.dumps(latest[:-1]), _bytes_of(latest.losses)
-        with self._writing():
+        with database_errors(self.path, "write"), self._db:
             self._db.execute("DELETE FROM latest")
             self._db.execute("INSERT INTO latest VALUES (?, ?)", row)
 
@@ -120,42 +121,18 @@ class ReviewCache:
             with database_errors(self.path, verb):
                 yield
         except OspreyError as error:
-            raise OspreyError(f"{error}; {_REMEDY}") from None
-
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
-        """A transaction. If it fails, as on a full disk, the review goes on in memory."""
-        with self._errors("write"):
-            try:
-                with self._db:
-                    yield
-            except sqlite3.OperationalError as error:
-                self._db.close()
-                self._db = self._in_memory(error)
-
-    def _for_writing(self) -> sqlite3.Connection:
-        try:
-            return _with_tables(self.path)
-        except sqlite3.OperationalError as error:
-            return self._in_memory(error)
-
-    def _in_memory(self, cause: sqlite3.Error) -> sqlite3.Connection:
-        warnings.warn(f"this review is not kept: {self.path}: {cause}", stacklevel=1)
-        return _with_tables(":memory:")
+            remedy = _REMEDY if self.path.is_file() else "copy the games to another folder"
+            raise OspreyError(f"{error}; {remedy}") from None
 
 
-def _with_tables(path: Path | str) -> sqlite3.Connection:
-    with contextlib.ExitStack() as stack:
-        db = stack.enter_context(contextlib.closing(sqlite3.connect(path, timeout=60)))
-        with db:
-            db.execute("BEGIN IMMEDIATE")
-            if not db.execute("SELECT name FROM sqlite_master").fetchone():
-                for statement in _SCHEMA:
-                    db.execute(statement)
-                description = json.dumps(header("opinions", OPINIONS_VERSION))
-                db.execute("INSERT INTO archive VALUES (?)", [description])
-        stack.pop_all()
-    return db
+def _create_tables(path: Path) -> None:
+    with contextlib.closing(sqlite3.connect(path, timeout=60)) as db, db:
+        db.execute("BEGIN IMMEDIATE")
+        if not db.execute("SELECT name FROM sqlite_master").fetchone():
+            for statement in _SCHEMA:
+                db.execute(statement)
+            description = json.dumps(header("opinions", OPINIONS_VERSION))
+            db.execute("INSERT INTO archive VALUES (?)", [description])
 
 
 def _bytes_of(figures: np.ndarray) -> bytes:
