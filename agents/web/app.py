@@ -17,7 +17,7 @@ from agents.web import payloads
 from agents.web.lobby import LiveGame, Lobby, Refusal
 from agents.web.payloads import Payload, Showing
 from agents.web.request_checks import RequestChecks, refuse
-from agents.web.reviewing import ranking_at, review_routes
+from agents.web.reviewing import review_routes
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.rules import SETTINGS, Rules
 from osprey_env.data.records import line_of
@@ -151,11 +151,6 @@ def _game_routes(lobby: Lobby) -> APIRouter:
         with locked_game(key) as live:
             return payloads.of_live_game(live, lobby)
 
-    @routes.delete("/{key}")
-    def leave(key: str) -> Payload:
-        lobby.end_game(key)
-        return {}
-
     @routes.post("/{key}/aside")
     def put_aside(key: str) -> Payload:
         """Keep the game, but let the server drop it if it needs the space."""
@@ -175,11 +170,6 @@ def _game_routes(lobby: Lobby) -> APIRouter:
             else:
                 session.play(Move.parse(turn.move))
             return payloads.of_live_game(live, lobby)
-
-    @routes.get("/{key}/hint")
-    def hint(key: str, adviser: str) -> Payload:
-        showing = of_game(key)
-        return ranking_at(showing, len(showing.walkthrough.steps) - 1, adviser)
 
     @routes.get("/{key}/record")
     def record(key: str) -> Response:

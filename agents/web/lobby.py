@@ -13,7 +13,6 @@ from agents.players.base.value_player import kernels_to_play
 from agents.web.served_file import FileSnapshot, ServedFile
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
-from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import one_of, whole_number
@@ -21,7 +20,6 @@ from osprey_env.support.errors import OspreyError
 
 MAX_GAMES = 100
 IDLE_SECONDS = 3600
-_REASONS_KEPT = 10_000
 
 
 class Refusal(OspreyError):
@@ -57,7 +55,6 @@ class Lobby:
         self.agents = {name: as_player(name, agent) for name, agent in agents.items()}
         self.rules = rules
         self.files = [ServedFile(path, self.agents) for path in files]
-        self._removal_reasons: dict[str, str] = {}  # Only the latest games' reasons are kept.
         self._next_seed = seed
         self._games: dict[str, LiveGame] = {}
         self._lock = threading.Lock()
@@ -65,9 +62,6 @@ class Lobby:
     def warm_up(self) -> None:
         """Start compiling the built-in agents in other processes, while this one serves."""
         compile_ahead(kernels_to_play([*self.agents.values(), FORECASTER]), in_background=True)
-
-    def agent(self, name: str) -> Player:
-        return self.agents[one_of("the agent", name, self.agents)]
 
     def file(self, number: int) -> FileSnapshot:
         if not 0 <= number < len(self.files):
@@ -79,7 +73,7 @@ class Lobby:
         if person is not None:
             whole_number("seat", person, 0, rules.players - 1)
         seats = [
-            None if name is None else (name, self.agent(name))
+            None if name is None else (name, self.agents[one_of("the agent", name, self.agents)])
             for name in fill_seats(names, rules, person)
         ]
         with self._lock:
@@ -94,29 +88,15 @@ class Lobby:
     def live_game(self, key: str) -> LiveGame:
         live = self._games.get(key)
         if live is None:
-            unknown = "there is no such game; the server may have been restarted"
-            raise Refusal(404, self._removal_reasons.get(key, unknown))
+            raise Refusal(
+                404, "there is no such game; the server was restarted, or dropped it for newer ones"
+            )
         live.last_used = time.monotonic()
         return live
-
-    def end_game(self, key: str) -> None:
-        with self._lock:
-            live = self._remove(key, "that game was closed")
-        if live:
-            with live.lock:
-                live.session.leave()
 
     def _evict_a_game(self) -> None:
         evictable = [key for key, live in self._games.items() if live.can_be_evicted]
         if not evictable:
             raise Refusal(429, f"the server is at its limit of {MAX_GAMES} games in play")
         oldest = min(evictable, key=lambda key: self._games[key].last_used)
-        self._games[oldest].session.leave()
-        self._remove(oldest, f"that game made way for newer ones: the server keeps {MAX_GAMES}")
-
-    def _remove(self, key: str, cause: str) -> LiveGame | None:
-        if live := self._games.pop(key, None):
-            self._removal_reasons[key] = cause
-        if len(self._removal_reasons) > _REASONS_KEPT:
-            del self._removal_reasons[next(iter(self._removal_reasons))]
-        return live
+        self._games.pop(oldest).session.leave()

@@ -92,7 +92,6 @@ def of_step(showing: Showing, step: int | None = None) -> Payload:
         "sheet": _sheet(walkthrough, step),
         "step": step,
         "steps": last,
-        "turn": last,
         "is_over": position.is_over,
         "is_live": showing.is_live,
         "is_in_play": showing.is_live and not walkthrough.steps[last].game.is_over,

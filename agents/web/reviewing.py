@@ -33,7 +33,7 @@ def review_routes(find: Callable[..., Showing]) -> APIRouter:
         showing: Annotated[Showing, from_prefix], step: int, adviser: str | None = None
     ) -> Payload:
         """Rank the legal moves after `step`. With no adviser, the agent to move ranks them."""
-        return ranking_at(showing, _checked_step(showing, step), adviser)
+        return _ranking_at(showing, _checked_step(showing, step), adviser)
 
     @routes.get("/verdicts/{first}")
     def verdicts(showing: Annotated[Showing, from_prefix], first: int, adviser: str) -> Payload:
@@ -62,7 +62,7 @@ def _checked_step(showing: Showing, step: int) -> int:
     return whole_number("step", step, 0, len(showing.walkthrough.steps) - 1)
 
 
-def ranking_at(showing: Showing, step: int, adviser: str | None) -> Payload:
+def _ranking_at(showing: Showing, step: int, adviser: str | None) -> Payload:
     walkthrough = showing.walkthrough
     game, following = walkthrough.steps[step].game, walkthrough.steps[step + 1 : step + 2]
     if game.is_over or showing.viewer not in (None, game.seat):

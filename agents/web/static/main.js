@@ -89,7 +89,7 @@ function goTo(step, isPausing = true) {
   route();
 }
 
-const takeTurn = (move = null) => load(`${shown.source}/turns`, "POST", { turn: shown.turn, move });
+const takeTurn = (move = null) => load(`${shown.source}/turns`, "POST", { turn: shown.steps, move });
 const wantedStep = () => address().step ?? (shown.is_live ? shown.steps : 0);
 
 function stepOn(isPausing) {
@@ -152,7 +152,7 @@ async function deal(wish, isWanted) {
   if (!(await mayLeave(gameInHand())) || !isWanted()) return false;
   const { game } = await request("games", "POST", wish);
   if (isWanted()) visit(`game/${game}`);
-  else await request(`games/${game}`, "DELETE");
+  else await request(`games/${game}/aside`, "POST");
   return true;
 }
 

@@ -195,7 +195,7 @@ def test_on_the_page(agent, rules):
     while session.is_agents_turn:
         session.advance()
     assert (
-        session.game.forfeiter is None and session.walkthrough.advice(0, lobby.agent("it")).ranking
+        session.game.forfeiter is None and session.walkthrough.advice(0, lobby.agents["it"]).ranking
     )
 
 

@@ -44,14 +44,14 @@ def hidden_cards_sent(client, lobby, **rules):
     responses = [client.get(path)]
     while not game.is_over:
         scene, view = responses[0].json(), game.view(1)
-        asked = ["", "hint?adviser=ppo", "record"]
-        for step in range(scene["turn"] - 1, scene["turn"] + 2):
+        asked = ["", "record"]
+        for step in range(scene["steps"] - 1, scene["steps"] + 2):
             asked += [f"scenes/{step}", f"rankings/{step}", f"rankings/{step}?adviser=ppo"]
             asked += [f"verdicts/{step}?adviser=ppo"]
         responses += [client.get(f"{path}/{more}") for more in asked]
         for probe in ("lay As", "10d takes 2c", "Kh takes Kd"):
             if probe not in map(str, view.legal_moves()):
-                refused = client.post(f"{path}/turns", json={"turn": scene["turn"], "move": probe})
+                refused = client.post(f"{path}/turns", json={"turn": scene["steps"], "move": probe})
                 assert refused.status_code in (400, 409)
                 assert set(named_in(refused.text)) <= {
                     *cards(re.sub("lay|takes", "", probe)),
@@ -62,7 +62,7 @@ def hidden_cards_sent(client, lobby, **rules):
         texts = (response.text.replace(game.rules.explain(), "") for response in responses)
         sent += [card for text in texts for card in named_in(text) if card not in seen]
         move = scene["moves"][0]["text"] if scene["moves"] else None
-        responses = [client.post(f"{path}/turns", json={"turn": scene["turn"], "move": move})]
+        responses = [client.post(f"{path}/turns", json={"turn": scene["steps"], "move": move})]
     assert client.get(f"{path}/record").json()["points"] == list(game.points)
     return sent
 
@@ -91,7 +91,7 @@ def test_that_check_catches_a_planted_leak(client, lobby, monkeypatch):
 def test_a_repeated_request_plays_one_move(client):
     path = start(client, seat=None)
     statuses = [client.post(f"{path}/turns", json={"turn": 0}).status_code for _ in range(2)]
-    assert statuses == [200, 409] and client.get(path).json()["turn"] == 1
+    assert statuses == [200, 409] and client.get(path).json()["steps"] == 1
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ def test_a_full_server_keeps_live_games_and_reuses_idle_ones(client, lobby, monk
     assert client.post("/api/games", json={"agents": ["ppo"]}).status_code == 429
     lobby.live_game(idle.split("/")[-1]).last_used -= 2 * lobbies.IDLE_SECONDS
     assert [client.get(path).status_code for path in (start(client), live, idle)] == [200, 200, 404]
-    assert "made way" in client.get(idle).text and "restarted" in client.get(f"{idle}x").text
+    assert "dropped it for newer ones" in client.get(idle).text
     client.post(f"{live}/aside")
     assert [client.get(path).status_code for path in (start(client), live)] == [200, 404]
 
@@ -235,7 +235,7 @@ def test_the_usual_adviser_is_fit_for_the_game(rules, usual, warned):
     assert sum(bool(each["warning"]) for each in scene["advisers"]) == warned
     verdicts = client.get(f"{path}/verdicts/0?adviser=expert").json()
     assert bool(verdicts["forecast_warning"]) == (usual == "expert")
-    assert "plays only Mini" in client.get(f"{path}/hint?adviser=nash").text
+    assert "plays only Mini" in client.get(f"{path}/rankings/1?adviser=nash").text
 
 
 def test_the_page_shows_a_reviews_own_figures_until_the_file_changes(tmp_path, monkeypatch):
