@@ -2,7 +2,7 @@
 
 import bisect
 import itertools
-import queue
+import threading
 import time
 from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -37,8 +37,8 @@ _VALUING_WORK = 3  # Valuing a subgame takes about this many times as long as wa
 _Result = TypeVar("_Result")
 
 
-class SolverBuffers:
-    """One thread's arrays, which grow until a subgame fits."""
+class SolverBuffers(threading.local):
+    """The solver's working arrays, which grow until a subgame fits. Each thread has its own."""
 
     def __init__(self, **options: bool) -> None:
         self._options, self._capacity = options, _FIRST_CAPACITY // 2
@@ -166,45 +166,33 @@ class Deals:
         add_all(self.known, found)
 
 
-class _ThreadPool:
-    """Threads that share rounds of work, each on a bench of its own."""
+class _ThreadPool(ThreadPoolExecutor):
+    """Threads that share rounds of work, which are sized to take about `_ROUND_SECONDS`."""
 
     def __init__(self, threads: int, **options: bool) -> None:
-        self._threads, self._pool = threads, ThreadPoolExecutor(threads)
-        self._benches: queue.LifoQueue[SolverBuffers] = queue.LifoQueue()
-        for _ in range(threads):
-            self._benches.put(SolverBuffers(**options))
+        super().__init__(threads)
+        self._thread_count, self._buffers = threads, SolverBuffers(**options)
         self._pack = self._size = 0
-
-    def __enter__(self) -> "_ThreadPool":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._pool.shutdown(cancel_futures=True)
 
     def round_size(self, pack: int) -> int:
         """How many positions to take next. Each deal has its own pace, so it starts with few."""
         if pack != self._pack:
-            self._pack, self._size = pack, self._threads
+            self._pack, self._size = pack, self._thread_count
         return self._size
 
     def share(
         self, work: Callable[[np.ndarray, SolverBuffers], _Result], positions: np.ndarray
     ) -> list[_Result]:
-        def on_a_bench(part: np.ndarray) -> _Result:
-            try:
-                return work(part, bench := self._benches.get())
-            finally:
-                self._benches.put(bench)
-
         start = time.perf_counter()
-        if self._threads == 1:  # A person's agent is then called from the caller's own thread.
-            results = [on_a_bench(positions)]
+        if self._thread_count == 1:  # A person's agent is then called from the caller's own thread.
+            results = [work(positions, self._buffers)]
         else:
-            parts = np.array_split(positions, min(_TASKS_A_THREAD * self._threads, len(positions)))
-            results = list(self._pool.map(on_a_bench, parts))
+            parts = np.array_split(
+                positions, min(_TASKS_A_THREAD * self._thread_count, len(positions))
+            )
+            results = list(self.map(work, parts, itertools.repeat(self._buffers)))
         growth = min(_ROUND_SECONDS / (time.perf_counter() - start), 8)
-        self._size = max(int(self._size * growth), self._threads)
+        self._size = max(int(self._size * growth), self._thread_count)
         return results
 
 
