@@ -9,7 +9,7 @@ from agents.user_code.loading import takes_seeds
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.core.players.trained_rules import trained_rules_for
+from osprey_env.core.players.trained_rules import TrainedRules, trained_rules_for
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import Unchecked
@@ -32,19 +32,19 @@ def from_policy(
         history: Whether it takes the history, int8[rows, 104, 3], as a third argument.
         trained_on: With these rules given, it always gets their layout, and warns in other games.
     """
-    agent = _FunctionAgent(policy, Layout(actions, history))
-    agent.trained_rules = trained_rules_for(
-        trained_on, reads_observations=not agent.layout.has_pages
-    )
-    agent.identity = Identity(
-        "_FunctionAgent", rules=agent.trained_rules.given if agent.trained_rules else ()
-    )
-    return PlayerAgent(agent)
+    layout = Layout(actions, history)
+    trained_rules = trained_rules_for(trained_on, reads_observations=not layout.has_pages)
+    return PlayerAgent(_FunctionAgent(policy, layout, trained_rules))
 
 
 class _FunctionAgent(ActionPlayer):
-    def __init__(self, policy: Callable[..., Unchecked], layout: Layout) -> None:
-        self._function, self.layout = policy, layout
+    def __init__(
+        self, policy: Callable[..., Unchecked], layout: Layout, trained_rules: TrainedRules | None
+    ) -> None:
+        self._function, self.layout, self.trained_rules = policy, layout, trained_rules
+        self.identity = Identity(
+            "_FunctionAgent", rules=trained_rules.given if trained_rules else ()
+        )
         self.traits = Traits(
             runs_user_code=True, takes_batches=True, reads="history" if layout.history else "deal"
         )

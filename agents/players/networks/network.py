@@ -48,9 +48,8 @@ class Network:
     trained_on: tuple[Rules, ...] = ()
 
     def __post_init__(self) -> None:
-        widths, outputs = _INPUTS_AND_OUTPUTS[
-            one_of("the kind of network", self.kind, _INPUTS_AND_OUTPUTS)
-        ]
+        kind = one_of("the kind of network", self.kind, _INPUTS_AND_OUTPUTS)
+        widths, outputs = _INPUTS_AND_OUTPUTS[kind]
         inputs = widths[self.has_extended_encoding]
         for number, (weight, bias) in enumerate(self.layers):
             fits = bias.ndim == 1 and weight.shape == (len(bias), inputs)
