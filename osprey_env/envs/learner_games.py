@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from osprey_env.core.batches.views import NO_MOVE
 from osprey_env.core.many_games.game_loop import GameLoop
-from osprey_env.core.many_games.tables import Tables
+from osprey_env.core.many_games.tables import Outcomes, Tables
+from osprey_env.core.players.answers import Answers
 from osprey_env.envs.opponents import Opposition
 
 
@@ -20,6 +22,8 @@ class LearnerGames(GameLoop):
         self.opposition, self.next_deck = opposition, 0
         self.seats, self.opponent_at = np.zeros((2, len(tables)), np.int64)
         self._everywhere, self._sides = np.arange(len(tables)), tables.by_table("sides")
+        # A subclass may put the learner's moves here, to be made in the opposition's next step.
+        self._codes = np.full(len(tables), NO_MOVE)
 
     def __len__(self) -> int:
         return len(self.tables)
@@ -53,3 +57,8 @@ class LearnerGames(GameLoop):
         if self.opposition.partner is not None:
             movers[(seats - self.seats[where]) % self._sides[where] == 0] = self.opposition.partner
         return movers
+
+    def _step(self, where: np.ndarray, answers: Answers) -> Outcomes:
+        codes = self._codes.copy()
+        codes[where] = answers.checked()
+        return self.tables.play_trusted(codes)

@@ -7,8 +7,7 @@ import numpy as np
 
 from osprey_env.core.batches.layout import Layout, Seen, read_places, refuse_place
 from osprey_env.core.batches.views import NO_MOVE
-from osprey_env.core.many_games.tables import FORFEIT, NO_ACTION, Observations, Outcomes, Tables
-from osprey_env.core.players.answers import Answers
+from osprey_env.core.many_games.tables import FORFEIT, NO_ACTION, Outcomes, Tables
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
 from osprey_env.envs.episodes import IllegalActions
@@ -49,7 +48,6 @@ class LearnerTables(LearnerGames):
         self._seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
         self._pages = np.zeros(count, np.int64)
         self._has_started = False
-        self._seen: Observations | None = None  # The last move may have made these already.
         self.seed(None)
 
     def seed(self, seed: int | None, first_deck: int = 0) -> None:
@@ -71,13 +69,11 @@ class LearnerTables(LearnerGames):
     def observe(self, where: np.ndarray | None = None) -> Seen:
         """Return the learners' observations at the tables in `where`, or by default at all."""
         if self._layout.is_plain and where is None:
-            observations, masks, _ = self._seen or self.tables.observe(self.seats)
-            self._seen = None  # The caller owns those arrays now.
+            observations, masks, _ = self.tables.observe(self.seats)
             return {"observation": observations, "action_mask": masks}
         where = self._everywhere if where is None else where
-        return self._layout.observe(
-            self.tables.views_of(where, self.seats[where]), self._pages[where]
-        )
+        views = self.tables.views_of(where, self.seats[where])
+        return self._layout.observe(views, self._pages[where])
 
     def step(self, actions: Unchecked) -> StepResults:
         """Take an action in each game that is not over. Finished games wait for `restart`."""
@@ -96,9 +92,8 @@ class LearnerTables(LearnerGames):
             forfeited = self._checked_forfeits(actions, was_playing & ~is_legal)
             rewards = self._learners_rewards(tables.step(np.where(is_legal, actions, NO_ACTION)))
             if len(lost := np.flatnonzero(forfeited)):
-                rewards += self._learners_rewards(
-                    tables.play_codes(lost, np.full_like(lost, FORFEIT))
-                )
+                outcomes = tables.play_codes(lost, np.full_like(lost, FORFEIT))
+                rewards += self._learners_rewards(outcomes)
         self._play_others(rewards)
         finished = was_playing & tables.is_over
         self.report_ends(np.flatnonzero(finished))
@@ -123,27 +118,15 @@ class LearnerTables(LearnerGames):
         return seats, self.opposition.draw(self._rng.random(len(where)))
 
     def _play_others(self, rewards: np.ndarray) -> None:
-        self._seen = None
         for outcomes in self.run():
             rewards += self._learners_rewards(outcomes)
 
     def _next_tables(self) -> np.ndarray | None:
-        self._to_move = self.tables.seats
-        where = np.flatnonzero((self._to_move != self.seats) & ~self.tables.is_over)
+        where = np.flatnonzero((self.tables.seats != self.seats) & ~self.tables.is_over)
         return where if len(where) else None
 
     def _seeds(self, where: np.ndarray) -> np.ndarray:
         return derive_keys(int(self._rng.integers(2**63)), where)
-
-    def _step(self, where: np.ndarray, answers: Answers) -> Outcomes:
-        codes, self._seen = np.full(len(self), NO_MOVE), None
-        codes[where] = answers.checked()
-        # If the learners move next, this is likely the last step, so it observes too.
-        are_next = ((self._to_move + 1) % self._players == self.seats)[where].all()
-        if not (self._layout.is_plain and are_next):
-            return self.tables.play_trusted(codes)
-        self._seen, outcomes = self.tables.advance_trusted(codes, self.seats)
-        return outcomes
 
     def _learners_rewards(self, outcomes: Outcomes) -> np.ndarray:
         return outcomes.rewards[self._everywhere, self.seats]

@@ -12,7 +12,6 @@ from agents.training.league.opposition import PRESENT_SELF, LeagueOpposition
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import NO_MOVE, Views
 from osprey_env.core.many_games.tables import Outcomes, Tables
-from osprey_env.core.players.answers import Answers
 from osprey_env.core.seeds import MAX_KEY, seed_for
 from osprey_env.envs.learner_games import LearnerGames
 from osprey_env.support.checks import whole_numbers
@@ -65,7 +64,6 @@ class LeagueGames(LearnerGames):
         # The rewards have this shape, with a row for each table and a column for each seat.
         self.shape = config.tables, max(rules.players for rules in all_rules)
         self._turns: Turns | None = None
-        self._codes = np.empty(config.tables, np.int64)  # Each table has its next move here.
         self._is_live, self.next_deck = np.ones(config.tables, bool), config.tables
         self.restart(self._everywhere)
 
@@ -137,8 +135,3 @@ class LeagueGames(LearnerGames):
 
     def _seeds(self, where: np.ndarray) -> np.ndarray:
         return self._rng.bit_generator.random_raw(len(where)).view(np.int64) & MAX_KEY
-
-    def _step(self, where: np.ndarray, answers: Answers) -> Outcomes:
-        """Make the league's moves and the learner's in one call."""
-        self._codes[where] = answers.checked()
-        return self.tables.play_trusted(self._codes)

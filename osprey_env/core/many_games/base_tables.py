@@ -188,16 +188,6 @@ class BaseTables:
         return self._advance(codes, None, are_moves=True)
 
     @exclusive
-    def advance_trusted(
-        self, codes: np.ndarray, seats: np.ndarray
-    ) -> tuple[Observations, Outcomes]:
-        """Like `play_trusted`, and observe from `seats` in the same pass. They are not checked."""
-        seen, outcomes = self._observations_in(None), self._outcomes_in(None)
-        seats = seats.astype(np.int8)
-        self._take_turns(batch.advance_and_observe, True, codes, outcomes, seats, *seen)
-        return seen, outcomes
-
-    @exclusive
     def run_kernel(self, kernel: Callable[..., None], *arguments: object) -> None:
         """Let `kernel(states, *arguments)` make legal moves. No reward or past round is kept."""
         kernel(self._states, *arguments)

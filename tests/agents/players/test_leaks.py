@@ -54,8 +54,7 @@ def first_moves(games, start):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Moved) as moved:
         patch.setattr(Tables, "restart", restart)
         patch.setattr(Tables, "play_codes", play_codes)
-        for name in ("play_trusted", "advance_trusted"):
-            patch.setattr(Tables, name, lambda tables, codes, *_: play_codes(tables, codes, codes))
+        patch.setattr(Tables, "play_trusted", lambda own, codes: play_codes(own, codes, codes))
         start()
     return moved.value.args[0]
 
