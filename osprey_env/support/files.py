@@ -100,7 +100,8 @@ def encoding_of(start: bytes) -> str:
 
 
 def read_json(path: Path, kind: str, newest: int, limit: int) -> dict[str, Unchecked]:
-    data = parse_json(read_bytes(path, limit).decode("utf-8-sig", "replace"))
+    content = read_bytes(path, limit)
+    data = parse_json(content.decode(encoding_of(content), "replace"))
     check_header(data, kind, newest)
     return data
 

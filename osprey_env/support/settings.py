@@ -2,12 +2,11 @@
 
 import contextlib
 import dataclasses
-import functools
 import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
 from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, hint
@@ -20,9 +19,6 @@ from osprey_env.support.files import (
     too_deep,
 )
 
-if TYPE_CHECKING:
-    import pydantic
-
 MAX_SETTINGS_BYTES = 1_000_000
 MAX_DOTS = 2000
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+"""
@@ -30,18 +26,14 @@ _LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_NESTING}}}")
 _EITHER_OR = (("steps", "minutes"), ("rounds", "target"))
 
 Kind = TypeVar("Kind")
+_ADAPTERS: dict[type, Any] = {}  # Making one takes far longer than using it.
 
 
 def read_settings(path: Path) -> dict[str, Unchecked]:
     """The settings in a TOML or JSON file that a person wrote. Keys may use `-` for `_`."""
     content = read_bytes(path, MAX_SETTINGS_BYTES)
-    try:
-        text = content.decode(encoding_of(content))
-    except UnicodeError:
-        # An old editor may have saved an accent in this encoding. In a comment that is harmless,
-        # and anywhere else a later check reports it.
-        text = content.decode("cp1252", "replace")
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\N{NO-BREAK SPACE}", " ")
+    # A byte of another encoding is harmless in a comment, and elsewhere a later check reports it.
+    text = content.decode(encoding_of(content), "replace").replace("\N{NO-BREAK SPACE}", " ")
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
     data = parse_json(text) if is_json else _parse_toml(text)
     if not isinstance(data, dict):
@@ -62,8 +54,10 @@ def validated(kind: type[Kind], data: Unchecked) -> Kind:
             # Pydantic would take true for the number 1.
             if bool in map(type, items) and "bool" not in str(known[key]):
                 raise OspreyError(f"{key} cannot be true or false")
+    if kind not in _ADAPTERS:
+        _ADAPTERS[kind] = pydantic.TypeAdapter(kind)
     try:
-        return _adapter(kind).validate_python(data)  # type: ignore[arg-type]
+        return _ADAPTERS[kind].validate_python(data)
     except pydantic.ValidationError as failure:
         error = failure.errors()[0]
     if isinstance(cause := error.get("ctx", {}).get("error"), OspreyError):
@@ -83,13 +77,6 @@ def _parse_toml(text: str) -> dict[str, Unchecked]:
     if sum(line.count(".") for line in lines) > MAX_DOTS:
         raise OspreyError(f"it has more than the limit of {MAX_DOTS:,} dots, which nest its keys")
     return parse(tomllib.loads, "TOML", text)
-
-
-@functools.cache
-def _adapter(kind: type[Kind]) -> "pydantic.TypeAdapter[Kind]":
-    import pydantic  # noqa: PLC0415
-
-    return pydantic.TypeAdapter(kind)
 
 
 def overridden(
