@@ -61,16 +61,23 @@ class OneGame:
 
     @property
     def render_mode(self) -> str | None:
-        return self._episodes.render_mode
+        return self._render_mode
 
     @render_mode.setter
     def render_mode(self, mode: str | None) -> None:
-        self._episodes.set_render_mode(mode)
+        modes = METADATA["render_modes"]
+        self._render_mode = None if mode is None else one_of("render_mode", mode, modes)
 
     def render(self) -> str | np.ndarray | None:
         if self.render_mode is None:
             warnings.warn("render() needs the environment to have a render_mode", stacklevel=2)
-        return self._episodes.render()
+        if self.render_mode == "rgb_array":
+            from osprey_env.rendering.picture import draw_picture  # noqa: PLC0415 (Pillow is slow to import)
+
+            return np.array(draw_picture(self.game))
+        if self.render_mode == "human":
+            print(fitted(draw_text(self.game, colour=sys.stdout.isatty()), sys.stdout.encoding))
+        return draw_text(self.game) if self.render_mode == "ansi" else None
 
 
 class Episodes:
@@ -79,23 +86,16 @@ class Episodes:
     Until there is a seed, each game has a fresh one, so that copies of an environment differ.
     """
 
-    def __init__(
-        self, rules: Rules, layout: Layout, reward: str, on_illegal: str, render_mode: str | None
-    ) -> None:
+    def __init__(self, rules: Rules, layout: Layout, reward: str, on_illegal: str) -> None:
         reward_number(reward)
         self.rules, self.layout, self._reward = rules, layout, reward
         self._is_plain, self._page = layout.is_plain, np.zeros(1, np.int64)
         self._has_pages = layout.has_pages
-        self.set_render_mode(render_mode)
         self._illegal_actions = IllegalActions(on_illegal)
         self.seed: int | None = None
         self._next_deck = 0
         if not layout.has_pages:
             compile_ahead(kernel_sets.GAME_BY_ACTIONS)
-
-    def set_render_mode(self, mode: str | None) -> None:
-        modes = METADATA["render_modes"]
-        self.render_mode = None if mode is None else one_of("render_mode", mode, modes)
 
     @functools.cached_property
     def game(self) -> Game:
@@ -162,15 +162,6 @@ class Episodes:
             return {"action_mask": mask, "forfeit": False, "score": 0.0}
         score = self.game.scores[self.rules.side_of(seat)]
         return {"action_mask": mask, "forfeit": self.game.forfeiter is not None, "score": score}
-
-    def render(self) -> str | np.ndarray | None:
-        if self.render_mode == "rgb_array":
-            from osprey_env.rendering.picture import draw_picture  # noqa: PLC0415 (Pillow is slow to import)
-
-            return np.array(draw_picture(self.game))
-        if self.render_mode == "human":
-            print(fitted(draw_text(self.game, colour=sys.stdout.isatty()), sys.stdout.encoding))
-        return draw_text(self.game) if self.render_mode == "ansi" else None
 
 
 def _as_python_number(action: Unchecked) -> Unchecked:

@@ -36,7 +36,8 @@ class _Seats(OneGame):
         on_illegal = self._ON_ILLEGAL if on_illegal is None else on_illegal
         rules = rules_from(rules, settings)
         layout = Layout(actions, history, need_extended_encoding(rules))
-        self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
+        self._episodes = Episodes(rules, layout, reward, on_illegal)
+        self.render_mode = render_mode
         self._action_count = layout.action_count
         self._has_info_mask = yes_or_no("info_mask", info_mask)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
@@ -168,7 +169,7 @@ class OspreyEnv(_Seats, AECEnv):
         self._has_stepped = True
         if self._has_info_mask:
             self.infos[mover] = {**self.infos[mover], "action_mask": self._episodes.action_mask()}
-        if self._episodes.render_mode == "human":
+        if self._render_mode == "human":
             self.render()
 
     def _waiting_info(self, seat: int, is_over: bool = False) -> Info:

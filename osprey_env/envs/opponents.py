@@ -35,22 +35,18 @@ class GivenOpposition(Opposition):
     def __init__(self, opponent: Agent | str | None, partner: Agent | str | None) -> None:
         self._players: list[Player] = [RandomAgent()] * 2
         super().__init__(Dispatcher(self._players))
-        self.agents: list[Agent] = [
-            *map(PlayerAgent, self._players)
-        ]  # These are the objects that were given.
+        # These are the objects that were given.
+        self.agents: list[Agent] = [*map(PlayerAgent, self._players)]
         if opponent is not None:
-            self.replace_opponent(opponent)
+            self.replace(0, "opponent", opponent)
         self.replace_partner(partner)
-
-    def replace_opponent(self, agent: Agent | str) -> None:
-        self._replace(0, "opponent", agent)
 
     def replace_partner(self, agent: Agent | str | None) -> None:
         if agent is not None:
-            self._replace(1, "partner", agent)
+            self.replace(1, "partner", agent)
         self.partner = None if agent is None else 1
 
-    def _replace(self, place: int, role: str, agent: Agent | str) -> None:
+    def replace(self, place: int, role: str, agent: Agent | str) -> None:
         agent = built_in(role, agent) if isinstance(agent, str) else agent
         if agent is not self.agents[place]:
             self._players[place], self.agents[place] = as_player(role, agent), agent
@@ -68,7 +64,7 @@ class HasOpponents:
 
     @opponent.setter
     def opponent(self, agent: Agent | str) -> None:
-        self._given.replace_opponent(agent)
+        self._given.replace(0, "opponent", agent)
 
     @property
     def partner(self) -> Agent | None:

@@ -48,7 +48,8 @@ class OspreyGymEnv(OneGame, HasOpponents, gymnasium.Env):
     ) -> None:
         rules = rules_from(rules, settings)
         layout = Layout(actions, history, need_extended_encoding(rules))
-        self._episodes = Episodes(rules, layout, reward, on_illegal, render_mode)
+        self._episodes = Episodes(rules, layout, reward, on_illegal)
+        self.render_mode = render_mode
         self._given = GivenOpposition(opponent, partner)
         last_seat = self.rules.players - 1
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)

@@ -236,3 +236,10 @@ def gather_states(states: np.ndarray, indices: np.ndarray) -> np.ndarray:
     copies = empty_states(len(indices))
     batch.gather(states, indices, copies)
     return copies
+
+
+def view_states(states: np.ndarray, indices: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    """What each of `seats` knows of `states[indices]`. NOBODY means the seat to move."""
+    views = empty_states(len(indices))
+    batch.take_views(states, indices, seats, views)
+    return views

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from osprey_env.core.batches.views import Views
+from osprey_env.core.batches.views import Views, view_states
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import refuse_action, refuse_move
 from osprey_env.core.one_game.observation import OBSERVATION_SIZES
@@ -19,7 +19,7 @@ from osprey_env.core.unpickling import restore
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE, SLOT
 from osprey_env.engine.cards import CARD_IDS
-from osprey_env.engine.state import MAX_TURNS, NO_MOVE, NOBODY, empty_states
+from osprey_env.engine.state import MAX_TURNS, NO_MOVE, NOBODY
 from osprey_env.features.lead_estimates import lead_values
 from osprey_env.jit.compiler import Function
 from osprey_env.support.checks import (
@@ -154,11 +154,8 @@ class BaseTables:
     def views_of(self, tables: np.ndarray, seats: np.ndarray | None = None) -> Views:
         """The view of a given seat at each of these tables, or by default of the seat to move."""
         seats = np.full(len(tables), NOBODY) if seats is None else seats
-        states = empty_states(len(tables))
-        batch.take_views(self._states, tables, seats, states)
-        return Views(
-            states, None if self._pasts is None else self._pasts[tables], self.has_extended_encoding
-        )
+        pasts = None if self._pasts is None else self._pasts[tables]
+        return Views(view_states(self._states, tables, seats), pasts, self.has_extended_encoding)
 
     def allows(self, actions: np.ndarray) -> np.ndarray:
         """Whether each table's action is legal."""
@@ -246,9 +243,8 @@ class BaseTables:
         if self._threads == 1:
             kernel(self._shared, are_moves, *columns, *more)
         else:
-            share(
-                self._threads, functools.partial(kernel, self._shared, are_moves), *columns, *more
-            )
+            work = functools.partial(kernel, self._shared, are_moves)
+            share(self._threads, work, *columns, *more)
         if self._pasts is not None:
             turns = self._states["turns"]
             for table in np.flatnonzero(is_new_round).tolist():

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from osprey_env.core.batches.move_batch import MoveBatch
-from osprey_env.core.batches.views import Views, gather_states
+from osprey_env.core.batches.views import Views, gather_states, view_states
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.placement import moments_of
 from osprey_env.core.one_game.public_state import states_of
@@ -90,8 +90,7 @@ class TreeNodes:
 
     def views(self, rows: np.ndarray) -> Views:
         """Return the view of the seat to move in each of these worlds."""
-        states = empty_states(len(rows))
-        batch.take_views(self.states, rows, np.full(len(rows), self.seat), states)
+        states = view_states(self.states, rows, np.full(len(rows), self.seat))
         return Views(states, has_extended_encoding=not self.rules.is_classic)
 
     def scores(self, side: int) -> np.ndarray:

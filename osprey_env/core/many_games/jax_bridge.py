@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osprey_env.core.batches.layout import Layout
-from osprey_env.core.batches.views import Views
+from osprey_env.core.batches.views import Views, view_states
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.public_state import copy_states, states_of
 from osprey_env.core.players.player import Player
@@ -16,7 +16,7 @@ from osprey_env.engine.batch import SHARED, SLOT
 from osprey_env.engine.checksums import SEAL
 from osprey_env.engine.history import encode_histories
 from osprey_env.engine.sampling import empty_world_counts
-from osprey_env.engine.state import MAX_TURNS, NO_MOVE, NOBODY, STATE, empty_states
+from osprey_env.engine.state import MAX_TURNS, NO_MOVE, NOBODY, STATE
 from osprey_env.features.pages import describe_pages
 from osprey_env.support.errors import OspreyError
 
@@ -151,8 +151,7 @@ class JaxStepper:
         return self._views(games, np.arange(len(seats)), np.where(is_damaged, 0, seats))
 
     def _views(self, games: Games, which: np.ndarray, seats: np.ndarray) -> Views:
-        views = empty_states(len(which))
-        batch.take_views(games.states, which, seats.astype(np.int64), views)
+        views = view_states(games.states, which, seats.astype(np.int64))
         return Views(views, has_extended_encoding=self._layout.has_extended_encoding)
 
     def _restart(self, games: Games, which: np.ndarray, deck_numbers: np.ndarray) -> None:

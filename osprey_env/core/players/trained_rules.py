@@ -37,17 +37,10 @@ class TrainedRules:
     def __post_init__(self) -> None:
         self.trained_on = self.trained_on if self.has_extended_encoding else [CLASSIC]
         self._games = set(map(_game_of, self.trained_on))
-        self._met: set[tuple[object, ...]] = set()  # It has warned of these games.
+        self._warned_of: set[tuple[object, ...]] = set()
 
     def check(self, rules: Rules, name: str | None = None, *, dry_run: bool = False) -> str | None:
         """`Player.check_rules` for the network."""
-        warning = self._warning_for(rules, name)
-        if warning and not dry_run and _game_of(rules) not in self._met:
-            warnings.warn(warning, stacklevel=1)
-            self._met.add(_game_of(rules))
-        return warning
-
-    def _warning_for(self, rules: Rules, name: str | None) -> str | None:
         if not self.trained_on or _game_of(rules) in self._games:
             return None
         games = dict.fromkeys(each.game_name for each in self.trained_on)
@@ -57,30 +50,28 @@ class TrainedRules:
         news = f"{name or self.name} was trained for {known}, not for {other}"
         if self.refusal:
             raise OspreyError(f"{news}, {self.refusal}")
-        return f"{news}, so it may play badly"
+        warning = f"{news}, so it may play badly"
+        if not dry_run and _game_of(rules) not in self._warned_of:
+            warnings.warn(warning, stacklevel=1)
+            self._warned_of.add(_game_of(rules))
+        return warning
 
     def fitted(self, views: Views) -> Views:
-        """The views at the network's width, once it has met their games."""
-        for rules in (
-            views.games() if views.has_extended_encoding or self.has_extended_encoding else ()
-        ):
+        """The views in the network's encoding, once their rules have been checked."""
+        if not (views.has_extended_encoding or self.has_extended_encoding):
+            return views
+        for rules in views.games():
             self.check(rules)
-        return (
-            views
-            if views.has_extended_encoding == self.has_extended_encoding
-            else views.with_width(self.has_extended_encoding)
-        )
+        return views.with_width(self.has_extended_encoding)
 
 
 def trained_rules_for(
     rules: Rules | Sequence[Rules] | None, *, reads_observations: bool = False
 ) -> TrainedRules | None:
-    """The repertoire of a person's function, if they have said under which rules it trained."""
-    return (
-        None
-        if rules is None
-        else TrainedRules.of(listed_rules(rules), need_extended_encoding(rules), reads_observations)
-    )
+    """The rules that a person says their function was trained under, if they have given any."""
+    if rules is None:
+        return None
+    return TrainedRules.of(listed_rules(rules), need_extended_encoding(rules), reads_observations)
 
 
 def _game_of(rules: Rules) -> tuple[object, ...]:

@@ -304,9 +304,9 @@ def reward_number(reward: str) -> int:
     return REWARDS.index(one_of("reward", reward, REWARDS))
 
 
-def blank_states(rules: Rules, count: int = 1) -> np.ndarray:
-    """Engine states that hold these rules and no game yet."""
-    return np.frombuffer(_blank_state(rules) * count, STATE)
+def blank_states(rules: Rules) -> np.ndarray:
+    """An array of one engine state, which holds these rules and no game yet."""
+    return np.frombuffer(_blank_state(rules).copy(), STATE)
 
 
 def rules_of(states: np.ndarray) -> Rules:
