@@ -84,10 +84,8 @@ def make(
         autoreset: Whether a finished game is replaced in the same step.
     """
     rules = rules_from(rules, settings)
-    layout, player = (
-        Layout(actions, history, need_extended_encoding(rules)),
-        _checked_opponent(opponent, rules),
-    )
+    layout = Layout(actions, history, need_extended_encoding(rules))
+    player = _checked_opponent(opponent, rules)
     return Env(rules, layout, reward, player, yes_or_no("autoreset", autoreset))
 
 

@@ -257,10 +257,7 @@ def _record_from(data: Unchecked) -> Record:
 
 def _checked_names(names: Unchecked, rules: Rules) -> tuple[str, ...]:
     is_list = isinstance(names, Collection) and getattr(names, "ndim", 1) == 1
-    if (
-        not is_list
-        or len(names) != rules.players
-        or not all(isinstance(name, str) for name in names)
-    ):
+    are_strings = is_list and all(isinstance(name, str) for name in names)
+    if not are_strings or len(names) != rules.players:
         raise OspreyError(f"names must be {rules.players} strings, one a seat, not {brief(names)}")
     return tuple(names)

@@ -70,9 +70,8 @@ class Node:
         move = game.step(action)
         if move is None:
             return Node(game, self.memories)
-        is_dealing = (
-            not game.is_over and game.pack_size != self.game.pack_size
-        ) or game.round != self.game.round
+        has_new_hands = not game.is_over and game.pack_size != self.game.pack_size
+        is_dealing = has_new_hands or game.round != self.game.round
         memories = tuple(f"{memory}\n{seat}: {move}" for memory in self.memories)
         return Node(game, memories, _recipients(game) if is_dealing else ())
 

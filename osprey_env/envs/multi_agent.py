@@ -204,9 +204,8 @@ class ParallelOspreyEnv(_Seats, ParallelEnv):
         if not game.is_over and names[game.seat] not in actions:
             raise IllegalMove(f"there is no action for {names[game.seat]}, who is to move")
         earned = self._episodes.act(actions.get(names[game.seat]))
-        rewards = dict(
-            zip(names, [0.0] * len(names) if earned is None else earned.tolist(), strict=True)
-        )
+        paid = [0.0] * len(names) if earned is None else earned.tolist()
+        rewards = dict(zip(names, paid, strict=True))
         if game.is_over:
             self.agents = []
         seen, infos = self._observations_and_infos()

@@ -186,17 +186,13 @@ class Observer:
         for number, moves in enumerate(view.earlier_rounds):
             played, captured = parts["earlier_rounds"][number]
             for turn, move in enumerate(moves, 1):
-                played[self._places[move.card]] = captured[self._placed(move.captured)] = (
-                    turn / len(moves)
-                )
+                played[self._places[move.card]] = turn / len(moves)
+                captured[self._placed(move.captured)] = turn / len(moves)
 
     def string_from(self, state: OspreyState, player: int) -> str:
-        node = state.node
-        return (
-            node.knowledge_of(player)
-            if self._has_recall or node.is_chance
-            else state.view(player).text()
-        )
+        if self._has_recall or state.node.is_chance:
+            return state.node.knowledge_of(player)
+        return state.view(player).text()
 
     def _placed(self, cards: Iterable[int]) -> list[int]:
         return [self._places[card] for card in cards]

@@ -133,10 +133,7 @@ FEATURES = np.dtype(
 )
 WIDE_FEATURES = np.dtype(FEATURES.descr + APPENDED.descr)
 FEATURE_COUNT, EXTENDED_FEATURE_COUNT = FEATURES.itemsize // 4, WIDE_FEATURES.itemsize // 4
-FEATURE_COUNTS = (
-    FEATURE_COUNT,
-    EXTENDED_FEATURE_COUNT,
-)  # This pair is indexed by `has_extended_encoding`.
+FEATURE_COUNTS = FEATURE_COUNT, EXTENDED_FEATURE_COUNT  # `has_extended_encoding` indexes it.
 FEATURE_BOUND = 64  # No feature is further from 0.
 # A row starts with this many features that all the moves of a position share.
 POSITION_COUNT = dict(FEATURES.fields or {})["won"][1] // 4
@@ -341,9 +338,6 @@ def describe_classic_moves(
 
 
 def describer_for(views: np.ndarray, has_extended_encoding: bool) -> Callable[..., None]:
-    """The quickest kernel that can fill wide or narrow rows for these views."""
-    return (
-        describe_any_moves
-        if has_extended_encoding or views["has_extended_encoding"].any()
-        else describe_classic_moves
-    )
+    """The quickest kernel that can fill these views' rows in that encoding."""
+    is_classic = not (has_extended_encoding or views["has_extended_encoding"].any())
+    return describe_classic_moves if is_classic else describe_any_moves

@@ -37,11 +37,8 @@ class MoveBatch:
     __setstate__ = restore
 
     def __init__(self, views: np.ndarray, has_extended_encoding: bool, threads: int = 1) -> None:
-        self._views, self._has_extended_encoding, self._threads = (
-            views,
-            has_extended_encoding,
-            threads,
-        )
+        self._views, self._threads = views, threads
+        self._has_extended_encoding = has_extended_encoding
         codes = np.empty(MAX_MOVES + _USUAL_MOVES * len(views), np.int64)
         offsets, done = np.zeros(len(views) + 1, np.int64), 0
         while True:
@@ -77,13 +74,10 @@ class MoveBatch:
 
     def features(self, out: np.ndarray | None = None) -> np.ndarray:
         """float32[rows, 122], or 152 in other games, with the columns of `feature_names`."""
-        rows = output_array(
-            "out", out, (len(self), FEATURE_COUNTS[self._has_extended_encoding]), np.float32
-        )
-        describe = functools.partial(
-            describer_for(self._views, self._has_extended_encoding), self._views
-        )
-        share(self._threads, describe, self.codes, self.owners, rows)
+        shape = len(self), FEATURE_COUNTS[self._has_extended_encoding]
+        rows = output_array("out", out, shape, np.float32)
+        kernel = describer_for(self._views, self._has_extended_encoding)
+        share(self._threads, functools.partial(kernel, self._views), self.codes, self.owners, rows)
         return rows
 
     def best(self, scores: ArrayLike) -> np.ndarray:
@@ -124,10 +118,9 @@ class MoveBatch:
     def checked(self, scores: Unchecked) -> np.ndarray:
         """Return a list, an array or a tensor of scores as float64[rows], and refuse any NaN."""
         try:
-            is_tensor = hasattr(scores, "detach")
-            values = np.array(
-                scores.detach().cpu().double().numpy() if is_tensor else scores, float
-            )
+            if hasattr(scores, "detach"):
+                scores = scores.detach().cpu().double().numpy()
+            values = np.array(scores, float)
         except (TypeError, ValueError, OverflowError):
             raise OspreyError(f"scores must be numbers, not {brief(scores)}") from None
         if values.shape not in ((len(self),), (len(self), 1)):
@@ -146,9 +139,8 @@ def feature_names(rules: Rules | Sequence[Rules] | None = None) -> list[str]:
         kind = fields[name]
         parts = kind.names or (RANK_NAMES if kind.shape == (RANKS,) else range(sum(kind.shape)))
         names += [f"{name}.{part}" for part in parts] or [name]
-    own_words = dict(
-        zip(SCORING_SETS, listed_rules(rules)[0].preset.scoring.scoring_sets, strict=True)
-    )
+    own_sets = listed_rules(rules)[0].preset.scoring.scoring_sets
+    own_words = dict(zip(SCORING_SETS, own_sets, strict=True))
     pattern = rf"\b({'|'.join(SCORING_SETS)})(?=$|_race)"
     return [re.sub(pattern, lambda found: own_words[found[0]], name) for name in names]
 

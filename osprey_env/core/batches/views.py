@@ -55,12 +55,10 @@ class Views(Sequence[View]):
         self.states = states  # These are the engine's records, which kernels read.
         # It holds each view's `Past`, or is None if all are in their first round.
         self._pasts = pasts
-        # Tables that mix several rules are wide if any of them is, and so are all their views.
-        self.has_extended_encoding = (
-            bool(states["has_extended_encoding"].any())
-            if has_extended_encoding is None
-            else has_extended_encoding
-        )
+        # If any of the rules of a `Tables` need the extended encoding, all its views have it.
+        if has_extended_encoding is None:
+            has_extended_encoding = bool(states["has_extended_encoding"].any())
+        self.has_extended_encoding = has_extended_encoding
 
     @classmethod
     def of(cls, views: Sequence[View]) -> "Views":
@@ -68,9 +66,8 @@ class Views(Sequence[View]):
         is_list = isinstance(views, Sequence) and not isinstance(views, str | bytes)
         if not is_list or not all(isinstance(view, View) for view in views):
             raise OspreyError(f"expected a list of views, not {brief(views)}")
-        return cls(
-            states_of(views), np.fromiter((view._past for view in views), object, len(views))
-        )
+        pasts = np.fromiter((view._past for view in views), object, len(views))
+        return cls(states_of(views), pasts)
 
     @classmethod
     def decode(cls, rows: np.ndarray) -> "Views":
@@ -92,11 +89,8 @@ class Views(Sequence[View]):
 
     def legal_moves(self, threads: int = 1) -> MoveBatch:
         """The moves of every view, as flat arrays."""
-        return MoveBatch(
-            self.states,
-            self.has_extended_encoding,
-            whole_number("threads", threads, 1, MAX_THREADS),
-        )
+        threads = whole_number("threads", threads, 1, MAX_THREADS)
+        return MoveBatch(self.states, self.has_extended_encoding, threads)
 
     def history(self) -> np.ndarray:
         """int8[views, 104, 3]: this round's moves as tokens, from each view's seat."""
@@ -113,16 +107,12 @@ class Views(Sequence[View]):
         seeds = whole_numbers("seeds", seeds, len(self))
         worlds = whole_number("worlds", worlds, 1, MAX_TABLES)
         count = whole_number("the number of all the worlds", worlds * len(self), 1, MAX_TABLES)
-        keys, states = (
-            derive_keys(seeds.repeat(worlds), np.arange(count) % worlds),
-            empty_states(count),
-        )
-        counts = empty_world_counts(self.states)
+        keys = derive_keys(seeds.repeat(worlds), np.arange(count) % worlds)
+        states, counts = empty_states(count), empty_world_counts(self.states)
         batch.sample_worlds(self.states, counts, keys.reshape(-1, worlds), states)
         pasts = None if self._pasts is None else self._pasts.repeat(worlds)
-        return Views.make_tables(
-            self.distinct_rules()[0], states, pasts, keys, self.has_extended_encoding
-        )
+        rules, _ = self.distinct_rules()
+        return Views.make_tables(rules, states, pasts, keys, self.has_extended_encoding)
 
     def as_json(self) -> Iterator[tuple[int, Rules, str]]:
         """Yield each view's row, its rules and the text of its `as_dict`, grouped by rules."""

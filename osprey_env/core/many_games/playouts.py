@@ -79,9 +79,8 @@ class _PlayoutLoop(GameLoop):
         is_open, movers = ~self.tables.is_over, self.tables.seats % self._sides
         while is_open.any():
             self._request += 1
-            if len(
-                where := np.flatnonzero(is_open & (movers == self._request % self._lineup_size))
-            ):
+            where = np.flatnonzero(is_open & (movers == self._request % self._lineup_size))
+            if len(where):
                 return where
         return None
 

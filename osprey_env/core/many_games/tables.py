@@ -105,12 +105,9 @@ class Tables(BaseTables):
         self, seats: ArrayLike | None = None, *, out: np.ndarray | None = None
     ) -> np.ndarray:
         """int8[tables, 1010], or 1078 in other games, for critics. Seats are as in `observe`."""
-        rows = output_array(
-            "out", out, (self._count, len(FULL_STATE_HIGHS[self.has_extended_encoding])), np.int8
-        )
-        share(
-            self._threads, batch.observe_everything, self._states, self._checked_seats(seats), rows
-        )
+        shape = self._count, len(FULL_STATE_HIGHS[self.has_extended_encoding])
+        rows, seats = output_array("out", out, shape, np.int8), self._checked_seats(seats)
+        share(self._threads, batch.observe_everything, self._states, seats, rows)
         return rows
 
     @exclusive

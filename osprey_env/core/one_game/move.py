@@ -70,10 +70,8 @@ def legal_moves(
     """The sorted moves of any hand on any table. By default, `capture` is the variant's."""
     preset = VARIANTS[one_of("variant", variant, VARIANTS)]
     with advising_on(preset, preset.cards):
-        held, lying = (
-            set_of(distinct_ids("the hand", hand)),
-            set_of(distinct_ids("the table", table)),
-        )
+        held = set_of(distinct_ids("the hand", hand))
+        lying = set_of(distinct_ids("the table", table))
     if held & lying:
         raise OspreyError(f"{names_of(ids_in(held & lying))} is in the hand and on the table")
     for where, cards in (("the hand", held), ("the table", lying)):

@@ -28,10 +28,8 @@ class Observation(NamedTuple):
 
 
 def observation_of(game: np.ndarray, seat: int, has_extended_encoding: bool) -> Observation:
-    row, mask = (
-        np.empty(OBSERVATION_SIZES[has_extended_encoding], np.int8),
-        np.empty(CARD_IDS, np.int8),
-    )
+    row = np.empty(OBSERVATION_SIZES[has_extended_encoding], np.int8)
+    mask = np.empty(CARD_IDS, np.int8)
     single.observe(game, seat, row, mask)
     # `tuple.__new__` is twice as quick as the constructor of a NamedTuple.
     return tuple.__new__(Observation, (row, mask))
@@ -50,10 +48,7 @@ def is_extended_observation(observation: np.ndarray) -> bool:
 
 def split_observation(observation: np.ndarray) -> dict[str, np.ndarray]:
     """The named fields of an observation, or of a batch. `docs/environment.md` has their shapes."""
-    kind = (
-        encoding.EXTENDED_OBSERVATION
-        if is_extended_observation(observation)
-        else encoding.OBSERVATION
-    )
+    is_extended = is_extended_observation(observation)
+    kind = encoding.EXTENDED_OBSERVATION if is_extended else encoding.OBSERVATION
     fields = observation.astype(np.int8, order="C").view(kind)[..., 0]
     return {name: fields[name] for name in kind.names or ()}

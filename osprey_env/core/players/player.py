@@ -24,6 +24,7 @@ GameNumbers = np.ndarray | None
 # It plays the round of each of the states to its end, given a key for each. It must make the moves
 # that `Tables.play_out` would get by asking.
 CompiledPlayout = Callable[[np.ndarray, np.ndarray], None]
+_PlayoutMaker = Callable[[Sequence["Player"], Sequence[Rules]], CompiledPlayout | None]
 
 
 class Weights(Protocol):
@@ -42,9 +43,7 @@ class CompiledForm:
     """A kernel can make its moves by this strategy."""
     network_for: Callable[[Rules], Weights] | None = None
     """It gives the network with which the player plays under some rules."""
-    playout_for: Callable[[Sequence["Player"], Sequence[Rules]], CompiledPlayout | None] | None = (
-        None
-    )
+    playout_for: _PlayoutMaker | None = None
     """It gives a way to play whole rounds with a lineup that the player is in, if there is one."""
 
 

@@ -25,9 +25,8 @@ class PlayerPolicy:
                 probabilities[moves.offsets[row] : moves.offsets[row + 1]] = note.probabilities
                 is_assumed[row] = False
         if is_assumed.any():
-            memory = ", by a new player who has only the view" * (
-                self.player.traits.memory == "turns"
-            )
+            remembers = self.player.traits.memory == "turns"
+            memory = ", by a new player who has only the view" if remembers else ""
             self.assumption = (
                 f"The agent gives no probabilities, so it was asked once in each view{memory}, and "
                 "taken always to make that move. If it plays at random, "
