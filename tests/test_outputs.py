@@ -245,9 +245,9 @@ def test_a_run_folder_has_one_holder_where_there_is_no_flock(tmp_path, monkeypat
     killed.wait()
     (tmp_path / ".lock.held").write_text(f"{killed.pid}\n{socket.gethostname()}\n")
     for _ in range(2):
-        with RunFolder(tmp_path).held():
+        with RunFolder(tmp_path).locked():
             check_unused(tmp_path)
-            with pytest.raises(OspreyError, match="another process"), RunFolder(tmp_path).held():
+            with pytest.raises(OspreyError, match="another process"), RunFolder(tmp_path).locked():
                 pass
 
 

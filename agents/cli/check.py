@@ -85,6 +85,6 @@ def _print(findings: CheckResult) -> None:
 
 def _row(trial: Trial) -> list[str]:
     times = (statistics.median, max) if trial.seconds else ()
-    figures = [f"{1000 * measure(trial.seconds):,.2f}" for measure in times] or ["", ""]
+    timings = [f"{1000 * measure(trial.seconds):,.2f}" for measure in times] or ["", ""]
     fault = trial.fault.kind if trial.fault else "none"
-    return [trial.title, str(len(trial.seconds)), *figures, fault]
+    return [trial.title, str(len(trial.seconds)), *timings, fault]

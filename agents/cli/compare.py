@@ -20,7 +20,7 @@ from agents.display.status import progress_bar
 from agents.players.loading import split_code
 from agents.training.curves import draw_overlay, figure_files
 from agents.training.progress import YARDSTICKS, read_progress
-from agents.training.studies.groups import Group, groups_in
+from agents.training.studies.groups import RunGroup, groups_in
 from osprey_env.core.ruleset.rules import CLASSIC, RuleSettings
 from osprey_env.support.errors import printable
 from osprey_env.support.outputs import prepare_outputs
@@ -67,7 +67,7 @@ def run(arguments: Sequence[str]) -> None:
         print_comparison(comparison, figure)
 
 
-def draw(figure: Path, groups: Sequence[Group], comparison: Comparison) -> None:
+def draw(figure: Path, groups: Sequence[RunGroup], comparison: Comparison) -> None:
     is_checked = comparison.against in YARDSTICKS
     methods = [(group.name, [read_progress(run).checks for run in group.runs]) for group in groups]
     yardstick = comparison.against if is_checked else DEFAULT_YARDSTICK

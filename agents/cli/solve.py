@@ -10,7 +10,7 @@ from agents.players.solving.solution import DEFAULT_TOLERANCE, solve
 from osprey_env.core.ruleset.rules import RuleSettings
 from osprey_env.support.errors import printable
 
-_FIGURES = ("value", "exploitability", "positions", "information_sets")
+_JSON_FIELDS = ("value", "exploitability", "positions", "information_sets")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,8 +34,8 @@ def run(arguments: Sequence[str]) -> None:
         advice = "the same command goes on" if out else "with --out, a solve can be resumed"
         raise KeyboardInterrupt(advice) from None
     if options.json:
-        figures = {name: getattr(solution, name) for name in _FIGURES}
-        print(json.dumps({"rules": rules.stored(), **figures}))
+        fields = {name: getattr(solution, name) for name in _JSON_FIELDS}
+        print(json.dumps({"rules": rules.stored(), **fields}))
         return
     solution.summary().print()
     if out:

@@ -19,8 +19,8 @@ def has_colour() -> bool:
 
 def print_advice(advice: Advice, most: int | None = None) -> None:
     shares, rows = advice.probabilities, []
-    for move, figure in advice.ranking[:most]:
-        rows.append([str(move), "not searched" if math.isnan(figure) else f"{figure:.3f}"])
+    for move, value in advice.ranking[:most]:
+        rows.append([str(move), "not searched" if math.isnan(value) else f"{value:.3f}"])
         rows[-1] += [f"{shares[move]:.3f}"] if shares else []
     Table(["move", advice.unit, *["probability"] * bool(shares)], rows).print()
 

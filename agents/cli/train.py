@@ -14,7 +14,7 @@ from agents.display.status import progress_bar
 from agents.training.config import TrainConfig, is_code, read_config, runs_code
 from agents.training.precompile import kernels_for
 from agents.training.resuming import resumed_config, with_code_as_policy
-from agents.training.studies.groups import Group, seed_folders, seeds_in
+from agents.training.studies.groups import RunGroup, seed_folders, seeds_in
 from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_sweep
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import Unchecked, whole_number
@@ -159,7 +159,9 @@ def _run_study(
         check_measure(options.by, config.all_rules()[0])
     jobs = jobs_for(dict(methods.values()), seeds, bool(options.resume))
     groups = [
-        Group(name, seed_folders(folder, seeds), config.policy if is_code(config.policy) else None)
+        RunGroup(
+            name, seed_folders(folder, seeds), config.policy if is_code(config.policy) else None
+        )
         for name, (folder, config) in methods.items()
     ]
     with open_pool(options.workers, options.cluster) as pool, resumable(out):

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
-from agents.training.progress import YARDSTICKS, Check
+from agents.training.progress import YARDSTICKS, CheckpointScores
 from osprey_env.support.errors import printable
 from osprey_env.support.files import read_bytes, replacing
 from osprey_env.support.outputs import FileKind, starts_with, writing
@@ -22,12 +22,12 @@ _BLUE, _ORANGE, _GREEN, _PURPLE = "#2166ac", "#ca5418", "#1b7f5c", "#7b4fa3"
 _COLOURS = (_BLUE, _ORANGE, _GREEN, _PURPLE, "#c28a0e", "#6b7570", "#c2378b", "#17a2b8")
 _DASHES = ("-", "--", ":", "-.")
 _STRATEGIES = {"favourite": ("favourite move", _BLUE), "mixed": ("mixed strategy", _PURPLE)}
-# The keys are the fields of `Check` that can stand on the x axis.
+# The keys are the fields of `CheckpointScores` that can stand on the x axis.
 _X_LABELS = {"steps": "learner steps", "seconds": "seconds of training"}
 _OVERLAY_TITLE = "The mean of each method's seeds, with a band from the lowest to the highest"
 _MAX_SVG_BYTES = 100_000_000
 
-Checks = Sequence[Check]
+Checks = Sequence[CheckpointScores]
 
 
 def draw_curve(path: Path, checks: Checks, par: float, title: str) -> None:
@@ -55,7 +55,7 @@ def draw_overlay(
 
     If every check has the exploitability of this strategy, that is drawn below.
     """
-    measures: dict[str, Callable[[Check], float]] = {
+    measures: dict[str, Callable[[CheckpointScores], float]] = {
         f"validation score against {yardstick}": lambda check: getattr(check, yardstick).value
     }
     if strategy and all(check.exact for _, runs in methods for checks in runs for check in checks):
@@ -105,7 +105,7 @@ def _plot_methods(
     axes: Axes,
     methods: Sequence[tuple[str, Sequence[Checks]]],
     x_field: str,
-    measure: Callable[[Check], float],
+    measure: Callable[[CheckpointScores], float],
 ) -> None:
     styles = itertools.cycle(itertools.product(_DASHES, _COLOURS))
     for (name, runs), (dashes, colour) in zip(methods, styles, strict=False):
@@ -135,7 +135,7 @@ def _plot_exploitability(axes: Axes, checks: Checks) -> None:
 
 
 def _aligned_scores(
-    runs: Sequence[Checks], x_field: str, measure: Callable[[Check], float]
+    runs: Sequence[Checks], x_field: str, measure: Callable[[CheckpointScores], float]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The x values that the runs share, and a row of scores at those values for each run.
 

@@ -21,7 +21,7 @@ _MAX_BYTES = 100_000_000
 
 
 @dataclasses.dataclass(frozen=True)
-class Check:
+class CheckpointScores:
     """A checkpoint's scores on the run's validation decks."""
 
     steps: int
@@ -48,7 +48,7 @@ class Progress:
     steps: int = 0
     seconds: float = 0.0
     starts: int = 0  # The run's starts and resumptions are counted, so that each deals new decks.
-    checks: list[Check] = dataclasses.field(default_factory=list)
+    checks: list[CheckpointScores] = dataclasses.field(default_factory=list)
 
     @property
     def last_checked(self) -> int:

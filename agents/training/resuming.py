@@ -41,7 +41,7 @@ def resumed_config(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
     return asked
 
 
-def true_to_history(stored: TrainConfig, asked: TrainConfig, progress: Progress) -> TrainConfig:
+def config_to_store(stored: TrainConfig, asked: TrainConfig, progress: Progress) -> TrainConfig:
     """The config to store. If no training is left, it must still say how the run was trained."""
     old, new = (each.share_done(progress.steps, progress.seconds) for each in (stored, asked))
     if new < 1:

@@ -15,10 +15,10 @@ from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.torch_module import ModuleNetwork
 from agents.training.config import SELF, TrainConfig, is_code, read_config
 from agents.training.learners.modules import one_thread
-from agents.training.loop.trainer import Trainer, WorkerInit, follow
-from agents.training.loop.worker_group import TORCHRUN, joined
+from agents.training.loop.trainer import Trainer, WorkerInit, run_follower
+from agents.training.loop.worker_group import TORCHRUN, open_group
 from agents.training.progress import Watcher, watching_progress
-from agents.training.resuming import resumed_config, true_to_history, with_code_as_policy
+from agents.training.resuming import config_to_store, resumed_config, with_code_as_policy
 from agents.training.storage import run_folder
 from agents.training.storage.saved_state import SavedState, read_state
 from osprey_env.core.players.agent import Agent
@@ -57,13 +57,13 @@ def train(
     path, config = checked_path("out", out), with_code_as_policy(config)
     with _explaining_full_device(config.device), contextlib.ExitStack() as stack:
         if workers == TORCHRUN and int(os.environ.get("RANK", 0)):
-            return follow(stack.enter_context(joined(workers, follow)))
+            return run_follower(stack.enter_context(open_group(workers, run_follower)))
         saved, folder = None, run_folder.RunFolder(path)
         if yes_or_no("resume", resume):
             config = resumed_config(stored := read_config(path), config)
-            stack.enter_context(folder.held())
+            stack.enter_context(folder.locked())
             if saved := _saved_state(path):
-                config = true_to_history(stored, config, saved.progress)
+                config = config_to_store(stored, config, saved.progress)
         else:
             run_folder.check_unused(path)
         config, init = _resolved(config, needs_init=saved is None)
@@ -75,10 +75,10 @@ def train(
         if shows_progress:
             watcher = stack.enter_context(watching_progress(watcher))
         stack.enter_context(one_thread())
-        group = stack.enter_context(joined(workers, follow))
+        group = stack.enter_context(open_group(workers, run_follower))
         trainer = Trainer(group.from_leader(WorkerInit(config, init, saved)), group)
         if not resume:  # The folder is made only now, so that bad settings leave nothing behind.
-            stack.enter_context(folder.held())
+            stack.enter_context(folder.locked())
             run_folder.check_unused(path)
         folder.describe(config, command, group.size)
         return trainer.run(folder, watcher)

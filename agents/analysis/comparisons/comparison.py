@@ -25,7 +25,7 @@ from agents.players.loading import load_player
 from agents.players.solving.best_response import best_response, check_reach
 from agents.players.wrappers import mixed
 from agents.training.progress import YARDSTICKS, read_progress
-from agents.training.studies.groups import Group, groups_in
+from agents.training.studies.groups import RunGroup, groups_in
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules, checked_rules
 from osprey_env.core.seeds import MAX_SEED, TEST_SEED
@@ -40,7 +40,7 @@ MAX_DECKS = 1_000_000
 # No training deals the decks of this seed, and every run is tested on the same ones.
 _TEST_ROUNDS = 4000
 
-# Each measure other than SCORE is that of one strategy, as `Check.exact` names it.
+# Each measure other than SCORE is that of one strategy, as `CheckpointScores.exact` names it.
 STRATEGIES = {"exploitability": "favourite", "mixed-exploitability": "mixed"}
 
 _Match = tuple[str, str]
@@ -149,7 +149,7 @@ def check_measure(by: str, rules: Rules) -> None:
 
 
 def compare_groups(
-    groups: Sequence[Group],
+    groups: Sequence[RunGroup],
     pool: Pool,
     rules: Rules | None = None,
     against: str | os.PathLike[str] = DEFAULT_YARDSTICK,
@@ -188,10 +188,10 @@ def compare_groups(
 
     exact = _exploitabilities(groups, pool, rules, STRATEGIES.get(by))
     results = []
-    for group, own, figures in zip(groups, sources, exact, strict=True):
+    for group, own, by_strategy in zip(groups, sources, exact, strict=True):
         summaries = {name: _summarised(scores_of(own, name)) for name in yardsticks}
         seeds = [config.seed for config in group.configs]
-        exploitability = {name: _summarised(each) for name, each in figures.items()}
+        exploitability = {name: _summarised(each) for name, each in by_strategy.items()}
         score = summaries[against].mean
         results.append(GroupResult(group.name, seeds, *score, summaries, exploitability))
     pairs, numbers = [], list(itertools.combinations(range(len(groups)), 2))
@@ -213,7 +213,7 @@ def compare_groups(
 
 
 def _exploitabilities(
-    groups: Sequence[Group], pool: Pool, rules: Rules, wanted: str | None
+    groups: Sequence[RunGroup], pool: Pool, rules: Rules, wanted: str | None
 ) -> list[dict[str, np.ndarray]]:
     """For each group, by strategy, a row for each seed in the form that the statistics take.
 
@@ -243,7 +243,7 @@ def _exploitability(rules: Rules, is_alone: bool, source: str) -> float:
     return best_response(load_player(source, source), rules, threads).score - 0.5
 
 
-def shared_rules(groups: Sequence[Group]) -> Rules:
+def shared_rules(groups: Sequence[RunGroup]) -> Rules:
     """The rules that all the runs trained under. A run with a mix counts as its first rules."""
     first, *others = dict.fromkeys(c.all_rules()[0] for group in groups for c in group.configs)
     if others:

@@ -12,12 +12,12 @@ _HEADINGS = {"favourite": "exploitability", "mixed": "mixed exploitability"}
 
 def seeds_table(group: GroupResult) -> Table:
     columns = [[f"seed {seed}" for seed in group.seeds]]
-    figures = [(each, 3) for each in group.yardsticks.values()]
-    figures += [(each, _EXACT_PLACES) for each in group.exploitability.values()]
-    columns += [[f"{x:.{places}f}" for x in scores.by_seed] for scores, places in figures]
+    measures = [(each, 3) for each in group.yardsticks.values()]
+    measures += [(each, _EXACT_PLACES) for each in group.exploitability.values()]
+    columns += [[f"{x:.{places}f}" for x in scores.by_seed] for scores, places in measures]
     if len(group.seeds) > 1:
         columns[0] += ["mean", "standard deviation", "95% interval"]
-        for column, (scores, places) in zip(columns[1:], figures, strict=True):
+        for column, (scores, places) in zip(columns[1:], measures, strict=True):
             mean, low, high = scores.mean
             column += [f"{x:.{places}f}" for x in (mean, statistics.stdev(scores.by_seed))]
             column.append(span(low, high, places))

@@ -104,7 +104,7 @@ class LeagueGames(LearnerGames):
         self._codes.fill(NO_MOVE)
         self._codes[self._own] = codes
         if len(self._others):
-            self.opposition.follow_league()
+            self.opposition.seat_members()
             rewards, finished = self._ask_and_step(self._others)
         else:
             rewards, finished = self.tables.play_trusted(self._codes)
@@ -112,7 +112,7 @@ class LeagueGames(LearnerGames):
         rewards = self.opposition.shaped(rewards, self._lead_values)
         if np.count_nonzero(~self._is_live) > _IDLE_SHARE * len(finished):
             ended = np.flatnonzero(~self._is_live)
-            self.opposition.league.note(self.opponent_at[ended], self.edges[ended])
+            self.opposition.league.record_results(self.opponent_at[ended], self.edges[ended])
             self.restart(ended)
             self._is_live[ended] = True
         return Outcomes(rewards, finished)
@@ -129,7 +129,7 @@ class LeagueGames(LearnerGames):
     def _draw_seating(self, where: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The learner's seat is the first of its side, and so has the side's number."""
         for_opponents, for_sides = self._rng.random((2, len(where)))
-        self.opposition.renew_odds()
+        self.opposition.update_odds()
         seats = (for_sides * self._sides[where]).astype(np.int64)
         return seats, self.opposition.draw(for_opponents)
 

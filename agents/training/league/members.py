@@ -35,18 +35,18 @@ class League:
         self.has_self, self.past_selves = has_self, past_selves * has_self
 
     @property
-    def last_admitted(self) -> int:
+    def last_added_at(self) -> int:
         """The learner's steps when its newest past self joined, or 0 if none has."""
         past = (member.name for member in self.members if member.network)
         return max((int(name.removeprefix(PAST_SELF)) for name in past), default=0)
 
-    def admit(self, newcomer: Member) -> None:
+    def add_past_self(self, past_self: Member) -> None:
         """Add a past self. In a full league it replaces the one that the learner beats most."""
         past = [place for place, member in enumerate(self.members) if member.network]
         if len(past) == self.past_selves:
-            self.members[max(past, key=lambda place: self.members[place].edge)] = newcomer
+            self.members[max(past, key=lambda place: self.members[place].edge)] = past_self
         else:
-            self.members.append(newcomer)
+            self.members.append(past_self)
 
     def odds(self) -> np.ndarray:
         """Return the unnormalised odds of meeting the present self, and then each member."""
@@ -54,7 +54,7 @@ class League:
         own_odds = (odds.sum() or 1.0) if self.has_self else 0.0
         return np.concatenate([[own_odds], odds])
 
-    def note(self, opponents: np.ndarray, edges: np.ndarray) -> None:
+    def record_results(self, opponents: np.ndarray, edges: np.ndarray) -> None:
         """Update the edges from finished games. Each of `opponents` is a place in `odds`."""
         places = len(self.members) + 1
         games, totals = np.bincount(opponents, None, places), np.bincount(opponents, edges, places)

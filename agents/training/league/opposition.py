@@ -28,13 +28,13 @@ class LeagueOpposition(Opposition):
         self._is_shaped = config.reward == "win" and any(r.most_rounds > 1 for r in all_rules)
         self._potentials: np.ndarray | float = 0.0
 
-    def follow_league(self, present_self: Player | None = None) -> None:
+    def seat_members(self, present_self: Player | None = None) -> None:
         """Seat today's members. A learner that moves for its present self need not give one."""
         self._present_self = present_self or self._present_self
         if not self.dispatcher.is_seated(players := self._players()):
             self.dispatcher.seat(players)
 
-    def renew_odds(self) -> None:
+    def update_odds(self) -> None:
         self.odds = self.league.odds()
 
     def shaped(self, rewards: np.ndarray, lead_values: Callable[[], np.ndarray]) -> np.ndarray:

@@ -11,7 +11,7 @@ from agents.training.config import TrainConfig
 from agents.training.learners.modules import frozen
 from agents.training.learners.move_learner import MoveLearner
 from agents.training.learners.protocol import Setup
-from agents.training.learners.teacher import Opinions, load_teacher, opinions_of
+from agents.training.learners.teacher import TeacherLabels, labels_of, load_teacher
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import blaming
@@ -24,12 +24,12 @@ _LEAST_PRIORITY = 0.02
 _REGRET_WEIGHT = 3.0
 
 
-class _Batch(NamedTuple):
-    """A rollout's views, and the teacher's opinions of their moves."""
+class _LabelledRollout(NamedTuple):
+    """A rollout's views, and the teacher's labels of their moves."""
 
     views: Views
     offsets: np.ndarray
-    opinions: Opinions
+    labels: TeacherLabels
     # A view is drawn in proportion to its greatest regret, so that the costly mistakes count most.
     odds: np.ndarray
 
@@ -38,7 +38,7 @@ class Distillation(MoveLearner):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, keeps_views=True)
         kept = max(_CHOICES_KEPT // self._config.rollout, 1)
-        self._lessons = collections.deque[_Batch](maxlen=kept)
+        self._replay = collections.deque[_LabelledRollout](maxlen=kept)
         self._teacher = self._new_teacher()
 
     def _new_teacher(self) -> Player:
@@ -48,14 +48,14 @@ class Distillation(MoveLearner):
         config, metrics = self._config, np.zeros(len(METRICS))
         if config.searches_over_self:
             self._teacher = self._new_teacher()
-        self._lessons.append(self._lesson_on(choices))
+        self._replay.append(self._labelled(choices))
         batches = config.epochs * -(-len(choices) // config.batch_size)
         for _ in range(batches):
-            metrics += self._find_gradient(self._lessons[self._rng.integers(len(self._lessons))])
+            metrics += self._find_gradient(self._replay[self._rng.integers(len(self._replay))])
             self._optimiser.step(learning_rate)
         return dict(zip(METRICS, (metrics / batches).tolist(), strict=True))
 
-    def _lesson_on(self, choices: np.ndarray) -> _Batch:
+    def _labelled(self, choices: np.ndarray) -> _LabelledRollout:
         views, seeds = (
             self._rollout.views_of(choices),
             self._rng.integers(MAX_KEY, size=len(choices)),
@@ -63,43 +63,43 @@ class Distillation(MoveLearner):
         assert views is not None
         starts = (moves := views.legal_moves()).offsets[:-1]
         with blaming(f"the teacher {self._config.teacher} failed"):
-            opinions = opinions_of(self._teacher, views, moves, seeds)
-        if self._config.reward != "win" or np.isnan(opinions.estimates).all():
-            opinions.estimates[:] = np.nan  # The critic then learns from the games, as in PPO.
-            opinions.estimates[starts + choices["taken"]] = choices["lambda_return"]
-        odds = _priorities(opinions, moves)
-        return _Batch(views, moves.offsets, opinions, odds / odds.sum())
+            labels = labels_of(self._teacher, views, moves, seeds)
+        if self._config.reward != "win" or np.isnan(labels.estimates).all():
+            labels.estimates[:] = np.nan  # The critic then learns from the games, as in PPO.
+            labels.estimates[starts + choices["taken"]] = choices["lambda_return"]
+        odds = _priorities(labels, moves)
+        return _LabelledRollout(views, moves.offsets, labels, odds / odds.sum())
 
-    def _find_gradient(self, lesson: _Batch) -> np.ndarray:
-        drawn = self._rng.choice(len(lesson.odds), self._config.batch_size, p=lesson.odds)
-        moves = (views := lesson.views.take(drawn)).legal_moves()
+    def _find_gradient(self, batch: _LabelledRollout) -> np.ndarray:
+        drawn = self._rng.choice(len(batch.odds), self._config.batch_size, p=batch.odds)
+        moves = (views := batch.views.take(drawn)).legal_moves()
         places = np.arange(len(moves))
-        rows = places + (lesson.offsets[drawn] - moves.offsets[:-1])[moves.owners]
+        rows = places + (batch.offsets[drawn] - moves.offsets[:-1])[moves.owners]
         outputs = self._passes.forward(moves.features(), places, views)
         if not np.isfinite(outputs).all():
             raise FloatingPointError
-        opinions = Opinions(*(column[rows] for column in lesson.opinions))
-        gradient, metrics = loss_gradient(self._config, outputs, moves, opinions)
+        labels = TeacherLabels(*(column[rows] for column in batch.labels))
+        gradient, metrics = loss_gradient(self._config, outputs, moves, labels)
         self._passes.backward(gradient)
         return metrics
 
 
-def _priorities(opinions: Opinions, moves: MoveBatch) -> np.ndarray:
-    return np.maximum.reduceat(opinions.regrets, moves.offsets[:-1]) + _LEAST_PRIORITY
+def _priorities(labels: TeacherLabels, moves: MoveBatch) -> np.ndarray:
+    return np.maximum.reduceat(labels.regrets, moves.offsets[:-1]) + _LEAST_PRIORITY
 
 
 def loss_gradient(
-    config: TrainConfig, outputs: np.ndarray, moves: MoveBatch, opinions: Opinions
+    config: TrainConfig, outputs: np.ndarray, moves: MoveBatch, labels: TeacherLabels
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean loss's gradient with respect to `outputs`, and the means of METRICS.
 
     A view's loss is the cross-entropy with the teacher, plus the policy's expected regret over the
     view's priority, plus the mean squared error of the estimates that have a target.
     """
-    owners, count, (targets, regrets, estimates) = moves.owners, len(moves.offsets) - 1, opinions
+    owners, count, (targets, regrets, estimates) = moves.owners, len(moves.offsets) - 1, labels
     policy = moves.softmax(outputs[:, PREFERENCE] + config.estimate_gain * outputs[:, ESTIMATE])
     expected = np.bincount(owners, policy * regrets)
-    by_regret = policy * (regrets - expected[owners]) / _priorities(opinions, moves)[owners]
+    by_regret = policy * (regrets - expected[owners]) / _priorities(labels, moves)[owners]
     has_target = ~np.isnan(estimates)
     errors = np.where(has_target, outputs[:, ESTIMATE] - estimates, 0)
     shares = moves.normalised(1.0 * has_target)

@@ -60,7 +60,7 @@ def network_of(
 
 
 @torch.no_grad()
-def adopt(
+def load_weights(
     network: Network, parts: Iterable[nn.Module], estimate_gain: float = ESTIMATE_GAIN
 ) -> None:
     """Copy the network's weights into layers of the same widths. This inverts `network_of`."""
@@ -84,7 +84,7 @@ def new_module(config: TrainConfig, init: "AnyNetwork | None") -> nn.Module:
     if isinstance(init, ModuleNetwork):
         module.load_state_dict(init.module.state_dict())
     elif init and init.kind == "scorer":
-        adopt(init, module.children(), config.estimate_gain)
+        load_weights(init, module.children(), config.estimate_gain)
     return module.to(checked_device(config.device)).train()
 
 
@@ -111,7 +111,7 @@ def agent_on(device: str, network: AnyNetwork) -> Player:
         module = scorer_layers(
             network.hidden_widths, network.has_extended_encoding, orthogonal=False
         )
-    adopt(network, module)
+    load_weights(network, module)
     return ModuleScorer(module.to(device), ESTIMATE_GAIN, network.player().trained_rules)
 
 

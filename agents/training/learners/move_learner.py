@@ -66,7 +66,7 @@ class MoveLearner:
             return self._play_a_turn_in_steps()
         tables, seats, views = self._games.waiting()
         codes = self._fused.take(tables, seats, views, self._rng.random(len(tables)))
-        self._rollout.pay(*self._games.play_trusted(codes))
+        self._rollout.add_rewards(*self._games.play_trusted(codes))
 
     @torch.no_grad()
     def _play_a_turn_in_steps(self) -> None:
@@ -75,7 +75,7 @@ class MoveLearner:
             outputs = self._passes.forward(self._rollout.features, rows, turns.views)
             uniforms, buffer = self._rng.random(len(choices)), np.empty((2, len(outputs)))
             draw_moves(outputs, self._config.estimate_gain, uniforms, buffer, choices)
-        self._rollout.pay(*self._games.step(choices["taken"]))
+        self._rollout.add_rewards(*self._games.step(choices["taken"]))
 
     def policy(self) -> torch.nn.Module:
         return self._module if self._config.last_weights else self._averaged.module

@@ -52,15 +52,13 @@ class Rollout:
     def open(self, turns: Turns) -> tuple[np.ndarray, np.ndarray]:
         """Add a choice for each turn. Return the records to fill in, and their rows of features."""
         tables, seats, moves = turns.tables, turns.seats, turns.moves
-        choices, first, features, first_row, latest = self.room_for(len(tables), len(moves))
+        choices, first, features, first_row, latest = self.reserve(len(tables), len(moves))
         open_choices(choices, first, first_row, moves.offsets.copy(), tables, seats, latest)
         moves.features(features[first_row : first_row + len(moves)])
         self.add(turns.views, len(moves))
         return choices[first : self._count], np.arange(first_row, self._rows)
 
-    def room_for(
-        self, turns: int, rows: int
-    ) -> tuple[np.ndarray, int, np.ndarray, int, np.ndarray]:
+    def reserve(self, turns: int, rows: int) -> tuple[np.ndarray, int, np.ndarray, int, np.ndarray]:
         """The choices and the features, each with its first free row, and the open choices."""
         self._choices = _with_capacity(self._choices, self._count + turns)
         self.features = _with_capacity(self.features, self._rows + rows)
@@ -72,7 +70,7 @@ class Rollout:
         if self._keeps_views:
             self._views.append(views)
 
-    def pay(self, rewards: np.ndarray, finished: np.ndarray) -> None:
+    def add_rewards(self, rewards: np.ndarray, finished: np.ndarray) -> None:
         """Add each seat's reward to its open choice, and close the choices of finished games."""
         _pay(self._choices, rewards, finished, self._latest)
 

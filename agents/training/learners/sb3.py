@@ -14,10 +14,10 @@ from agents.players.networks.network import Network
 from agents.training.config import TrainConfig
 from agents.training.league.members import League
 from agents.training.league.opposition import LeagueOpposition
-from agents.training.learners.modules import adopt, network_of
+from agents.training.learners.modules import load_weights, network_of
 from agents.training.learners.protocol import Setup
 from agents.training.policy import MoveScorerPolicy
-from agents.training.storage.saved_state import prefixed, under
+from agents.training.storage.saved_state import prefixed, unprefixed
 from agents.training.vec_env import OspreyVecEnv
 from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import seed_for
@@ -64,7 +64,7 @@ class Sb3Learner:
         else:
             self._layers = list(policy.scorer)
         if isinstance(setup.init, Network):
-            adopt(setup.init, self._layers, config.estimate_gain)
+            load_weights(setup.init, self._layers, config.estimate_gain)
         self._env.deal_from(seed_for(config.seed, "training"), setup.start * DECKS_PER_START)
         self._model.set_random_seed(seed_for(config.seed, f"start {setup.start}") % 2**31)
 
@@ -78,7 +78,7 @@ class Sb3Learner:
             raise
         self._check_finite()
         logged = self._model.logger.name_to_value
-        return {"steps": rollout, **under("train/", logged)}
+        return {"steps": rollout, **unprefixed("train/", logged)}
 
     def policy(self) -> Network:
         return network_of(self._config.policy, self._layers, self._config.estimate_gain)
@@ -88,7 +88,7 @@ class Sb3Learner:
         return prefixed("policy/", policy.state_dict()) | _adam_moments(policy.optimizer)
 
     def load_state_dict(self, tensors: dict[str, torch.Tensor]) -> None:
-        self._model.policy.load_state_dict(under("policy/", tensors))
+        self._model.policy.load_state_dict(unprefixed("policy/", tensors))
         _restore_adam_moments(self._model.policy.optimizer, tensors)
 
     def _check_finite(self) -> None:
@@ -117,8 +117,8 @@ class LeagueEnv(OspreyVecEnv):
 
     def seat_league(self, learner: Player) -> None:
         """Take the league's present players and odds, and keep them until the next call."""
-        self._opposition.follow_league(learner)
-        self._opposition.renew_odds()
+        self._opposition.seat_members(learner)
+        self._opposition.update_odds()
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, finished, infos = super().step_wait()
@@ -129,7 +129,9 @@ class LeagueEnv(OspreyVecEnv):
     def _finish(
         self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
     ) -> None:
-        self._opposition.league.note(self._games.opponent_at[games], self._games.edges[games])
+        self._opposition.league.record_results(
+            self._games.opponent_at[games], self._games.edges[games]
+        )
         super()._finish(games, forfeited, infos)
 
 
@@ -140,10 +142,10 @@ def _adam_moments(adam: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
 
 def _restore_adam_moments(adam: torch.optim.Optimizer, tensors: Mapping[str, torch.Tensor]) -> None:
     state = adam.state_dict()
-    if not under("optimiser/", tensors):  # Adam has no state before its first update.
+    if not unprefixed("optimiser/", tensors):  # Adam has no state before its first update.
         return
     for number, weights in enumerate(adam.param_groups[0]["params"]):
-        moments = state["state"][number] = under(f"optimiser/{number}/", tensors)
+        moments = state["state"][number] = unprefixed(f"optimiser/{number}/", tensors)
         shapes = {name: moment.shape for name, moment in moments.items()}
         if shapes != {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}:
             raise OspreyError("it is damaged: it lacks a part of the optimiser")

@@ -19,7 +19,7 @@ from osprey_env.support.settings import parse_options
 _SHARPNESS = 50  # A teacher's values are multiplied by this to make logits.
 
 
-class Opinions(NamedTuple):
+class TeacherLabels(NamedTuple):
     """A teacher's figures for the rows of a `MoveBatch`."""
 
     probabilities: np.ndarray
@@ -45,7 +45,7 @@ def load_teacher(config: TrainConfig, learner: TrainedPlayer) -> Player:
     return teacher
 
 
-def opinions_of(teacher: Player, views: Views, moves: MoveBatch, seeds: np.ndarray) -> Opinions:
+def labels_of(teacher: Player, views: Views, moves: MoveBatch, seeds: np.ndarray) -> TeacherLabels:
     """Its probabilities if it has any, or else a softmax of its values, or else its move."""
     traits, regrets, estimates = teacher.traits, np.zeros(len(moves)), np.full(len(moves), np.nan)
     gives_scores = traits.unit == EXPECTED_SCORE
@@ -70,4 +70,4 @@ def opinions_of(teacher: Player, views: Views, moves: MoveBatch, seeds: np.ndarr
         regrets = np.minimum(np.where(is_valued, gaps, worst[moves.owners]), 1)
     else:
         probabilities = moves.certain(teacher.choose(views, seeds).checked())
-    return Opinions(probabilities, regrets, estimates)
+    return TeacherLabels(probabilities, regrets, estimates)

@@ -76,7 +76,7 @@ class FusedTurns:
     def __init__(self, network: Packed, gain: float, rollout: Rollout, tables: int) -> None:
         self._network, self._gain, self._rollout = network, gain, rollout
         self._memory: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-        self._make_room(4 * tables)
+        self._allocate(4 * tables)
 
     def take(
         self, tables: np.ndarray, seats: np.ndarray, views: Views, uniforms: np.ndarray
@@ -85,15 +85,15 @@ class FusedTurns:
         weights, widths, _ = self._network
         turns, drawn = (views.states, tables, seats, uniforms), np.empty(len(tables), np.int64)
         while True:
-            room = self._rollout.room_for(len(tables), self._rows)
+            room = self._rollout.reserve(len(tables), self._rows)
             arguments = *turns, *room, *self._memory, drawn
             rows = take_turns(weights, widths, self._gain, *arguments)
             if rows <= self._rows:
                 self._rollout.add(views, rows)
                 return drawn
-            self._make_room(2 * rows)
+            self._allocate(2 * rows)
 
-    def _make_room(self, rows: int) -> None:
+    def _allocate(self, rows: int) -> None:
         self._rows, widths = rows, self._network.widths
         hidden = aligned_zeros(len(widths) * rows * widths.max()).reshape(len(widths), rows, -1)
         integers, floats = np.empty((4, rows + MAX_MOVES), np.int64), np.empty((2, rows))

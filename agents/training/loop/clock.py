@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from numba.core import event
 
 
-class Clock(event.Listener):
+class TrainingClock(event.Listener):
     """Counts elapsed time, except while Numba is compiling or the clock is paused."""
 
     def __init__(self) -> None:

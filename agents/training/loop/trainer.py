@@ -29,12 +29,12 @@ from agents.training.learners.distillation import Distillation
 from agents.training.learners.modules import agent_on, frozen, new_module, one_thread
 from agents.training.learners.move_ppo import MovePpo
 from agents.training.learners.protocol import Learner, Setup
-from agents.training.loop.clock import Clock
+from agents.training.loop.clock import TrainingClock
 from agents.training.loop.signals import STOP_SIGNALS, deferred_signals
 from agents.training.loop.worker_group import WorkerGroup, WorkerLost
 from agents.training.precompile import kernels_for
-from agents.training.progress import YARDSTICKS, Check, Progress, Watcher
-from agents.training.storage.saved_state import SavedState, prefixed, under
+from agents.training.progress import YARDSTICKS, CheckpointScores, Progress, Watcher
+from agents.training.storage.saved_state import SavedState, prefixed, unprefixed
 from agents.user_code.loading import loading
 from osprey_env.core.many_games.game_tree import has_more_leaves
 from osprey_env.core.players.agent import Agent
@@ -100,13 +100,13 @@ class Trainer:
                     folder.save_checkpoint(self._network(), self.progress)
             with (
                 deferred_signals() as signals,
-                event.install_listener("numba:compiler_lock", Clock()) as clock,
+                event.install_listener("numba:compiler_lock", TrainingClock()) as clock,
             ):
                 self._train(signals, clock, watch)
                 if self.progress.last_checked < self.progress.steps:
                     self._check(clock)
-                if self.league.last_admitted < self.progress.steps:
-                    self._admit_self()
+                if self.league.last_added_at < self.progress.steps:
+                    self._add_past_self()
                 self._save()
                 if folder:
                     folder.finish(self._network(), self.progress)
@@ -124,7 +124,7 @@ class Trainer:
         watch(self.progress, 1)
         return PlayerAgent(self._network().player())
 
-    def _train(self, signals: list[int], clock: Clock, watch: Watcher) -> None:
+    def _train(self, signals: list[int], clock: TrainingClock, watch: Watcher) -> None:
         config, progress, saved_at = self.config, self.progress, self.progress.seconds
         while self._share_done() < 1 or not progress.steps:
             metrics = self._update()
@@ -140,8 +140,8 @@ class Trainer:
                 config, config.checkpoint_steps, progress.last_checked
             ):
                 self._check(clock)
-            if progress.is_due(config, config.league_steps, self.league.last_admitted):
-                self._admit_self()
+            if progress.is_due(config, config.league_steps, self.league.last_added_at):
+                self._add_past_self()
             if is_check_due or any(stops) or progress.seconds - saved_at > _SAVE_SECONDS:
                 self._save()
                 saved_at = progress.seconds
@@ -160,7 +160,7 @@ class Trainer:
             raise OspreyError(f"a learner's figures must be numbers, not {brief(metrics)}")
         return {"learning_rate": rate, **metrics}
 
-    def _check(self, clock: Clock) -> None:
+    def _check(self, clock: TrainingClock) -> None:
         """Score the learner, and save it as a checkpoint. This changes nothing that it learns."""
         self._require_averaging()
         network, progress = self._network(), self.progress
@@ -170,14 +170,18 @@ class Trainer:
         greedy, expert = map(Estimate._make, scores.tolist())
         with clock.paused():
             exact = self._exploitabilities(player)
-        progress.checks.append(Check(progress.steps, progress.seconds, greedy, expert, *exact))
+        progress.checks.append(
+            CheckpointScores(progress.steps, progress.seconds, greedy, expert, *exact)
+        )
         if self._folder:
             self._folder.save_checkpoint(network, progress)
 
-    def _admit_self(self) -> None:
+    def _add_past_self(self) -> None:
         if self.league.past_selves:
             self._require_averaging()
-            self.league.admit(self._past_self(f"{PAST_SELF}{self.progress.steps}", self._network()))
+            self.league.add_past_self(
+                self._past_self(f"{PAST_SELF}{self.progress.steps}", self._network())
+            )
 
     def _require_averaging(self) -> None:
         if self._group.size > 1 and not self._group.has_averaged:
@@ -214,7 +218,7 @@ class Trainer:
             try:
                 self.learner.load_state_dict({name: torch.tensor(own[name]) for name in own})
                 for place, member in enumerate(saved.league):
-                    tensors = under(f"league/{place}/", saved.tensors)
+                    tensors = unprefixed(f"league/{place}/", saved.tensors)
                     if member.policy:
                         if not member.name.removeprefix(PAST_SELF).isdecimal():
                             raise OspreyError("it is damaged: a past self has no steps")
@@ -267,7 +271,7 @@ def _learner(setup: Setup) -> Learner:
     return learner
 
 
-def follow(group: WorkerGroup) -> Agent:
+def run_follower(group: WorkerGroup) -> Agent:
     with one_thread():
         worker_init: WorkerInit = group.from_leader(None)
         return Trainer(worker_init, group).run(None, None)

@@ -86,10 +86,12 @@ class WorkerGroup:
 
 
 @contextlib.contextmanager
-def joined(workers: int | str, follow: Callable[[WorkerGroup], object]) -> Iterator[WorkerGroup]:
+def open_group(
+    workers: int | str, run_follower: Callable[[WorkerGroup], object]
+) -> Iterator[WorkerGroup]:
     """Form a group of `workers` processes, or join the one that torchrun started.
 
-    In a local group this process leads, and each of the others runs `follow`.
+    In a local group this process leads, and each of the others runs `run_follower`.
     """
     with contextlib.ExitStack() as stack:
         if workers == TORCHRUN:
@@ -102,22 +104,22 @@ def joined(workers: int | str, follow: Callable[[WorkerGroup], object]) -> Itera
                 distributed.init_process_group("gloo", timeout=_TIMEOUT)
             stack.callback(distributed.destroy_process_group)
         elif (group := WorkerGroup(0, int(workers))).size > 1:
-            store_path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "meeting")
+            store_path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "store")
             stack.callback(kill_all, group.children)
             for rank in range(1, group.size):
                 follower = WorkerGroup(rank, group.size)
-                group.children.append(PythonProcess(_follow, follow, follower, store_path))
-            _meet_children(group, store_path)
+                group.children.append(PythonProcess(_follow, run_follower, follower, store_path))
+            _connect_children(group, store_path)
             stack.callback(distributed.destroy_process_group)
         yield group
 
 
-def _meet_children(group: WorkerGroup, store_path: str) -> None:
+def _connect_children(group: WorkerGroup, store_path: str) -> None:
     try:
         for child in group.children:
             child.receive(Deadline(None))
         for child in group.children:
-            child.send("meet", Deadline(None))
+            child.send("connect", Deadline(None))
         try:
             _rendezvous(group, store_path)
         except OspreyError:
@@ -134,7 +136,7 @@ def _rendezvous(group: WorkerGroup, store_path: str) -> None:
 
     Neither Ctrl-C nor a worker's death can interrupt this. All the workers are running by now, so
     it gets a short timeout of its own. Older releases of torch cannot change a Gloo group's
-    timeout, so the workers that have met then form a second group, with the long one.
+    timeout, so the connected workers then form a second group, with the long one.
     """
     loopback, seconds = _loopback_interface(), _RENDEZVOUS_SECONDS + group.size / 4
     with _gloo_interface(loopback), _explaining_gloo():
@@ -181,12 +183,15 @@ def _explaining_gloo() -> Iterator[None]:
 
 
 def _follow(
-    parent: Parent, follow: Callable[[WorkerGroup], object], group: WorkerGroup, store_path: str
+    parent: Parent,
+    run_follower: Callable[[WorkerGroup], object],
+    group: WorkerGroup,
+    store_path: str,
 ) -> None:
     parent.send("ready")
     parent.receive()
     try:
         _rendezvous(group, store_path)
-        follow(group)
+        run_follower(group)
     except BaseException as error:  # The leader reports the error to the person.
         parent.send(one_line(error, with_type=not isinstance(error, OspreyError)))

@@ -50,7 +50,7 @@ class RunFolder:
         )
 
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Lock the folder, and delete the temporary files that a killed run left in it.
 
         The operating system frees the lock when its process ends, however that ends.

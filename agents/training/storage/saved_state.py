@@ -69,6 +69,6 @@ def prefixed(prefix: str, tensors: Mapping[str, _Value]) -> dict[str, _Value]:
     return {prefix + name: tensor for name, tensor in tensors.items()}
 
 
-def under(prefix: str, tensors: Mapping[str, _Value]) -> dict[str, _Value]:
+def unprefixed(prefix: str, tensors: Mapping[str, _Value]) -> dict[str, _Value]:
     """The tensors whose names start with `prefix`, with that removed. This undoes `prefixed`."""
     return {name[len(prefix) :]: each for name, each in tensors.items() if name.startswith(prefix)}

@@ -24,7 +24,7 @@ _CHANGEABLE_ON_RESUME = ("steps", "minutes", "learning_rate")
 
 
 @dataclasses.dataclass(frozen=True)
-class Group:
+class RunGroup:
     """The run folders of one training method, one for each seed."""
 
     name: str
@@ -112,7 +112,7 @@ def seeds_in(out: Path) -> list[int]:
     return sorted(int(name) for name in names if name.isdecimal())
 
 
-def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[Group]:
+def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[RunGroup]:
     """Find the methods in folders that each hold several seeds, a sweep or one run.
 
     A `@py:` after a folder's name gives the code of its networks.
@@ -126,7 +126,7 @@ def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[Group]:
         if sweep := read_sweep(out):
             prefix = f"{name.rstrip('/')}/" if len(folders) > 1 else ""
             own = [
-                Group(
+                RunGroup(
                     prefix + each,
                     seed_folders(folder_of(out, each), sweep.seeds),
                     code,
@@ -135,9 +135,9 @@ def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[Group]:
                 for each, config in sweep.grid().items()
             ]
         elif seeds := seeds_in(out):
-            own = [Group(name, seed_folders(out, seeds), code)]
+            own = [RunGroup(name, seed_folders(out, seeds), code)]
         elif (out / run_files.DESCRIPTION).exists():
-            own = [Group(name, [out], code)]
+            own = [RunGroup(name, [out], code)]
         else:
             raise OspreyError(f"{where} is not a folder that osprey train --seeds made")
         if code and not any(is_code(each.policy) for group in own for each in group.configs):

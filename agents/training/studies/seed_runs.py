@@ -66,7 +66,7 @@ def train_all(jobs: Sequence[Job], pool: Pool, command: str | None = None) -> It
         with reading(folder, "write"):
             folder.mkdir(parents=True, exist_ok=True)
         if _has_begun(folder):
-            with (run := RunFolder(folder)).held():
+            with (run := RunFolder(folder)).locked():
                 asked, progress = resumed_config(read_config(folder), config), read_progress(folder)
                 if asked.share_done(progress.steps, progress.seconds) < 1:
                     run.change_config(asked)

@@ -13,7 +13,7 @@ import agents
 from agents.training import policy as scorer
 from agents.training.config import MAX_PAST_SELVES
 from agents.training.league.members import League, Member
-from agents.training.learners.modules import adopt
+from agents.training.learners.modules import load_weights
 from agents.training.learners.sb3 import LeagueEnv
 from osprey_env import OspreyError, Rules, Views
 from tests.helpers import fullest_table, network_of, player, positions
@@ -25,7 +25,7 @@ def policy():
     made = agents.MoveScorerPolicy(
         env.observation_space, env.action_space, lambda _: 0, (128, 128), 50
     )
-    adopt(network_of("ppo", Rules(3)), made.scorer)
+    load_weights(network_of("ppo", Rules(3)), made.scorer)
     return made
 
 
@@ -311,14 +311,14 @@ def test_shaping_adds_up_to_the_win():
 
 def test_the_league_favours_those_that_trouble_the_learner_and_drops_the_most_beaten():
     league = League({name: agents.load(name) for name in ("random", "champion")}, has_self=True)
-    league.note(np.array([1, 2] * 500), np.array([0.4, -0.1] * 500))
+    league.record_results(np.array([1, 2] * 500), np.array([0.4, -0.1] * 500))
     own, easy, hard = league.odds()
     assert hard > 2 * easy and own == pytest.approx(easy + hard)
     network = network_of("ppo")
     for number in range(MAX_PAST_SELVES):
-        league.admit(Member(f"past {number}", network.player(), network))
+        league.add_past_self(Member(f"past {number}", network.player(), network))
     league.members[3].edge = 0.2
-    league.admit(Member("new", network.player(), network))
+    league.add_past_self(Member("new", network.player(), network))
     assert [member.name for member in league.members[:5]] == [
         "random",
         "champion",

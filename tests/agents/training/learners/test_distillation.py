@@ -9,7 +9,7 @@ import torch
 import agents
 from agents.players.loading import load_player
 from agents.training.learners import distillation
-from agents.training.learners.teacher import opinions_of
+from agents.training.learners.teacher import labels_of
 from osprey_env import OspreyError, Rules, Tables
 from tests.agents.training.runs import TINY, TINY_FLAGS
 from tests.helpers import SAMPLES
@@ -18,10 +18,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*was trained for")
 MINI = Rules(variant="mini")
 
 
-def opinions(teacher, rules=MINI):
+def labels(teacher, rules=MINI):
     views = Tables(rules, 40, 0).views(np.arange(40))
     moves = views.legal_moves()
-    return views, moves, opinions_of(load_player("it", teacher), views, moves, np.arange(40))
+    return views, moves, labels_of(load_player("it", teacher), views, moves, np.arange(40))
 
 
 def taught(teacher, **settings):
@@ -37,7 +37,7 @@ class Last:
     "teacher", ["random", "expert", "ppo", "nash", "ismcts:iterations=9", "search:worlds=2", Last()]
 )
 def test_any_player_gives_a_distribution_whose_favourite_it_may_play(teacher):
-    views, moves, (probabilities, regrets, estimates) = opinions(teacher)
+    views, moves, (probabilities, regrets, estimates) = labels(teacher)
     assert np.bincount(moves.owners, probabilities) == pytest.approx(1)
     codes = load_player("it", teacher).choose(views, np.arange(40)).codes
     assert (probabilities[moves.certain(codes) > 0] > 0).all()
@@ -47,14 +47,14 @@ def test_any_player_gives_a_distribution_whose_favourite_it_may_play(teacher):
 
 def test_a_move_that_a_search_passed_over_is_never_taught():
     rules = Rules(hand_size=10, capture="optional")
-    _, moves, (probabilities, regrets, estimates) = opinions("champion:worlds=2", rules)
+    _, moves, (probabilities, regrets, estimates) = labels("champion:worlds=2", rules)
     passed, worst = np.isnan(estimates), np.maximum.reduceat(regrets, moves.offsets[:-1])
     assert passed.any() and not probabilities[passed].any()
     assert np.array_equal(regrets[passed], worst[moves.owners][passed])
 
 
 def test_the_gradient_of_the_loss_agrees_with_autograd():
-    _, moves, found = opinions("champion:worlds=8", Rules(hand_size=10, capture="optional"))
+    _, moves, found = labels("champion:worlds=8", Rules(hand_size=10, capture="optional"))
     outputs = np.random.default_rng(0).normal(0, (0.5, 0.1), (len(moves), 2)).astype(np.float32)
     leaf, loss, counts = torch.tensor(outputs, requires_grad=True), 0, np.diff(moves.offsets)
     columns = (each.split(counts.tolist()) for each in (leaf, *map(torch.tensor, found)))
@@ -80,9 +80,9 @@ def test_expert_iteration_searches_over_the_latest_network(tmp_path, monkeypatch
 
     def noting(teacher, *arguments):
         hashes.append((teacher.guide.identity.weights_hash, teacher.worlds))
-        return opinions_of(teacher, *arguments)
+        return labels_of(teacher, *arguments)
 
-    monkeypatch.setattr(distillation, "opinions_of", noting)
+    monkeypatch.setattr(distillation, "labels_of", noting)
     config = taught("champion:network=self,worlds=2", variant="mini", checkpoint_steps=512)
     agents.train(config, tmp_path / "run")
     saved = [

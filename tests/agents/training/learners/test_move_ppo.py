@@ -34,7 +34,7 @@ def choose(rollout, seat, value, rewards=(0, 0, 0), *, ends=False):
     moves = (tables := Tables(Rules(3), 1, seed=round(value * 100))).legal_moves()
     turns = Turns(np.array([0]), np.array([seat]), moves, tables.views([0]), tables.full_state)
     rollout.open(turns)[0]["value"] = value
-    rollout.pay(np.array([rewards], float), np.array([ends]))
+    rollout.add_rewards(np.array([rewards], float), np.array([ends]))
     return moves.features()
 
 
@@ -68,7 +68,7 @@ def test_choices_that_are_left_over_keep_their_rewards_and_features():
     last = choose(rollout, 0, 0.7, (0.3, 0, 0))
     assert rollout.take(1, 0.5)["lambda_return"] == pytest.approx([0.7])  # 0.1 + (0.5 + 0.7) / 2
     rollout.drop_taken()
-    rollout.pay(np.array([[0, 1.0, 0]]), np.array([True]))
+    rollout.add_rewards(np.array([[0, 1.0, 0]]), np.array([True]))
     choices = rollout.take(3, 0.5)
     assert choices["lambda_return"] == pytest.approx([1.2, 0.7, 0.3])
     assert np.array_equal(rollout.features[rows_of(choices)], np.vstack([waiting, spare, last]))

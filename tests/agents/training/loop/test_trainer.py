@@ -354,7 +354,7 @@ def test_the_largest_run_within_the_limits_can_be_resumed(tmp_path, monkeypatch,
     begun = agents.train(config, tmp_path).weights_hash
     trainer = Trainer(WorkerInit(read_config(tmp_path), saved=state_of(tmp_path)), WorkerGroup())
     for _ in range(MAX_PAST_SELVES - 1):  # Quicker than a checkpoint for each.
-        trainer.league.admit(trainer.league.members[-1])
+        trainer.league.add_past_self(trainer.league.members[-1])
     state = tmp_path / "state.safetensors"
     save_state(state, trainer.learner.state_dict(), trainer.league, trainer.progress)
     del trainer

@@ -79,7 +79,7 @@ def test_workers_are_refused_where_they_would_do_nothing(refusal, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def die_before_meeting(parent, *_):
+def die_before_rendezvous(parent, *_):
     parent.send("ready")
     parent.receive()
     os._exit(1)  # An orderly exit can take longer than the meeting's timeout.
@@ -88,7 +88,7 @@ def die_before_meeting(parent, *_):
 @pytest.mark.slow
 def test_a_worker_that_dies_while_they_meet_is_noticed(monkeypatch, tmp_path):
     monkeypatch.setattr(worker_group, "_RENDEZVOUS_SECONDS", 0.5)
-    monkeypatch.setattr(worker_group, "_follow", die_before_meeting)
+    monkeypatch.setattr(worker_group, "_follow", die_before_rendezvous)
     with pytest.raises(OspreyError, match="a worker died as it started"):
         agents.train(TINY, tmp_path / "run", workers=2)
 
