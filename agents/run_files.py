@@ -4,8 +4,8 @@ import os
 import re
 import warnings
 from pathlib import Path
+from typing import Any
 
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import read_json, reading
 
@@ -18,7 +18,7 @@ CHECKPOINTS = "checkpoints"
 MAX_DESCRIPTION_BYTES = 1_000_000
 
 
-def read_description(folder: Path) -> dict[str, Unchecked]:
+def read_description(folder: Path) -> dict[str, Any]:
     if not (folder / DESCRIPTION).exists():
         raise OspreyError(f"{folder} is not a run folder: it has no {DESCRIPTION}")
     with reading(folder / DESCRIPTION):

@@ -12,7 +12,6 @@ from typing import Any, NoReturn, TypeVar, get_args
 import docstring_parser
 
 from agents.cli.main import COMMANDS
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, hint
 
 Options = TypeVar("Options")
@@ -42,7 +41,7 @@ class _Parser(argparse.ArgumentParser):
 
 def parse(
     kind: type[Options], name: str, arguments: Sequence[str]
-) -> tuple[Options, dict[str, Unchecked]]:
+) -> tuple[Options, dict[str, Any]]:
     """Return the options, and a dict of only those that were typed, which override a file.
 
     Each field of `kind` is a flag, with its docstring as help. A field's metadata can make it
@@ -101,14 +100,14 @@ def _add(parser: _Parser, field: dataclasses.Field[object], text: str) -> str:
     return flag
 
 
-def positional(default: object = dataclasses.MISSING) -> Unchecked:
+def positional(default: object = dataclasses.MISSING) -> Any:
     """Declare a field that is typed without a flag."""
     optional = {"nargs": "?", "default": None} if default is None else {}
     metadata = {"is_positional": True, "argparse": optional}
     return dataclasses.field(default=default, kw_only=True, metadata=metadata)
 
 
-def only(function: Callable[..., object], typed: dict[str, Unchecked]) -> dict[str, Unchecked]:
+def only(function: Callable[..., object], typed: dict[str, Any]) -> dict[str, Any]:
     """The typed values that `function` takes."""
     return {name: typed[name] for name in typed.keys() & inspect.signature(function).parameters}
 

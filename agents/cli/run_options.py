@@ -7,11 +7,11 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from agents.cli import flags, terminal
 from agents.training.config import TrainConfig, names_command, runs_code
 from agents.training.progress import Watcher, watching_progress
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, printable
 from osprey_env.support.files import reading
 from osprey_env.support.settings import overridden, read_settings, validated
@@ -44,7 +44,7 @@ def folder_for(options: RunOptions) -> Path:
     return options.out or Path("runs") / time.strftime("%Y-%m-%d-%H%M%S")
 
 
-def settings_in(config: Path | None) -> dict[str, Unchecked]:
+def settings_in(config: Path | None) -> dict[str, Any]:
     if not config:
         return {}
     with reading(config):
@@ -53,9 +53,9 @@ def settings_in(config: Path | None) -> dict[str, Unchecked]:
 
 def merged_config(
     options: RunOptions,
-    typed: dict[str, Unchecked],
+    typed: dict[str, Any],
     stored: TrainConfig | None,
-    **defaults: Unchecked,
+    **defaults: Any,
 ) -> TrainConfig:
     """Merge the resumed run's settings, the file's and the flags. Each overrides those before.
 

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import agents
 from agents.arena.running.executors import open_pool
@@ -17,7 +18,7 @@ from agents.training.resuming import resumed_config, with_code_as_policy
 from agents.training.studies.groups import RunGroup, seed_folders, seeds_in
 from agents.training.studies.sweep import Sweep, folder_of, parse_vary, read_sweep
 from osprey_env.jit.building import compile_ahead
-from osprey_env.support.checks import Unchecked, whole_number
+from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, printable
 from osprey_env.support.files import read_bytes
 from osprey_env.support.outputs import FileKind, prepare_outputs, writing
@@ -60,7 +61,7 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _train_one(
-    options: Options, typed: dict[str, Unchecked], out: Path, command: str, *, is_torchrun: bool
+    options: Options, typed: dict[str, Any], out: Path, command: str, *, is_torchrun: bool
 ) -> None:
     if "by" in typed:
         raise OspreyError("--by says how runs are compared, so it goes with --seeds or --vary")
@@ -80,7 +81,7 @@ def _train_one(
     print(f"Saved the run in {out}. To compare it: {comparison}")
 
 
-def _train_seeds(options: Options, typed: dict[str, Unchecked], out: Path, command: str) -> None:
+def _train_seeds(options: Options, typed: dict[str, Any], out: Path, command: str) -> None:
     begun = [path.parent for path in sorted(out.glob("seed-*/run.json"))]
     stored = None
     if options.resume:  # A budget can only grow, so the largest is the latest.
@@ -93,7 +94,7 @@ def _train_seeds(options: Options, typed: dict[str, Unchecked], out: Path, comma
     _run_study(options, {str(out): (out, config)}, seeds, out, command)
 
 
-def _train_sweep(options: Options, typed: dict[str, Unchecked], out: Path, command: str) -> None:
+def _train_sweep(options: Options, typed: dict[str, Any], out: Path, command: str) -> None:
     stored = read_sweep(out)
     if options.resume and not stored:
         raise OspreyError(f"{out} holds no sweep to resume")
@@ -124,7 +125,7 @@ def _train_sweep(options: Options, typed: dict[str, Unchecked], out: Path, comma
 
 
 def _chosen_seeds(
-    options: Options, typed: dict[str, Unchecked], config: TrainConfig, stored: list[int]
+    options: Options, typed: dict[str, Any], config: TrainConfig, stored: list[int]
 ) -> Sequence[int]:
     """The seeds to train.
 

@@ -23,7 +23,7 @@ from osprey_env.core.ruleset.rules import (
     need_extended_encoding,
 )
 from osprey_env.core.seeds import MAX_SEED
-from osprey_env.support.checks import Unchecked, one_of, whole_number
+from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import reading
 from osprey_env.support.settings import parse_options, validated
@@ -215,13 +215,13 @@ def names_command(text: str) -> bool:
     return "cmd:" in text
 
 
-def _code_or_one_of(name: str, value: Unchecked, choices: tuple[str, ...]) -> str:
+def _code_or_one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
     if isinstance(value, type):
         return GivenClass.of(value)
     return value if is_code(value) else one_of(name, value, (*choices, "py:FILE:NAME"))
 
 
-def _plain(value: Unchecked) -> Unchecked:
+def _plain(value: object) -> object:
     """Turn a list into a tuple, a path or torch device into text, and NumPy values into Python."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()

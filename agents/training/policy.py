@@ -3,7 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.features.move_features import FEATURE_COUNTS, describer_for
-from osprey_env.support.checks import Unchecked, real_number, whole_number
+from osprey_env.support.checks import real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 _CHUNK = 32_768  # At most this many moves have their features in memory at once.
@@ -71,7 +71,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         lr_schedule: Schedule,
         net_arch: Sequence[int] = (64, 64),
         estimate_gain: float = 5.0,
-        **kwargs: Unchecked,
+        **kwargs: Any,
     ) -> None:
         if not isinstance(net_arch, list | tuple) or not net_arch:
             raise OspreyError(f"net_arch must list the hidden widths, not {brief(net_arch)}")
@@ -94,9 +94,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         # The keys are the rules that the policy has trained under, in order.
         self._games: dict[Rules, None] = {}
 
-    def load_state_dict(
-        self, *arguments: Unchecked, **options: Unchecked
-    ) -> tuple[list[str], list[str]]:
+    def load_state_dict(self, *arguments: Any, **options: Any) -> tuple[list[str], list[str]]:
         # Older models were saved with settings that `_FIXED` forbids, and they must still open.
         self._unused = []
         return super().load_state_dict(*arguments, **options)

@@ -13,7 +13,6 @@ from osprey_env.core.ruleset.rules import Rules, need_extended_encoding
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
 _FIXED = ("rules", "count", "seat", "reward", "on_illegal", "actions", "history", "render_mode")
@@ -95,7 +94,7 @@ class OspreyVecEnv(HasOpponents, VecEnv):
         setattr(self, attr_name, value)
 
     def env_method(
-        self, method_name: str, *args: Unchecked, indices: VecEnvIndices = None, **kwargs: Unchecked
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name != "action_masks":
             raise AttributeError(f"the games of an OspreyVecEnv have no method {method_name!r}")

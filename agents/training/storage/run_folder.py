@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 import filelock
+import torch
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -20,7 +21,6 @@ from agents.training.config import TrainConfig
 from agents.training.league.members import League
 from agents.training.progress import PROGRESS_VERSION, YARDSTICKS, Progress
 from agents.training.storage.saved_state import prefixed, save_state
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import acquire_lock, header, reading, write_json
 
@@ -114,7 +114,7 @@ class RunFolder:
             self.log(progress.steps, scores | prefixed("exploitability/", checks[-1].exact))
 
     def save_state(
-        self, learner: Mapping[str, Unchecked], league: League, progress: Progress
+        self, learner: Mapping[str, torch.Tensor], league: League, progress: Progress
     ) -> None:
         save_state(self.path / STATE, learner, league, progress)
         write_json(

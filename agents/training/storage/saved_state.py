@@ -12,7 +12,6 @@ from agents.players.networks.tensor_file import Tensors, read_tensors, write_ten
 from agents.players.networks.torch_module import arrays_of
 from agents.training.league.members import League
 from agents.training.progress import Progress
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading
 from osprey_env.support.settings import validated
@@ -41,7 +40,7 @@ class SavedState:
 
 
 def save_state(
-    path: Path, learner: Mapping[str, Unchecked], league: League, progress: Progress
+    path: Path, learner: Mapping[str, torch.Tensor], league: League, progress: Progress
 ) -> None:
     if not isinstance(learner, Mapping) or not all(map(torch.is_tensor, learner.values())):
         raise OspreyError("a learner's state_dict must be one flat dict of tensors")
