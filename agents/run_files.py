@@ -1,4 +1,4 @@
-"""Where a run folder keeps its agents."""
+"""The names of a run folder's files, and functions that find its agents."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""osprey advise"""
+"""The command `osprey advise`, which ranks the legal moves of a position."""
 
 import dataclasses
 import json
@@ -25,6 +25,8 @@ _SAMPLES = 16  # Advice is the mean over this many guesses at the unlisted captu
 
 @dataclasses.dataclass(frozen=True)
 class Options(RuleSettings):
+    """The arguments of `osprey advise`."""
+
     position: Path | None = flags.positional(None)
     """A TOML or JSON file of these settings. Flags override it."""
     hand: tuple[str, ...] = ()

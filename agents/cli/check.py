@@ -1,4 +1,4 @@
-"""osprey check"""
+"""The command `osprey check`, which tries an entrant on awkward positions."""
 
 import dataclasses
 import json
@@ -24,6 +24,8 @@ _REPEATS = {
 
 @dataclasses.dataclass(frozen=True)
 class Options(RuleSettings):
+    """The arguments of `osprey check`."""
+
     entrant: str = flags.positional()
     """Any entrant of osprey evaluate, such as 'cmd:node bot.js' or py:mine.py:Agent."""
     move_timeout: float = 10.0

@@ -1,4 +1,7 @@
-"""osprey compare, and the output that osprey train --seeds shares with it."""
+"""The command `osprey compare`, which compares training methods.
+
+`osprey train --seeds` shares its output.
+"""
 
 import dataclasses
 import json
@@ -31,6 +34,8 @@ _LONGEST_NAME = 120
 
 @dataclasses.dataclass(frozen=True)
 class Options(flags.ScaleOptions, flags.MeasureOptions, RuleSettings):
+    """The arguments of `osprey compare`."""
+
     folders: tuple[str, ...] = flags.positional(())
     """Folders that osprey train made with --seeds, one for each method; or a sweep's folder."""
     against: str = DEFAULT_YARDSTICK

@@ -1,4 +1,4 @@
-"""osprey dataset"""
+"""The command `osprey dataset`, which writes games as episodes for offline learning."""
 
 import dataclasses
 import os
@@ -21,6 +21,8 @@ _FORMATS = ("npz", "npy", "minari")
 
 @dataclasses.dataclass(frozen=True)
 class Options(flags.ScaleOptions, RuleSettings):
+    """The arguments of `osprey dataset`."""
+
     agents: tuple[str, ...] = flags.positional(())
     """Who plays: one agent at every seat, or several, which take turns as in a round robin."""
     games: int = 1000

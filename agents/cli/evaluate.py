@@ -1,4 +1,4 @@
-"""osprey evaluate"""
+"""The command `osprey evaluate`, which plays a tournament."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ from osprey_env.support.errors import OspreyError
 
 @dataclasses.dataclass(frozen=True)
 class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
+    """The arguments of `osprey evaluate`."""
+
     entrants: tuple[str, ...] = flags.positional(())
     """Built-in names, runs, agent files, py:file.py:Name, sb3:model.zip, cmd:COMMAND, or a+b."""
     names: tuple[str, ...] = ()

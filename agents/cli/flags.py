@@ -1,4 +1,4 @@
-"""Parsing, and the flags that several commands share."""
+"""The parser that makes flags from a dataclass, and the flags that several commands share."""
 
 import argparse
 import dataclasses
@@ -22,6 +22,8 @@ _CARDS = re.compile(rf"{_CARD}(?:[\s,;]+{_CARD})*[\s,;]*")
 
 @dataclasses.dataclass(frozen=True)
 class ScaleOptions:
+    """The flags that say where work runs."""
+
     workers: int = 1
     """How many local workers to use."""
     cluster: str | None = None
@@ -30,11 +32,15 @@ class ScaleOptions:
 
 @dataclasses.dataclass(frozen=True)
 class MeasureOptions:
+    """The flag that says what training methods are compared by."""
+
     by: str = "score"
     """What methods are compared by: score, exploitability or mixed-exploitability."""
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises `OspreyError` where argparse would exit."""
+
     def error(self, message: str) -> NoReturn:
         raise OspreyError(f"{message}; see {self.prog} --help")
 

@@ -1,4 +1,7 @@
-"""Picks a command, and turns its refusals into one line. It imports nothing heavy before that."""
+"""The entry point of `osprey`, which runs a command and prints its refusal as one line.
+
+It imports nothing heavy until the command is known.
+"""
 
 import codecs
 import difflib

@@ -1,4 +1,4 @@
-"""osprey play"""
+"""The command `osprey play`, which lets a person play in the terminal."""
 
 import dataclasses
 import re
@@ -30,6 +30,8 @@ _HELP = "Type a move's number or its cards, h for a hint, or q to quit."
 
 @dataclasses.dataclass(frozen=True)
 class Options(RuleSettings):
+    """The arguments of `osprey play`."""
+
     agents: tuple[str, ...] = flags.positional(("expert",))
     """One agent for all the other seats, or one for each in order."""
     seat: int = 0

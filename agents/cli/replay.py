@@ -1,4 +1,4 @@
-"""osprey replay"""
+"""The command `osprey replay`, which shows or saves recorded games."""
 
 import dataclasses
 import itertools
@@ -25,6 +25,8 @@ ANIMATION = FileKind(
 
 @dataclasses.dataclass(frozen=True)
 class Options:
+    """The arguments of `osprey replay`."""
+
     file: Path = flags.positional()
     """A file of records, or a tournament's results."""
     game: int | None = None

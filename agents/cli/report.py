@@ -1,4 +1,7 @@
-"""osprey report, and the output that osprey evaluate shares with it."""
+"""The command `osprey report`, which shows a tournament's stored results.
+
+`osprey evaluate` shares its output.
+"""
 
 import dataclasses
 import json
@@ -16,6 +19,8 @@ from osprey_env.support.outputs import prepare_outputs
 
 @dataclasses.dataclass(frozen=True)
 class OutputOptions:
+    """The flags that say how a tournament's results are printed and exported."""
+
     json: bool = False
     """Print the results as JSON, and nothing else."""
     csv: Path | None = None
@@ -52,6 +57,8 @@ class OutputOptions:
 
 @dataclasses.dataclass(frozen=True)
 class Options(OutputOptions):
+    """The arguments of `osprey report`."""
+
     results: Path = flags.positional()
     """The file that osprey evaluate --out wrote."""
 

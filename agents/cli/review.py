@@ -1,4 +1,4 @@
-"""osprey review"""
+"""The command `osprey review`, which finds the mistakes in a file of games."""
 
 import dataclasses
 import json
@@ -19,6 +19,8 @@ _MOVES_CSV = CsvLayout("Osprey's CSV of reviewed moves", ReviewedMove._fields, [
 
 @dataclasses.dataclass(frozen=True)
 class Options:
+    """The arguments of `osprey review`."""
+
     file: Path = flags.positional()
     """A tournament's results, or a file of records."""
     adviser: str = "champion"

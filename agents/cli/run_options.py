@@ -21,6 +21,8 @@ _LOADED = ("policy", "algorithm", "init", "teacher", "opponents")  # These can n
 
 @dataclasses.dataclass(frozen=True)
 class RunOptions(TrainConfig):
+    """The flags of a training run: its settings, and its folder and config file."""
+
     out: Path | None = None
     """The run folder, which must be new; by default runs/ and the time."""
     config: Path | None = None

@@ -1,4 +1,4 @@
-"""osprey serve"""
+"""The command `osprey serve`, which serves the browser table."""
 
 import dataclasses
 import itertools
@@ -20,6 +20,8 @@ _CHECKED_GAMES = 200  # A file is refused at the start if one of its first games
 
 @dataclasses.dataclass(frozen=True)
 class Options(RuleSettings):
+    """The arguments of `osprey serve`."""
+
     agents: tuple[str, ...] = flags.positional(("champion", "ppo", "expert", "greedy", "random"))
     """The agents on offer. The page can load no other."""
     records: tuple[Path, ...] = ()

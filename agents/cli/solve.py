@@ -1,4 +1,4 @@
-"""osprey solve"""
+"""The command `osprey solve`, which finds an equilibrium of a small game."""
 
 import dataclasses
 import json
@@ -15,6 +15,8 @@ _JSON_FIELDS = ("value", "exploitability", "positions", "information_sets")
 
 @dataclasses.dataclass(frozen=True)
 class Options(RuleSettings):
+    """The arguments of `osprey solve`."""
+
     tolerance: float = DEFAULT_TOLERANCE
     """The most that the solution's exploitability may be."""
     out: Path | None = None

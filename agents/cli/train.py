@@ -1,4 +1,4 @@
-"""osprey train"""
+"""The command `osprey train`, which trains one run, several seeds or a sweep."""
 
 import dataclasses
 import json
@@ -34,6 +34,8 @@ _COMPARISON = FileKind(
 
 @dataclasses.dataclass(frozen=True)
 class Options(flags.ScaleOptions, flags.MeasureOptions, RunOptions):
+    """The arguments of `osprey train`."""
+
     seeds: tuple[int, ...] = ()
     """Train once for each of these seeds, and report the spread. One number N means N seeds."""
     vary: tuple[str, ...] = dataclasses.field(

@@ -1,4 +1,4 @@
-"""Showing how far long work has come."""
+"""Progress bars for long work."""
 
 import contextlib
 import html
@@ -32,7 +32,7 @@ class _NotebookOutput:
 
 
 class Status:
-    """What long work is doing, on standard error. It also shows the progress of compiling.
+    """A progress display on standard error, for long work and for compiling.
 
     A terminal and a notebook show a progress bar. Anything else gets a line every few seconds.
     """

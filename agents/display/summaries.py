@@ -34,7 +34,7 @@ def span(low: float, high: float, places: int = 3) -> str:
 
 
 class Table(NamedTuple):
-    """Its first column holds names, and its other columns hold numbers."""
+    """A table of text, with names in its first column and numbers in the others."""
 
     headings: Sequence[str]
     rows: Iterable[Sequence[str]]
@@ -64,7 +64,7 @@ def scores_table(heading: str, scores: Iterable[tuple[str, tuple[float, float, f
 
 
 class Summary(NamedTuple):
-    """Each part is a table, or a paragraph: one line, or a list of lines."""
+    """A printable report, made of tables and paragraphs. A paragraph is one or more lines."""
 
     parts: Sequence[Table | str | list[str]]
 

@@ -1,4 +1,4 @@
-"""How far a run has come."""
+"""A run's progress: its steps, time and validation scores, and their display."""
 
 import contextlib
 import dataclasses
@@ -45,6 +45,8 @@ class CheckpointScores:
 
 @dataclasses.dataclass
 class Progress:
+    """The steps and seconds that a run has trained for, and its checkpoints' scores."""
+
     steps: int = 0
     seconds: float = 0.0
     starts: int = 0  # The run's starts and resumptions are counted, so that each deals new decks.

@@ -1,4 +1,4 @@
-"""Which settings a run goes on with, from those that it has stored and those that are asked for."""
+"""Merging a run's stored settings with those that are asked for when it resumes."""
 
 import dataclasses
 

@@ -37,8 +37,7 @@ from osprey_env.support.threads import USABLE_CORES
 COMPARISON_VERSION = 2
 DEFAULT_YARDSTICK = "expert"
 MAX_DECKS = 1_000_000
-# No training deals the decks of this seed, and every run is tested on the same ones.
-_TEST_ROUNDS = 4000
+_TEST_ROUNDS = 4000  # By default a match has as many decks as make this many rounds.
 
 # Each measure other than SCORE is that of one strategy, as `CheckpointScores.exact` names it.
 STRATEGIES = {"exploitability": "favourite", "mixed-exploitability": "mixed"}

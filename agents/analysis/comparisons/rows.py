@@ -17,6 +17,8 @@ class Scores:
 
 @dataclasses.dataclass(frozen=True)
 class GroupResult:
+    """One method's results: its mean score with an interval, and each seed's scores."""
+
     name: str
     seeds: list[int]
     score: float
@@ -28,7 +30,7 @@ class GroupResult:
 
 @dataclasses.dataclass(frozen=True)
 class Pair:
-    """Two methods compared.
+    """The comparison of two methods.
 
     `difference` is the first's figure less the second's, `by` the measure that was asked for.
     `head_to_head` is the first's score when the two play each other.

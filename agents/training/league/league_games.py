@@ -41,7 +41,7 @@ class Turns:
 
 
 class LeagueGames(LearnerGames):
-    """`LearnerGames` against the league, in which the learner chooses whole moves.
+    """A batch of games against the league, in which the learner chooses whole moves.
 
     Call `turns`, and then `step` with a move for each. Turns without a choice are skipped. The
     learner holds every seat if its opponent is its present self, and else the seats of one side.

@@ -1,4 +1,4 @@
-"""Whom the learner plays: its present self, past selves and fixed agents."""
+"""The league of a learner's opponents: its present self, past selves and fixed agents."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -16,6 +16,8 @@ _INVERSE_TEMPERATURE = 8.0  # An edge greater by 0.09 halves an opponent's odds.
 
 @dataclasses.dataclass(eq=False)
 class Member:
+    """One opponent in the league: a fixed agent, or a past self of the learner."""
+
     name: str
     player: Player
     network: "AnyNetwork | None" = None  # Only a past self has one.
@@ -49,7 +51,7 @@ class League:
             self.members.append(past_self)
 
     def odds(self) -> np.ndarray:
-        """Return the unnormalised odds of meeting the present self, and then each member."""
+        """Return the unnormalised odds of drawing the present self, and then each member."""
         odds = np.exp(-_INVERSE_TEMPERATURE * np.array([member.edge for member in self.members]))
         own_odds = (odds.sum() or 1.0) if self.has_self else 0.0
         return np.concatenate([[own_odds], odds])

@@ -17,7 +17,7 @@ _REWARD_SCALES = {"win": 1.0, "margin": 0.1, "points": 0.2}
 
 
 class LeagueOpposition(Opposition):
-    """Seats the league's members, draws them by its odds, and shapes the learner's rewards."""
+    """The league's members as the opponents of a batch of games, with the reward shaping."""
 
     def __init__(self, config: TrainConfig, league: League) -> None:
         all_rules = config.all_rules()

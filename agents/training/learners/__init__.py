@@ -1,1 +1,1 @@
-"""What turns games into weights."""
+"""The training algorithms, which turn games into weights."""

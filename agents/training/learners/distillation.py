@@ -25,7 +25,7 @@ _REGRET_WEIGHT = 3.0
 
 
 class _LabelledRollout(NamedTuple):
-    """A rollout's views, and the teacher's labels of their moves."""
+    """A rollout's views, and the teacher's labels for their moves."""
 
     views: Views
     offsets: np.ndarray
@@ -35,6 +35,8 @@ class _LabelledRollout(NamedTuple):
 
 
 class Distillation(MoveLearner):
+    """The learner of `--algorithm distil`, which imitates a teacher."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, keeps_views=True)
         kept = max(_CHOICES_KEPT // self._config.rollout, 1)

@@ -18,7 +18,7 @@ from agents.training.learners.turn_kernel import FusedTurns
 
 
 class MoveLearner:
-    """A subclass implements `_learn`."""
+    """The base class of the learners on whole moves. A subclass implements `_learn`."""
 
     def __init__(self, setup: Setup, *, keeps_views: bool = False) -> None:
         config = self._config = setup.config

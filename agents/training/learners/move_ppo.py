@@ -14,6 +14,8 @@ from agents.training.learners.rollout import gathered, rows_of
 
 
 class MovePpo(MoveLearner):
+    """The default learner: PPO whose action is a whole move. Its loss is in `ppo_kernels.py`."""
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._objective = Objective(*(getattr(self._config, name) for name in Objective._fields))

@@ -1,4 +1,4 @@
-"""What a run asks of a learner, and what it gives one. See `docs/own-training.md`."""
+"""The interface between a run and its training algorithm. See `docs/own-training.md`."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -17,6 +17,8 @@ from agents.training.loop.worker_group import WorkerGroup
 
 @dataclasses.dataclass(frozen=True)
 class Setup:
+    """The argument that a learner is made from: the config, the network and the league."""
+
     config: TrainConfig
     module: nn.Module  # The learner trains this. It maps features to a preference and an estimate.
     seed: int  # It differs for each worker, and each time that the run is started.

@@ -65,7 +65,7 @@ class Rollout:
         return self._choices, self._count, self.features, self._rows, self._latest
 
     def add(self, views: Views, rows: int) -> None:
-        """Count the choices that have been opened in that room."""
+        """Count the choices that have been opened in the reserved rows."""
         self._count, self._rows = self._count + len(views), self._rows + rows
         if self._keeps_views:
             self._views.append(views)

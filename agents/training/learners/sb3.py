@@ -27,6 +27,8 @@ DECKS_PER_START = 2**40
 
 
 class Sb3Learner:
+    """The learner of `--algorithm sb3`, which wraps MaskablePPO."""
+
     def __init__(self, setup: Setup) -> None:
         config = self._config = setup.config
         self._env = LeagueEnv(config, setup.league)
@@ -103,7 +105,7 @@ def _check_logits(layer: torch.nn.Module, inputs: object, logits: torch.Tensor) 
 
 
 class LeagueEnv(OspreyVecEnv):
-    """Games against the league, in which the learner holds one seat."""
+    """A `VecEnv` of games against the league, in which the learner holds one seat."""
 
     def __init__(self, config: TrainConfig, league: League) -> None:
         super().__init__(

@@ -1,4 +1,4 @@
-"""Asking any player what it thinks of each move, in the form that a network can learn."""
+"""The teacher of a distillation, and the training labels that are made from its answers."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ _SHARPNESS = 50  # A teacher's values are multiplied by this to make logits.
 
 
 class TeacherLabels(NamedTuple):
-    """A teacher's figures for the rows of a `MoveBatch`."""
+    """A teacher's training targets for the rows of a `MoveBatch`."""
 
     probabilities: np.ndarray
     regrets: np.ndarray  # Each move's value is this far below the best, or 0 if it has no values.

@@ -71,7 +71,7 @@ def take_turns(
 
 
 class FusedTurns:
-    """The working memory of `take_turns`, which grows as it is needed."""
+    """A caller of `take_turns` that owns its working memory, and grows that as needed."""
 
     def __init__(self, network: Packed, gain: float, rollout: Rollout, tables: int) -> None:
         self._network, self._gain, self._rollout = network, gain, rollout

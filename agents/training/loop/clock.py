@@ -8,7 +8,7 @@ from numba.core import event
 
 
 class TrainingClock(event.Listener):
-    """Counts elapsed time, except while Numba is compiling or the clock is paused."""
+    """A stopwatch that stands still while Numba is compiling or it is paused."""
 
     def __init__(self) -> None:
         self._seconds, self._since, self._depth = 0.0, time.monotonic(), 0

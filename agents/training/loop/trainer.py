@@ -57,7 +57,7 @@ _FINAL_RATE_FRACTION = 0.05  # The learning rate falls linearly to this share of
 
 
 class WorkerInit(NamedTuple):
-    """What the leader reads from files, and sends to the other workers."""
+    """A worker's starting state, which the leader reads from files and sends to the others."""
 
     config: TrainConfig
     init: "AnyNetwork | None" = None  # Training starts from this network.
@@ -65,6 +65,8 @@ class WorkerInit(NamedTuple):
 
 
 class Trainer:
+    """One worker's training loop, with its learner, its league and the run's progress."""
+
     def __init__(self, worker_init: WorkerInit, group: WorkerGroup) -> None:
         config, init, saved = worker_init
         self.config, self._group = config, group

@@ -30,11 +30,14 @@ _Value = TypeVar("_Value")
 
 
 class WorkerLost(OspreyError):
-    pass
+    """The error for a worker that died or failed during a run."""
 
 
 class WorkerGroup:
-    """Rank 0 leads: it alone reads and writes the run's folder."""
+    """One worker's handle on all the workers of a run, with their collective operations.
+
+    Rank 0 leads: it alone reads and writes the run's folder.
+    """
 
     def __init__(self, rank: int = 0, size: int = 1, local_size: int | None = None) -> None:
         self.rank, self.size, self.local_size = rank, size, local_size or size

@@ -43,6 +43,8 @@ def check_unused(folder: Path) -> None:
 
 
 class RunFolder:
+    """The writer of a run's folder: its description, checkpoints, state and logs."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._log_path = (

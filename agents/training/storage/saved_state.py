@@ -1,4 +1,4 @@
-"""All that a run needs in order to go on, as one file that is replaced whole."""
+"""The file that a run resumes from, which is always replaced whole."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -32,6 +32,8 @@ class SavedMember:
 
 @dataclasses.dataclass(frozen=True)
 class SavedState:
+    """The content of a run's state file: its progress, its league and its tensors."""
+
     path: Path
     progress: Progress
     league: list[SavedMember]

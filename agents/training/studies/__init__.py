@@ -1,1 +1,1 @@
-"""Studies made of whole trainings: several seeds, sweeps, and comparisons of methods."""
+"""Studies made of whole trainings: several seeds of one method, and sweeps of settings."""

@@ -24,6 +24,8 @@ _FIELDS = {field.name: field for field in dataclasses.fields(TrainConfig)}
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
+    """A grid search: a base config, the values of the settings that vary, and the seeds."""
+
     config: TrainConfig
     vary: dict[str, list[str]]  # It holds each setting's values as they were typed.
     seeds: list[int]
