@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from osprey_env.core.batches.layout import Layout
-from osprey_env.core.many_games.jax_bridge import WIDTHS, Games, JaxStepper, Shown
+from osprey_env.core.many_games.jax_bridge import WIDTHS, GameArrays, JaxStepper, StepOutputs
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
@@ -31,7 +31,9 @@ except ImportError:
 __all__ = ["Env", "State", "make"]
 
 _Words = tuple[jax.Array, ...]  # These three arrays hold a game, as `WIDTHS` says.
-_Work = Callable[..., None]  # It takes `Games`, `Shown`, and an array for each other argument.
+_Work = Callable[
+    ..., None
+]  # It takes `GameArrays`, `StepOutputs`, and an array for each other argument.
 
 
 @jax.tree_util.register_dataclass
@@ -90,7 +92,7 @@ def make(
 
 
 class Env:
-    """What `make` returns. Its methods are pure, so `jit`, `vmap` and `scan` can take them."""
+    """The JAX environment, from `make`. Its methods are pure, for `jit`, `vmap` and `scan`."""
 
     id: str = "osprey"
     """The environment's name, whatever its rules."""
@@ -112,7 +114,7 @@ class Env:
         self.observation_shape: tuple[int, ...] = highs["observation"].shape
         """The shape of one observation."""
         shaped = jax.ShapeDtypeStruct
-        # Each call returns a game's words, and then an array for each field of `Shown`.
+        # Each call returns a game's words, and then an array for each field of `StepOutputs`.
         self._results = [
             *(shaped((width,), np.uint32) for width in WIDTHS),
             shaped((), np.int32),
@@ -172,12 +174,12 @@ class Env:
         if not isinstance(game, Game):
             raise OspreyError(f"expected a Game, not {brief(game)}")
         arrays = [np.zeros(each.shape, each.dtype) for each in self._results]
-        self._stepper.adopt(*self._lent(arrays), game)
+        self._stepper.adopt(*self._as_arrays(arrays), game)
         return self._state(*map(jnp.asarray, arrays))
 
     def to_game(self, state: State) -> Game:
         """One state as a `Game`, to look at or to play on. It cannot be traced."""
-        return self._stepper.game(Games.over(*map(np.array, self._game_in(state))))
+        return self._stepper.game(GameArrays.over(*map(np.array, self._game_in(state))))
 
     def _state(self, *arrays: jax.Array) -> State:
         seats, observations, masks, histories, rewards, is_over, is_damaged = arrays[len(WIDTHS) :]
@@ -244,12 +246,12 @@ class Env:
         if results[0].size:
             flat = (each.reshape(-1) for each in arguments[skipped:])
             given = (each.view(np.int64) if each.dtype == np.uint32 else each for each in flat)
-            work(*self._lent(results), *given)
+            work(*self._as_arrays(results), *given)
 
-    def _lent(self, arrays: Sequence[np.ndarray]) -> tuple[Games, Shown]:
+    def _as_arrays(self, arrays: Sequence[np.ndarray]) -> tuple[GameArrays, StepOutputs]:
         pairs = zip(arrays, self._results, strict=True)
         rows = [array.reshape(-1, *each.shape) for array, each in pairs]
-        return Games.over(*rows[: len(WIDTHS)]), Shown(*rows[len(WIDTHS) :])
+        return GameArrays.over(*rows[: len(WIDTHS)]), StepOutputs(*rows[len(WIDTHS) :])
 
     def _game_in(self, state: Unchecked) -> _Words:
         """The state's game, once its arrays have the shapes and types that the kernels expect."""
@@ -297,7 +299,7 @@ def _checked_opponent(agent: Agent | str | None, rules: Rules) -> Player | None:
     if player.traits.runs_user_code:
         raise OspreyError(
             "a step must be pure, so opponent must be a built-in agent or an agent file; "
-            "to meet any other player, leave it out, and move for every seat yourself"
+            "to play against any other player, leave it out, and move for every seat yourself"
         )
     player.check_rules(rules)
     return player

@@ -1,6 +1,6 @@
 """Checksums for games that are kept in someone else's arrays, where anything may happen to them.
 
-Kernels check no bounds, so a game must pass `unseal` before any other kernel sees it.
+Kernels check no bounds, so a game must pass `verify` before any other kernel sees it.
 """
 
 from typing import Annotated
@@ -15,8 +15,9 @@ from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import as_record, copy
 from osprey_env.jit.signatures import ArrayOf, Bools, Ints, Record
 
-SEAL = np.dtype([("checksum", np.int64), ("page", np.int64)])
-Seals = Annotated[np.ndarray, ArrayOf(SEAL)]
+# Each game has a trailer: its checksum, and the page of its moves that is being shown.
+TRAILER = np.dtype([("checksum", np.int64), ("page", np.int64)])
+Trailers = Annotated[np.ndarray, ArrayOf(TRAILER)]
 
 _STATE_BYTES = STATE.itemsize
 _COUNT = _STATE_BYTES // 4
@@ -36,18 +37,18 @@ def _checksum(salt: int, states: States, game: int, slot: Record, page: int) -> 
 
 
 @kernel
-def seal(salt: int, states: States, slots: Slots, seals: Seals) -> None:
+def write(salt: int, states: States, slots: Slots, trailers: Trailers) -> None:
     """`salt` stands for the rules and the layout, so that a game of other ones fails too."""
-    for game, own in enumerate(seals):
+    for game, own in enumerate(trailers):
         own.checksum = _checksum(salt, states, game, slots[game], own.page)
 
 
 @kernel
-def unseal(
-    salt: int, stand_in: States, states: States, slots: Slots, seals: Seals, is_damaged: Bools
+def verify(
+    salt: int, stand_in: States, states: States, slots: Slots, trailers: Trailers, is_damaged: Bools
 ) -> None:
     """Replace each damaged game by `stand_in[0]`, which must be a finished one."""
-    for game, own in enumerate(seals):
+    for game, own in enumerate(trailers):
         fetch_ahead(states, game, _STATE_BYTES)
         is_damaged[game] = own.checksum != _checksum(salt, states, game, slots[game], own.page)
         if is_damaged[game]:
@@ -57,14 +58,14 @@ def unseal(
 
 @kernel
 def read_actions(
-    has_pages: bool, states: States, slots: Slots, seals: Seals, is_idle: Bools, choices: Ints
+    has_pages: bool, states: States, slots: Slots, trailers: Trailers, is_idle: Bools, choices: Ints
 ) -> None:
     """Turn any numbers in `choices` into what `advance` takes. An illegal action forfeits."""
     for game, action in enumerate(choices):
         if is_idle[game] or not slots[game].legal:
             choices[game] = NO_ACTION
         elif has_pages:
-            choices[game] = move_at(states[game], seals[game].page, action)
-            seals[game].page = seals[game].page + 1 if choices[game] == NO_MOVE else 0
+            choices[game] = move_at(states[game], trailers[game].page, action)
+            trailers[game].page = trailers[game].page + 1 if choices[game] == NO_MOVE else 0
         elif not allows(slots[game].legal, action):
             choices[game] = FORFEIT

@@ -119,9 +119,9 @@ _FULL_STATE_SIZE = OBSERVATION_SIZE + SECRETS.itemsize
 
 # These are the entries' upper bounds. The lower bound of every entry is 0.
 OBSERVATION_HIGH = _highs_of(CLASSIC_FIELDS)
-WIDE_OBSERVATION_HIGH = _highs_of(_GENERAL, APPENDED_FIELDS)
+EXTENDED_OBSERVATION_HIGH = _highs_of(_GENERAL, APPENDED_FIELDS)
 FULL_STATE_HIGH = _highs_of(CLASSIC_FIELDS, _secret_fields(_CLASSIC_TURNS))
-WIDE_FULL_STATE_HIGH = _highs_of(_GENERAL, _secret_fields(MAX_TURNS), APPENDED_FIELDS)
+EXTENDED_FULL_STATE_HIGH = _highs_of(_GENERAL, _secret_fields(MAX_TURNS), APPENDED_FIELDS)
 
 
 @inline
@@ -153,7 +153,7 @@ def _append(state: State, viewer: int, entries: np.ndarray) -> None:
 
 @inline
 def encode(state: State, viewer: int, row: np.ndarray) -> None:
-    """Write what `viewer` knows into a row as long as OBSERVATION or WIDE_OBSERVATION."""
+    """Write what `viewer` knows into a row as long as OBSERVATION or EXTENDED_OBSERVATION."""
     if len(row) > OBSERVATION_SIZE:
         _append(state, viewer, row[OBSERVATION_SIZE:])
     seen = as_record(row, OBSERVATION)
@@ -216,7 +216,7 @@ def _marked(flags: np.ndarray) -> int:
 @kernel
 def _is_within_bounds(row: np.ndarray) -> bool:
     outside = False
-    highs = WIDE_OBSERVATION_HIGH if len(row) > OBSERVATION_SIZE else OBSERVATION_HIGH
+    highs = EXTENDED_OBSERVATION_HIGH if len(row) > OBSERVATION_SIZE else OBSERVATION_HIGH
     for index in range(len(row)):
         outside |= (row[index] < 0) | (row[index] > highs[index])
     return not outside

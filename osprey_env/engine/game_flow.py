@@ -1,4 +1,4 @@
-"""The course of a game: dealing, turns and the end of a round (rules 3 to 7, 11 and 13)."""
+"""The flow of a game: dealing, turns and the end of a round (rules 3 to 7, 11 and 13)."""
 
 import numpy as np
 

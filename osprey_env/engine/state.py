@@ -85,7 +85,7 @@ State: TypeAlias = Record
 """One record of `STATE`: a whole game, or a view of one if `conceal` made it."""
 States = Annotated[np.ndarray, ArrayOf(STATE)]
 
-# The classic game is Osprey with no house rule. Other games have wider observations and features.
+# The classic game is Osprey with no house rule. Other games have the extended encoding.
 CLASSIC_GAME = OSPREY.cards, 0, OSPREY.hand_size, OSPREY.table_size, OSPREY.sweep
 # Kernels that read a state of the classic game through this dtype are compiled for that game alone.
 CLASSIC_STATE = with_constants(

@@ -59,6 +59,8 @@ class Limit(NamedTuple):
 
 
 class Variant(NamedTuple):
+    """One game of the family: its pack, its way of capturing, and its scoring."""
+
     title: str
     scoring: Scoring
     known_cards: int  # A pack may hold only these cards.

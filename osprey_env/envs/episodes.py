@@ -25,7 +25,7 @@ Info: TypeAlias = dict[str, Any]  # Gymnasium and PettingZoo declare an info wit
 
 
 class IllegalActions:
-    """Applies `on_illegal`. It warns only once, since a learner without masks forfeits often."""
+    """The handler for `on_illegal`. It warns once, as a learner without masks forfeits often."""
 
     def __init__(self, on_illegal: str) -> None:
         self._forfeit = one_of("on_illegal", on_illegal, ("forfeit", "raise")) == "forfeit"
@@ -45,8 +45,8 @@ class IllegalActions:
             )
 
 
-class OneGame:
-    """A mixin that exposes the game, the rules and the rendering of an environment's `Episodes`."""
+class SingleGameMixin:
+    """The `game`, `rules` and rendering of an environment that plays one game at a time."""
 
     _episodes: "Episodes"
 
@@ -81,8 +81,9 @@ class OneGame:
 
 
 class Episodes:
-    """A seed's first game is its deck 0, and each reset without a seed takes the next deck.
+    """The games that one environment plays, one after another.
 
+    A seed's first game is its deck 0, and each reset without a seed takes the next deck.
     Until there is a seed, each game has a fresh one, so that copies of an environment differ.
     """
 

@@ -9,13 +9,13 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
-from osprey_env.envs.episodes import METADATA, Episodes, Info, OneGame
+from osprey_env.envs.episodes import METADATA, Episodes, Info, SingleGameMixin
 from osprey_env.envs.spaces import action_space, observation_space, state_space
 from osprey_env.support.checks import Unchecked, one_of, yes_or_no
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
-class _Seats(OneGame):
+class _MultiAgentBase(SingleGameMixin):
     """The base of the AEC and the parallel environment. Seat s is the agent `player_s`."""
 
     metadata = METADATA | {"name": "osprey_v0", "is_parallelizable": False}
@@ -70,7 +70,7 @@ class _Seats(OneGame):
         return info
 
 
-class OspreyEnv(_Seats, AECEnv):
+class OspreyEnv(_MultiAgentBase, AECEnv):
     """PettingZoo's AEC environment, in which seat s is the agent `player_s`.
 
     Args:
@@ -177,12 +177,12 @@ class OspreyEnv(_Seats, AECEnv):
 
 
 class RawOspreyEnv(OspreyEnv):
-    """The same as `env`, but by default an illegal action raises `IllegalMove`."""
+    """The AEC environment in which, by default, an illegal action raises `IllegalMove`."""
 
     _ON_ILLEGAL = "raise"
 
 
-class ParallelOspreyEnv(_Seats, ParallelEnv):
+class ParallelOspreyEnv(_MultiAgentBase, ParallelEnv):
     """PettingZoo's parallel environment, with the arguments of `env`.
 
     Every seat is asked at each step. Only the mover's action counts, and the others' masks are 0.

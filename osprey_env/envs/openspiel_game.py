@@ -52,7 +52,7 @@ def parameters_of(rules: Rules) -> dict[str, int | str]:
 
 
 class OspreyGame(pyspiel.Game):
-    """OpenSpiel pickles only a game's parameters, so this class must keep no attributes."""
+    """Osprey as a `pyspiel.Game`. Only its parameters are pickled, so it keeps no attributes."""
 
     def __init__(self, params: Mapping[str, Unchecked] | None = None) -> None:
         rules = rules_in(params or {})
@@ -102,6 +102,8 @@ _root = functools.lru_cache(maxsize=256)(Node.root)
 
 
 class OspreyState(pyspiel.State):
+    """A node of the game tree, as a `pyspiel.State`."""
+
     def __init__(self, game: OspreyGame, node: Node) -> None:
         super().__init__(game)
         self.node = node
@@ -149,7 +151,7 @@ class OspreyState(pyspiel.State):
 
 
 class Observer:
-    """Its tensor holds the environments' observation and, with perfect recall, the moves so far."""
+    """OpenSpiel's observer: a seat's observation and, with perfect recall, the moves so far."""
 
     def __init__(self, rules: Rules, has_recall: bool) -> None:
         self._has_recall, count = has_recall, len(rules.cards)

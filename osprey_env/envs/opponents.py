@@ -14,8 +14,9 @@ from osprey_env.support.errors import OspreyError
 
 
 class Opposition:
-    """Each game draws one of the dispatcher's players by `odds`, to take all the opposing seats.
+    """The pool of players that a learner faces.
 
+    Each game draws one of the dispatcher's players by `odds`, to take all the opposing seats.
     With no `partner`, that player takes the seats of the learner's partners too.
     """
 

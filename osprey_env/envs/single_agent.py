@@ -11,7 +11,7 @@ from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
 from osprey_env.core.seeds import seed_for
-from osprey_env.envs.episodes import METADATA, Episodes, Info, OneGame, checked_options
+from osprey_env.envs.episodes import METADATA, Episodes, Info, SingleGameMixin, checked_options
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
@@ -19,7 +19,7 @@ from osprey_env.support.checks import Unchecked, one_of, whole_number
 from osprey_env.support.errors import OspreyError
 
 
-class OspreyGymEnv(OneGame, HasOpponents, gymnasium.Env):
+class OspreyGymEnv(SingleGameMixin, HasOpponents, gymnasium.Env):
     """One learner against agents, from `gymnasium.make("Osprey-v0")`.
 
     The arguments that are not listed here are those of `osprey_v0.env`.

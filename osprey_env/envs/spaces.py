@@ -8,7 +8,7 @@ from osprey_env.core.one_game.observation import ACTION_COUNT, FULL_STATE_HIGHS
 
 
 class CardSpace(spaces.Discrete):
-    """`Discrete(52)`. Its masked `sample` skips checks that take longer than a step does."""
+    """The action space `Discrete(52)`. Its masked `sample` skips checks that outlast a step."""
 
     def __init__(self) -> None:
         super().__init__(ACTION_COUNT)

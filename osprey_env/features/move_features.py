@@ -131,8 +131,8 @@ FEATURES = np.dtype(
         ("lead_if_next_sweeps", "f4"),
     ]
 )
-WIDE_FEATURES = np.dtype(FEATURES.descr + APPENDED.descr)
-FEATURE_COUNT, EXTENDED_FEATURE_COUNT = FEATURES.itemsize // 4, WIDE_FEATURES.itemsize // 4
+EXTENDED_FEATURES = np.dtype(FEATURES.descr + APPENDED.descr)
+FEATURE_COUNT, EXTENDED_FEATURE_COUNT = FEATURES.itemsize // 4, EXTENDED_FEATURES.itemsize // 4
 FEATURE_COUNTS = FEATURE_COUNT, EXTENDED_FEATURE_COUNT  # `has_extended_encoding` indexes it.
 FEATURE_BOUND = 64  # No feature is further from 0.
 # A row starts with this many features that all the moves of a position share.

@@ -12,7 +12,7 @@ class OspreyError(ValueError):
 
 
 class ForfeitWarning(UserWarning):
-    """Some scores count games that were forfeited, and not played out."""
+    """The warning that some scores count games that were forfeited, and not played out."""
 
 
 class IllegalMove(OspreyError):

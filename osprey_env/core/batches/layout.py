@@ -65,7 +65,7 @@ class Layout:
             masks = np.empty((len(views), listing.PLACES), np.int8)
             describe_pages(views.states, pages, rows, masks)
         else:
-            rows, masks = views.with_width(self.has_extended_encoding).observe()
+            rows, masks = views.with_encoding(self.has_extended_encoding).observe()
         seen: Seen = {"observation": rows, "action_mask": masks}
         if self.history:
             seen["history"] = views.history()

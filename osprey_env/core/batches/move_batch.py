@@ -16,7 +16,12 @@ from osprey_env.core.unpickling import restore
 from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
 from osprey_env.engine.moves import MAX_MOVES
-from osprey_env.features.move_features import FEATURE_COUNTS, FEATURES, WIDE_FEATURES, describer_for
+from osprey_env.features.move_features import (
+    EXTENDED_FEATURES,
+    FEATURE_COUNTS,
+    FEATURES,
+    describer_for,
+)
 from osprey_env.features.worth import SCORING_SETS
 from osprey_env.support.checks import Unchecked, output_array
 from osprey_env.support.errors import OspreyError, brief
@@ -134,7 +139,7 @@ class MoveBatch:
 
 def feature_names(rules: Rules | Sequence[Rules] | None = None) -> list[str]:
     """The name of each column of `MoveBatch.features`. `docs/features.md` says what each means."""
-    fields, names = WIDE_FEATURES if need_extended_encoding(rules) else FEATURES, []
+    fields, names = EXTENDED_FEATURES if need_extended_encoding(rules) else FEATURES, []
     for name in fields.names or ():
         kind = fields[name]
         parts = kind.names or (RANK_NAMES if kind.shape == (RANKS,) else range(sum(kind.shape)))

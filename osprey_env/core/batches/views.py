@@ -136,7 +136,7 @@ class Views(Sequence[View]):
             states, np.concatenate(pasts) if pasts else None, parts[0].has_extended_encoding
         )
 
-    def with_width(self, has_extended_encoding: bool) -> "Views":
+    def with_encoding(self, has_extended_encoding: bool) -> "Views":
         return Views(self.states, self._pasts, has_extended_encoding)
 
     def hashes(self) -> np.ndarray:

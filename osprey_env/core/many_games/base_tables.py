@@ -39,7 +39,7 @@ NO_PAST = np.fromiter([()], object)
 
 
 class Observations(NamedTuple):
-    """What `Tables.observe` returns."""
+    """Each table's observation, action mask and seat, as `Tables.observe` returns them."""
 
     observations: np.ndarray
     """int8[tables, 594], or 662 in other games."""
@@ -50,7 +50,7 @@ class Observations(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """What a step of `Tables` returns."""
+    """Each table's rewards and whether its game ended, as a step of `Tables` returns them."""
 
     rewards: np.ndarray
     """float64[tables, players]: each seat's reward for the step."""
@@ -75,7 +75,7 @@ class BaseTables:
     has_extended_encoding: bool
     _world_keys: np.ndarray | None = None  # Sampled worlds seed their own playouts with these.
 
-    def _hold(
+    def _set_up(
         self, rules: Sequence[Rules], states: np.ndarray, shared: np.ndarray, threads: int
     ) -> None:
         count = self._count = len(states)

@@ -13,7 +13,7 @@ from osprey_env.core.players.dispatcher import Dispatcher
 
 
 class Questions(NamedTuple):
-    """The arguments of `Dispatcher.ask`."""
+    """A batch of positions to move in, as the arguments of `Dispatcher.ask`."""
 
     views: Views
     movers: np.ndarray

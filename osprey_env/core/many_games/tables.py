@@ -84,7 +84,7 @@ class Tables(BaseTables):
         stride = count if yes_or_no("autoreset", autoreset) else 0
         skips = yes_or_no("skip_forced", skip_forced)
         shared = np.array([(key_of(seed), stride, reward_number(reward), skips)], SHARED)
-        self._hold(listed_rules(rules)[:count], _blank_tables(rules, count), shared, threads)
+        self._set_up(listed_rules(rules)[:count], _blank_tables(rules, count), shared, threads)
         self.has_extended_encoding = need_extended_encoding(rules)
         self.restart(np.arange(count), np.arange(count))
 
@@ -209,7 +209,7 @@ class Tables(BaseTables):
     ) -> "Tables":
         """Make the tables of `Views.sample`."""
         tables, shared = cls.__new__(cls), np.array([(0, 0, reward_number("margin"), 0)], SHARED)
-        tables._hold(rules, states, shared, threads=1)
+        tables._set_up(rules, states, shared, threads=1)
         tables.has_extended_encoding, tables._world_keys = has_extended_encoding, keys
         if tables._pasts is not None:
             tables._pasts[:] = NO_PAST if pasts is None else pasts

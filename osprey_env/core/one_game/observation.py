@@ -1,6 +1,7 @@
 """What a seat knows, as arrays for a network.
 
-Every game but the classic one has wide observations and features, which append to the classic ones.
+Every game but the classic one has the extended encoding, which appends to the classic
+observations and features.
 """
 
 from typing import NamedTuple
@@ -13,8 +14,8 @@ from osprey_env.support.errors import OspreyError, brief
 
 ACTION_COUNT = CARD_IDS
 # Each of these three is a pair: the classic encoding's value, and then the extended one's.
-OBSERVATION_HIGHS = encoding.OBSERVATION_HIGH, encoding.WIDE_OBSERVATION_HIGH
-FULL_STATE_HIGHS = encoding.FULL_STATE_HIGH, encoding.WIDE_FULL_STATE_HIGH
+OBSERVATION_HIGHS = encoding.OBSERVATION_HIGH, encoding.EXTENDED_OBSERVATION_HIGH
+FULL_STATE_HIGHS = encoding.FULL_STATE_HIGH, encoding.EXTENDED_FULL_STATE_HIGH
 OBSERVATION_SIZES = tuple(map(len, OBSERVATION_HIGHS))
 
 
@@ -36,7 +37,7 @@ def observation_of(game: np.ndarray, seat: int, has_extended_encoding: bool) -> 
 
 
 def is_extended_observation(observation: np.ndarray) -> bool:
-    """Whether an observation, or a batch of them, has the wide size. Other sizes are refused."""
+    """Whether an observation, or a batch of them, has the extended size. A wrong size is refused."""
     shape = observation.shape if isinstance(observation, np.ndarray) else ()
     if not shape or shape[-1] not in OBSERVATION_SIZES:
         sizes = " or ".join(map(str, OBSERVATION_SIZES))

@@ -1,4 +1,4 @@
-"""From the agents that people write to players. Only this module looks at their attributes."""
+"""Adapters that make players of people's agents. No other module reads an agent's attributes."""
 
 import copy
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ def name_of(agent: object) -> str:
 
 
 class Adapter(Player):
-    """An agent with `act`, which is asked about one view at a time."""
+    """The player for an agent with `act`, which is asked about one view at a time."""
 
     _takes_batches = _remembers = False
 
@@ -88,7 +88,7 @@ class Adapter(Player):
 
 
 class BatchAdapter(Adapter):
-    """An agent that also has `act_batch`."""
+    """The player for an agent that also has `act_batch`."""
 
     _takes_batches = True
 
@@ -102,7 +102,7 @@ class BatchAdapter(Adapter):
 
 
 class RememberingAdapter(Adapter):
-    """An agent with `new_game`, which is called for each seat when that seat first has to move."""
+    """The player for an agent with `new_game`, which is called at each seat's first move."""
 
     _remembers = True
 

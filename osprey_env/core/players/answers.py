@@ -32,7 +32,7 @@ class Fault(NamedTuple):
 
 
 class Failure(OspreyError):
-    """Raised for a fault whose kind is known, which `attempt` then keeps."""
+    """The error for a player's fault of a known kind. `attempt` keeps that kind."""
 
     def __init__(self, message: str, kind: FaultKind = "raised") -> None:
         super().__init__(message)
@@ -48,7 +48,7 @@ class Note(NamedTuple):
 
 
 class Answers(NamedTuple):
-    """The keys of `faults` and `notes` are the views' rows."""
+    """A player's replies to a batch of views. `faults` and `notes` are keyed by row."""
 
     codes: np.ndarray  # Each view has the code of a legal move here, or FORFEIT after a fault.
     faults: Mapping[int, Fault]

@@ -14,10 +14,10 @@ from osprey_env.core.seeds import draw_key
 
 
 class Dispatcher:
-    """Groups views by the player that is to move, asks each player once, and reports games' ends.
+    """The players of many games, each of which is asked once about all the views where it moves.
 
-    A mover is a place in `players`. Each dispatcher has `fresh` players, so the numbers of its
-    games need to differ only from one another.
+    It also tells them how games end. A mover is a place in `players`. Each dispatcher has `fresh`
+    players, so the numbers of its games need to differ only from one another.
     """
 
     def __init__(self, players: Sequence[Player] = ()) -> None:

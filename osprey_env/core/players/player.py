@@ -50,7 +50,7 @@ class CompiledForm:
 class Player:
     """Whatever chooses moves. A subclass implements `choose`, and whatever its `traits` promise.
 
-    People never meet one: `as_player` adapts their agents, and they are given a `PlayerAgent`.
+    People never handle one: `as_player` adapts their agents, and they are given a `PlayerAgent`.
     """
 
     traits = Traits()

@@ -11,7 +11,7 @@ from osprey_env.engine import batch
 
 
 class RandomAgent(Player):
-    """Draws uniformly from the legal moves."""
+    """The player that draws uniformly from the legal moves."""
 
     traits = Traits(cost="quick", takes_batches=True, reads="position", has_policy=True)
     compiled = CompiledForm(strategy="uniform")

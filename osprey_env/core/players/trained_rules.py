@@ -1,4 +1,4 @@
-"""The games that a network was trained for, and what it says when it meets another."""
+"""The rules that a network was trained under, and its warning or refusal under others."""
 
 import dataclasses
 import warnings
@@ -17,7 +17,10 @@ from osprey_env.support.errors import OspreyError
 
 @dataclasses.dataclass
 class TrainedRules:
-    """A game is a variant with its house rules. A network is trusted at any table of its games."""
+    """The rules that a network was trained under.
+
+    Only the variant and its house rules count, so any seating, capture or length is accepted.
+    """
 
     trained_on: Sequence[Rules]  # It is empty if the rules are not known.
     has_extended_encoding: bool
@@ -62,7 +65,7 @@ class TrainedRules:
             return views
         for rules in views.games():
             self.check(rules)
-        return views.with_width(self.has_extended_encoding)
+        return views.with_encoding(self.has_extended_encoding)
 
 
 def trained_rules_for(

@@ -27,7 +27,7 @@ _INVISIBLE = dict.fromkeys([0xFE0E, 0xFE0F, 0xFEFF, 0x200B])
 
 
 class NotACard(OspreyError):
-    """A refusal whose advice a caller can replace, if it knows which pack is in play."""
+    """The error for a bad card name. A caller that knows the pack can replace its advice."""
 
     def __init__(
         self, name: object, advice: str = "write a rank and a suit, like As, 7d or 10♥"

@@ -45,9 +45,9 @@ def checked_pack(variant: Variant, given: Unchecked) -> int:
 def check_in_pack(variant: Variant, pack: int, where: str, cards: int) -> None:
     if not (outside := cards & ~pack):
         return
-    if foreign := outside & FACE_CARDS & ~variant.known_cards:
+    if faces := outside & FACE_CARDS & ~variant.known_cards:
         raise OspreyError(
-            f"{where} has {NAMES[ids_in(foreign)[0]]}, but {variant.title} has a pack of 40, whose "
+            f"{where} has {NAMES[ids_in(faces)[0]]}, but {variant.title} has a pack of 40, whose "
             "jack, knight and king are named by their values: 8, 9 and 10"
         )
     raise OspreyError(f"{where} has {NAMES[ids_in(outside)[0]]}, which is not in this game's pack")

@@ -8,8 +8,8 @@ from osprey_env.engine.state import MAX_SWEEP
 from osprey_env.engine.variants import VARIANTS
 from osprey_env.features.move_features import (
     EXTENDED_FEATURE_COUNT,
+    EXTENDED_FEATURES,
     FEATURE_COUNT,
-    WIDE_FEATURES,
     describe_any_moves,
 )
 from osprey_env.features.worth import _PRIZES, REPLIES_SIZE, _prizes_of, list_replies
@@ -49,8 +49,8 @@ def test_every_feature_means_what_it_says():
             if math.comb(len(slow.pool), slow.held) > 600:
                 continue
             for move, row in zip(view.legal_moves(), features(view), strict=True):
-                expected, fields = slow.of_move(move), row.view(WIDE_FEATURES)[0]
-                assert expected.keys() == set(WIDE_FEATURES.names)
+                expected, fields = slow.of_move(move), row.view(EXTENDED_FEATURES)[0]
+                assert expected.keys() == set(EXTENDED_FEATURES.names)
                 for name, value in expected.items():
                     found = np.ravel(fields[name].tolist())
                     assert found == pytest.approx(np.ravel(value) * 1.0, abs=1e-5), (
@@ -65,13 +65,13 @@ def test_every_feature_means_what_it_says():
 def test_the_kernel_for_the_classic_game_gives_the_same_bits():
     for rules in (rules for rules in EVERY_RULE if rules.is_classic):
         views = Views.of([game.view() for game in positions(rules, 2)])
-        wide = views.with_width(True).legal_moves().features()
+        wide = views.with_encoding(True).legal_moves().features()
         assert views.legal_moves().features().tobytes() == wide[:, :FEATURE_COUNT].tobytes()
 
 
 def test_narrow_rows_of_another_game_follow_its_own_rules():
     views = Views.of([game.view() for game in positions(Rules(variant="escoba"), 1)])
-    narrow = views.with_width(False).legal_moves().features()
+    narrow = views.with_encoding(False).legal_moves().features()
     assert np.array_equal(narrow, views.legal_moves().features()[:, :FEATURE_COUNT])
 
 
