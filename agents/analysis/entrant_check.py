@@ -70,7 +70,7 @@ def check_entrant(
         played = [checker.play(first, 0)]
         first.seconds.clear()  # The first game may have had to load or compile something.
         played += [checker.play(first, deck) for deck in (1, 0)]
-        trials = [first, checker.crowd(Trial("crowded tables", rules))]
+        trials = [first, checker.ask_in_turn(Trial("crowded tables", rules))]
         for title, variation in _VARIATIONS.items():
             if varied := _varied(rules, given, *variation):
                 trials.append(Trial(title, varied))
@@ -119,7 +119,7 @@ class _Checker:
             trial.fault = trial.fault or fault._replace(message=f"at the end: {fault.message}")
         return made
 
-    def crowd(self, trial: Trial) -> Trial:
+    def ask_in_turn(self, trial: Trial) -> Trial:
         for number, view in enumerate(self._crowded_views(trial)):
             if not self._ask(trial, [view], np.array([number]), None):
                 break
@@ -131,7 +131,7 @@ class _Checker:
         return trial
 
     def _crowded_views(self, trial: Trial) -> list[View]:
-        found = [*_views_of_hoarders(trial.rules, self._seed)] if self._is_ready(trial) else []
+        found = [*_views_with_most_moves(trial.rules, self._seed)] if self._is_ready(trial) else []
         sizes = (lambda view: len(view.legal_moves()), lambda view: len(view.table))
         largest = (heapq.nlargest(_CROWDED_VIEWS, found, key=size) for size in sizes)
         return [*dict.fromkeys(itertools.chain(*largest))]
@@ -161,7 +161,7 @@ class _Checker:
         return None if trial.fault else answers
 
 
-def _views_of_hoarders(rules: Rules, seed: int) -> Iterator[View]:
+def _views_with_most_moves(rules: Rules, seed: int) -> Iterator[View]:
     """Each turn's view with the most moves, in games where all capture as little as they can."""
     tables = Tables(rules, _CROWDED_GAMES, seed, autoreset=False)
     for _ in range(rules.turns):

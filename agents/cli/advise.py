@@ -9,7 +9,7 @@ import numpy as np
 
 from agents.cli import flags, terminal
 from agents.display.status import Status
-from agents.interactive.advice import advice_on, figures_of, mean_advice
+from agents.interactive.advice import advice_on, mean_advice, move_fields
 from agents.interactive.position import Position
 from agents.players.base.value_player import kernels_to_play
 from agents.players.loading import load_player
@@ -63,7 +63,7 @@ def run(arguments: Sequence[str]) -> None:
         with blaming(f"{options.adviser} gave no advice"):
             advice = mean_advice([advice_on(adviser, view, rng, None) for view in views])
     if options.json:
-        moves = [{"move": str(move), **figures_of(advice, move, x)} for move, x in advice.ranking]
+        moves = [{"move": str(move), **move_fields(advice, move, x)} for move, x in advice.ranking]
         print(json.dumps({"moves": moves, "unit": advice.unit, "unlisted": unlisted}))
         return
     terminal.print_advice(advice)

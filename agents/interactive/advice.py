@@ -17,7 +17,7 @@ from osprey_env.core.players.player import Player, views_to_move
 from osprey_env.core.players.traits import EXPECTED_SCORE
 from osprey_env.core.seeds import derive_keys, draw_key
 
-_ASKINGS = 32  # An agent with neither values nor probabilities is asked this often.
+_SAMPLES = 32  # An agent with neither values nor probabilities is asked this often.
 MEANINGS = {  # These explain each unit to a person.
     EXPECTED_SCORE: "The share of the win that the move leads to, from 0 to 1.",
     "probability": "How strongly the agent prefers the move. The figures add up to 1.",
@@ -27,7 +27,7 @@ MEANINGS = {  # These explain each unit to a person.
     "net worth": "The worth won, minus the likely reply, plus a follow-up. A point is worth 5.",
     "score": "The agent's own figure for the move. Higher is better.",
     "pick": "The agent was asked once, and chose the move that has 1.",
-    "share of picks": f"How often the agent chose the move when it was asked {_ASKINGS} times.",
+    "share of picks": f"How often the agent chose the move when it was asked {_SAMPLES} times.",
 }
 
 
@@ -52,7 +52,7 @@ def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
 
 
 def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move | None) -> Advice:
-    """Like `advise`. If a move was `played` here, even a search gives it a figure."""
+    """Like `advise`. If a move was `played` here, even a search gives it a value."""
     views = views_to_move(view)
     player.check_rules(view.rules)
     moves, key = views.legal_moves(), draw_key(rng)
@@ -62,7 +62,7 @@ def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move
     elif player.traits.has_policy:
         values, unit = player.policy(views, moves), "probability"
     else:
-        values, unit = _by_asking(player, view, derive_keys(key, np.arange(_ASKINGS)))
+        values, unit = _by_asking(player, view, derive_keys(key, np.arange(_SAMPLES)))
     ranking = _ranked({moves[row]: value for row, value in enumerate(values.tolist())})
     if unit == EXPECTED_SCORE:  # A search also rewards the margin, which can take it past 1.
         ranking = [(move, float(np.clip(value, 0, 1))) for move, value in ranking]
@@ -89,12 +89,12 @@ def mean_advice(opinions: Sequence[Advice]) -> Advice:
     """The mean of several opinions on the same moves, over those that searched each."""
     if len(opinions) == 1:
         return opinions[0]
-    figures: dict[Move, list[float]] = {move: [] for move, _ in opinions[0].ranking}
-    for move, figure in (pair for opinion in opinions for pair in opinion.ranking):
-        figures[move] += [] if math.isnan(figure) else [figure]
-    means = {move: statistics.fmean(found or [math.nan]) for move, found in figures.items()}
+    values: dict[Move, list[float]] = {move: [] for move, _ in opinions[0].ranking}
+    for move, value in (pair for opinion in opinions for pair in opinion.ranking):
+        values[move] += [] if math.isnan(value) else [value]
+    means = {move: statistics.fmean(found or [math.nan]) for move, found in values.items()}
     policies = [each.probabilities for each in opinions if each.probabilities]
-    policy = {m: statistics.fmean(p[m] for p in policies) for m in figures} if policies else None
+    policy = {m: statistics.fmean(p[m] for p in policies) for m in values} if policies else None
     return Advice(_ranked(means), opinions[0].unit, policy)
 
 
@@ -103,12 +103,12 @@ def _ranked(values: dict[Move, float]) -> list[tuple[Move, float]]:
     return [(move, values[move]) for move in order]
 
 
-def figures_of(advice: Advice, move: Move, estimate: float) -> dict[str, float | None]:
+def move_fields(advice: Advice, move: Move, estimate: float) -> dict[str, float | None]:
     """One move of the advice, as JSON values."""
     shares = advice.probabilities
     return {"estimate": or_none(estimate)} | ({"probability": shares[move]} if shares else {})
 
 
-def or_none(figure: float) -> float | None:
-    """A figure as JSON can hold it."""
-    return None if math.isnan(figure) else figure
+def or_none(value: float) -> float | None:
+    """A value as JSON can hold it."""
+    return None if math.isnan(value) else value

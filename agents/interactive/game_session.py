@@ -52,16 +52,16 @@ class GameSession:
         self._dispatcher = Dispatcher([player or RandomAgent() for player in self.players])
         for name, player in zip(names, self._dispatcher.players, strict=True):
             player.check_rules(rules, name)
-        singles = [
-            _single_at(seat, names[seat], player, rules) if player else None
+        movers = [
+            _mover_at(seat, names[seat], player, rules) if player else None
             for seat, player in enumerate(self.players)
         ]
         self._agents = tuple(
             SeatAgent(each.name, each.name, each.player.identity.weights_hash) if each else None
-            for each in singles
+            for each in movers
         )
-        self.names = told_apart([each.name if each else PERSON for each in singles])
-        self.walkthrough = Walkthrough(self.names, singles)
+        self.names = told_apart([each.name if each else PERSON for each in movers])
+        self.walkthrough = Walkthrough(self.names, movers)
         self.walkthrough.add(self.game, None, tell_opening(self.game, self.names))
         self._rng = np.random.default_rng(seed_for(seed, "other seats"))
 
@@ -122,7 +122,7 @@ class GameSession:
         return lines
 
 
-def _single_at(seat: int, name: str, player: Player, rules: Rules) -> Mover:
+def _mover_at(seat: int, name: str, player: Player, rules: Rules) -> Mover:
     member = member_at(player, rules, seat)
     return Mover(name if member is player else member.identity.source or name, member)
 

@@ -15,7 +15,7 @@ from agents.analysis.game_index import RESULTS, Filter
 from agents.arena.results.saved_games import holds_results
 from agents.web import payloads
 from agents.web.lobby import LiveGame, Lobby, Refusal
-from agents.web.payloads import Payload, Showing
+from agents.web.payloads import Payload, ShownGame
 from agents.web.request_checks import RequestChecks, refuse
 from agents.web.reviewing import review_routes
 from osprey_env.core.one_game.move import Move
@@ -89,11 +89,11 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
 def _record_routes(lobby: Lobby) -> APIRouter:
     routes = APIRouter()
 
-    def of_file(file: int, number: int) -> Showing:
+    def of_file(file: int, number: int) -> ShownGame:
         snapshot = lobby.file(file)
         walkthrough, identity = snapshot.game(number)
         title = f"Game {number} of {printable(str(snapshot.path))}. "
-        return Showing(walkthrough, lobby.agents, title=title, identity=identity)
+        return ShownGame(walkthrough, lobby.agents, title=title, identity=identity)
 
     @routes.get("/files/{file}")
     def game_index(
@@ -130,8 +130,8 @@ def _record_routes(lobby: Lobby) -> APIRouter:
 def _game_routes(lobby: Lobby) -> APIRouter:
     routes = APIRouter()
 
-    def of_game(key: str) -> Showing:
-        return payloads.showing_of(lobby.live_game(key), lobby)
+    def of_game(key: str) -> ShownGame:
+        return payloads.shown_game_of(lobby.live_game(key), lobby)
 
     routes.include_router(review_routes(of_game), prefix="/{key}")
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
-from agents.interactive.advice import MEANINGS, Advice, figures_of, or_none
+from agents.interactive.advice import MEANINGS, Advice, move_fields, or_none
 from agents.interactive.walkthrough import Verdict, Walkthrough
 from agents.web.advisers import advisers_on, usual_adviser, warning_of
 from agents.web.lobby import LiveGame, Lobby
@@ -52,7 +52,7 @@ def _settings_of(rules: Rules) -> Payload:
     return vars(rules) | {"cards": rules.house_rules.get("cards")}
 
 
-class Showing(NamedTuple):
+class ShownGame(NamedTuple):
     """A game as a browser may see it. `person` is the seat of whoever plays it there."""
 
     walkthrough: Walkthrough
@@ -72,9 +72,9 @@ class Showing(NamedTuple):
         return None if self.walkthrough.steps[-1].game.is_over else self.person
 
 
-def of_step(showing: Showing, step: int | None = None) -> Payload:
+def of_step(shown: ShownGame, step: int | None = None) -> Payload:
     """The scene after `step` moves. By default it is the latest."""
-    walkthrough, viewer = showing.walkthrough, showing.viewer
+    walkthrough, viewer = shown.walkthrough, shown.viewer
     last = len(walkthrough.steps) - 1
     step = last if step is None else step
     game, move, lines, _ = walkthrough.steps[step]
@@ -82,7 +82,7 @@ def of_step(showing: Showing, step: int | None = None) -> Payload:
     moves = position.legal_moves() if viewer is not None and step == last else []
     following = walkthrough.steps[step + 1].move if step < last else None
     return {
-        "headline": showing.title
+        "headline": shown.title
         + (f"{tell_winners(game, names)}." if game.is_over else headline(position)),
         "rules": _settings_of(position.rules),
         "table": _names(position.table),
@@ -93,31 +93,31 @@ def of_step(showing: Showing, step: int | None = None) -> Payload:
         "step": step,
         "steps": last,
         "is_over": position.is_over,
-        "is_live": showing.is_live,
-        "is_in_play": showing.is_live and not walkthrough.steps[last].game.is_over,
-        "person": showing.person,
-        "last": move and _last_move(showing, step - 1, move),
-        "notes": _notes(showing, step),
+        "is_live": shown.is_live,
+        "is_in_play": shown.is_live and not walkthrough.steps[last].game.is_over,
+        "person": shown.person,
+        "last": move and _last_move(shown, step - 1, move),
+        "notes": _notes(shown, step),
         "played": following and str(following),
         "moves": [*map(_move, moves)],
         "why_not": _why_not(moves),
-        "identity": showing.identity,
-        **_agents(showing, position.rules),
+        "identity": shown.identity,
+        **_agents(shown, position.rules),
     }
 
 
 def of_live_game(live: LiveGame, lobby: Lobby) -> Payload:
-    return of_step(showing_of(live, lobby))
+    return of_step(shown_game_of(live, lobby))
 
 
-def showing_of(live: LiveGame, lobby: Lobby) -> Showing:
-    return Showing(live.session.walkthrough, lobby.agents, live.person, is_live=True)
+def shown_game_of(live: LiveGame, lobby: Lobby) -> ShownGame:
+    return ShownGame(live.session.walkthrough, lobby.agents, live.person, is_live=True)
 
 
 def of_advice(advice: Advice, played: Move | None = None) -> Payload:
     """The best few moves, and the one `played` wherever it ranks."""
     ranking = [
-        {**_move(move), **figures_of(advice, move, estimate)}
+        {**_move(move), **move_fields(advice, move, estimate)}
         for place, (move, estimate) in enumerate(advice.ranking)
         if place < _ADVISED_MOVES or move == played
     ]
@@ -136,10 +136,10 @@ def of_verdict(walkthrough: Walkthrough, step: int, verdict: Verdict) -> Payload
     return values | {"step": step + 1, "seat": game.seat, "move": str(move)}
 
 
-def _agents(showing: Showing, rules: Rules) -> Payload:
+def _agents(shown: ShownGame, rules: Rules) -> Payload:
     """The advisers to choose from, and the warnings about them and about the seats' agents."""
-    walkthrough = showing.walkthrough
-    advisers = advisers_on(walkthrough, showing.offered)
+    walkthrough = shown.walkthrough
+    advisers = advisers_on(walkthrough, shown.offered)
     warnings = (warning_of(*mover, rules) for mover in walkthrough.movers if mover)
     return {
         "advisers": [
@@ -165,33 +165,33 @@ def _seat(seat: Seat) -> Payload:
     }
 
 
-def _last_move(showing: Showing, step: int, move: Move) -> Payload:
+def _last_move(shown: ShownGame, step: int, move: Move) -> Payload:
     """Describe the move made after `step`, with the mover's hand if the viewer may see that."""
-    before = showing.walkthrough.steps[step].game
+    before = shown.walkthrough.steps[step].game
     told = _move(move) | {"seat": before.seat, "table": _names(before.table)}
-    if showing.viewer not in (None, before.seat):
+    if shown.viewer not in (None, before.seat):
         return told
     return told | {
         "hand": _names(before.view().hand),
-        "has_own_ranking": showing.walkthrough.movers[before.seat] is not None,
-        "doubt": showing.walkthrough.doubts[before.seat],
+        "has_own_ranking": shown.walkthrough.movers[before.seat] is not None,
+        "doubt": shown.walkthrough.doubts[before.seat],
     }
 
 
-def _notes(showing: Showing, step: int) -> list[Payload]:
+def _notes(shown: ShownGame, step: int) -> list[Payload]:
     """What was said with the move that led to `step`, and with a forfeit there.
 
     A note may name hidden cards, so a person at the table sees none until the game is over.
     """
-    walkthrough = showing.walkthrough
+    walkthrough = shown.walkthrough
     is_forfeit = walkthrough.steps[step].game.forfeiter is not None
-    shown = [] if showing.viewer is not None else [step - 1, *[step] * is_forfeit]
+    steps = [] if shown.viewer is not None else [step - 1, *[step] * is_forfeit]
     return [
         {
             "name": walkthrough.names[walkthrough.steps[each].game.seat],
             "text": walkthrough.notes[each],
         }
-        for each in shown
+        for each in steps
         if each in walkthrough.notes
     ]
 

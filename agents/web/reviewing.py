@@ -11,7 +11,7 @@ from agents.interactive.walkthrough import FORECASTER
 from agents.web import payloads
 from agents.web.advisers import warning_of
 from agents.web.lobby import Refusal
-from agents.web.payloads import Payload, Showing
+from agents.web.payloads import Payload, ShownGame
 from osprey_env.core.players.player import Player
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError
@@ -19,32 +19,32 @@ from osprey_env.support.errors import OspreyError
 _VERDICT_SECONDS = 0.3  # A request ends after this long, so that the page can show progress.
 
 
-def review_routes(find: Callable[..., Showing]) -> APIRouter:
+def review_routes(find: Callable[..., ShownGame]) -> APIRouter:
     """Make the routes. `find` looks the game up from the path parameters in their prefix."""
     routes = APIRouter()
     from_prefix = Depends(find)
 
     @routes.get("/scenes/{step}")
-    def scene(showing: Annotated[Showing, from_prefix], step: int) -> Payload:
-        return payloads.of_step(showing, _checked_step(showing, step))
+    def scene(shown: Annotated[ShownGame, from_prefix], step: int) -> Payload:
+        return payloads.of_step(shown, _checked_step(shown, step))
 
     @routes.get("/rankings/{step}")
     def ranking(
-        showing: Annotated[Showing, from_prefix], step: int, adviser: str | None = None
+        shown: Annotated[ShownGame, from_prefix], step: int, adviser: str | None = None
     ) -> Payload:
         """Rank the legal moves after `step`. With no adviser, the agent to move ranks them."""
-        return _ranking_at(showing, _checked_step(showing, step), adviser)
+        return _ranking_at(shown, _checked_step(shown, step), adviser)
 
     @routes.get("/verdicts/{first}")
-    def verdicts(showing: Annotated[Showing, from_prefix], first: int, adviser: str) -> Payload:
+    def verdicts(shown: Annotated[ShownGame, from_prefix], first: int, adviser: str) -> Payload:
         """Judge a few moves, starting with the one after step `first`."""
-        walkthrough, agent, found, unit = showing.walkthrough, showing.adviser(adviser), [], {}
-        if showing.viewer is not None:
+        walkthrough, agent, found, unit = shown.walkthrough, shown.adviser(adviser), [], {}
+        if shown.viewer is not None:
             raise Refusal(409, "a review shows every hand, so it waits for the game's end")
-        step, deadline = _checked_step(showing, first), time.monotonic() + _VERDICT_SECONDS
+        step, deadline = _checked_step(shown, first), time.monotonic() + _VERDICT_SECONDS
         while step < len(walkthrough.steps) - 1 and (step == first or time.monotonic() < deadline):
             if move := walkthrough.steps[step + 1].move:
-                advice = _advice(showing, step, adviser, agent)
+                advice = _advice(shown, step, adviser, agent)
                 found.append(
                     payloads.of_verdict(walkthrough, step, walkthrough.verdict(step, move, advice))
                 )
@@ -58,27 +58,27 @@ def review_routes(find: Callable[..., Showing]) -> APIRouter:
     return routes
 
 
-def _checked_step(showing: Showing, step: int) -> int:
-    return whole_number("step", step, 0, len(showing.walkthrough.steps) - 1)
+def _checked_step(shown: ShownGame, step: int) -> int:
+    return whole_number("step", step, 0, len(shown.walkthrough.steps) - 1)
 
 
-def _ranking_at(showing: Showing, step: int, adviser: str | None) -> Payload:
-    walkthrough = showing.walkthrough
+def _ranking_at(shown: ShownGame, step: int, adviser: str | None) -> Payload:
+    walkthrough = shown.walkthrough
     game, following = walkthrough.steps[step].game, walkthrough.steps[step + 1 : step + 2]
-    if game.is_over or showing.viewer not in (None, game.seat):
+    if game.is_over or shown.viewer not in (None, game.seat):
         raise Refusal(409, "it is not your turn")
     mover = (found := walkthrough.movers[game.seat]) and found.player
-    agent = mover if adviser is None else showing.adviser(adviser)
+    agent = mover if adviser is None else shown.adviser(adviser)
     if agent is None:
         raise Refusal(404, "no agent on offer has that seat")
-    advice = _advice(showing, step, adviser or walkthrough.names[game.seat], agent)
+    advice = _advice(shown, step, adviser or walkthrough.names[game.seat], agent)
     played = following[0].move if following else None
     return payloads.of_advice(advice, played) | {"is_own": agent is mover}
 
 
-def _advice(showing: Showing, step: int, name: str, agent: Player) -> Advice:
+def _advice(shown: ShownGame, step: int, name: str, agent: Player) -> Advice:
     try:
-        return showing.walkthrough.advice(step, agent)
+        return shown.walkthrough.advice(step, agent)
     except (Exception, SystemExit) as error:
         if isinstance(error, OspreyError) and not agent.traits.runs_user_code:
             raise Refusal(502, f"{name} gave no advice: {error}") from None

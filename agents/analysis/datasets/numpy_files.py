@@ -36,19 +36,19 @@ def write_npz(
     with (
         writing(path, DATASET, overwrite=overwrite) as file,
         draft_beside(path) as draft,
-        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as cache,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
 
         def open_file(name: str) -> IO[bytes]:
             if name == _LARGEST:
-                return cache.open(name, "w", force_zip64=True)
+                return archive.open(name, "w", force_zip64=True)
             return (draft / name).open("wb")
 
         _write_arrays(open_file, parts, collection)
         for waiting in sorted(draft.iterdir()):
             with (
                 waiting.open("rb") as source,
-                cache.open(waiting.name, "w", force_zip64=True) as member,
+                archive.open(waiting.name, "w", force_zip64=True) as member,
             ):
                 shutil.copyfileobj(source, member)
 

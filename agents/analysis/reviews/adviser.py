@@ -1,4 +1,4 @@
-"""Asking an adviser for its figures, here or on workers, unless the archive already has them."""
+"""Asking an adviser for its move values, here or on workers, unless the archive already has them."""
 
 import functools
 import importlib.metadata
@@ -56,24 +56,26 @@ class Adviser:
             sent = packed(source if isinstance(source, str | os.PathLike) else player)
             self._work = functools.partial(_search_on_worker, sent, key)
 
-    def figures(self, questions: Iterable[Question]) -> Iterator[tuple[Question, np.ndarray]]:
+    def move_values(self, questions: Iterable[Question]) -> Iterator[tuple[Question, np.ndarray]]:
         """Yield each question with its expected scores, by search and legal move.
 
         A move that the adviser passed over has NaN. The move that was played never does.
         """
-        jobs, again = itertools.tee(map(self._with_kept, _in_jobs(questions)))
+        jobs, again = itertools.tee(map(self._with_cached, _in_jobs(questions)))
         missing = ([each for each in job if each.topic not in kept] for job, kept in again)
         for (job, kept), new in zip(jobs, self._pool.map(self._work, missing), strict=True):
             self._cache.add(self.key, new)
             known = kept | new
             yield from ((question, known[question.topic]) for question in job)
 
-    def _with_kept(self, job: list[Question]) -> tuple[list[Question], dict[Topic, np.ndarray]]:
+    def _with_cached(self, job: list[Question]) -> tuple[list[Question], dict[Topic, np.ndarray]]:
         kept: dict[Topic, np.ndarray] = {}
         for question in job:
             kept |= self._cache.opinions(self.key, question.topic.game)
-            figures = kept.get(question.topic)
-            if figures is not None and figures.shape[1] != len(question.views.legal_moves()):
+            move_values = kept.get(question.topic)
+            if move_values is not None and move_values.shape[1] != len(
+                question.views.legal_moves()
+            ):
                 raise self._cache.damaged()
         return job, kept
 
@@ -96,7 +98,7 @@ def _search(player: Player, key: int, questions: Sequence[Question]) -> dict[Top
         numbers, rows = np.divmod(np.arange(topic.searches * len(views)), len(views))
         seeds = derive_keys(derive_keys(key, views.hashes())[rows], topic.searches + numbers)
         values = player.values(views.take(rows), seeds, played[rows])
-        # A search also rewards the margin, which can take its figure past 0 or 1.
+        # A search also rewards the margin, which can take its value past 0 or 1.
         opinions[topic] = values.clip(0, 1).reshape(topic.searches, -1)
     return opinions
 

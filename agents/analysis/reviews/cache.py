@@ -86,16 +86,18 @@ class ReviewCache:
         self._db.close()
 
     def opinions(self, adviser: str, game: str) -> dict[Topic, np.ndarray]:
-        """All that is kept on a game: for each topic, the figures by search and legal move."""
+        """All that is kept on a game: for each topic, the move values by search and legal move."""
         query = "SELECT move, searches, figures FROM opinions WHERE adviser = ? AND game = ?"
         with self._errors("read"):
             return {
-                Topic(game, move, searches): np.frombuffer(figures, "<f8").reshape(searches, -1)
-                for move, searches, figures in self._db.execute(query, (adviser, game))
+                Topic(game, move, searches): np.frombuffer(move_values, "<f8").reshape(searches, -1)
+                for move, searches, move_values in self._db.execute(query, (adviser, game))
             }
 
     def add(self, adviser: str, opinions: dict[Topic, np.ndarray]) -> None:
-        rows = [(adviser, *topic, _bytes_of(figures)) for topic, figures in opinions.items()]
+        rows = [
+            (adviser, *topic, _bytes_of(move_values)) for topic, move_values in opinions.items()
+        ]
         with database_errors(self.path, "write"), self._db:
             self._db.executemany("INSERT OR REPLACE INTO opinions VALUES (?, ?, ?, ?, ?)", rows)
 
@@ -135,5 +137,5 @@ def _create_tables(path: Path) -> None:
             db.execute("INSERT INTO archive VALUES (?)", [description])
 
 
-def _bytes_of(figures: np.ndarray) -> bytes:
-    return figures.astype("<f8").tobytes()
+def _bytes_of(move_values: np.ndarray) -> bytes:
+    return move_values.astype("<f8").tobytes()

@@ -1,4 +1,4 @@
-"""A review's figures on one game, as an adviser that has no need to search."""
+"""A review's move values on one game, as an adviser that has no need to search."""
 
 import numpy as np
 
@@ -17,12 +17,12 @@ class CachedAdviser(Player):
 
     traits = Traits(unit=EXPECTED_SCORE)
 
-    def __init__(self, figures: dict[View, np.ndarray], warning: str | None) -> None:
-        self._figures, self._warning = figures, warning
+    def __init__(self, move_values: dict[View, np.ndarray], warning: str | None) -> None:
+        self._move_values, self._warning = move_values, warning
 
     @classmethod
     def on(cls, record: Record, cache: ReviewCache, review: Latest) -> "CachedAdviser | None":
-        """None if the game was not reviewed. Each move has the figures of its hardest search."""
+        """None if the game was not reviewed. Each move has the move values of its hardest search."""
         whole, views, _ = question_on(record)
         opinions = cache.opinions(review.adviser, whole.game)
         if whole not in opinions:
@@ -38,7 +38,7 @@ class CachedAdviser(Player):
     def values(
         self, views: Views, seeds: np.ndarray, required: np.ndarray | None = None
     ) -> np.ndarray:
-        return np.concatenate([self._figures[view] for view in views])
+        return np.concatenate([self._move_values[view] for view in views])
 
     def check_rules(
         self, rules: Rules, name: str | None = None, *, dry_run: bool = False

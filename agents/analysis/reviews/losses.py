@@ -48,24 +48,24 @@ class BlunderCandidate(NamedTuple):
 
 
 class LossTable:
-    """Games are added in order. After `close`, the suspects in `choices` can be judged again."""
+    """Games are added in order. After `close`, the candidates in `choices` can be judged again."""
 
-    def __init__(self, suspects_kept: int) -> None:
+    def __init__(self, candidates_kept: int) -> None:
         self.entrants: dict[str, int] = {}
         self.appearances: list[Appearance] = []
         self.choices = np.empty(0, CHOICE)
-        self._parts, self._rows, self._suspects_kept = [self.choices], 0, suspects_kept
+        self._parts, self._rows, self._candidates_kept = [self.choices], 0, candidates_kept
         self._decks: dict[bytes, int] = {}
-        # A mistake that recurs in the same view is a suspect only once.
-        self._suspects: dict[int, dict[tuple[View, int], BlunderCandidate]] = (
+        # A mistake that recurs in the same view is a candidate only once.
+        self._candidates: dict[int, dict[tuple[View, int], BlunderCandidate]] = (
             collections.defaultdict(dict)
         )
 
-    def add(self, number: int, record: Record, question: Question, figures: np.ndarray) -> None:
-        """Enter a game, with the figures of one search of each of its moves."""
+    def add(self, number: int, record: Record, question: Question, move_values: np.ndarray) -> None:
+        """Enter a game, with the move values of one search of each of its moves."""
         states, moves = question.views.states, question.views.legal_moves()
-        best = moves.offsets[:-1] + moves.best(np.nan_to_num(figures[0], nan=-1))
-        losses = figures[0, best] - figures[0, moves.certain(question.played) > 0]
+        best = moves.offsets[:-1] + moves.best(np.nan_to_num(move_values[0], nan=-1))
+        losses = move_values[0, best] - move_values[0, moves.certain(question.played) > 0]
         losses *= losses >= _LEAST_LOSS
         (turns,) = np.nonzero(np.diff(moves.offsets) > 1)
         seats, rows = states["seat"][turns], np.zeros(len(turns), CHOICE)
@@ -80,7 +80,7 @@ class LossTable:
         rows["loss"] = rows["first_loss"] = losses[turns]
         for place in np.flatnonzero(rows["loss"] > 0).tolist():
             view, row = question.views[turns.item(place)], rows[place]
-            self._suspect(
+            self._add_candidate(
                 row, BlunderCandidate(self._rows + place, question.topic.game, view, row["loss"])
             )
         self._parts.append(rows)
@@ -89,25 +89,25 @@ class LossTable:
     def close(self) -> None:
         self.choices, self._parts = np.concatenate(self._parts), []
 
-    def worst_suspects(self, count: int) -> list[BlunderCandidate]:
-        """Keep only the `count` suspects of each entrant whose losses are now the greatest."""
+    def worst_candidates(self, count: int) -> list[BlunderCandidate]:
+        """Keep only the `count` candidates of each entrant whose losses are now the greatest."""
         losses = self.choices["loss"]
-        for entrant, own in self._suspects.items():
+        for entrant, own in self._candidates.items():
             worst = heapq.nlargest(count, own, key=lambda key: losses[own[key].row])
-            self._suspects[entrant] = {key: own[key] for key in worst if losses[own[key].row] > 0}
-        return [each for own in self._suspects.values() for each in own.values()]
+            self._candidates[entrant] = {key: own[key] for key in worst if losses[own[key].row] > 0}
+        return [each for own in self._candidates.values() for each in own.values()]
 
-    def question_on(self, suspect: BlunderCandidate, searches: int) -> Question:
-        choice = self.choices[suspect.row : suspect.row + 1]
-        topic = Topic(suspect.game, choice["number"].item(), searches)
-        return Question(topic, Views.of([suspect.view]), choice["played"].copy())
+    def question_on(self, candidate: BlunderCandidate, searches: int) -> Question:
+        choice = self.choices[candidate.row : candidate.row + 1]
+        topic = Topic(candidate.game, choice["number"].item(), searches)
+        return Question(topic, Views.of([candidate.view]), choice["played"].copy())
 
     def judge_again(
-        self, suspect: BlunderCandidate, question: Question, figures: np.ndarray
+        self, candidate: BlunderCandidate, question: Question, move_values: np.ndarray
     ) -> None:
-        """Replace a suspect's loss by the mean of these new searches, with its standard error."""
-        codes, choice = question.views.legal_moves().codes, self.choices[suspect.row]
-        gains = figures - figures[:, codes == choice["played"]]
+        """Replace a candidate's loss by the mean of these new searches, with its standard error."""
+        codes, choice = question.views.legal_moves().codes, self.choices[candidate.row]
+        gains = move_values - move_values[:, codes == choice["played"]]
         gains = np.where(gains.mean(axis=0) >= _LEAST_LOSS, gains, 0)
         best = gains.mean(axis=0).argmax()
         choice["loss"], choice["searches"] = gains[:, best].mean(), len(gains)
@@ -135,9 +135,11 @@ class LossTable:
         self.appearances += own
         return np.array(seats)
 
-    def _suspect(self, choice: np.void, suspect: BlunderCandidate) -> None:
-        own = self._suspects[choice["entrant"]]
-        own.setdefault((suspect.view, choice["played"]), suspect)
-        if len(own) > 2 * self._suspects_kept:
-            worst = heapq.nlargest(self._suspects_kept, own.items(), key=lambda pair: pair[1].loss)
-            self._suspects[choice["entrant"]] = dict(worst)
+    def _add_candidate(self, choice: np.void, candidate: BlunderCandidate) -> None:
+        own = self._candidates[choice["entrant"]]
+        own.setdefault((candidate.view, choice["played"]), candidate)
+        if len(own) > 2 * self._candidates_kept:
+            worst = heapq.nlargest(
+                self._candidates_kept, own.items(), key=lambda pair: pair[1].loss
+            )
+            self._candidates[choice["entrant"]] = dict(worst)

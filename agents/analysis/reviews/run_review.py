@@ -45,7 +45,7 @@ def review(
 
     Args:
         path: A tournament's results, or a file of records.
-        adviser: An agent whose figures are expected scores: `champion`, or a solution.
+        adviser: An agent whose move_values are expected scores: `champion`, or a solution.
         games: How many of the file's first games to review. By default, all.
         seed: Seeds the adviser's searches.
         workers: How many local processes search.
@@ -83,7 +83,7 @@ def review(
     left_out = counts.total() - len({each.game for each in loss_table.appearances})
     scope = Scope(str(path), name, player.identity.weights_hash, seed, left_out, caveats)
     return Review(
-        scope, loss_table, [each.row for each in loss_table.worst_suspects(_WORST_LISTED)]
+        scope, loss_table, [each.row for each in loss_table.worst_candidates(_WORST_LISTED)]
     )
 
 
@@ -94,7 +94,7 @@ def _is_played_out(record: Record) -> bool:
 def _judged(
     path: Path, count: int, adviser: Adviser, tell: Callable[[int, int], None]
 ) -> LossTable:
-    loss_table = LossTable(suspects_kept=_SECOND_LOOKS[0][0])
+    loss_table = LossTable(candidates_kept=_SECOND_LOOKS[0][0])
 
     def work_of(looks: Iterable[tuple[int, int]]) -> int:
         searches = sum(moves * each for moves, each in looks) * len(loss_table.entrants)
@@ -102,17 +102,20 @@ def _judged(
 
     numbered = zip(range(count), saved_games(path), strict=False)
     games, again = itertools.tee(each for each in numbered if _is_played_out(each[1]))
-    answers = adviser.figures(question_on(record) for _, record in again)
+    answers = adviser.move_values(question_on(record) for _, record in again)
     for (number, record), answer in zip(games, answers, strict=True):
         loss_table.add(number, record, *answer)
         tell(number + 1, count + work_of(_SECOND_LOOKS))
     loss_table.close()
     total = count + work_of(_SECOND_LOOKS)
     for step, (moves, searches) in enumerate(_SECOND_LOOKS):
-        suspects, start = loss_table.worst_suspects(moves), count + work_of(_SECOND_LOOKS[:step])
-        answers = adviser.figures(loss_table.question_on(each, searches) for each in suspects)
-        for done, (suspect, answer) in enumerate(zip(suspects, answers, strict=True)):
-            loss_table.judge_again(suspect, *answer)
+        candidates, start = (
+            loss_table.worst_candidates(moves),
+            count + work_of(_SECOND_LOOKS[:step]),
+        )
+        answers = adviser.move_values(loss_table.question_on(each, searches) for each in candidates)
+        for done, (candidate, answer) in enumerate(zip(candidates, answers, strict=True)):
+            loss_table.judge_again(candidate, *answer)
             tell(start + done * searches // _SEARCHES_IN_A_GAME, total)
     tell(total, total)
     return loss_table

@@ -22,7 +22,7 @@ AnyNetwork: TypeAlias = "Network | ModuleNetwork"
 
 AGENT_VERSION = 3
 _SHIPPED = Path(__file__).resolve().parent / "weights"
-_FEATURES_VERSIONS = 1, 2  # The first is for classic features, and the second for wide ones.
+_FEATURES_VERSIONS = 1, 2  # These stand for the classic features, and the extended ones.
 
 
 def save_network(path: Path, network: AnyNetwork, steps: int, reward: str | None) -> None:

@@ -27,7 +27,7 @@ from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
 
-# Each kind of network has these numbers of inputs, classic and wide, and this many outputs.
+# Each kind of network has these numbers of inputs, classic and extended, and this many outputs.
 _INPUTS_AND_OUTPUTS = {
     "scorer": (FEATURE_COUNTS, 2),
     "mlp": ([ACTION_COUNT + size for size in OBSERVATION_SIZES], ACTION_COUNT),
@@ -69,7 +69,7 @@ class Network:
         )
 
     def extended(self) -> "Network":
-        """Return a network that takes the wide inputs, and ignores those that this one lacks."""
+        """Return a network that takes the extended inputs, and ignores those that this one lacks."""
         (weight, bias), *later = self.layers
         first = np.pad(
             weight, ((0, 0), (0, _INPUTS_AND_OUTPUTS[self.kind][0][True] - weight.shape[1]))

@@ -50,7 +50,7 @@ class PretrainedPlayer(ValuePlayer):
         return read_pretrained(rules.variant if has_own else self.networks[rules != CLASSIC])
 
     def fitted(self, views: Views) -> Views:
-        """Its kernels read any width, and `_by_network` meets the rules as it groups the views."""
+        """Its kernels read any width, and `_by_network` checks the rules as it groups the views."""
         return views
 
     def _by_network(self, choices: Choices) -> Iterator[tuple[Choices, Packed]]:

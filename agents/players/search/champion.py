@@ -28,7 +28,7 @@ from agents.players.search.network_playouts import (
     SearchContext,
     begin_search,
     likelihood,
-    new_guide,
+    new_context,
     play_out,
     work_done,
 )
@@ -103,7 +103,7 @@ class Champion(PretrainedPlayer):
     def evaluate(self, choices: Choices) -> None:
         world_counts = empty_world_counts(choices.views)
         for part, network in self._by_network(choices):
-            evaluate_as_champion(part, new_guide(network), world_counts, self.worlds)
+            evaluate_as_champion(part, new_context(network), world_counts, self.worlds)
 
 
 @inline
@@ -123,22 +123,22 @@ def _deal_scale(view: State) -> float:
 
     A move's budget of work is divided by this factor, and the network's prior is multiplied by it.
     """
-    is_costly = view.has_extended_encoding and view.hand_size >= PARAMS.wide_cost_hand_size
-    return max(full_deal(view) / PARAMS.usual_deal, PARAMS.wide_cost if is_costly else 1.0)
+    is_costly = view.has_extended_encoding and view.hand_size >= PARAMS.extended_cost_hand_size
+    return max(full_deal(view) / PARAMS.usual_deal, PARAMS.extended_cost if is_costly else 1.0)
 
 
 @inline
 def _play_candidates(
-    guide: SearchContext, world: State, weight: float, moves: np.ndarray, race: Record
+    context: SearchContext, world: State, weight: float, moves: np.ndarray, race: Record
 ) -> None:
     """Play out each move that is still in the race in one world, and add up the results."""
     state, payoffs = scratch(1, STATE)[0], scratch(PARAMS.champion_candidates, np.float64)
-    is_late, guide.model.style_draw[0] = _is_late(world), uniform(world.key)
+    is_late, context.model.style_draw[0] = _is_late(world), uniform(world.key)
     race.weight += weight
     for index, move in enumerate(moves):
         if not race.is_eliminated[index]:
             copy(state, world)
-            payoffs[index] = play_out(guide, state, move, is_late, 0.0)
+            payoffs[index] = play_out(context, state, move, is_late, 0.0)
             race.totals[index] += weight * payoffs[index]
             for other in range(index):
                 if not race.is_eliminated[other]:
@@ -177,7 +177,7 @@ def _eliminate(race: Record, view: State, count: int, worlds: int) -> tuple[int,
 
 @kernel
 def _race(
-    guide: SearchContext,
+    context: SearchContext,
     view: State,
     world_counts: np.ndarray,
     key: int,
@@ -191,19 +191,19 @@ def _race(
     count_worlds(view, world_counts)
     while True:
         drawn += 1
-        guide.work[0] += PARAMS.sampling_work
+        context.work[0] += PARAMS.sampling_work
         sample_world(view, world_counts, derive(key, 2 * drawn), world)
         # This is importance sampling with rejection control. A world that is less likely than the
         # mean is played out only sometimes, and then gets the mean's weight.
-        world_likelihood = likelihood(guide, world)
+        world_likelihood = likelihood(context, world)
         total_likelihood += world_likelihood
         weight = max(world_likelihood, total_likelihood / drawn)
         if uniform(derive(key, 2 * drawn + 1)) * weight <= world_likelihood:
-            _play_candidates(guide, world, weight, moves, race)
+            _play_candidates(context, world, weight, moves, race)
             played += 1
-        elif work_done(guide) < max_work:
+        elif work_done(context) < max_work:
             continue
-        is_spent = played == max_worlds or work_done(guide) >= max_work
+        is_spent = played == max_worlds or work_done(context) >= max_work
         if is_spent or played % PARAMS.worlds_per_check == 0:
             leader, running = _eliminate(race, view, len(moves), played)
             if is_spent or running == 1:
@@ -212,7 +212,7 @@ def _race(
 
 @kernel
 def _solve_moves(
-    guide: SearchContext,
+    context: SearchContext,
     view: State,
     world_counts: np.ndarray,
     moves: np.ndarray,
@@ -225,15 +225,15 @@ def _solve_moves(
     world, state = scratch(1, STATE)[0], scratch(1, STATE)[0]
     count_worlds(view, world_counts)
     sample_world(view, world_counts, 0, world)
-    guide.model.style_draw[0] = 0.5
+    context.model.style_draw[0] = 0.5
     for index, move in enumerate(moves):
         copy(state, world)
-        values[index] = play_out(guide, state, move, True, PARAMS.tremble)
+        values[index] = play_out(context, state, move, True, PARAMS.tremble)
 
 
 @kernel
 def _evaluate_candidates(
-    guide: SearchContext,
+    context: SearchContext,
     view: State,
     world_counts: np.ndarray,
     key: int,
@@ -244,32 +244,32 @@ def _evaluate_candidates(
     """Write the expected score after each of `moves`. The network's favourite must come first."""
     race, logits = scratch(1, _RACE)[0], scratch(PARAMS.champion_candidates, np.float64)
     clear(race)
-    score_moves(guide.model.network, view, moves, logits, values)
+    score_moves(context.model.network, view, moves, logits, values)
     for place in range(len(moves)):
         race.priors[place] = PARAMS.logit_value * (logits[place] - logits[0])
         race.gaps[place] = max(values[0] - values[place], _EPSILON) if place else 0
     best = values[0] + lead_value(view, side_of(view, view.seat))
     if _is_late(view):
-        begin_search(guide, view)
-        prepare_outlook(view, derive(key, 0), guide.outlook[0])
+        begin_search(context, view)
+        prepare_outlook(view, derive(key, 0), context.outlook[0])
         if is_deal_known(view):
-            _solve_moves(guide, view, world_counts, moves, values)
+            _solve_moves(context, view, world_counts, moves, values)
             return
-        best = _race(guide, view, world_counts, key, worlds, moves, race)
+        best = _race(context, view, world_counts, key, worlds, moves, race)
     elif _is_worth_searching_early(view):
-        begin_search(guide, view)
+        begin_search(context, view)
         early_worlds = math.ceil(worlds * PARAMS.early_budget)
-        best = _race(guide, view, world_counts, key, early_worlds, moves, race)
+        best = _race(context, view, world_counts, key, early_worlds, moves, race)
     for place in range(len(moves)):
         values[place] = best - race.gaps[place]
 
 
 @kernel
 def evaluate_as_champion(
-    choices: Choices, guide: SearchContext, world_counts: FloatRows, worlds: int
+    choices: Choices, context: SearchContext, world_counts: FloatRows, worlds: int
 ) -> None:
     """Value the network's favourite moves of each asked view. The other moves get UNVALUED."""
-    options, logits = guide.model.move_buffer, scratch(PARAMS.max_root_moves, np.float64)
+    options, logits = context.model.move_buffer, scratch(PARAMS.max_root_moves, np.float64)
     listed = scratch(PARAMS.champion_candidates, np.int64)
     means = scratch(PARAMS.max_root_moves, np.float64)
     for asked in choices.asked:
@@ -278,8 +278,8 @@ def evaluate_as_champion(
         for index, move in enumerate(moves):
             options[index] = move
         scored = options[: narrow_down(view, options[: len(moves)], PARAMS.max_root_moves)]
-        score_moves(guide.model.network, view, scored, logits, means)
+        score_moves(context.model.network, view, scored, logits, means)
         candidates = listed[: shortlist(scored, logits, listed)]
         include_required(choices, asked, candidates)
-        _evaluate_candidates(guide, view, world_counts, key, worlds, candidates, means)
+        _evaluate_candidates(context, view, world_counts, key, worlds, candidates, means)
         fill_from_shortlist(candidates, means, moves, values)

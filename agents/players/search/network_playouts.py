@@ -41,42 +41,42 @@ class SearchContext(NamedTuple):
     work: Ints  # The work done so far is this array's only entry.
 
 
-def new_guide(network: Packed) -> SearchContext:
+def new_context(network: Packed) -> SearchContext:
     model = new_model(network)
     memo, outlook = np.empty(PARAMS.memo_size, _MEMO), np.empty(1, OUTLOOK)
     return SearchContext(model, memo, outlook, np.empty(1, np.int64))
 
 
 @kernel
-def begin_search(guide: SearchContext, view: State) -> None:
+def begin_search(context: SearchContext, view: State) -> None:
     """Forget the last search, and infer the other seats' styles of play from `view`."""
-    for entry in guide.memo:
+    for entry in context.memo:
         entry.key = 0
-    guide.outlook[0].work = guide.outlook[0].is_used = 0
-    guide.work[0] = read_styles(guide.model, view)
+    context.outlook[0].work = context.outlook[0].is_used = 0
+    context.work[0] = read_styles(context.model, view)
 
 
 @inline
-def work_done(guide: SearchContext) -> int:
-    return guide.work[0] + guide.outlook[0].work
+def work_done(context: SearchContext) -> int:
+    return context.work[0] + context.outlook[0].work
 
 
 @inline
-def likelihood(guide: SearchContext, world: State) -> float:
+def likelihood(context: SearchContext, world: State) -> float:
     """The `likelihood_of` a world, remembered for other worlds that have the same hands."""
     key = -1
     for seat in seats_of(world):
         key = derive(key, world.hands[seat])
-    entry = guide.memo[key % PARAMS.memo_size]
+    entry = context.memo[key % PARAMS.memo_size]
     if entry.key != key:
-        entry.key, (entry.value, work) = key, likelihood_of(guide.model, world)
-        guide.work[0] += work
+        entry.key, (entry.value, work) = key, likelihood_of(context.model, world)
+        context.work[0] += work
     return entry.value
 
 
 @inline
 def _ask_network(
-    guide: SearchContext, state: State, moves: np.ndarray, line: int
+    context: SearchContext, state: State, moves: np.ndarray, line: int
 ) -> tuple[int, float]:
     """The network's favourite move, and its estimate of the reward after that move.
 
@@ -84,52 +84,52 @@ def _ask_network(
     the mover's hand agree on all that the mover knows, so they share one remembered answer.
     """
     key = derive(line, state.hands[state.seat])
-    entry = guide.memo[key % PARAMS.memo_size]
+    entry = context.memo[key % PARAMS.memo_size]
     if entry.key != key:
         logits = scratch(PARAMS.max_scored_moves, np.float64)
         estimates = scratch(PARAMS.max_scored_moves, np.float64)
         count = narrow_down(state, moves, PARAMS.max_scored_moves)
-        score_moves(guide.model.network, state, moves[:count], logits, estimates)
+        score_moves(context.model.network, state, moves[:count], logits, estimates)
         best = best_of(logits[:count], 0)
         entry.key, entry.move, entry.value = key, moves[best], estimates[best]
-        guide.work[0] += PARAMS.network_work * count
+        context.work[0] += PARAMS.network_work * count
     return entry.move, entry.value
 
 
 @inline
-def _modelled_move(guide: SearchContext, state: State, moves: np.ndarray, line: int) -> int:
+def _modelled_move(context: SearchContext, state: State, moves: np.ndarray, line: int) -> int:
     """The move that the seat to move makes in this world, as the network or as `expert`."""
-    if not plays_like_expert(guide.model, state):
-        return _ask_network(guide, state, moves, line)[0]
+    if not plays_like_expert(context.model, state):
+        return _ask_network(context, state, moves, line)[0]
     move, work = expert_move(state, moves)
-    guide.work[0] += work
+    context.work[0] += work
     return move
 
 
 @kernel
 def play_out(
-    guide: SearchContext, state: State, move: int, to_the_end: bool, tremble: float
+    context: SearchContext, state: State, move: int, to_the_end: bool, tremble: float
 ) -> float:
     """Make `move`, and then play on for every seat. Return the payoff of the move's maker.
 
     A playout `to_the_end` of the round finishes in the solver. A short playout stops at the
     network's estimate, no later than the mover's last card of this deal.
     """
-    move_buffer, outlook = guide.model.move_buffer, guide.outlook[0]
+    move_buffer, outlook = context.model.move_buffer, context.outlook[0]
     seat, side = state.seat, side_of(state, state.seat)
     short_hand_size = max(state.hand_sizes[seat] - PARAMS.short_playout_turns, 1)
     last_hand_size = 0 if to_the_end else short_hand_size
     move_buffer[0], line, may_solve = move, derive(0, move), to_the_end
     moves = move_buffer[:1]
     while state.seat != seat or state.hand_sizes[seat] > last_hand_size:
-        move = _modelled_move(guide, state, moves, line) if len(moves) > 1 else moves[0]
+        move = _modelled_move(context, state, moves, line) if len(moves) > 1 else moves[0]
         if play_in_round(state, move):
             return payoff(state, side, outlook)
         if may_solve and is_affordable(state):
-            (value, work), may_solve = solve(state, side, tremble, guide.model, outlook), False
-            guide.work[0] += work
+            (value, work), may_solve = solve(state, side, tremble, context.model, outlook), False
+            context.work[0] += work
             if not math.isnan(value):
                 return value
         line, moves = derive(line, move), move_buffer[: list_moves(state, move_buffer)]
-        guide.work[0] += 1 + len(moves)
-    return _ask_network(guide, state, moves, line)[1] + lead_value(state, side)
+        context.work[0] += 1 + len(moves)
+    return _ask_network(context, state, moves, line)[1] + lead_value(state, side)

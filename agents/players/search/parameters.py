@@ -20,7 +20,7 @@ class SearchParameters(NamedTuple):
     # Sampling one world costs this much work.
     sampling_work: int = 8
 
-    # --- The solver of the last deal (solver.py) ---
+    # --- The solver of the last deal (last_deal_search.py) ---
 
     # The solver starts only if the cards left can be played in at most this many orders, which is
     # as many as two hands of four have.
@@ -71,7 +71,7 @@ class SearchParameters(NamedTuple):
     # However a seat has played, neither of those two styles gets a lower probability than this.
     min_style_probability: float = 0.05
 
-    # --- The rounds after this one (outlook.py) ---
+    # --- The rounds after this one (round_values.py) ---
 
     # The outlook plays this many rounds greedily, and draws the later rounds' points from them.
     outlook_rounds: int = 96
@@ -84,7 +84,7 @@ class SearchParameters(NamedTuple):
     # The outlook remembers the probabilities of winning for up to this many sets of points.
     outlook_cache_size: int = 512
 
-    # --- The playouts of `champion` (guided.py) ---
+    # --- The playouts of `champion` (network_playouts.py) ---
 
     # In a short playout the mover plays at most this many cards, and the network judges the rest.
     short_playout_turns: int = 3
@@ -103,11 +103,11 @@ class SearchParameters(NamedTuple):
     # A deal of more cards than this has more choices and noisier worlds. Its budget of work shrinks
     # in proportion, and the weight of the network's prior grows.
     usual_deal: int = 8
-    # Wide features take longer to compute, so they scale the budget and the prior as a deal this
-    # many times the usual one would.
-    wide_cost: float = 1.5
-    # With hands smaller than this there is time for wide features, and `wide_cost` does not apply.
-    wide_cost_hand_size: int = 4
+    # The extended features take longer to compute, so they scale the budget and the prior as a deal
+    # this many times the usual one would.
+    extended_cost: float = 1.5
+    # With hands smaller than this there is time for them, and `extended_cost` does not apply.
+    extended_cost_hand_size: int = 4
     # This many turns at the end of a round are late, and playouts from them go to the round's end.
     # Earlier playouts are short.
     late_turns: int = 16

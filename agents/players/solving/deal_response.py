@@ -64,12 +64,12 @@ def _value(
     has_extended_encoding: bool,
     positions: np.ndarray,
     known: Table,
-    bench: SolverBuffers,
+    buffers: SolverBuffers,
 ) -> int:
     """Put many subgames into one tree, so that the agent is asked about all their views at once."""
-    tree, plans = bench.tree, bench.plans
+    tree, plans = buffers.tree, buffers.plans
     roots = np.empty((min(len(positions), len(tree.holdings)), 2), np.int64)
-    done = _add_subgames(setting, positions[: len(roots)], known, bench.unknown, tree, roots)
+    done = _add_subgames(setting, positions[: len(roots)], known, buffers.unknown, tree, roots)
     rows = np.empty(len(tree.views), np.int64)
     rows = rows[: _list_views(tree, plans, rows)]
     views = Views(gather_states(tree.views, rows), has_extended_encoding=has_extended_encoding)

@@ -31,7 +31,7 @@ from osprey_env.jit.intrinsics import clear
 from osprey_env.support.errors import OspreyError
 
 _FIRST_CAPACITY = 2**14
-_ROUND_SECONDS = 0.5  # The threads meet about this often, to report progress.
+_ROUND_SECONDS = 0.5  # The threads stop about this often, to report progress.
 _TASKS_A_THREAD = 8
 _VALUING_WORK = 3  # Valuing a subgame takes about this many times as long as walking it.
 _Result = TypeVar("_Result")
@@ -57,7 +57,7 @@ class SolverBuffers(threading.local):
         return found
 
 
-# It writes the bounds of as many positions as fit in the bench, and returns how many that was.
+# It writes the bounds of as many positions as fit in the buffers, and returns how many that was.
 Valuer = Callable[[np.ndarray, Table, SolverBuffers], int]
 
 
@@ -129,10 +129,10 @@ class Deals:
                 self.expanded, self.information_sets = stop, sets
                 yield
 
-        def value(positions: np.ndarray, bench: SolverBuffers) -> None:
-            while len(positions := positions[(done := valuer(positions, self.known, bench)) :]):
+        def value(positions: np.ndarray, buffers: SolverBuffers) -> None:
+            while len(positions := positions[(done := valuer(positions, self.known, buffers)) :]):
                 if not done:
-                    bench.grow()
+                    buffers.grow()
 
         with _ThreadPool(threads, **options) as thread_pool:
             while stop := len(self.positions) - self.valued:
@@ -147,15 +147,17 @@ class Deals:
         packs = self.positions["pack"]
         return bisect.bisect_right(packs, -pack, key=lambda cards: -int(cards).bit_count())
 
-    def _walk(self, positions: np.ndarray, bench: SolverBuffers) -> tuple[np.ndarray, int]:
+    def _walk(self, positions: np.ndarray, buffers: SolverBuffers) -> tuple[np.ndarray, int]:
         """The new positions that these lead to, and the number of their information sets."""
         parts, total = [], 0
         while len(positions):
-            done, sets = _walk_all(self.setting, positions, self.known, bench.unknown, bench.tree)
-            parts.append(bench.take_unknown())
+            done, sets = _walk_all(
+                self.setting, positions, self.known, buffers.unknown, buffers.tree
+            )
+            parts.append(buffers.take_unknown())
             positions, total = positions[done:], total + sets
             if not done:
-                bench.grow()
+                buffers.grow()
         return np.concatenate(parts).view(POSITION), total
 
     def _add(self, found: np.ndarray) -> None:

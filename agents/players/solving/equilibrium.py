@@ -34,12 +34,14 @@ def _value(
     gap: float,
     positions: np.ndarray,
     known: Table,
-    bench: SolverBuffers,
+    buffers: SolverBuffers,
 ) -> int:
     if positions["pack"].item(0).bit_count() <= 2 * rules.hand_size:
-        solve_last_deals(setting, positions, bench.tree.moves)
+        solve_last_deals(setting, positions, buffers.tree.moves)
         return len(positions)
-    return solve_subgames(setting, positions, known, bench.unknown, bench.tree, bench.plans, gap)
+    return solve_subgames(
+        setting, positions, known, buffers.unknown, buffers.tree, buffers.plans, gap
+    )
 
 
 @kernel

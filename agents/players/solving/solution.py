@@ -84,8 +84,8 @@ class Solution(HasSummary):
         _write(path, self._deals, self._tolerance, overwrite=overwrite)
 
     def __repr__(self) -> str:
-        figures = f"value {self.value:.6f}, exploitability {self.exploitability:.1e}"
-        return f"<Solution of {self.rules}: {figures}>"
+        values = f"value {self.value:.6f}, exploitability {self.exploitability:.1e}"
+        return f"<Solution of {self.rules}: {values}>"
 
     def summary(self) -> Summary:
         rows = [

@@ -62,12 +62,12 @@ from osprey_env.support.errors import OspreyError
 _SUBGAMES_KEPT = 2048
 
 
-class _Figures(NamedTuple):
+class _MoveEntries(NamedTuple):
     """A figure for each move of each information set of one subgame."""
 
     keys: np.ndarray  # These are sorted.
-    firsts: np.ndarray  # The figures of each key start here.
-    figures: np.ndarray
+    firsts: np.ndarray  # The entries of each key start here.
+    entries: np.ndarray
 
 
 class _Root:
@@ -93,7 +93,7 @@ class SolutionPlayer(Player):
         digest.update(self._positions.view(np.uint8).data)
         self.identity = Identity("solution", weights_hash=digest.hexdigest(), rules=[rules])
         self.compiled = CompiledForm((_locate, solve_subgames, score_last_moves))
-        self._figures = functools.lru_cache(_SUBGAMES_KEPT)(self._figures_of)
+        self._entries = functools.lru_cache(_SUBGAMES_KEPT)(self._entries_of)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _rebuilt, (self._rules, self._tolerance, self._positions.view(np.int64))
@@ -123,7 +123,7 @@ class SolutionPlayer(Player):
     def _look_up(
         self, views: Views, moves: MoveBatch, *, are_values: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each move's exact score or its subgame's figure, and which moves have the latter."""
+        """Each move's exact score or its subgame's entry, and which moves have the latter."""
         for rules in views.distinct_rules()[0]:
             self.check_rules(rules)
         count, owners, scores = len(views), moves.owners, np.zeros(len(moves))
@@ -142,31 +142,31 @@ class SolutionPlayer(Player):
         in_subgames = ((roots["pack"] > 0) & (are_values | has_choice))[owners]
         for rows in _grouped(np.flatnonzero(in_subgames), roots, owners):
             root = _Root(roots[owners[rows[:1]]].view(POSITION))
-            known_keys, firsts, figures = self._figures(root, are_values)
-            scores[rows] = figures[
+            known_keys, firsts, entries = self._entries(root, are_values)
+            scores[rows] = entries[
                 firsts[known_keys.searchsorted(keys[owners[rows]])] + places[rows]
             ]
         if not are_values:  # Moves that differ only in alike cards share their probability.
             scores /= np.where(in_subgames, np.bincount(numbers)[numbers], 1)
         return scores, in_subgames
 
-    def _figures_of(self, root: _Root, are_values: bool) -> _Figures:
+    def _entries_of(self, root: _Root, are_values: bool) -> _MoveEntries:
         """The probabilities of a subgame's moves, or their values."""
-        position, bench = root.position, SolverBuffers()
+        position, buffers = root.position, SolverBuffers()
         known, gap = self._known, gap_for(self._rules, self._tolerance)
         while not (
             solve_subgames(
-                self._setting, position, known, bench.unknown, bench.tree, bench.plans, gap
+                self._setting, position, known, buffers.unknown, buffers.tree, buffers.plans, gap
             )
-            and not bench.unknown.used[0]
+            and not buffers.unknown.used[0]
         ):
-            if len(bench.take_unknown()) and known is self._known:
+            if len(buffers.take_unknown()) and known is self._known:
                 known = self._table_after(position)
             else:
-                bench.grow()
-        strategies = [_strategy(bench.tree, role, bench.plans.average[role]) for role in ROLES]
+                buffers.grow()
+        strategies = [_strategy(buffers.tree, role, buffers.plans.average[role]) for role in ROLES]
         if not are_values:
-            return _by_key(bench.tree, strategies)
+            return _by_key(buffers.tree, strategies)
         whole = SolverBuffers(keeps_forced=True)
         while not _rebuild(self._setting, position, known, whole.unknown, whole.tree):
             whole.grow()
@@ -221,14 +221,14 @@ def _values(tree: Tree, strategies: list[np.ndarray]) -> list[np.ndarray]:
     return values
 
 
-def _by_key(tree: Tree, figures: list[np.ndarray]) -> _Figures:
+def _by_key(tree: Tree, entries: list[np.ndarray]) -> _MoveEntries:
     leaders, dealers = (_infosets_of(tree, role) for role in ROLES)
     keys = np.append(leaders["key"], dealers["key"])
     firsts, order = (
-        np.append(leaders["first"], dealers["first"] + len(figures[LEADER])),
+        np.append(leaders["first"], dealers["first"] + len(entries[LEADER])),
         keys.argsort(),
     )
-    return _Figures(keys[order], firsts[order], np.concatenate(figures))
+    return _MoveEntries(keys[order], firsts[order], np.concatenate(entries))
 
 
 @kernel

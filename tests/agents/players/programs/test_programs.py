@@ -367,7 +367,7 @@ def test_the_page_shows_no_note_until_the_persons_game_is_over():
         steps = range(live.session.turns + 1)
         return str(
             [
-                payloads.of_step(payloads.Showing(live.session.walkthrough, {}, live.person), step)
+                payloads.of_step(payloads.ShownGame(live.session.walkthrough, {}, live.person), step)
                 for step in steps
             ]
         )

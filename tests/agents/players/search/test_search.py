@@ -14,7 +14,7 @@ from agents.players.networks.pretrained import WEIGHTS
 from agents.players.search.champion import Champion, evaluate_as_champion
 from agents.players.search.ismcts import NODE, evaluate_by_ismcts
 from agents.players.search.last_deal_search import solve
-from agents.players.search.network_playouts import new_guide, work_done
+from agents.players.search.network_playouts import new_context, work_done
 from agents.players.search.opponent_model import likelihood_of, new_model, read_styles
 from agents.players.search.parameters import PARAMS
 from agents.players.search.rollouts import Search, evaluate_by_rollouts
@@ -190,7 +190,7 @@ def test_the_work_of_every_search_is_bounded_with_large_hands(laid):
     ((_, choices),) = choices_in_chunks(views, np.zeros(1, np.int64))
     counts, guide = (
         empty_world_counts(views.states),
-        new_guide(Champion().network_for(views[0].rules).packed),
+        new_context(Champion().network_for(views[0].rules).packed),
     )
     assert 0 < evaluate_by_rollouts(choices, counts, Search.worlds) < 2_500_000
     assert 0 < evaluate_by_ismcts(choices, counts, np.empty(1001, NODE), 0.7) < 3_100_000
@@ -206,7 +206,7 @@ def test_the_work_of_a_move_is_bounded_on_the_fullest_table():
     )
     ((_, choices),), guide = (
         choices_in_chunks(views, np.zeros(1, np.int64)),
-        new_guide(network.packed),
+        new_context(network.packed),
     )
     evaluate_as_champion(choices, guide, empty_world_counts(views.states), Champion.worlds)
     assert len(choices.moves) > 5000 and 0 < work_done(guide) < 1_000_000
