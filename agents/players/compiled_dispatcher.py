@@ -5,7 +5,7 @@ They make the same moves here as through `choose`, from the same seeds, and see 
 
 import itertools
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import scratch
 from osprey_env.jit.lanes import LANES
 from osprey_env.jit.signatures import ArrayOf, Float32s, IntRows, Ints
-from osprey_env.support.checks import Unchecked
 
 _UNIFORM, _GREEDY, _EXPERT, _NETWORK, _OTHER = range(5)
 _KINDS = {"uniform": _UNIFORM, "greedy": _GREEDY, "expert": _EXPERT, "network": _NETWORK}
@@ -121,7 +120,7 @@ class CompiledDispatcher(Dispatcher):
         if kind != _NETWORK:
             return kind, _NO_NETWORK
         # A kernel has one network for each player, so it must be the same under all the rules.
-        network_for: Unchecked = player.compiled.network_for
+        network_for: Any = player.compiled.network_for
         network, *others = set(map(network_for, self._all_rules))
         return (_OTHER, _NO_NETWORK) if others else (kind, network.packed)
 

@@ -12,7 +12,7 @@ from osprey_env.core.many_games.tables import FORFEIT
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.player import GameNumbers
 from osprey_env.core.seeds import derive_keys
-from osprey_env.support.checks import Unchecked, whole_numbers
+from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import IllegalMove
 
 
@@ -21,7 +21,7 @@ class ActionPlayer(TrainedPlayer):
 
     layout = Layout()
 
-    def actions(self, seen: Seen, seeds: np.ndarray) -> Unchecked:
+    def actions(self, seen: Seen, seeds: np.ndarray) -> object:
         """An action for each row of the observations."""
         raise NotImplementedError
 

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyspiel
@@ -19,11 +20,10 @@ from osprey_env.core.players.player_policy import PlayerPolicy
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.openspiel_game import NAME, OspreyGame, OspreyState, parameters_of
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief
 
 
-def agent_of(given: Unchecked) -> Agent:
+def agent_of(given: object) -> Agent:
     players = list(given) if isinstance(given, list | tuple) else [given]
     if not players or any(isinstance(each, type) for each in players):
         raise OspreyError(f"from_openspiel needs a policy or a bot itself, not {brief(given)}")
@@ -42,12 +42,10 @@ def agent_of(given: Unchecked) -> Agent:
 
 
 class _OpenSpielAgent:
-    def __init__(self, players: Sequence[Unchecked]) -> None:
+    def __init__(self, players: Sequence[Any]) -> None:
         self._players = players
 
-    def _player_and_state(
-        self, view: View, rng: np.random.Generator
-    ) -> tuple[Unchecked, OspreyState]:
+    def _player_and_state(self, view: View, rng: np.random.Generator) -> tuple[Any, OspreyState]:
         """Return the OpenSpiel player whose turn it is, and a state that fits the view."""
         views_to_move(view)
         state = _game_for(view.rules).state_for(view, rng)
@@ -108,7 +106,7 @@ def _game_for(rules: Rules) -> OspreyGame:
 class AgentBot(pyspiel.Bot, policy.Policy):
     """An agent as an OpenSpiel bot. It plays for whoever is to move, from only that one's view."""
 
-    def __init__(self, agent: Source, game: Unchecked, seed: int | None) -> None:
+    def __init__(self, agent: Source, game: object, seed: int | None) -> None:
         if not isinstance(game, OspreyGame):
             raise OspreyError(f'the game must be a "{NAME}", not {brief(game)}')
         pyspiel.Bot.__init__(self)

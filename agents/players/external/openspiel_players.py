@@ -8,13 +8,12 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from osprey_env.core.players.agent import Agent
-from osprey_env.support.checks import Unchecked
 
 if TYPE_CHECKING:
     from agents.players.external.openspiel_bridge import AgentBot
 
 
-def from_openspiel(player: Unchecked) -> Agent:
+def from_openspiel(player: object) -> Agent:
     """An agent from a policy or a bot of "python_osprey", or from a list with one for each player.
 
     It is shown a state whose hidden cards are drawn afresh, so it cannot see the real ones.
@@ -22,7 +21,7 @@ def from_openspiel(player: Unchecked) -> Agent:
     return _bridge().agent_of(player)
 
 
-def to_openspiel(agent: Unchecked, game: Unchecked, seed: int | None = None) -> "AgentBot":
+def to_openspiel(agent: object, game: object, seed: int | None = None) -> "AgentBot":
     """An agent, or what `load` takes, as an object that is both a bot and a policy of `game`."""
     return _bridge().AgentBot(agent, game, seed)
 

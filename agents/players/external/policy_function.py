@@ -12,11 +12,10 @@ from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.trained_rules import TrainedRules, trained_rules_for
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.support.checks import Unchecked
 
 
 def from_policy(
-    policy: Callable[..., Unchecked],
+    policy: Callable[..., object],
     *,
     actions: str = "cards",
     history: bool = False,
@@ -39,7 +38,7 @@ def from_policy(
 
 class _FunctionAgent(ActionPlayer):
     def __init__(
-        self, policy: Callable[..., Unchecked], layout: Layout, trained_rules: TrainedRules | None
+        self, policy: Callable[..., object], layout: Layout, trained_rules: TrainedRules | None
     ) -> None:
         self._function, self.layout, self.trained_rules = policy, layout, trained_rules
         self.identity = Identity(
@@ -50,5 +49,5 @@ class _FunctionAgent(ActionPlayer):
         )
         self._takes_seeds = takes_seeds("a policy", policy)
 
-    def actions(self, seen: Seen, seeds: np.ndarray) -> Unchecked:
+    def actions(self, seen: Seen, seeds: np.ndarray) -> object:
         return self._function(*seen.values(), **{"seeds": seeds} if self._takes_seeds else {})

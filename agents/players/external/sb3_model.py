@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import types
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,7 +27,6 @@ from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
 _ADVICE = "give agents.from_policy a function that changes observations in the same way"
@@ -93,7 +93,7 @@ class _Inputs:
         flat = np.hstack([seen[name].reshape(len(seen[name]), -1) for name in self._sizes])
         return flat.reshape(len(flat), *self._space.shape or ())
 
-    def check_unchanged(self, last: Unchecked, had_vec_normalize: bool) -> None:
+    def check_unchanged(self, last: Any, had_vec_normalize: bool) -> None:
         """Refuse a model that was trained behind a wrapper that changes the observations' values.
 
         A saved model keeps its `last` observations as it was given them, so they show any change.
@@ -127,7 +127,7 @@ class _Inputs:
 class _Model(ActionPlayer):
     """Plays by an SB3 policy. If that is recurrent, this keeps its state for one seat of a game."""
 
-    def __init__(self, policy: Unchecked, inputs: _Inputs) -> None:
+    def __init__(self, policy: Any, inputs: _Inputs) -> None:
         self._policy, self._inputs, self.layout = policy, inputs, inputs.layout
         self._state, self.trained_rules = None, inputs.trained_rules
         if shape := getattr(policy, "lstm_hidden_state_shape", None):
@@ -157,12 +157,12 @@ class _Model(ActionPlayer):
 
 
 class _Recurrent(RememberingAdapter, TrainedPlayer):
-    def __init__(self, policy: Unchecked, inputs: _Inputs) -> None:
+    def __init__(self, policy: Any, inputs: _Inputs) -> None:
         super().__init__(
             types.SimpleNamespace(new_game=functools.partial(_new_model, policy, inputs))
         )
         self.trained_rules = inputs.trained_rules
 
 
-def _new_model(policy: Unchecked, inputs: _Inputs, rules: Rules, seat: int) -> PlayerAgent:
+def _new_model(policy: Any, inputs: _Inputs, rules: Rules, seat: int) -> PlayerAgent:
     return PlayerAgent(_Model(policy, inputs))

@@ -1,6 +1,7 @@
 """An agent from any function of moves' features."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,11 @@ from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.trained_rules import TrainedRules, trained_rules_for
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
 
 def from_scorer(
-    scorer: Callable[..., Unchecked], *, trained_on: Rules | Sequence[Rules] | None = None
+    scorer: Callable[..., Any], *, trained_on: Rules | Sequence[Rules] | None = None
 ) -> Agent:
     """An agent that plays the first move of highest score.
 
@@ -35,9 +35,7 @@ def from_scorer(
 class FunctionScorer(TrainedPlayer):
     """A function that takes no seeds is taken to be deterministic, so its policy is known."""
 
-    def __init__(
-        self, scorer: Callable[..., Unchecked], trained_rules: TrainedRules | None
-    ) -> None:
+    def __init__(self, scorer: Callable[..., Any], trained_rules: TrainedRules | None) -> None:
         self._scorer, self.trained_rules = scorer, trained_rules
         self._takes_seeds = takes_seeds("a scorer", scorer)
         self.traits = Traits(

@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from agents import run_files
 from agents.players.networks.forward_pass import ESTIMATE_GAIN
@@ -11,7 +11,7 @@ from agents.players.networks.network import Layer, Network
 from agents.players.networks.tensor_file import Tensors, read_tensors, write_tensors
 from agents.user_code.loading import moved_code
 from osprey_env.core.ruleset.rules import Rules, rules_from
-from osprey_env.support.checks import Unchecked, real_number
+from osprey_env.support.checks import real_number
 from osprey_env.support.errors import OspreyError, brief, printable
 from osprey_env.support.files import header, reading
 
@@ -86,7 +86,7 @@ def check_estimates_the_win(path: Path) -> None:
         )
 
 
-def _reward_of_run(path: Path) -> Unchecked:
+def _reward_of_run(path: Path) -> object:
     """The reward of an agent file of Osprey 0.3.0 or earlier, which only its run's file holds."""
     folder = path.resolve().parent
     folder = folder.parent if folder.name == run_files.CHECKPOINTS else folder
@@ -109,7 +109,7 @@ def _rules_in(stored: object) -> tuple[Rules, ...]:
     return tuple(rules_from(each, {}) for each in stored)
 
 
-def network_from(kind: Unchecked, tensors: Tensors, trained_on: tuple[Rules, ...] = ()) -> Network:
+def network_from(kind: Any, tensors: Tensors, trained_on: tuple[Rules, ...] = ()) -> Network:
     layers = []
     for number in itertools.count():
         names = [f"{number}.{name}" for name in Layer._fields]

@@ -5,12 +5,12 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import check_header, is_database, parse_json, read_bytes, write_bytes
 
@@ -31,7 +31,7 @@ def write_tensors(path: Path, description: Mapping[str, object], tensors: Tensor
     write_bytes(path, content)
 
 
-def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Unchecked], Tensors]:
+def read_tensors(path: Path, kind: str, newest: int) -> tuple[dict[str, Any], Tensors]:
     content = read_bytes(path, MAX_FILE_BYTES[kind])
     if content.startswith(b"PK\3\4"):
         raise OspreyError(f"it is a zip file; if it is an SB3 model that you trust, use sb3:{path}")

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,13 +23,10 @@ from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import CLASSIC, Rules
 from osprey_env.features.move_features import FEATURE_COUNTS
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, one_line
 
 
-def _as_columns(
-    module: nn.Module, inputs: tuple[torch.Tensor, ...], outputs: Unchecked
-) -> torch.Tensor:
+def _as_columns(module: nn.Module, inputs: tuple[torch.Tensor, ...], outputs: Any) -> torch.Tensor:
     """A forward hook that gives [rows, 2], whether the module returns that or its two columns."""
     if isinstance(outputs, tuple | list):
         outputs = torch.stack([column.flatten() for column in outputs], dim=1)

@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.ruleset.notation import set_of
 from osprey_env.core.ruleset.rules import Rules, checked_rules, rules_from
 from osprey_env.jit.building import compile_ahead
-from osprey_env.support.checks import Unchecked, checked_path, real_number, whole_number
+from osprey_env.support.checks import checked_path, real_number, whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header, reading
 from osprey_env.support.outputs import FileKind, check_output
@@ -46,7 +47,7 @@ _SAVING_SHARE = 1 / 20  # Saving an unfinished solve takes at most this share of
 class _Description:
     """What a file holds besides its positions."""
 
-    rules: dict[str, Unchecked]
+    rules: dict[str, Any]
     tolerance: float
     expanded: int
     valued: int
