@@ -37,7 +37,7 @@ _VARIATIONS: dict[str, tuple[dict[str, int | str | None], set[str]]] = {
 
 @dataclasses.dataclass
 class Trial:
-    """One kind of position. It ends at its first fault."""
+    """The test of an entrant on one kind of position. It ends at its first fault."""
 
     title: str
     rules: Rules
@@ -47,6 +47,8 @@ class Trial:
 
 
 class CheckResult(NamedTuple):
+    """What `check_entrant` found."""
+
     program: str | None
     version: str | None
     trials: list[Trial]
@@ -95,6 +97,8 @@ def _varied(
 
 
 class _Checker:
+    """The runner of one player's trials. It also counts that player's bad answers."""
+
     def __init__(self, player: Player, seed: int) -> None:
         self._player, self._seed, self._numbers = player, seed_for(seed, "check"), itertools.count()
         self.bad_answers: collections.Counter[str] = collections.Counter()

@@ -25,6 +25,8 @@ _EMPTY = -1
 
 
 class Side(NamedTuple):
+    """One side of a listed game: who played it, and how it did."""
+
     entrant: str
     points: int
     result: str
@@ -32,13 +34,18 @@ class Side(NamedTuple):
 
 
 class ListedGame(NamedTuple):
+    """One row of a list of games."""
+
     number: int
     deck: int | None  # Only a tournament numbers its decks.
     sides: list[Side]
 
 
 class Filter(NamedTuple):
-    """The games on `deck` in which `entrant` had `result` against `opponent`. None matches all."""
+    """A query for the games on `deck` in which `entrant` had `result` against `opponent`.
+
+    A field that is None matches all games.
+    """
 
     deck: int | None = None
     entrant: str | None = None

@@ -40,7 +40,10 @@ def fill_seats(given: Sequence[str], rules: Rules, person: int | None) -> list[s
 
 
 class GameSession:
-    """`seats` has each seat's name and agent, or None for a person."""
+    """One game in play among people and agents, with its walkthrough so far.
+
+    `seats` has each seat's name and agent, or None for a person.
+    """
 
     def __init__(
         self, rules: Rules, seats: Sequence[tuple[str, Player] | None], seed: int | None

@@ -23,7 +23,7 @@ Cards = str | list[str]
 
 @dataclasses.dataclass(frozen=True)
 class Position(RuleSettings):
-    """Seats and sides are counted from the person to move, who is 0."""
+    """A position as a person types it. Seats and sides count from that person, who is 0."""
 
     hand: Cards = ""
     table: Cards = ""

@@ -28,6 +28,8 @@ class Step(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """An adviser's judgement of one move that was played."""
+
     loss: float  # This is the best value less the played move's.
     chance: float  # The mover's side could expect this share of the win before the move.
 
@@ -46,7 +48,10 @@ _BY_NAME = (
 
 
 class Walkthrough:
-    """Step 0 is the start. `movers` has the agent of each seat, where that is known."""
+    """A game's positions in order, with its commentary and notes.
+
+    Step 0 is the start. `movers` has the agent of each seat, where that is known.
+    """
 
     def __init__(self, names: Sequence[str], movers: Sequence[Mover | None]) -> None:
         self.names, self.movers = names, movers

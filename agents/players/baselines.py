@@ -9,7 +9,7 @@ from osprey_env.core.players.traits import Traits
 
 
 class Greedy(ValuePlayer):
-    """Takes the capture of greatest worth, or else lays the card of least."""
+    """The player that takes the capture of greatest worth, or else lays the card of least."""
 
     traits = Traits(
         cost="quick", takes_batches=True, reads="position", has_policy=True, unit="worth"
@@ -21,7 +21,7 @@ class Greedy(ValuePlayer):
 
 
 class Expert(ValuePlayer):
-    """Counts cards, and looks one move ahead."""
+    """The player that counts cards, and looks one move ahead."""
 
     traits = Traits(
         cost="quick", takes_batches=True, reads="position", has_policy=True, unit="net worth"

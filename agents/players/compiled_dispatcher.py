@@ -38,7 +38,10 @@ _MoveNumbers = Annotated[np.ndarray, ArrayOf(np.uint16, 2)]
 
 
 class _Networks(NamedTuple):
-    """Player i's weights start at numbers[starts[i]], and its layers have widths[i, :depths[i]]."""
+    """The networks of several players, in arrays that a kernel can take.
+
+    Player i's weights start at numbers[starts[i]], and its layers have widths[i, :depths[i]].
+    """
 
     numbers: Float32s
     starts: Ints
@@ -48,7 +51,7 @@ class _Networks(NamedTuple):
 
 
 class CompiledDispatcher(Dispatcher):
-    """Kernels move for the players that have a compiled strategy, and for teams of those."""
+    """A dispatcher whose kernels move for players with a compiled strategy, and their teams."""
 
     def __init__(self, players: Sequence[Player], all_rules: Sequence[Rules]) -> None:
         self._all_rules = list(dict.fromkeys(all_rules))

@@ -1,4 +1,4 @@
-"""From a name, a path or a prefix to an agent."""
+"""Loading an agent from its name, its path, or a prefix such as `py:`."""
 
 import dataclasses
 import inspect

@@ -39,11 +39,15 @@ Settings: Any = create_model(
 
 
 class NewGame(Settings):
+    """The request that starts a game: its rules, its agents and the person's seat."""
+
     agents: list[str]
     seat: int | None = 0  # With None, the person only watches.
 
 
 class Turn(BaseModel, extra="forbid", strict=True):
+    """The request that plays one turn."""
+
     # The page sends back the turn that it was last shown, so a repeated request plays nothing.
     turn: int
     move: str | None = None  # None lets the agent to move play.

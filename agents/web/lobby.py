@@ -23,6 +23,8 @@ IDLE_SECONDS = 3600
 
 
 class Refusal(OspreyError):
+    """An error that the server answers with its own HTTP status."""
+
     def __init__(self, status: int, cause: str) -> None:
         super().__init__(cause)
         self.status = status
@@ -30,6 +32,8 @@ class Refusal(OspreyError):
 
 @dataclasses.dataclass
 class LiveGame:
+    """A game that is being played on the server."""
+
     session: GameSession
     person: int | None  # This is the person's seat, or None if they only watch.
     lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
@@ -43,7 +47,10 @@ class LiveGame:
 
 
 class Lobby:
-    """Holds the games in play. With a `seed`, they get the seeds `seed`, `seed + 1` and so on."""
+    """The server's state: its games in play, and the agents and files on offer.
+
+    With a `seed`, the games get the seeds `seed`, `seed + 1` and so on.
+    """
 
     def __init__(
         self,

@@ -24,12 +24,14 @@ _WALKTHROUGHS_KEPT = 8
 
 
 class OpenGame(NamedTuple):
+    """One game of a served file, ready to be stepped through."""
+
     walkthrough: Walkthrough
     identity: str  # It differs for another game, and for another review of this one.
 
 
 class FileSnapshot:
-    """The file and its review as they were at one time."""
+    """A file of games and its review, as they were at one time."""
 
     def __init__(self, path: Path, agents: Mapping[str, Player]) -> None:
         self.path, self._agents = path, agents
@@ -66,6 +68,8 @@ class FileSnapshot:
 
 
 class ServedFile:
+    """A file of games on offer. Its snapshot is renewed when it or its review changes."""
+
     def __init__(self, path: Path, agents: Mapping[str, Player]) -> None:
         self.path = path
         self._snapshot_at = functools.lru_cache(1)(lambda _: FileSnapshot(path, agents))

@@ -1,4 +1,4 @@
-"""Playing distinct decks, a few at a time, so that memory does not grow with their number."""
+"""The games of a dataset. They are played a few at a time, so that memory stays bounded."""
 
 import contextlib
 import dataclasses
@@ -28,7 +28,7 @@ Arrays = dict[str, np.ndarray]
 
 
 class _DistinctDecks(Plan):
-    """The lineups take turns as in a round robin, but each game has a deck of its own."""
+    """A round robin's plan in which each game has a deck of its own."""
 
     @property
     def games(self) -> int:
@@ -39,6 +39,8 @@ class _DistinctDecks(Plan):
 
 
 class Collection:
+    """A dataset's agents and settings, and the playing of its games."""
+
     def __init__(
         self,
         sources: Sequence[Source],

@@ -30,6 +30,8 @@ def scale_for(par: float, estimates: Iterable[Estimate]) -> Scale:
 
 
 class Baseline(NamedTuple):
+    """An entrant that the chart of ratings draws as a level line."""
+
     row: Standing
     label_height: float | None  # It is None if the label does not fit in the chart.
 

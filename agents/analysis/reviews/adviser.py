@@ -1,4 +1,4 @@
-"""Asking an adviser for its move values, here or on workers, unless the archive already has them."""
+"""Getting an adviser's move values, from the review's cache or by searching."""
 
 import functools
 import importlib.metadata
@@ -41,7 +41,10 @@ def question_on(record: Record) -> Question:
 
 
 class Adviser:
-    """A search's seed comes from the review's seed and the view, so workers change nothing."""
+    """The source of a review's move values: its cache, or else a search here or on workers.
+
+    A search's seed comes from the review's seed and the view, so workers change nothing.
+    """
 
     def __init__(
         self, player: Player, source: Source, seed: int, pool: Pool, cache: ReviewCache

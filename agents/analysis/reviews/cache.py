@@ -30,7 +30,7 @@ _SCHEMA = (
 
 
 class Topic(NamedTuple):
-    """What an opinion is about."""
+    """The key of some cached move values: a move of a game, and its number of searches."""
 
     game: str  # This is the game's digest, so an opinion outlives the game's place in the file.
     move: int
@@ -69,7 +69,10 @@ def digest_of_file(path: Path) -> str:
 
 
 class ReviewCache:
-    """The open archive of a file of games. With `may_write`, it is created if it is missing."""
+    """The open database of move values for a file of games.
+
+    With `may_write`, it is created if it is missing.
+    """
 
     def __init__(self, games: Path, *, may_write: bool = False) -> None:
         self.path = cache_path(games)

@@ -13,7 +13,7 @@ from osprey_env.data.records import Record
 
 
 class CachedAdviser(Player):
-    """It gives values for the positions of that game, and does not play."""
+    """An adviser that looks up one game's move values in a finished review. It does not play."""
 
     traits = Traits(unit=EXPECTED_SCORE)
 

@@ -48,7 +48,10 @@ class BlunderCandidate(NamedTuple):
 
 
 class LossTable:
-    """Games are added in order. After `close`, the candidates in `choices` can be judged again."""
+    """The loss of every choice in a review, and each entrant's candidates for its worst moves.
+
+    Games are added in order. After `close`, the candidates can be judged again.
+    """
 
     def __init__(self, candidates_kept: int) -> None:
         self.entrants: dict[str, int] = {}

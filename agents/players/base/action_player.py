@@ -17,7 +17,7 @@ from osprey_env.support.errors import IllegalMove
 
 
 class ActionPlayer(TrainedPlayer):
-    """It is asked for actions until they settle a move."""
+    """A player that is asked for an environment's actions until they settle a move."""
 
     layout = Layout()
 

@@ -7,7 +7,7 @@ from osprey_env.core.ruleset.rules import Rules
 
 
 class TrainedPlayer(Player):
-    """A player that checks the rules against its `trained_rules`, if it has one."""
+    """A player that checks a game's rules against those that it was trained under, if known."""
 
     trained_rules: TrainedRules | None = None
 

@@ -15,9 +15,10 @@ from osprey_env.jit.building import Kernels
 
 
 class ValuePlayer(TrainedPlayer):
-    """Ties are settled at random, and a lone legal move is played without being evaluated.
+    """A player that gives each legal move a value, and plays the best.
 
-    A subclass may declare `has_policy` only if its values do not depend on the seeds.
+    Ties are settled at random, and a lone legal move is played without being evaluated. A subclass
+    may declare `has_policy` only if its values do not depend on the seeds.
     """
 
     def evaluate(self, choices: Choices) -> None:

@@ -1,1 +1,1 @@
-"""People's own agents. Loading one runs its code."""
+"""Adapters for people's own agents and models. Loading one runs its code."""

@@ -42,6 +42,8 @@ def agent_of(given: object) -> Agent:
 
 
 class _OpenSpielAgent:
+    """The base of agents that ask OpenSpiel's players: one for all seats, or one for each."""
+
     def __init__(self, players: Sequence[Any]) -> None:
         self._players = players
 
@@ -64,6 +66,8 @@ class _OpenSpielAgent:
 
 
 class OpenSpielPolicy(_OpenSpielAgent):
+    """An agent that draws its moves from an OpenSpiel policy."""
+
     def act(self, view: View, rng: np.random.Generator) -> Move:
         moves = view.legal_moves()
         return moves[rng.choice(len(moves), p=self.probabilities(view)) if len(moves) > 1 else 0]
@@ -89,6 +93,8 @@ class OpenSpielPolicy(_OpenSpielAgent):
 
 
 class OpenSpielBot(_OpenSpielAgent):
+    """An agent that steps an OpenSpiel bot until its actions make a move."""
+
     def act(self, view: View, rng: np.random.Generator) -> Move:
         bot, state = self._player_and_state(view, rng)
         while True:

@@ -37,6 +37,8 @@ def from_policy(
 
 
 class _FunctionAgent(ActionPlayer):
+    """A player whose actions come from a person's function of observations and masks."""
+
     def __init__(
         self, policy: Callable[..., object], layout: Layout, trained_rules: TrainedRules | None
     ) -> None:

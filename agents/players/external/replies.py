@@ -47,6 +47,8 @@ _LIST_AHEAD = re.compile(r"\b(?:options|moves|choices|candidates|each)\b[^.]*[.:
 
 
 class _Answer(NamedTuple):
+    """One place in a reply that may give its answer."""
+
     reading: Move | BadAnswer
     rest: str  # The reply goes on like this.
     is_final: bool = False  # It is labelled so, and then it overrules earlier answers.

@@ -63,7 +63,7 @@ def load_model(path: Path) -> Player:
 
 
 class _Inputs:
-    """Which layout a model was trained on, and which parts of its observation it takes."""
+    """The layout that a model was trained on, and the parts of its observation that it takes."""
 
     def __init__(self, space: spaces.Space, action_space: spaces.Space) -> None:
         layouts = itertools.starmap(
@@ -125,7 +125,7 @@ class _Inputs:
 
 
 class _Model(ActionPlayer):
-    """Plays by an SB3 policy. If that is recurrent, this keeps its state for one seat of a game."""
+    """An SB3 policy as a player. A recurrent one keeps its state for one seat of a game."""
 
     def __init__(self, policy: Any, inputs: _Inputs) -> None:
         self._policy, self._inputs, self.layout = policy, inputs, inputs.layout
@@ -157,6 +157,8 @@ class _Model(ActionPlayer):
 
 
 class _Recurrent(RememberingAdapter, TrainedPlayer):
+    """A recurrent SB3 policy as a player, with a `_Model` for each seat of each game."""
+
     def __init__(self, policy: Any, inputs: _Inputs) -> None:
         super().__init__(
             types.SimpleNamespace(new_game=functools.partial(_new_model, policy, inputs))

@@ -33,7 +33,10 @@ def from_scorer(
 
 
 class FunctionScorer(TrainedPlayer):
-    """A function that takes no seeds is taken to be deterministic, so its policy is known."""
+    """A player that makes the move to which a person's function gives the highest score.
+
+    A function that takes no seeds is taken to be deterministic, so its policy is known.
+    """
 
     def __init__(self, scorer: Callable[..., Any], trained_rules: TrainedRules | None) -> None:
         self._scorer, self.trained_rules = scorer, trained_rules

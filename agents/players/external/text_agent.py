@@ -44,6 +44,8 @@ def from_text(ask: Callable[[str], str], tries: int = 2, *, on_failure: str = "f
 
 
 class TextAgent(Player):
+    """A player that puts each view into a prompt, and reads its move from the reply."""
+
     traits = Traits(
         runs_user_code=True,
         cost="paid",

@@ -35,6 +35,8 @@ _INPUTS_AND_OUTPUTS = {
 
 
 class Layer(NamedTuple):
+    """The weights and biases of one dense layer."""
+
     weight: np.ndarray  # It has a row for each output.
     bias: np.ndarray
 
@@ -102,6 +104,8 @@ class Network:
 
 
 class _NetworkPlayer(TrainedPlayer):
+    """The base of players that play by one `Network`."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
         self.trained_rules = TrainedRules.of(
@@ -115,7 +119,7 @@ class _NetworkPlayer(TrainedPlayer):
 
 
 class ScorerAgent(_NetworkPlayer, ValuePlayer):
-    """Plays the move that the move scorer prefers."""
+    """A player that makes the move that its move scorer prefers."""
 
     traits = Traits(
         cost="quick", takes_batches=True, has_policy=True, has_logits=True, unit="probability"
@@ -130,7 +134,7 @@ class ScorerAgent(_NetworkPlayer, ValuePlayer):
 
 
 class MlpAgent(_NetworkPlayer, ActionPlayer):
-    """Names the legal card to which the MLP gives the highest logit."""
+    """A player that names the legal card to which its MLP gives the highest logit."""
 
     traits = Traits(cost="quick", takes_batches=True, has_policy=True, has_logits=True)
 

@@ -30,7 +30,10 @@ def read_pretrained(name: str) -> Network:
 
 
 class PretrainedPlayer(ValuePlayer):
-    """Its first network is for `Rules()`, and its second for any game that has none of its own."""
+    """The base of players that use the networks that come with Osprey.
+
+    The first of `networks` is for `Rules()`, and the second for any game that has none of its own.
+    """
 
     networks: ClassVar[tuple[str, ...]] = ("duel", "general", *_VARIANTS)
 
@@ -62,7 +65,7 @@ class PretrainedPlayer(ValuePlayer):
 
 
 class Ppo(PretrainedPlayer):
-    """The best network that there is for each game, alone."""
+    """`ppo`: the best network that there is for each game, with no search."""
 
     networks = ("distilled", *PretrainedPlayer.networks[1:])  # `duel` is quicker inside a search.
     traits = ScorerAgent.traits
@@ -77,7 +80,7 @@ class Ppo(PretrainedPlayer):
 
 
 class FirstPpo(Ppo):
-    """This is a yardstick, so it never changes, and it plays only the game that it knows."""
+    """`ppo-1`: the first networks. It is a yardstick, so it never changes or plays another game."""
 
     networks = ("duel-1", "general-1")
     trained_rules = TrainedRules([CLASSIC], False, "and a yardstick plays no other game", "ppo-1")

@@ -86,7 +86,7 @@ def check_games_apart(module: nn.Module, has_extended_encoding: bool) -> None:
 
 
 class ModuleScorer(FunctionScorer):
-    """Plays the move of highest logit. The module runs on the device that it is on."""
+    """A player that makes the move of highest logit by a torch module, on that module's device."""
 
     def __init__(
         self, module: nn.Module, estimate_gain: float, trained_rules: TrainedRules | None
@@ -141,6 +141,8 @@ class ModuleNetwork:
 
 
 class _ModulePlayer(ModuleScorer):
+    """The player of a `ModuleNetwork`, with its hash and the rules that it was trained under."""
+
     def __init__(self, network: ModuleNetwork) -> None:
         reads_observations = "observations" in NamedInputs(network.module).names
         trained_rules = TrainedRules.of(

@@ -11,6 +11,8 @@ MAX_EFFORT = 1_000_000  # No search may be asked for more worlds or iterations t
 
 
 class SearchParameters(NamedTuple):
+    """The tuning constants of `search`, `ismcts` and `champion`."""
+
     # --- The costs of a search's steps ---
 
     # Scoring one move with the network costs this much work.

@@ -41,7 +41,7 @@ from osprey_env.support.checks import whole_number
 
 @dataclasses.dataclass(frozen=True)
 class Search(ValuePlayer):
-    """Plays each move out in `worlds` deals that fit its view, and solves the last deal."""
+    """A search that plays each move out in `worlds` sampled deals, and solves the last deal."""
 
     traits = Traits(unit="playout value")
     worlds: int = 128

@@ -1,6 +1,7 @@
 """What a round's result is worth in a game that goes on after the round.
 
-The later rounds are simulated by drawing their points from a stock of sample rounds.
+The later rounds are simulated by drawing their points from sample rounds. An *outlook* is the
+record that holds those samples, and a cache of the results.
 """
 
 import numpy as np

@@ -24,7 +24,7 @@ _UNIFORM_WEIGHT = 1e-3
 
 
 class Plans(NamedTuple):
-    """What CFR keeps for a tree. Each array has a row for each role."""
+    """CFR's working arrays for one tree. Each has a row for each role."""
 
     strategy: FloatRows
     reach: FloatRows

@@ -62,9 +62,10 @@ Valuer = Callable[[np.ndarray, Table, SolverBuffers], int]
 
 
 class Deals:
-    """The positions are in the order of their deals, and in the same order for any `threads`.
+    """All of a game's positions between deals, and how far their solving has come.
 
-    Those before `expanded` have had their subgames walked, and the last `valued` have their bounds.
+    They are in the order of their deals, and in the same order for any `threads`. Those before
+    `expanded` have had their subgames walked, and the last `valued` have their bounds.
     """
 
     def __init__(self, rules: Rules, setting: Setting, positions: np.ndarray | None = None) -> None:

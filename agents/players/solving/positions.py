@@ -55,7 +55,7 @@ class Setting(NamedTuple):
 
 
 class Table(NamedTuple):
-    """A hash table with open addressing. Its positions stay in the order in which they came."""
+    """A hash table of positions, with open addressing. They stay in the order of their arrival."""
 
     positions: Positions
     slots: Annotated[np.ndarray, ArrayOf(np.int32)]

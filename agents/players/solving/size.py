@@ -21,6 +21,8 @@ _ALPHA_BETA_POWER = 0.7  # Alpha-beta search visits this power of a tree's leave
 
 
 class DealSize(NamedTuple):
+    """The estimated size of one deal of a game."""
+
     pack: int  # This many cards are in the pack before the deal.
     positions: float
     leaves: float  # The subgame of each position has this many.

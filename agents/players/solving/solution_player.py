@@ -63,7 +63,7 @@ _SUBGAMES_KEPT = 2048
 
 
 class _MoveEntries(NamedTuple):
-    """A figure for each move of each information set of one subgame."""
+    """The probability or the value of each move of each information set of one subgame."""
 
     keys: np.ndarray  # These are sorted.
     firsts: np.ndarray  # The entries of each key start here.
@@ -84,6 +84,8 @@ class _Root:
 
 
 class SolutionPlayer(Player):
+    """A player of a solved game's equilibrium, which also gives exact move values."""
+
     traits = Traits(takes_batches=True, has_policy=True, reads="position", unit=EXPECTED_SCORE)
 
     def __init__(self, rules: Rules, tolerance: float, known: Table) -> None:

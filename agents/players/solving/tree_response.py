@@ -52,6 +52,8 @@ def scores_by_tree(policy: PlayerPolicy, rules: Rules, dealer: int) -> tuple[flo
 
 
 class _Search:
+    """The search for one seat's best response to a policy."""
+
     def __init__(self, policy: PlayerPolicy, seat: int) -> None:
         self._policy, self._seat, traits = policy, seat, policy.player.traits
         self._has_transpositions = traits.has_policy and traits.reads != "history"
