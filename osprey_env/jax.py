@@ -7,6 +7,7 @@ JAX calls the engine's kernels on the CPU, and they work in place in XLA's own b
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
 from osprey_env.envs.opponents import built_in
-from osprey_env.support.checks import Unchecked, whole_number, yes_or_no
+from osprey_env.support.checks import whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief, missing_extra
 
 try:
@@ -63,20 +64,20 @@ class State:
         """The environment's `id`."""
         return Env.id
 
-    def replace(self, **changes: Unchecked) -> "State":
+    def replace(self, **changes: Any) -> "State":
         """A copy with these fields changed."""
         return dataclasses.replace(self, **changes)
 
 
 def make(
-    rules: Rules | Mapping[str, Unchecked] | None = None,
+    rules: Rules | Mapping[str, Any] | None = None,
     *,
     actions: str = "cards",
     history: bool = False,
     reward: str = "margin",
     opponent: Agent | str | None = None,
     autoreset: bool = False,
-    **settings: Unchecked,
+    **settings: Any,
 ) -> "Env":
     """Make an environment. The arguments that are not listed here are those of `osprey_v0.env`.
 
@@ -253,7 +254,7 @@ class Env:
         rows = [array.reshape(-1, *each.shape) for array, each in pairs]
         return GameArrays.over(*rows[: len(WIDTHS)]), StepOutputs(*rows[len(WIDTHS) :])
 
-    def _game_in(self, state: Unchecked) -> _Words:
+    def _game_in(self, state: object) -> _Words:
         """The state's game, once its arrays have the shapes and types that the kernels expect."""
         if not isinstance(state, State):
             raise OspreyError(f"expected a State, as from env.init, not {brief(state)}")
@@ -264,18 +265,18 @@ class Env:
             )
         return tuple(jax.tree.leaves(state._game))
 
-    def _checked_seat(self, seat: Unchecked) -> jax.Array:
+    def _checked_seat(self, seat: object) -> jax.Array:
         number = _checked_number("a seat", seat)
         if not isinstance(seat, jax.core.Tracer):
             whole_number("the seat", np.asarray(seat).item(), 0, self.num_players - 1)
         return number
 
 
-def _form_of(array: Unchecked) -> tuple[tuple[int, ...], np.dtype]:
+def _form_of(array: Any) -> tuple[tuple[int, ...], np.dtype]:
     return jnp.shape(array), jnp.result_type(array)
 
 
-def _bits_of(key: Unchecked) -> jax.Array:
+def _bits_of(key: Any) -> jax.Array:
     try:
         return jax.random.bits(key, (2,), np.uint32)
     except (TypeError, ValueError):
@@ -284,7 +285,7 @@ def _bits_of(key: Unchecked) -> jax.Array:
         ) from None
 
 
-def _checked_number(name: str, number: Unchecked) -> jax.Array:
+def _checked_number(name: str, number: Any) -> jax.Array:
     """An int32. A number that is too large for one stays too large for an action or a seat."""
     array = number if isinstance(number, jax.Array) else np.asarray(number)
     if array.shape or not jnp.issubdtype(array.dtype, np.integer):

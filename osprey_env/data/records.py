@@ -7,13 +7,13 @@ import json
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.notation import distinct_ids, names_of
 from osprey_env.core.ruleset.rules import Rules, rules_from
-from osprey_env.support.checks import Unchecked, checked_path, whole_number, yes_or_no
+from osprey_env.support.checks import checked_path, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
     acquire_lock,
@@ -157,7 +157,7 @@ def write_records(
         lock.release()
 
 
-def as_records(games: Unchecked) -> Iterator[Record]:
+def as_records(games: Any) -> Iterator[Record]:
     """Yield a record for each game or record given. One may be given alone, without a list."""
     if isinstance(games, str | bytes | dict):
         raise OspreyError(f"games must be games or records, not {brief(games)}")
@@ -212,7 +212,7 @@ def records_from(path: str | os.PathLike[str], first: int) -> Iterator[Record]:
 class _Line:
     """A record as it is stored, after its header."""
 
-    rules: dict[str, Unchecked]
+    rules: dict[str, Any]
     points: list[int]
     forfeit: bool
     dealer: int
@@ -232,7 +232,7 @@ def line_of(record: Record) -> bytes:
     return json.dumps(line, default=vars).encode() + b"\n"
 
 
-def _record_from(data: Unchecked) -> Record:
+def _record_from(data: Any) -> Record:
     check_header(data, "record", RECORD_VERSION)
     line = validated(_Line, {name: data[name] for name in _Line.__match_args__ if name in data})
     rules = rules_from(None, line.rules)
@@ -255,7 +255,7 @@ def _record_from(data: Unchecked) -> Record:
     return record
 
 
-def _checked_names(names: Unchecked, rules: Rules) -> tuple[str, ...]:
+def _checked_names(names: Any, rules: Rules) -> tuple[str, ...]:
     is_list = isinstance(names, Collection) and getattr(names, "ndim", 1) == 1
     are_strings = is_list and all(isinstance(name, str) for name in names)
     if not are_strings or len(names) != rules.players:

@@ -17,7 +17,7 @@ from osprey_env.core.one_game.move import move_from
 from osprey_env.core.ruleset.rules import Rules, reward_number
 from osprey_env.jit.building import compile_ahead
 from osprey_env.rendering.text import draw_text, fitted
-from osprey_env.support.checks import Unchecked, one_of
+from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 METADATA: dict[str, Any] = {"render_modes": ["human", "ansi", "rgb_array"], "render_fps": 2}
@@ -103,7 +103,7 @@ class Episodes:
         """Refuse a read before the first game. `start` replaces this with a plain attribute."""
         raise OspreyError("call reset() first")
 
-    def start(self, seed: int | None, options: Mapping[str, Unchecked] | None) -> None:
+    def start(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         seed, number = (self.seed, self._next_deck) if seed is None else (seed, 0)
         deck, dealer = map(checked_options(options).get, ("deck", "dealer"))
         self.game = Game(self.rules, seed, deck=deck, dealer=dealer, deck_number=number)
@@ -122,7 +122,7 @@ class Episodes:
             return self.observe(self.game.seat)["action_mask"]
         return self.game.action_mask()
 
-    def act(self, action: Unchecked) -> np.ndarray | None:
+    def act(self, action: Any) -> np.ndarray | None:
         """Take the action. Return each seat's reward if that ended a round."""
         game = self.game
         try:
@@ -137,7 +137,7 @@ class Episodes:
             game.forfeit()
         return self.rewards() if game.just_scored else None
 
-    def _take_place(self, place: Unchecked) -> bool:
+    def _take_place(self, place: Any) -> bool:
         """Choose a place in the list of moves. Return False if that only turned the page."""
         if self.game.is_over:
             raise IllegalMove("the game is over")
@@ -165,12 +165,12 @@ class Episodes:
         return {"action_mask": mask, "forfeit": self.game.forfeiter is not None, "score": score}
 
 
-def _as_python_number(action: Unchecked) -> Unchecked:
+def _as_python_number(action: Any) -> Any:
     is_numpy = isinstance(action, np.generic | np.ndarray) and action.size == 1
     return action.item() if is_numpy else action
 
 
-def checked_options(options: Unchecked) -> Mapping[str, Unchecked]:
+def checked_options(options: object) -> Mapping[str, Any]:
     if options is not None and not isinstance(options, Mapping):
         raise OspreyError(f"options must be a dict, not {brief(options)}")
     return options or {}

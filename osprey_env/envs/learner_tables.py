@@ -13,7 +13,7 @@ from osprey_env.core.seeds import MAX_DECK_NUMBER, derive_keys, seed_for
 from osprey_env.envs.episodes import IllegalActions
 from osprey_env.envs.learner_games import LearnerGames
 from osprey_env.envs.opponents import Opposition
-from osprey_env.support.checks import Unchecked, whole_number, whole_numbers
+from osprey_env.support.checks import whole_number, whole_numbers
 from osprey_env.support.errors import IllegalMove, OspreyError
 
 
@@ -75,7 +75,7 @@ class LearnerTables(LearnerGames):
         views = self.tables.views_of(where, self.seats[where])
         return self._layout.observe(views, self._pages[where])
 
-    def step(self, actions: Unchecked) -> StepResults:
+    def step(self, actions: object) -> StepResults:
         """Take an action in each game that is not over. Finished games wait for `restart`."""
         actions = whole_numbers("actions", actions, len(self))
         if not self._has_started:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -11,7 +12,7 @@ from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
 from osprey_env.envs.episodes import METADATA, Episodes, Info, SingleGameMixin
 from osprey_env.envs.spaces import action_space, observation_space, state_space
-from osprey_env.support.checks import Unchecked, one_of, yes_or_no
+from osprey_env.support.checks import one_of, yes_or_no
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
@@ -31,7 +32,7 @@ class _MultiAgentBase(SingleGameMixin):
         actions: str = "cards",
         history: bool = False,
         info_mask: bool = True,
-        **settings: Unchecked,
+        **settings: Any,
     ) -> None:
         on_illegal = self._ON_ILLEGAL if on_illegal is None else on_illegal
         rules = rules_from(rules, settings)
@@ -83,9 +84,7 @@ class OspreyEnv(_MultiAgentBase, AECEnv):
         info_mask: Whether infos have the action mask too. TorchRL needs False.
     """
 
-    def reset(
-        self, seed: int | None = None, options: Mapping[str, Unchecked] | None = None
-    ) -> None:
+    def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> None:
         self._episodes.start(seed, options)
         self.agents = self.possible_agents.copy()
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -118,7 +117,7 @@ class OspreyEnv(_MultiAgentBase, AECEnv):
             if not self._has_stepped:
                 raise OspreyError("call step() or reset() in each pass of an agent_iter loop")
 
-    def step(self, action: Unchecked) -> None:
+    def step(self, action: Any) -> None:
         if not self.agents or self._is_done(self.agent_selection):
             self._leave(action)
             return
@@ -139,7 +138,7 @@ class OspreyEnv(_MultiAgentBase, AECEnv):
         """Before the first reset there are no agents either, and reading the game raises."""
         return not self.agents and self.game is not None
 
-    def _leave(self, action: Unchecked) -> None:
+    def _leave(self, action: Any) -> None:
         self._has_stepped = True
         if self._have_all_left():
             warnings.warn("step() after the game's end does nothing; call reset()", stacklevel=3)
@@ -189,14 +188,14 @@ class ParallelOspreyEnv(_MultiAgentBase, ParallelEnv):
     """
 
     def reset(
-        self, seed: int | None = None, options: Mapping[str, Unchecked] | None = None
+        self, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[dict[str, Seen], dict[str, Info]]:
         self._episodes.start(seed, options)
         self.agents = self.possible_agents.copy()
         return self._observations_and_infos()
 
     def step(
-        self, actions: Mapping[str, Unchecked]
+        self, actions: Mapping[str, Any]
     ) -> tuple[
         dict[str, Seen], dict[str, float], dict[str, bool], dict[str, bool], dict[str, Info]
     ]:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pyspiel
@@ -11,7 +12,6 @@ from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.ruleset.notation import NAMES
 from osprey_env.core.ruleset.rules import ALLOWED, SETTINGS, Rules, RuleSettings
 from osprey_env.envs.chance_nodes import TABLE, Node, actions_to
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError
 
 NAME = "python_osprey"
@@ -38,12 +38,12 @@ GAME_TYPE = pyspiel.GameType(
 )
 
 
-def rules_in(parameters: Mapping[str, Unchecked]) -> Rules:
+def rules_in(parameters: Mapping[str, Any]) -> Rules:
     return _rules_in(tuple(parameters.items()))
 
 
 @functools.lru_cache(maxsize=256)
-def _rules_in(parameters: tuple[tuple[str, Unchecked], ...]) -> Rules:
+def _rules_in(parameters: tuple[tuple[str, Any], ...]) -> Rules:
     return RuleSettings().rules(**{name: each for name, each in parameters if each != _UNSET[name]})
 
 
@@ -54,7 +54,7 @@ def parameters_of(rules: Rules) -> dict[str, int | str]:
 class OspreyGame(pyspiel.Game):
     """Osprey as a `pyspiel.Game`. Only its parameters are pickled, so it keeps no attributes."""
 
-    def __init__(self, params: Mapping[str, Unchecked] | None = None) -> None:
+    def __init__(self, params: Mapping[str, Any] | None = None) -> None:
         rules = rules_in(params or {})
         info = pyspiel.GameInfo(
             num_distinct_actions=ACTION_COUNT,
@@ -80,7 +80,7 @@ class OspreyGame(pyspiel.Game):
     def make_py_observer(
         self,
         iig_obs_type: pyspiel.IIGObservationType | None = None,
-        params: Mapping[str, Unchecked] | None = None,
+        params: Mapping[str, Any] | None = None,
     ) -> "Observer | None":
         """An observer sees the public cards and one hand. Any other kind must give None."""
         if params:

@@ -1,6 +1,7 @@
 """The Gymnasium environments: one learner against built-in seats."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -15,7 +16,7 @@ from osprey_env.envs.episodes import METADATA, Episodes, Info, SingleGameMixin, 
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
-from osprey_env.support.checks import Unchecked, one_of, whole_number
+from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError
 
 
@@ -34,7 +35,7 @@ class OspreyGymEnv(SingleGameMixin, HasOpponents, gymnasium.Env):
 
     def __init__(
         self,
-        rules: Rules | Mapping[str, Unchecked] | None = None,
+        rules: Rules | Mapping[str, Any] | None = None,
         *,
         opponent: Agent | str | None = None,
         partner: Agent | str | None = None,
@@ -44,7 +45,7 @@ class OspreyGymEnv(SingleGameMixin, HasOpponents, gymnasium.Env):
         render_mode: str | None = None,
         actions: str = "cards",
         history: bool = False,
-        **settings: Unchecked,
+        **settings: Any,
     ) -> None:
         rules = rules_from(rules, settings)
         layout = Layout(actions, history, need_extended_encoding(rules))
@@ -57,7 +58,7 @@ class OspreyGymEnv(SingleGameMixin, HasOpponents, gymnasium.Env):
         self._others_rng = np.random.default_rng()
 
     def reset(
-        self, *, seed: int | None = None, options: Mapping[str, Unchecked] | None = None
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Seen, Info]:
         self._finish_game()
         self._episodes.start(seed, options)
@@ -70,7 +71,7 @@ class OspreyGymEnv(SingleGameMixin, HasOpponents, gymnasium.Env):
         self._play_others()
         return self._observation_and_info()
 
-    def step(self, action: Unchecked) -> tuple[Seen, float, bool, bool, Info]:
+    def step(self, action: Any) -> tuple[Seen, float, bool, bool, Info]:
         reward = self._learners_reward(self._episodes.act(action)) + self._play_others()
         seen, info = self._observation_and_info()
         return seen, reward, self.game.is_over, False, info
@@ -118,7 +119,7 @@ class OspreyVectorEnv(HasOpponents, VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        rules: Rules | Mapping[str, Unchecked] | None = None,
+        rules: Rules | Mapping[str, Any] | None = None,
         *,
         opponent: Agent | str | None = None,
         partner: Agent | str | None = None,
@@ -129,7 +130,7 @@ class OspreyVectorEnv(HasOpponents, VectorEnv):
         render_mode: None = None,
         actions: str = "cards",
         history: bool = False,
-        **settings: Unchecked,
+        **settings: Any,
     ) -> None:
         if render_mode is not None:
             raise OspreyError('to render, use make_vec(..., vectorization_mode="sync")')
@@ -154,7 +155,7 @@ class OspreyVectorEnv(HasOpponents, VectorEnv):
         return self._rules
 
     def reset(
-        self, *, seed: int | None = None, options: Mapping[str, Unchecked] | None = None
+        self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
     ) -> tuple[Seen, Info]:
         """All games share the seed, and take its decks in order."""
         if checked_options(options).keys() & {"deck", "dealer", "reset_mask"}:
@@ -165,7 +166,7 @@ class OspreyVectorEnv(HasOpponents, VectorEnv):
         self._games.restart()
         return self._observation_and_info(np.zeros(self.num_envs, bool), np.zeros(self.num_envs))
 
-    def step(self, actions: Unchecked) -> tuple[Seen, np.ndarray, np.ndarray, np.ndarray, Info]:
+    def step(self, actions: object) -> tuple[Seen, np.ndarray, np.ndarray, np.ndarray, Info]:
         games, ending = self._games, {}
         restarting = games.tables.is_over
         rewards, finished, forfeited = games.step(actions)

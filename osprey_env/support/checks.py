@@ -17,7 +17,7 @@ from osprey_env.support.errors import OspreyError, brief, hint
 Unchecked: TypeAlias = Any
 
 
-def whole_number(name: str, value: Unchecked, low: int, high: int) -> int:
+def whole_number(name: str, value: object, low: int, high: int) -> int:
     """`value` as an int from `low` to `high`. NumPy integers count; bools and floats do not."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -27,14 +27,14 @@ def whole_number(name: str, value: Unchecked, low: int, high: int) -> int:
     raise OspreyError(f"{name} must be a whole number from {low} to {most}, not {brief(value)}")
 
 
-def real_number(name: str, value: Unchecked, low: float, high: float) -> float:
+def real_number(name: str, value: object, low: float, high: float) -> float:
     if isinstance(value, numbers.Real) and not isinstance(value, bool) and low <= value <= high:  # type: ignore[operator]
         with contextlib.suppress(OverflowError):
             return float(value)
     raise OspreyError(f"{name} must be a number from {low:g} to {high:g}, not {brief(value)}")
 
 
-def whole_numbers(name: str, values: Unchecked, length: int | None = None) -> np.ndarray:
+def whole_numbers(name: str, values: Any, length: int | None = None) -> np.ndarray:
     """`values` as a contiguous, writable, one-dimensional int64 array, which may be `values`."""
     is_array = type(values) is np.ndarray
     if is_array and values.dtype == np.int64 and values.shape == (length,) and values.flags.carray:
@@ -54,20 +54,20 @@ def whole_numbers(name: str, values: Unchecked, length: int | None = None) -> np
     return array if array.flags.writeable and array.flags.aligned else array.copy()
 
 
-def yes_or_no(name: str, value: Unchecked) -> bool:
+def yes_or_no(name: str, value: object) -> bool:
     if isinstance(value, int | np.integer | np.bool_) and value in (0, 1):
         return bool(value)
     raise OspreyError(f"{name} must be True or False, not {brief(value)}")
 
 
-def checked_path(name: str, value: Unchecked) -> Path:
+def checked_path(name: str, value: object) -> Path:
     text = os.fsdecode(value) if isinstance(value, str | os.PathLike) else ""
     if text and "\0" not in text:
         return Path(text)
     raise OspreyError(f"{name} must be a path, not {brief(value)}")
 
 
-def one_of(name: str, value: Unchecked, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     listed = ", ".join(choices)
@@ -93,7 +93,7 @@ def square_matrix(name: str, given: ArrayLike) -> np.ndarray:
     return values
 
 
-def output_array(name: str, out: Unchecked, shape: tuple[int, ...], dtype: type) -> np.ndarray:
+def output_array(name: str, out: object, shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """The caller's array `out`, checked so that a kernel can fill it, or a new one for None."""
     if out is None:
         return np.empty(shape, dtype)
@@ -109,7 +109,7 @@ def output_array(name: str, out: Unchecked, shape: tuple[int, ...], dtype: type)
     )
 
 
-def parts_of(out: Unchecked, names: tuple[str, ...]) -> Sequence[Unchecked]:
+def parts_of(out: object, names: tuple[str, ...]) -> Sequence[Any]:
     """The parts of an `out` argument, which must hold an array for each of `names`."""
     if isinstance(out, tuple | list) and len(out) == len(names):
         return out

@@ -13,11 +13,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import filelock
 
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief
 
 # This is the version of the observations, actions and deals, and the 0 in `osprey_v0`.
@@ -31,7 +30,7 @@ def header(kind: str, version: int) -> dict[str, object]:
     return {"format": f"osprey-{kind}", "version": version, "encoding": ENCODING}
 
 
-def check_header(data: Unchecked, kind: str, newest: int) -> None:
+def check_header(data: Any, kind: str, newest: int) -> None:
     if not isinstance(data, dict) or data.get("format") != f"osprey-{kind}":
         raise OspreyError(f"it is not in Osprey's {kind} format")
     for name, known in (("version", range(1, newest + 1)), ("encoding", range(ENCODING + 1))):
@@ -99,18 +98,18 @@ def encoding_of(start: bytes) -> str:
     return "utf-16" if start[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
 
 
-def read_json(path: Path, kind: str, newest: int, limit: int) -> dict[str, Unchecked]:
+def read_json(path: Path, kind: str, newest: int, limit: int) -> dict[str, Any]:
     content = read_bytes(path, limit)
     data = parse_json(content.decode(encoding_of(content), "replace"))
     check_header(data, kind, newest)
     return data
 
 
-def parse_json(text: str) -> Unchecked:
+def parse_json(text: str) -> Any:
     return parse(json.loads, "JSON", text)
 
 
-def parse(parser: Callable[[str], Unchecked], language: str, text: str) -> Unchecked:
+def parse(parser: Callable[[str], Any], language: str, text: str) -> Any:
     try:
         data = parser(text)
     except RecursionError:

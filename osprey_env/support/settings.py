@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import (
     MAX_NESTING,
@@ -29,7 +28,7 @@ Kind = TypeVar("Kind")
 _ADAPTERS: dict[type, Any] = {}  # Making one takes far longer than using it.
 
 
-def read_settings(path: Path) -> dict[str, Unchecked]:
+def read_settings(path: Path) -> dict[str, Any]:
     """The settings in a TOML or JSON file that a person wrote. Keys may use `-` for `_`."""
     content = read_bytes(path, MAX_SETTINGS_BYTES)
     # A byte of another encoding is harmless in a comment, and elsewhere a later check reports it.
@@ -41,7 +40,7 @@ def read_settings(path: Path) -> dict[str, Unchecked]:
     return {key.replace("-", "_"): value for key, value in data.items()}
 
 
-def validated(kind: type[Kind], data: Unchecked) -> Kind:
+def validated(kind: type[Kind], data: Any) -> Kind:
     """Convert plain data to `kind`, such as a dataclass. `1e6` and `"4"` count as whole numbers."""
     import pydantic  # noqa: PLC0415 (It is slow to import, and most commands never need it.)
 
@@ -68,7 +67,7 @@ def validated(kind: type[Kind], data: Unchecked) -> Kind:
     raise OspreyError(f"{where} cannot be {brief(error['input'])}: {error['msg'].lower()}")
 
 
-def _parse_toml(text: str) -> dict[str, Unchecked]:
+def _parse_toml(text: str) -> dict[str, Any]:
     # Parsing a dotted key takes time and memory by the square of its length. No setting has such a
     # key, so long ones are refused first.
     if _LONG_KEY.search(text):
@@ -79,9 +78,7 @@ def _parse_toml(text: str) -> dict[str, Unchecked]:
     return parse(tomllib.loads, "TOML", text)
 
 
-def overridden(
-    settings: Mapping[str, Unchecked], changes: Mapping[str, Unchecked]
-) -> dict[str, Unchecked]:
+def overridden(settings: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """The `settings` with `changes` applied.
 
     A change to one of an either-or pair, such as steps, drops the other, such as minutes.
@@ -90,11 +87,9 @@ def overridden(
     return {**{key: value for key, value in settings.items() if key not in dropped}, **changes}
 
 
-def parse_options(
-    owner: str, text: str, known: Collection[str] | None = None
-) -> dict[str, Unchecked]:
+def parse_options(owner: str, text: str, known: Collection[str] | None = None) -> dict[str, Any]:
     """Parse text such as `players=4,capture=played` into a dict, converting numbers and bools."""
-    options: dict[str, Unchecked] = {}
+    options: dict[str, Any] = {}
     for option in filter(str.strip, text.split(",")):
         name, has_value, value = (part.strip() for part in option.partition("="))
         if known is not None and name not in known:

@@ -4,6 +4,7 @@ import functools
 import operator
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +24,7 @@ from osprey_env.features.move_features import (
     describer_for,
 )
 from osprey_env.features.worth import SCORING_SETS
-from osprey_env.support.checks import Unchecked, output_array
+from osprey_env.support.checks import output_array
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.threads import share
 
@@ -120,7 +121,7 @@ class MoveBatch:
         """Subtract from each row's score the highest score of its game."""
         return scores - scores[(self.offsets[:-1] + self.best(scores))[self.owners]]
 
-    def checked(self, scores: Unchecked) -> np.ndarray:
+    def checked(self, scores: Any) -> np.ndarray:
         """Return a list, an array or a tensor of scores as float64[rows], and refuse any NaN."""
         try:
             if hasattr(scores, "detach"):

@@ -23,7 +23,6 @@ from osprey_env.engine.state import MAX_TURNS, NO_MOVE, NOBODY
 from osprey_env.features.lead_estimates import lead_values
 from osprey_env.jit.compiler import Function
 from osprey_env.support.checks import (
-    Unchecked,
     check_apart,
     one_of,
     output_array,
@@ -207,7 +206,7 @@ class BaseTables:
         lead_values(self._states, seats, values)
         return values
 
-    def _observations_in(self, out: Unchecked) -> Observations:
+    def _observations_in(self, out: object) -> Observations:
         count, width = self._count, OBSERVATION_SIZES[self.has_extended_encoding]
         rows, masks, seats = (None,) * 3 if out is None else parts_of(out, Observations._fields)
         return Observations(
@@ -216,14 +215,14 @@ class BaseTables:
             output_array("out's seats", seats, (count,), np.int64),
         )
 
-    def _outcomes_in(self, out: Unchecked) -> Outcomes:
+    def _outcomes_in(self, out: object) -> Outcomes:
         rewards, finished = (None,) * 2 if out is None else parts_of(out, Outcomes._fields)
         return Outcomes(
             output_array("out's rewards", rewards, (self._count, self._players), np.float64),
             output_array("out's finished", finished, (self._count,), np.bool_),
         )
 
-    def _advance(self, choices: np.ndarray, out: Unchecked, *, are_moves: bool) -> Outcomes:
+    def _advance(self, choices: np.ndarray, out: object, *, are_moves: bool) -> Outcomes:
         outcomes = self._outcomes_in(out)
         if out is not None:
             check_apart(choices, *outcomes)
@@ -255,7 +254,7 @@ class BaseTables:
         if self._pasts is not None:
             self._pasts[tables] = NO_PAST
 
-    def _checked_tables(self, tables: Unchecked) -> np.ndarray:
+    def _checked_tables(self, tables: object) -> np.ndarray:
         chosen = whole_numbers("tables", tables)
         check_range("table", chosen, self._count)
         return chosen

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,7 +37,6 @@ from osprey_env.engine.batch import ALL_FINE, FORFEIT, SHARED
 from osprey_env.engine.history import HISTORY_HIGH, encode_histories
 from osprey_env.engine.state import STATE, empty_states
 from osprey_env.support.checks import (
-    Unchecked,
     check_apart,
     output_array,
     parts_of,
@@ -216,12 +216,12 @@ class Tables(BaseTables):
         batch.refresh(states, tables._slots)
         return tables
 
-    def _playout_keys(self, rng: Unchecked) -> np.ndarray:
+    def _playout_keys(self, rng: Any) -> np.ndarray:
         if self._world_keys is None:
             return derive_keys(draw_key(rng), np.arange(self._count))
         return derive_keys(0 if rng is None else draw_key(rng), self._world_keys)
 
-    def _checked_lineup(self, agents: Unchecked) -> list[Player]:
+    def _checked_lineup(self, agents: Any) -> list[Player]:
         """Adapt the agents into a list of one player for all the sides, or of one for each."""
         is_list = isinstance(agents, list | tuple)
         if is_list and len(agents) != self._sides:
@@ -231,14 +231,14 @@ class Tables(BaseTables):
             player.check_rules(rules)
         return lineup
 
-    def _checked_actions(self, actions: Unchecked) -> np.ndarray:
+    def _checked_actions(self, actions: object) -> np.ndarray:
         actions = whole_numbers("actions", actions, self._count)
         table = batch.first_illegal_action(self._slots, actions)
         if table != ALL_FINE:
             raise self.refusal(table, int(actions[table]))
         return actions
 
-    def _checked_seats(self, seats: Unchecked) -> np.ndarray:
+    def _checked_seats(self, seats: object) -> np.ndarray:
         if seats is None:
             return self._movers
         if isinstance(seats, int | np.integer):

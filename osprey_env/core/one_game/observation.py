@@ -37,7 +37,7 @@ def observation_of(game: np.ndarray, seat: int, has_extended_encoding: bool) -> 
 
 
 def is_extended_observation(observation: np.ndarray) -> bool:
-    """Whether an observation, or a batch of them, has the extended size. A wrong size is refused."""
+    """Whether an observation, or a batch of them, has the extended size. A wrong size raises."""
     shape = observation.shape if isinstance(observation, np.ndarray) else ()
     if not shape or shape[-1] not in OBSERVATION_SIZES:
         sizes = " or ".join(map(str, OBSERVATION_SIZES))

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from osprey_env.core.ruleset.rules import Rules, blank_states
 from osprey_env.engine import single
 from osprey_env.engine.game_flow import opening_sweeps
 from osprey_env.engine.state import DECK_END, NOBODY, side_pile
-from osprey_env.support.checks import Unchecked, whole_number
+from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 
@@ -39,13 +39,13 @@ def moments_of(rules: Rules) -> list[Moment]:
     return moments
 
 
-def cards_in(rules: Rules, where: str, given: Unchecked) -> list[int]:
+def cards_in(rules: Rules, where: str, given: Any) -> list[int]:
     """`distinct_ids`, with advice on the pack of these rules if a name is refused."""
     with advising_on(rules.preset, set_of(rules.cards)):
         return distinct_ids(where, given)
 
 
-def checked_deck(rules: Rules, deck: Unchecked) -> list[int]:
+def checked_deck(rules: Rules, deck: object) -> list[int]:
     order = cards_in(rules, "the deck", deck)
     rules.check_in_pack("the deck", order)
     if missing := sorted({*rules.cards} - {*order}):
@@ -74,10 +74,10 @@ def cards_for_sweeps(rules: Rules, sweeps: int) -> int:
 def place_cards(
     game: np.ndarray,
     rules: Rules,
-    hands: Unchecked,
-    table: Unchecked,
-    piles: Unchecked,
-    pack: Unchecked,
+    hands: object,
+    table: object,
+    piles: object,
+    pack: object,
     dealer: int,
 ) -> None:
     """Put the cards into a freshly started state, and refuse a position that cannot arise.
@@ -121,7 +121,7 @@ def place_cards(
     state["deck"][DECK_END - len(undealt) :] = undealt
 
 
-def set_last_capturer(game: np.ndarray, seat: Unchecked) -> None:
+def set_last_capturer(game: np.ndarray, seat: object) -> None:
     """Set the last capturer. By default it is the seat that moved last among those with a pile."""
     state = game[0]
     players = int(state["players"])
@@ -134,7 +134,7 @@ def set_last_capturer(game: np.ndarray, seat: Unchecked) -> None:
     state["last_capturer"] = seat
 
 
-def set_points(game: np.ndarray, rules: Rules, round_number: Unchecked, points: Unchecked) -> None:
+def set_points(game: np.ndarray, rules: Rules, round_number: object, points: object) -> None:
     played = whole_number("round", round_number, 0, rules.most_rounds - 1)
     game["round"] = played
     if points is not None:
@@ -143,7 +143,7 @@ def set_points(game: np.ndarray, rules: Rules, round_number: Unchecked, points: 
             game["points"][0, side] = whole_number(name, won, 0, rules.most_round_points * played)
 
 
-def set_sweeps(game: np.ndarray, rules: Rules, sweeps: Unchecked) -> None:
+def set_sweeps(game: np.ndarray, rules: Rules, sweeps: object) -> None:
     """Set each side's sweeps. By default there are none but the dealer's opening sweeps."""
     state = game[0]
     state["sweeps"], dealer = 0, int(state["dealer"])
@@ -155,21 +155,21 @@ def set_sweeps(game: np.ndarray, rules: Rules, sweeps: Unchecked) -> None:
         state["sweeps"][side] = made
 
 
-def checked_sweeps(rules: Rules, sweeps: Unchecked) -> list[int]:
+def checked_sweeps(rules: Rules, sweeps: object) -> list[int]:
     listed = _one_each("sweeps", sweeps, rules.sides, "side")
     if not rules.sweep and any(not np.array_equal(made, 0) for made in listed):
         raise OspreyError("sweeps do not score in this game")
     return [whole_number("a side's sweeps", made, 0, len(rules.cards)) for made in listed]
 
 
-def _one_each(name: str, given: Unchecked, count: int, owner: str) -> Sequence[Unchecked]:
+def _one_each(name: str, given: Any, count: int, owner: str) -> Sequence[Any]:
     is_list = isinstance(given, list | tuple) or (isinstance(given, np.ndarray) and given.ndim)
     if not is_list or len(given) != count:
         raise OspreyError(f"{name} must list {count}, one for each {owner}, not {brief(given)}")
     return given
 
 
-def _one_set_each(kind: str, given: Unchecked, rules: Rules) -> dict[str, int]:
+def _one_set_each(kind: str, given: Any, rules: Rules) -> dict[str, int]:
     listed = _one_each(f"{kind}s", given, rules.players, "seat")
     named = {f"seat {seat}'s {kind}": cards for seat, cards in enumerate(listed)}
     return {where: set_of(cards_in(rules, where, cards)) for where, cards in named.items()}

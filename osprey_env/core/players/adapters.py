@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +15,14 @@ from osprey_env.core.players.answers import Answers, attempt
 from osprey_env.core.players.player import GameNumbers, Player, choose_one_by_one
 from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.traits import Identity, Traits
-from osprey_env.support.checks import Unchecked, finite_array
+from osprey_env.support.checks import finite_array
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 _AGENT_METHODS = {"act", "act_batch", "new_game", "probabilities"}
 _TOLERANCE = 1e-4  # Probabilities in float32 may miss a sum of 1 by this much.
 
 
-def as_player(role: str, agent: Unchecked) -> Player:
+def as_player(role: str, agent: Any) -> Player:
     """Check an agent and adapt it. `role` says in a refusal what it was given as."""
     if isinstance(agent, Player):
         return agent
@@ -59,7 +60,7 @@ class Adapter(Player):
 
     _takes_batches = _remembers = False
 
-    def __init__(self, agent: Unchecked) -> None:
+    def __init__(self, agent: Any) -> None:
         self._agent = agent
         digest = getattr(agent, "weights_hash", None)
         self.identity = Identity(
@@ -106,7 +107,7 @@ class RememberingAdapter(Adapter):
 
     _remembers = True
 
-    def __init__(self, agent: Unchecked) -> None:
+    def __init__(self, agent: Any) -> None:
         super().__init__(agent)
         self._games: dict[int, dict[int, Agent]] = {}  # The keys are the game and then the seat.
 
@@ -132,7 +133,7 @@ class RememberingAdapter(Adapter):
                 made.end_game(views[seat])
 
 
-def checked_probabilities(given: Unchecked, count: int) -> np.ndarray:
+def checked_probabilities(given: Any, count: int) -> np.ndarray:
     shares = finite_array("probabilities", given, dimensions=1)
     if len(shares) != count or shares.min() < 0 or abs(shares.sum() - 1) > _TOLERANCE:
         raise OspreyError(

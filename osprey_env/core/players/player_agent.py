@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.players.player import Player, views_to_move
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.support.checks import Unchecked, whole_numbers
+from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import OspreyError, brief
 
 
@@ -42,7 +43,7 @@ class PlayerAgent:
         self._followed[view.seat] = agent, (*moves, move)
         return move
 
-    def __getattr__(self, name: str) -> Callable[..., Unchecked]:
+    def __getattr__(self, name: str) -> Callable[..., Any]:
         if name in ("act_batch", "new_game", "probabilities"):
             remembers = self.player.traits.memory == "turns"
             offered = {"act_batch": not remembers, "new_game": remembers}

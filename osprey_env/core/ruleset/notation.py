@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 from osprey_env.engine.cards import CARD_IDS, SUITS
-from osprey_env.support.checks import Unchecked, whole_number
+from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 RANK_NAMES = ("A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K")
@@ -64,7 +65,7 @@ def names_of(card_ids: Iterable[int]) -> str:
     return " ".join(NAMES[card_id] for card_id in card_ids)
 
 
-def distinct_ids(where: str, given: Unchecked) -> list[int]:
+def distinct_ids(where: str, given: Any) -> list[int]:
     """Read ids, names or one string of names as a list of ids, and refuse a repeated card.
 
     `where` names the list in a refusal, as in "the hand".

@@ -3,11 +3,11 @@
 import contextlib
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from osprey_env.core.ruleset.notation import NAMES, NotACard, distinct_ids, ids_in, names_of, set_of
 from osprey_env.engine.cards import CLUBS, FACE_CARDS, SUITS
 from osprey_env.engine.variants import PRIME, SWEEPS, Item, Variant, items_of
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief
 
 
@@ -27,7 +27,7 @@ def advising_on(variant: Variant, pack: int) -> Iterator[None]:
         raise NotACard(refusal.name, advice) from None
 
 
-def checked_pack(variant: Variant, given: Unchecked) -> int:
+def checked_pack(variant: Variant, given: Any) -> int:
     """Read a pack from names, ids or one string of either. None gives the variant's own pack."""
     if given is None:
         return variant.cards

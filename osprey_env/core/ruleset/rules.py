@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from osprey_env.engine.state import (
     start_of,
 )
 from osprey_env.engine.variants import VARIANTS, Item, Variant
-from osprey_env.support.checks import Unchecked, one_of, whole_number
+from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.settings import overridden
 
@@ -70,7 +70,7 @@ class RuleSettings:
     sweep: int | None = _setting(range(MAX_SWEEP + 1), default=None)
     """A house rule: the points for a capture that empties the table, from 0 to 10."""
 
-    def rules(self, **changes: Unchecked) -> "Rules":
+    def rules(self, **changes: Any) -> "Rules":
         """Check these settings, with any changes, and return them as `Rules`.
 
         People type the settings, so a word may be in upper or lower case.
@@ -284,9 +284,7 @@ def checked_rules(rules: object) -> Rules:
     return rules
 
 
-def rules_from(
-    rules: Rules | Mapping[str, Unchecked] | None, settings: Mapping[str, Unchecked]
-) -> Rules:
+def rules_from(rules: Rules | Mapping[str, Any] | None, settings: Mapping[str, Any]) -> Rules:
     """Build rules from `rules` or from `settings`, and refuse to be given both.
 
     `rules` may be a dict of arguments, because a stored Gymnasium spec holds it so.
