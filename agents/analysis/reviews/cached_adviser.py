@@ -22,7 +22,7 @@ class CachedAdviser(Player):
 
     @classmethod
     def on(cls, record: Record, cache: ReviewCache, review: Latest) -> "CachedAdviser | None":
-        """None if the game was not reviewed. Each move has the move values of its hardest search."""
+        """None if the game was not reviewed. Each move has the values of its longest search."""
         whole, views, _ = question_on(record)
         opinions = cache.opinions(review.adviser, whole.game)
         if whole not in opinions:

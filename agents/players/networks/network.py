@@ -71,7 +71,7 @@ class Network:
         )
 
     def extended(self) -> "Network":
-        """Return a network that takes the extended inputs, and ignores those that this one lacks."""
+        """Return a network that takes the extended inputs. It ignores those that are new."""
         (weight, bias), *later = self.layers
         first = np.pad(
             weight, ((0, 0), (0, _INPUTS_AND_OUTPUTS[self.kind][0][True] - weight.shape[1]))
