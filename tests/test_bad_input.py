@@ -194,6 +194,13 @@ def test_settings_files_of_any_bytes(content, tmp_path):
         validated(Position, read_settings(tmp_path / "settings"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_settings_file_saved_on_windows_is_read(encoding, tmp_path):
+    text = "# Caf\xe9\r\n\r\nhand-size = 3\r\nvariant = 'scopa'\r\n"
+    (tmp_path / "settings").write_bytes(text.encode(encoding))
+    assert read_settings(tmp_path / "settings") == {"hand_size": 3, "variant": "scopa"}
+
+
 PAST_A_LIMIT = {
     "advise huge": "limit of 1,000,000 bytes",
     "advise deep.json": "nested deeper",
