@@ -215,13 +215,11 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
     def _outputs(self, views: np.ndarray, moves: np.ndarray, owners: np.ndarray) -> torch.Tensor:
         """Run the network on every move. Large batches save memory by gradient checkpointing."""
 
+        is_extended = self._has_extended_encoding
+
         def run(part: slice) -> torch.Tensor:
-            features = np.empty(
-                (len(moves[part]), FEATURE_COUNTS[self._has_extended_encoding]), np.float32
-            )
-            describer_for(views, self._has_extended_encoding)(
-                views, moves[part], owners[part], features
-            )
+            features = np.empty((len(moves[part]), FEATURE_COUNTS[is_extended]), np.float32)
+            describer_for(views, is_extended)(views, moves[part], owners[part], features)
             return self.scorer(torch.from_numpy(features).to(self.device))
 
         if len(moves) <= _CHUNK:

@@ -58,10 +58,8 @@ class Distillation(MoveLearner):
         return dict(zip(METRICS, (metrics / batches).tolist(), strict=True))
 
     def _labelled(self, choices: np.ndarray) -> _LabelledRollout:
-        views, seeds = (
-            self._rollout.views_of(choices),
-            self._rng.integers(MAX_KEY, size=len(choices)),
-        )
+        views = self._rollout.views_of(choices)
+        seeds = self._rng.integers(MAX_KEY, size=len(choices))
         assert views is not None
         starts = (moves := views.legal_moves()).offsets[:-1]
         with blaming(f"the teacher {self._config.teacher} failed"):

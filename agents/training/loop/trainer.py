@@ -181,9 +181,8 @@ class Trainer:
     def _add_past_self(self) -> None:
         if self.league.past_selves:
             self._require_averaging()
-            self.league.add_past_self(
-                self._past_self(f"{PAST_SELF}{self.progress.steps}", self._network())
-            )
+            name = f"{PAST_SELF}{self.progress.steps}"
+            self.league.add_past_self(self._past_self(name, self._network()))
 
     def _require_averaging(self) -> None:
         if self._group.size > 1 and not self._group.has_averaged:
@@ -246,11 +245,9 @@ class Trainer:
 
 def _opponent(name: str, source: Source) -> Player:
     player = load_player(name, source)
-    return (
-        RaiseOnError(player, f"the opponent {name} failed")
-        if player.traits.runs_user_code
-        else player
-    )
+    if player.traits.runs_user_code:
+        return RaiseOnError(player, f"the opponent {name} failed")
+    return player
 
 
 def _learner(setup: Setup) -> Learner:

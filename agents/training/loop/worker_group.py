@@ -141,12 +141,9 @@ def _rendezvous(group: WorkerGroup, store_path: str) -> None:
     it gets a short timeout of its own. Older releases of torch cannot change a Gloo group's
     timeout, so the connected workers then form a second group, with the long one.
     """
-    loopback, seconds = _loopback_interface(), _RENDEZVOUS_SECONDS + group.size / 4
-    with _gloo_interface(loopback), _explaining_gloo():
-        store, timeout = (
-            distributed.FileStore(store_path, group.size),
-            datetime.timedelta(seconds=seconds),
-        )
+    timeout = datetime.timedelta(seconds=_RENDEZVOUS_SECONDS + group.size / 4)
+    with _gloo_interface(_loopback_interface()), _explaining_gloo():
+        store = distributed.FileStore(store_path, group.size)
         store.set_timeout(timeout)
         distributed.init_process_group(
             "gloo", store=store, rank=group.rank, world_size=group.size, timeout=timeout
