@@ -24,34 +24,32 @@ class _Task(greenlet):
 
 
 class _Wait(NamedTuple):
-    descriptors: "Descriptors"
+    """The file descriptors that a task waits for, and the time at which it stops waiting."""
+
+    reading: Sequence[int]
+    writing: Sequence[int]
     until: float
 
 
-class Descriptors:
-    """Some file descriptors to wait for. Making this once saves time in each wait."""
-
-    def __init__(self, reading: Sequence[int] = (), writing: Sequence[int] = ()) -> None:
-        self.reading, self.writing = reading, writing
-        if sys.platform != "win32":
-            self._poller = select.poll()
-            for each in reading:
-                self._poller.register(each, select.POLLIN)
-            for each in writing:
-                self._poller.register(each, select.POLLOUT)
-
-    def wait(self, seconds: float) -> Collection[int]:
-        """Wait until one is ready. The result holds those that are. One caller waits at a time."""
-        task = getcurrent()
-        if isinstance(task, _Task) and task.parent:
-            return task.parent.switch(_Wait(self, time.monotonic() + seconds))
-        if sys.platform != "win32":
-            return dict(self._poller.poll(1000 * seconds))
-        if self.reading or self.writing:
-            with contextlib.suppress(OSError):  # Another thread has closed one of them.
-                return set().union(*select.select(self.reading, self.writing, [], seconds))
-        time.sleep(seconds)
-        return ()
+def wait_for(
+    seconds: float, reading: Sequence[int] = (), writing: Sequence[int] = ()
+) -> Collection[int]:
+    """Wait until one of the file descriptors is ready, and return those that are."""
+    task = getcurrent()
+    if isinstance(task, _Task) and task.parent:
+        return task.parent.switch(_Wait(reading, writing, time.monotonic() + seconds))
+    if sys.platform != "win32":
+        poller = select.poll()
+        for each in reading:
+            poller.register(each, select.POLLIN)
+        for each in writing:
+            poller.register(each, select.POLLOUT)
+        return dict(poller.poll(1000 * seconds))
+    if reading or writing:
+        with contextlib.suppress(OSError):  # Another thread has closed one of them.
+            return set().union(*select.select(reading, writing, [], seconds))
+    time.sleep(seconds)
+    return ()
 
 
 def settle(
@@ -67,7 +65,7 @@ def settle(
 class Loop:
     """An executor that runs up to `most` calls at once, all on one thread.
 
-    A call gives way to the others in `Descriptors.wait`, so it must not block anywhere else. Each
+    A call gives way to the others in `wait_for`, so it must not block anywhere else. Each
     is a greenlet, because the code that leads there is also called directly and cannot be `async`.
     """
 
@@ -106,17 +104,18 @@ class Loop:
                 self._resume(_Task(self._calls.popleft()))
             waits, woken = self._waiting.values(), self._woken.fileno()
             now = time.monotonic()
-            reading = [woken, *(each for wait in waits for each in wait.descriptors.reading)]
-            writing = [each for wait in waits for each in wait.descriptors.writing]
+            reading = [woken, *(each for wait in waits for each in wait.reading)]
+            writing = [each for wait in waits for each in wait.writing]
             pause = min((wait.until - now for wait in waits), default=_IDLE_SECONDS)
-            ready = set(Descriptors(reading, writing).wait(max(pause, 0)))
+            ready = set(wait_for(max(pause, 0), reading, writing))
             now = time.monotonic()
             if woken in ready:
                 self._woken.recv(2**16)
-            for task, (own, until) in list(self._waiting.items()):
-                if until <= now or not ready.isdisjoint([*own.reading, *own.writing]):
+            for task, wait in list(self._waiting.items()):
+                own = ready.intersection([*wait.reading, *wait.writing])
+                if own or wait.until <= now:
                     del self._waiting[task]
-                    self._resume(task, ready)
+                    self._resume(task, own)
         for task in self._waiting:
             task.throw()
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from agents.processes.deadline import Deadline, Timeout
-from agents.processes.loop import Descriptors
+from agents.processes.loop import wait_for
 from agents.processes.process import Process, ProcessDied, close_all, kill_all
 from osprey_env.core.players.answers import Failure
 
@@ -20,7 +20,7 @@ _LOCK_PAUSE = 0.001
 
 
 class EndedEarly(UserWarning):
-    """A program has ended while nothing was asked of it, so no game is lost."""
+    """The warning that a program has ended while nothing was asked of it, so no game is lost."""
 
 
 class LineProcess(Process):
@@ -33,7 +33,7 @@ class LineProcess(Process):
     def ask(self, line: str | None, seconds: float | None) -> bytes:
         """Send the line, if there is one, and return the program's next."""
         while not self._in_use.acquire(False):  # Blocking would hold up a whole `Loop`.
-            Descriptors().wait(_LOCK_PAUSE)
+            wait_for(_LOCK_PAUSE)
         try:
             deadline = Deadline(seconds)
             if line is not None:
@@ -83,44 +83,28 @@ class ProcessPool:
 
     def __init__(self, command: Command) -> None:
         self.command, self._is_closed = command, False
+        self.is_unused = True  # No copy has been taken, and the pool has not been closed.
         self._forget_copies()
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return ProcessPool, (self.command,)
-
-    def for_new_caller(self) -> "ProcessPool":
-        """Return a pool for another caller. It takes over the copies that have never been asked."""
-        pool = ProcessPool(self.command)
-        with self._guard():
-            for process, greeting in self._unasked.items():
-                del self._idle[greeting][process]
-                self._running.remove(process)
-                pool._running.add(process)
-                pool._admit(process, greeting)
-            self._unasked.clear()
-        return pool
 
     def start(self, greeting: str, count: int) -> None:
         """Have this many copies waiting. They start together, so that none slows another's move."""
         with self._guard():
             missing = count - len(self._idle[greeting])
         for process in self._launch(greeting, missing):
-            with self._guard():
-                self._admit(process, greeting)
+            self.give_back(process, greeting)
 
     def take(self, greeting: str, preferred: Sequence[LineProcess]) -> LineProcess:
         """An idle copy, which is one of `preferred` if possible; or else a new one."""
+        self.is_unused = False
         while True:
             with self._guard():
                 if not (idle := self._idle[greeting]):
                     break
-                for process in preferred:
-                    if process in idle:
-                        del idle[process]
-                        break
-                else:
-                    process, _ = idle.popitem()
-                self._unasked.pop(process, None)
+                process = next(filter(idle.__contains__, preferred), None) or next(reversed(idle))
+                del idle[process]
             if process.is_alive:
                 return process
             news = f"{self.command} ended between two questions, and is started again"
@@ -143,11 +127,11 @@ class ProcessPool:
     def close(self) -> None:
         """Idle copies are asked to exit. Those in the middle of an answer are killed."""
         with self._guard():
-            self._is_closed = True
+            self._is_closed, self.is_unused = True, False
             idle = {process for processes in self._idle.values() for process in processes}
             busy = self._running - idle
-            for collection in (self._running, self._idle, self._unasked):
-                collection.clear()
+            self._running.clear()
+            self._idle.clear()
         kill_all(busy)
         close_all(idle)
 
@@ -169,9 +153,6 @@ class ProcessPool:
             raise
         return launched
 
-    def _admit(self, process: LineProcess, greeting: str) -> None:
-        self._idle[greeting][process], self._unasked[process] = None, greeting
-
     def _guard(self) -> "threading.RLock":
         """The lock on the copies. In a fork they are the parent's, so they are first forgotten."""
         if self._owner != os.getpid():
@@ -182,5 +163,4 @@ class ProcessPool:
         self._owner, self._lock = os.getpid(), threading.RLock()
         self._running: set[LineProcess] = set()
         self._idle = collections.defaultdict[str, dict[LineProcess, None]](dict)
-        self._unasked: dict[LineProcess, str] = {}
         weakref.finalize(self, close_all, self._running)

@@ -1,22 +1,23 @@
 """A child process, with reads and writes that take a deadline."""
 
 import errno
-import io
+import os
 import signal
-import subprocess
+import tempfile
 import threading
 import weakref
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from agents.processes import groups
 from agents.processes.deadline import Deadline, Timeout
-from agents.processes.loop import Descriptors
+from agents.processes.loop import wait_for
 from agents.processes.pipes import CHUNK, unblocked
 from osprey_env.core.players.answers import Failure
 from osprey_env.support.errors import printable
 
 _EXIT_SECONDS = 1.0  # A child has this long to exit, once it has closed its output or lost input.
 _ERRORS_KEPT = 400  # A fault quotes this many of the last bytes of standard error.
+_ERRORS_ON_DISK = 2**20  # The file of standard error is emptied when it passes this size.
 _EXIT_PAUSE = 0.002
 
 started: "weakref.WeakSet[Process]" = weakref.WeakSet()
@@ -33,7 +34,7 @@ class Process:
     """A child process that ends with its parent, even on kill -9. It needs no thread.
 
     One caller may read while another writes, and any thread may kill it. With `keeps_errors`, its
-    standard error is not shown, and the end of it is quoted in each fault.
+    standard error goes to a temporary file, and the end of it is quoted in each fault.
     """
 
     def __init__(
@@ -44,17 +45,16 @@ class Process:
         environment: Mapping[str, str] | None = None,
     ) -> None:
         try:
-            leader = groups.start(words, subprocess.PIPE if keeps_errors else None, environment)
+            self._errors = tempfile.TemporaryFile(buffering=0) if keeps_errors else None  # noqa: SIM115
+            stderr = self._errors.fileno() if self._errors else None
+            leader = groups.start(words, stderr, environment)
         except OSError as error:
             advice = "; lower --concurrency, or raise ulimit -n" * (error.errno == errno.EMFILE)
             raise ProcessDied(f"{error.strerror or error}{advice}") from None
         self.leader, self._lock = leader, threading.RLock()  # No stream is closed while in use.
         self._input, self._output = unblocked(leader.stdin), unblocked(leader.stdout)
-        self._errors = unblocked(leader.stderr) if keeps_errors else None
         self._input_number, self._output_number = self._input.fileno(), self._output.fileno()
-        self._error_numbers: list[int]
-        self._watch_errors([self._errors.fileno()] if self._errors else [])
-        self._unread = self._last_errors = b""
+        self._unread, self._last_errors = bytearray(), b""
         started.add(self)
 
     @property
@@ -67,8 +67,7 @@ class Process:
 
         def poll(pause: float) -> bool:
             nonlocal rest
-            room = Descriptors(self._error_numbers, [self._input_number])
-            if self._input_number not in self._wait(room, pause) and not self.is_alive:
+            if not wait_for(pause, writing=[self._input_number]) and not self.is_alive:
                 raise self.death()
             return not (rest := rest and self._write(rest))
 
@@ -77,38 +76,26 @@ class Process:
 
     def read(self, count: int, deadline: Deadline) -> bytes:
         """Exactly this many bytes."""
-        chunks, missing = [self._unread], count - len(self._unread)
-
-        def poll(pause: float) -> bool:
-            nonlocal missing
-            chunks.append(self._receive(pause))
-            missing -= len(chunks[-1])
-            return missing <= 0
-
-        is_whole = missing <= 0 or deadline.wait(poll)
-        self._unread = b"".join(chunks)
-        if not is_whole:
-            raise Timeout(deadline.seconds)
-        data, self._unread = self._unread[:count], self._unread[count:]
+        self._read_until(lambda: len(self._unread) >= count, deadline)
+        data = bytes(self._unread[:count])
+        del self._unread[:count]
         return data
 
     def read_line(self, limit: int, deadline: Deadline) -> bytes:
         """The next line that is not blank. One that is too long comes cut, above the limit."""
 
-        def poll(pause: float) -> bool:
-            self._unread = (self._unread + self._receive(pause)).lstrip()
+        def has_line() -> bool:
+            self._unread = self._unread.lstrip()
             return b"\n" in self._unread or len(self._unread) > limit
 
-        if b"\n" not in self._unread and not deadline.wait(poll):
-            raise Timeout(deadline.seconds)
-        line, _, rest = self._unread.partition(b"\n")
-        self._unread = rest.lstrip()
-        return line
+        self._read_until(has_line, deadline)
+        line, _, self._unread = self._unread.partition(b"\n")
+        return bytes(line)
 
     def kill(self) -> None:
         groups.kill([self.leader])
         with self._lock:
-            self._error_numbers = []
+            self._collect_errors(0)
             for stream in filter(None, [self._input, self._output, self._errors]):
                 stream.close()
 
@@ -119,15 +106,13 @@ class Process:
     def wait_for_exit(self, deadline: Deadline) -> None:
         def poll(pause: float) -> bool:
             if self.is_alive:
-                self._wait(Descriptors(self._error_numbers), min(pause, _EXIT_PAUSE))
+                wait_for(min(pause, _EXIT_PAUSE))
             return not self.is_alive
 
         deadline.wait(poll)
 
     def kill_for(self, cause: str) -> str:
         """Kill the child, and return the cause with the end of its standard error."""
-        groups.kill([self.leader])
-        Deadline(_EXIT_SECONDS).wait(self._has_no_more_errors)
         self.kill()
         errors = printable(" ".join(self._last_errors.decode(errors="replace").split()))
         return cause + f"; its standard error ended: {errors}" * bool(errors)
@@ -152,40 +137,34 @@ class Process:
             raise self.death() from None
         return memoryview(data)[count:] if count < len(data) else None
 
-    def _read(self, stream: io.RawIOBase) -> bytes | None:
-        try:
-            with self._lock:
-                return stream.read(CHUNK)
-        except (OSError, ValueError):
-            return b""
+    def _read_until(self, has_enough: Callable[[], bool], deadline: Deadline) -> None:
+        def poll(pause: float) -> bool:
+            self._unread += self._receive(pause)
+            return has_enough()
+
+        if not (self._unread and has_enough()) and not deadline.wait(poll):
+            raise Timeout(deadline.seconds)
 
     def _receive(self, pause: float) -> bytes:
         """A child that has exited may have left its pipes open in a process that it started."""
-        is_ready = self._output_number in self._wait(self._readable, pause)
-        if not is_ready and self.is_alive:
-            return b""
-        if not (chunk := self._read(self._output)) and (chunk is not None or not is_ready):
+        has_exited = not wait_for(pause, [self._output_number]) and not self.is_alive
+        try:
+            with self._lock:
+                self._collect_errors(_ERRORS_ON_DISK)
+                chunk = self._output.read(CHUNK)
+        except (OSError, ValueError):  # The pipe is broken, or closed.
+            chunk = b""
+        if chunk == b"" or (chunk is None and has_exited):
             raise self.death()
         return chunk or b""
 
-    def _watch_errors(self, numbers: list[int]) -> None:
-        self._error_numbers, self._readable = numbers, Descriptors([self._output_number, *numbers])
-
-    def _wait(self, descriptors: Descriptors, pause: float) -> Collection[int]:
-        """Standard error is read during every wait, so that it cannot hold the child up."""
-        ready = descriptors.wait(pause)
-        for number in self._error_numbers:
-            if self._errors and number in ready:
-                if chunk := self._read(self._errors):
-                    self._last_errors = (self._last_errors + chunk)[-_ERRORS_KEPT:]
-                elif chunk is not None:
-                    self._watch_errors([])
-        return ready
-
-    def _has_no_more_errors(self, pause: float) -> bool:
-        if self._error_numbers:
-            self._wait(Descriptors(self._error_numbers), pause)
-        return not self._error_numbers
+    def _collect_errors(self, most: int) -> None:
+        """If the file of standard error has more bytes than this, keep its end and empty it."""
+        file = self._errors
+        if file and not file.closed and (size := file.seek(0, os.SEEK_END)) > most:
+            file.seek(max(size - _ERRORS_KEPT, 0))
+            self._last_errors = (self._last_errors + file.read(_ERRORS_KEPT))[-_ERRORS_KEPT:]
+            file.truncate(file.seek(0))
 
 
 def kill_all(processes: Iterable[Process]) -> None:

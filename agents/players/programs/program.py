@@ -73,8 +73,11 @@ class Program(ProcessPlayer):
         self._start(rules, self._concurrency)
 
     def fresh(self) -> "Program":
+        """Copies that have never been asked go to the new player, which saves a start."""
         twin = copy.copy(self)
-        twin._pool = self._pool.for_new_caller()
+        twin._pool = ProcessPool(self._command)
+        if self._pool.is_unused:
+            twin._pool, self._pool = self._pool, twin._pool
         return twin
 
     def limited(self, seconds: float | None, concurrency: int) -> Player:
