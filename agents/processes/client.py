@@ -6,23 +6,23 @@ import pickle
 import threading
 import time
 import warnings
+from collections.abc import Callable
+from typing import Any
 
-from agents.processes import server
 from agents.processes.deadline import Deadline, Timeout
 from agents.processes.process import ProcessDied
 from agents.processes.python_process import PythonProcess
+from agents.processes.server import Call, serve
 from osprey_env.core.players.answers import Failure, Fault
-from osprey_env.support.checks import Unchecked
 
 _PING_SECONDS = 1.0
-
-Call = tuple[str, tuple[object, ...]]  # A method's name comes with its arguments.
+PING: Call = id  # This call does nothing but show that the process answers.
 
 
 class _Reply(threading.Event):
-    """It is set when the reply has come, or the process has died."""
+    """An event that is set when a call's reply has come, or the process has died."""
 
-    content: tuple[Unchecked, list[str]] | None = None
+    content: tuple[Any, list[str]] | None = None
 
 
 class Client:
@@ -32,10 +32,10 @@ class Client:
     then, the process is retired: it takes no new calls, and is killed when the others end.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, build: Callable[[], object]) -> None:
         self.patience, self.is_retired = 0.0, False
         self.calls_seen: dict[int, int] = {}  # It has had this many calls of each open session.
-        self._process, self._lock = PythonProcess(server.serve), threading.Lock()
+        self._process, self._lock = PythonProcess(serve, build), threading.Lock()
         self._numbers, self._callers = itertools.count(), 0
         self._pending: dict[int, _Reply] = {}
         self._cause_of_death: str | None = None
@@ -43,8 +43,8 @@ class Client:
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
-    def call(self, call: Call, seconds: float | None = None, in_thread: bool = False) -> Unchecked:
-        """Return the method's result. Whatever goes wrong is raised as a `Failure`."""
+    def call(self, call: Call, seconds: float | None = None, in_thread: bool = False) -> Any:
+        """Return the call's result. Whatever goes wrong is raised as a `Failure`."""
         with self._lock:
             self._callers += 1
         try:
@@ -76,7 +76,7 @@ class Client:
         if not self._arrives(reply, self.patience):
             self.is_retired = True
             if in_thread:
-                ping = self._send((server.PING, ()), _PING_SECONDS, in_thread=False)
+                ping = self._send(PING, _PING_SECONDS, in_thread=False)
                 if not self._arrives(ping, _PING_SECONDS):
                     self.kill()
         if in_thread and not self._process.is_alive:
@@ -92,7 +92,7 @@ class Client:
             self._pending[number] = reply
         deadline = Deadline(seconds and seconds + _PING_SECONDS, self._seconds_compiling)
         try:
-            self._process.send((number, *call, in_thread), deadline, pickle.dumps)
+            self._process.send((number, call, in_thread), deadline, pickle.dumps)
         except Failure:  # The reader finds the process dead, and ends the wait.
             self.kill()
         return reply

@@ -5,11 +5,11 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
+from typing import Any
 
-from agents.processes import server
-from agents.processes.client import Call, Client
+from agents.processes.client import PING, Client
 from agents.processes.process import ProcessDied
-from osprey_env.support.checks import Unchecked
+from agents.processes.server import Call
 
 
 class RemoteObject:
@@ -17,7 +17,7 @@ class RemoteObject:
 
     A new child is first given the calls of `setup`. Calls that depend on one another form a
     session, and a child that has missed some of a session's recorded calls is given those again.
-    A pickle of this object starts children of its own.
+    A copy or a pickle of this object starts children of its own.
     """
 
     def __init__(self, build: Callable[[], object], setup: Sequence[Call] = ()) -> None:
@@ -26,21 +26,11 @@ class RemoteObject:
         self._clients: dict[bool, Client] = {}  # The key says whether it takes one call at a time.
         self._running: weakref.WeakSet[Client] = weakref.WeakSet()  # Retired ones are here too.
         self._sessions: dict[int, list[Call]] = {}
-        self._is_closed = False
+        self.is_closed = False
         weakref.finalize(self, _kill_all, self._running, os.getpid())
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return RemoteObject, (self._build, self.setup)
-
-    def for_new_caller(self, *, with_process: bool) -> "RemoteObject":
-        """Return an object for another caller. It may take over the child, to save a start."""
-        other = RemoteObject(self._build, self.setup)
-        while with_process and self._clients:
-            is_alone, client = self._clients.popitem()
-            self._running.discard(client)
-            other._running.add(client)
-            other._clients[is_alone] = client
-        return other
 
     def call(
         self,
@@ -49,8 +39,8 @@ class RemoteObject:
         session: int | None = None,
         *,
         in_thread: bool = False,
-    ) -> Unchecked:
-        """Return the method's result, or raise a `Failure`.
+    ) -> Any:
+        """Return the call's result, or raise a `Failure`.
 
         Calls `in_thread` share the child. If it dies, each is made again in one that has no other.
         """
@@ -72,7 +62,7 @@ class RemoteObject:
 
     def close(self) -> None:
         with self._starting:
-            self._is_closed = True
+            self.is_closed = True
         _kill_all(self._running, os.getpid())
 
     def _call(
@@ -82,7 +72,7 @@ class RemoteObject:
         seconds: float | None,
         session: int | None,
         in_thread: bool,
-    ) -> Unchecked:
+    ) -> Any:
         if session is not None:
             earlier = self._sessions.get(session, [])
             for missed in earlier[client.calls_seen.get(session, 0) :]:
@@ -92,7 +82,7 @@ class RemoteObject:
 
     def _client(self, *, is_alone: bool) -> Client:
         with self._starting:
-            if self._is_closed:
+            if self.is_closed:
                 raise ProcessDied("it has been closed")
             if is_alone not in self._clients or self._clients[is_alone].is_retired:
                 self._clients[is_alone] = self._launch()
@@ -100,9 +90,9 @@ class RemoteObject:
 
     def _launch(self) -> Client:
         start = time.monotonic()
-        self._running.add(client := Client())
+        self._running.add(client := Client(self._build))
         try:
-            for call in [(server.BUILD, (self._build,)), *self.setup]:
+            for call in [PING, *self.setup]:
                 client.call(call)
         except BaseException:
             client.kill()

@@ -43,7 +43,7 @@ def packed(value: object) -> bytes:
         raise OspreyError(f"an entrant cannot be sent to a worker: {one_line(error)}") from None
 
 
-def exact_copy(value: object) -> bytes:
+def pickle_with_modules(value: object) -> bytes:
     """A pickle that also holds the user's own modules, with their variables as they are now.
 
     A lock is replaced by a new one. Whatever else cannot be pickled raises its own error.
