@@ -25,7 +25,9 @@ _FIRST_BATCHED_JOB = 256  # On a worker, this is enough games to show whether la
 _IDLE_SECONDS = 2.0  # A worker ends its entrants' processes after this long without a job.
 
 
-class _Done(NamedTuple):
+class _JobResult(NamedTuple):
+    """What a worker sends back for a job."""
+
     played: Played
     seconds: float
     window: int
@@ -93,25 +95,21 @@ def _packed(runner: Runner) -> bytes:
     return packed((uuid.uuid4(), runner.plan, list(sent), runner.concurrency))
 
 
-class _Kept(NamedTuple):
-    """A worker's runner between two jobs."""
-
-    source: bytes
-    runner: Runner
-    closer: threading.Timer
-
-
-# Each thread has its own runner, because two cannot share an entrant's processes.
-_kept: dict[int, _Kept] = {}
-_keeping = threading.Lock()
+# A worker keeps its runner between jobs, with the timer that will close it. The key has the thread,
+# because two cannot share an entrant's processes. Whoever pops a runner owns it.
+_kept: dict[tuple[int, bytes], tuple[Runner, threading.Timer]] = {}
 
 
 def _play_on_worker(
     source: bytes, keeps_moves: bool, early: Mapping[int, Block], games: range
-) -> _Done:
+) -> _JobResult:
     """A cluster's worker outlives the tournament and is not told of its end, so it uses a timer."""
-    thread = threading.get_ident()
-    runner = _runner_for(source, thread)
+    if kept := _kept.pop(key := (threading.get_ident(), source), None):
+        runner, closer = kept
+        closer.cancel()
+    else:
+        _, plan, sent, concurrency = pickle.loads(source)
+        runner = Runner(plan, [received(each) for each in sent], concurrency)
     start, blocks, ended = time.perf_counter(), list[Block](), list[Block]()
     try:
         for played in runner.play(games, keeps_moves, early):
@@ -119,31 +117,17 @@ def _play_on_worker(
             ended += played.early
     except OspreyError as error:
         runner.close()
-        return _Done(Played(blocks, ended), 0, 0, error)
+        return _JobResult(Played(blocks, ended), 0, 0, error)
     except BaseException:
         runner.close()
         raise
-    closer = threading.Timer(_IDLE_SECONDS, _close_kept, [thread])
-    closer.daemon, _kept[thread] = True, _Kept(source, runner, closer)
+    closer = threading.Timer(_IDLE_SECONDS, _close_kept, [key])
+    closer.daemon, _kept[key] = True, (runner, closer)
     closer.start()
-    return _Done(Played(blocks, []), time.perf_counter() - start, _window_of(runner), None)
+    return _JobResult(Played(blocks, []), time.perf_counter() - start, _window_of(runner), None)
 
 
-def _runner_for(source: bytes, thread: int) -> Runner:
-    with _keeping:
-        kept = _kept.pop(thread, None)
-    if kept:
-        kept.closer.cancel()
-        if kept.source == source:
-            return kept.runner
-        kept.runner.close()
-    _, plan, sent, concurrency = pickle.loads(source)
-    return Runner(plan, [received(each) for each in sent], concurrency)
-
-
-def _close_kept(thread: int) -> None:
-    with _keeping:
-        is_due = thread in _kept and _kept[thread].closer is threading.current_thread()
-        kept = _kept.pop(thread) if is_due else None
-    if kept:
-        kept.runner.close()
+def _close_kept(key: tuple[int, bytes]) -> None:
+    if kept := _kept.pop(key, None):
+        runner, _ = kept
+        runner.close()
