@@ -27,14 +27,7 @@ from agents.players.loading import Source
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import CLASSIC, Rules, checked_rules
 from osprey_env.core.seeds import TEST_SEED
-from osprey_env.support.checks import (
-    Unchecked,
-    checked_path,
-    one_of,
-    real_number,
-    whole_number,
-    yes_or_no,
-)
+from osprey_env.support.checks import checked_path, one_of, real_number, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 
 DEFAULT_DECKS = 1000
@@ -183,7 +176,11 @@ def plan_for(
 
 
 def _entries(
-    entrants: Unchecked, schedule: str, against: Source | None, *, is_timed: bool
+    entrants: Sequence[Source] | Mapping[str, Source],
+    schedule: str,
+    against: Source | None,
+    *,
+    is_timed: bool,
 ) -> list[Entry]:
     """In cross-play, these are the opponent and then the single agents."""
     if one_of("the schedule", schedule, SCHEDULES) == CROSS_PLAY:

@@ -7,13 +7,12 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from typing import TypeVarTuple
+from typing import Any, TypeVarTuple
 
 import cloudpickle
 
 from agents.processes.deadline import Deadline
 from agents.processes.process import Process, close_all, started
-from osprey_env.support.checks import Unchecked
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 # The path is not put in the environment, where it would reach the programs that the child starts.
@@ -39,7 +38,7 @@ class Parent:
         self._output.write(_framed(dumps(message)))
         self._output.flush()
 
-    def receive(self) -> Unchecked:
+    def receive(self) -> Any:
         """The next message. Once the parent has closed the pipe, this raises `EOFError`."""
         self._input.read(_LENGTH.size)
         return pickle.load(self._input)
@@ -66,7 +65,7 @@ class PythonProcess(Process):
         with self._sending:
             self.write(data, deadline)
 
-    def receive(self, deadline: Deadline) -> Unchecked:
+    def receive(self, deadline: Deadline) -> Any:
         (length,) = _LENGTH.unpack(self.read(_LENGTH.size, deadline))
         return pickle.loads(self.read(length, deadline))
 

@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -21,7 +22,6 @@ from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.adapters import is_agent
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import blaming
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.settings import parse_options
 
@@ -49,7 +49,7 @@ def load_code(target: str) -> Agent:
 
 
 @contextlib.contextmanager
-def loading(code: str) -> Iterator[tuple[Unchecked, dict[str, Unchecked]]]:
+def loading(code: str) -> Iterator[tuple[Any, dict[str, Any]]]:
     """Yield what `py:module:Name` or `py:file.py:Name` names, and the options of any `:a=1`."""
     where, name, options = parts_of_code(code.removeprefix("py:"))
     with blaming(f"cannot load {code}"):
@@ -85,7 +85,7 @@ def parts_of_code(code: str) -> tuple[str, str, str]:
     return where, name, options
 
 
-def arguments_of(code: str) -> dict[str, Unchecked]:
+def arguments_of(code: str) -> dict[str, Any]:
     _, name, options = parts_of_code(code.removeprefix("py:"))
     return parse_options(name, options)
 
@@ -108,7 +108,7 @@ def moved_code(stored: str, given: str) -> str:
     return GivenClass.of(given.maker, code) if isinstance(given, GivenClass) else code
 
 
-def takes_seeds(role: str, function: Unchecked) -> bool:
+def takes_seeds(role: str, function: object) -> bool:
     if not callable(function):
         raise OspreyError(f"{role} must be a function, not {brief(function)}")
     return takes(_called(function), "seeds")
@@ -121,12 +121,12 @@ def takes(function: Callable[..., object], parameter: str) -> bool:
         return False
 
 
-def _called(function: Unchecked) -> Callable[..., object]:
+def _called(function: Callable[..., object]) -> Callable[..., object]:
     """Return the function whose signature counts, which for a torch module is `forward`."""
     return getattr(function, "forward", None) or function
 
 
-def _is_factory(found: object, arguments: dict[str, Unchecked]) -> bool:
+def _is_factory(found: object, arguments: dict[str, Any]) -> bool:
     if not inspect.isfunction(found):
         return False
     names = list(inspect.signature(found).parameters)
@@ -142,7 +142,7 @@ def _fits(function: Callable[..., object], /, *arguments: object, **options: obj
     return True
 
 
-def _as_agent(found: Unchecked, arguments: dict[str, Unchecked]) -> Agent:
+def _as_agent(found: Any, arguments: dict[str, Any]) -> Agent:
     if is_agent(found):
         if arguments:
             raise OspreyError("it is an agent already, so it takes no arguments")
@@ -158,7 +158,7 @@ def _as_agent(found: Unchecked, arguments: dict[str, Unchecked]) -> Agent:
 
 def _call(
     function: Callable[..., Move],
-    arguments: dict[str, Unchecked],
+    arguments: dict[str, Any],
     view: View,
     rng: np.random.Generator,
 ) -> Move:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agents.arena.planning.plan import MAX_ENTRANTS, Entrant
 from agents.arena.running.time_limits import TimedPlayer
@@ -21,7 +21,7 @@ from agents.run_files import checkpoints_of, stand_in_for, steps_of
 from osprey_env.core.players.adapters import name_of
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import CLASSIC, SETTINGS, Rules, RuleSettings
-from osprey_env.support.checks import Unchecked, checked_path, whole_number
+from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError, brief
 
 
@@ -92,11 +92,11 @@ def _with_steps(source: str) -> str:
     return JOINT.join(names)
 
 
-class RuleFlags(dict[str, Unchecked]):
+class RuleFlags(dict[str, Any]):
     """The settings of the rules that were typed, which change the default rules."""
 
     @classmethod
-    def among(cls, typed: Mapping[str, Unchecked]) -> "RuleFlags":
+    def among(cls, typed: Mapping[str, Any]) -> "RuleFlags":
         return cls({name: typed[name] for name in typed.keys() & SETTINGS})
 
     def applied_to(self, rules: Rules) -> Rules:

@@ -11,6 +11,7 @@ import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from agents.arena.resuming.growth import cannot_shrink, reconciled
 from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.one_game.game import Game
 from osprey_env.data.records import Notes, Record, kept_notes
-from osprey_env.support.checks import Unchecked, checked_path, whole_number
+from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import check_header, header, is_database, parse_json, reading
 from osprey_env.support.settings import validated
@@ -232,7 +233,7 @@ class Store:
             block = self._block_in(row, min(MAX_BLOCK, games_left))
         return block if number in block.games else None
 
-    def _block_in(self, row: Sequence[Unchecked], most_games: int) -> Block:
+    def _block_in(self, row: Sequence[Any], most_games: int) -> Block:
         """Read a row of `first_game`, `outcomes`, `faults` and perhaps `choices`."""
         rules, choices = self.plan.rules, None
         outcomes = _decompressed(row[1], outcome_type(rules), most_games)

@@ -17,6 +17,7 @@ from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,6 @@ from agents.user_code.loading import arguments_of, folder_of, parts_of_code
 from agents.user_code.local_modules import is_users_file
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.files import is_database, reading
 
 Fingerprint = dict[str, str]
@@ -153,7 +153,7 @@ class _Contents:
     def _add(self, part: str, content: bytes) -> None:
         self.digests.setdefault(part, hashlib.sha256()).update(content)
 
-    def _parts_of(self, name: str, value: Unchecked) -> list[_Named]:
+    def _parts_of(self, name: str, value: Any) -> list[_Named]:
         kind, unnamed = type(value), list[object]()
         if isinstance(value, Program):
             self.commands.append(value.identity.name)
@@ -183,7 +183,7 @@ class _Contents:
         elif isinstance(value, _OPEN_CLASSES) or _is_users_class(kind):
             return [(name, kind), *_attributes(value)]
         else:  # Of a library's object, only a network's weights and a wrapped function count.
-            own: list[Unchecked] = [value, *dict(_attributes(value)).values()]
+            own: list[Any] = [value, *dict(_attributes(value)).values()]
             networks = (each for each in own if hasattr(type(each), "named_parameters"))
             unnamed = [[*network.state_dict().values()] for network in networks]
             unnamed.append(inspect.getattr_static(value, "__wrapped__", None))

@@ -8,7 +8,6 @@ import numpy as np
 from osprey_env.core.players.answers import BadAnswer
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Notes
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, counted
 
 
@@ -78,11 +77,11 @@ def merged(faults: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     return list(totals.values())
 
 
-def is_forfeit(fault: Mapping[str, Unchecked]) -> bool:
+def is_forfeit(fault: Mapping[str, Any]) -> bool:
     return fault["kind"] not in get_args(BadAnswer)
 
 
-def refuse_forfeits(faults: Iterable[Mapping[str, Unchecked]]) -> None:
+def refuse_forfeits(faults: Iterable[Mapping[str, Any]]) -> None:
     """Refuse a score that forfeits have helped. `faults` are as in `Results.faults`."""
     for fault in filter(is_forfeit, faults):
         games = counted(fault["count"], "game")

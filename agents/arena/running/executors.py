@@ -28,10 +28,14 @@ _Result = TypeVar("_Result")
 
 
 class _Submit(Protocol):
+    """An executor's `submit`."""
+
     def __call__(self, work: Callable[[_Job], _Result], job: _Job, /) -> Future[_Result]: ...
 
 
 class Pool(NamedTuple):
+    """The workers that run jobs, of whichever kind."""
+
     submit: _Submit | None  # If it is None, jobs run in this process.
     width: Callable[[], int]  # It returns how many jobs can run at once, which may change.
 

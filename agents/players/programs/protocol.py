@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from agents.processes.pool import LineProcess
 from osprey_env.core.one_game.json_text import rules_as_json
 from osprey_env.core.players.adapters import checked_probabilities
 from osprey_env.core.players.answers import Failure, Note, note_text
 from osprey_env.core.ruleset.rules import Rules
-from osprey_env.support.checks import Unchecked
 from osprey_env.support.errors import OspreyError, brief
 
 PROTOCOL = 1
@@ -36,7 +36,7 @@ class ProgramCommand:
         except Failure as failure:
             raise Failure(process.kill_for(str(failure)), failure.kind) from None
 
-    def _check_ready(self, reply: dict[str, Unchecked]) -> None:
+    def _check_ready(self, reply: dict[str, Any]) -> None:
         if reply.get("type") != "ready":
             cause = f'it answered "hello" with {brief(reply)}, which lacks the type "ready"'
             raise Failure(cause, "malformed")
@@ -72,7 +72,7 @@ def _title(name: str | None, version: str | None) -> str:
     return " ".join(filter(None, [name, version]))
 
 
-def _object_in(line: bytes) -> dict[str, Unchecked]:
+def _object_in(line: bytes) -> dict[str, Any]:
     text = line.decode(errors="replace").removeprefix("\ufeff").strip()
     try:
         reply, end = _decode(text)
@@ -83,7 +83,7 @@ def _object_in(line: bytes) -> dict[str, Unchecked]:
     return reply
 
 
-def _move_in(reply: dict[str, Unchecked], number: int, count: int) -> int:
+def _move_in(reply: dict[str, Any], number: int, count: int) -> int:
     """Some languages write every number as a float, so 2.0 counts as 2."""
     given, place = reply.get("id"), reply.get("move", "missing")
     if type(given) not in (int, float) or given != number:
@@ -95,7 +95,7 @@ def _move_in(reply: dict[str, Unchecked], number: int, count: int) -> int:
     return int(place)
 
 
-def _note_in(reply: dict[str, Unchecked], count: int) -> Note | None:
+def _note_in(reply: dict[str, Any], count: int) -> Note | None:
     text, shares = reply.get("note"), reply.get("probabilities")
     if text is None and shares is None:
         return None
