@@ -13,7 +13,7 @@ import numpy as np
 
 from agents.arena.results.saved_games import holds_results
 from agents.arena.results.store import Store
-from agents.arena.running.block import offenders, settled
+from agents.arena.running.block import offenders, with_forfeits_applied
 from osprey_env.core.ruleset.rules import MOST_SIDES
 from osprey_env.data.records import read_records
 from osprey_env.rendering.commentary import entrants_in
@@ -130,7 +130,7 @@ class GameIndex:
             for block in store.blocks():
                 numbers = np.arange(block.games.start, block.games.stop)
                 decks, lineups = store.plan.seatings(numbers)
-                outcomes = settled(block.outcomes, lineups)
+                outcomes = with_forfeits_applied(block.outcomes, lineups)
                 results = _results(outcomes["scores"], offenders(outcomes, lineups))
                 yield _Games(numbers, decks, lineups, outcomes["points"], results)
 

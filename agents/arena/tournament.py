@@ -141,11 +141,11 @@ def match(first: Source, second: Source, rules: Rules, decks: int, seed: int) ->
     players = [entry.player for entry in entries]
     with open_pool() as pool, contextlib.closing(Runner(plan, players)) as runner:
         blocks = blocks_of(runner, pool, keeps_moves=False)
-        outcomes = np.concatenate([faultless(block, plan).outcomes for block in blocks])
+        outcomes = np.concatenate([without_forfeits(block, plan).outcomes for block in blocks])
     return Totals(plan).scores_by_cycle(outcomes)[:, 0]
 
 
-def faultless(block: Block, plan: Plan) -> Block:
+def without_forfeits(block: Block, plan: Plan) -> Block:
     refuse_forfeits(fault | {"entrant": plan.names[fault["entrant"]]} for fault in block.faults)
     return block
 

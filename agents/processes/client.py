@@ -28,12 +28,12 @@ class _Reply(threading.Event):
 class Client:
     """A process that any thread may call. Time in which it compiles does not count.
 
-    A late call goes on for `patience` seconds, and its answer is dropped. If it has not ended by
+    A late call goes on for `grace_seconds`, and its answer is dropped. If it has not ended by
     then, the process is retired: it takes no new calls, and is killed when the others end.
     """
 
     def __init__(self, build: Callable[[], object]) -> None:
-        self.patience, self.is_retired = 0.0, False
+        self.grace_seconds, self.is_retired = 0.0, False
         self.calls_seen: dict[int, int] = {}  # It has had this many calls of each open session.
         self._process, self._lock = PythonProcess(serve, build), threading.Lock()
         self._numbers, self._callers = itertools.count(), 0
@@ -73,7 +73,7 @@ class Client:
 
     def _given_up(self, reply: _Reply, seconds: float, in_thread: bool) -> Failure:
         """If the whole process has frozen or died, another thread's call may be to blame."""
-        if not self._arrives(reply, self.patience):
+        if not self._arrives(reply, self.grace_seconds):
             self.is_retired = True
             if in_thread:
                 ping = self._send(PING, _PING_SECONDS, in_thread=False)

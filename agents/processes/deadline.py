@@ -12,7 +12,7 @@ _MOST_EXCUSED = 600
 
 
 class Timeout(Failure):
-    """A child has not answered by its deadline."""
+    """The fault of a child that has not answered by its deadline."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(f"no answer within {seconds:g} s", "timeout")

@@ -52,7 +52,7 @@ def wait_for(
     return ()
 
 
-def settle(
+def run_for_future(
     future: Future[_Result], function: Callable[[*_Arguments], _Result], *arguments: *_Arguments
 ) -> None:
     """Give the future the function's result, or its exception."""
@@ -82,7 +82,7 @@ class Loop:
         self, function: Callable[[*_Arguments], _Result], *arguments: *_Arguments
     ) -> Future[_Result]:
         future = Future[_Result]()
-        self._calls.append(functools.partial(settle, future, function, *arguments))
+        self._calls.append(functools.partial(run_for_future, future, function, *arguments))
         self._wake()
         return future
 

@@ -24,7 +24,7 @@ started: "weakref.WeakSet[Process]" = weakref.WeakSet()
 
 
 class ProcessDied(Failure):
-    """A child has ended, or could not start."""
+    """The fault of a child that has ended, or could not start."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "crashed")

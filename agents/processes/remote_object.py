@@ -98,7 +98,7 @@ class RemoteObject:
             client.kill()
             raise
         # Waiting for a late call is worth as long as it would take to start again.
-        client.patience = time.monotonic() - start
+        client.grace_seconds = time.monotonic() - start
         return client
 
 

@@ -1,4 +1,4 @@
-"""An agent from a person's own Python code."""
+"""Loading what a `py:` name stands for, such as an agent, from a person's own code."""
 
 import contextlib
 import functools

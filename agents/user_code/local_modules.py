@@ -153,6 +153,8 @@ class LocalModules:
 
 
 class _Loader(SourceFileLoader):
+    """A loader that compiles a module anew, and gives it the `__import__` of its load."""
+
     def get_code(self, fullname: str) -> CodeType:
         """Python's cache of bytecode would miss an edit within the same second."""
         return self.source_to_code(self.get_data(self.path), self.path)

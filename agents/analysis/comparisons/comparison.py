@@ -15,7 +15,7 @@ from agents.arena.running.executors import Pool, open_pool
 from agents.arena.statistics.intervals import TAIL
 from agents.arena.statistics.methods import (
     difference_interval,
-    exact_figures,
+    exact_scores,
     improvement_probability,
     method_interval,
 )
@@ -227,14 +227,14 @@ def _exploitabilities(
     ]
     if all(itertools.chain(*stored)):
         return [
-            {name: exact_figures([run[name] for run in runs]) for name in runs[0]}
+            {name: exact_scores([run[name] for run in runs]) for name in runs[0]}
             for runs in stored
         ]
     if wanted is None:
         return [{} for _ in groups]
     sources = [each + mixed.SUFFIX * (wanted == "mixed") for g in groups for each in g.sources()]
     found = pool.map(functools.partial(_exploitability, rules, pool.submit is None), sources)
-    return [{wanted: exact_figures([next(found) for _ in group.runs])} for group in groups]
+    return [{wanted: exact_scores([next(found) for _ in group.runs])} for group in groups]
 
 
 def _exploitability(rules: Rules, is_alone: bool, source: str) -> float:

@@ -14,7 +14,7 @@ from agents.arena.running.block import Block
 from agents.arena.running.executors import Pool
 from agents.arena.running.jobs import blocks_of
 from agents.arena.running.runner import Runner
-from agents.arena.tournament import faultless, plan_for
+from agents.arena.tournament import plan_for, without_forfeits
 from agents.players.loading import Source
 from osprey_env.core.many_games.replays import ROWS_BY_ACTION, Replay
 from osprey_env.core.ruleset.rules import Rules, reward_number
@@ -88,7 +88,7 @@ class Collection:
     def _parts(self, pool: Pool) -> Iterator[Block]:
         with contextlib.closing(Runner(self._plan, self._players)) as runner:
             for block in blocks_of(runner, pool, keeps_moves=True):
-                first_game, outcomes, choices, *_ = faultless(block, self._plan)
+                first_game, outcomes, choices, *_ = without_forfeits(block, self._plan)
                 assert choices is not None
                 step = max(_MOVES_AT_ONCE // len(choices), 1)
                 for start in range(0, len(outcomes), step):

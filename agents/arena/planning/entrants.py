@@ -1,4 +1,4 @@
-"""From what a caller enters to the entrants of a plan, and their players."""
+"""Loading and naming a tournament's entrants, and choosing the rules that they play by."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,6 +26,8 @@ from osprey_env.support.errors import OspreyError, brief
 
 
 class Entry(NamedTuple):
+    """An entrant's stored description, with the player that makes its moves."""
+
     entrant: Entrant
     player: Player
 

@@ -28,7 +28,7 @@ class _Segment(NamedTuple):
 
 
 class Numbering:
-    """Converts between a game's number and its position.
+    """The conversion between a game's number and its position.
 
     The number follows the order of play: each stage plays its new groups on the earlier decks, and
     then all its groups on its new decks. The position is the number that the game would have in

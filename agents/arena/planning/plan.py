@@ -27,6 +27,8 @@ def checked_timeout(seconds: float) -> float:
 
 @dataclasses.dataclass(frozen=True)
 class Entrant:
+    """What a results file records about one agent or team in a tournament."""
+
     name: str
     source: str | None = None  # This is the name or the path that `agents.load` was given.
     weights_hash: str | None = None
@@ -63,6 +65,8 @@ class EarlierStage:
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
+    """All the settings that determine a tournament's results."""
+
     entrants: tuple[Entrant, ...]
     rules: Rules
     kind: str  # It is one of SCHEDULES.

@@ -16,7 +16,7 @@ Lineup = tuple[int, ...]  # A lineup names the entrant on each side.
 
 @dataclasses.dataclass(frozen=True)
 class Schedule:
-    """Games are numbered by cycle, then group of entrants, then lineup.
+    """The deck and the lineup of every game, numbered by cycle, then group, then lineup.
 
     A cycle plays every lineup of every group once. Lineups that differ by a rotation, or by two
     lone entrants swapping places, share a deck. All groups play the same decks.

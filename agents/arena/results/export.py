@@ -19,7 +19,7 @@ from agents.arena.planning.schedule import CROSS_PLAY
 from agents.arena.results.standing import Standing
 from agents.arena.results.store import Store
 from agents.arena.results.summary import Results
-from agents.arena.running.block import offenders, settled
+from agents.arena.running.block import offenders, with_forfeits_applied
 from osprey_env.support.outputs import FileKind, starts_with, writing
 
 _UNKNOWN = "py:FILE.py:NAME"
@@ -95,7 +95,10 @@ def _sides(store: Store) -> Iterator[tuple[object, ...]]:
     for block in store.blocks():
         games = np.array(block.games)
         decks, lineups = store.plan.seatings(games)
-        outcomes, forfeits = settled(block.outcomes, lineups), offenders(block.outcomes, lineups)
+        outcomes, forfeits = (
+            with_forfeits_applied(block.outcomes, lineups),
+            offenders(block.outcomes, lineups),
+        )
         facts = (outcomes[name] for name in ("dealer", "points", "scores"))
         columns = (column.tolist() for column in (games, decks, lineups, forfeits, *facts))
         for game, deck, lineup, has_lost, dealer, points, scores in zip(*columns, strict=True):

@@ -42,6 +42,8 @@ _SCHEMA = (
 
 @dataclasses.dataclass(frozen=True)
 class _Fault:
+    """The stored count of one entrant's faults of one kind."""
+
     entrant: int
     kind: str
     count: int

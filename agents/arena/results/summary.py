@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from agents.arena.planning.cross_play import singles_in, team_numbers
-from agents.arena.results import formatting as results_in_words
+from agents.arena.results import formatting
 from agents.arena.results.standing import Standing
 from agents.arena.results.totals import Totals
 from agents.arena.running.block import is_forfeit
@@ -205,19 +205,19 @@ class Results(HasSummary):
 
     def summary(self) -> Summary:
         conclusion = [self.conclusion] if self.conclusion else []
-        notes = results_in_words.notes(self.faults, self.bad_answers, self.programs)
+        notes = formatting.notes(self.faults, self.bad_answers, self.programs)
         return Summary([self.caption.split("\n"), *self._score_tables(), *conclusion, *notes])
 
     def _score_tables(self) -> Iterator[Table | str]:
         if self.cross_play:
             yield f"Scores against {self.names[0]}, with 95% intervals."
-            yield from results_in_words.cross_play_tables(self.cross_play)
+            yield from formatting.cross_play_tables(self.cross_play)
         elif self.gauntlet:
             yield scores_table(f"{self.names[0]} against", self.gauntlet.items())
         else:
-            yield results_in_words.standings_table(self.standings)
+            yield formatting.standings_table(self.standings)
             if 2 < len(self.names) <= _WIDEST_MATRIX:
-                yield results_in_words.matrix_table(self.names, self.ranking, self.head_to_head)
+                yield formatting.matrix_table(self.names, self.ranking, self.head_to_head)
 
     def as_dict(self) -> dict[str, Any]:
         """All the results, as `--json` prints them."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agents.arena.planning.plan import MAX_BLOCK, Plan
-from agents.arena.running.block import Block, merged, offenders, settled
+from agents.arena.running.block import Block, merged, offenders, with_forfeits_applied
 from agents.arena.statistics import Estimate, Evidence, verdict, weigh
 from agents.arena.statistics.intervals import interval_from_sums
 
@@ -112,7 +112,9 @@ class Totals:
         if whole := (self.games // per_cycle - self.cycles) * per_cycle:
             outcomes = np.concatenate(self._pending)
             self._pending = [outcomes[whole:]]
-            self._add_cycles(settled(outcomes[:whole].reshape(-1, per_cycle), self._lineups))
+            self._add_cycles(
+                with_forfeits_applied(outcomes[:whole].reshape(-1, per_cycle), self._lineups)
+            )
 
     def scores_by_cycle(self, outcomes: np.ndarray) -> np.ndarray:
         """Return float64[cycles, entrants]: the scores in whole cycles that have no forfeit.

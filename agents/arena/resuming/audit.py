@@ -28,9 +28,9 @@ _QUESTIONS = 64  # An entrant that is not built in is asked about this many move
 _QUESTIONS_AFTER_A_CHANGE = 1024  # It gets this many if a value that it holds has changed.
 _TURNS_A_QUESTION = 8  # This many turns are replayed for each question.
 _CANDIDATES = 100_000
-_DOUBTS = 8  # If no more moves than this differ, each is asked for again alone.
-_MOST_OPINIONS = 16  # An entrant whose moves differ is asked at most this often.
-_MISTAKEN = 1e-4  # An unchanged entrant that plays at random should be refused this seldom.
+_MOST_ASKED_ALONE = 8  # If no more moves than this differ, each is asked for again alone.
+_MOST_TRIES = 16  # An entrant whose moves differ is asked at most this often.
+_FALSE_REFUSALS = 1e-4  # An unchanged entrant that plays at random is refused this seldom.
 
 
 class _StoredMoves(NamedTuple):
@@ -153,14 +153,14 @@ def _compared(move_check: _MoveCheck, is_same_code: bool) -> _Comparison:
     if not len(rows):
         return _Comparison()
     stored, now = move_check.stored.codes[rows], move_check.moves(rows, in_a_batch=True)
-    doubts = np.flatnonzero(now != stored)
-    if len(doubts) <= _DOUBTS:  # A network's rounding can depend on the batch.
-        doubts = doubts[move_check.moves(rows[doubts]) != stored[doubts]]
-    if not len(doubts):
+    differing = np.flatnonzero(now != stored)
+    if len(differing) <= _MOST_ASKED_ALONE:  # A network's rounding can depend on the batch.
+        differing = differing[move_check.moves(rows[differing]) != stored[differing]]
+    if not len(differing):
         return _Comparison()
-    game = move_check.stored.games.item(rows[doubts[0]])
-    # By chance alone, the stored move is the odd one out of n opinions once in n times.
-    for _ in range(min(math.ceil(_MISTAKEN ** (-1 / len(doubts))), _MOST_OPINIONS) - 1):
+    game = move_check.stored.games.item(rows[differing[0]])
+    # By chance alone, the stored move is the odd one out of n answers once in n times.
+    for _ in range(min(math.ceil(_FALSE_REFUSALS ** (-1 / len(differing))), _MOST_TRIES) - 1):
         again = move_check.moves(rows, in_a_batch=True)
         if not np.array_equal(again, now):
             break
@@ -173,7 +173,7 @@ def _compared(move_check: _MoveCheck, is_same_code: bool) -> _Comparison:
     )
     count = int(with_new + with_stored)
     chance = sum(math.comb(count, fewer) for fewer in range(with_stored + 1)) / 2**count
-    return _Comparison(game if chance < _MISTAKEN else None, repeats=False)
+    return _Comparison(game if chance < _FALSE_REFUSALS else None, repeats=False)
 
 
 def _sample(store: Store) -> tuple[int, list[list[int]]]:

@@ -1,4 +1,4 @@
-"""A block is some consecutive games of a tournament, which are stored and added up together."""
+"""The form in which played games are reported, with their outcomes and faults."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, get_args
@@ -12,6 +12,8 @@ from osprey_env.support.errors import OspreyError, counted
 
 
 class Block(NamedTuple):
+    """Some consecutive games of a tournament, which are stored and added up together."""
+
     first_game: int
     outcomes: np.ndarray  # Each game has one record of `outcome_type`.
     # `choices[turn, game]` is the place of that move among the sorted legal moves.
@@ -53,7 +55,7 @@ def offenders(outcomes: np.ndarray, lineups: np.ndarray) -> np.ndarray:
     return lineups == np.where(is_forfeiter, lineups, -1).max(axis=-1, keepdims=True)
 
 
-def settled(outcomes: np.ndarray, lineups: np.ndarray) -> np.ndarray:
+def with_forfeits_applied(outcomes: np.ndarray, lineups: np.ndarray) -> np.ndarray:
     """Correct the outcomes, so that an entrant that forfeits loses on every side that it holds.
 
     The engine knows only sides, so it awards the forfeit to the entrant's other sides as well.

@@ -13,7 +13,7 @@ import numpy as np
 
 from agents.players.programs.program import Program
 from agents.players.wrappers.wrapper import Wrapper
-from agents.processes.loop import Loop, settle
+from agents.processes.loop import Loop, run_for_future
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.game_loop import Questions
 from osprey_env.core.one_game.game import Game, View
@@ -28,7 +28,7 @@ _LONGEST_WAIT = 0.1  # After this many seconds without an answer, the caller get
 
 
 class Threads:
-    """Like `ThreadPoolExecutor`, but Python does not wait at exit for a call that is stuck."""
+    """A thread pool that Python does not wait for at exit, in case a call is stuck."""
 
     def __init__(self, most: int) -> None:
         self._most, self._count, self._is_closed = most, 0, False
@@ -39,7 +39,7 @@ class Threads:
         self, function: Callable[[*_Arguments], _Result], *arguments: *_Arguments
     ) -> Future[_Result]:
         future = Future[_Result]()
-        self._calls.put(functools.partial(settle, future, function, *arguments))
+        self._calls.put(functools.partial(run_for_future, future, function, *arguments))
         if self._count < self._most and not self._idle.acquire(blocking=False):
             self._count += 1
             threading.Thread(target=self._work, daemon=True).start()
@@ -69,7 +69,7 @@ def _executor_for(player: Player, concurrency: int) -> Loop | Threads:
 
 
 class InFlight:
-    """Asks each entrant that is not built in in the background, and the others directly.
+    """The questions that entrants are answering in the background. Built-in ones answer at once.
 
     An entrant that takes batches is asked once it has `concurrency` questions, or once no more can
     come. Any other is asked that many single questions at a time.
@@ -79,8 +79,8 @@ class InFlight:
         self._dispatcher, self._concurrency = dispatcher, concurrency
         traits = [player.traits for player in dispatcher.players]
         self._waits = np.array([each.runs_user_code for each in traits])
-        self._threads = [_executor_for(player, concurrency) for player in dispatcher.players]
-        self._enders, self._endings = Threads(concurrency), collections.deque[Future[None]]()
+        self._executors = [_executor_for(player, concurrency) for player in dispatcher.players]
+        self._end_threads, self._endings = Threads(concurrency), collections.deque[Future[None]]()
         # Each entrant that takes batches gathers its next one here.
         self._batches = {at: list[_Turn]() for at, each in enumerate(traits) if each.takes_batches}
         # Each call that is in flight has its games here.
@@ -115,7 +115,9 @@ class InFlight:
         """Like `Dispatcher.finish`, but it does not wait. `drain` does."""
         for number in games:
             ended = {number: game_of(number)}
-            self._endings.append(self._enders.submit(self._dispatcher.finish, [number], ended.pop))
+            self._endings.append(
+                self._end_threads.submit(self._dispatcher.finish, [number], ended.pop)
+            )
         while self._endings and self._endings[0].done():
             self._endings.popleft().result()
 
@@ -124,8 +126,8 @@ class InFlight:
             self._endings.popleft().result()
 
     def close(self) -> None:
-        for threads in (*self._threads, self._enders):
-            threads.close()
+        for executor in (*self._executors, self._end_threads):
+            executor.close()
 
     def _send_batches(self) -> None:
         for mover in sorted(self._batches, key=lambda each: -len(self._batches[each])):
@@ -138,6 +140,6 @@ class InFlight:
         views, seeds, games = zip(*turns, strict=True)
         numbers, movers = np.array(games), np.full(len(turns), mover)
         question = Views.of(views), movers, np.array(seeds), numbers
-        call = self._threads[mover].submit(self._dispatcher.ask, *question)
+        call = self._executors[mover].submit(self._dispatcher.ask, *question)
         self._asked[call] = numbers
         call.add_done_callback(self._answered.put)

@@ -1,4 +1,4 @@
-"""The games of one job, and all that is written down about them as they are played."""
+"""The games of one job, and all that is recorded about them as they are played."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -71,11 +71,11 @@ class JobGames:
         return derive_keys(self._streams[rows], self._turns[rows])
 
     def play(self, rows: np.ndarray, answers: Answers) -> Outcomes:
-        """Make the moves, and write them down. A fault forfeits its game."""
+        """Make the moves, and record them. A fault forfeits its game."""
         games, tables = rows + self._games.start, self.tables
         turns = self._turns[rows]
         if answers.faults or answers.notes:
-            self._write_down(games, answers)
+            self._record_faults_and_notes(games, answers)
         if self._keeps_moves:
             self._make_room_for(turns.max(initial=0))
             self._choices[turns, rows] = tables.move_numbers(rows, answers.codes)[rows]
@@ -106,7 +106,7 @@ class JobGames:
         self._next_report = stop
         return played
 
-    def _write_down(self, games: np.ndarray, answers: Answers) -> None:
+    def _record_faults_and_notes(self, games: np.ndarray, answers: Answers) -> None:
         rows = games - self._games.start
         movers = self.movers(rows, self.tables.seats[rows])
         faults: list[tuple[int, str, str]] = []

@@ -56,7 +56,7 @@ class _JobLoop(GameLoop):
         rows: np.ndarray,
     ) -> None:
         super().__init__(job_games.tables, dispatcher)
-        self._book, self._in_flight, self._window = job_games, in_flight, window
+        self._games, self._in_flight, self._window = job_games, in_flight, window
         self._unopened, self._ready, self._open_games = rows, rows[:0], 0
         self.first_game = job_games.first_game
 
@@ -76,10 +76,10 @@ class _JobLoop(GameLoop):
         return np.concatenate([self._ready, new]) if self._open_games else None
 
     def _movers(self, where: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        return self._book.movers(where, seats)
+        return self._games.movers(where, seats)
 
     def _seeds(self, where: np.ndarray) -> np.ndarray:
-        return self._book.seeds(where)
+        return self._games.seeds(where)
 
     def _ask(self, where: np.ndarray, questions: Questions) -> tuple[np.ndarray, Answers]:
         if self._in_flight:
@@ -90,7 +90,7 @@ class _JobLoop(GameLoop):
         return answered
 
     def _step(self, where: np.ndarray, answers: Answers) -> Outcomes:
-        outcomes = self._book.play(where, answers)
+        outcomes = self._games.play(where, answers)
         has_ended = outcomes.finished[where]
         self._ready, ended = where[~has_ended], (where[has_ended] + self.first_game).tolist()
         self._open_games -= len(ended)

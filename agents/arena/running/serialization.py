@@ -62,6 +62,8 @@ def pickle_with_modules(value: object) -> bytes:
 
 
 class _CopyingPickler(cloudpickle.Pickler):
+    """A pickler that replaces locks by new ones, and refuses pipes."""
+
     def reducer_override(self, value: object) -> object:
         if isinstance(value, Connection):  # It would pickle, as a number that means nothing there.
             raise TypeError("cannot pickle a pipe")

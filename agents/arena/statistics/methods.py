@@ -13,8 +13,8 @@ from scipy import special
 from agents.arena.statistics.intervals import TAIL, Estimate
 
 
-def exact_figures(by_seed: Sequence[float]) -> np.ndarray:
-    """Figures that have no luck of the decks, as scores that are the same in every cycle."""
+def exact_scores(by_seed: Sequence[float]) -> np.ndarray:
+    """Results that have no luck of the decks, as scores that are the same in every cycle."""
     return np.array([by_seed, by_seed], float).T
 
 

@@ -18,7 +18,7 @@ PAUSES = (0.25, 1.0, 2.0, 4.0, 8.0)  # After an outage, it waits this many secon
 
 
 class ForfeitOnError(Wrapper):
-    """In a tournament, a fault forfeits one game and nothing more, so this player never raises."""
+    """A player for tournaments, which never raises: a fault forfeits one game and no more."""
 
     def __init__(self, inner: Player, name: str = "an entrant") -> None:
         super().__init__(inner)
@@ -69,7 +69,7 @@ class RetryOnOutage(Wrapper):
 
 
 class RaiseOnError(Wrapper):
-    """In training, any fault stops the run, with one line that starts with `culprit`."""
+    """A player for training, whose faults stop the run in one line that starts with `culprit`."""
 
     def __init__(self, inner: Player, culprit: str) -> None:
         super().__init__(inner)

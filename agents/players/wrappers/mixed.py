@@ -16,7 +16,7 @@ SUFFIX = "@mixed"
 
 
 class MixedStrategy(Wrapper):
-    """Draws each move by its probability, as the network did in training."""
+    """A player that draws each move by its network's probability, as it did in training."""
 
     def __init__(self, inner: Player, name: str = "it") -> None:
         if not inner.traits.has_logits:
