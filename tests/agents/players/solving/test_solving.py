@@ -73,7 +73,7 @@ def test_a_best_response_scores_what_the_solver_says(rules):
     assert (leader + 1 - dealer) / 2 == pytest.approx(solution.value, abs=1e-9)
     assert solution.exploitability <= 1e-3
     again = agents.solve(rules, 1e-3).agent
-    assert best_response(again, rules)[:2] == pytest.approx((leader, dealer), abs=1e-9)
+    assert best_response(again.player, rules)[:2] == pytest.approx((leader, dealer), abs=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore:.*was trained for")
