@@ -125,7 +125,7 @@ def test_champion_takes_estimates_of_the_win_once_they_are_trained(tmp_path, qui
             agents.load(f"champion:network={min((run / 'checkpoints').iterdir())}")
     with pytest.warns(UserWarning, match="too old to name its reward"):
         old = shutil.copy(SAMPLES / "run-2" / "agent.safetensors", tmp_path)
-        assert agents.load(f"champion:network={old}").guide
+        assert agents.load(f"champion:network={old}").player.guide
 
 
 def test_a_teacher_sees_the_earlier_rounds(tmp_path, quick_checks):
