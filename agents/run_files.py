@@ -40,7 +40,7 @@ def checkpoints_of(folder: Path) -> list[Path]:
     return sorted(path for path in (folder / CHECKPOINTS).glob("*") if steps_of(path) is not None)
 
 
-def stand_in_for(folder: Path) -> Path | None:
+def latest_if_unfinished(folder: Path) -> Path | None:
     """The latest checkpoint of a run that has not finished. Any other path gives None."""
     folder = Path(os.path.expanduser(folder))
     if not os.path.exists(folder / DESCRIPTION) or (folder / FINAL_AGENT).exists():
@@ -53,7 +53,7 @@ def agent_of_run(folder: Path) -> Path:
     read_description(folder)
     if (folder / FINAL_AGENT).exists():
         return folder / FINAL_AGENT
-    if not (checkpoint := stand_in_for(folder)):
+    if not (checkpoint := latest_if_unfinished(folder)):
         raise OspreyError(f"the run in {folder} has no checkpoint yet")
     news = f"{folder} has not finished, so it is taken at step {steps_of(checkpoint):,}"
     warnings.warn(f"{news}, from its latest checkpoint, {checkpoint.name}", stacklevel=1)

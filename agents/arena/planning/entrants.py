@@ -17,7 +17,7 @@ from agents.players.loading import (
 )
 from agents.players.wrappers import mixed
 from agents.players.wrappers.team import JOINT
-from agents.run_files import checkpoints_of, stand_in_for, steps_of
+from agents.run_files import checkpoints_of, latest_if_unfinished, steps_of
 from osprey_env.core.players.adapters import name_of
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import CLASSIC, SETTINGS, Rules, RuleSettings
@@ -43,7 +43,7 @@ def enter(
         player = load_entrant(str(name), source, is_timed=is_timed)
         text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
         path = Path(split_code(text or "")[0])
-        steps = steps_of(stand_in_for(path) or path) if text else None
+        steps = steps_of(latest_if_unfinished(path) or path) if text else None
         entries.append(Entry(Entrant(str(name), text, player.identity.weights_hash, steps), player))
     return entries
 
@@ -87,7 +87,7 @@ def _with_steps(source: str) -> str:
     names = []
     for text in partners_in(source, os.path.exists):
         path = split_code(text.removesuffix(mixed.SUFFIX))[0]
-        checkpoint = None if path in BUILT_IN else stand_in_for(Path(path))
+        checkpoint = None if path in BUILT_IN else latest_if_unfinished(Path(path))
         names.append(
             text.replace(path, f"{path}@{steps_of(checkpoint)}", 1) if checkpoint else text
         )
