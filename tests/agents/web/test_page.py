@@ -279,7 +279,7 @@ def test_a_slow_deal_can_be_cancelled_and_a_slow_move_takes_no_clicks(page):
         page.click("#deal")
     assert page.inner_text("#deal") == "Dealing…" and page.is_disabled("[name=variant]")
     page.click("#cancel")
-    with page.expect_request(lambda request: request.method == "DELETE"):
+    with page.expect_request(lambda request: request.url.endswith("/aside")):
         held.pop().continue_()
     assert "#" not in page.url
     page.click("#new-game")
