@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import sqlite3
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -77,9 +78,7 @@ class ReviewCache:
     def __init__(self, games: Path, *, may_write: bool = False) -> None:
         self.path = cache_path(games)
         with self._errors("open"), contextlib.ExitStack() as stack:
-            if may_write:
-                _create_tables(self.path)
-            self._db = sqlite3.connect(self.path, timeout=60)
+            self._db = self._for_writing() if may_write else sqlite3.connect(self.path, timeout=60)
             stack.callback(self.close)
             (description,) = self._db.execute("SELECT description FROM archive").fetchone()
             check_header(parse_json(description), "opinions", OPINIONS_VERSION)
@@ -101,7 +100,7 @@ class ReviewCache:
         rows = [
             (adviser, *topic, _bytes_of(move_values)) for topic, move_values in opinions.items()
         ]
-        with database_errors(self.path, "write"), self._db:
+        with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO opinions VALUES (?, ?, ?, ?, ?)", rows)
 
     def latest(self) -> Latest | None:
@@ -113,7 +112,7 @@ class ReviewCache:
 
     def set_latest(self, latest: Latest) -> None:
         row = json.dumps(latest[:-1]), _bytes_of(latest.losses)
-        with database_errors(self.path, "write"), self._db:
+        with self._writing():
             self._db.execute("DELETE FROM latest")
             self._db.execute("INSERT INTO latest VALUES (?, ?)", row)
 
@@ -126,18 +125,42 @@ class ReviewCache:
             with database_errors(self.path, verb):
                 yield
         except OspreyError as error:
-            remedy = _REMEDY if self.path.is_file() else "copy the games to another folder"
-            raise OspreyError(f"{error}; {remedy}") from None
+            raise OspreyError(f"{error}; {_REMEDY}") from None
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """A transaction. If it fails, as on a full disk, the review goes on in memory."""
+        with self._errors("write"):
+            try:
+                with self._db:
+                    yield
+            except sqlite3.OperationalError as error:
+                self._db.close()
+                self._db = self._in_memory(error)
+
+    def _for_writing(self) -> sqlite3.Connection:
+        try:
+            return _with_tables(self.path)
+        except sqlite3.OperationalError as error:
+            return self._in_memory(error)
+
+    def _in_memory(self, cause: sqlite3.Error) -> sqlite3.Connection:
+        warnings.warn(f"this review is not kept: {self.path}: {cause}", stacklevel=1)
+        return _with_tables(":memory:")
 
 
-def _create_tables(path: Path) -> None:
-    with contextlib.closing(sqlite3.connect(path, timeout=60)) as db, db:
-        db.execute("BEGIN IMMEDIATE")
-        if not db.execute("SELECT name FROM sqlite_master").fetchone():
-            for statement in _SCHEMA:
-                db.execute(statement)
-            description = json.dumps(header("opinions", OPINIONS_VERSION))
-            db.execute("INSERT INTO archive VALUES (?)", [description])
+def _with_tables(path: Path | str) -> sqlite3.Connection:
+    with contextlib.ExitStack() as stack:
+        db = stack.enter_context(contextlib.closing(sqlite3.connect(path, timeout=60)))
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            if not db.execute("SELECT name FROM sqlite_master").fetchone():
+                for statement in _SCHEMA:
+                    db.execute(statement)
+                description = json.dumps(header("opinions", OPINIONS_VERSION))
+                db.execute("INSERT INTO archive VALUES (?)", [description])
+        stack.pop_all()
+    return db
 
 
 def _bytes_of(move_values: np.ndarray) -> bytes:
