@@ -197,8 +197,8 @@ def records_from(path: str | os.PathLike[str], first: int) -> Iterator[Record]:
             try:
                 if len(line) > MAX_LINE:
                     raise OspreyError(f"it is longer than the limit of {MAX_LINE:,} characters")
-                # Files that were joined together keep their byte-order marks.
-                text = line.strip().strip("\ufeff")
+                # Files that were joined together keep their byte-order and end-of-file marks.
+                text = line.strip().strip("\ufeff\x1a")
                 # A line of other text is refused, so that it cannot shift the games' numbers.
                 is_wanted = text and (next(counter) >= first or text[0] != "{")
                 record = _record_from(parse_json(text)) if is_wanted else None
