@@ -245,6 +245,14 @@ def test_many_copies_are_served_without_a_thread_for_each(tmp_path):
     assert len(pids) == 60 and not any(map(is_running, pids)) and max(counts) < 30
 
 
+def test_its_standard_error_does_not_fill_the_disk(tmp_path):
+    noise = 'head -c 2000000 /dev/zero >&2; wc -c < /dev/stderr >> "$1"; id='
+    (tmp_path / "bot.sh").write_text(TINY_BOT.replace("id=", noise))
+    assert not play(f"cmd:sh {tmp_path}/bot.sh {tmp_path}/log", decks=1).faults
+    _, *sizes = (tmp_path / "log").read_text().split()
+    assert len(sizes) > 10 and max(map(int, sizes)) <= 2_000_000
+
+
 def test_it_plays_through_sockets_as_on_windows(monkeypatch):
     expected = play(mock_bot("fault=crash"))
     monkeypatch.setattr("agents.processes.process.unblocked", through_socket)
@@ -367,7 +375,9 @@ def test_the_page_shows_no_note_until_the_persons_game_is_over():
         steps = range(live.session.turns + 1)
         return str(
             [
-                payloads.of_step(payloads.ShownGame(live.session.walkthrough, {}, live.person), step)
+                payloads.of_step(
+                    payloads.ShownGame(live.session.walkthrough, {}, live.person), step
+                )
                 for step in steps
             ]
         )
