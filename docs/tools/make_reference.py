@@ -83,8 +83,8 @@ a PyTorch model. `import osprey_env.openspiel` registers [the OpenSpiel game](op
 
 An array is written as its type and shape, such as int8[tables, 52]. "Other games" are all but
 [the classic one](games.md#networks-and-other-games). `Cards` are ids, names, or one string of
-names. A `Source` is an agent, or a name or a path for `load`. An `Unchecked` argument has no
-one type, and is checked when it is used.
+names. A `Source` is an agent, or a name or a path for `load`. An argument of the type `object`
+or `Any` is checked when it is used.
 """
 COMMAND_NOTES = """
 `osprey COMMAND --help` lists a command's flags. `train.py` and `evaluate.py` are the first two

@@ -6,15 +6,12 @@ import numbers
 import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from osprey_env.support.errors import OspreyError, brief, hint
-
-# What a caller or a file gave, before it has been checked.
-Unchecked: TypeAlias = Any
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:
