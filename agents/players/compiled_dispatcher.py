@@ -4,7 +4,7 @@ They make the same moves here as through `choose`, from the same seeds, and see 
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -25,7 +25,7 @@ from osprey_env.engine.game_flow import play, play_in_round
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.rng import derive, pick
 from osprey_env.engine.state import STATE, State, States, conceal, side_of
-from osprey_env.jit.compiler import kernel
+from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch
 from osprey_env.jit.lanes import LANES
 from osprey_env.jit.signatures import ArrayOf, Float32s, IntRows, Ints
@@ -37,7 +37,7 @@ _NO_NETWORK = Packed(np.empty(0, np.float32), np.empty(0, np.int64), 0)
 _MoveNumbers = Annotated[np.ndarray, ArrayOf(np.uint16, 2)]
 
 
-class _Networks(NamedTuple):
+class Networks(NamedTuple):
     """The networks of several players, in arrays that a kernel can take.
 
     Player i's weights start at numbers[starts[i]], and its layers have widths[i, :depths[i]].
@@ -69,12 +69,11 @@ class CompiledDispatcher(Dispatcher):
             [np.resize([numbers[id(member)] for member in team], LARGEST_TEAM) for team in teams]
         )
         self._has_teams = any(len(team) > 1 for team in teams)
-        kinds, networks = zip(*map(self._compiled_form, singles.values()), strict=True)
-        self._kinds = np.array(kinds)
+        self._kinds, networks = strategies_of(singles.values(), self._all_rules)
         self.is_compiled = (self._kinds[self._members] != _OTHER).all(axis=1)  # It is by mover.
         self.are_all_compiled = bool(self.is_compiled.all())
         # With None the kernels are compiled without the forward pass, in far less time.
-        self._networks = _joined(networks) if _NETWORK in kinds else None
+        self._networks = networks if _NETWORK in self._kinds else None
 
     def ask(
         self, views: Views, movers: np.ndarray, seeds: np.ndarray, games: GameNumbers
@@ -118,22 +117,31 @@ class CompiledDispatcher(Dispatcher):
         _choose_all(views.states, singles, seeds, self._kinds, self._networks, codes)
         return codes
 
-    def _compiled_form(self, player: Player) -> tuple[int, Packed]:
-        kind = _KINDS.get(player.compiled.strategy or "", _OTHER)
-        if kind != _NETWORK:
-            return kind, _NO_NETWORK
-        # A kernel has one network for each player, so it must be the same under all the rules.
-        network_for: Any = player.compiled.network_for
-        network, *others = set(map(network_for, self._all_rules))
-        return (_OTHER, _NO_NETWORK) if others else (kind, network.packed)
-
 
 def playout_for(lineup: Sequence[Player], rules: Sequence[Rules]) -> CompiledPlayout | None:
     dispatcher = CompiledDispatcher(lineup, rules)
     return dispatcher.finish_rounds if dispatcher.are_all_compiled else None
 
 
-def _joined(networks: Sequence[Packed]) -> _Networks:
+def strategies_of(
+    players: Iterable[Player], all_rules: Sequence[Rules]
+) -> tuple[np.ndarray, Networks]:
+    """The kind of each single player's strategy, and their networks, as kernels take them."""
+    kinds, networks = zip(*(_strategy_of(each, all_rules) for each in players), strict=True)
+    return np.array(kinds), _joined(networks)
+
+
+def _strategy_of(player: Player, all_rules: Sequence[Rules]) -> tuple[int, Packed]:
+    kind = _KINDS.get(player.compiled.strategy or "", _OTHER)
+    if kind != _NETWORK:
+        return kind, _NO_NETWORK
+    # A kernel has one network for each player, so it must be the same under all the rules.
+    network_for: Any = player.compiled.network_for
+    network, *others = set(map(network_for, all_rules))
+    return (_OTHER, _NO_NETWORK) if others else (kind, network.packed)
+
+
+def _joined(networks: Sequence[Packed]) -> Networks:
     depths = np.array([len(each.widths) for each in networks])
     # Each network starts on a cache line. Otherwise it can be a third slower.
     starts = np.cumsum([0, *(-(-len(each.weights) // LANES) * LANES for each in networks)])
@@ -141,24 +149,43 @@ def _joined(networks: Sequence[Packed]) -> _Networks:
     for start, each in zip(starts, networks, strict=False):
         weights[start : start + len(each.weights)] = each.weights
     widths = np.array([np.resize(each.widths, depths.max()) for each in networks])
-    return _Networks(weights, starts, widths, depths, np.array([each.inputs for each in networks]))
+    return Networks(weights, starts, widths, depths, np.array([each.inputs for each in networks]))
 
 
-@kernel
-def _choose(
-    view: State, moves: Ints, key: int, kind: int, agent: int, networks: _Networks | None
-) -> int:
+@inline
+def strategy_values(
+    view: State,
+    moves: Ints,
+    kind: int,
+    agent: int,
+    networks: Networks | None,
+    values: np.ndarray,
+    estimates: np.ndarray,
+) -> None:
+    """Write the values of `moves` to a compiled strategy, which plays any of the best.
+
+    A network also writes its `estimates`.
+    """
     if kind == _UNIFORM:
-        return moves[pick(derive(key, 0), len(moves))]
-    values = scratch(MAX_MOVES, np.float64)[: len(moves)]
-    if kind == _GREEDY:
+        values[:] = 0
+    elif kind == _GREEDY:
         greedy_values(view, moves, values)
     elif kind == _EXPERT:
         expert_values(view, moves, values)
     elif networks is not None:
         widths = networks.widths[agent, : networks.depths[agent]]
         network = Packed(networks.numbers[networks.starts[agent] :], widths, networks.inputs[agent])
-        score_moves(network, view, moves, values, scratch(MAX_MOVES, np.float64))
+        score_moves(network, view, moves, values, estimates)
+
+
+@kernel
+def _choose(
+    view: State, moves: Ints, key: int, kind: int, agent: int, networks: Networks | None
+) -> int:
+    if kind == _UNIFORM:
+        return moves[pick(derive(key, 0), len(moves))]
+    values = scratch(MAX_MOVES, np.float64)[: len(moves)]
+    strategy_values(view, moves, kind, agent, networks, values, scratch(MAX_MOVES, np.float64))
     return moves[best_of(values, derive(key, TIE_BREAK))]
 
 
@@ -168,7 +195,7 @@ def _choose_all(
     agents: Ints,
     keys: Ints,
     kinds: Ints,
-    networks: _Networks | None,
+    networks: Networks | None,
     codes: Ints,
 ) -> None:
     buffer = scratch(MAX_MOVES, np.int64)
@@ -185,7 +212,7 @@ def _play_round(
     keys: Ints,
     numbers: _MoveNumbers,
     kinds: Ints,
-    networks: _Networks | None,
+    networks: Networks | None,
 ) -> None:
     view, buffer = scratch(1, STATE)[0], scratch(MAX_MOVES, np.int64)
     for table in where:
@@ -205,7 +232,7 @@ def _play_round(
 
 @kernel
 def _finish_rounds(
-    states: States, keys: Ints, members: Ints, kinds: Ints, networks: _Networks | None
+    states: States, keys: Ints, members: Ints, kinds: Ints, networks: Networks | None
 ) -> None:
     """Play each game of one round to its end. With `expert`, this is twice as fast as Python.
 

@@ -10,7 +10,7 @@ from agents.players.base.choices import Choices
 from agents.players.base.value_player import ValuePlayer
 from agents.players.compiled_dispatcher import playout_for
 from agents.players.networks.agent_file import read_network
-from agents.players.networks.forward_pass import Packed, evaluate_by_network
+from agents.players.networks.forward_pass import evaluate_by_network
 from agents.players.networks.network import Network, ScorerAgent
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.player import CompiledForm
@@ -53,15 +53,15 @@ class PretrainedPlayer(ValuePlayer):
         return read_pretrained(rules.variant if has_own else self.networks[rules != CLASSIC])
 
     def fitted(self, views: Views) -> Views:
-        """Its kernels read any width, and `_by_network` checks the rules as it groups the views."""
+        """Its kernels read any width, and `_by_rules` checks the rules as it groups the views."""
         return views
 
-    def _by_network(self, choices: Choices) -> Iterator[tuple[Choices, Packed]]:
+    def _by_rules(self, choices: Choices) -> Iterator[tuple[Choices, Rules]]:
         all_rules, numbers = Views(choices.views, has_extended_encoding=False).distinct_rules()
         for number, rules in enumerate(all_rules):
             self.check_rules(rules)
             asked = choices.asked[numbers[choices.asked] == number]
-            yield choices._replace(asked=asked), self.network_for(rules).packed
+            yield choices._replace(asked=asked), rules
 
 
 class Ppo(PretrainedPlayer):
@@ -75,8 +75,8 @@ class Ppo(PretrainedPlayer):
         return CompiledForm((evaluate_by_network,), "network", self.network_for, playout_for)
 
     def evaluate(self, choices: Choices) -> None:
-        for part, network in self._by_network(choices):
-            evaluate_by_network(part, network)
+        for part, rules in self._by_rules(choices):
+            evaluate_by_network(part, self.network_for(rules).packed)
 
 
 class FirstPpo(Ppo):

@@ -35,6 +35,7 @@ from agents.players.search.network_playouts import (
 from agents.players.search.parameters import MAX_EFFORT, PARAMS
 from agents.players.search.rollouts import is_deal_known
 from agents.players.search.round_values import prepare_outlook
+from agents.players.search.target_model import NO_TARGET, Target
 from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.traits import EXPECTED_SCORE, Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
@@ -102,8 +103,13 @@ class Champion(PretrainedPlayer):
 
     def evaluate(self, choices: Choices) -> None:
         world_counts = empty_world_counts(choices.views)
-        for part, network in self._by_network(choices):
-            evaluate_as_champion(part, new_context(network), world_counts, self.worlds)
+        for part, rules in self._by_rules(choices):
+            context = new_context(self.network_for(rules).packed, self._target_for(rules))
+            evaluate_as_champion(part, context, world_counts, self.worlds)
+
+    def _target_for(self, rules: Rules) -> Target:
+        """The strategy of the other sides, if it is known."""
+        return NO_TARGET
 
 
 @inline

@@ -1,19 +1,22 @@
 """An exact search of the rest of the last deal, in a world where every hand is known.
 
 Each side maximises its own payoff. That is max^n (Luckhardt and Irani, 1986), which at two sides is
-minimax, and there it is pruned by alpha-beta.
+minimax, and there it is pruned by alpha-beta. Against a target, the search is expectimax instead.
 """
 
 import numpy as np
 
+from agents.players.baseline_kernels import narrow_down
 from agents.players.search.opponent_model import (
     Model,
     expert_move,
+    is_target_to_move,
     move_probabilities,
     plays_like_expert,
 )
 from agents.players.search.parameters import PARAMS
 from agents.players.search.round_values import win_probability
+from agents.players.search.target_model import target_probabilities
 from osprey_env.engine.game_flow import play_in_round
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.scoring import margin, share_of_win
@@ -133,6 +136,28 @@ def _ask_model(state: State, frame: Record, moves: np.ndarray, model: Model | No
 
 
 @inline
+def _ask_target(state: State, frame: Record, moves: np.ndarray, model: Model | None) -> int:
+    """Keep only the moves that the target may make, with their probabilities. Return the work done.
+
+    All of those are tried, while the searcher's own side stops at the first sure win.
+    """
+    if model is not None:  # noqa: SIM102
+        if is_target_to_move(model, state):
+            count, kept, work = narrow_down(state, moves, PARAMS.max_scored_moves), 0, 0
+            frame.probabilities[0] = 1
+            if count > 1:
+                work = target_probabilities(model.target, state, moves[:count], frame.probabilities)
+            for index, probability in enumerate(frame.probabilities[:count]):
+                if probability >= PARAMS.min_target_probability:
+                    moves[kept], frame.probabilities[kept] = moves[index], probability
+                    kept += 1
+            frame.stop, frame.has_probabilities, frame.beta = frame.first + kept, True, np.inf
+            return work
+    frame.beta = 1
+    return _order_moves(state, frame, moves, model)
+
+
+@inline
 def _last_tremble_weight(state: State, frame: Record, moves: np.ndarray) -> float:
     """How much the move that was tried last tempts a trembling mover."""
     if frame.has_probabilities:
@@ -160,7 +185,8 @@ def solve(
 
     With probability `tremble`, another side takes a tempting move instead of its best. A move
     tempts by its probability under the opponent `model`, or by its gain if there is no model. With
-    a `tremble` of 0, alpha-beta pruning is used, which finds who wins but not by how much.
+    a `tremble` of 0, alpha-beta pruning is used, which finds who wins but not by how much. A
+    `tremble` of 1 needs a model with a target, and likewise leaves out the margin of a sure win.
     """
     states, frames = scratch(_DEPTH, STATE), scratch(_DEPTH, _FRAME)
     moves = scratch(_BUFFER_SIZE, np.int64)
@@ -173,6 +199,8 @@ def solve(
         mover, untried = side_of(start, state.seat), slice(frame.next, frame.stop)
         if is_new and not tremble:
             work += _order_moves(state, frame, moves[untried], model)
+        elif is_new and tremble == 1:
+            work += _ask_target(state, frame, moves[untried], model)
         elif is_new and mover != root_side:
             work += _ask_model(state, frame, moves[untried], model)
         is_new = False

@@ -12,6 +12,8 @@ from agents.players.search.last_deal_search import is_affordable, payoff, solve
 from agents.players.search.opponent_model import (
     Model,
     expert_move,
+    has_target,
+    is_target_to_move,
     likelihood_of,
     new_model,
     plays_like_expert,
@@ -19,16 +21,18 @@ from agents.players.search.opponent_model import (
 )
 from agents.players.search.parameters import PARAMS
 from agents.players.search.round_values import OUTLOOK
+from agents.players.search.target_model import NO_TARGET, Target, target_probabilities
 from osprey_env.engine.game_flow import play_in_round
 from osprey_env.engine.moves import list_moves
-from osprey_env.engine.rng import derive
+from osprey_env.engine.rng import derive, uniform
 from osprey_env.engine.state import State, seats_of, side_of
 from osprey_env.features.lead_estimates import lead_value
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch
 from osprey_env.jit.signatures import ArrayOf, Ints
 
-# An entry of the memo holds the network's move and estimate, or the likelihood of a world.
+# An entry of the memo holds the network's move and estimate, or the target's likeliest move and its
+# probability, or the likelihood of a world.
 _MEMO = np.dtype([("key", np.int64), ("move", np.int64), ("value", np.float64)])
 
 
@@ -41,19 +45,20 @@ class SearchContext(NamedTuple):
     work: Ints  # The work done so far is this array's only entry.
 
 
-def new_context(network: Packed) -> SearchContext:
-    model = new_model(network)
+def new_context(network: Packed, target: Target = NO_TARGET) -> SearchContext:
+    model = new_model(network, target)
     memo, outlook = np.empty(PARAMS.memo_size, _MEMO), np.empty(1, OUTLOOK)
     return SearchContext(model, memo, outlook, np.empty(1, np.int64))
 
 
 @kernel
 def begin_search(context: SearchContext, view: State) -> None:
-    """Forget the last search, and infer the other seats' styles of play from `view`."""
+    """Forget the last search, and infer the other seats' styles unless there is a target."""
     for entry in context.memo:
         entry.key = 0
     context.outlook[0].work = context.outlook[0].is_used = 0
-    context.work[0] = read_styles(context.model, view)
+    context.model.own_side[0] = side_of(view, view.seat)
+    context.work[0] = 0 if has_target(context.model) else read_styles(context.model, view)
 
 
 @inline
@@ -97,8 +102,35 @@ def _ask_network(
 
 
 @inline
+def _draw_target_move(context: SearchContext, state: State, moves: np.ndarray, line: int) -> int:
+    """A move drawn by the target's probabilities. The draw depends on the world and the turn.
+
+    The lowest draws give the likeliest move, so most are answered from the memo. A `line` settles
+    who is to move, so the target's entries never have the key of one of the network's.
+    """
+    key, draw = derive(line, state.hands[state.seat]), uniform(derive(state.key, -1 - state.turn))
+    entry = context.memo[key % PARAMS.memo_size]
+    if entry.key == key and draw < entry.value:
+        return entry.move
+    probabilities = scratch(PARAMS.max_scored_moves, np.float64)
+    count = narrow_down(state, moves, PARAMS.max_scored_moves)
+    context.work[0] += target_probabilities(
+        context.model.target, state, moves[:count], probabilities
+    )
+    best = best_of(probabilities[:count], 0)
+    entry.key, entry.move, entry.value = key, moves[best], probabilities[best]
+    move, total = entry.move, entry.value
+    for index in range(count):
+        if index != best and probabilities[index] > 0 and total <= draw:
+            move, total = moves[index], total + probabilities[index]
+    return move
+
+
+@inline
 def _modelled_move(context: SearchContext, state: State, moves: np.ndarray, line: int) -> int:
-    """The move that the seat to move makes in this world, as the network or as `expert`."""
+    """The move of the seat to move in this world, as the target, the network or `expert`."""
+    if is_target_to_move(context.model, state):
+        return _draw_target_move(context, state, moves, line)
     if not plays_like_expert(context.model, state):
         return _ask_network(context, state, moves, line)[0]
     move, work = expert_move(state, moves)
@@ -113,8 +145,10 @@ def play_out(
     """Make `move`, and then play on for every seat. Return the payoff of the move's maker.
 
     A playout `to_the_end` of the round finishes in the solver. A short playout stops at the
-    network's estimate, no later than the mover's last card of this deal.
+    network's estimate, no later than the mover's last card of this deal. A target never plays
+    its best in the solver, but always by its own probabilities, whatever `tremble` is.
     """
+    tremble = 1.0 if has_target(context.model) else tremble
     move_buffer, outlook = context.model.move_buffer, context.outlook[0]
     seat, side = state.seat, side_of(state, state.seat)
     short_hand_size = max(state.hand_sizes[seat] - PARAMS.short_playout_turns, 1)

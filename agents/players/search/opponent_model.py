@@ -1,6 +1,7 @@
 """A model of the other seats: each plays like the network or like `expert`.
 
-A seat's moves so far say which style is the likelier, and which hands it is likely to hold.
+A seat's moves so far say which style is the likelier, and which hands it is likely to hold. If the
+search has a target, the other sides play as that does, and its partners play like the network.
 """
 
 import math
@@ -12,10 +13,11 @@ from agents.players.base.choices import best_of
 from agents.players.baseline_kernels import expert_values, narrow_down
 from agents.players.networks.forward_pass import Packed, score_moves
 from agents.players.search.parameters import PARAMS
+from agents.players.search.target_model import NO_TARGET, Target, target_probabilities
 from osprey_env.engine.game_flow import make_move, play_in_round, reopen_round, rewind_deal
 from osprey_env.engine.history import move_on
 from osprey_env.engine.moves import MAX_MOVES, list_moves
-from osprey_env.engine.state import MAX_PLAYERS, STATE, State, full_deal, seats_of
+from osprey_env.engine.state import MAX_PLAYERS, STATE, State, full_deal, seats_of, side_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, scratch
 from osprey_env.jit.signatures import Floats, Ints
@@ -30,10 +32,23 @@ class Model(NamedTuple):
     # if its weight is above the number.
     style_draw: Floats
     move_buffer: Ints  # Moves are listed here, since a list would take much of a small stack.
+    target: Target
+    own_side: Ints  # The searcher's side is this array's only entry.
 
 
-def new_model(network: Packed) -> Model:
-    return Model(network, np.zeros(MAX_PLAYERS), np.ones(1), np.empty(MAX_MOVES, np.int64))
+def new_model(network: Packed, target: Target = NO_TARGET) -> Model:
+    move_buffer, own_side = np.empty(MAX_MOVES, np.int64), np.zeros(1, np.int64)
+    return Model(network, np.zeros(MAX_PLAYERS), np.ones(1), move_buffer, target, own_side)
+
+
+@inline
+def has_target(model: Model) -> bool:
+    return len(model.target.kinds) > 0
+
+
+@inline
+def is_target_to_move(model: Model, state: State) -> bool:
+    return has_target(model) and side_of(state, state.seat) != model.own_side[0]
 
 
 @inline
@@ -92,19 +107,27 @@ def move_probabilities(
 def _probability_of(
     model: Model, expert_weight: float, state: State, move: int
 ) -> tuple[float, int]:
-    """The probability that a seat with this `expert_weight` makes `move`, and the work done."""
+    """The probability that the target, or a seat with this `expert_weight`, makes `move`.
+
+    It is never 0. The work done is returned with it.
+    """
     moves, probabilities = model.move_buffer, scratch(PARAMS.max_scored_moves, np.float64)
     listed = list_moves(state, moves)
     if listed == 1:
         return 1.0, 1
     count = narrow_down(state, moves[:listed], PARAMS.max_scored_moves)
-    probability = PARAMS.model_epsilon / listed
-    _mixture_probabilities(
-        model.network, expert_weight, state, moves[:count], probabilities[:count]
-    )
+    if is_target_to_move(model, state):
+        probability = PARAMS.target_epsilon / listed
+        work = target_probabilities(model.target, state, moves[:count], probabilities)
+    else:
+        probability, work = PARAMS.model_epsilon / listed, PARAMS.network_work * count
+        _mixture_probabilities(
+            model.network, expert_weight, state, moves[:count], probabilities[:count]
+        )
     for index in range(count):
-        probability = probabilities[index] if moves[index] == move else probability
-    return probability, listed + PARAMS.network_work * count
+        if moves[index] == move:
+            probability = max(probabilities[index], probability)
+    return probability, listed + work
 
 
 @kernel

@@ -73,6 +73,13 @@ class SearchParameters(NamedTuple):
     # However a seat has played, neither of those two styles gets a lower probability than this.
     min_style_probability: float = 0.05
 
+    # --- The model of a target (target_model.py) ---
+
+    # This takes the place of `model_epsilon` for a target, whose strategy is known.
+    target_epsilon: float = 0.002
+    # The solver passes over a move that the target makes with a lower probability than this.
+    min_target_probability: float = 0.02
+
     # --- The rounds after this one (round_values.py) ---
 
     # The outlook plays this many rounds greedily, and draws the later rounds' points from them.
