@@ -16,6 +16,7 @@ from agents.players.networks.tensor_file import kind_of
 from agents.players.search.champion import Champion
 from agents.players.search.ismcts import Ismcts
 from agents.players.search.rollouts import Search
+from agents.players.solving import endgame
 from agents.players.wrappers import mixed
 from agents.players.wrappers.team import JOINT, Team
 from agents.run_files import agent_of_run
@@ -53,6 +54,11 @@ def _champion(worlds: int = Champion.worlds, network: object = None) -> Player:
     return Champion(worlds, guide)
 
 
+def _endgame(base: object = endgame.USUAL_BASE) -> Player:
+    """`_composed` loads any other base, in the way that its caller allows."""
+    return endgame.Endgame(_with_source(_without_files(str(base)), str(base)))
+
+
 BUILT_IN: dict[str, Callable[..., Player]] = {
     "random": RandomAgent,
     "greedy": Greedy,
@@ -61,6 +67,7 @@ BUILT_IN: dict[str, Callable[..., Player]] = {
     "search": Search,
     "ppo-1": FirstPpo,
     "ppo": Ppo,
+    "endgame": _endgame,
     "champion": _champion,
     "nash": _nash,
 }
@@ -94,6 +101,7 @@ def load(source: str | os.PathLike[str]) -> Agent:
     - `py:file.py:Name` and `sb3:model.zip` run code.
     - `cmd:node bot.js` is a program that speaks the protocol of `docs/programs.md`.
     - A last `@mixed` plays a network's mixed strategy in place of its favourite move.
+    - `endgame:base=AGENT` is any single agent, with exact play in the last deal.
     - `a+b` is a team, in which each of the two plays one seat.
     """
     if isinstance(source, os.PathLike):
@@ -125,7 +133,8 @@ def load_network(source: str, rules: Rules, code: str | None = None) -> AnyNetwo
 
 def is_code_alone(source: str) -> bool:
     """Whether a source names one agent, and does so as `py:` code."""
-    return source.startswith("py:") and len(partners_in(source, os.path.exists)) == 1
+    is_code = endgame.base_source(source).startswith("py:")
+    return is_code and len(partners_in(source, os.path.exists)) == 1
 
 
 def _as_agent(found: Agent | Player) -> Agent:
@@ -142,13 +151,15 @@ def _with_source(player: Player, source: str) -> Player:
 def _composed(
     source: str, load_single: Callable[[str], Agent | Player], exists: _Exists
 ) -> Agent | Player:
-    """Make the teams and mixed strategies that a source names, out of single agents."""
+    """Make the teams and the wrapped players that a source names, out of single agents."""
 
     def player(text: str) -> Player:
         return _with_source(as_player(text, _composed(text, load_single, exists)), text)
 
     if len(sources := partners_in(source, exists)) > 1:
         return Team([*map(player, sources)])
+    if source.startswith(endgame.PREFIX):
+        return endgame.Endgame(player(source.removeprefix(endgame.PREFIX)))
     if (plain := source.removesuffix(mixed.SUFFIX)) != source and not exists(source):
         return mixed.MixedStrategy(player(plain), plain)
     return load_single(source)

@@ -15,6 +15,7 @@ from agents.players.loading import (
     partners_in,
     split_code,
 )
+from agents.players.solving.endgame import base_source
 from agents.players.wrappers import mixed
 from agents.players.wrappers.team import JOINT
 from agents.run_files import checkpoints_of, latest_if_unfinished, steps_of
@@ -42,7 +43,7 @@ def enter(
     for name, source in (given if isinstance(given, Mapping) else named(given)).items():
         player = load_entrant(str(name), source, is_timed=is_timed)
         text = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        path = Path(split_code(text or "")[0])
+        path = Path(split_code(base_source(text or ""))[0])
         steps = steps_of(latest_if_unfinished(path) or path) if text else None
         entries.append(Entry(Entrant(str(name), text, player.identity.weights_hash, steps), player))
     return entries
@@ -86,11 +87,11 @@ def _with_steps(source: str) -> str:
     """The source, with each unfinished run in it named as its checkpoint is, such as `run@4096`."""
     names = []
     for text in partners_in(source, os.path.exists):
-        path = split_code(text.removesuffix(mixed.SUFFIX))[0]
+        base = base_source(text)
+        path = split_code(base.removesuffix(mixed.SUFFIX))[0]
         checkpoint = None if path in BUILT_IN else latest_if_unfinished(Path(path))
-        names.append(
-            text.replace(path, f"{path}@{steps_of(checkpoint)}", 1) if checkpoint else text
-        )
+        name = base.replace(path, f"{path}@{steps_of(checkpoint)}", 1) if checkpoint else base
+        names.append(text.removesuffix(base) + name)
     return JOINT.join(names)
 
 

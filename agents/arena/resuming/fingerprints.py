@@ -24,6 +24,7 @@ import numpy as np
 from agents.arena.running.time_limits import TimedPlayer
 from agents.players.loading import partners_in, split_code
 from agents.players.programs.program import Program, words_of
+from agents.players.solving.endgame import base_source
 from agents.players.wrappers import mixed
 from agents.user_code.loading import arguments_of, folder_of, parts_of_code
 from agents.user_code.local_modules import is_users_file
@@ -65,7 +66,7 @@ def differences(first: Fingerprint, second: Fingerprint) -> set[str]:
 
 def _files_of(source: str) -> Iterator[tuple[str, Path]]:
     """The files of a single agent, each under the name by which the person knows it."""
-    source = source.removesuffix(mixed.SUFFIX)
+    source = base_source(source).removesuffix(mixed.SUFFIX)
     code = source if source.startswith("py:") else split_code(source)[1]
     if source.startswith("cmd:"):
         words = words_of(source.removeprefix("cmd:"))

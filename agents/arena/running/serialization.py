@@ -10,6 +10,7 @@ from typing import TypeAlias
 import cloudpickle
 
 from agents.players.loading import load_player
+from agents.players.solving.endgame import base_source
 from agents.players.wrappers.team import player_of
 from agents.user_code.local_modules import is_users_file
 from osprey_env.core.players.player import Player
@@ -25,7 +26,7 @@ Sent: TypeAlias = list[Player | str]  # Each member of the player is here, or el
 
 def is_loaded_anew(player: Player) -> bool:
     """Another process loads `py:` code for itself, since it may hold what cannot be pickled."""
-    return (player.identity.source or "").startswith("py:")
+    return base_source(player.identity.source or "").startswith("py:")
 
 
 def to_send(player: Player) -> Sent:

@@ -12,6 +12,7 @@ import numpy as np
 
 from agents.arena.running.serialization import pickle_with_modules, received, to_send
 from agents.players.base.process_player import ProcessPlayer
+from agents.players.solving.endgame import Endgame
 from agents.players.wrappers.team import Team
 from agents.processes.remote_object import RemoteObject
 from agents.processes.server import Call
@@ -32,6 +33,8 @@ def with_limits(player: Player, name: str, seconds: float | None, concurrency: i
     traits = player.traits
     if isinstance(player, ProcessPlayer):
         return player.limited(seconds, concurrency)
+    if isinstance(player, Endgame) and isinstance(player.inner, ProcessPlayer):
+        return Endgame(player.inner.limited(seconds, concurrency))
     if traits.memory != "turns" and any(isinstance(m, ProcessPlayer) for m in player.members):
         return Team([with_limits(each, name, seconds, concurrency) for each in player.members])
     is_quick = traits.cost == "quick" and not traits.runs_user_code

@@ -15,7 +15,7 @@ import numpy as np
 from agents.players.solving.cfr import find_reach, respond
 from agents.players.solving.deals import Deals, SolverBuffers
 from agents.players.solving.equilibrium import equilibrium_valuer, gap_for, solve_subgames
-from agents.players.solving.minimax import score_last_moves
+from agents.players.solving.minimax import exact_values, score_last_moves
 from agents.players.solving.positions import (
     DEALER,
     KEY,
@@ -34,7 +34,6 @@ from agents.players.solving.positions import (
 )
 from agents.players.solving.subgame import (
     CHANCE,
-    MAX_DEPTH,
     MIDDLE,
     Tree,
     add_subgame,
@@ -51,7 +50,7 @@ from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.cards import CARD_IDS, only
 from osprey_env.engine.game_flow import rewind_deal
 from osprey_env.engine.history import move_on
-from osprey_env.engine.moves import MAX_MOVES, captured_by, move_of, played_by
+from osprey_env.engine.moves import captured_by, move_of, played_by
 from osprey_env.engine.rng import derive
 from osprey_env.engine.state import NO_MOVE, NOBODY, STATE, State, States, full_deal
 from osprey_env.jit.compiler import inline, kernel
@@ -128,7 +127,8 @@ class SolutionPlayer(Player):
         """Each move's exact score or its subgame's entry, and which moves have the latter."""
         for rules in views.distinct_rules()[0]:
             self.check_rules(rules)
-        count, owners, scores = len(views), moves.owners, np.zeros(len(moves))
+        count, owners = len(views), moves.owners
+        scores = np.nan_to_num(exact_values(views, moves, is_limited=False))
         roots, keys = np.zeros(count, POSITION), np.empty(count, np.int64)
         renamed = moves.codes.copy()
         if not _locate(self._setting, views.states, moves.offsets, roots, keys, renamed, scores):
@@ -136,8 +136,6 @@ class SolutionPlayer(Player):
                 "a solution needs the moves of this deal, which this view lacks; start from a "
                 "position at the beginning of a deal"
             )
-        buffer = np.empty(MAX_DEPTH * MAX_MOVES, np.int64)
-        score_last_moves(views.states, moves.codes, owners, buffer, scores)
         numbers = merged_moves(renamed, owners)
         places = numbers - np.minimum.reduceat(numbers, moves.offsets[:-1])[owners]
         has_choice = np.maximum.reduceat(places, moves.offsets[:-1]) > 0

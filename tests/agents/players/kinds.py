@@ -104,6 +104,8 @@ SOURCES = {name: name for name in EVERY_AGENT} | {
     "team with a program": f"{mock_bot()}+greedy",
     "nash": "nash",
     "mixed": "ppo@mixed",
+    "endgame over code": f"endgame:base=py:{__name__}:Remembering",
+    "endgame over a program": f"endgame:base={mock_bot()}",
     "team of built-ins": "ppo+greedy",
 }
 KINDS = {name: functools.partial(agents.load, source) for name, source in SOURCES.items()} | {

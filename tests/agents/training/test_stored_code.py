@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("quick_checks")
 
 BOT = "open('ran', 'w').close()\ndef act(view, rng, a=0):\n    return view.legal_moves()[0]\n"
 CODE = ["py:bot.py:act", "sb3:model.zip", "cmd:touch ran", "net@py:bot.py:act@mixed"]
-CODE += [f"greedy+{each}" for each in CODE]
+CODE += [*(f"greedy+{each}" for each in CODE), "endgame:base=py:bot.py:act"]
 
 
 def store_run(folder, **settings):
