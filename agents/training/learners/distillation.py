@@ -64,9 +64,11 @@ class Distillation(MoveLearner):
         starts = (moves := views.legal_moves()).offsets[:-1]
         with blaming(f"the teacher {self._config.teacher} failed"):
             labels = labels_of(self._teacher, views, moves, seeds)
-        if self._config.reward != "win" or np.isnan(labels.estimates).all():
-            labels.estimates[:] = np.nan  # The critic then learns from the games, as in PPO.
-            labels.estimates[starts + choices["taken"]] = choices["lambda_return"]
+        if self._config.reward != "win":
+            labels.estimates[:] = np.nan
+        # Where the teacher has no estimates, the critic learns from the games, as in PPO.
+        has_none = np.logical_and.reduceat(np.isnan(labels.estimates), starts)
+        labels.estimates[(starts + choices["taken"])[has_none]] = choices["lambda_return"][has_none]
         odds = _priorities(labels, moves)
         return _LabelledRollout(views, moves.offsets, labels, odds / odds.sum())
 

@@ -7,6 +7,8 @@ import numpy as np
 from agents.players.base.trained_player import TrainedPlayer
 from agents.players.loading import load_player
 from agents.players.search.champion import Champion
+from agents.players.solving.endgame import Endgame
+from agents.players.solving.minimax import exact_values
 from agents.training.config import TrainConfig
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
@@ -17,6 +19,7 @@ from osprey_env.support.errors import OspreyError
 from osprey_env.support.settings import parse_options
 
 _SHARPNESS = 50  # A teacher's values are multiplied by this to make logits.
+_LEAST_SHARE = 1e-9  # This keeps a best move possible where the base of `endgame` rules it out.
 
 
 class TeacherLabels(NamedTuple):
@@ -47,14 +50,14 @@ def load_teacher(config: TrainConfig, learner: TrainedPlayer) -> Player:
 
 def labels_of(teacher: Player, views: Views, moves: MoveBatch, seeds: np.ndarray) -> TeacherLabels:
     """Its probabilities if it has any, or else a softmax of its values, or else its move."""
+    if isinstance(teacher, Endgame):
+        return _with_exact_values(labels_of(teacher.inner, views, moves, seeds), views, moves)
     traits, regrets, estimates = teacher.traits, np.zeros(len(moves)), np.full(len(moves), np.nan)
     gives_scores = traits.unit == EXPECTED_SCORE
     if gives_scores or (traits.unit and not traits.has_policy):
         values = teacher.values(views, seeds)
-    if gives_scores:  # A learner has already been paid for its lead from the earlier rounds.
-        leads = np.empty(len(views))
-        lead_values(views.states, views.states["seat"].astype(np.int64), leads)
-        estimates = values - leads[moves.owners]
+    if gives_scores:
+        estimates = _rewards_to_come(values, views, moves)
 
     if traits.has_logits:
         probabilities = moves.softmax(teacher.logits(views, moves))
@@ -71,3 +74,19 @@ def labels_of(teacher: Player, views: Views, moves: MoveBatch, seeds: np.ndarray
     else:
         probabilities = moves.certain(teacher.choose(views, seeds).checked())
     return TeacherLabels(probabilities, regrets, estimates)
+
+
+def _with_exact_values(labels: TeacherLabels, views: Views, moves: MoveBatch) -> TeacherLabels:
+    """Where a view is solved, keep only its best moves, in the proportions of `labels`."""
+    values = exact_values(views, moves)
+    is_exact, regrets = ~np.isnan(values), -moves.below_best(np.nan_to_num(values))
+    probabilities = moves.normalised((labels.probabilities + _LEAST_SHARE) * (regrets == 0))
+    exact = probabilities, regrets, _rewards_to_come(values, views, moves)
+    return TeacherLabels(*np.where(is_exact, exact, labels))
+
+
+def _rewards_to_come(scores: np.ndarray, views: Views, moves: MoveBatch) -> np.ndarray:
+    """Expected scores, less the lead from earlier rounds, for which a learner has been paid."""
+    leads = np.empty(len(views))
+    lead_values(views.states, views.states["seat"].astype(np.int64), leads)
+    return scores - leads[moves.owners]
