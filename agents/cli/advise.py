@@ -64,7 +64,8 @@ def run(arguments: Sequence[str]) -> None:
             advice = mean_advice([advice_on(adviser, view, rng, None) for view in views])
     if options.json:
         moves = [{"move": str(move), **move_fields(advice, move, x)} for move, x in advice.ranking]
-        print(json.dumps({"moves": moves, "unit": advice.unit, "unlisted": unlisted}))
+        facts = {"unit": advice.unit, "is_exact": advice.is_exact, "unlisted": unlisted}
+        print(json.dumps({"moves": moves} | facts))
         return
     terminal.print_advice(advice)
     if unlisted:

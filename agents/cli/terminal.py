@@ -22,7 +22,8 @@ def print_advice(advice: Advice, most: int | None = None) -> None:
     for move, value in advice.ranking[:most]:
         rows.append([str(move), "not searched" if math.isnan(value) else f"{value:.3f}"])
         rows[-1] += [f"{shares[move]:.3f}"] if shares else []
-    Table(["move", advice.unit, *["probability"] * bool(shares)], rows).print()
+    heading = advice.unit + " (exact)" * advice.is_exact
+    Table(["move", heading, *["probability"] * bool(shares)], rows).print()
 
 
 @contextlib.contextmanager

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from agents.players.solving.endgame import Endgame
+from agents.players.solving.minimax import exact_values
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move, code_of
@@ -41,6 +43,8 @@ class Advice:
     """What the figures are, such as `expected score` or `probability`."""
     probabilities: dict[Move, float] | None = None
     """How often a solution makes each move. It is None for any other adviser."""
+    is_exact: bool = False
+    """Whether the figures are exact, as a solution's are, and `endgame`'s in the last deal."""
 
     def __iter__(self) -> Iterator[object]:
         return iter((self.ranking, self.unit))
@@ -55,6 +59,8 @@ def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move
     """Like `advise`. If a move was `played` here, even a search gives it a value."""
     views = views_to_move(view)
     player.check_rules(view.rules)
+    if isinstance(player, Endgame):
+        return exact_advice(view) or advice_on(player.inner, view, rng, played)
     moves, key = views.legal_moves(), draw_key(rng)
     if unit := player.traits.unit:
         required = None if played is None else np.array([code_of(played)])
@@ -66,10 +72,19 @@ def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move
     ranking = _ranked({moves[row]: value for row, value in enumerate(values.tolist())})
     if unit == EXPECTED_SCORE:  # A search also rewards the margin, which can take it past 1.
         ranking = [(move, float(np.clip(value, 0, 1))) for move, value in ranking]
-        if player.traits.has_policy:
+        if player.traits.has_policy:  # Only a solution has both.
             policy = {moves[row]: p for row, p in enumerate(player.policy(views, moves).tolist())}
-            return Advice(ranking, unit, policy)
+            return Advice(ranking, unit, policy, is_exact=True)
     return Advice(ranking, unit)
+
+
+def exact_advice(view: View) -> Advice | None:
+    """Each move's share of the win by minimax, or None if `exact_values` cannot solve the view."""
+    moves = (views := views_to_move(view)).legal_moves()
+    if np.isnan(values := exact_values(views, moves)).any():
+        return None
+    ranking = _ranked({moves[row]: value for row, value in enumerate(values.tolist())})
+    return Advice(ranking, EXPECTED_SCORE, is_exact=True)
 
 
 def _by_asking(player: Player, view: View, seeds: np.ndarray) -> tuple[np.ndarray, str]:
@@ -86,16 +101,21 @@ def _by_asking(player: Player, view: View, seeds: np.ndarray) -> tuple[np.ndarra
 
 
 def mean_advice(opinions: Sequence[Advice]) -> Advice:
-    """The mean of several opinions on the same moves, over those that searched each."""
+    """The mean of several opinions on the same moves, over those that searched each.
+
+    The mean is not exact. If `endgame` solved only some of the views, its base's unit is used.
+    """
     if len(opinions) == 1:
         return opinions[0]
+    unit = min(opinions, key=lambda each: each.is_exact).unit
+    opinions = [each for each in opinions if each.unit == unit]
     values: dict[Move, list[float]] = {move: [] for move, _ in opinions[0].ranking}
     for move, value in (pair for opinion in opinions for pair in opinion.ranking):
         values[move] += [] if math.isnan(value) else [value]
     means = {move: statistics.fmean(found or [math.nan]) for move, found in values.items()}
     policies = [each.probabilities for each in opinions if each.probabilities]
     policy = {m: statistics.fmean(p[m] for p in policies) for m in values} if policies else None
-    return Advice(_ranked(means), opinions[0].unit, policy)
+    return Advice(_ranked(means), unit, policy)
 
 
 def _ranked(values: dict[Move, float]) -> list[tuple[Move, float]]:

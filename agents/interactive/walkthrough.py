@@ -7,11 +7,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from agents.interactive.advice import Advice, advice_on
+from agents.interactive.advice import Advice, advice_on, exact_advice
 from agents.players.search.champion import Champion
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.player import Player
+from osprey_env.core.players.traits import EXPECTED_SCORE
 from osprey_env.data.records import Record, SeatAgent
 from osprey_env.rendering.commentary import seat_names, tell_record
 
@@ -32,6 +33,7 @@ class Verdict(NamedTuple):
 
     loss: float  # This is the best value less the played move's.
     chance: float  # The mover's side could expect this share of the win before the move.
+    is_exact: bool  # The loss is an exact share of the win, whatever the adviser's unit.
 
 
 class Mover(NamedTuple):
@@ -99,11 +101,14 @@ class Walkthrough:
         return advice_on(adviser, view, rng, following[0].move if following else None)
 
     def verdict(self, step: int, move: Move, advice: Advice) -> Verdict:
-        """Judge the move after this step by the advice on it."""
-        forecast = (
-            advice if advice.unit == FORECASTER.traits.unit else self.advice(step, FORECASTER)
-        )
-        return Verdict(advice.ranking[0][1] - dict(advice.ranking)[move], forecast.ranking[0][1])
+        """Judge the move after this step by the advice on it. Exact scores replace estimates."""
+        exact = exact_advice(self.steps[step].game.view())
+        if advice.unit == EXPECTED_SCORE:
+            forecast = advice = exact or advice
+        else:
+            forecast = exact or self.advice(step, FORECASTER)
+        loss = advice.ranking[0][1] - dict(advice.ranking)[move]
+        return Verdict(loss, forecast.ranking[0][1], advice.is_exact)
 
 
 def _stored_as(agent: SeatAgent, players: Mapping[str, Player]) -> _Match:

@@ -122,7 +122,8 @@ def of_advice(advice: Advice, played: Move | None = None) -> Payload:
         if place < _ADVISED_MOVES or move == played
     ]
     unlisted = len(advice.ranking) - len(ranking)
-    return of_unit(advice.unit) | {"ranking": ranking, "unlisted": unlisted}
+    facts = {"ranking": ranking, "unlisted": unlisted, "is_exact": advice.is_exact}
+    return of_unit(advice.unit) | facts
 
 
 def of_unit(unit: str) -> Payload:
@@ -132,7 +133,7 @@ def of_unit(unit: str) -> Payload:
 def of_verdict(walkthrough: Walkthrough, step: int, verdict: Verdict) -> Payload:
     """The verdict on the move that follows `step`."""
     game, move = walkthrough.steps[step].game, walkthrough.steps[step + 1].move
-    values = {name: or_none(value) for name, value in verdict._asdict().items()}
+    values = verdict._asdict() | {"loss": or_none(verdict.loss), "chance": or_none(verdict.chance)}
     return values | {"step": step + 1, "seat": game.seat, "move": str(move)}
 
 

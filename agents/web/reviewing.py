@@ -48,7 +48,8 @@ def review_routes(find: Callable[..., ShownGame]) -> APIRouter:
                 found.append(
                     payloads.of_verdict(walkthrough, step, walkthrough.verdict(step, move, advice))
                 )
-                unit = payloads.of_unit(advice.unit)
+                if not advice.is_exact or advice.unit == agent.traits.unit:
+                    unit = payloads.of_unit(advice.unit)  # That of `endgame` is its base's.
             step += 1
         is_forecast = agent.traits.unit != FORECASTER.traits.unit
         rules = walkthrough.steps[0].game.rules

@@ -17,6 +17,7 @@ from agents.analysis.reviews.cache import (
 from agents.analysis.reviews.cached_adviser import CachedAdviser
 from agents.arena.results.saved_games import saved_game
 from agents.interactive.walkthrough import Walkthrough
+from agents.players.solving.endgame import Endgame
 from osprey_env.core.players.player import Player
 from osprey_env.support.errors import OspreyError, one_line
 
@@ -55,7 +56,7 @@ class FileSnapshot:
         if self.review:
             with self._noting_faults(), contextlib.closing(ReviewCache(self.path)) as cache:
                 if kept := CachedAdviser.on(record, cache, self.review):
-                    walkthrough.reviewers = {f"{self.review.name} (review)": kept}
+                    walkthrough.reviewers = {f"{self.review.name} (review)": Endgame(kept)}
                     identity += f" {self.review.adviser}"
         return OpenGame(walkthrough, identity)
 

@@ -15,6 +15,7 @@ from agents.analysis.reviews.cache import WHOLE_GAME, ReviewCache, Topic, digest
 from agents.arena.running.executors import Pool
 from agents.arena.running.serialization import packed
 from agents.players.loading import Source, load_player
+from agents.players.solving.minimax import exact_values
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.move import code_of
 from osprey_env.core.players.player import Player
@@ -43,6 +44,7 @@ def question_on(record: Record) -> Question:
 class Adviser:
     """The source of a review's move values: its cache, or else a search here or on workers.
 
+    A view that `exact_values` solves has those values, whoever the adviser is.
     A search's seed comes from the review's seed and the view, so workers change nothing.
     """
 
@@ -51,7 +53,9 @@ class Adviser:
     ) -> None:
         self._pool, self._cache = pool, cache
         version = importlib.metadata.version("osprey-env")
-        self.key = f"{player.identity.weights_hash} {player.identity.effort} {version} {seed}"
+        own = player.identity
+        # Without its last word, a key is that of figures that are not exact in the last deal.
+        self.key = f"{own.weights_hash} {own.effort} {version} {seed} exact"
         key = key_of(seed, "review")
         if pool.submit is None:
             self._work = functools.partial(_search, player, key)
@@ -97,12 +101,17 @@ def _in_jobs(questions: Iterable[Question]) -> Iterator[list[Question]]:
 def _search(player: Player, key: int, questions: Sequence[Question]) -> dict[Topic, np.ndarray]:
     opinions = {}
     for topic, views, played in questions:
+        exact = exact_values(views, moves := views.legal_moves())
+        opinions[topic], is_open = np.tile(exact, (topic.searches, 1)), np.isnan(exact)
+        if not len(unsolved := np.unique(moves.owners[is_open])):
+            continue
         # The searches are numbered from their count on, so no two topics of a view share a seed.
-        numbers, rows = np.divmod(np.arange(topic.searches * len(views)), len(views))
+        numbers = np.arange(topic.searches).repeat(len(unsolved))
+        rows = np.tile(unsolved, topic.searches)
         seeds = derive_keys(derive_keys(key, views.hashes())[rows], topic.searches + numbers)
         values = player.values(views.take(rows), seeds, played[rows])
         # A search also rewards the margin, which can take its value past 0 or 1.
-        opinions[topic] = values.clip(0, 1).reshape(topic.searches, -1)
+        opinions[topic][:, is_open] = values.clip(0, 1).reshape(topic.searches, -1)
     return opinions
 
 

@@ -82,7 +82,8 @@ class Review(HasSummary):
         return (
             f"{file}: {judged}, judged by {adviser} with seed {seed}.{rest * bool(left_out)}\n"
             f"A loss is the share of the win that a move gave away, in the opinion of {adviser}.\n"
-            "It is not a measured score, and another adviser would give other figures."
+            "It is not a measured score, and another adviser would give other figures.\n"
+            "Only the last deal of a two-player game, with small hands, is judged exactly."
         )
 
     def rows(self) -> list[dict[str, Any]]:

@@ -16,6 +16,7 @@ from agents.arena.running.executors import open_pool
 from agents.display.status import reporting
 from agents.players.base.value_player import kernels_to_play
 from agents.players.loading import Source, load_player
+from agents.players.solving.minimax import score_last_moves
 from osprey_env.core.players.traits import EXPECTED_SCORE
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.data.records import Record
@@ -41,11 +42,12 @@ def review(
 ) -> Review:
     """Judge every move in a file of games by an adviser's opinion. See `docs/reviews.md`.
 
+    The last deal of a two-player game is judged by exact minimax, whoever the adviser is.
     What it finds is kept in a file beside that one, and is used again.
 
     Args:
         path: A tournament's results, or a file of records.
-        adviser: An agent whose move_values are expected scores: `champion`, or a solution.
+        adviser: An agent whose values are expected scores: `champion`, or a solution.
         games: How many of the file's first games to review. By default, all.
         seed: Seeds the adviser's searches.
         workers: How many local processes search.
@@ -58,7 +60,7 @@ def review(
     if player.traits.unit != EXPECTED_SCORE:
         raise OspreyError(
             f"{name} cannot review, because its figures are not expected scores; "
-            "champion's are, and so are a solution's"
+            "champion's and a solution's are, and every review is exact in the last deal"
         )
     digest, counts = digest_of_file(path), count_by_rules(path, most)
     for rules in counts:
@@ -75,7 +77,7 @@ def review(
         contextlib.closing(ReviewCache(path, may_write=True)) as cache,
         reports as tell,
     ):
-        compile_ahead(kernels_to_play([player]))
+        compile_ahead((*kernels_to_play([player]), score_last_moves))
         asked = Adviser(player, adviser, seed, pool, cache)
         loss_table = _judged(path, counts.total(), asked, tell)
         losses = loss_table.losses_by_side(counts.total())

@@ -49,9 +49,10 @@ export class Analysis {
   draw() {
     const { steps } = this.scene;
     const progress = this.next < steps ? `${this.adviser} has judged ${this.next} of ${steps} moves…` : null;
-    const summary = this.unit ? `Losses are by ${this.adviser}, in ${this.unit}.` : "No move was made.";
+    const summary = this.verdicts.length ? `Losses are by ${this.adviser}, in ${this.unit ?? "expected score"}.` : "No move was made.";
     byId("analysis-note").textContent = this.failure ?? progress ?? summary;
-    byId("loss-meaning").textContent = this.unit ? `Here the figure is ${this.unit}. ${this.meaning}` : "";
+    const exact = this.verdicts.some(({ is_exact }) => is_exact) ? " A loss marked exact is an exact share of the win." : "";
+    byId("loss-meaning").textContent = (this.unit ? `Here the figure is ${this.unit}. ${this.meaning}` : "") + exact;
     byId("forecast-warning").textContent = this.forecast_warning && `The graph is by a short search, and ${this.forecast_warning}.`;
     this.drawWorst();
     this.drawGraph();
@@ -99,9 +100,9 @@ export class Analysis {
 
   /** A row that is already in its place stays there, so that the list keeps the focus. */
   drawLosses() {
-    for (const { step, seat, move, loss } of this.verdicts.slice(this.rows.length)) {
+    for (const { step, seat, move, loss, is_exact } of this.verdicts.slice(this.rows.length)) {
       const told = element("span", {}, ...withCards(`${step}. ${this.scene.seats[seat].name}: ${move}`));
-      const button = element("button", { onclick: () => this.goTo(step) }, told, element("span", {}, figure(loss)));
+      const button = element("button", { onclick: () => this.goTo(step) }, told, element("span", {}, `${is_exact ? "exact " : ""}${figure(loss)}`));
       this.rows.push({ loss, item: element("li", {}, button) });
     }
     const list = byId("losses");

@@ -30,7 +30,7 @@ class Panel {
 const [hint, own, advised] = ["advice", "own-ranking", "advised-ranking"].map((id) => new Panel(id));
 
 /** `played` is the move that was made, if it is behind the scene on show. */
-function rankingElements(title, { ranking, unit, meaning, unlisted }, played) {
+function rankingElements(title, { ranking, unit, meaning, unlisted, is_exact }, played) {
   const best = ranking[0].estimate;
   const isMixed = "probability" in ranking[0];
   const rows = ranking.map((move) => {
@@ -40,7 +40,8 @@ function rankingElements(title, { ranking, unit, meaning, unlisted }, played) {
     return played ? made : previewing(made, move);
   });
   const rest = unlisted ? `${unlisted} more ${unlisted > 1 ? "moves rank" : "move ranks"} lower. ` : "";
-  return [element("table", {}, row("th", title, unit, ...(isMixed ? ["probability"] : [])), ...rows), element("small", {}, rest + meaning)];
+  const heading = is_exact ? `${unit} (exact)` : unit;
+  return [element("table", {}, row("th", title, heading, ...(isMixed ? ["probability"] : [])), ...rows), element("small", {}, rest + meaning)];
 }
 
 export function clearHint() {

@@ -252,6 +252,10 @@ def test_the_page_shows_a_reviews_own_figures_until_the_file_changes(tmp_path, m
     assert adviser == f"{name} (review)" and shown == pytest.approx(
         [m.loss for m in review.moves], abs=1e-4
     )
+    assert [verdict["is_exact"] for verdict in verdicts] == [False] * 40 + [True] * 8
+    rankings = (f"/api/files/0/0/rankings/{step}" for step in (39, 40))
+    marks = [client.get(path, params={"adviser": adviser}).json()["is_exact"] for path in rankings]
+    assert marks == [False, True]
     (game,) = client.get("/api/files/0?by_loss=true").json()["games"]
     assert [side["loss"] for side in game["sides"]] == pytest.approx(
         [review[n].loss for n in review]

@@ -130,6 +130,7 @@ def test_the_command_writes_each_form_and_says_whose_opinion_it_is(osprey, tmp_p
     ("flags", "cause"),
     [
         (["--adviser", "ppo"], "not expected scores"),
+        (["--adviser", "endgame"], "every review is exact in the last deal"),
         (["--adviser", "search"], "not expected scores"),
         (["--adviser", "nash"], "plays only Mini"),
         (["--csv", "games.sqlite.review"], "something else"),
