@@ -1,5 +1,6 @@
 """Several agents as one team."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -58,26 +59,21 @@ class Team(Player):
             has_policy=all(each.has_policy for each in traits),
         )
         self.compiled = CompiledForm([k for member in members for k in member.compiled.kernels])
+        self.identity = Identity(
+            "_RememberingTeam" if self.traits.memory == "turns" else "Partners",
+            weights_hash=_joined([member.identity.weights_hash for member in members]),
+        )
 
     @property
     def members(self) -> Sequence[Player]:
         return self._members
 
-    @property
-    def identity(self) -> Identity:
-        """It is made anew each time, since a program gives its name only once it has started."""
-        own = [member.identity for member in self._members]
-        return Identity(
-            "_RememberingTeam" if self.traits.memory == "turns" else "Partners",
-            weights_hash=_joined([each.weights_hash for each in own]),
-            program=_joined([each.program for each in own]),
-            version=_joined([each.version for each in own]),
-        )
-
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         players: Sequence[Player] = self._members
         if self.traits.memory == "turns":
-            players = [each if each.traits.makes_notes else _OneByOne(each) for each in players]
+            players = [
+                each if each.traits.makes_notes else _GeneratorPerSeed(each) for each in players
+            ]
         return ask_each(players, views, self._places(views), seeds, games)
 
     def choose_one(self, view: View, rng: np.random.Generator, game: int | None = None) -> Move:
@@ -102,6 +98,11 @@ class Team(Player):
             member.check_rules(rules, member.identity.source or name, dry_run=dry_run)
             for member in self._members
         ]
+        self.identity = dataclasses.replace(  # A program gives these once it has been started.
+            self.identity,
+            program=_joined([member.identity.program for member in self._members]),
+            version=_joined([member.identity.version for member in self._members]),
+        )
         return "; ".join(filter(None, warnings)) or None
 
     def fresh(self) -> Player:
@@ -130,7 +131,7 @@ class Team(Player):
             raise OspreyError(f"{name} needs teams of {own}, as with {tables}")
 
 
-class _OneByOne(Player):
+class _GeneratorPerSeed(Player):
     """A member of a team that remembers, which gets a generator for each seed as that team does."""
 
     def __init__(self, member: Player) -> None:

@@ -1,5 +1,7 @@
 """`PlayerAgent`, the `Agent` that people are given for one of Osprey's own players."""
 
+import copy
+import dataclasses
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +15,8 @@ from osprey_env.core.players.player import Player, views_to_move
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.checks import whole_numbers
 from osprey_env.support.errors import OspreyError, brief
+
+_OPTIONAL = "act_batch", "new_game", "probabilities"
 
 
 class PlayerAgent:
@@ -30,6 +34,12 @@ class PlayerAgent:
     def weights_hash(self) -> str | None:
         return self.player.identity.weights_hash
 
+    @weights_hash.setter
+    def weights_hash(self, digest: object) -> None:
+        identity = dataclasses.replace(self.player.identity, weights_hash=str(digest))
+        self.player = copy.copy(self.player)  # Other agents may share the player.
+        vars(self.player)["identity"] = identity
+
     def act(self, view: View, rng: np.random.Generator) -> Move:
         """A player with memory follows one game in each seat, until a view does not continue it."""
         if self.player.traits.memory != "turns":
@@ -44,12 +54,15 @@ class PlayerAgent:
         return move
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name in ("act_batch", "new_game", "probabilities"):
+        if name in _OPTIONAL:
             remembers = self.player.traits.memory == "turns"
             offered = {"act_batch": not remembers, "new_game": remembers}
             if offered.get(name, self.player.traits.has_policy):
                 return getattr(self, f"_{name}")
         raise AttributeError(f"this agent has no {name}")
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *(name for name in _OPTIONAL if hasattr(self, name))]
 
     def _act_batch(self, views: Views, seeds: np.ndarray) -> list[Move]:
         if not isinstance(views, Views):

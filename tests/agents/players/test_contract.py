@@ -303,3 +303,13 @@ def test_one_partners_failing_end_game_does_not_cost_the_other_its_own():
     team = agents.partners(maker(lambda view: 1 / 0), maker(ended.append))
     with pytest.warns(UserWarning, match="end_game failed"):
         assert agents.tournament([team, "greedy"], Rules(4, 2), decks=1).games == len(ended)
+
+
+@pytest.mark.parametrize(
+    "kind", ["from_scorer", "from_text", "greedy", "program", "team with code"]
+)
+def test_an_agent_can_be_given_a_hash(kind):
+    agent = KINDS[kind]()
+    agent.weights_hash = "v1"
+    results = agents.tournament({"it": agent, "other": "greedy"}, rules_for(kind), decks=1)
+    assert (results["it"].weights_hash, results["other"].weights_hash) == ("v1", None)
