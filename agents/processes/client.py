@@ -16,6 +16,7 @@ from agents.processes.server import Call, serve
 from osprey_env.core.players.answers import Failure, Fault
 
 _PING_SECONDS = 1.0
+_FROZEN_SECONDS = 0.05  # A ping takes longer only if some thread is holding up all the others.
 PING: Call = id  # This call does nothing but show that the process answers.
 
 
@@ -73,13 +74,13 @@ class Client:
 
     def _given_up(self, reply: _Reply, seconds: float, in_thread: bool) -> Failure:
         """If the whole process has frozen or died, another thread's call may be to blame."""
+        ping = self._send(PING, _PING_SECONDS, in_thread=False) if in_thread else None
+        is_frozen = ping is not None and not self._arrives(ping, _FROZEN_SECONDS)
         if not self._arrives(reply, self.grace_seconds):
             self.is_retired = True
-            if in_thread:
-                ping = self._send(PING, _PING_SECONDS, in_thread=False)
-                if not self._arrives(ping, _PING_SECONDS):
-                    self.kill()
-        if in_thread and not self._process.is_alive:
+            if ping and not self._arrives(ping, _PING_SECONDS):
+                self.kill()
+        if is_frozen or (in_thread and not self._process.is_alive):
             return ProcessDied("its process froze")
         return Timeout(seconds)
 

@@ -41,10 +41,7 @@ def kill(leaders: Iterable[Leader]) -> None:
     """Kill their groups, and any descendants that have left those. A second call does nothing."""
     with _lock:
         ours = _leaders.intersection(leaders)
-        for pid in _with_descendants([each.pid for each in ours if each.poll() is None]):
-            reaper.kill_group(pid)
-            with contextlib.suppress(psutil.Error):
-                psutil.Process(pid).kill()
+        kill_each(descendants_of([each.pid for each in ours if each.poll() is None]))
         for leader in ours:
             reaper.kill_group(leader.pid)
             _leaders.remove(leader)
@@ -52,6 +49,25 @@ def kill(leaders: Iterable[Leader]) -> None:
         for leader in ours:
             leader.wait()
         _end_idle_reaper()
+
+
+def descendants_of(pids: list[int]) -> list[psutil.Process]:
+    """All processes are listed once, where `psutil.Process.children` would do so for each."""
+    children = collections.defaultdict(list)
+    for pid in psutil.pids() if pids else ():
+        with contextlib.suppress(psutil.Error):
+            children[(process := psutil.Process(pid)).ppid()].append(process)
+    found = [child for pid in pids for child in children.pop(pid, ())]
+    for process in found:
+        found += children.pop(process.pid, ())
+    return found
+
+
+def kill_each(processes: Iterable[psutil.Process]) -> None:
+    """One that has ended is left alone, even if another process now has its number."""
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
 
 
 def is_watched(leader: Leader) -> bool:
@@ -72,19 +88,6 @@ def _popen(
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
-
-
-def _with_descendants(pids: list[int]) -> list[int]:
-    """All processes are listed once, where `psutil.Process.children` would do so for each."""
-    if sys.platform == "win32" or not pids:  # On Windows, `kill_group` finds the descendants.
-        return pids
-    children = collections.defaultdict(list)
-    for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error):
-            children[psutil.Process(pid).ppid()].append(pid)
-    for pid in pids:
-        pids += children.pop(pid, ())
-    return pids
 
 
 def _tell_reaper(leader: Leader) -> None:

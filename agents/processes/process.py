@@ -178,6 +178,8 @@ def kill_all(processes: Iterable[Process]) -> None:
 def close_all(processes: Iterable[Process]) -> None:
     """Close their input, give them a moment to exit, and then kill what is left."""
     listed, deadline = list(processes), Deadline(_EXIT_SECONDS)
+    # Once a process has exited, nothing shows which processes it had started.
+    descendants = groups.descendants_of([each.leader.pid for each in listed if each.is_alive])
     try:
         for each in listed:
             each.close_input()
@@ -185,3 +187,4 @@ def close_all(processes: Iterable[Process]) -> None:
             each.wait_for_exit(deadline)
     finally:
         kill_all(listed)
+        groups.kill_each(descendants)

@@ -11,7 +11,7 @@ import pytest
 import agents
 from osprey_env import OspreyError
 from tests.agents.players.kinds import Acting, Batching, OneSeat
-from tests.helpers import is_running, run_python, wait_for
+from tests.helpers import ROOT, is_running, run_python, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -168,3 +168,27 @@ def test_a_late_batch_is_halved():
     with pytest.warns(UserWarning, match="batch of 4 views.*no answer within"):
         found = play(Sleepy(), decks=8, move_timeout=0.5, concurrency=4)
     assert found["it"].forfeits and found.standings == play(Raising(), decks=8).standings
+
+
+def test_a_call_that_holds_up_the_other_threads_forfeits_only_its_own_game(tmp_path):
+    (tmp_path / "hog.py").write_text(
+        "import ctypes, time\n"
+        "from osprey_env import Game\n"
+        "FIRST = Game(seed=1).view()\n"
+        "def act(view, rng):\n"
+        "    time.sleep(0.01)\n"
+        "    if view == FIRST:\n"
+        "        ctypes.PyDLL(None).usleep(900_000)  # This keeps the GIL.\n"
+        "    return view.legal_moves()[0]\n"
+    )
+    entrants = {"it": f"py:{tmp_path}/hog.py:act", "greedy": "greedy"}
+    results = agents.tournament(entrants, decks=4, seed=1, move_timeout=0.6, concurrency=8)
+    assert results["it"].forfeits == 1
+
+
+def test_a_process_that_left_its_programs_group_ends_too(tmp_path):
+    bot = (
+        f"setsid sleep 600 <&- >&- & echo $! > {tmp_path}/pid; exec python3 {ROOT}/examples/bot.py"
+    )
+    agents.tournament([f"cmd:sh -c '{bot}'", "greedy"], decks=1)
+    wait_for(lambda: not is_running(int((tmp_path / "pid").read_text())), 10)
