@@ -67,6 +67,8 @@ def folder_of(where: str) -> Path:
 
 
 def _found(where: str, name: str, modules: LocalModules) -> object:
+    if where == "__main__" and not hasattr(sys.modules[where], name):
+        raise OspreyError(f"this process's script has no {brief(name)}; pass the object itself")
     is_file = where.endswith(".py")
     module = _run_file(Path(where), modules) if is_file else importlib.import_module(where)
     if not hasattr(module, name):
