@@ -17,7 +17,7 @@ from agents.arena.results.summary import Results
 from agents.arena.results.totals import Totals
 from agents.arena.resuming.audit import audit
 from agents.arena.resuming.fingerprints import fingerprint_of
-from agents.arena.running.block import Block, Played, refuse_forfeits
+from agents.arena.running.block import Block, FinishedGames, refuse_forfeits
 from agents.arena.running.executors import open_pool
 from agents.arena.running.jobs import blocks_of, play_jobs
 from agents.arena.running.runner import MAX_CONCURRENCY, Runner
@@ -117,7 +117,7 @@ def tournament(
             audit(store, runner, is_vouched_for=vouch)
             store.save_plan()
 
-        def play_from(first_game: int) -> Iterator[Played]:
+        def play_from(first_game: int) -> Iterator[FinishedGames]:
             early = store.early_games() if store else {}
             jobs = play_jobs(runner, pool, first_game, store is not None, early)
             return stack.enter_context(contextlib.closing(jobs))
@@ -209,7 +209,7 @@ def _block_size(players: Sequence[Player], rules: Rules, *, is_timed: bool) -> i
 
 
 def _store_missing(
-    reports: Iterable[Played], store: Store, tell: Callable[[int, int], None]
+    reports: Iterable[FinishedGames], store: Store, tell: Callable[[int, int], None]
 ) -> None:
     for blocks, early in reports:
         store.add(blocks, early)
@@ -218,7 +218,10 @@ def _store_missing(
 
 
 def _add_up(
-    reports: Iterable[Played], totals: Totals, store: Store | None, tell: Callable[[int, int], None]
+    reports: Iterable[FinishedGames],
+    totals: Totals,
+    store: Store | None,
+    tell: Callable[[int, int], None],
 ) -> None:
     for blocks, early in reports:
         counted = []

@@ -27,7 +27,7 @@ class Block(NamedTuple):
         return range(self.first_game, self.first_game + len(self.outcomes))
 
 
-class Played(NamedTuple):
+class FinishedGames(NamedTuple):
     """The games that have ended since the last report."""
 
     blocks: list[Block]  # They follow on from the blocks before them.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from agents.arena.planning.plan import Plan
-from agents.arena.running.block import Block, Played, merged, outcome_type
+from agents.arena.running.block import Block, FinishedGames, merged, outcome_type
 from agents.players.compiled_dispatcher import CompiledDispatcher
 from osprey_env.core.many_games.tables import FORFEIT, Outcomes, Tables
 from osprey_env.core.players.answers import Answers
@@ -89,7 +89,7 @@ class JobGames:
             self._newly_ended.append(games[has_ended])
         return outcomes
 
-    def report(self, *, with_early: bool) -> Played:
+    def report(self, *, with_early: bool) -> FinishedGames:
         """The games that have ended since the last call."""
         games, size, stop = self._games, self._plan.block_size, self._games.stop
         if not self._is_over.all():
@@ -101,7 +101,7 @@ class JobGames:
         whole = [*self._plan.blocks_in(range(self._next_report, stop))] * (stop > self._next_report)
         if whole or early:
             self._fill_in_outcomes()
-        played = Played([*map(self._block, whole)], [*map(self._block, early)])
+        played = FinishedGames([*map(self._block, whole)], [*map(self._block, early)])
         self._notes = {number: each for number, each in self._notes.items() if number >= stop}
         self._next_report = stop
         return played

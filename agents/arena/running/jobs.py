@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Generator, Iterator, Mapping
 from typing import NamedTuple
 
-from agents.arena.running.block import Block, Played
+from agents.arena.running.block import Block, FinishedGames
 from agents.arena.running.executors import Pool
 from agents.arena.running.runner import Runner
 from agents.arena.running.serialization import packed, received, to_send
@@ -28,7 +28,7 @@ _IDLE_SECONDS = 2.0  # A worker ends its entrants' processes after this long wit
 class _JobResult(NamedTuple):
     """What a worker sends back for a job."""
 
-    played: Played
+    played: FinishedGames
     seconds: float
     window: int
     error: OspreyError | None  # It stopped the job, after the games that were played.
@@ -40,7 +40,7 @@ def play_jobs(
     first_game: int,
     keeps_moves: bool,
     early: Mapping[int, Block] = {},
-) -> Generator[Played, None, None]:
+) -> Generator[FinishedGames, None, None]:
     """Report the games from `first_game` on. Jobs are sized by time, which changes no game."""
     plan, is_here = runner.plan, pool.submit is None
     most = min(_MAX_GAMES, _MAX_ROUNDS // plan.rules.usual_rounds)
@@ -117,14 +117,16 @@ def _play_on_worker(
             ended += played.early
     except OspreyError as error:
         runner.close()
-        return _JobResult(Played(blocks, ended), 0, 0, error)
+        return _JobResult(FinishedGames(blocks, ended), 0, 0, error)
     except BaseException:
         runner.close()
         raise
     closer = threading.Timer(_IDLE_SECONDS, _close_kept, [key])
     closer.daemon, _kept[key] = True, (runner, closer)
     closer.start()
-    return _JobResult(Played(blocks, []), time.perf_counter() - start, _window_of(runner), None)
+    return _JobResult(
+        FinishedGames(blocks, []), time.perf_counter() - start, _window_of(runner), None
+    )
 
 
 def _close_kept(key: tuple[int, bytes]) -> None:

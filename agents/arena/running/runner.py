@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 import numpy as np
 
 from agents.arena.planning.plan import Entrant, Plan
-from agents.arena.running.block import Block, Played
+from agents.arena.running.block import Block, FinishedGames
 from agents.arena.running.in_flight import InFlight
 from agents.arena.running.job_games import JobGames
 from agents.arena.running.separate_decks import SeparateDecks, repeats_in
@@ -134,7 +134,9 @@ class Runner:
     def close(self) -> None:
         self.dispatcher.close()
 
-    def play(self, games: range, keeps_moves: bool, early: Mapping[int, Block]) -> Iterator[Played]:
+    def play(
+        self, games: range, keeps_moves: bool, early: Mapping[int, Block]
+    ) -> Iterator[FinishedGames]:
         """Report the games as they end. Those that `early` holds are not played again."""
         for player in () if self._has_started else self.dispatcher.players:
             player.start(self.plan.rules)

@@ -1,7 +1,8 @@
 """Views, rules and moves as JSON, with cards by name. `docs/programs.md` has the fields.
 
 A program is sent a whole view for every move, so the values that recur are cached. They leave
-this module only as text, so no caller can change them.
+this module only as text, so no caller can change them. A writer of our own was no faster than
+orjson in a tournament with a program: 7.01 seconds beside 7.02.
 """
 
 import functools
