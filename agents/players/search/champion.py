@@ -144,7 +144,7 @@ def _play_candidates(
     for index, move in enumerate(moves):
         if not race.is_eliminated[index]:
             copy(state, world)
-            payoffs[index] = play_out(context, state, move, is_late, 0.0)
+            payoffs[index] = play_out(context, state, move, is_late, False)
             race.totals[index] += weight * payoffs[index]
             for other in range(index):
                 if not race.is_eliminated[other]:
@@ -234,7 +234,7 @@ def _solve_moves(
     context.model.style_draw[0] = 0.5
     for index, move in enumerate(moves):
         copy(state, world)
-        values[index] = play_out(context, state, move, True, PARAMS.tremble)
+        values[index] = play_out(context, state, move, True, True)
 
 
 @kernel

@@ -72,15 +72,19 @@ def payoff(state: State, side: int, outlook: Record | None) -> float:
 
 
 @inline
-def is_affordable(state: State) -> bool:
-    """Whether this is the last deal, and few enough cards are left for the solver to try it."""
-    if state.pack:
-        return False
+def card_orders(state: State) -> int:
+    """In how many orders the hands can be played, counted only to just past the solver's limit."""
     orders = 1
     for seat in seats_of(state):
         for choices in range(2, state.hand_sizes[seat] + 1):
             orders = min(orders * choices, PARAMS.max_card_orders + 1)
-    return orders <= PARAMS.max_card_orders
+    return orders
+
+
+@inline
+def is_affordable(state: State) -> bool:
+    """Whether this is the last deal, and few enough cards are left for the solver to try it."""
+    return not state.pack and card_orders(state) <= PARAMS.max_card_orders
 
 
 @inline

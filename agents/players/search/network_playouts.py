@@ -8,7 +8,7 @@ import numpy as np
 from agents.players.base.choices import best_of
 from agents.players.baseline_kernels import narrow_down
 from agents.players.networks.forward_pass import Packed, score_moves
-from agents.players.search.last_deal_search import is_affordable, payoff, solve
+from agents.players.search.last_deal_search import card_orders, is_affordable, payoff, solve
 from agents.players.search.opponent_model import (
     Model,
     expert_move,
@@ -21,7 +21,7 @@ from agents.players.search.opponent_model import (
 )
 from agents.players.search.parameters import PARAMS
 from agents.players.search.round_values import OUTLOOK
-from agents.players.search.target_model import NO_TARGET, Target, target_probabilities
+from agents.players.search.target_model import NO_TARGET, Target, has_network, target_probabilities
 from osprey_env.engine.game_flow import play_in_round
 from osprey_env.engine.moves import list_moves
 from osprey_env.engine.rng import derive, uniform
@@ -138,17 +138,24 @@ def _modelled_move(context: SearchContext, state: State, moves: np.ndarray, line
     return move
 
 
+@inline
+def _tremble(model: Model, state: State, is_only_world: bool) -> float:
+    """The probability that the solver's other sides play by the model, and not their best."""
+    if not has_target(model):
+        return PARAMS.tremble if is_only_world else 0.0
+    is_costly = has_network(model.target) and card_orders(state) > PARAMS.max_network_orders
+    return 0.0 if is_costly and state.sides == 2 and not is_only_world else 1.0
+
+
 @kernel
 def play_out(
-    context: SearchContext, state: State, move: int, to_the_end: bool, tremble: float
+    context: SearchContext, state: State, move: int, to_the_end: bool, is_only_world: bool
 ) -> float:
     """Make `move`, and then play on for every seat. Return the payoff of the move's maker.
 
     A playout `to_the_end` of the round finishes in the solver. A short playout stops at the
-    network's estimate, no later than the mover's last card of this deal. A target never plays
-    its best in the solver, but always by its own probabilities, whatever `tremble` is.
+    network's estimate, no later than the mover's last card of this deal.
     """
-    tremble = 1.0 if has_target(context.model) else tremble
     move_buffer, outlook = context.model.move_buffer, context.outlook[0]
     seat, side = state.seat, side_of(state, state.seat)
     short_hand_size = max(state.hand_sizes[seat] - PARAMS.short_playout_turns, 1)
@@ -160,6 +167,7 @@ def play_out(
         if play_in_round(state, move):
             return payoff(state, side, outlook)
         if may_solve and is_affordable(state):
+            tremble = _tremble(context.model, state, is_only_world)
             (value, work), may_solve = solve(state, side, tremble, context.model, outlook), False
             context.work[0] += work
             if not math.isnan(value):

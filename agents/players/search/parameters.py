@@ -79,6 +79,12 @@ class SearchParameters(NamedTuple):
     target_epsilon: float = 0.002
     # The solver passes over a move that the target makes with a lower probability than this.
     min_target_probability: float = 0.02
+    # `network_work` is the cost of a network with this many weights. A target's larger network
+    # costs more in proportion, so that a search takes about as long against any target.
+    usual_weights: int = 50_000
+    # In a sampled world with more card orders than this, the solver takes a target's network to
+    # play its best. Pruning then allows far more worlds, which gains more than the model would.
+    max_network_orders: int = 16
 
     # --- The rounds after this one (round_values.py) ---
 

@@ -25,7 +25,7 @@ class SearchResponse(Champion):
     model: Player = dataclasses.field(init=False)
 
     def __init__(
-        self, model: Player, guide: TrainedPlayer | None = None, worlds: int = Champion.worlds
+        self, model: Player, guide: TrainedPlayer | None = None, worlds: int = 3500
     ) -> None:
         if not can_model(model):
             raise OspreyError("a search can model only random, greedy, expert or a move scorer")

@@ -12,7 +12,7 @@ from agents.players.wrappers.mixed import MixedStrategy
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.engine.state import State
-from osprey_env.jit.compiler import kernel
+from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch
 from osprey_env.jit.signatures import Ints
 
@@ -22,13 +22,13 @@ class Target(NamedTuple):
 
     kinds: Ints
     is_mixed: Ints  # Such a member draws its move from the softmax of its network's logits.
+    work: Ints  # Each member does this much work to value one move.
     networks: Networks
 
 
 _NONE = np.empty(0, np.int64)
-NO_TARGET = Target(
-    _NONE, _NONE, Networks(np.empty(0, np.float32), _NONE, _NONE.reshape(0, 0), _NONE, _NONE)
-)
+_NO_NETWORKS = Networks(np.empty(0, np.float32), _NONE, _NONE.reshape(0, 0), _NONE, _NONE)
+NO_TARGET = Target(_NONE, _NONE, _NONE, _NO_NETWORKS)
 
 
 def _unmixed(member: Player) -> Player:
@@ -43,7 +43,15 @@ def can_model(player: Player) -> bool:
 def target_of(player: Player, rules: Rules) -> Target:
     kinds, networks = strategies_of(map(_unmixed, player.members), [rules])
     is_mixed = [isinstance(member, MixedStrategy) for member in player.members]
-    return Target(kinds, np.array(is_mixed, np.int64), networks)
+    weights = np.diff(networks.starts)
+    network_work = PARAMS.network_work * np.maximum(weights / PARAMS.usual_weights, 1)
+    work = np.where(weights, network_work, PARAMS.expert_work).astype(np.int64)
+    return Target(kinds, np.array(is_mixed, np.int64), work, networks)
+
+
+@inline
+def has_network(target: Target) -> bool:
+    return len(target.networks.numbers) > 0
 
 
 @kernel
@@ -64,5 +72,4 @@ def target_probabilities(
         total += probabilities[index]
     for index in range(len(moves)):
         probabilities[index] /= total
-    has_network = target.networks.depths[member] > 0
-    return len(moves) * (PARAMS.network_work if has_network else PARAMS.expert_work)
+    return len(moves) * target.work[member]
