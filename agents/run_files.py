@@ -15,6 +15,7 @@ FINAL_AGENT = "agent.safetensors"
 BEST_AGENT = "best.safetensors"
 PROGRESS = "progress.json"
 CHECKPOINTS = "checkpoints"
+IMITATION = "imitation"  # A best response keeps the run that imitates its target here.
 MAX_DESCRIPTION_BYTES = 1_000_000
 
 

@@ -24,6 +24,8 @@ DEFAULTS_NOW_NONE = {
 }
 # With no seed, a tournament is played on the test decks, and no longer on those of seed 0.
 SEED_NOW_NONE = ("agents.tournament", "evaluate")
+# `osprey exploit` now chooses these to suit its target, its attack and the machine.
+FLAGS_NOW_NONE = {"exploit": ("--decks", "--workers")}
 # People get these classes from calls, and no doc names their modules, so the modules may move.
 MOVED = {
     "osprey_env.core.observation": "osprey_env.core.one_game.observation",
@@ -135,6 +137,7 @@ def test_a_command_keeps_its_flags_and_their_defaults(release, name, released, o
     for setting in DEFAULTS_NOW_NONE["osprey_env.Rules"] if release == 1 else ():
         defaults[f"--{setting}"] = defaults.get(f"--{setting}") or getattr(Rules(), setting)
     released = released | ({"--seed": None} if name in SEED_NOW_NONE else {})
+    released |= {flag: None for flag in FLAGS_NOW_NONE.get(name, ()) if flag in released}
     assert json.loads(json.dumps({flag: defaults[flag] for flag in released})) == released
 
 

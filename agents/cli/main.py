@@ -20,7 +20,7 @@ COMMANDS = {
     "review": "Find each entrant's mistakes in a file of games, by an adviser's opinion.",
     "compare": "Compare training methods, each trained with several seeds.",
     "dataset": "Play games, and write them as episodes for offline learning.",
-    "exploit": "Train or compute a best response to an agent, to see how exploitable it is.",
+    "exploit": "Attack an agent, or compute its best response, to see how exploitable it is.",
     "solve": "Find an equilibrium and the value of a small game for two.",
     "play": "Play against agents in the terminal.",
     "advise": "Rank the legal moves of a position.",

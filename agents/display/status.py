@@ -78,6 +78,13 @@ class Status:
     def update(self, share_done: float, note: str) -> None:
         self._bar.update(self._work, completed=share_done, total=1, description=note)
 
+    def say(self, line: str) -> None:
+        """Print a line that stays, above any bar."""
+        if self._bar.disable:
+            print(line, file=sys.stderr)
+        else:
+            self._bar.console.print(line, markup=False, highlight=False, emoji=False)
+
     def log(self) -> None:
         """Print the progress as a line, unless a terminal is showing it as a bar."""
         self._update_compiling()

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 from numpy.typing import ArrayLike
 
-from agents.training.progress import YARDSTICKS, CheckpointScores
+from agents.training.progress import OPPONENT_LABELS, CheckpointScores
 from osprey_env.support.errors import printable
 from osprey_env.support.files import read_bytes, replacing
 from osprey_env.support.outputs import FileKind, starts_with, writing
@@ -119,10 +119,12 @@ def _plot_methods(
 
 def _plot_scores(axes: Axes, checks: Checks, par: float) -> None:
     axes.set_ylabel("score, with 95% interval")
-    steps = [check.steps for check in checks]
-    for name, colour in zip(YARDSTICKS, (_GREEN, _ORANGE), strict=True):
-        scores, lows, highs = zip(*(getattr(check, name) for check in checks), strict=True)
-        _plot_line(axes, steps, scores, f"against {name}", colour)
+    names = dict.fromkeys(name for check in checks for name in check.main_scores)
+    for name, colour in zip(names, (_GREEN, _ORANGE, _BLUE, _PURPLE), strict=False):
+        own = [check for check in checks if name in check.main_scores]
+        steps = [check.steps for check in own]
+        scores, lows, highs = zip(*(check.main_scores[name] for check in own), strict=True)
+        _plot_line(axes, steps, scores, f"against {OPPONENT_LABELS[name]}", colour)
         _plot_band(axes, steps, lows, highs, colour)
     axes.axhline(par, color="grey", linestyle="--", linewidth=1, label="par")
 

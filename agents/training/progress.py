@@ -14,6 +14,11 @@ from osprey_env.support.settings import validated
 
 PROGRESS_VERSION = 1
 YARDSTICKS = ("greedy", "expert")
+# These are the keys of `CheckpointScores.main_scores`, with the words that people are shown.
+OPPONENT_LABELS = {name: name for name in YARDSTICKS} | {
+    "target": "the target",
+    "imitation": "the target's imitation",
+}
 # Each pair holds the steps before the first check, and the interval at which doubling stops.
 _INTERVALS, _SB3_INTERVALS = (2**17, 2**20), (2**15, 2**18)
 _STEPS_TO_INTERVAL_RATIO = 10
@@ -30,6 +35,9 @@ class CheckpointScores:
     expert: Estimate
     exploitability: float | None = None  # It is computed exactly, and only for a small game.
     mixed_exploitability: float | None = None
+    # A best response has one of these: its score against its target, or the target's imitation.
+    target: Estimate | None = None
+    imitation: Estimate | None = None
 
     @property
     def exact(self) -> dict[str, float]:
@@ -38,9 +46,11 @@ class CheckpointScores:
         return {name: value for name, value in both.items() if value is not None}
 
     @property
-    def total_score(self) -> float:
-        """The sum of the scores against both yardsticks, by which the best checkpoint is chosen."""
-        return self.greedy.value + self.expert.value
+    def main_scores(self) -> dict[str, Estimate]:
+        """The scores that are shown, by opponent. The best checkpoint has their highest sum."""
+        own = {"target": self.target, "imitation": self.imitation}
+        of_response = {name: score for name, score in own.items() if score}
+        return of_response or {name: getattr(self, name) for name in YARDSTICKS}
 
 
 @dataclasses.dataclass
@@ -55,6 +65,14 @@ class Progress:
     @property
     def last_checked(self) -> int:
         return self.checks[-1].steps if self.checks else 0
+
+    @property
+    def is_last_check_best(self) -> bool:
+        """Whether no check against the same opponents has scored more than the last."""
+        scores = [check.main_scores for check in self.checks]
+        alike = [each for each in scores if each.keys() == scores[-1].keys()]
+        totals = [sum(score.value for score in each.values()) for each in alike]
+        return totals[-1] == max(totals)
 
     def is_due(self, config: TrainConfig, every: int | None, last: int) -> bool:
         """Whether it is time again for a checkpoint or a past self, of which one came at `last`.
@@ -81,22 +99,28 @@ Watcher = Callable[[Progress, float], None]
 
 @contextlib.contextmanager
 def watching_progress(also: Watcher | None = None) -> Iterator[Watcher]:
-    """Give a watcher that shows a run's progress, logs it at each checkpoint, and calls `also`."""
+    """Give a watcher that shows a run's progress in a display of its own."""
     with Status() as status:
-        checks_logged = 0
+        yield watcher_on(status, also)
 
-        def watch(progress: Progress, share_done: float) -> None:
-            nonlocal checks_logged
-            note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
-            if progress.checks:
-                note += f", {progress.checks[-1].greedy.value:.3f} against greedy"
-                for name, value in progress.checks[-1].exact.items():
-                    note += f", {name} exploitability {value:.4f}"
-            status.update(share_done, note)
-            if checks_logged < len(progress.checks):
-                checks_logged = len(progress.checks)
-                status.log()
-            if also:
-                also(progress, share_done)
 
-        yield watch
+def watcher_on(status: Status, also: Watcher | None = None) -> Watcher:
+    """A watcher that shows a run's progress, logs it at each checkpoint, and calls `also`."""
+    checks_logged = 0
+
+    def watch(progress: Progress, share_done: float) -> None:
+        nonlocal checks_logged
+        note = f"{progress.steps:,} steps, {progress.steps / progress.seconds:,.0f} steps/s"
+        if progress.checks:
+            opponent, score = next(iter(progress.checks[-1].main_scores.items()))
+            note += f", {score.value:.3f} against {OPPONENT_LABELS[opponent]}"
+            for name, value in progress.checks[-1].exact.items():
+                note += f", {name} exploitability {value:.4f}"
+        status.update(share_done, note)
+        if checks_logged < len(progress.checks):
+            checks_logged = len(progress.checks)
+            status.log()
+        if also:
+            also(progress, share_done)
+
+    return watch

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -14,14 +14,16 @@ from agents.players.loading import load_network, load_player
 from agents.players.networks.agent_file import AnyNetwork
 from agents.players.networks.torch_module import ModuleNetwork
 from agents.training.config import SELF, TrainConfig, is_code, read_config
-from agents.training.learners.modules import one_thread
+from agents.training.learners.modules import new_module, one_thread
 from agents.training.loop.trainer import Trainer, WorkerInit, run_follower
 from agents.training.loop.worker_group import TORCHRUN, open_group
 from agents.training.progress import Watcher, watching_progress
 from agents.training.resuming import config_to_store, resumed_config, with_code_as_policy
 from agents.training.storage import run_folder
 from agents.training.storage.saved_state import SavedState, read_state
+from agents.training.target import TargetUse
 from osprey_env.core.players.agent import Agent
+from osprey_env.core.players.player import Player
 from osprey_env.support.checks import checked_path, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief, one_line
 
@@ -54,12 +56,35 @@ def train(
     shows_progress = yes_or_no("progress", progress)
     if not (isinstance(workers, str) and workers == TORCHRUN):
         workers = whole_number("workers", workers, 1, MAX_WORKERS)
-    path, config = checked_path("out", out), with_code_as_policy(config)
+    path, resume = checked_path("out", out), yes_or_no("resume", resume)
+    with contextlib.ExitStack() as stack:
+        if shows_progress and not _is_follower(workers):
+            watcher = stack.enter_context(watching_progress(watcher))
+        return run_training(config, path, resume, workers, command, watcher)
+
+
+def run_training(
+    config: TrainConfig,
+    path: Path,
+    resume: bool,
+    workers: int | str = 1,
+    command: str | None = None,
+    watcher: Watcher | None = None,
+    *,
+    target_use: TargetUse | None = None,
+    imitated: Player | None = None,
+    prepare: Callable[[], None] | None = None,
+) -> Agent:
+    """`train`, once its arguments are checked. `WorkerInit` explains `target_use` and `imitated`.
+
+    `prepare` is called before the training, when the folder is locked and can already be resumed.
+    """
+    config = with_code_as_policy(config)
     with _explaining_full_device(config.device), contextlib.ExitStack() as stack:
-        if workers == TORCHRUN and int(os.environ.get("RANK", 0)):
+        if _is_follower(workers):
             return run_follower(stack.enter_context(open_group(workers, run_follower)))
         saved, folder = None, run_folder.RunFolder(path)
-        if yes_or_no("resume", resume):
+        if resume:
             config = resumed_config(stored := read_config(path), config)
             stack.enter_context(folder.locked())
             if saved := _saved_state(path):
@@ -72,16 +97,28 @@ def train(
                 "the algorithm sb3 uses one core; --workers needs move-ppo or --seeds"
             )
 
-        if shows_progress:
-            watcher = stack.enter_context(watching_progress(watcher))
+        def describe(size: int) -> None:
+            """The folder is made as late as can be, so that bad settings leave nothing behind."""
+            if not resume:
+                stack.enter_context(folder.locked())
+                run_folder.check_unused(path)
+            folder.describe(config, command, size)
+
         stack.enter_context(one_thread())
+        if prepare:
+            new_module(config, init)  # This refuses a bad policy or device.
+            describe(int(workers))
+            prepare()
         group = stack.enter_context(open_group(workers, run_follower))
-        trainer = Trainer(group.from_leader(WorkerInit(config, init, saved)), group)
-        if not resume:  # The folder is made only now, so that bad settings leave nothing behind.
-            stack.enter_context(folder.locked())
-            run_folder.check_unused(path)
-        folder.describe(config, command, group.size)
+        worker_init = WorkerInit(config, init, saved, target_use, imitated)
+        trainer = Trainer(group.from_leader(worker_init), group)
+        if not prepare:
+            describe(group.size)
         return trainer.run(folder, watcher)
+
+
+def _is_follower(workers: int | str) -> bool:
+    return workers == TORCHRUN and int(os.environ.get("RANK", 0)) > 0
 
 
 def check_named_agents(config: TrainConfig) -> None:

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import signal
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple, SupportsFloat
 
 import numpy as np
@@ -26,6 +27,7 @@ from agents.players.wrappers.mixed import MixedStrategy
 from agents.training.config import SELF, TrainConfig
 from agents.training.league.members import PAST_SELF, League, Member
 from agents.training.learners.distillation import Distillation
+from agents.training.learners.imitation import Imitation
 from agents.training.learners.modules import agent_on, frozen, new_module, one_thread
 from agents.training.learners.move_ppo import MovePpo
 from agents.training.learners.protocol import Learner, Setup
@@ -33,13 +35,21 @@ from agents.training.loop.clock import TrainingClock
 from agents.training.loop.signals import STOP_SIGNALS, deferred_signals
 from agents.training.loop.worker_group import WorkerGroup, WorkerLost
 from agents.training.precompile import kernels_for
-from agents.training.progress import YARDSTICKS, CheckpointScores, Progress, Watcher
+from agents.training.progress import (
+    OPPONENT_LABELS,
+    YARDSTICKS,
+    CheckpointScores,
+    Progress,
+    Watcher,
+)
 from agents.training.storage.saved_state import SavedState, prefixed, unprefixed
+from agents.training.target import LimitedPlayer, TargetUse, load_imitation
 from agents.user_code.loading import loading
 from osprey_env.core.many_games.game_tree import has_more_leaves
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import whole_number
@@ -62,13 +72,15 @@ class WorkerInit(NamedTuple):
     config: TrainConfig
     init: "AnyNetwork | None" = None  # Training starts from this network.
     saved: SavedState | None = None
+    target_use: TargetUse | None = None  # With this, the run is a best response to its opponent.
+    imitated: Player | None = None  # With this, the run learns to stand in for that player.
 
 
 class Trainer:
     """One worker's training loop, with its learner, its league and the run's progress."""
 
     def __init__(self, worker_init: WorkerInit, group: WorkerGroup) -> None:
-        config, init, saved = worker_init
+        config, init, saved, target_use, imitated = worker_init
         self.config, self._group = config, group
         self.progress = saved.progress if saved else Progress()
         self._folder: RunFolder | None = None
@@ -78,7 +90,16 @@ class Trainer:
             number = worker_number() + group.rank % group.local_size
             torch.cuda.set_device(number % torch.cuda.device_count())
         fixed = named([source for source in config.opponents if source != SELF])
-        players = {name: _opponent(name, source) for name, source in fixed.items()}
+        loaded = {name: load_player(name, source) for name, source in fixed.items()}
+        players = {name: _guarded(name, player) for name, player in loaded.items()}
+        self._is_for_exploiting = bool(target_use or imitated)
+        self._rivals = _rivals_in_checks(loaded, target_use)
+        if target_use and target_use.imitation:
+            substitute, questions = load_imitation(target_use.imitation), target_use.questions
+            players = {
+                name: LimitedPlayer(player, substitute, questions // group.size)
+                for name, player in players.items()
+            }
         self.league = League(
             players, has_self=SELF in config.opponents, past_selves=config.past_selves
         )
@@ -86,7 +107,8 @@ class Trainer:
         module, start = new_module(config, init), self.progress.starts
         seed = seed_for(config.seed, f"start {start}, worker {group.rank}")
         torch.manual_seed(seed)
-        self.learner = _learner(Setup(config, module, seed, self.league, group, start, init))
+        setup = Setup(config, module, seed, self.league, group, start, init)
+        self.learner = Imitation(setup, imitated) if imitated else _learner(setup)
         self.progress.starts += 1
         if saved:
             self._restore(saved, module)
@@ -167,13 +189,19 @@ class Trainer:
         self._require_averaging()
         network, progress = self._network(), self.progress
         player = agent_on(self.config.device, network)
-        score = functools.partial(self._score, player)
-        scores = self._group.share(score, YARDSTICKS, len(Estimate._fields))
-        greedy, expert = map(Estimate._make, scores.tolist())
+        rivals, score = next(self._rivals), functools.partial(self._score, player)
+        rows = self._group.share(score, list(rivals.items()), len(Estimate._fields))
+        scores = dict(zip(rivals, map(Estimate._make, rows.tolist()), strict=True))
         with clock.paused():
-            exact = self._exploitabilities(player)
+            favourite, mixed = self._exploitabilities(player) or (None, None)
         progress.checks.append(
-            CheckpointScores(progress.steps, progress.seconds, greedy, expert, *exact)
+            CheckpointScores(
+                progress.steps,
+                progress.seconds,
+                exploitability=favourite,
+                mixed_exploitability=mixed,
+                **scores,
+            )
         )
         if self._folder:
             self._folder.save_checkpoint(network, progress)
@@ -188,17 +216,23 @@ class Trainer:
         if self._group.size > 1 and not self._group.has_averaged:
             raise OspreyError("with workers, a learner must call setup.average before a checkpoint")
 
-    def _score(self, player: Player, yardstick: str) -> Estimate:
+    def _score(self, player: Player, rival: tuple[str, Source]) -> Estimate:
         """Score the player under the run's first rules, on decks that are kept for validation."""
         rules, seed = self.config.all_rules()[0], seed_for(self.config.seed, "validation")
-        decks = max(_CHECK_GAMES // (rules.sides * rules.usual_rounds), 2)
-        entrants: dict[str, Source] = {"the learner's policy": player, yardstick: yardstick}
-        results = tournament(entrants, rules, decks=decks, seed=seed)
+        name, source = rival
+        # A best response holds one side, as it does in training.
+        schedule = "round-robin" if name in YARDSTICKS else "solo"
+        entrants = {"the learner's policy": player, OPPONENT_LABELS[name]: source}
+        results = tournament(
+            entrants, rules, decks=check_decks(rules), seed=seed, schedule=schedule
+        )
         refuse_forfeits(results.faults)
         return results.score_of(0)
 
     def _exploitabilities(self, player: Player) -> list[float]:
         """Return the greedy and the sampled policy's exploitability, or [] for a large game."""
+        if self._is_for_exploiting:  # Nobody asks how exploitable an attack or an imitation is.
+            return []
         rules = self.config.all_rules()[0]
         if not is_duel_of_one_round(rules) or has_more_leaves(rules, _EXACT_LEAVES):
             return []
@@ -243,8 +277,28 @@ class Trainer:
         return self.config.share_done(self.progress.steps, self.progress.seconds)
 
 
-def _opponent(name: str, source: Source) -> Player:
-    player = load_player(name, source)
+def check_decks(rules: Rules) -> int:
+    """How many decks a check plays against each opponent."""
+    return max(_CHECK_GAMES // (rules.sides * rules.usual_rounds), 2)
+
+
+def _rivals_in_checks(
+    opponents: Mapping[str, Player], use: TargetUse | None
+) -> Iterator[dict[str, Source]]:
+    """Whom each check plays in turn, by their fields of `CheckpointScores`."""
+    yardsticks: dict[str, Source] = {name: name for name in YARDSTICKS}
+    if use is None:
+        return itertools.repeat(yardsticks)
+    (target,) = opponents.values()
+    if use.imitation is None:
+        return itertools.repeat(yardsticks | {"target": target})
+    return itertools.chain(
+        itertools.repeat(yardsticks | {"target": target}, use.checks),
+        itertools.repeat(yardsticks | {"imitation": load_imitation(use.imitation)}),
+    )
+
+
+def _guarded(name: str, player: Player) -> Player:
     if player.traits.runs_user_code:
         return RaiseOnError(player, f"the opponent {name} failed")
     return player

@@ -19,7 +19,7 @@ from agents import run_files
 from agents.players.networks.agent_file import AnyNetwork, save_network
 from agents.training.config import TrainConfig
 from agents.training.league.members import League
-from agents.training.progress import PROGRESS_VERSION, YARDSTICKS, Progress
+from agents.training.progress import PROGRESS_VERSION, Progress
 from agents.training.storage.saved_state import prefixed, save_state
 from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import acquire_lock, header, reading, write_json
@@ -110,9 +110,9 @@ class RunFolder:
         """
         self._save_agent(run_files.checkpoint_path(self.path, progress.steps), network, progress)
         if checks := progress.checks:
-            if checks[-1].total_score == max(check.total_score for check in checks):
+            if progress.is_last_check_best:
                 self._save_agent(self.path / run_files.BEST_AGENT, network, progress)
-            scores = {f"score/{name}": getattr(checks[-1], name).value for name in YARDSTICKS}
+            scores = {f"score/{name}": each.value for name, each in checks[-1].main_scores.items()}
             self.log(progress.steps, scores | prefixed("exploitability/", checks[-1].exact))
 
     def save_state(

@@ -262,23 +262,6 @@ def test_seeds_on_workers_are_the_runs_that_they_would_be_alone(osprey, tmp_path
     assert agents.load("runs/seed-7").weights_hash == alone.weights_hash
 
 
-@pytest.mark.slow
-def test_a_best_response_exploits_greedy(osprey, quick_checks):
-    found = json.loads(
-        osprey("exploit", "greedy", "--steps", 80_000, "--decks", 2000, "--json").out
-    )
-    assert (
-        0.58 < found["score_low"] < found["score"] < found["score_high"] and found["decks"] == 2000
-    )
-
-
-def test_a_tiny_best_response_is_scored_on_the_decks_asked_for(osprey, quick_checks):
-    flags = ["--steps", 512, *TINY_FLAGS, "--decks", 50, "--json"]
-    found = json.loads(osprey("exploit", "greedy", *flags).out)
-    assert 0 < found["score_low"] < found["score"] < found["score_high"] < 1
-    assert found["decks"] == 50
-
-
 def test_numpy_numbers_and_paths_are_settings_like_any_other(tmp_path, quick_checks):
     changes = {"seed": np.int64(1), "players": np.int8(3), "entropy": np.float32(0.5), "mix": [2]}
     changes |= {
@@ -297,7 +280,6 @@ def test_numpy_numbers_and_paths_are_settings_like_any_other(tmp_path, quick_che
     "command",
     [
         ["train", *TINY_FLAGS, "--opponents"],
-        ["exploit", *TINY_FLAGS],
         ["advise", "--hand", "As 2s 3s 4s", "--adviser"],
     ],
     ids=lambda command: command[0],
