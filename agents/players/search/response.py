@@ -6,6 +6,7 @@ import functools
 from agents.players.base.trained_player import TrainedPlayer
 from agents.players.search.champion import Champion
 from agents.players.search.target_model import Target, can_model, target_of
+from agents.players.wrappers.team import JOINT
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.traits import Identity
 from osprey_env.core.ruleset.rules import Rules
@@ -25,7 +26,7 @@ class SearchResponse(Champion):
     model: Player = dataclasses.field(init=False)
 
     def __init__(
-        self, model: Player, guide: TrainedPlayer | None = None, worlds: int = 3500
+        self, model: Player, guide: TrainedPlayer | None = None, worlds: int = 3000
     ) -> None:
         if not can_model(model):
             raise OspreyError("a search can model only random, greedy, expert or a move scorer")
@@ -34,8 +35,9 @@ class SearchResponse(Champion):
 
     @functools.cached_property
     def identity(self) -> Identity:
-        own, model = super().identity, self.model.identity
-        digest = f"{own.weights_hash}@response to {model.weights_hash or model.name}"
+        own, members = super().identity, [member.identity for member in self.model.members]
+        model = JOINT.join(each.weights_hash or each.name for each in members)
+        digest = f"{own.weights_hash}@response-to-{model}"
         return dataclasses.replace(own, name="SearchResponse", weights_hash=digest)
 
     def check_rules(
