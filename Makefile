@@ -34,6 +34,7 @@ test-bounds: dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/test_conformance.py tests/osprey_env/core/ruleset/test_variants.py \
 		tests/osprey_env/core/ruleset/test_rules.py tests/osprey_env/core/one_game/test_view.py \
 		tests/osprey_env/core/many_games/test_tables.py tests/osprey_env/features tests/agents/players/test_players.py \
+		tests/agents/players/search/test_response.py \
 		tests/agents/training/learners/test_move_ppo.py tests/test_bad_input.py \
 		-k "not rung and not beats and not gb_cap and not checkers and not published"
 
