@@ -8,7 +8,7 @@ from osprey_env.engine.moves import MAX_MOVES, captured_by, list_moves
 from osprey_env.engine.state import NO_MOVE, State, States
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch, write_cards
-from osprey_env.jit.signatures import Ints
+from osprey_env.jit.signatures import Floats, Ints, ReadOnlyInts
 
 # A page of moves has this many places. If more moves are left, the last place turns the page.
 PLACES = 8
@@ -64,7 +64,7 @@ def find_moves(states: np.ndarray, numbers: np.ndarray, found: np.ndarray) -> in
 
 
 @kernel
-def find_best(scores: np.ndarray, offsets: np.ndarray, numbers: np.ndarray) -> None:
+def find_best(scores: Floats, offsets: ReadOnlyInts, numbers: Ints) -> None:
     """Write the number of each state's first move of highest score; NO_ACTION if it has no move."""
     for index in range(len(numbers)):
         move_scores, best = scores[offsets[index] : offsets[index + 1]], NO_ACTION

@@ -11,6 +11,8 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.player import GameNumbers, Player
 from osprey_env.core.players.traits import Identity
+from osprey_env.engine.batch import gather
+from osprey_env.engine.listing import find_best
 
 PREFIX = "endgame:base="  # All that follows it names the base, with the base's own options.
 USUAL_BASE = "ppo"
@@ -31,9 +33,12 @@ class Endgame(Wrapper):
 
     def __init__(self, base: Player) -> None:
         super().__init__(base)
-        reads = "history" if base.traits.reads == "history" else "deal"
-        self.traits = dataclasses.replace(base.traits, has_logits=False, reads=reads)
-        kernels = (*base.compiled.kernels, score_last_moves)
+        self.traits = dataclasses.replace(
+            base.traits,
+            has_logits=False,
+            reads="history" if base.traits.reads == "history" else "deal",
+        )
+        kernels = (*base.compiled.kernels, score_last_moves, gather, find_best)
         self.compiled = dataclasses.replace(self.compiled, kernels=kernels)
 
     @property

@@ -55,8 +55,9 @@ def test_a_training_run(calls, tmp_path):
 @pytest.mark.parametrize("name", EVERY_AGENT[1:])
 def test_a_built_in_agents_move(name, calls):
     agent, game = agents.load(name), Game(seed=0)
-    game.legal_moves()
-    game.play(agent.act(game.view(), np.random.default_rng(0)))
+    for _ in range(game.rules.turns if name == "endgame" else 1):  # It solves only the last deal.
+        game.legal_moves()
+        game.play(agent.act(game.view(), np.random.default_rng(0)))
     assert_foreseen(calls, kernels_to_play([agent.player]))
 
 
