@@ -101,8 +101,8 @@ export class Analysis {
   /** A row that is already in its place stays there, so that the list keeps the focus. */
   drawLosses() {
     for (const { step, seat, move, loss, is_exact } of this.verdicts.slice(this.rows.length)) {
-      const told = element("span", {}, ...withCards(`${step}. ${this.scene.seats[seat].name}: ${move}`));
-      const button = element("button", { onclick: () => this.goTo(step) }, told, element("span", {}, `${is_exact ? "exact " : ""}${figure(loss)}`));
+      const told = element("span", {}, ...withCards(`${step}. ${this.scene.seats[seat].name}: ${move}`), is_exact ? " (exact)" : "");
+      const button = element("button", { onclick: () => this.goTo(step) }, told, element("span", {}, figure(loss)));
       this.rows.push({ loss, item: element("li", {}, button) });
     }
     const list = byId("losses");
