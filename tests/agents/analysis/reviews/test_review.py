@@ -84,6 +84,15 @@ def test_a_second_run_searches_only_what_is_new(games, monkeypatch):
     assert agents.review(games, QUICK).moves == agents.review(anew, QUICK).moves != first.moves
 
 
+def test_figures_that_were_kept_before_the_last_deal_was_exact_are_not_used(games):
+    first = agents.review(games, QUICK, games=1)
+    with contextlib.closing(sqlite3.connect(f"{games}.review")) as db, db:
+        db.execute("UPDATE opinions SET adviser = replace(adviser, ' exact', '')")
+        db.execute("UPDATE opinions SET figures = zeroblob(length(figures))")
+    assert agents.review(games, QUICK, games=1).moves == first.moves
+    assert any(move.loss for move in first.moves)
+
+
 @pytest.mark.slow
 def test_workers_change_nothing(games):
     other = shutil.copy(games, games.with_name("other"))
