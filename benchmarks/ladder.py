@@ -20,11 +20,12 @@ SEED = 2026  # No training or tuning has used this seed.
 PICTURE = Path("docs/images/ladder.png")
 OSPREY, SCOPONE = Rules(), Rules(variant="scopone")
 STUDY = "ismcts:iterations=4000"
+SEARCHES = "ismcts", "search", "endgame", "champion"
 
 QUICK = dict.fromkeys(["random", "greedy", "expert", "ppo"], 20_000)
-USUAL = QUICK | {"ismcts": 500, "search": 500, "champion": 500}
+USUAL = QUICK | {"endgame": 20_000, "ismcts": 500, "search": 500, "champion": 500}
 LADDERS = {  # For each game, this lists the agents and how many decks each plays against expert.
-    OSPREY: QUICK | {"ppo-1": 20_000, "ismcts": 1500, "search": 1500, "champion": 4000},
+    OSPREY: USUAL | {"ppo-1": 20_000, "ismcts": 1500, "search": 1500, "champion": 4000},
     Rules(variant="scopa"): USUAL,
     SCOPONE: QUICK | {"ismcts": 300, "search:worlds=8": 300, "champion": 300},
     Rules(variant="escoba"): USUAL,
@@ -33,6 +34,7 @@ LADDERS = {  # For each game, this lists the agents and how many decks each play
 }
 DUELS = [
     (OSPREY, "ppo", "ppo-1", 20_000),
+    (OSPREY, "endgame", "ppo", 20_000),
     (OSPREY, "champion", "ppo-1", 4000),
     (OSPREY, "champion", "ppo", 2200),
     (OSPREY, "champion", "search", 4000),
@@ -143,7 +145,7 @@ def main() -> None:
     )
     print_table(
         ["Agent", "Milliseconds for its worst move on a crowded table"],
-        ([f"`{name}`", worst_milliseconds(name)] for name in ("ismcts", "search", "champion")),
+        ([f"`{name}`", worst_milliseconds(name)] for name in SEARCHES),
     )
 
 
