@@ -56,7 +56,8 @@ def descendants_of(pids: list[int]) -> list[psutil.Process]:
     children = collections.defaultdict(list)
     for pid in psutil.pids() if pids else ():
         with contextlib.suppress(psutil.Error):
-            children[(process := psutil.Process(pid)).ppid()].append(process)
+            process = psutil.Process(pid)
+            children[process.ppid()].append(process)
     found = [child for pid in pids for child in children.pop(pid, ())]
     for process in found:
         found += children.pop(process.pid, ())
