@@ -2,6 +2,7 @@ import gc
 import io
 import os
 import shutil
+import signal
 import sys
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from osprey_env.envs.learner_tables import LearnerTables
 from tests.helpers import skip_the_extras
 
 os.environ["OMP_NUM_THREADS"] = "1"
+# A shell starts a background job with Ctrl-C ignored, and the tests' commands would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(
     "seeded",
     derandomize=True,

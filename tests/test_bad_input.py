@@ -12,15 +12,14 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import agents
+from agents import MoveScorerPolicy
 from agents.arena.results.saved_games import saved_games
 from agents.interactive.position import Position
 from agents.training.config import read_config
 from agents.training.loop.trainer import Trainer, WorkerInit
 from agents.training.loop.worker_group import WorkerGroup
-from agents.training.policy import MoveScorerPolicy
 from agents.training.storage.saved_state import read_state
 from osprey_env import Game, Move, OspreyError, Rules, Tables, legal_moves, osprey_v0, read_records
-from osprey_env.engine.encoding import OBSERVATION_SIZE
 from osprey_env.support.settings import read_settings, validated
 from tests.helpers import SAMPLES, after, messages, run_python, slow
 from tests.junk import JSON, JUNK, working_or_refusing
@@ -74,7 +73,7 @@ def policy():
 @settings(max_examples=300)
 @given(
     changes=st.dictionaries(
-        st.integers(0, OBSERVATION_SIZE - 1) | st.integers(-50, -1),
+        st.integers(0, len(Game(seed=0).observe().observation) - 1) | st.integers(-50, -1),
         st.integers(-128, 127) | st.integers(0, 7),
         max_size=4,
     )

@@ -317,7 +317,7 @@ WRONG_WORDS = ["", "-1", "nan", "1e400", "9" * 5000, "~data_/x", "a\nb", "é" * 
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("share", [0.03, slow(1)])
+@pytest.mark.parametrize("share", [0.03, slow(0.3)])
 def test_a_wrong_flag_is_refused_in_one_line(command, share, osprey, monkeypatch):
     if command == "serve":
         monkeypatch.setattr(

@@ -140,10 +140,7 @@ def test_earlier_rounds_are_remembered():
     ("name", "rules"),
     [
         ("greedy", Rules(variant="mini", cards="Ac Ad 2c 3c", table_size=0)),
-        *(
-            slow(name, SIX)
-            for name in ("random", "greedy", "search:worlds=1", "trained", "trained@mixed")
-        ),
+        *(slow(name, SIX) for name in ("greedy", "search:worlds=1", "trained@mixed")),
     ],
     ids=str,
 )

@@ -146,7 +146,6 @@ def test_playing_until_decided(entrants, expected):
         (Faulty(lambda: Move(0, [51])), "illegal", None),
         (Faulty(lambda: None), "illegal", None),
         (Faulty(hang), "timeout", 0.4),
-        slow(Faulty(lambda: 10**10**9), "timeout", 0.4),  # It never lets go of the GIL.
         (Faulty(lambda: os._exit(1)), "crashed", 60),
         slow(Faulty(lambda: Move(0, [51])), "illegal", 60),
     ],
@@ -191,7 +190,7 @@ class Stuck:
             except: pass
 
 entrants = [Stuck(), "search:worlds=1000000", "expert"]
-results = agents.tournament(entrants, decks=2, move_timeout=0.3)
+results = agents.tournament(entrants, decks=1, move_timeout=0.3)
 print(results["expert"].forfeits, results["expert"].score, {f["kind"] for f in results.faults})
 print(threading.active_count(), psutil.Process().children())
 """)

@@ -21,6 +21,12 @@ from tests.agents.players.kinds import KINDS, Remembering, Telling, player, rule
 from tests.helpers import positions, slow_except
 
 EVERYDAY = ["ppo", "act_batch", "program", "team that remembers"]
+# Each of these gets into its process in another way. `test_on_workers` pickles all the kinds.
+TIMED = [
+    *EVERYDAY,
+    *("champion:worlds=3", "module file", "py function", "team with a program", "nash", "new_game"),
+    *("from_text", "recurrent sb3", "OpenSpiel policy", "OpenSpiel bot", "timed"),
+]
 SIX_CARDS = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
 CLASSIC_ONLY = {"ppo-1", "mlp file", "sb3"}
 
@@ -97,6 +103,7 @@ def test_in_a_tournament_and_its_audit(agent, rules, tmp_path, caplog):
     assert not first.faults and first.standings == again.standings and "Reusing" in caplog.text
 
 
+@pytest.mark.parametrize("kind", slow_except(EVERYDAY, TIMED))
 def test_under_a_time_limit(kind, agent, rules):
     if kind == "OpenSpiel bot":  # It cannot be pickled.
         with pytest.raises(OspreyError, match="enter it as py: code"):

@@ -1,4 +1,3 @@
-import signal
 import subprocess
 
 import pytest
@@ -8,10 +7,7 @@ import pytest
 def start(tmp_path, request):
     """Start a command that does not outlive the test."""
 
-    def hearing_ctrl_c():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    def started(*command, before=hearing_ctrl_c, **options):
+    def started(*command, before=None, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         words = list(map(str, command))
         process = subprocess.Popen(words, cwd=tmp_path, preexec_fn=before, **pipes, **options)

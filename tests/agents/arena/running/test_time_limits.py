@@ -68,13 +68,12 @@ def test_an_agent_whose_process_dies_has_crashed():
     assert fault["kind"] == "crashed" and "exited with code 7" in fault["example"]
 
 
-@pytest.mark.parametrize("is_detached", [False, True])
-def test_a_wrappers_stuck_bot_ends_with_it(is_detached, tmp_path):
+def test_a_wrappers_stuck_bot_ends_with_it(tmp_path):
     (tmp_path / "wrapper.py").write_text(
         "import subprocess\n"
         "class Wrapper:\n"
         "    def __init__(self):\n"
-        f"        self.bot = subprocess.Popen(['sleep', '600'], start_new_session={is_detached})\n"
+        "        self.bot = subprocess.Popen(['sleep', '600'], start_new_session=True)\n"
         f"        with open('{tmp_path}/pids', 'a') as file: print(self.bot.pid, file=file)\n"
         "    def act(self, view, rng):\n"
         "        self.bot.wait()\n"

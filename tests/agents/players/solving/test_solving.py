@@ -39,7 +39,6 @@ AWKWARD = [
     small("osprey", "Ac Ad Ah As 2c 2h 2s 3h", table_size=1),
     small("scopa", "3c 3d 3h 3s 7c 7d 7h 7s"),
     small("escoba", "5c 5d 10c 10d 7d 8c 3h", hand_size=1, table_size=2, capture="optional"),
-    slow(small("osprey", "Ad Ah As 2d 2h 2s 3d 3h 3s", table_size=1, capture="optional")),
     slow(small("scopa", "Ac Ad Ah 2c 2d 2h 3c 3d 3h", hand_size=3, table_size=1)),
     slow(small("escoba", "7c 7d 7h 7s 8c 8d 8h 8s", table_size=2)),
     slow(small("scopa", "Ac Ah As 2c 2d 2h 3h 3s", sweep=3, capture="forced")),

@@ -22,9 +22,8 @@ from agents.training.learners.ppo_kernels import (
 )
 from agents.training.learners.rollout import CHOICE, Rollout, rows_of
 from agents.training.learners.sparse_kernels import WIDEST_SPARSE
-from osprey_env import IllegalMove, Rules, Tables, Views
+from osprey_env import IllegalMove, Rules, Tables, Views, feature_names
 from osprey_env.core.players.player_agent import PlayerAgent
-from osprey_env.features.move_features import FEATURE_COUNT
 from tests.agents.training.runs import TINY, state_of
 from tests.helpers import network_of, player, positions
 
@@ -135,7 +134,9 @@ def test_the_kernels_gradient_is_that_of_the_plain_loss(changes):
 def test_the_sparse_passes_agree_with_autograd(widths):
     torch.manual_seed(0)
     first = scorer_layers(widths, False, orthogonal=False)
-    features = (torch.randn(200, FEATURE_COUNT) * (torch.rand(200, FEATURE_COUNT) < 0.4)).numpy()
+    features = (
+        torch.randn(200, len(feature_names())) * (torch.rand(200, len(feature_names())) < 0.4)
+    ).numpy()
     rows, deltas = torch.randperm(200)[:150].numpy(), torch.randn(150, 2).numpy()
     found = []
     for kind, module in ((AutogradPasses, copy.deepcopy(first)), (SparsePasses, first)):
