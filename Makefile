@@ -51,11 +51,10 @@ ladder: install
 	$(BIN)/python -m benchmarks.ladder runs/ladder 2
 
 ## Train the shipped networks again; `make -j2 agents` trains two at once.
-agents: $(addprefix agent-,scopone scopa escoba pasur mini general duel distilled nash)
+agents: $(addprefix agent-,scopone scopa escoba pasur mini general duel nash)
 agent-%: install
 	$(BIN)/osprey train --config agents/players/networks/weights/$*.toml --out $(RUN)-$*
 	cp $(RUN)-$*/agent.safetensors agents/players/networks/weights/$*.safetensors
-agent-distilled: agent-duel
 agent-nash: install
 	$(BIN)/osprey solve --variant mini --tolerance 1e-6 --out $(RUN)-nash.safetensors
 	cp $(RUN)-nash.safetensors agents/players/solving/mini.safetensors
