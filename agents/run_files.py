@@ -15,6 +15,7 @@ FINAL_AGENT = "agent.safetensors"
 BEST_AGENT = "best.safetensors"
 PROGRESS = "progress.json"
 CHECKPOINTS = "checkpoints"
+QUESTIONS = "questions.json"  # A response's run keeps its `--questions` here.
 IMITATION = "imitation"  # A best response keeps the run that imitates its target here.
 MAX_DESCRIPTION_BYTES = 1_000_000
 

@@ -22,6 +22,7 @@ from agents.training.resuming import config_to_store, resumed_config, with_code_
 from agents.training.storage import run_folder
 from agents.training.storage.saved_state import SavedState, read_state
 from agents.training.target import TargetUse
+from agents.user_code.loading import loading
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
 from osprey_env.support.checks import checked_path, whole_number, yes_or_no
@@ -89,6 +90,10 @@ def run_training(
             stack.enter_context(folder.locked())
             if saved := _saved_state(path):
                 config = config_to_store(stored, config, saved.progress)
+                if not target_use and any(c.target or c.imitation for c in saved.progress.checks):
+                    raise OspreyError(
+                        f"{path} holds a best response; resume it with osprey exploit"
+                    )
         else:
             run_folder.check_unused(path)
         config, init = _resolved(config, needs_init=saved is None)
@@ -107,6 +112,7 @@ def run_training(
         stack.enter_context(one_thread())
         if prepare:
             new_module(config, init)  # This refuses a bad policy or device.
+            _check_learner(config)
             describe(int(workers))
             prepare()
         group = stack.enter_context(open_group(workers, run_follower))
@@ -115,6 +121,15 @@ def run_training(
         if not prepare:
             describe(group.size)
         return trainer.run(folder, watcher)
+
+
+def _check_learner(config: TrainConfig) -> None:
+    """Refuse a learner's code or a teacher that cannot be loaded."""
+    if is_code(config.algorithm):
+        with loading(str(config.algorithm)):
+            pass
+    if config.teacher and not config.searches_over_self:
+        load_player(config.teacher, config.teacher)
 
 
 def _is_follower(workers: int | str) -> bool:

@@ -227,8 +227,7 @@ def _exploitabilities(
     ]
     if all(itertools.chain(*stored)):
         return [
-            {name: exact_scores([run[name] for run in runs]) for name in runs[0]}
-            for runs in stored
+            {name: exact_scores([run[name] for run in runs]) for name in runs[0]} for runs in stored
         ]
     if wanted is None:
         return [{} for _ in groups]
