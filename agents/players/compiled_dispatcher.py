@@ -27,8 +27,8 @@ from osprey_env.engine.rng import derive, pick
 from osprey_env.engine.state import STATE, State, States, conceal, side_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch
-from osprey_env.jit.lanes import LANES
 from osprey_env.jit.signatures import ArrayOf, Float32s, IntRows, Ints
+from osprey_env.jit.simd_vector import LANES
 
 _UNIFORM, _GREEDY, _EXPERT, _NETWORK, _OTHER = range(5)
 _KINDS = {"uniform": _UNIFORM, "greedy": _GREEDY, "expert": _EXPERT, "network": _NETWORK}

@@ -20,8 +20,16 @@ from osprey_env.features.move_features import (
 )
 from osprey_env.jit.compiler import inline, kernel, vectorised
 from osprey_env.jit.intrinsics import each, scratch
-from osprey_env.jit.lanes import LANES, Lanes, add_scaled, load, nonzero, store, where_positive
 from osprey_env.jit.signatures import Float32s, Ints
+from osprey_env.jit.simd_vector import (
+    LANES,
+    Lanes,
+    add_scaled,
+    load,
+    nonzero,
+    store,
+    where_positive,
+)
 
 MAX_WIDTH = 1024
 # A network has two outputs for a move: its preference for it, and the reward expected after it.

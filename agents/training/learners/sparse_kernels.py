@@ -15,8 +15,8 @@ from agents.players.networks.forward_pass import Packed, add_rows, apply_layer, 
 from agents.training.config import TrainConfig
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import each, prefetch, scratch
-from osprey_env.jit.lanes import LANES, add_scaled, load, store, where_positive, zeros
 from osprey_env.jit.signatures import ArrayOf, Float32Rows, Float32s, Ints
+from osprey_env.jit.simd_vector import LANES, add_scaled, load, store, where_positive, zeros
 
 WIDEST_SPARSE = 256  # Wider layers leave the processor's cache, and a matrix library is faster.
 _MOST_WEIGHTS = WIDEST_SPARSE**2
