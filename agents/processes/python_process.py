@@ -13,6 +13,7 @@ import cloudpickle
 
 from agents.processes.deadline import Deadline
 from agents.processes.process import Process, close_all, started
+from osprey_env.jit import building
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 # The path is not put in the environment, where it would reach the programs that the child starts.
@@ -73,6 +74,7 @@ class PythonProcess(Process):
 def main() -> None:
     """Run in the child. It exits even if the code that it ran has left threads behind."""
     del sys.argv[1:]
+    building.is_child = True
     parent, code = Parent(), 0
     try:
         serve, arguments = parent.receive()

@@ -42,6 +42,7 @@ _HELPER = "from osprey_env.jit.building import help_parent; help_parent()"
 
 _codes: dict[Unit, MachineCode] = {}
 _expected: set[CPUDispatcher] = set()  # `compile_ahead` has been given these kernels.
+is_child = False  # A worker sets this, and leaves the notice and the helpers to its parent.
 _wanted: list[Unit] = []  # These entries were missing when they were called or expected.
 _helpers: list[subprocess.Popen[bytes]] = []
 _is_building = False
@@ -154,11 +155,12 @@ def _try_to_compile(unit: Unit, *, insist: bool) -> bool:
 
 def _want(entries: list[Unit], in_background: bool) -> None:
     can_store = all(cache.folder_of(entry.kernel) for entry in entries)
-    if multiprocessing.parent_process() is None and not _wanted:
+    is_main = not is_child and multiprocessing.parent_process() is None
+    if is_main and not _wanted:
         later = "later starts skip this" if can_store else "to keep them, set NUMBA_CACHE_DIR"
         print(f"Osprey is compiling its kernels; {later}.", file=sys.stderr)
     _wanted.extend(entry for entry in entries if entry not in _wanted)
-    if multiprocessing.parent_process() is None and not _has_helpers():
+    if is_main and not _has_helpers():
         spare_cores = min(numba.config.NUMBA_DEFAULT_NUM_THREADS - 1, _MOST_HELPERS)
         is_worthwhile = len(_not_compiled(_kernels_of(_wanted))) >= _WORTH_A_HELPER
         count = max(spare_cores * is_worthwhile, in_background)

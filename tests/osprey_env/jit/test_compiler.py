@@ -269,3 +269,15 @@ if not os.fork():
 print(os.wait()[1])
 """
     assert run_python(code).stdout == "0\n"
+
+
+def test_a_worker_leaves_the_notice_of_compiling_to_its_parent(place):
+    shutil.copytree(ROOT / "agents", place["cwd"] / "agents")
+    done = run_python(
+        "import osprey_env\n"
+        "from agents.arena.running.executors import open_pool\n"
+        "with open_pool(2) as pool:\n"
+        "    print(*pool.map(lambda hand: len(osprey_env.legal_moves(hand, 'Ks')), ['Kc']))",
+        **place,
+    )
+    assert done.stdout == "1\n" and "compiling" not in done.stderr
