@@ -96,7 +96,7 @@ $(BIN)/python:
 install-torch:
 	$(INSTALL) --no-deps torch
 install-numba:
-	$(INSTALL) --no-warn-conflicts cloudpickle filelock lazy-loader numba orjson pettingzoo safetensors scipy
+	$(INSTALL) --no-warn-conflicts cloudpickle filelock lazy-loader numba orjson pettingzoo pydantic safetensors scipy
 install-rest: install-torch install-numba
 	$(INSTALL) --editable '$(PACKAGE)'
 	$(BIN)/python -c "import agents.training.run"  # The first import compiles their Python files.
