@@ -34,12 +34,12 @@ def _loop(name: str, count: int) -> tuple[Callable[..., Any], Callable[..., Any]
     """Return the jitted start and scan. Observations are in its carry, so none is skipped."""
     init, step = _environment(name, count)
 
-    def turn(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:  # noqa: ANN401
+    def turn(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:
         for_actions, for_steps = jax.random.split(key)
         state = step(state, _random_actions(for_actions, state.legal_action_mask), for_steps)
         return state, state.observation[0]
 
-    def scan(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:  # noqa: ANN401
+    def scan(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:
         return jax.lax.scan(turn, state, jax.random.split(key, _LENGTH))
 
     return jax.jit(lambda key: jax.vmap(init)(jax.random.split(key, count))), jax.jit(scan)
