@@ -41,7 +41,11 @@ def kill(leaders: Iterable[Leader]) -> None:
     """Kill their groups, and any descendants that have left those. A second call does nothing."""
     with _lock:
         ours = _leaders.intersection(leaders)
-        kill_each(descendants_of([each.pid for each in ours if each.poll() is None]))
+        running = [each.pid for each in ours if each.poll() is None]
+        for pid in running:  # Otherwise it could start a process after its descendants are listed.
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(pid).suspend()
+        kill_each(descendants_of(running))
         for leader in ours:
             reaper.kill_group(leader.pid)
             _leaders.remove(leader)
@@ -65,10 +69,11 @@ def descendants_of(pids: list[int]) -> list[psutil.Process]:
 
 
 def kill_each(processes: Iterable[psutil.Process]) -> None:
-    """One that has ended is left alone, even if another process now has its number."""
+    """Kill each, and any group that it leads. One whose number has been reused is left alone."""
     for process in processes:
         with contextlib.suppress(psutil.Error):
             process.kill()
+            reaper.kill_group(process.pid)
 
 
 def is_watched(leader: Leader) -> bool:

@@ -36,10 +36,12 @@ def test_stored_code_is_refused_with_the_flag_that_names_it(name, code, refusal)
     store_run("run", **settings)
     store_run("seeds/seed-0", **settings)
     Sweep(dataclasses.replace(TINY, **settings), {"epochs": ["1"]}, [0]).save(Path("sweep"))
-    for command in ("train run", "train seeds", "train sweep", "exploit run greedy"):
-        verb, folder, *agent = command.split()
-        told = refusal(verb, *agent, "--resume", folder)
-        assert f"if you trust that, add --{name} {shlex.join(words)}" in told
+    advice = f"if you trust that, add --{name} {shlex.join(words)}"
+    for folder in ("run", "seeds", "sweep"):
+        assert advice in refusal("train", "--resume", folder)
+    store_run("response", **{"opponents": ["greedy"]} | settings)
+    told = refusal("exploit", "greedy", "--resume", "response")
+    assert ("not greedy" if name == "opponents" else advice) in told
 
 
 @pytest.mark.parametrize("code", CODE)
