@@ -126,12 +126,28 @@ def _connect_children(group: WorkerGroup, store_path: str) -> None:
         try:
             _rendezvous(group, store_path)
         except OspreyError:
+            _forget_groups()
             for child in group.children:
                 with contextlib.suppress(Timeout):
                     child.receive(Deadline(0))  # A worker that has died is the real cause.
             raise
     except ProcessDied:
         raise OspreyError("a worker died as it started") from None
+
+
+def _forget_groups() -> None:
+    """Let this process meet other workers after a meeting has failed.
+
+    Torch names a group by a count that a failed one raises too. Only destroying a group resets it,
+    so this process first forms a group of its own.
+    """
+    if not distributed.is_initialized():
+        with _gloo_interface(_loopback_interface()), contextlib.suppress(RuntimeError):
+            distributed.init_process_group(
+                "gloo", store=distributed.HashStore(), rank=0, world_size=1
+            )
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
 
 
 def _rendezvous(group: WorkerGroup, store_path: str) -> None:

@@ -91,11 +91,15 @@ def test_a_worker_that_dies_while_they_meet_is_noticed(monkeypatch, tmp_path):
     monkeypatch.setattr(worker_group, "_follow", die_before_rendezvous)
     with pytest.raises(OspreyError, match="a worker died as it started"):
         agents.train(TINY, tmp_path / "run", workers=2)
+    monkeypatch.undo()
+    with worker_group.open_group(2, id) as group:  # A later meeting is not spoilt.
+        assert group.process_group.size() == 2
 
 
 @pytest.mark.slow
 def test_a_gloo_that_cannot_connect_is_one_line_that_names_its_interface(monkeypatch, refusal):
-    monkeypatch.setattr(worker_group, "_loopback_interface", lambda: "absent0")
+    names = iter(["absent0", worker_group._loopback_interface()])
+    monkeypatch.setattr(worker_group, "_loopback_interface", lambda: next(names))
     assert "GLOO_SOCKET_IFNAME, which names their network interface, is absent0" in refusal(
         "train", "--workers", 2
     )
