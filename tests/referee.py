@@ -1,8 +1,124 @@
-"""The rules once more, slowly and obviously, sharing no code with the engine."""
+"""The rules once more, slowly and obviously, sharing no code with the engine.
+
+A `variant` is the name of a built-in game, or a definition as a user writes it.
+"""
+
+import functools
 
 TWO_OF_CLUBS, SEVEN_OF_DIAMONDS, TEN_OF_DIAMONDS = 4, 25, 37
-ACE, TEN, JACK, QUEEN, KING = 0, 9, 10, 11, 12
 PRIME_VALUES = {7: 21, 6: 18, 1: 16, 5: 15, 4: 14, 3: 13, 2: 12}
+RANKS = ["A", "2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K"]
+SUITS = ["c", "d", "h", "s"]
+
+# `cards_that_exist` is no key of a user's definition, which gets it from its base.
+OSPREY = {
+    "cards_that_exist": 52,
+    "cards": "all",
+    "hand_size": 4,
+    "table_size": 4,
+    "capture": "forced",
+    "sweep": 0,
+    "players": 2,
+    "teams": None,
+    "total": 0,
+    "equal_first": False,
+    "fewest_cards": False,
+    "clearers": "",
+    "last_card_sweeps": False,
+    "last_deal_sweeps": True,
+    "opening_sweeps": 0,
+    "table_limits": {},
+    "score": {
+        "cards": {"most": "all", "points": 2, "tie": 1},
+        "clubs": {"most": "c"},
+        "2c": {"each": "2c"},
+        "10d": {"each": "10d"},
+    },
+}
+MINI = OSPREY | {
+    "cards": "Ac Ad 2c 2d 3c 3d 4c 4d 5c 5d",
+    "hand_size": 2,
+    "table_size": 2,
+    "capture": "played",
+}
+SCOPA = OSPREY | {
+    "cards_that_exist": 40,
+    "hand_size": 3,
+    "capture": "played",
+    "sweep": 1,
+    "equal_first": True,
+    "table_limits": {"10": 2},
+    "score": {
+        "cards": {"most": "all"},
+        "diamonds": {"most": "d"},
+        "7d": {"each": "7d"},
+        "prime": {"prime": 4},
+    },
+}
+SCOPONE = SCOPA | {"hand_size": 9, "players": 4, "teams": 2}
+ESCOBA = SCOPA | {"total": 15, "equal_first": False, "opening_sweeps": 2, "table_limits": {}}
+PASUR = OSPREY | {
+    "capture": "played",
+    "sweep": 5,
+    "total": 11,
+    "clearers": "J",
+    "last_deal_sweeps": False,
+    "table_limits": {"J": 0, "Q": 2, "K": 2},
+    "score": {
+        "clubs": {"most": "c", "points": 7},
+        "10d": {"each": "10d", "points": 3},
+        "2c": {"each": "2c", "points": 2},
+        "aces": {"each": "A"},
+        "jacks": {"each": "J"},
+    },
+}
+BUILT_IN = {
+    "osprey": OSPREY,
+    "mini": MINI,
+    "scopa": SCOPA,
+    "scopone": SCOPONE,
+    "escoba": ESCOBA,
+    "pasur": PASUR,
+}
+
+
+def in_full(variant):
+    """The definition with every key, those that it leaves out being its base's."""
+    if isinstance(variant, str):
+        return BUILT_IN[variant]
+    base = BUILT_IN[variant.get("base", "osprey")]
+    no_teams = {"teams": None} if "players" in variant else {}
+    score = {**base["score"], **variant.get("score", {})}
+    score = {name: item for name, item in score.items() if item is not False}
+    return {**base, **no_teams, **variant, "score": score}
+
+
+def settings(variant):
+    """The usual settings, under the names and in the form that `Rules` has them."""
+    game = in_full(variant)
+    words = game["cards"]
+    if not isinstance(words, str):
+        words = " ".join(word if isinstance(word, str) else name_of(word) for word in words)
+    cards = tuple(sorted(of_set(words, range(game["cards_that_exist"]))))
+    others = ("hand_size", "table_size", "capture", "sweep", "players", "teams")
+    return {"cards": cards} | {name: game[name] for name in others}
+
+
+def name_of(card):
+    return RANKS[card // 4] + SUITS[card % 4]
+
+
+def words_for(card):
+    return [name_of(card), RANKS[card // 4], SUITS[card % 4], "all"]
+
+
+@functools.cache
+def named_by(words):
+    return frozenset(card for card in range(52) if {*words_for(card)} & {*words.split()})
+
+
+def of_set(words, cards):
+    return [card for card in cards if card in named_by(words)]
 
 
 def value(card):
@@ -29,16 +145,22 @@ def sums(cards, total):
 
 
 def captures(card, table, variant="osprey"):
-    table = sorted(table)
-    numbers = [other for other in table if value(other)]
+    game, table = in_full(variant), sorted(table)
+    clearers = named_by(game["clearers"])
     equals = [(other,) for other in of_rank(card // 4, table)]
-    if variant == "pasur" and card // 4 == JACK:
-        taken = (*numbers, *of_rank(JACK, table))
-        return [taken] if taken else []
-    if value(card) is None or (equals and variant in ("scopa", "scopone")):
+    if equals and game["equal_first"]:
         return equals
-    total = {"escoba": 15, "pasur": 11}.get(variant)
-    return sums(numbers, total - value(card) if total else value(card))
+    if card in clearers:
+        taken = tuple(other for other in table if value(other) or other in clearers)
+        return [taken] if taken else []
+    if value(card) is None:
+        return equals
+    numbers = [other for other in table if value(other)]
+    groups = sums(numbers, game["total"] - value(card) if game["total"] else value(card))
+    if groups and game["fewest_cards"]:
+        fewest = min(map(len, groups))
+        return [group for group in groups if len(group) == fewest]
+    return groups
 
 
 def moves(hand, table, capture, variant="osprey"):
@@ -53,9 +175,18 @@ def moves(hand, table, capture, variant="osprey"):
 
 
 def is_fit(table, variant):
-    if variant == "pasur":
-        return not of_rank(JACK, table) and all(len(of_rank(r, table)) < 3 for r in (QUEEN, KING))
-    return variant not in ("scopa", "scopone") or len(of_rank(TEN, table)) < 3
+    limits = in_full(variant)["table_limits"]
+    return all(len(of_set(words, table)) <= limit for words, limit in limits.items())
+
+
+def opening_sweeps(table, variant):
+    """How many sweeps a first table is for the dealer, who takes it unless that is none."""
+    game = in_full(variant)
+    if all(map(value, table)):
+        for count in range(1, game["opening_sweeps"] + 1):
+            if sum(map(value, table)) == count * game["total"]:
+                return count
+    return 0
 
 
 def best_of_each_suit(pile):
@@ -65,36 +196,56 @@ def best_of_each_suit(pile):
     ]
 
 
-def prime(pile):
-    return sum(best_of_each_suit(pile)) * all(best_of_each_suit(pile))
+def prime(pile, suits):
+    bests = [best for best in best_of_each_suit(pile) if best]
+    return sum(bests) if len(bests) >= suits else 0
+
+
+def run_length(words, pile):
+    held = [bool(of_set(word, pile)) for word in words.split()]
+    return [*held, False].index(False)
+
+
+def item_points(item, piles):
+    points = item.get("points", 1)
+    if "each" in item:
+        return [points * len(of_set(item["each"], pile)) for pile in piles]
+    if "run" in item:
+        lengths = [run_length(item["run"], pile) for pile in piles]
+        return [points * length if length >= item.get("least", 1) else 0 for length in lengths]
+    if "prime" in item:
+        primes = [prime(pile, item["prime"]) for pile in piles]
+        return [
+            points if 0 < own == max(primes) and primes.count(own) == 1 else 0 for own in primes
+        ]
+    counts = [
+        (len(of_set(item["most"], pile)), len(of_set(item.get("then", ""), pile))) for pile in piles
+    ]
+    best = max(counts)
+    won = points if counts.count(best) == 1 else item.get("tie", 0)
+    return [won if own == best and own[0] > 0 else 0 for own in counts]
+
+
+def points_by_item(piles, variant="osprey"):
+    """Each side's points under each item's name, without sweeps. It has items that cannot score."""
+    return {name: item_points(item, piles) for name, item in in_full(variant)["score"].items()}
 
 
 def round_points(piles, variant="osprey"):
     """Without sweeps."""
-
-    def leads(pile, count):
-        return count(pile) > max(count(other) for other in piles if other is not pile)
-
-    def points(pile):
-        has_clubs = leads(pile, lambda cards: len(of_suit(0, cards)))
-        if variant in ("osprey", "mini"):
-            has_most = len(pile) == max(map(len, piles)) > 0
-            bonuses = (TWO_OF_CLUBS in pile) + (TEN_OF_DIAMONDS in pile)
-            return has_most + leads(pile, len) + has_clubs + bonuses
-        if variant == "pasur":
-            bonuses = 2 * (TWO_OF_CLUBS in pile) + 3 * (TEN_OF_DIAMONDS in pile)
-            return 7 * has_clubs + bonuses + len(of_rank(ACE, pile) + of_rank(JACK, pile))
-        has_diamonds = leads(pile, lambda cards: len(of_suit(1, cards)))
-        return leads(pile, len) + has_diamonds + (SEVEN_OF_DIAMONDS in pile) + leads(pile, prime)
-
-    return [points(pile) for pile in piles]
+    items = points_by_item(piles, variant).values()
+    return [sum(points[side] for points in items) for side in range(len(piles))]
 
 
 class Referee:
-    def __init__(self, rules, decks, dealer):
+    """One game. `sheet` has the sides' points by item, and for sweeps, in the last round to end."""
+
+    def __init__(self, rules, decks, dealer, definition=None):
+        self.variant = rules.variant if definition is None else definition
         self.rules, self.decks, self.dealer = rules, decks, dealer
         self.sides = rules.teams or rules.players
         self.points, self.round, self.is_over = [0] * self.sides, 0, False
+        self.sheet = None
         self.start_round()
 
     def start_round(self):
@@ -104,10 +255,10 @@ class Referee:
         self.last_capturer, self.history = None, []
         self.deal()
         self.table = [self.pack.pop(0) for _ in range(rules.table_size)]
-        assert is_fit(self.table, rules.variant)
-        if rules.variant == "escoba" and (total := sum(map(value, self.table))) in (15, 30):
+        assert is_fit(self.table, self.variant)
+        if sweeps := opening_sweeps(self.table, self.variant):
             self.piles[self.dealer], self.table, self.last_capturer = self.table, [], self.dealer
-            self.sweeps[self.dealer % self.sides] = total // 15 if rules.sweep else 0
+            self.sweeps[self.dealer % self.sides] = sweeps if rules.sweep else 0
 
     def deal(self):
         players = self.rules.players
@@ -118,7 +269,7 @@ class Referee:
         self.seat = (self.dealer + 1) % players
 
     def moves(self):
-        return moves(self.hands[self.seat], self.table, self.rules.capture, self.rules.variant)
+        return moves(self.hands[self.seat], self.table, self.rules.capture, self.variant)
 
     def play(self, card, group):
         self.hands[self.seat].remove(card)
@@ -130,9 +281,7 @@ class Referee:
             self.sweeps[self.seat % self.sides] += self.is_sweep(card)
         else:
             if self.rules.capture == "forced":
-                takers = (
-                    c for c in self.rules.cards if captures(c, self.table, self.rules.variant)
-                )
+                takers = (c for c in self.rules.cards if captures(c, self.table, self.variant))
                 self.barred[self.seat] |= {taker // 4 for taker in takers}
             self.table.append(card)
         self.seat = (self.seat + 1) % self.rules.players
@@ -144,9 +293,12 @@ class Referee:
             self.end_round()
 
     def is_sweep(self, card):
-        if self.rules.variant == "pasur" and (card // 4 == JACK or not self.pack):
+        game = in_full(self.variant)
+        if self.table or not self.rules.sweep or card in named_by(game["clearers"]):
             return False
-        return bool(self.rules.sweep and not self.table and (self.pack or any(self.hands)))
+        if self.pack:
+            return True
+        return game["last_deal_sweeps"] and (any(self.hands) or game["last_card_sweeps"])
 
     def end_round(self):
         if self.last_capturer is not None:
@@ -156,8 +308,10 @@ class Referee:
             [c for pile in self.piles[side :: self.sides] for c in pile]
             for side in range(self.sides)
         ]
-        for side, won in enumerate(round_points(pooled, self.rules.variant)):
-            self.points[side] += won + self.rules.sweep * self.sweeps[side]
+        self.sheet = points_by_item(pooled, self.variant)
+        self.sheet["sweeps"] = [self.rules.sweep * sweeps for sweeps in self.sweeps]
+        for side in range(self.sides):
+            self.points[side] += sum(points[side] for points in self.sheet.values())
         best = max(self.points)
         if self.rules.target:
             has_winner = best >= self.rules.target and self.points.count(best) == 1
