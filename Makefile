@@ -32,6 +32,7 @@ test-all: dev
 ## Kernels check no bounds, except in this pass.
 test-bounds: dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/test_conformance.py tests/osprey_env/core/ruleset/test_variants.py \
+		tests/osprey_env/core/ruleset/test_definitions.py \
 		tests/osprey_env/core/ruleset/test_rules.py tests/osprey_env/core/one_game/test_view.py \
 		tests/osprey_env/core/many_games/test_tables.py tests/osprey_env/features tests/agents/players/test_players.py \
 		tests/agents/players/search/test_response.py \

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.sides import Option, Side
-from osprey_env.engine.variants import VARIANTS
+from benchmarks.sides import ROOT, Option, Side
+from osprey_env.core.ruleset.definition_reader import BUILT_IN
 
 SHORT_TURNS, LONG_TURNS = 21, 3
 HEADINGS = "| Osprey | A second | Peer | A second | Ratio | Spread |\n|---|--:|---|--:|--:|--:|"
@@ -104,7 +104,11 @@ def against_peers(python: str) -> list[Race]:
 
 
 def against_itself() -> list[Race]:
-    variants = {f"`Tables`, {name}": own("table_steps", variant=name) for name in [*VARIANTS][1:]}
+    variants = {f"`Tables`, {name}": own("table_steps", variant=name) for name in [*BUILT_IN][1:]}
+    files = {
+        f"`Tables`, {path.name}": own("table_steps", variant=str(path))
+        for path in sorted((ROOT / "examples" / "games").glob("*.toml"))
+    }
     return [
         *(
             Race(
@@ -119,6 +123,7 @@ def against_itself() -> list[Race]:
             for count in (1024, 8192, 131_072)
         ),
         Race("`Tables`, Osprey", [own("table_steps")], variants),
+        Race("`Tables`, Scopa", [own("table_steps", variant="scopa")], files),
         Race(
             "One thread, 32,768 tables",
             [own("table_steps", count=32_768)],

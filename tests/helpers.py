@@ -15,6 +15,7 @@ import pytest
 from agents.players.loading import BUILT_IN, load_player
 from osprey_env import Game, OspreyError, Rules, Views
 from osprey_env.core.batches.layout import Layout
+from tests.random_definitions import random_definition
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "tests" / "samples"
@@ -128,6 +129,34 @@ EVERY_AGENT = [QUICK.get(name, name) for name in BUILT_IN if name != "nash"]  # 
 
 VARIANTS = ["osprey", "mini", "scopa", "scopone", "escoba", "pasur"]
 EVERY_VARIANT = [Rules(variant=name) for name in VARIANTS]
+
+
+EXAMPLE_GAMES = sorted((ROOT / "examples" / "games").glob("*.toml"))
+# Between them, these two have every key and every kind of item.
+ODD_GAME = {
+    "title": "Odd",
+    "total": 14,
+    "fewest_cards": True,
+    "clearers": "2 K",
+    "opening_sweeps": 2,
+    "sweep": 2,
+    "last_card_sweeps": True,
+    "hand_size": 2,
+    "table_limits": {"K": 1, "h": 2},
+    "score": {"10d": False, "reds": {"most": "d h", "then": "A", "tie": 1}, "best": {"prime": 2}},
+}
+OTHER_ODD_GAME = {
+    "base": "scopa",
+    "fewest_cards": True,
+    "clearers": "A",
+    "last_deal_sweeps": False,
+    "score": {"steps": {"run": "3h Ac 2d 9s", "least": 2, "points": 2}, "lucky": {"each": "8 2d"}},
+}
+
+
+def defined_rules(seed, *, small=False):
+    definition, settings = random_definition(seed, small=small)
+    return Rules(variant=definition, **settings)
 
 
 def house_rules(seed):

@@ -21,7 +21,8 @@ class Scoring(NamedTuple):
     worths: list
     point_worth: int
     sure: list  # Cards, and the points for each.
-    races: list  # Cards or "prime", and the points for the lead.
+    races: list  # Cards or "prime", the points for the lead, and perhaps cards that break a tie.
+    runs: tuple = ()  # The cards in order, the points for each, and the least that score.
 
 
 OSPREY = Scoring(
@@ -50,6 +51,59 @@ PASUR = Scoring(
 )
 
 
+def derived_scoring(rules):
+    """By the rule in docs/own-games.md, for a game whose worths need no scaling down."""
+    game, pack = referee.in_full(rules.variant), set(rules.cards)
+    shares, small, sure, races, runs = [], [], [], [], []
+
+    def cards_of(words):
+        return set(referee.of_set(words, pack))
+
+    for item in game["score"].values():
+        points, first = item["points"], len(shares)
+        if "each" in item:
+            sure.append((cards_of(item["each"]), points))
+            shares.append(sure[-1])
+        elif "prime" in item:
+            races.append(("prime", points))
+            shares += [(SEVENS, 0.36 * points), (SIXES | ACES, 0.12 * points)]
+        elif "most" in item:
+            own, then = cards_of(item["most"]), cards_of(item.get("then", ""))
+            races.append((PACK if own == pack else own, points, then))
+            shares.append((own, 0.75 * points / len(own) ** 0.5))
+            shares.append((then, 0.25 * points / (len(then) or 1) ** 0.5))
+        else:
+            order, least = [min(cards_of(card)) for card in item["run"].split()], item["least"]
+            runs.append((order, points, least))
+            shares.append((set(order[:least]), 0))
+            for card in order:
+                others = [each for each in order if each != card]
+                piles = [
+                    {*some} for n in range(len(order)) for some in itertools.combinations(others, n)
+                ]
+                gains = [
+                    run_points(runs[-1], pile | {card}) - run_points(runs[-1], pile)
+                    for pile in piles
+                ]
+                shares.append(({card}, np.mean(gains)))
+        each = points * least / 2 ** (least - 1) if "run" in item else shares[first][1]
+        small += [(each, shares[first][0])] * (len(shares[first][0]) <= 13)
+    suit = max((race[0] for race in races if race[0] not in (PACK, "prime")), key=len)
+    bonuses = [
+        cards
+        for _, cards in sorted(small, key=lambda pair: (-pair[0], -len(pair[1])))
+        if cards != suit
+    ]
+    worths = [({card}, max(round(25 * weighted([card], shares)), 1)) for card in pack]
+    return Scoring(suit, tuple(bonuses[:2]), worths, 25, sure, races, runs)
+
+
+def run_points(run, pile):
+    order, points, least = run
+    length = len([*itertools.takewhile(pile.__contains__, order)])
+    return points * length * (length >= least)
+
+
 def by_rank(cards):
     return np.bincount([card // 4 for card in cards], minlength=13).astype(float)
 
@@ -76,8 +130,12 @@ class Slow:
 
     def __init__(self, view):
         self.view, self.rules = view, (rules := view.rules)
+        self.game = referee.in_full(rules.variant)
         self.scoring = {"osprey": OSPREY, "mini": OSPREY, "pasur": PASUR}.get(rules.variant, SCOPA)
-        total = weighted(PACK, self.scoring.sure) + sum(won for _, won in self.scoring.races)
+        if not isinstance(rules.variant, str):
+            self.scoring = derived_scoring(rules)
+        total = weighted(PACK, self.scoring.sure) + sum(race[1] for race in self.scoring.races)
+        total += sum(run_points(run, PACK) for run in self.scoring.runs)
         self.scale = (total + 2 * rules.sweep) / 5
         self.side, self.following = view.seat % rules.sides, (view.seat + 1) % rules.sides
         self.unseen = set(rules.cards).difference(view.hand, view.table, *view.piles)
@@ -97,11 +155,12 @@ class Slow:
     def sweep_points(self, ahead):
         rules, turn = self.rules, self.view.turn + ahead
         deals = range(0, rules.turns, rules.players * rules.hand_size)
-        return rules.sweep * (turn < (deals[-1] if rules.variant == "pasur" else rules.turns - 1))
+        end = rules.turns - (not self.game["last_card_sweeps"])
+        return rules.sweep * (turn < (end if self.game["last_deal_sweeps"] else deals[-1]))
 
     def sweeps(self, card, table):
-        is_jack = self.rules.variant == "pasur" and card in JACKS
-        return not is_jack and any(set(group) == table for group in self.captures(card, table))
+        clears = card in referee.named_by(self.game["clearers"])
+        return not clears and any(set(group) == table for group in self.captures(card, table))
 
     def best_capture(self, hand, table, ahead):
         """Its worth, and the cards won, played card included. Higher ids settle ties."""
@@ -152,9 +211,9 @@ class Slow:
                 *self.summary(unseen)[2:],
             ],
             "unseen_ranks": by_rank(unseen) / 3,
-            "total": {"escoba": 15, "pasur": 11}.get(rules.variant, 0) / 15,
-            "equal_first": rules.variant in ("scopa", "scopone"),
-            "has_clearers": rules.variant == "pasur",
+            "total": self.game["total"] / 15,
+            "equal_first": self.game["equal_first"] or self.game["fewest_cards"],
+            "has_clearers": bool(self.game["clearers"]),
             "deal_size": rules.hand_size / 4,
             "hand_count": (len(view.hand) - 1) / 4,
             "next_sweep": self.sweep_points(1) / self.scale,
@@ -244,6 +303,20 @@ class Slow:
         is_settled = abs(lead) > len(left & kind)
         return [np.clip(lead / (3 * spread), -2, 2), chance, np.sign(lead) * is_settled]
 
+    def race_points(self, piles, side, kind, points, then=()):
+        if then and not self.race(piles, side, kind)[0]:
+            lead = lead_of([len(pile & then) for pile in piles], side)
+            left = len((kind | then).difference(*piles) & set(self.rules.cards))
+            return lead / math.sqrt(lead**2 + 2 * left + 0.01) * points / 2
+        return self.race(piles, side, kind)[1] * points / 2
+
+    def expected_run(self, piles, side, run):
+        """The mean over every way to share out the run's open cards."""
+        left = [*set(run[0]).difference(*piles)]
+        owners = itertools.product(range(len(piles)), repeat=len(left))
+        won = ({card for card, to in zip(left, each, strict=True) if to == side} for each in owners)
+        return np.mean([run_points(run, piles[side] | cards) for cards in won])
+
     def of_races(self, move, won, hand, table):
         view, side, sides, scoring = self.view, self.side, self.rules.sides, self.scoring
         made = (
@@ -261,7 +334,8 @@ class Slow:
             prospects = [
                 weighted(pile, scoring.sure)
                 + swept[at]
-                + sum(self.race(piles, at, kind)[1] * points / 2 for kind, points in scoring.races)
+                + sum(self.race_points(piles, at, *race) for race in scoring.races)
+                + sum(self.expected_run(piles, at, run) for run in scoring.runs)
                 for at, pile in enumerate(piles)
             ]
             return lead_of(prospects, side) / 2 / self.scale
@@ -298,7 +372,10 @@ class Slow:
             "sweep_made": made / self.scale,
             "sweep_lead": np.clip(lead_of(swept, side) / self.scale / 2, -8, 8),
             "worth": np.add(worths, [made, 0, 0]) / self.scale,
-            **{name: np.multiply(each, scoring is SCOPA) for name, each in of_prime.items()},
+            **{
+                name: np.multiply(each, ("prime", 1) in scoring.races)
+                for name, each in of_prime.items()
+            },
         }
 
     def of_move(self, move):

@@ -1,8 +1,9 @@
-"""What must hold in every game: each variant, each table of Osprey, and seeded house rules."""
+"""What must hold in every game: each variant, each table, house rules and definitions."""
 
 import dataclasses
 import importlib
 import itertools
+import json
 
 import gymnasium
 import numpy as np
@@ -34,8 +35,12 @@ from tests.helpers import (
     EVERY_AGENT,
     EVERY_RULE,
     EVERY_VARIANT,
+    EXAMPLE_GAMES,
+    ODD_GAME,
+    OTHER_ODD_GAME,
     after,
     any_of,
+    defined_rules,
     house_rules,
     leaks,
     pairs,
@@ -43,6 +48,7 @@ from tests.helpers import (
     slow_except,
     spellings,
 )
+from tests.random_definitions import random_definition
 
 EDGES = [
     Rules(cards="Ac Ad", hand_size=1, table_size=0),
@@ -57,8 +63,15 @@ EDGES = [
     Rules(variant="pasur", cards=range(36, 52), table_size=8, rounds=2),
     Rules(variant="pasur", cards=range(44, 52), hand_size=3, table_size=2, sweep=0),
 ]
-GAMES = [*EVERY_VARIANT, *EDGES, *map(house_rules, range(30))]
-EVERYDAY = [*EVERY_VARIANT, EDGES[0], EDGES[2], house_rules(2), house_rules(3)]
+DEFINED = [Rules(variant=each) for each in (ODD_GAME, OTHER_ODD_GAME, *EXAMPLE_GAMES)]
+GAMES = [
+    *EVERY_VARIANT,
+    *EDGES,
+    *DEFINED,
+    *map(house_rules, range(30)),
+    *map(defined_rules, range(6)),
+]
+EVERYDAY = [*EVERY_VARIANT, DEFINED[0], EDGES[0], EDGES[2], house_rules(2), house_rules(3)]
 every_game = pytest.mark.parametrize("rules", slow_except(EVERYDAY, GAMES), ids=str)
 every_game_and_table = pytest.mark.parametrize(
     "rules", slow_except(EVERYDAY, GAMES + EVERY_RULE[1:]), ids=str
@@ -100,6 +113,10 @@ def test_the_engine_agrees_with_the_referee_move_by_move(rules):
 
 @every_game_and_table
 def test_each_legal_move_has_one_spelling_and_no_other_move_is_accepted(rules):
+    assert_spellings_agree(rules)
+
+
+def assert_spellings_agree(rules):
     rng = np.random.default_rng(0)
     for game in some_positions(rules, 1):
         spelt, legal = list(spellings(game)), game.legal_moves()
@@ -110,6 +127,48 @@ def test_each_legal_move_has_one_spelling_and_no_other_move_is_accepted(rules):
             if (move := Move(any_of(game.hands[game.seat], rng), taken)) not in legal:
                 with pytest.raises(IllegalMove):
                     game.play(move)
+
+
+def every_definition(count):
+    """Seeds in tens, of which the first ten are in the everyday tier."""
+    tens = [range(first, first + 10) for first in range(0, count, 10)]
+    return pytest.mark.parametrize("seeds", slow_except(tens[:1], tens), ids=str)
+
+
+@every_definition(300)
+def test_the_referee_reads_random_definitions_as_the_engine_does(seeds):
+    for definition, settings in map(random_definition, seeds):
+        usual, rules = Rules(variant=definition), Rules(variant=definition, **settings)
+        assert referee.settings(definition).items() <= vars(usual).items()
+        for seed in range(3):
+            record = Record.of(after(rules, seed, None))
+            game = Game(rules, seed)
+            judge = referee.Referee(rules, record.decks, record.dealer, definition)
+            for move in record.moves:
+                assert_agree(game, judge)
+                assert pairs(game.legal_moves()) == judge.moves()
+                game.play(move)
+                judge.play(move.card, move.captured)
+            assert_agree(game, judge)
+            for side, sheet in enumerate(game.score_sheets):
+                points = dict.fromkeys(judge.sheet, 0) | {each.name: each.points for each in sheet}
+                assert points == {name: won[side] for name, won in judge.sheet.items()}
+            assert max(game.points) <= rules.most_round_points * (game.round + 1)
+
+
+@every_definition(100)
+def test_random_definitions_are_spelt_described_and_played_within_the_buffers(seeds):
+    """`make test-bounds` runs this with every index checked."""
+    for rules in map(defined_rules, seeds):
+        assert_spellings_agree(rules)
+        stored = Rules(**json.loads(json.dumps(rules.stored())))
+        assert (stored, stored.explain()) == (rules, rules.explain())
+        views = [game.view() for game in some_positions(rules, 2)]
+        assert abs(Views.of(views).legal_moves().features()).max() <= FEATURE_BOUND
+        for name in (each for each in EVERY_AGENT if each != "ppo-1"):
+            agent = agents.load(name)
+            for view in views[rules.turns - 1 :: -7]:
+                assert agent.act(view, np.random.default_rng(0)) in view.legal_moves()
 
 
 @every_game_and_table
@@ -175,7 +234,7 @@ def test_tables_observations_and_features_follow_the_game(rules):
         assert tables.views([0])[0] == game.view() and list(moves) == game.legal_moves()
         assert env.observation_space("player_0").contains(game.observe()._asdict())
         assert env.state_space.contains(game.full_state())
-        features, decoded = moves.features(), Views.decode(row[None])
+        features, decoded = moves.features(), Views.decode(row[None], [rules])
         assert (
             features.shape[1] == len(feature_names(rules)) and abs(features).max() <= FEATURE_BOUND
         )
@@ -187,7 +246,7 @@ def test_tables_observations_and_features_follow_the_game(rules):
             break
 
 
-@pytest.mark.parametrize("rules", slow_except(EDGES[:1], GAMES[:24] + EVERY_RULE[1::4]), ids=str)
+@pytest.mark.parametrize("rules", slow_except(EDGES[:1], GAMES[:26] + EVERY_RULE[1::4]), ids=str)
 def test_the_jax_environment_shows_what_tables_show(rules):
     jax, rng = pytest.importorskip("jax"), np.random.default_rng(0)
     env = importlib.import_module("osprey_env.jax").make(rules, history=True)

@@ -58,7 +58,7 @@ def run(arguments: Sequence[str]) -> None:
     prepare_outputs([(options.out, RECORDS)], overwrite=True)  # The game is only added.
     if options.out:
         write_records(options.out, [], append=True)  # If this fails, let it be before the game.
-    print(f"{'Osprey: ' * rules.is_classic}{rules}.\n{_HELP}\n")
+    print(f"{'Osprey: ' * rules.is_default_game}{rules}.\n{_HELP}\n")
     for line in session.walkthrough.commentary:
         _say(line)
     try:
@@ -98,7 +98,7 @@ def _persons_turn(session: GameSession, adviser: Player) -> list[str]:
             return []
         try:
             if answer not in ("h", "hint"):
-                with advising_on(view.rules.preset, set_of(view.rules.cards)):
+                with advising_on(view.rules.definition, set_of(view.rules.cards)):
                     return session.play(_read_move(answer, moves))
             with blaming("The adviser gave no advice"), Status.of_compiling():
                 advice = session.walkthrough.advice(session.turns, adviser)

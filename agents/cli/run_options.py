@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.cli import flags, terminal
-from agents.training.config import TrainConfig, names_command, runs_code
+from agents.training.config import TrainConfig, mix_as_text, names_command, runs_code
 from agents.training.progress import Watcher, watching_progress
 from osprey_env.support.errors import OspreyError, printable
 from osprey_env.support.files import reading
@@ -67,8 +67,8 @@ def merged_config(
     settings = dataclasses.asdict(stored) if stored else defaults
     unnamed = {name for name in _LOADED if runs_code(str(settings.get(name)))}
     written = settings_in(options.config)
-    if isinstance(written.get("mix"), list):  # An entry may be a bare number of players.
-        written["mix"] = [str(each) if type(each) is int else each for each in written["mix"]]
+    if isinstance(written.get("mix"), list):
+        written["mix"] = list(mix_as_text(written["mix"]))
     settings = overridden(settings, written)
     unnamed -= written.keys()
     unnamed |= {name for name in _LOADED if names_command(str(settings.get(name)))}

@@ -9,7 +9,7 @@ from pathlib import Path
 from agents.arena.results.saved_games import saved_games
 from agents.cli import flags
 from agents.players.loading import load
-from osprey_env.core.ruleset.rules import RuleSettings
+from osprey_env.core.ruleset.rules import Rules, RuleSettings
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import missing_extra
@@ -26,6 +26,8 @@ class Options(RuleSettings):
     """The agents on offer. The page can load no other."""
     records: tuple[Path, ...] = ()
     """Files of records, or tournaments' results, whose games the page lists and reviews."""
+    games: tuple[Path, ...] = ()
+    """Files of definitions, whose games the page offers beside the built-in ones and --variant."""
     seed: int | None = None
     """Seeds the decks and all other randomness; by default, new games each time."""
     host: str = "127.0.0.1"
@@ -47,8 +49,9 @@ def run(arguments: Sequence[str]) -> None:
         whole_number("seed", options.seed, 0, MAX_SEED)
     for path in options.records:
         list(itertools.islice(saved_games(path), _CHECKED_GAMES))
+    games = [*map(Rules.from_file, options.games)]
     offered = {name: load(name) for name in options.agents}
-    lobby = Lobby(offered, options.rules(), options.seed, options.records)
+    lobby = Lobby(offered, options.rules(), options.seed, options.records, games)
     for player in lobby.agents.values():
         player.start(lobby.rules)
     lobby.warm_up()

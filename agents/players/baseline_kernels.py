@@ -4,6 +4,7 @@ import numpy as np
 
 from agents.players.base.choices import Choices, best_of, span
 from osprey_env.engine.cards import RANKS, only
+from osprey_env.engine.definitions import definition_of
 from osprey_env.engine.game_flow import last_capturer_after
 from osprey_env.engine.moves import (
     MAX_MOVES,
@@ -22,7 +23,6 @@ from osprey_env.features.worth import (
     next_hand,
     prize_worth,
     reprice,
-    scoring_of,
     worth,
 )
 from osprey_env.jit.compiler import inline, kernel
@@ -35,7 +35,7 @@ FOLLOW_UP_WEIGHT = 0.4
 @inline
 def _card_worth(view: State) -> float:
     """The worth of a fifth of a point, which is the unit of the baselines' values."""
-    return scoring_of(view).point_worth / 5
+    return definition_of(view).point_worth / 5
 
 
 @inline

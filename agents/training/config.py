@@ -1,8 +1,10 @@
 """The settings of a training run. Each is a flag of `osprey train` and a key of its TOML file."""
 
 import dataclasses
+import json
 import os
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +24,7 @@ from osprey_env.core.ruleset.rules import (
     RuleSettings,
     need_extended_encoding,
 )
+from osprey_env.core.ruleset.variant import is_json, names_file, read_variant, refuse_stored_path
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError
@@ -32,7 +35,9 @@ SELF = "self"
 MAX_ROLLOUT = 2**20
 MAX_OPPONENTS = 64
 MAX_PAST_SELVES = 5
+MAX_MIX_CHARACTERS = 800_000  # The run's description must hold the mix, and has a limit.
 _COMMA_BEFORE_CARD = re.compile(r",(?=\s*(?:10|[1-9ajqkt])[cdhs]\b)", re.IGNORECASE)
+_NUMBER = re.compile(r"\d[\d. ]*")
 _ALGORITHMS = ("move-ppo", "sb3", "distil")
 _ONLY_PPO = ("entropy", "kl_weight", "clip_range")
 _Default = TypeVar("_Default")
@@ -52,7 +57,7 @@ class TrainConfig(RuleSettings):
     """
 
     mix: tuple[str, ...] = _setting((), max_length=MAX_ROLLOUT)
-    """Train under several rules, such as 2 4,teams=2 scopa,3. Each changes the rules' flags."""
+    """Train under several rules, such as 2 4,teams=2 scopa,3 own.toml. Each changes the flags."""
     steps: int | None = _setting(None, ge=1, le=10**12 - MAX_ROLLOUT)
     """How many choices to learn from, or actions for sb3. The same number and seed repeat a run."""
     minutes: float | None = _setting(None, ge=1e-4, le=1e6)
@@ -114,13 +119,15 @@ class TrainConfig(RuleSettings):
         """Check each setting, and keep it as a plain Python value, which a run's files can hold."""
         settings = vars(self)  # The class is frozen, so the checked values are written here.
         settings |= {name: _plain(settings[name]) for name in (*SETTINGS, *_Checked.model_fields)}
-        if isinstance(self.mix, tuple):  # An entry may be a bare number of players.
-            settings["mix"] = tuple(str(each) if type(each) is int else each for each in self.mix)
+        if not isinstance(self.variant, str) or names_file(self.variant) or is_json(self.variant):
+            settings["variant"] = read_variant(self.variant)
+        if isinstance(self.mix, tuple):
+            settings["mix"] = mix_as_text(self.mix)
         settings["policy"] = _code_or_one_of("policy", self.policy, ("scorer", "mlp"))
         if self.algorithm is not None:
             settings["algorithm"] = _code_or_one_of("algorithm", self.algorithm, _ALGORITHMS)
         if self.cards is not None:
-            settings["cards"] = names_of(ids_in(checked_pack(CLASSIC.preset, self.cards)))
+            settings["cards"] = names_of(ids_in(checked_pack(CLASSIC.definition, self.cards)))
         settings.update(validated(_Checked, settings))
         one_of("reward", self.reward, REWARDS)
         for width in self.layers:
@@ -181,14 +188,7 @@ class TrainConfig(RuleSettings):
         return steps / self.steps if self.steps else seconds / (60 * (self.minutes or 1))
 
     def _rules_with(self, entry: str) -> Rules:
-        """The rules of one entry of the mix. A bare number sets `players`, and a word `variant`."""
-        parts = (part.strip() for part in _COMMA_BEFORE_CARD.sub(" ", entry).split(","))
-        keyed = (
-            part if "=" in part else f"{'players' if part[0].isdigit() else 'variant'}={part}"
-            for part in parts
-            if part
-        )
-        return self.rules(**parse_options("an entry of the mix", ",".join(keyed), SETTINGS))
+        return self.rules(**_settings_in(entry))
 
 
 # `Rules` checks the rules. Pydantic would turn a `GivenClass` into a plain string.
@@ -198,6 +198,46 @@ _CHECKED_FIELDS: dict[str, Any] = {
     if field.name not in (*SETTINGS, "policy", "algorithm")
 }
 _Checked = pydantic.create_model("_Checked", __config__={"strict": True}, **_CHECKED_FIELDS)
+
+
+def mix_as_text(entries: Iterable[Any]) -> tuple[Any, ...]:
+    """The entries of a mix as texts that name no file, since each definition is written out."""
+    texts = tuple(map(_entry_as_text, entries))
+    if len(json.dumps(texts, default=repr)) > MAX_MIX_CHARACTERS:
+        raise OspreyError(f"the mix is longer than the limit of {MAX_MIX_CHARACTERS:,} characters")
+    return texts
+
+
+def _entry_as_text(entry: object) -> object:
+    if isinstance(entry, Mapping):
+        return json.dumps(read_variant(entry))
+    if isinstance(entry, str) and names_file((settings := _settings_in(entry)).get("variant")):
+        definition = json.dumps(read_variant(settings.pop("variant")))
+        return ",".join([definition, *(f"{name}={value}" for name, value in settings.items())])
+    return str(entry) if type(entry) is int else entry
+
+
+def _settings_in(entry: str) -> dict[str, Any]:
+    """An entry of the mix. A bare number sets `players`, and a word or leading JSON `variant`."""
+    definition, brace, rest = entry.rpartition("}") if is_json(entry) else ("", "", entry)
+    parts = (part.strip() for part in _COMMA_BEFORE_CARD.sub(" ", rest).split(","))
+    keyed = (
+        part if "=" in part else f"{'players' if _NUMBER.fullmatch(part) else 'variant'}={part}"
+        for part in parts
+        if part
+    )
+    settings = parse_options("an entry of the mix", ",".join(keyed), SETTINGS)
+    if brace and "variant" in settings:
+        raise OspreyError("an entry of the mix has a definition and another variant")
+    return settings | ({"variant": definition + brace} if brace else {})
+
+
+def refuse_stored_paths(config: object) -> None:
+    """Refuse a stored config that names a definition's file, before anything opens that."""
+    if isinstance(config, dict):
+        refuse_stored_path(config.get("variant"))
+        for entry in config["mix"] if isinstance(config.get("mix"), list) else ():
+            refuse_stored_path(_settings_in(str(entry)).get("variant"))
 
 
 def is_code(name: str | None) -> bool:
@@ -235,6 +275,7 @@ def _plain(value: object) -> object:
 def read_config(folder: Path) -> TrainConfig:
     description = run_files.read_description(folder)
     with reading(folder / run_files.DESCRIPTION):
+        refuse_stored_paths(description.get("config"))
         config = validated(TrainConfig, description.get("config"))
     if description["version"] == 1:
         config = dataclasses.replace(config, algorithm="sb3")

@@ -38,7 +38,7 @@ def draw_curve(path: Path, checks: Checks, par: float, title: str) -> None:
     _plot_scores(panels[0], checks, par)
     if exact:
         _plot_exploitability(panels[1], exact)
-    panels[0].set_title(title, wrap=True)
+    panels[0].set_title(title.replace("$", r"\$"), wrap=True)  # A title is not mathematics.
     _label_x_axis(panels[-1], "steps")
     _add_legend(figure, [line for axes in panels for line in axes.lines], columns=3)
     with replacing(path) as file:

@@ -23,6 +23,7 @@ from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.ruleset.rules import Rules
+from osprey_env.envs.spaces import defined_games
 from osprey_env.features.move_features import FEATURE_COUNTS, describer_for
 from osprey_env.support.checks import real_number, whole_number
 from osprey_env.support.errors import OspreyError, brief
@@ -90,7 +91,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         kwargs.setdefault("activation_fn", nn.ReLU)
         super().__init__(observation_space, action_space, lr_schedule, widths, **kwargs)
         self.estimate_gain = real_number("estimate_gain", estimate_gain, -1e6, 1e6)
-        self._unused = unused
+        self._unused, self._defined_games = unused, defined_games(observation_space)
         # The keys are the rules that the policy has trained under, in order.
         self._games: dict[Rules, None] = {}
 
@@ -186,7 +187,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         if self._unused:
             raise OspreyError(f"MoveScorerPolicy cannot take another {self._unused[0]}")
         rows = obs["observation"] if isinstance(obs, dict) else obs
-        decoded = Views.decode(rows.cpu().numpy())
+        decoded = Views.decode(rows.cpu().numpy(), self._defined_games)
         if self.training and decoded.has_extended_encoding:
             self._games |= dict.fromkeys(decoded.games())
         views = decoded.states

@@ -28,6 +28,7 @@ def resumed_config(stored: TrainConfig, asked: TrainConfig) -> TrainConfig:
         asked = dataclasses.replace(asked, league_steps=stored.league_steps)
     if asked.all_rules() != stored.all_rules():
         before, after = ("; ".join(map(str, each.all_rules())) for each in (stored, asked))
+        after = "other rules of the same description" if after == before else after
         raise OspreyError(f"the run has {before:.300}, which cannot become {after:.300}")
     # The same rules may be written in another way.
     asked = dataclasses.replace(asked, **{n: getattr(stored, n) for n in (*SETTINGS, "mix")})

@@ -46,7 +46,7 @@ class OspreyVecEnv(HasOpponents, VecEnv):
         layout = Layout(actions, history, need_extended_encoding(rules))
         self._given = GivenOpposition(opponent, partner)
         self._games = LearnerTables(rules, count, layout, self._given, seat, reward, on_illegal)
-        super().__init__(len(self._games), observation_space(layout), action_space(layout))
+        super().__init__(len(self._games), observation_space(layout, rules), action_space(layout))
         self.seed(seed)
         self._masks = np.zeros(0, bool)
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, int)

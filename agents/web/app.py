@@ -19,7 +19,7 @@ from agents.web.payloads import Payload, ShownGame
 from agents.web.request_checks import RequestChecks, refuse
 from agents.web.reviewing import review_routes
 from osprey_env.core.one_game.move import Move
-from osprey_env.core.ruleset.rules import SETTINGS, Rules
+from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.data.records import line_of
 from osprey_env.jit import building
 from osprey_env.support.checks import whole_number
@@ -32,6 +32,7 @@ _MEDIA_TYPES = {
     ".html": "text/html",
 }
 _RULES: dict[str, Any] = {name: (field.type, field.default) for name, field in SETTINGS.items()}
+_RULES["variant"] = str, SETTINGS["variant"].default
 _GAMES_PER_PAGE = 50  # The page lists this many of a file's games at a time.
 Settings: Any = create_model(
     "Settings", __config__=ConfigDict(extra="forbid", strict=True), **_RULES
@@ -74,7 +75,9 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
     @app.get("/api/lobby")
     def offer() -> Payload:
         files = [printable(str(file.path)) for file in lobby.files]
-        return {"agents": list(lobby.agents), "files": files} | payloads.of_form(lobby.rules)
+        return {"agents": list(lobby.agents), "files": files} | payloads.of_form(
+            lobby.rules, lobby.variants
+        )
 
     @app.get("/api/compiling")
     async def compiling() -> Payload:
@@ -84,7 +87,7 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
 
     @app.post("/api/rules")
     def explain(settings: Settings) -> dict[str, str]:
-        return Rules(**settings.model_dump()).sections()
+        return lobby.rules_for(settings.model_dump()).sections()
 
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app
@@ -147,7 +150,7 @@ def _game_routes(lobby: Lobby) -> APIRouter:
 
     @routes.post("")
     def start(request: NewGame) -> Payload:
-        rules = Rules(**request.model_dump(exclude={"agents", "seat"}))
+        rules = lobby.rules_for(request.model_dump(exclude={"agents", "seat"}))
         return {"game": lobby.start_game(rules, request.agents, request.seat)}
 
     @routes.get("/{key}")

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from agents.interactive.game_session import GameSession, fill_seats
 from agents.interactive.walkthrough import FORECASTER
@@ -13,6 +14,7 @@ from agents.players.base.value_player import kernels_to_play
 from agents.web.served_file import FileSnapshot, ServedFile
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
+from osprey_env.core.ruleset.definition_reader import BUILT_IN
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import one_of, whole_number
@@ -58,13 +60,24 @@ class Lobby:
         rules: Rules,
         seed: int | None,
         files: Sequence[Path] = (),
+        games: Sequence[Rules] = (),
     ) -> None:
         self.agents = {name: as_player(name, agent) for name, agent in agents.items()}
         self.rules = rules
+        # A request picks a game by its key here, so it can bring no definition and name no file.
+        variants = dict.fromkeys(each.variant for each in (rules, *games))
+        defined = (variant for variant in variants if not isinstance(variant, str))
+        self.variants: dict[str, Any] = {name: name for name in BUILT_IN}
+        self.variants |= {f"file-{number}": each for number, each in enumerate(defined, 1)}
         self.files = [ServedFile(path, self.agents) for path in files]
         self._next_seed = seed
         self._games: dict[str, LiveGame] = {}
         self._lock = threading.Lock()
+
+    def rules_for(self, settings: Mapping[str, Any]) -> Rules:
+        """The rules that a request asks for."""
+        key = one_of("variant", settings["variant"], self.variants)
+        return Rules(**{**settings, "variant": self.variants[key]})
 
     def warm_up(self) -> None:
         """Start compiling the built-in agents in other processes, while this one serves."""

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from agents.interactive.advice import MEANINGS, Advice, move_fields, or_none
 from agents.interactive.walkthrough import Verdict, Walkthrough
@@ -11,6 +11,7 @@ from agents.web.advisers import advisers_on, usual_adviser, warning_of
 from agents.web.lobby import LiveGame, Lobby
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.player import Player
+from osprey_env.core.ruleset.definition_reader import BUILT_IN
 from osprey_env.core.ruleset.explanation import label_of
 from osprey_env.core.ruleset.notation import NAMES
 from osprey_env.core.ruleset.rules import ALLOWED, Rules
@@ -25,7 +26,7 @@ _ADVISED_MOVES = 12
 Payload: TypeAlias = dict[str, object]  # It is sent to the page as a JSON object.
 
 
-def of_form(rules: Rules) -> Payload:
+def of_form(rules: Rules, variants: Mapping[str, Any]) -> Payload:
     """What the form for a new game offers, and the rules that it starts on."""
     allowed = dict(ALLOWED)
     seatings = {}
@@ -37,19 +38,30 @@ def of_form(rules: Rules) -> Payload:
         name: {"min": each[0], "max": each[-1]} if isinstance(each, range) else {"choices": each}
         for name, each in allowed.items()
     }
+    own = next(key for key, variant in variants.items() if variant == rules.variant)
+    # The table that the server started with may be the only one that fits its own game.
+    usual = {
+        key: rules if key == own and key not in BUILT_IN else Rules(variant=each)
+        for key, each in variants.items()
+    }
+    titles = {key: each.definition.title for key, each in usual.items()}
     return {
-        "rules": _settings_of(rules),
-        "variants": {name: _settings_of(Rules(variant=name)) for name in allowed["variant"]},
-        "usual_targets": {
-            name: Rules(variant=name).preset.usual_target for name in allowed["variant"]
-        },
+        "rules": _settings_of(rules, own),
+        "variants": {key: _settings_of(each, key) for key, each in usual.items()},
+        "usual_targets": {key: each.definition.usual_target for key, each in usual.items()},
+        "traditions": {key: _tradition_of(each) for key, each in variants.items()},
         "seatings": seatings,
-        "settings": settings | {"cards": {}},
+        "settings": settings | {"variant": {"choices": titles}, "cards": {}},
     }
 
 
-def _settings_of(rules: Rules) -> Payload:
-    return vars(rules) | {"cards": rules.house_rules.get("cards")}
+def _settings_of(rules: Rules, variant: object) -> Payload:
+    return vars(rules) | {"variant": variant, "cards": rules.house_rules.get("cards")}
+
+
+def _tradition_of(variant: Any) -> str:
+    """The built-in game whose pack and words the page shows."""
+    return variant if isinstance(variant, str) else variant["base"]
 
 
 class ShownGame(NamedTuple):
@@ -84,7 +96,9 @@ def of_step(shown: ShownGame, step: int | None = None) -> Payload:
     return {
         "headline": shown.title
         + (f"{tell_winners(game, names)}." if game.is_over else headline(position)),
-        "rules": _settings_of(position.rules),
+        "rules": _settings_of(position.rules, position.rules.variant),
+        "tradition": _tradition_of(position.rules.variant),
+        "sections": position.rules.sections(),
         "table": _names(position.table),
         "seats": [*map(_seat, seats_of(position, names))],
         "sides": side_names(game.rules, names),

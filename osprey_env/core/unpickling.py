@@ -1,27 +1,71 @@
-"""Giving unpickled arrays the engine's own dtype objects back.
+"""Pickling the engine's arrays, so that they mean the same to the process that loads them.
 
-Numba remembers the first dtype object that it meets. On every call, it compares an equal copy with
-that object one field at a time, which takes longer than a move does. Pickling makes such copies of
-a dtype, and so does `np.concatenate`.
+A state names its game by a row that is this process's own, so the definitions go with it.
+
+An unpickled array also gets the engine's own dtype object back. Numba remembers the first dtype
+object that it meets. On every call, it compares an equal copy with that object one field at a time,
+which takes longer than a move does. Pickling makes such copies, and so does `np.concatenate`.
 """
+
+from typing import Any
 
 import numpy as np
 
+from osprey_env.core.ruleset import registry
+from osprey_env.core.ruleset.definition import Definition
+from osprey_env.core.ruleset.definition_reader import BUILT_IN, from_json
+from osprey_env.core.ruleset.mechanics import Deal
+from osprey_env.engine import single
 from osprey_env.engine.batch import SHARED, SLOT
 from osprey_env.engine.state import STATE
 
 _Attributes = dict[str, object]
 _OWN = {dtype: dtype for dtype in (STATE, SLOT, SHARED)}
+_DEFINITIONS = "definitions by row"
 # Pickles of 0.3.0 and earlier have these names for a field of STATE and a slot of `Game`.
 _RENAMED = {"is_wide": "has_extended_encoding", "_is_wide": "_has_extended_encoding"}
 
 
-def restore(instance: object, state: _Attributes | tuple[_Attributes | None, _Attributes]) -> None:
-    """A `__setstate__` for a class that holds the engine's records, with or without slots."""
-    attributes = state if isinstance(state, dict) else (state[0] or {}) | state[1]
+def attributes_of(instance: object) -> _Attributes:
+    """A `__getstate__` for a class that holds the engine's records, with or without slots."""
+    attributes, definitions = _merged(object.__getstate__(instance)), {}
+    for value in attributes.values():
+        if isinstance(value, np.ndarray) and value.dtype == STATE:
+            for row in set(value["variant"].tolist()).difference(range(len(BUILT_IN))):
+                definition, deal = registry.ENTRIES[row]
+                assert isinstance(definition, Definition) and deal
+                definitions[row] = definition.text, tuple(deal)
+    return attributes | ({_DEFINITIONS: definitions} if definitions else {})
+
+
+def restore(instance: object, state: object) -> None:
+    """The `__setstate__` that goes with `attributes_of`."""
+    attributes = _merged(state)
+    definitions: Any = attributes.pop(_DEFINITIONS, {})
+    rows = {
+        old: registry.row_of(from_json(text), Deal(*deal))
+        for old, (text, deal) in definitions.items()
+    }
     for name, value in attributes.items():
+        if isinstance(value, np.ndarray) and "sum_capturers" in (value.dtype.names or ()):
+            value = _migrated(value)
         if isinstance(value, np.ndarray) and value.dtype.names:
-            if tuple(_RENAMED.get(each, each) for each in value.dtype.names) == STATE.names:
-                value = value.view(STATE)
-            value = value.view(_OWN.get(value.dtype, value.dtype))
+            value = value.view(_OWN.get(value.dtype) or value.dtype)
+            if value.dtype == STATE and any(old != new for old, new in rows.items()):
+                value = value.copy()  # Another object of the same pickle may share the array.
+                value["variant"] = [rows.get(row, row) for row in value["variant"].tolist()]
         object.__setattr__(instance, _RENAMED.get(name, name), value)
+
+
+def _merged(state: Any) -> _Attributes:
+    return dict(state) if isinstance(state, dict) else (state[0] or {}) | state[1]
+
+
+def _migrated(old: np.ndarray) -> np.ndarray:
+    """The states of a pickle of 0.3.0 or earlier."""
+    states = np.zeros(len(old), STATE)
+    for name in set(old.dtype.names or ()) - {"spare", "sum_capturers"}:
+        states[_RENAMED.get(name, name)] = old[name]
+    for index, table in enumerate(states["table"].tolist()):
+        single.lay_out(states[index:], table)
+    return states

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.ruleset.notation import distinct_ids, names_of
-from osprey_env.core.ruleset.rules import Rules, rules_from
+from osprey_env.core.ruleset.rules import Rules, stored_rules
 from osprey_env.support.checks import checked_path, whole_number, yes_or_no
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.files import (
@@ -235,7 +235,7 @@ def line_of(record: Record) -> bytes:
 def _record_from(data: Any) -> Record:
     check_header(data, "record", RECORD_VERSION)
     line = validated(_Line, {name: data[name] for name in _Line.__match_args__ if name in data})
-    rules = rules_from(None, line.rules)
+    rules = stored_rules(line.rules)
     record = Record(
         rules,
         line.dealer,

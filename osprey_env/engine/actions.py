@@ -5,6 +5,8 @@ move is left. Naming the played card again lays it, where it could also capture.
 """
 
 from osprey_env.engine.cards import below, is_single, only, total_value, up_to_value, value_of
+from osprey_env.engine.definitions import definition_of
+from osprey_env.engine.fewest import highest_of_smallest_groups
 from osprey_env.engine.moves import (
     captured_by,
     clearable,
@@ -12,11 +14,12 @@ from osprey_env.engine.moves import (
     may_lay,
     may_take_sum,
     move_of,
+    must_clear,
     playable_cards,
     played_by,
     wanted_by,
 )
-from osprey_env.engine.state import NO_MOVE, State, variant_of
+from osprey_env.engine.state import NO_MOVE, State
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import each, highest, lowest
 
@@ -40,11 +43,14 @@ def next_captured(state: State, card: int, picked: int) -> int:
     The set is empty if `picked` is already a whole capture.
     """
     lower = state.table & below(lowest(picked)) if picked else state.table
-    if only(card) & variant_of(state).clearers:
+    if must_clear(state, card):
         return only(highest(clearable(state, lower))) if clearable(state, lower) else 0
     if not may_take_sum(state, card):
         return 0 if picked else matches_of(state, card, state.table)
-    return highest_of_groups(lower, wanted_by(state, card) - total_value(picked))
+    missing = wanted_by(state, card) - total_value(picked)
+    if definition_of(state).fewest_cards:
+        return highest_of_smallest_groups(lower, missing)
+    return highest_of_groups(lower, missing)
 
 
 @inline

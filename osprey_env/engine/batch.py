@@ -351,10 +351,10 @@ def name_cards(views: States, actions: Ints, moves: Ints) -> int:
 
 
 @kernel
-def decode_observations(rows: ByteRows, views: States) -> int:
+def decode_observations(rows: ByteRows, definitions: Ints, views: States) -> int:
     """Decode each row into a view. Return the first row that is no observation, or ALL_FINE."""
     for index, view in enumerate(views):
-        if not decode(rows[index], view):
+        if not decode(rows[index], definitions, view):
             return index
     return ALL_FINE
 

@@ -8,17 +8,14 @@ SET_BITS = CARD_IDS  # A move or a prize keeps its set of cards in this many low
 RANKS = 13
 SUITS = 4
 HIGHEST_VALUE = 10
+LARGEST_SUM = 14  # An ace captures a group with this sum, in a game whose total is 15.
 
 ALL_CARDS = (1 << CARD_IDS) - 1
 NUMBER_CARDS = (1 << SUITS * HIGHEST_VALUE) - 1
 FACE_CARDS = ALL_CARDS & ~NUMBER_CARDS
 ACES = 0b1111
 CLUBS = ALL_CARDS // ACES
-DIAMONDS = CLUBS << 1
-SIXES, SEVENS, TENS = (ACES << SUITS * rank for rank in (5, 6, 9))
-JACKS, QUEENS, KINGS = (ACES << SUITS * rank for rank in (10, 11, 12))
-TWO_OF_CLUBS = 1 << 4
-SEVEN_OF_DIAMONDS, TEN_OF_DIAMONDS = SEVENS & DIAMONDS, TENS & DIAMONDS
+SIXES, SEVENS = (ACES << SUITS * rank for rank in (5, 6))
 
 # Entry b is the set of the cards whose value has bit b.
 _WITH_VALUE_BIT = tuple(
@@ -68,7 +65,7 @@ def of_rank(rank: int) -> int:
 @inline
 def up_to_value(value: int) -> int:
     """The set of number cards that count at most `value`."""
-    return below(SUITS * value)
+    return below(SUITS * value) & NUMBER_CARDS
 
 
 @inline

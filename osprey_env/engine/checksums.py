@@ -10,7 +10,7 @@ import numpy as np
 from osprey_env.engine.actions import NO_ACTION
 from osprey_env.engine.batch import FORFEIT, Slots, allows, fetch_ahead
 from osprey_env.engine.listing import move_at
-from osprey_env.engine.state import NO_MOVE, STATE, States
+from osprey_env.engine.state import NO_MOVE, STATE, States, start_of
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import as_record, copy
 from osprey_env.jit.signatures import ArrayOf, Bools, Ints, Record
@@ -23,15 +23,20 @@ _STATE_BYTES = STATE.itemsize
 _COUNT = _STATE_BYTES // 4
 _WORDS = np.dtype([("words", np.uint32, (_COUNT,))])
 _WEIGHTS = np.random.default_rng(0).integers(2**32, size=_COUNT, dtype=np.uint32) | 1
+_VARIANT_WEIGHT = int(_WEIGHTS[start_of("variant") // 4])
 _OTHER_WEIGHTS = tuple((np.random.default_rng(1).integers(2**62, size=3) | 1).tolist())
 
 
 @kernel
 def _checksum(salt: int, states: States, game: int, slot: Record, page: int) -> int:
-    """A multilinear hash. It always notices a change to one word, and nearly always any other."""
+    """A multilinear hash. It always notices a change to one word, and nearly always any other.
+
+    It leaves out `variant`, which may differ between two processes that play the same game.
+    """
     words, total = as_record(states[game:], _WORDS).words, np.uint64(0)
     for place in range(_COUNT):
         total += np.uint64(words[place]) * np.uint64(_WEIGHTS[place])
+    salt -= states[game].variant * _VARIANT_WEIGHT
     first, second, third = _OTHER_WEIGHTS
     return salt + np.int64(total) + first * slot.legal + second * slot.deck_number + third * page
 
@@ -51,6 +56,7 @@ def verify(
     for game, own in enumerate(trailers):
         fetch_ahead(states, game, _STATE_BYTES)
         is_damaged[game] = own.checksum != _checksum(salt, states, game, slots[game], own.page)
+        states[game].variant = stand_in[0].variant
         if is_damaged[game]:
             copy(states[game], stand_in[0])
             slots[game].legal = own.page = 0

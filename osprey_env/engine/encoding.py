@@ -9,11 +9,14 @@ from typing import TypeAlias
 import numpy as np
 
 from osprey_env.engine.cards import CARD_IDS, RANKS, of_rank
+from osprey_env.engine.definitions import definition_of
 from osprey_env.engine.history import forget_moves
 from osprey_env.engine.moves import set_table
 from osprey_env.engine.scoring import MAX_TARGET
 from osprey_env.engine.state import (
     CLASSIC_GAME,
+    CLASSIC_HAND_SIZE,
+    CLASSIC_TABLE_SIZE,
     DECK_END,
     MAX_HAND_SIZE,
     MAX_PLAYERS,
@@ -31,17 +34,16 @@ from osprey_env.engine.state import (
     seats_of,
     settle_rules,
     sides_of,
-    variant_of,
 )
-from osprey_env.engine.variants import OSPREY, VARIANTS
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import as_record, clear, read_cards, size, write_cards, write_ranks
 from osprey_env.jit.signatures import Record
 
 BASE = 100  # A number that can pass 127 takes two entries: its hundreds, and what is left over.
-_CLASSIC_TURNS = CARD_IDS - OSPREY.table_size
-_VARIANT_COUNT = len(VARIANTS)
+_CLASSIC_TURNS = CARD_IDS - CLASSIC_TABLE_SIZE
 _BYTE = 127
+CODES = _BYTE + 1  # The entry `variant` can show this many games.
+NO_ROW = -1
 
 # Each field of a layout has a shape and a highest value.
 Fields: TypeAlias = dict[str, tuple[tuple[int, ...], int | tuple[int, int]]]
@@ -93,7 +95,7 @@ def _highs_of(*parts: Fields) -> np.ndarray:
 
 
 CLASSIC_FIELDS = _fields(
-    OSPREY.hand_size, _CLASSIC_TURNS - MIN_PLAYERS * OSPREY.hand_size, MAX_TARGET
+    CLASSIC_HAND_SIZE, _CLASSIC_TURNS - MIN_PLAYERS * CLASSIC_HAND_SIZE, MAX_TARGET
 )
 _GENERAL = _fields(MAX_HAND_SIZE, MAX_TURNS - MIN_PLAYERS, BASE**2 - 1)
 APPENDED_FIELDS: Fields = {  # Every game but the classic one appends these fields.
@@ -142,7 +144,7 @@ def _append(state: State, viewer: int, entries: np.ndarray) -> None:
     seen = as_record(entries, APPENDED)
     clear(seen)
     write_cards(seen.cards, state.cards)
-    seen.variant, seen.sweep = state.variant, state.sweep
+    seen.variant, seen.sweep = definition_of(state).code, state.sweep
     seen.hand_size, seen.table_size = state.hand_size, state.table_size
     side = viewer % state.sides
     for place in sides_of(state):
@@ -235,15 +237,19 @@ def _decode_game(row: np.ndarray, view: State) -> None:
 
 
 @kernel
-def decode(row: np.ndarray, view: State) -> bool:
-    """Rebuild the observer's view, as seat 0, from `row`. Return whether it is safe for kernels."""
+def decode(row: np.ndarray, definitions: np.ndarray, view: State) -> bool:
+    """Rebuild the observer's view, as seat 0, from `row`. Return whether it is safe for kernels.
+
+    `definitions` has the row of DEFINITIONS for each of the CODES, or NO_ROW.
+    """
     seen: Record = as_record(row, OBSERVATION)
     clear(view)
     forget_moves(view)
     _decode_game(row, view)
     view.players, view.sides, view.forfeiter = seen.players, seen.sides, NOBODY
-    if not (_is_within_bounds(row) and view.variant < _VARIANT_COUNT and full_deal(view)):
+    if not (_is_within_bounds(row) and definitions[view.variant] != NO_ROW and full_deal(view)):
         return False
+    view.variant = definitions[view.variant]
     settle_rules(view)
     view.hands[0], view.named = read_cards(seen.hand), read_cards(seen.named)
     set_table(view, read_cards(seen.table))
@@ -273,5 +279,5 @@ def decode(row: np.ndarray, view: State) -> bool:
         and size(view.hands[0]) == view.hand_sizes[0] <= view.hand_size
         and view.hands[0] & view.table == 0
         and (view.hands[0] | view.table) & ~view.cards == 0
-        and view.cards & ~variant_of(view).known_cards == 0
+        and view.cards & ~definition_of(view).known_cards == 0
     )

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from osprey_env.engine.cards import below, only, total_value, whole_ranks
+from osprey_env.engine.cards import FACE_CARDS, below, only, total_value, whole_ranks
+from osprey_env.engine.definitions import definition_of
 from osprey_env.engine.history import forget_moves, move_on, note_move
 from osprey_env.engine.moves import (
     MAX_MOVES,
@@ -30,15 +31,12 @@ from osprey_env.engine.state import (
     side_of,
     side_pile,
     sides_of,
-    variant_of,
 )
-from osprey_env.engine.variants import Limit, tabulate
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import each, scratch, size
 
 _DEALER_DRAW = -1  # This child of a game's key picks the dealer, and child r shuffles round r.
 _DEAL_AGAIN = 0  # A shuffle never uses this child of its key, so a second shuffle can.
-_TABLE_LIMITS = tabulate(Limit._fields, lambda variant: variant.table_limits.values())
 
 
 @inline
@@ -80,7 +78,8 @@ def clear_hands(state: State) -> None:
 @inline
 def is_fit(state: State, table: int) -> bool:
     """Whether a round may open on this table."""
-    for limit in _TABLE_LIMITS[state.variant]:  # noqa: SIM110 (Kernels have no generators.)
+    for number in range(definition_of(state).limit_count):
+        limit = definition_of(state).limits[number]
         if size(table & limit.cards) > limit.most:
             return False
     return True
@@ -89,8 +88,8 @@ def is_fit(state: State, table: int) -> bool:
 @inline
 def opening_sweeps(state: State, table: int) -> int:
     """How many sweeps the dealer scores by taking this first table; 0 if the table stays."""
-    for sweeps in range(1, variant_of(state).opening_sweeps + 1):
-        if total_value(table) == sweeps * variant_of(state).total:
+    for sweeps in range(1, definition_of(state).opening_sweeps + 1):
+        if total_value(table) == sweeps * definition_of(state).total and not table & FACE_CARDS:
             return sweeps
     return 0
 
@@ -107,12 +106,12 @@ def open_round(state: State) -> bool:
     table = 0
     for _ in range(state.table_size):
         table |= draw(state)
-    sweeps = opening_sweeps(state, table)
+    sweeps, is_allowed = opening_sweeps(state, table), is_fit(state, table)
     if sweeps:
         state.piles[state.dealer], state.last_capturer, table = table, state.dealer, 0
         state.sweeps[side_of(state, state.dealer)] = sweeps if state.sweep else 0
     set_table(state, table)
-    return is_fit(state, table)
+    return is_allowed
 
 
 @kernel

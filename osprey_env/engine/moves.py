@@ -2,10 +2,10 @@
 
 A move is one int64: the played card's id above the set of cards that it captures. A *group* is a
 set of table cards that one card can take, and a table's *capturers* are the cards that have one.
-"""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+A set of *sums* has four bits for each sum, as a set of cards has for each value. So adding a card
+to some groups shifts their sums, and the sums up to 10 read as the cards of those values.
+"""
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from osprey_env.engine.cards import (
     has_pair,
     is_single,
     nth,
+    of_rank,
     only,
     rank_of,
     total_value,
@@ -28,12 +29,12 @@ from osprey_env.engine.cards import (
     value_of,
     whole_ranks,
 )
+from osprey_env.engine.definitions import definition_of
+from osprey_env.engine.fewest import fewest_that_make, keep_smallest
 from osprey_env.engine.rng import pick
-from osprey_env.engine.state import FORCED, OPTIONAL, State, variant_of
-from osprey_env.engine.variants import Variant, tabulate
+from osprey_env.engine.state import FORCED, OPTIONAL, State
 from osprey_env.jit.compiler import inline, kernel
-from osprey_env.jit.intrinsics import each, highest, lowest, scratch, size
-from osprey_env.jit.signatures import Record
+from osprey_env.jit.intrinsics import each, highest, lowest, mirrored, scratch, size
 
 # The buffers are sized for the worst cases. In Escoba an ace has 6,405 groups among the other 39
 # cards, and it may also be laid. The hand with the most moves is in Osprey: four tens, four nines
@@ -42,50 +43,13 @@ MAX_MOVES_OF_CARD = 6406
 MAX_MOVES = 11_904
 
 LEGAL, NOT_HELD, NOT_ON_TABLE, NO_LAYING, NO_MATCH, FACE_IN_SUM, WRONG_SUM = range(7)
-EQUAL_FIRST, NOT_ALL = range(7, 9)
+EQUAL_FIRST, NOT_ALL, NOT_FEWEST = range(7, 10)
 
 # A table is scanned this many cards at a time, because a few idle steps cost less than a loop whose
 # length the processor cannot predict.
 _AT_ONCE = 4
-_IDLE_CARD = CARD_IDS  # It comes after a table's last card, and changes nothing.
-
-
-class _Card(NamedTuple):
-    """How one card captures, and is captured, in one variant.
-
-    When this card joins a group, the cards that can take the group change in value by this card's
-    value, so their set is shifted `up` or `down`. If the variant's total is above 11, such a set
-    goes on past the tens, with values that no card has.
-    """
-
-    wanted: int = 0  # The card captures groups that have this sum.
-    matches: int = 0  # The card can capture any one of these cards alone.
-    takers: int = 0  # Any of these cards can capture the card alone.
-    # The card can join the groups of these capturers without their sum growing too large.
-    joinable: int = 0
-    up: int = 0
-    down: int = 0
-
-
-def _cards_of(variant: Variant) -> Iterator[_Card]:
-    for card in range(CARD_IDS):
-        value, is_number = card // SUITS + 1, NUMBER_CARDS >> card & 1
-        wanted = variant.total - value if variant.total and is_number else value
-        matches, shift = ACES << SUITS * (wanted - 1), SUITS * value
-        meaning = _Card(wanted, matches, takers=matches | variant.clearers * is_number)
-        if variant.total:
-            yield meaning._replace(joinable=(1 << SUITS * (variant.total - 1)) - 1, down=shift)
-        else:
-            yield meaning._replace(joinable=NUMBER_CARDS >> shift, up=shift)
-    yield _Card()  # This is the _IDLE_CARD.
-
-
-_CARDS = tabulate(_Card._fields, _cards_of)
-
-
-@inline
-def _card_of(state: State, card: int) -> Record:
-    return _CARDS[state.variant, card]
+_IDLE_CARD = 60  # It comes after a table's last card, and its value is above every useful sum.
+_SUMS_IN_A_SET = 16
 
 
 @inline
@@ -120,87 +84,124 @@ def is_sweep(state: State, move: int) -> bool:
     return (
         state.turn < state.sweep_turns
         and not table_after(state.table, move)
-        and not only(played_by(move)) & variant_of(state).clearers
+        and not only(played_by(move)) & definition_of(state).clearers
     )
 
 
 @inline
 def wanted_by(state: State, card: int) -> int:
     """The sum that a group must have for this number card to capture it."""
-    return _card_of(state, card).wanted
+    total = definition_of(state).total
+    return total - value_of(card) if total else value_of(card)
 
 
 @inline
 def matches_of(state: State, card: int, table: int) -> int:
     """The cards of `table` that `card` could each capture alone."""
-    return table & _card_of(state, card).matches
+    return table & definition_of(state).matches[card]
 
 
 @inline
 def clearable(state: State, table: int) -> int:
     """The cards of `table` that a clearer, such as a jack in Pasur, would take."""
-    return table & (NUMBER_CARDS | variant_of(state).clearers)
+    return table & definition_of(state).clearable
 
 
 @inline
-def _joined(state: State, card: int, capturers: int) -> int:
-    """The cards that can take `card` together with a group that one of `capturers` can take."""
-    meaning = _card_of(state, card)
-    return (capturers & meaning.joinable) << meaning.up >> meaning.down
+def must_clear(state: State, card: int) -> bool:
+    """Whether the only capture that `card` may make is that of a clearer."""
+    definition = definition_of(state)
+    return only(card) & definition.clearers != 0 and not (
+        definition.equal_first and matches_of(state, card, state.table)
+    )
 
 
 @inline
-def capturers_through(state: State, card: int, capturers: int) -> int:
-    """The cards that could take a group with `card` in it, given the table's `capturers` so far.
-
-    This ignores the rule of some variants that an equal card must be taken before a sum.
-    """
-    return _joined(state, card, capturers) | _card_of(state, card).takers
+def _joined(sums: int, card: int) -> int:
+    """The sums of some groups, once the number card `card` has joined each."""
+    return sums << SUITS << SUITS * rank_of(card)
 
 
 @inline
-def _find_capturers(state: State, table: int) -> tuple[int, int]:
-    """The cards that could capture on `table`, and those of them that could take several cards."""
-    total, left, capturers, of_sums = variant_of(state).total, table & NUMBER_CARDS, 0, 0
+def sums_of(table: int) -> int:
+    """The sums of the table's groups of two or more cards."""
+    left, of_any, of_several = table & NUMBER_CARDS, 0, 0
     while True:
         for _ in range(_AT_ONCE):
             card, left = lowest(left | only(_IDLE_CARD)), left & left - 1
-            if total:
-                of_sums |= _joined(state, card, capturers)
-                capturers |= of_sums | _card_of(state, card).takers
-            else:  # This does the same without looking the card up, and the features gain 5%.
-                shift = SUITS * rank_of(card)
-                of_sums |= capturers << SUITS << shift
-                capturers |= (capturers << SUITS | ACES) << shift
+            of_several |= _joined(of_any, card)
+            of_any |= (of_any << SUITS | ACES) << SUITS * rank_of(card)
         if not left:
-            kept = -1 if total else NUMBER_CARDS
-            return capturers & kept | whole_ranks(table & FACE_CARDS), of_sums & kept
+            return of_several
+
+
+@inline
+def _takers_of(state: State, sums: int) -> int:
+    """The number cards that capture a group with one of these sums."""
+    total = definition_of(state).total
+    # With a total, a card wants less the more it counts, so the sums are read from the other end.
+    return (
+        mirrored(sums) >> SUITS * (_SUMS_IN_A_SET + 1 - total) if total else sums
+    ) & NUMBER_CARDS
+
+
+@inline
+def capturers_given(state: State, table: int, sums: int) -> int:
+    """Every card that could capture on `table`, given the result of `sums_of(table)`."""
+    ranks = whole_ranks(table)
+    if definition_of(state).is_plain:
+        return sums & NUMBER_CARDS | ranks
+    clearers = definition_of(state).clearers if clearable(state, table) else 0
+    return _takers_of(state, sums | ranks & NUMBER_CARDS) | ranks & FACE_CARDS | clearers
 
 
 @inline
 def capturers_of(state: State, table: int) -> int:
-    """Every card that could capture on this table."""
-    return _find_capturers(state, table)[0]
+    return capturers_given(state, table, sums_of(table))
+
+
+@inline
+def _sums_through(card: int, table: int, sums: int) -> int:
+    """The sums of the groups that `card` would form with one or more cards of `table`."""
+    return (
+        _joined(sums | whole_ranks(table & NUMBER_CARDS), card) if only(card) & NUMBER_CARDS else 0
+    )
+
+
+@inline
+def capturers_through(state: State, card: int, table: int, sums: int) -> int:
+    """The cards that could take a group with `card` in it, if it were laid on `table`.
+
+    This ignores the rules of some games that put one of a card's groups before another.
+    """
+    if definition_of(state).is_plain:
+        return _joined(sums | whole_ranks(table), card) & NUMBER_CARDS | of_rank(rank_of(card))
+    return capturers_given(state, only(card), _sums_through(card, table, sums))
 
 
 @inline
 def set_table(state: State, table: int) -> None:
-    state.table, (state.capturers, state.sum_capturers) = table, _find_capturers(state, table)
+    sums = sums_of(table)
+    state.table, state.capturers = table, capturers_given(state, table, sums)
+    state.sums = sums & NUMBER_CARDS if definition_of(state).is_plain else sums
 
 
 @inline
 def add_to_table(state: State, card: int) -> None:
-    of_sums = _joined(state, card, state.capturers)
-    through = capturers_through(state, card, state.capturers)
+    if definition_of(state).is_plain:
+        joined = _joined(state.capturers, card) & NUMBER_CARDS
+        state.sums |= joined
+        state.capturers |= joined | of_rank(rank_of(card))
+    else:
+        state.sums |= _sums_through(card, state.table, state.sums)
+        state.capturers = capturers_given(state, state.table | only(card), state.sums)
     state.table |= only(card)
-    state.capturers |= through
-    state.sum_capturers |= of_sums
 
 
 @inline
 def may_take_sum(state: State, card: int) -> bool:
-    must_match = variant_of(state).equal_first and matches_of(state, card, state.table) != 0
-    return state.sum_capturers & only(card) != 0 and not must_match
+    must_match = definition_of(state).singles_first and matches_of(state, card, state.table) != 0
+    return _takers_of(state, state.sums) & only(card) != 0 and not must_match
 
 
 @inline
@@ -220,8 +221,8 @@ def list_captures(state: State, card: int, moves: np.ndarray, count: int) -> int
 
     The card must have at least one capture.
     """
-    table = state.table
-    if only(card) & variant_of(state).clearers:
+    table, first = state.table, count
+    if must_clear(state, card):
         moves[count] = move_of(card, clearable(state, table))
         return count + 1
     for match in each(matches_of(state, card, table)):
@@ -251,6 +252,8 @@ def list_captures(state: State, card: int, moves: np.ndarray, count: int) -> int
                 group |= only(last)
                 missing -= value_of(last)
         untried = table & below(last) & up_to_value(missing)
+    if definition_of(state).fewest_cards and count > first + 1:
+        return first + keep_smallest(moves[first:count])
     return count
 
 
@@ -270,17 +273,24 @@ def list_moves(state: State, moves: np.ndarray) -> int:
 @inline
 def _fault_of_capture(state: State, card: int, captured: int) -> int:
     matches = matches_of(state, card, state.table)
-    if only(card) & variant_of(state).clearers:
+    if must_clear(state, card):
         return LEGAL if captured == clearable(state, state.table) else NOT_ALL
     if is_single(captured) and captured & matches:
         return LEGAL
+    if only(card) & definition_of(state).clearers:
+        return EQUAL_FIRST
     if only(card) & FACE_CARDS:
         return NO_MATCH
     if captured & FACE_CARDS:
         return FACE_IN_SUM
     if total_value(captured) != wanted_by(state, card):
         return WRONG_SUM
-    return EQUAL_FIRST if matches and variant_of(state).equal_first else LEGAL
+    if matches and definition_of(state).equal_first:
+        return EQUAL_FIRST
+    if definition_of(state).fewest_cards:
+        fewest = fewest_that_make(state.table, wanted_by(state, card))
+        return NOT_FEWEST if size(captured) > fewest else LEGAL
+    return LEGAL
 
 
 @inline
@@ -306,8 +316,8 @@ def is_legal(state: State, move: int) -> bool:
 @inline
 def _take_one_match_each(state: State, capturers: int) -> bool:
     """Whether each of these cards surely has one capture only."""
-    takes_several = capturers & (state.sum_capturers | variant_of(state).clearers)
-    matches = state.table if variant_of(state).total else state.table & whole_ranks(capturers)
+    takes_several = capturers & (_takers_of(state, state.sums) | definition_of(state).clearers)
+    matches = state.table if definition_of(state).total else state.table & whole_ranks(capturers)
     return (takes_several == 0) & (not has_pair(matches))
 
 

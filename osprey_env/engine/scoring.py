@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from osprey_env.engine.cards import ACES, SUITS
+from osprey_env.engine.cards import ACES, CARD_IDS, SUITS, only
+from osprey_env.engine.definitions import MOST, PRIME, RUN, SWEEPS, definition_of, item_of
 from osprey_env.engine.state import MAX_PLAYERS, State, seats_of, side_of, sides_of
-from osprey_env.engine.variants import EACH, MOST, PRIME, SWEEPS, VARIANTS, items_of, tabulate_items
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import size
 from osprey_env.jit.signatures import Record
@@ -13,24 +13,21 @@ MARGIN, POINTS, WIN = range(3)
 MAX_TARGET = 5000
 USUAL_SWEEPS = 2  # A round has roughly this many sweeps.
 
-ITEMS = tabulate_items(MOST, EACH, PRIME, SWEEPS)
-_ITEM_COUNTS = np.array([len(items_of(variant)) for variant in VARIANTS.values()])
-_ITEMS_TOTALS = np.array([variant.scoring.total for variant in VARIANTS.values()])
-
-# Each pair is a card's value and what it counts in a prime, best first. Other cards count 10.
-_PRIME_VALUES = ((7, 21), (6, 18), (1, 16), (5, 15), (4, 14), (3, 13), (2, 12))
+# Each pair is a card's value and what it counts in a prime, best first.
+PRIME_VALUES = ((7, 21), (6, 18), (1, 16), (5, 15), (4, 14), (3, 13), (2, 12))
+LEAST_IN_PRIME = 10  # Every other card counts this.
 
 
 @inline
 def most_round_points(state: State) -> int:
     """An upper bound on a side's points in one round. A sweep takes two cards or more."""
-    return _ITEMS_TOTALS[state.variant] + state.sweep * ((size(state.cards) + 1) // 2)
+    return definition_of(state).item_points + state.sweep * ((size(state.cards) + 1) // 2)
 
 
 @inline
 def usual_points(state: State) -> int:
     """Roughly how many points all the sides together score in a round."""
-    return _ITEMS_TOTALS[state.variant] + USUAL_SWEEPS * state.sweep
+    return max(definition_of(state).item_points + USUAL_SWEEPS * state.sweep, 1)
 
 
 @inline
@@ -45,65 +42,84 @@ def suits_in(cards: int) -> int:
 def prime_sum(cards: int) -> int:
     """The prime of a set: the sum of what its best card of each suit counts."""
     total, suits = 0, suits_in(cards)
-    for value, counts in _PRIME_VALUES:
+    for value, counts in PRIME_VALUES:
         found = cards >> SUITS * (value - 1) & suits
         total, suits = total + counts * size(found), suits ^ found
-    return total + 10 * size(suits)
+    return total + LEAST_IN_PRIME * size(suits)
+
+
+@inline
+def _run_length(item: Record, pile: int) -> int:
+    length = 0
+    while length < size(item.cards) and pile & only(item.order[length]):
+        length += 1
+    return length
 
 
 @inline
 def holding(state: State, side: int, number: int) -> int:
-    """What a side had of item `number` in the last round scored: cards, a prime or sweeps."""
-    item, pile = ITEMS[state.variant, number], state.scored_piles[side]
+    """What a side had of an item in the last round scored: cards, a prime, a run or sweeps."""
+    item, pile = item_of(state, number), state.scored_piles[side]
     if item.way == PRIME:
-        return prime_sum(pile) if suits_in(pile) == ACES else 0
+        return prime_sum(pile) if size(suits_in(pile)) >= item.least else 0
+    if item.way == RUN:
+        return _run_length(item, pile)
     return state.scored_sweeps[side] if item.way == SWEEPS else size(pile & item.cards)
 
 
 @inline
-def best_holding(state: State, number: int) -> tuple[int, int]:
-    """The most that any side had of an item, and how many sides had that."""
-    best, sharers = 0, 0
+def _standing(state: State, side: int, number: int) -> int:
+    """A number that ranks the sides in a race, tie-break included. It is 0 if nothing is held."""
+    held = holding(state, side, number)
+    then = item_of(state, number).then
+    return held * (CARD_IDS + 1) + size(state.scored_piles[side] & then) if then and held else held
+
+
+@inline
+def leaders_in(state: State, number: int) -> int:
+    """The sides that lead the race for an item, with a bit for each (rules 15 and 16)."""
+    best, leaders = 1, 0
     for side in sides_of(state):
-        held = holding(state, side, number)
-        best, sharers = max(best, held), 1 if held > best else sharers + (held == best)
-    return best, sharers
+        standing = _standing(state, side, number)
+        leaders = leaders * (standing <= best) | (standing >= best) << side
+        best = max(best, standing)
+    return leaders
 
 
 @inline
-def _is_race(item: Record) -> bool:
-    """Whether only the side with the best holding scores for this item."""
-    return (item.way == MOST) | (item.way == PRIME)
+def _race_points(item: Record, leaders: int, side: int) -> int:
+    return (leaders >> side & 1) * (item.points if size(leaders) == 1 else item.tie)
 
 
 @inline
-def _points_for(state: State, number: int, held: int, best: int, sharers: int) -> int:
-    """A side's points for an item, given its holding and the `best_holding` (rules 15 to 17)."""
-    item = ITEMS[state.variant, number]
-    if not _is_race(item):
-        return held * (item.points if item.way == EACH else state.sweep)
-    return ((held == best) & (held > 0)) * (item.points if sharers == 1 else item.points_in_a_tie)
+def _own_points(state: State, side: int, number: int) -> int:
+    """A side's points for an item that is no race (rule 17)."""
+    item, held = item_of(state, number), holding(state, side, number)
+    return held * (held >= item.least) * (state.sweep if item.way == SWEEPS else item.points)
 
 
 @inline
 def item_points(state: State, side: int, number: int) -> int:
-    """A side's points for one of ITEMS in the last round scored."""
-    best, sharers = best_holding(state, number)
-    return _points_for(state, number, holding(state, side, number), best, sharers)
+    """A side's points for one item in the last round scored."""
+    item = item_of(state, number)
+    if item.way in (MOST, PRIME):
+        return _race_points(item, leaders_in(state, number), side)
+    return _own_points(state, side, number)
 
 
 @inline
 def count_points(state: State) -> None:
     """Fill in `scored_points`, from the scored piles and sweeps."""
     state.scored_points[:] = 0
-    # Sweeps are the last item, and are left out if they score nothing.
-    for number in range(_ITEM_COUNTS[state.variant] - (state.sweep == 0)):
-        best, sharers = 0, 0
-        if _is_race(ITEMS[state.variant, number]):
-            best, sharers = best_holding(state, number)
+    starts = definition_of(state).way_starts
+    for number in range(starts[RUN]):
+        leaders = leaders_in(state, number)
         for side in sides_of(state):
-            held = holding(state, side, number)
-            state.scored_points[side] += _points_for(state, number, held, best, sharers)
+            state.scored_points[side] += _race_points(item_of(state, number), leaders, side)
+    # Sweeps are the last item, and are left out if they score nothing.
+    for number in range(starts[RUN], starts[SWEEPS] + (state.sweep > 0)):
+        for side in sides_of(state):
+            state.scored_points[side] += _own_points(state, side, number)
 
 
 @inline

@@ -4,8 +4,8 @@ from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from osprey_env.engine.cards import CARD_IDS
-from osprey_env.engine.variants import OSPREY, tabulate
+from osprey_env.engine.cards import ALL_CARDS, CARD_IDS
+from osprey_env.engine.definitions import definition_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, size
 from osprey_env.jit.lowering import with_constants
@@ -32,22 +32,22 @@ STATE = np.dtype(
     [
         # These fields hold the rules: which game it is, how long it lasts, and who plays it.
         ("cards", np.int64),
-        ("variant", np.uint8),
+        ("variant", np.uint16),  # This is the game's row in this process's DEFINITIONS.
         ("hand_size", np.int8),
         ("table_size", np.int8),
         ("sweep", np.int8),
+        ("capture", np.int8),
         ("rounds", np.int16),  # The game lasts at most this many rounds.
         ("target", np.int16),  # The game is played to this many points, or 0 if it has no target.
         ("players", np.int8),
         ("sides", np.int8),
-        ("capture", np.int8),
         # `settle_rules` derives these three fields from the rules.
         ("turns", np.int8),  # A round has this many turns.
         ("sweep_turns", np.int8),  # A sweep scores only while `turn` is below this.
         ("has_extended_encoding", np.bool_),  # This is set in every game but the classic one.
         # The other fields change as the game is played.
-        ("round", np.int16),  # Rounds are counted from 0.
         ("dealer", np.int8),
+        ("round", np.int16),  # Rounds are counted from 0.
         ("seat", np.int8),  # This seat is to move.
         ("last_capturer", np.int8),
         ("turn", np.int8),  # This many moves have been made in the round.
@@ -56,10 +56,10 @@ STATE = np.dtype(
         ("forfeiter", np.int8),  # This is the side that forfeited, or NOBODY.
         ("viewer", np.int8),  # A view belongs to this seat. A whole game has NOBODY.
         ("hand_sizes", np.int8, (MAX_PLAYERS,)),
-        ("spare", np.int8, (2,)),
+        ("spare", np.int8),
         ("table", np.int64),
         ("capturers", np.int64),  # These cards could capture on this table.
-        ("sum_capturers", np.int64),  # These cards could capture a sum of two or more cards.
+        ("sums", np.int64),  # Groups of two or more of the table's cards have these sums.
         ("named", np.int64),  # These cards have been named in a half-made move.
         ("hands", np.int64, (MAX_PLAYERS,)),
         ("piles", np.int64, (MAX_PLAYERS,)),
@@ -86,14 +86,12 @@ State: TypeAlias = Record
 States = Annotated[np.ndarray, ArrayOf(STATE)]
 
 # The classic game is Osprey with no house rule. Other games have the extended encoding.
-CLASSIC_GAME = OSPREY.cards, 0, OSPREY.hand_size, OSPREY.table_size, OSPREY.sweep
+CLASSIC_HAND_SIZE = CLASSIC_TABLE_SIZE = 4
+CLASSIC_GAME = ALL_CARDS, 0, CLASSIC_HAND_SIZE, CLASSIC_TABLE_SIZE, 0
 # Kernels that read a state of the classic game through this dtype are compiled for that game alone.
 CLASSIC_STATE = with_constants(
     STATE, variant=0, sweep=0, sweep_turns=0, has_extended_encoding=False
 )
-
-_TRAITS = "known_cards", "total", "equal_first", "clearers", "sweeps_in_last_deal", "opening_sweeps"
-_VARIANTS = tabulate(_TRAITS, lambda variant: [[getattr(variant, name) for name in _TRAITS]])
 
 
 def empty_states(count: int) -> np.ndarray:
@@ -107,12 +105,6 @@ def start_of(field: str) -> int:
 
 
 @inline
-def variant_of(state: State) -> Record:
-    """The `_TRAITS` of the state's variant, as a record that a kernel can read."""
-    return _VARIANTS[state.variant, 0]
-
-
-@inline
 def full_deal(state: State) -> int:
     """How many cards a deal hands out, if the pack has that many."""
     return state.hand_size * state.players
@@ -122,10 +114,11 @@ def full_deal(state: State) -> int:
 def settle_rules(state: State) -> None:
     """Fill in the fields that follow from the rules, such as `turns`."""
     state.turns = size(state.cards) - state.table_size
-    state.sweep_turns = state.turns - 1 if state.sweep else 0
-    if not variant_of(state).sweeps_in_last_deal:
+    definition = definition_of(state)
+    state.sweep_turns = state.turns - 1 + definition.last_card_sweeps if state.sweep else 0
+    if not definition.last_deal_sweeps:
         state.sweep_turns -= state.sweep_turns % full_deal(state)
-    game = state.cards, state.variant, state.hand_size, state.table_size, state.sweep
+    game = state.cards, definition.code, state.hand_size, state.table_size, state.sweep
     state.has_extended_encoding = game != CLASSIC_GAME
 
 

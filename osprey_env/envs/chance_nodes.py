@@ -13,7 +13,9 @@ import numpy as np
 
 from osprey_env.core.one_game.game import Game, View
 from osprey_env.core.one_game.move import Move
+from osprey_env.core.ruleset.definition import Limit
 from osprey_env.core.ruleset.notation import NAMES, names_of, set_of
+from osprey_env.core.ruleset.packs import count_fit_tables
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import IllegalMove, OspreyError
 
@@ -111,17 +113,12 @@ def _recipients(game: Game) -> tuple[int, ...]:
 
 def _count_opening_tables(rules: Rules, chosen: list[int], others: list[int], wanted: int) -> int:
     """Count the ways to add `wanted` of the `others` to `chosen` within the table's limits."""
-    taken, free = set_of(chosen), set_of(others)
-    ways = [1]  # `ways[n]` counts the ways to add n of the cards that have a limit.
-    for cards, most in rules.preset.table_limits.values():
-        allowed, count = most - (taken & cards).bit_count(), (free & cards).bit_count()
-        if allowed < 0:
-            return 0
-        ways = np.convolve(ways, [math.comb(count, more) for more in range(allowed + 1)]).tolist()
-        free &= ~cards
-    return sum(
-        n * math.comb(free.bit_count(), wanted - used) for used, n in enumerate(ways[: wanted + 1])
+    limits = tuple(
+        Limit(cards, most - (set_of(chosen) & cards).bit_count())
+        for cards, most in rules.definition.table_limits
     )
+    is_fit = all(limit.most >= 0 for limit in limits)
+    return count_fit_tables(limits, set_of(others), wanted) if is_fit else 0
 
 
 def first_dealer(view: View) -> int:

@@ -45,7 +45,7 @@ class _MultiAgentBase(SingleGameMixin):
         self.agents: list[str] = []
         self._seat_of = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self.observation_spaces: dict[str, spaces.Space] = {
-            agent: observation_space(layout) for agent in self._seat_of
+            agent: observation_space(layout, rules) for agent in self._seat_of
         }
         self.action_spaces: dict[str, spaces.Space] = {
             agent: action_space(layout) for agent in self._seat_of

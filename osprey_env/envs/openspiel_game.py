@@ -1,6 +1,7 @@
 """Osprey as a game of OpenSpiel. `docs/openspiel.md` describes it."""
 
 import functools
+import urllib.parse
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_SIZES
 from osprey_env.core.ruleset.notation import NAMES
 from osprey_env.core.ruleset.rules import ALLOWED, SETTINGS, Rules, RuleSettings
+from osprey_env.core.ruleset.variant import is_json
 from osprey_env.envs.chance_nodes import TABLE, Node, actions_to
 from osprey_env.support.errors import OspreyError
 
@@ -39,16 +41,24 @@ GAME_TYPE = pyspiel.GameType(
 
 
 def rules_in(parameters: Mapping[str, Any]) -> Rules:
-    return _rules_in(tuple(parameters.items()))
+    given = {name: each for name, each in parameters.items() if each != _UNSET[name]}
+    if is_json(variant := urllib.parse.unquote(given.get("variant", ""))):
+        given["variant"] = variant
+    return RuleSettings().rules(**given)
 
 
 @functools.lru_cache(maxsize=256)
-def _rules_in(parameters: tuple[tuple[str, Any], ...]) -> Rules:
-    return RuleSettings().rules(**{name: each for name, each in parameters if each != _UNSET[name]})
+def _own_rules(parameters: tuple[tuple[str, Any], ...]) -> Rules:
+    return rules_in(dict(parameters))
 
 
-def parameters_of(rules: Rules) -> dict[str, int | str]:
-    return _UNSET | {name: each for name, each in rules.stored().items() if each is not None}
+def parameters_of(rules: Rules) -> dict[str, Any]:
+    """A definition is JSON with its punctuation quoted, which a game's string would split at."""
+    parameters = _UNSET | {name: each for name, each in rules.stored().items() if each is not None}
+    is_built_in = isinstance(rules.variant, str)
+    return parameters | (
+        {} if is_built_in else {"variant": urllib.parse.quote(rules.definition.text)}
+    )
 
 
 class OspreyGame(pyspiel.Game):
@@ -69,7 +79,7 @@ class OspreyGame(pyspiel.Game):
 
     @property
     def rules(self) -> Rules:
-        return rules_in(self.get_parameters())
+        return _own_rules(tuple(self.get_parameters().items()))
 
     def new_initial_state(self) -> "OspreyState":
         return OspreyState(self, _root(self.rules))

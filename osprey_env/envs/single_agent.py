@@ -5,12 +5,14 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
+from osprey_env.core.ruleset.variant import names_file
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import METADATA, Episodes, Info, SingleGameMixin, checked_options
 from osprey_env.envs.learner_tables import LearnerTables
@@ -20,7 +22,29 @@ from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import OspreyError
 
 
-class OspreyGymEnv(SingleGameMixin, HasOpponents, gymnasium.Env):
+class _SelfContainedSpec:
+    """A mixin that puts a definition in the place of its path, in the spec that Gymnasium sets."""
+
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self: Any) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self: Any, spec: EnvSpec | None) -> None:
+        self._spec = spec
+        if spec and names_file(spec.kwargs.get("variant")):
+            spec.kwargs["variant"] = self.rules.variant
+        elif (
+            spec
+            and isinstance(given := spec.kwargs.get("rules"), Mapping)
+            and names_file(given.get("variant"))
+        ):
+            spec.kwargs["rules"] = self.rules
+
+
+class OspreyGymEnv(_SelfContainedSpec, SingleGameMixin, HasOpponents, gymnasium.Env):
     """One learner against agents, from `gymnasium.make("Osprey-v0")`.
 
     The arguments that are not listed here are those of `osprey_v0.env`.
@@ -54,7 +78,10 @@ class OspreyGymEnv(SingleGameMixin, HasOpponents, gymnasium.Env):
         self._given = GivenOpposition(opponent, partner)
         last_seat = self.rules.players - 1
         self._fixed_seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
-        self.observation_space, self.action_space = observation_space(layout), action_space(layout)
+        self.observation_space, self.action_space = (
+            observation_space(layout, rules),
+            action_space(layout),
+        )
         self._others_rng = np.random.default_rng()
 
     def reset(
@@ -110,7 +137,7 @@ class OspreyGymEnv(SingleGameMixin, HasOpponents, gymnasium.Env):
         return seen, info | {"seat": self.seat}
 
 
-class OspreyVectorEnv(HasOpponents, VectorEnv):
+class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
     """Many games on compiled tables, from `gymnasium.make_vec("Osprey-v0", num_envs)`.
 
     By default a finished game restarts in the same step, so that no mask is ever empty.
@@ -145,7 +172,7 @@ class OspreyVectorEnv(HasOpponents, VectorEnv):
             self.rules, num_envs, layout, self._given, seat, reward, on_illegal
         )
         self.num_envs = len(self._games)
-        self.single_observation_space = observation_space(layout)
+        self.single_observation_space = observation_space(layout, self._rules)
         self.single_action_space = action_space(layout)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)

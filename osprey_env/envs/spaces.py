@@ -1,10 +1,15 @@
 """The spaces that every environment shares."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from gymnasium import spaces
 
 from osprey_env.core.batches.layout import Layout
 from osprey_env.core.one_game.observation import ACTION_COUNT, FULL_STATE_HIGHS
+from osprey_env.core.ruleset.rules import Rules, listed_rules, stored_rules
+
+_DEFINED = "defined_games"  # SB3 models store this attribute of a space.
 
 
 class CardSpace(spaces.Discrete):
@@ -27,11 +32,19 @@ def action_space(layout: Layout) -> spaces.Discrete:
     return spaces.Discrete(layout.action_count) if layout.has_pages else CardSpace()
 
 
-def observation_space(layout: Layout) -> spaces.Dict:
+def observation_space(layout: Layout, rules: Rules | Sequence[Rules] | None) -> spaces.Dict:
+    """An observation cannot hold a definition, so its space keeps those for `defined_games`."""
     bounds = layout.bounds().items()
-    return spaces.Dict(
-        {name: spaces.Box(low, high, dtype=high.dtype) for name, (low, high) in bounds}
-    )
+    boxes = {name: spaces.Box(low, high, dtype=high.dtype) for name, (low, high) in bounds}
+    defined = [each.stored() for each in listed_rules(rules) if not isinstance(each.variant, str)]
+    vars(boxes["observation"]).update({_DEFINED: defined} if defined else {})
+    return spaces.Dict(dict(boxes))
+
+
+def defined_games(space: spaces.Space) -> list[Rules]:
+    """The games from definitions that the environment with this observation space plays."""
+    box = space["observation"] if isinstance(space, spaces.Dict) else space
+    return [*map(stored_rules, getattr(box, _DEFINED, ()))]
 
 
 def state_space(layout: Layout) -> spaces.Box:

@@ -3,9 +3,10 @@
 import numpy as np
 
 from osprey_env.engine.cards import CLUBS, NUMBER_CARDS, RANKS, SUITS, only, total_value
+from osprey_env.engine.definitions import definition_of
 from osprey_env.engine.moves import capturers_of, is_sweep, played_by, table_after, won_by
 from osprey_env.engine.scoring import prime_sum, suits_in
-from osprey_env.engine.state import MAX_PLAYERS, State, sides_of, unseen_by, variant_of
+from osprey_env.engine.state import MAX_PLAYERS, State, sides_of, unseen_by
 from osprey_env.features.lead_estimates import (
     NEXT,
     OWN,
@@ -25,7 +26,6 @@ from osprey_env.features.worth import (
     prize_worth,
     probability_of_none,
     reprice,
-    scoring_of,
     sweep_worth,
     sweepers_of,
     worth,
@@ -69,9 +69,9 @@ _MOST = 8.0  # A feature that has no natural bound is clipped to this.
 
 @inline
 def _describe_rules(view: State, out: Record) -> None:
-    variant = variant_of(view)
-    out.total, out.equal_first = variant.total / 15, variant.equal_first
-    out.has_clearers, out.deal_size = variant.clearers != 0, view.hand_size / 4
+    definition = definition_of(view)
+    out.total, out.equal_first = definition.total / 15, definition.singles_first
+    out.has_clearers, out.deal_size = definition.clearers != 0, view.hand_size / 4
     out.hand_count = (view.hand_sizes[view.seat] - 1) / 4
 
 
@@ -79,7 +79,7 @@ def _describe_rules(view: State, out: Record) -> None:
 def _describe_captures(view: State, move: int, hand: int, table: int, out: Record) -> None:
     groups, capturers = scratch(RANKS, np.int64), capturers_of(view, table)
     pool, held = next_hand(view)
-    unit = scoring_of(view).point_worth * point_scale(view)
+    unit = definition_of(view).point_worth * point_scale(view)
     find_prizes(view, table, 1, groups)
     sweepers = sweepers_of(view, table, groups)
     out.next_sweep = sweep_worth(view, 1) / unit

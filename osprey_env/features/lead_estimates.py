@@ -8,12 +8,11 @@ import math
 
 import numpy as np
 
-from osprey_env.engine.cards import ACES, ALL_CARDS, SEVENS, SIXES
+from osprey_env.engine.cards import ACES, ALL_CARDS, SEVENS, SIXES, only
+from osprey_env.engine.definitions import EACH, MOST, PRIME, RUN, definition_of, item_of, items_of
 from osprey_env.engine.moves import is_sweep, won_by
 from osprey_env.engine.scoring import prime_sum, rounds_to_come, usual_points
 from osprey_env.engine.state import MAX_PLAYERS, State, side_of, side_pile, sides_of
-from osprey_env.engine.variants import EACH, MOST, OSPREY, PRIME, tabulate_items
-from osprey_env.features.worth import scoring_of
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import scratch, size
 from osprey_env.jit.signatures import Record
@@ -21,8 +20,7 @@ from osprey_env.jit.signatures import Record
 # A lead is taken to gain this much variance from each open card in the race for cards, from each
 # open card in the race for a suit, and from each round to come.
 _CARDS_VARIANCE, _SUIT_VARIANCE, _ROUND_VARIANCE = 2, 1, 20.0
-_OSPREY_POINTS = OSPREY.scoring.total
-_SURE, _MOST, _PRIME = map(tabulate_items, (EACH, MOST, PRIME))
+_OSPREY_POINTS = 5
 
 
 @inline
@@ -51,7 +49,8 @@ def lead_values(states: np.ndarray, seats: np.ndarray, potentials: np.ndarray) -
 def sure_points(state: State, cards: int) -> int:
     """The points that these cards score for their holder, whatever the other sides take."""
     points = 0
-    for item in _SURE[state.variant]:
+    for number in items_of(state, EACH):
+        item = item_of(state, number)
         points += item.points * size(cards & item.cards)
     return points
 
@@ -95,6 +94,26 @@ def _race(piles: np.ndarray, side: int, kind: int, open_cards: int) -> float:
 
 
 @inline
+def _most_race(piles: np.ndarray, side: int, item: Record, open_cards: int) -> float:
+    """The race for the most of an item's cards. While that is level, its tie-break counts."""
+    if item.then and not _lead_in(piles, side, item.cards):
+        variance = _CARDS_VARIANCE * size(open_cards & (item.cards | item.then))
+        return _expected_sign(_lead_in(piles, side, item.then), variance)
+    return _race(piles, side, item.cards, open_cards)
+
+
+@kernel
+def _run_points(item: Record, pile: int, open_cards: int, sides: int) -> float:
+    """What a pile can expect for a run, if each side is as likely to take each open card."""
+    points, chance = 0.0, 1.0
+    for place in range(size(item.cards)):
+        card = only(item.order[place])
+        chance *= 1 if pile & card else 1 / sides if open_cards & card else 0
+        points += chance * (item.least if place + 1 == item.least else place + 1 > item.least)
+    return points * item.points
+
+
+@inline
 def prime_race(piles: np.ndarray, side: int, open_cards: int) -> float:
     variance = 12 * size(open_cards & SEVENS) + 4 * size(open_cards & (SIXES | ACES))
     return _expected_sign(prime_lead(piles, side, ALL_CARDS), variance + size(open_cards))
@@ -108,16 +127,23 @@ def _prospect_lead(
     prospects, sides = scratch(MAX_PLAYERS, np.float64), range(min(len(piles), MAX_PLAYERS))
     for other in sides:
         prospects[other] = sure_points(view, piles[other]) + swept[other]
-    for item in _MOST[view.variant]:
-        sign = 0.0
+    for number in items_of(view, MOST):
+        item, sign = item_of(view, number), 0.0
         for other in sides:
             # With two sides, the second side's prospect in a race is the negative of the first's.
             is_mirrored = len(piles) == 2 and other == NEXT
-            sign = -sign if is_mirrored else _race(piles, other, item.cards, open_cards)
+            sign = -sign if is_mirrored else _most_race(piles, other, item, open_cards)
             prospects[other] += sign * item.points / 2
-    for item in _PRIME[view.variant]:
-        for other in sides if item.points else range(0):
-            prospects[other] += prime_race(piles, other, open_cards) * item.points / 2
+    for number in items_of(view, PRIME):
+        for other in sides:
+            prospects[other] += (
+                prime_race(piles, other, open_cards) * item_of(view, number).points / 2
+            )
+    for number in items_of(view, RUN):
+        for other in sides:
+            prospects[other] += _run_points(
+                item_of(view, number), piles[other], open_cards, len(piles)
+            )
     rival = -np.inf
     for other in sides:
         rival = rival if other == side else max(rival, prospects[other])
@@ -126,7 +152,7 @@ def _prospect_lead(
 
 @inline
 def has_prime(view: State) -> bool:
-    return _PRIME[view.variant, 0].points > 0
+    return len(items_of(view, PRIME)) > 0
 
 
 @inline
@@ -153,7 +179,7 @@ def find_piles_after(view: State, move: int, piles: np.ndarray, swept: np.ndarra
 @inline
 def _describe_race(view: State, sides: int, move: int, table: int, out: Record) -> None:
     piles, swept = scratch(MAX_PLAYERS, np.int64)[:sides], scratch(MAX_PLAYERS, np.int64)
-    open_cards, scoring = find_piles_after(view, move, piles, swept), scoring_of(view)
+    open_cards, scoring = find_piles_after(view, move, piles, swept), definition_of(view)
     _describe_one_race(piles, ALL_CARDS, open_cards, out.cards_race)
     _describe_one_race(piles, scoring.suit, open_cards, out.suit_race)
     bonuses = scoring.first_bonus | scoring.second_bonus

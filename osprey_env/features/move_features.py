@@ -12,15 +12,28 @@ from osprey_env.engine.cards import (
     CARD_IDS,
     CLUBS,
     FACE_CARDS,
+    NUMBER_CARDS,
     RANKS,
     SUITS,
     of_rank,
     only,
     rank_of,
+    value_of,
     whole_ranks,
 )
+from osprey_env.engine.definitions import SCORING_SETS, definition_of
+from osprey_env.engine.fewest import SUMS, find_fewest
 from osprey_env.engine.game_flow import last_capturer_after
-from osprey_env.engine.moves import capturers_of, capturers_through, played_by, table_after, won_by
+from osprey_env.engine.moves import (
+    capturers_given,
+    capturers_of,
+    capturers_through,
+    played_by,
+    sums_of,
+    table_after,
+    wanted_by,
+    won_by,
+)
 from osprey_env.engine.scoring import rounds_to_come
 from osprey_env.engine.state import (
     CLASSIC_STATE,
@@ -34,13 +47,11 @@ from osprey_env.engine.state import (
     seat_after,
     side_of,
     unseen_by,
-    variant_of,
 )
 from osprey_env.features.extended_features import APPENDED, describe_widely
 from osprey_env.features.lead_estimates import describe_race, lead_value
 from osprey_env.features.worth import (
     REPLIES_SIZE,
-    SCORING_SETS,
     best_capture,
     best_capture_left,
     best_card_odds,
@@ -51,7 +62,6 @@ from osprey_env.features.worth import (
     prize_worth,
     probability_of_none,
     reprice,
-    scoring_of,
 )
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import (
@@ -145,7 +155,7 @@ _THIRDS = np.arange(SUITS + 1, dtype=np.float32) / 3  # This table saves a slow 
 @inline
 def _add_summary(view: State, summary: Record, cards: int, weight: float) -> None:
     """Add `weight` times the features of a set of cards to a summary."""
-    scoring = scoring_of(view)
+    scoring = definition_of(view)
     counts = (
         min(size(cards), 12),
         min(size(cards & scoring.suit), 6),
@@ -177,7 +187,7 @@ def describe_position(view: State, row: np.ndarray) -> None:
     unseen = unseen_by(view, view.seat)
     _add_summary(view, shared.unseen, unseen, 1.0)
     shared.unseen.cards = size(unseen) / 32
-    shared.unseen.suit = size(unseen & scoring_of(view).suit) / 8
+    shared.unseen.suit = size(unseen & definition_of(view).suit) / 8
     for rank in range(RANKS):
         shared.unseen_ranks[rank] = _THIRDS[size(unseen & of_rank(rank))]
 
@@ -262,29 +272,47 @@ def _describe_captures(
     out.follow_up_choice = 0.5 * size(hand & capturers)
 
 
+@kernel
+def _with_smaller_groups(view: State, card: int, takers: int, sizes: np.ndarray) -> int:
+    """Those of `card`'s takers that have a group of fewer cards without it."""
+    others = 0
+    for club in each(takers & NUMBER_CARDS & CLUBS & ~definition_of(view).clearers):
+        wanted = wanted_by(view, club)
+        if sizes[wanted] <= sizes[wanted - value_of(card)]:
+            others |= of_rank(rank_of(club))
+    return others
+
+
 @inline
-def _takers(view: State, card: int, table: int, capturers: int) -> int:
-    """The cards that could capture `card`, if it were laid on this table."""
-    takers = capturers_through(view, card, capturers)
-    if variant_of(view).equal_first:
+def _takers(view: State, card: int, table: int, sums: int, sizes: np.ndarray) -> int:
+    """The cards that could capture `card`, if it were laid on this table.
+
+    `sizes` is from `find_fewest`, and is read only in a game of the fewest cards.
+    """
+    takers = capturers_through(view, card, table, sums)
+    if definition_of(view).equal_first:
         takers &= ~whole_ranks(table) | of_rank(rank_of(card))
+    if definition_of(view).fewest_cards:
+        takers &= ~_with_smaller_groups(view, card, takers, sizes)
     return takers
 
 
 @inline
 def _describe_lays(
-    view: State, hand: int, table: int, capturers: int, pool: int, held: int, out: Record
+    view: State, hand: int, table: int, sums: int, pool: int, held: int, out: Record
 ) -> None:
     if not hand:
         return
-    feeders = 0
+    capturers, feeders, sizes = capturers_given(view, table, sums), 0, scratch(SUMS, np.int64)
+    if definition_of(view).fewest_cards:
+        find_fewest(table, sizes)
     for club in each(whole_ranks(pool & ~capturers) & CLUBS):
-        feeders |= of_rank(rank_of(club)) if hand & _takers(view, club, table, capturers) else 0
+        feeders |= of_rank(rank_of(club)) if hand & _takers(view, club, table, sums, sizes) else 0
     out.must_feed = probability_of_none(~feeders, pool, held)
     out.may_feed = 1 - probability_of_none(feeders, pool, held)
     out.safest_lay = 1
     for card in each(hand):
-        risk = 1 - probability_of_none(_takers(view, card, table, capturers), pool, held - 1)
+        risk = 1 - probability_of_none(_takers(view, card, table, sums, sizes), pool, held - 1)
         out.safest_lay, out.riskiest_lay = min(out.safest_lay, risk), max(out.riskiest_lay, risk)
 
 
@@ -294,11 +322,12 @@ def _describe_narrowly(view: State, move: int, shared: np.ndarray, row: np.ndarr
     copy(out, as_record(shared, FEATURES))
     hand, table = view.hands[view.seat] ^ only(played_by(move)), table_after(view.table, move)
     pool, held = next_hand(view)
-    unseen, capturers = unseen_by(view, view.seat), capturers_of(view, table)
+    unseen, sums = unseen_by(view, view.seat), sums_of(table)
+    capturers = capturers_given(view, table, sums)
     out.capturer_share = 2 * size(unseen & capturers) / max(size(unseen), 1)
     _describe_cards(view, move, hand, table, pool, out)
     _describe_captures(view, hand, table, capturers, pool, held, out)
-    _describe_lays(view, hand, table, capturers, pool, held, out)
+    _describe_lays(view, hand, table, sums, pool, held, out)
     describe_race(view, move, table, out)
 
 

@@ -1,7 +1,7 @@
 """What cards are worth to the baselines, and the best captures on a table.
 
-Worth is a whole number, from the variant's `worths`. A *prize* is a set of cards with its worth in
-the bits above, so prizes add and compare as numbers.
+Worth is a whole number, from the definition's `worths`. A *prize* is a set of cards with its worth
+in the bits above, so prizes add and compare as numbers.
 """
 
 import math
@@ -14,6 +14,7 @@ from osprey_env.engine.cards import (
     CARD_IDS,
     CLUBS,
     HIGHEST_VALUE,
+    LARGEST_SUM,
     NUMBER_CARDS,
     RANKS,
     SET_BITS,
@@ -22,10 +23,11 @@ from osprey_env.engine.cards import (
     rank_of,
     value_of,
 )
+from osprey_env.engine.definitions import WORTH_TERMS, definition_of
+from osprey_env.engine.fewest import NO_GROUP, SUMS
 from osprey_env.engine.game_flow import leaders_share
 from osprey_env.engine.moves import clearable, is_sweep, won_by
-from osprey_env.engine.state import MAX_HAND_SIZE, State, seat_after, unseen_by, variant_of
-from osprey_env.engine.variants import VARIANTS, Variant, tabulate
+from osprey_env.engine.state import MAX_HAND_SIZE, State, seat_after, unseen_by
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import (
     NO_CARD,
@@ -39,16 +41,8 @@ from osprey_env.jit.intrinsics import (
     scratch,
     size,
 )
-from osprey_env.jit.signatures import Record
 
-SCORING_SETS = "suit", "first_bonus", "second_bonus"
-_SCORINGS = tabulate(
-    (*SCORING_SETS, "point_worth"),
-    lambda it: [[*it.scoring.scoring_sets.values(), it.scoring.point_worth]],
-)
-_WORTHS = tabulate(("cards", "worth"), lambda variant: variant.scoring.worths.items())
-_LARGEST_SUM = 14
-_SUMS_USED = HIGHEST_VALUE + _LARGEST_SUM + 1
+_SUMS_USED = HIGHEST_VALUE + SUMS
 # All the groups of this many cards are tried without a branch, and `expert` gains 15%. A missing
 # card is NO_CARD, whose value takes a group's sum past those that are used.
 _FIRST_CARDS = 4
@@ -56,30 +50,6 @@ _FIRST_GROUPS = 1 << _FIRST_CARDS
 _SUMS_SIZE = HIGHEST_VALUE + _FIRST_CARDS * (NO_CARD // SUITS + 1) + 1
 REPLIES_SIZE = CARD_IDS + RANKED
 _RANKING = np.dtype([("prizes", np.int64, (RANKED,))])
-
-
-def _prizes_of(variant: Variant) -> list[int]:
-    worths = variant.scoring.worths.items()
-    card_worths = (
-        sum(part for cards, part in worths if cards >> card & 1) for card in range(CARD_IDS)
-    )
-    prizes = [worth << SET_BITS | 1 << card for card, worth in enumerate(card_worths)]
-    return prizes + [0] * (NO_CARD + 1 - CARD_IDS)
-
-
-def _best_of_rank(prizes: list[int], rank: int, suits: int) -> int:
-    return max([0, *(prizes[SUITS * rank + suit] for suit in range(SUITS) if suits >> suit & 1)])
-
-
-_PRIZES = np.array([_prizes_of(variant) for variant in VARIANTS.values()])
-# _SINGLES[variant, rank, suits] is the best prize of one card, among those of that rank and suits.
-# With it in place of a loop, `expert` gains 8%.
-_SINGLES = np.array(
-    [
-        [[_best_of_rank(prizes, rank, suits) for suits in range(ACES + 1)] for rank in range(RANKS)]
-        for prizes in _PRIZES.tolist()
-    ]
-)
 # _DRAWS[n, k] is the number of ways to draw k of n cards in order.
 _DRAWS = np.array(
     [[math.perm(n, k) for k in range(MAX_HAND_SIZE + 1)] for n in range(CARD_IDS + 1)], float
@@ -109,15 +79,10 @@ def best_card_odds(pool: int, held: int, place: int) -> float:
 
 
 @inline
-def scoring_of(state: State) -> Record:
-    return _SCORINGS[state.variant, 0]
-
-
-@inline
 def worth(state: State, cards: int) -> int:
     total = 0
-    for index in range(_WORTHS.shape[1]):
-        term = _WORTHS[state.variant, index]
+    for index in range(WORTH_TERMS):
+        term = definition_of(state).worths[index]
         total += term.worth * size(cards & term.cards)
     return total
 
@@ -126,7 +91,7 @@ def worth(state: State, cards: int) -> int:
 def sweep_worth(state: State, turns_ahead: int) -> int:
     """The worth of a sweep made `turns_ahead` turns from now, or 0 if it would not score."""
     scores = state.turn + turns_ahead < state.sweep_turns
-    return state.sweep * scoring_of(state).point_worth if scores else 0
+    return int(state.sweep * definition_of(state).point_worth) if scores else 0
 
 
 @inline
@@ -171,26 +136,47 @@ def _find_best_sums(prizes: np.ndarray, cards: int, largest: int, best: np.ndarr
 
 
 @kernel
+def _find_smallest_sums(prizes: np.ndarray, cards: int, best: np.ndarray) -> None:
+    """Do as `_find_best_sums` does, among only the groups of fewest cards for each sum."""
+    sizes = scratch(SUMS, np.int64)
+    for total in range(SUMS):
+        sizes[total], best[HIGHEST_VALUE + total] = NO_GROUP if total else 0, 0
+    for card in each(cards):
+        for total in range(LARGEST_SUM, value_of(card) - 1, -1):
+            rest = total - value_of(card)
+            count, prize = sizes[rest] + 1, best[HIGHEST_VALUE + rest] + prizes[card]
+            if count < sizes[total] or (
+                count == sizes[total] and prize > best[HIGHEST_VALUE + total]
+            ):
+                sizes[total], best[HIGHEST_VALUE + total] = count, prize
+
+
+@kernel
 def find_best_groups(state: State, table: int, groups: np.ndarray) -> None:
     """For each rank, write the best prize that a card of that rank can capture on `table`, or 0."""
-    variant, prizes, best = variant_of(state), _PRIZES[state.variant], scratch(_SUMS_SIZE, np.int64)
-    if variant.total:
-        _find_best_sums(prizes, table & NUMBER_CARDS, _LARGEST_SUM, best)
-        for rank in range(HIGHEST_VALUE):
-            groups[rank] = best[HIGHEST_VALUE + variant.total - (rank + 1)]
+    definition, best = definition_of(state), scratch(_SUMS_SIZE, np.int64)
+    if definition.fewest_cards:
+        _find_smallest_sums(definition.prizes, table & NUMBER_CARDS, best)
+    elif definition.total:
+        _find_best_sums(definition.prizes, table & NUMBER_CARDS, LARGEST_SUM, best)
     else:
-        _find_best_sums(prizes, table & NUMBER_CARDS, HIGHEST_VALUE, best)
+        _find_best_sums(definition.prizes, table & NUMBER_CARDS, HIGHEST_VALUE, best)
+    if definition.total:
+        for rank in range(HIGHEST_VALUE):
+            groups[rank] = best[HIGHEST_VALUE + definition.total - (rank + 1)]
+    else:
         for rank in range(HIGHEST_VALUE):
             groups[rank] = best[HIGHEST_VALUE + rank + 1]
 
-    singles = _SINGLES[state.variant]
+    singles = definition.singles
     for rank in range(HIGHEST_VALUE, RANKS):
         groups[rank] = singles[rank, table >> SUITS * rank & ACES]
-    for rank in range(HIGHEST_VALUE if variant.equal_first else 0):
-        groups[rank] = singles[rank, table >> SUITS * rank & ACES] or groups[rank]
-    for clearer in each(variant.clearers):
+    for clearer in each(definition.clearers & CLUBS):
         cleared = clearable(state, table)
         groups[rank_of(clearer)] = worth(state, cleared) << SET_BITS | cleared
+    if definition.equal_first:
+        for rank in range(RANKS):
+            groups[rank] = singles[rank, table >> SUITS * rank & ACES] or groups[rank]
 
 
 @inline
@@ -199,13 +185,13 @@ def sweepers_of(state: State, table: int, groups: np.ndarray) -> int:
     sweepers = 0
     for rank in range(RANKS):
         sweepers |= of_rank(rank) if prize_cards(groups[rank]) == table else 0
-    return sweepers & ~variant_of(state).clearers if table else 0
+    return sweepers & ~definition_of(state).clearers if table else 0
 
 
 @inline
 def best_capture_by(state: State, card: int, groups: np.ndarray) -> int:
     """The best prize of a card that can capture, with the card itself included."""
-    return groups[rank_of(card)] + _PRIZES[state.variant, card]
+    return groups[rank_of(card)] + definition_of(state).prizes[card]
 
 
 @inline

@@ -48,6 +48,16 @@ def highest(typing_context: Any, cards: Any) -> Any:
     return types.int64(types.int64), emit
 
 
+@intrinsic
+def mirrored(typing_context: Any, bits: Any) -> Any:
+    """mirrored(bits): the 64 bits in reverse order."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitreverse(args[0])
+
+    return types.int64(types.int64), emit
+
+
 class _CardIterator(types.SimpleIteratorType):
     def __init__(self) -> None:
         super().__init__("osprey_card_iterator", types.int64)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from osprey_env.core.one_game.game import Game, View
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.one_game.tally import ItemScore
+from osprey_env.core.ruleset.explanation import phrase_of
 from osprey_env.core.ruleset.notation import names_of
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.data.records import Record
@@ -42,7 +43,7 @@ def _tell_move(before: View, move: Move, game: Game, names: Sequence[str]) -> li
         return lines + (["New cards are dealt."] if game.pack_size < before.pack_size else [])
     lines += filter(None, [tell_leftovers(before, move, names)])
     lines += [
-        f"{side}: {_tell_sheet(sheet)}"
+        f"{side}: {_tell_sheet(game.rules, sheet)}"
         for side, sheet in zip(side_names(game.rules, names), game.score_sheets, strict=True)
     ]
     return [*lines, tell_result(game, names), *tell_opening(game, names)]
@@ -108,16 +109,18 @@ def _names_in(record: Record) -> Sequence[str]:
     return record.names or [f"seat {seat}" for seat in range(record.rules.players)]
 
 
-def _tell_sheet(sheet: list[ItemScore]) -> str:
+def _tell_sheet(rules: Rules, sheet: list[ItemScore]) -> str:
     """Word a side's score sheet. Counts follow names, since "2 clubs" would read as a card."""
     points = counted(sum(item.points for item in sheet), "point")
-    scored = ", ".join(f"{_tell_item(item)} (+{item.points})" for item in sheet if item.points)
+    scored = ", ".join(
+        f"{_tell_item(rules, item)} (+{item.points})" for item in sheet if item.points
+    )
     held = ", ".join(f"{item.name} {item.held}" for item in sheet if item.is_contested)
     return points + f", for {scored}" * bool(scored) + "." + f" Counts: {held}." * bool(held)
 
 
-def _tell_item(item: ItemScore) -> str:
+def _tell_item(rules: Rules, item: ItemScore) -> str:
     if not item.is_contested:
         return item.name
-    best = "best" if item.name == "prime" else "most"
-    return f"{'a tie for ' * item.is_tied}the {best} {item.name}"
+    phrase = phrase_of(item.name, dict(rules.definition.score)[item.name])
+    return f"{'a tie for ' * item.is_tied}the {phrase}"

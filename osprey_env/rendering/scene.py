@@ -64,5 +64,5 @@ def headline(position: Game | View) -> str:
         return f"Game over: {' to '.join(map(str, position.points))}"
     length = f"of a game to {rules.target}" if rules.target else f"of {rules.rounds}"
     last = f"; last move: {position.history[-1]}" if position.history else ""
-    game = "" if rules.is_classic else f"{rules.preset.title}. "
+    game = "" if rules.is_default_game else f"{rules.definition.title}. "
     return f"{game}Round {position.round + 1} {length}, {position.pack_size} in the pack{last}"

@@ -124,7 +124,7 @@ def rules_for(players: Iterable[tuple[str, Player]], flags: Rules | RuleFlags) -
     for name, own in trained:
         if not (still_shared := [rules for rules in shared if rules in own]):
             raise OspreyError(
-                f"{first} was trained for {shared[0]}, but {name} for {own[0]}. "
+                f"{first} was trained for {shared[0]}, but {name} for {own[0].beside(shared[0])}. "
                 "Give the rules to play by, such as --players or --variant"
             )
         shared = still_shared

@@ -21,6 +21,7 @@ from agents.arena.results.totals import Totals
 from agents.arena.resuming.growth import cannot_shrink, reconciled
 from agents.arena.running.block import Block, outcome_type
 from osprey_env.core.one_game.game import Game
+from osprey_env.core.ruleset.variant import refuse_stored_path
 from osprey_env.data.records import Notes, Record, kept_notes
 from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError
@@ -320,7 +321,9 @@ def open_results(path: str | os.PathLike[str]) -> Results:
 def _plan_and_version_in(text: str) -> tuple[Plan, int]:
     description = parse_json(text)
     check_header(description, "results", RESULTS_VERSION)
-    return validated(Plan, description.get("plan")), description["version"]
+    if isinstance(plan := description.get("plan"), dict) and isinstance(plan.get("rules"), dict):
+        refuse_stored_path(plan["rules"].get("variant"))
+    return validated(Plan, plan), description["version"]
 
 
 def _decompressed(blob: bytes, dtype: np.dtype, most: int) -> np.ndarray:

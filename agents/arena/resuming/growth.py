@@ -4,7 +4,6 @@ import dataclasses
 
 from agents.arena.planning.plan import EarlierStage, Entrant, Plan
 from agents.players.networks.pretrained import FirstPpo
-from osprey_env.core.ruleset.notation import names_of
 from osprey_env.support.errors import OspreyError, brief
 
 _NAME_THEM_AGAIN = "; to go on with it, enter all of those in order, with --names if need be"
@@ -20,6 +19,11 @@ def reconciled(stored: Plan, asked: Plan) -> Plan:
         if earlier.names == asked.names and asked.decks <= earlier.decks:
             stored = dataclasses.replace(stored.before(stage), block_size=asked.block_size)
             break
+    if asked.rules == stored.rules:  # The stored games list their points in that one's order.
+        asked = dataclasses.replace(asked, rules=stored.rules)
+    elif not all(isinstance(plan.rules.variant, str) for plan in (stored, asked)):
+        own, other = stored.rules, asked.rules.beside(stored.rules)
+        raise OspreyError(f"it holds another tournament, of {own}, not of {other}")
     is_joined = set(stored.names) < set(asked.names)
     old, new = _identity_of(stored), _identity_of(asked)
     for name in (name for name in old if old[name] != new.get(name)):
@@ -53,7 +57,7 @@ def _identity_of(plan: Plan) -> dict[str, object]:
         **{f"version of {entrant.name}": entrant.version for entrant in plan.entrants},
         **{f"source of {entrant.name}": _source_of(entrant) for entrant in plan.entrants},
         "variant": plan.rules.variant,
-        **vars(plan.rules) | {"cards": names_of(plan.rules.cards)},
+        **plan.rules.settings(),
         "until decided": plan.level is not None,
         **{name: getattr(plan, name) for name in ("seed", "level", "move_timeout")},
     }

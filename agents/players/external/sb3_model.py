@@ -27,6 +27,7 @@ from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
+from osprey_env.envs.spaces import defined_games
 from osprey_env.support.errors import OspreyError
 
 _ADVICE = "give agents.from_policy a function that changes observations in the same way"
@@ -72,7 +73,7 @@ class _Inputs:
         fitting = [each for each in layouts if action_space == spaces.Discrete(each.action_count)]
         if not fitting:
             raise OspreyError("it is no SB3 model of Osprey")
-        self._space = space
+        self._space, self._defined_games = space, defined_games(space)
         for layout in fitting:
             sizes = {name: high.size for name, (_, high) in sorted(layout.bounds().items())}
             for parts in [space] if isinstance(space, spaces.Dict) else (["observation"], sizes):
@@ -110,7 +111,7 @@ class _Inputs:
             wrapper = "VecNormalize" if had_vec_normalize else others
             raise OspreyError(f"it was trained behind {wrapper}; {_ADVICE}")
         if last is not None and not self.layout.has_pages:  # Observations show the rules too.
-            rules, _ = Views.decode(last["observation"]).distinct_rules()
+            rules, _ = Views.decode(last["observation"], self._defined_games).distinct_rules()
             self.trained_rules = dataclasses.replace(
                 self.trained_rules, trained_on=rules, given=rules
             )
@@ -120,7 +121,9 @@ class _Inputs:
             return bool((np.sort(rows[:, _ONE_HOT]) == np.eye(len(_ONE_HOT))[-1]).all())
         with contextlib.suppress(OspreyError):
             is_whole = np.array_equal(rows, rows.round())
-            return is_whole and (name != "observation" or bool(Views.decode(rows)))
+            return is_whole and (
+                name != "observation" or bool(Views.decode(rows, self._defined_games))
+            )
         return False
 
 

@@ -10,7 +10,7 @@ from agents.players.networks.forward_pass import ESTIMATE_GAIN
 from agents.players.networks.network import Layer, Network
 from agents.players.networks.tensor_file import Tensors, read_tensors, write_tensors
 from agents.user_code.loading import moved_code
-from osprey_env.core.ruleset.rules import Rules, rules_from
+from osprey_env.core.ruleset.rules import Rules, stored_rules
 from osprey_env.support.checks import real_number
 from osprey_env.support.errors import OspreyError, brief, printable
 from osprey_env.support.files import header, reading
@@ -106,7 +106,7 @@ def _reward_of_run(path: Path) -> object:
 def _rules_in(stored: object) -> tuple[Rules, ...]:
     if not isinstance(stored, list) or not all(isinstance(each, dict) for each in stored):
         raise OspreyError("it is damaged: it does not list its rules")
-    return tuple(rules_from(each, {}) for each in stored)
+    return tuple(map(stored_rules, stored))
 
 
 def network_from(kind: Any, tensors: Tensors, trained_on: tuple[Rules, ...] = ()) -> Network:

@@ -49,8 +49,8 @@ class PretrainedPlayer(ValuePlayer):
         return Identity(type(self).__name__, weights_hash=digest)
 
     def network_for(self, rules: Rules) -> Network:
-        has_own = rules.variant in self.networks
-        return read_pretrained(rules.variant if has_own else self.networks[rules != CLASSIC])
+        name = rules.nearest_built_in
+        return read_pretrained(name if name in self.networks else self.networks[rules != CLASSIC])
 
     def fitted(self, views: Views) -> Views:
         """Its kernels read any width, and `_by_rules` checks the rules as it groups the views."""

@@ -9,13 +9,13 @@ import numpy as np
 from osprey_env.core.ruleset.notation import set_of
 from osprey_env.core.ruleset.rules import Rules, blank_states
 from osprey_env.engine.cards import CARD_IDS, CLUBS, RANKS, SET_BITS, SUITS, only, rank_of
+from osprey_env.engine.definitions import EACH, MOST, PRIME, RUN, item_of, items_of
 from osprey_env.engine.game_flow import clear_hands, deal, open_round, start_game
 from osprey_env.engine.history import forget_moves
 from osprey_env.engine.moves import matches_of, set_table
 from osprey_env.engine.rng import derive
-from osprey_env.engine.scoring import ITEMS, prime_sum
+from osprey_env.engine.scoring import prime_sum
 from osprey_env.engine.state import DECK_END, NOBODY, OPTIONAL, STATE, State, States
-from osprey_env.engine.variants import EACH, MOST, PRIME
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import copy, each, scratch, size
 from osprey_env.jit.signatures import ArrayOf, IntRows, Ints, Record
@@ -23,6 +23,8 @@ from osprey_env.jit.signatures import ArrayOf, IntRows, Ints, Record
 LEADER, DEALER = ROLES = 0, 1
 MISSING = -1
 WON, LOST = -2, -3  # These stand for positions whose winner no longer depends on the play.
+
+_PACKED_RACES, _MOST_LEAD = 2, 511  # A key has bits of its own for these.
 
 KEY = ("pack", "table", "standing")
 POSITION = np.dtype(
@@ -88,7 +90,9 @@ def alike_cards(rules: Rules) -> Iterator[tuple[int, list[int]]]:
     Each set is one rank, except under a prime, where only whole suits can change places.
     """
     pack = set_of(rules.cards)
-    card_sets = [pack, *(pack & item.cards for _, item in rules.items.values())]
+    card_sets = [pack]
+    for _, item in rules.items.values():
+        card_sets += [item.cards, item.then, *(1 << card for card in item.order)]
     for clubs in [CLUBS] if has_prime(rules) else [1 << SUITS * rank for rank in range(RANKS)]:
         classes: dict[tuple[int, ...], list[int]] = {}
         for suit in range(SUITS):
@@ -206,27 +210,48 @@ def _is_capture_certain(state: State, pack: int) -> bool:
 
 
 @inline
-def _standing(setting: Setting, state: State, pack: int) -> tuple[int, int, int]:
+def _lead_in(state: State, cards: int) -> int:
+    leader, dealer = seat_of(state, LEADER), seat_of(state, DEALER)
+    return size(state.piles[leader] & cards) - size(state.piles[dealer] & cards)
+
+
+@inline
+def _standing(setting: Setting, state: State, pack: int) -> tuple[int, int, int, int]:
     """The leader's lead in sure points, how far that can still move, and its leads in open races.
 
-    Only the difference in points decides the game, and only the difference in cards a race.
+    Only the difference in points decides the game, and only the difference in cards a race. The
+    last result is a 64-bit hash of whatever else matters: further races, tie-breaks and runs. It is
+    0 in the built-in games, whose keys are stored.
     """
     leader, dealer = seat_of(state, LEADER), seat_of(state, DEALER)
-    lead = state.sweep * (state.sweeps[leader] - state.sweeps[dealer])
-    swing, races = state.sweep * ((size(pack) + 1) // 2), 0
-    for item in ITEMS[state.variant]:
-        ahead = size(state.piles[leader] & item.cards) - size(state.piles[dealer] & item.cards)
-        left = size((pack | state.table) & item.cards)
-        if item.way == EACH:
-            lead, swing = lead + item.points * ahead, swing + item.points * left
-        elif item.way == MOST and item.points:
-            is_open = abs(ahead) <= left
+    lead, open_cards = (
+        state.sweep * (state.sweeps[leader] - state.sweeps[dealer]),
+        pack | state.table,
+    )
+    swing, races, rest = state.sweep * ((size(pack) + 1) // 2), 0, 0
+    for number in items_of(state, MOST):
+        item = item_of(state, number)
+        ahead, left = _lead_in(state, item.cards), size(open_cards & item.cards)
+        is_open = abs(ahead) <= left
+        lead += 0 if is_open else item.points if ahead > 0 else -item.points
+        swing += item.points * (is_open and (left > 0 or item.then != 0))
+        if number < _PACKED_RACES:
             races = races << 7 | (ahead + 64) * is_open
-            lead += 0 if is_open else item.points if ahead > 0 else -item.points
-            swing += item.points * (is_open and left > 0)
-        elif item.way == PRIME:
-            swing += item.points * setting.has_prime
-    return lead, swing, races
+        else:
+            rest = derive(rest, (ahead + 64) * is_open)
+        if item.then:
+            rest = derive(rest, _lead_in(state, item.then) * is_open)
+    for number in items_of(state, PRIME):
+        swing += item_of(state, number).points * setting.has_prime
+    for number in items_of(state, RUN):
+        item = item_of(state, number)
+        swing += item.points * size(item.cards)
+        rest = derive(rest, state.piles[leader] & item.cards)
+    for number in items_of(state, EACH):
+        item = item_of(state, number)
+        lead += item.points * _lead_in(state, item.cards)
+        swing += item.points * size(open_cards & item.cards)
+    return lead, swing, races, derive(rest, lead) if abs(lead) > _MOST_LEAD else rest
 
 
 @kernel
@@ -236,7 +261,7 @@ def describe(setting: Setting, state: State, position: Record) -> int:
     Return the set of the swaps that this took. If the winner is known, return WON or LOST instead.
     """
     pack, table, capturer = unplayed(state), state.table, state.last_capturer
-    lead, swing, races = _standing(setting, state, pack)
+    lead, swing, races, rest = _standing(setting, state, pack)
     if abs(lead) > swing:
         return WON if lead > 0 else LOST
     leader, dealer = seat_of(state, LEADER), seat_of(state, DEALER)
@@ -263,13 +288,13 @@ def describe(setting: Setting, state: State, position: Record) -> int:
         sweeps = position.sweeps[LEADER] << 5 | position.sweeps[DEALER]
         position.standing = (role + 1 << 10 | sweeps) << SET_BITS | pile
         return made
-    standing = (races << 10 | lead + 512) << 2
+    standing = (races << 10 | lead + _MOST_LEAD + 1 & 1023) << 2
     standing |= 0 if _is_capture_certain(state, unplayed(state)) else role + 1
     for cards in (first_prime, second_prime):
         standing <<= 4 * SUITS
         for card in each(cards):
             standing |= rank_of(card) + 1 << 4 * (card % SUITS)
-    position.standing = standing
+    position.standing = standing ^ rest
     return made
 
 

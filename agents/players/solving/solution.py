@@ -25,7 +25,7 @@ from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.ruleset.notation import set_of
-from osprey_env.core.ruleset.rules import Rules, checked_rules, rules_from
+from osprey_env.core.ruleset.rules import Rules, checked_rules, stored_rules
 from osprey_env.jit.building import compile_ahead
 from osprey_env.support.checks import checked_path, real_number, whole_number
 from osprey_env.support.errors import OspreyError
@@ -176,7 +176,7 @@ def _write(path: Path, deals: Deals, tolerance: float, *, overwrite: bool = True
 def _read(path: Path) -> tuple[Deals, float]:
     fields, tensors = read_tensors(path, KIND, VERSION)
     stored = validated(_Description, {n: fields.get(n) for n in _Description.__match_args__})
-    check_size(rules := rules_from(stored.rules, {}), "solving")
+    check_size(rules := stored_rules(stored.rules), "solving")
     numbers = tensors.get("positions", np.empty(0))
     if numbers.dtype != np.int64 or numbers.shape[1:] != (_COLUMNS,):
         raise OspreyError("it is damaged: it has no positions")

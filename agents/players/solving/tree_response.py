@@ -35,7 +35,7 @@ def tree_refusal(rules: Rules) -> str | None:
     """Why the game is too large for this search, or None if it is not."""
     if not has_more_leaves(rules, MAX_LEAVES):
         return None
-    smaller = "fewer cards" if rules.variant == "mini" else "the variant mini"
+    smaller = "fewer cards" if rules.nearest_built_in == "mini" else "the variant mini"
     return (
         "this game is too large for an exact best response to an agent that reads the history: it "
         f"can go about {estimated_leaves(rules):.0e} ways, and the limit is {MAX_LEAVES:.0e}. "

@@ -10,7 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents import run_files
-from agents.training.config import TrainConfig, names_command, runs_code, with_league_of_checkpoints
+from agents.training.config import (
+    TrainConfig,
+    names_command,
+    refuse_stored_paths,
+    runs_code,
+    with_league_of_checkpoints,
+)
 from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.support.errors import OspreyError, brief, hint
 from osprey_env.support.files import header, read_json, reading, write_json
@@ -98,6 +104,7 @@ def read_sweep(out: Path) -> Sweep | None:
         return None
     with reading(out / DESCRIPTION):
         stored = read_json(out / DESCRIPTION, "sweep", _VERSION, run_files.MAX_DESCRIPTION_BYTES)
+        refuse_stored_paths(stored.get("config"))
         sweep = validated(
             Sweep, {name: stored[name] for name in stored.keys() & Sweep.__match_args__}
         )

@@ -22,7 +22,7 @@ export function drawScene(scene, isNextMove) {
   const isMoving = isNextMove && scene.last && !matchMedia("(prefers-reduced-motion: reduce)").matches;
   const fly = isMoving ? takeOff(scene.last) : () => {};
   const felt = byId("felt");
-  useCardsOf(scene.rules.variant);
+  useCardsOf(scene.tradition);
   write(byId("headline"), scene.headline);
   felt.style.setProperty("--others", scene.seats.length - 1);
   felt.querySelectorAll(".seat").forEach((seat) => seat.remove());
@@ -93,16 +93,16 @@ function send(name, width, stops) {
   card.animate(frames, FLIGHT).onfinish = () => card.remove();
 }
 
-function drawSheet({ sheet, sides, is_over, rules }) {
+function drawSheet({ sheet, sides, is_over, tradition }) {
   byId("sheet").hidden = !sheet;
   if (!sheet) return;
-  const familiar = traditionOf(rules.variant).items;
+  const familiar = traditionOf(tradition).items;
   const itemRow = ({ name, label, sides }) => {
     const cell = ({ held, points, is_contested }) => [
       element("b", {}, points || "–"),
       is_contested || (name === "sweeps" && held) ? element("small", {}, `has ${held}`) : "",
     ];
-    return row("td", [...withCards(label), name in familiar ? element("small", {}, familiar[name]) : ""], ...sides.map(cell));
+    return row("td", [...withCards(label), Object.hasOwn(familiar, name) ? element("small", {}, familiar[name]) : ""], ...sides.map(cell));
   };
   const inRound = (side) => sheet.items.reduce((sum, item) => sum + item.sides[side].points, 0);
   const total = (label, figures) => Object.assign(row("td", label, ...figures), { className: "total" });

@@ -12,9 +12,13 @@ const labelled = (labels) => Object.entries(labels).map(([value, label]) => new 
 
 const valueOf = (control) => (control.type === "number" ? control.valueAsNumber : control.value || null);
 
-export async function showRules(settings) {
-  const [sections, tradition] = [await request("rules", "POST", settings), traditionOf(settings.variant)];
-  const parts = Object.entries({ "Cards and names": glossary(tradition), ...sections })
+export async function askRules(lobby, settings) {
+  showRules(await request("rules", "POST", settings), lobby.traditions[settings.variant]);
+}
+
+export function showRules(sections, game) {
+  const tradition = traditionOf(game);
+  const parts = Object.entries({ "Cards and names": glossary(tradition, sections), ...sections })
     .filter(([, text]) => text)
     .flatMap(([title, text]) => [element("h2", {}, title), element("p", {}, ...withCards(text, tradition))]);
   byId("rules").firstElementChild.replaceChildren(...parts);
@@ -41,7 +45,7 @@ export function setUpLobby(lobby, deal) {
   const form = byId("setup");
   const { variant, table, count, unit } = form.elements;
   const { seats: lastSeats = [], ...lastRules } = JSON.parse(sessionStorage.getItem("form")) ?? {};
-  const rules = lastSeats.length ? lastRules : lobby.rules;
+  const rules = lastSeats.length && lastRules.variant in lobby.variants ? lastRules : lobby.rules;
   // The game and its length have controls of their own. Any other setting gets a plain one.
   const { variant: games, rounds, target, ...settings } = lobby.settings;
   const controls = Object.entries(settings).map(([name, { choices, min, max }]) => {
@@ -102,7 +106,7 @@ export function setUpLobby(lobby, deal) {
     setDealing(false);
     showError(null);
   };
-  byId("read-rules").onclick = () => showRules(chosenRules()).then(showError, showError);
+  byId("read-rules").onclick = () => askRules(lobby, chosenRules()).then(showError, showError);
   form.onsubmit = async (event) => {
     event.preventDefault();
     showError(null);

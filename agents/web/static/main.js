@@ -7,7 +7,7 @@ import { byId, write } from "./elements.js";
 import { drawScene } from "./felt.js";
 import { mayLeave, save } from "./leaving.js";
 import { setUpLibrary } from "./library.js";
-import { setUpLobby, showRules } from "./lobby.js";
+import { askRules, setUpLobby, showRules } from "./lobby.js";
 import { Picker } from "./picker.js";
 import { clearHint, toggleHint, showLastMove } from "./rankings.js";
 import { newestOnly, request } from "./server.js";
@@ -198,7 +198,7 @@ function setUp(lobby) {
       schedule();
     },
     "new-game": () => byId("lobby").showModal(),
-    "show-rules": () => showRules(shown?.rules ?? lobby.rules).catch((error) => showError(error.message, route)),
+    "show-rules": () => (shown ? showRules(shown.sections, shown.tradition) : askRules(lobby, lobby.rules).catch((error) => showError(error.message, route))),
     "show-library": showLibrary,
     review: showLibrary,
   };

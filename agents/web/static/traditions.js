@@ -31,12 +31,18 @@ const SPANISH = {
 
 export const traditionOf = (variant) => ({ scopa: ITALIAN, scopone: ITALIAN, escoba: SPANISH })[variant] ?? FRENCH;
 
-/** The familiar names beside Osprey's, as sentences with cards by name. The French pack needs none. */
-export function glossary({ suits, courts, items }) {
+/** The familiar names beside Osprey's, for what these rules mention. The French pack needs none. */
+export function glossary({ suits, courts, items }, { Dealing, Scoring }) {
   if (!suits.c.familiar) return null;
-  const pairs = Object.entries(suits).map(([letter, suit]) => `${FRENCH.suits[letter].name} are ${suit.name} (${suit.familiar}), as in A${letter}`);
+  const pack = Dealing.match(/The pack is ([^.]*)/)?.[1].split(" ");
+  const cardOf = (letter) => (pack ? pack.find((card) => card.endsWith(letter)) : `A${letter}`);
+  const hasRank = (rank) => !pack || pack.some((card) => card.slice(0, -1) === rank);
+  const sentence = (parts) => (parts.length ? ` ${parts.join("; ").replace(/^the/, "The")}.` : "");
+  const own = Object.entries(suits).filter(([letter]) => cardOf(letter));
+  const names = { "7d": "7d is the", prime: "the prime is the", sweep: "sweeps are" };
   return (
-    `In these rules, ${pairs.join("; ")}. The 8, 9 and 10 are the ${courts[8]}, ${courts[9]} and ${courts[10]}. ` +
-    `7d is the ${items["7d"]}, the prime is the ${items.prime}, and sweeps are ${items.sweeps}.`
+    `In these rules, ${own.map(([letter, suit]) => `${FRENCH.suits[letter].name} are ${suit.name} (${suit.familiar}), as in ${cardOf(letter)}`).join("; ")}.` +
+    sentence(Object.keys(courts).filter(hasRank).map((rank) => `the ${rank} is the ${courts[rank]}`)) +
+    sentence(Object.keys(names).filter((word) => Scoring.includes(word)).map((word) => `${names[word]} ${items[word] ?? items.sweeps}`))
   );
 }

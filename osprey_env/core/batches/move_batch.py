@@ -13,9 +13,10 @@ from osprey_env.core.one_game.move import Move, move_from
 from osprey_env.core.ruleset.notation import RANK_NAMES
 from osprey_env.core.ruleset.rules import Rules, listed_rules, need_extended_encoding
 from osprey_env.core.seeds import MAX_KEY, derive_keys
-from osprey_env.core.unpickling import restore
+from osprey_env.core.unpickling import attributes_of, restore
 from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
+from osprey_env.engine.definitions import SCORING_SETS
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.features.move_features import (
     EXTENDED_FEATURES,
@@ -23,7 +24,6 @@ from osprey_env.features.move_features import (
     FEATURES,
     describer_for,
 )
-from osprey_env.features.worth import SCORING_SETS
 from osprey_env.support.checks import output_array
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.support.threads import share
@@ -40,7 +40,7 @@ class MoveBatch:
 
     offsets: np.ndarray
     """int64[games + 1]: game i owns the rows `offsets[i]:offsets[i + 1]`."""
-    __setstate__ = restore
+    __getstate__, __setstate__ = attributes_of, restore
 
     def __init__(self, views: np.ndarray, has_extended_encoding: bool, threads: int = 1) -> None:
         self._views, self._threads = views, threads
@@ -145,7 +145,7 @@ def feature_names(rules: Rules | Sequence[Rules] | None = None) -> list[str]:
         kind = fields[name]
         parts = kind.names or (RANK_NAMES if kind.shape == (RANKS,) else range(sum(kind.shape)))
         names += [f"{name}.{part}" for part in parts] or [name]
-    own_sets = listed_rules(rules)[0].preset.scoring.scoring_sets
+    own_sets = listed_rules(rules)[0].engine_form.worths.tracked
     own_words = dict(zip(SCORING_SETS, own_sets, strict=True))
     pattern = rf"\b({'|'.join(SCORING_SETS)})(?=$|_race)"
     return [re.sub(pattern, lambda found: own_words[found[0]], name) for name in names]

@@ -17,12 +17,15 @@ from osprey_env.core.one_game.observation import (
     is_extended_observation,
 )
 from osprey_env.core.one_game.public_state import copy_states, states_of
+from osprey_env.core.ruleset.definition_reader import BUILT_IN
 from osprey_env.core.ruleset.rules import GAME_BYTES, RULES_BYTES, Rules, rules_of
 from osprey_env.core.seeds import derive_keys
-from osprey_env.core.unpickling import restore
+from osprey_env.core.unpickling import attributes_of, restore
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE
 from osprey_env.engine.cards import CARD_IDS
+from osprey_env.engine.definitions import DEFINITIONS
+from osprey_env.engine.encoding import CODES, NO_ROW
 from osprey_env.engine.history import HISTORY_HIGH, encode_histories
 from osprey_env.engine.sampling import empty_world_counts
 from osprey_env.engine.state import NO_MOVE, STATE, empty_states
@@ -42,7 +45,7 @@ class Views(Sequence[View]):
     A slice or an array of indices gives another `Views`.
     """
 
-    __setstate__ = restore
+    __getstate__, __setstate__ = attributes_of, restore
     # `sample` makes its result with this. `tables.py` sets it, since that module imports this one.
     make_tables: ClassVar[Callable[..., "Tables"]]
 
@@ -70,14 +73,20 @@ class Views(Sequence[View]):
         return cls(states_of(views), pasts)
 
     @classmethod
-    def decode(cls, rows: np.ndarray) -> "Views":
-        """Rebuild views from the rows of `observe`. They have no history, and each is of seat 0."""
+    def decode(cls, rows: np.ndarray, games: Sequence[Rules] = ()) -> "Views":
+        """Rebuild views from the rows of `observe`. They have no history, and each is of seat 0.
+
+        An observation does not hold a definition, so any that is not built in must be in `games`.
+        """
         states, has_extended_encoding = empty_states(len(rows)), is_extended_observation(rows)
         if rows.ndim != 2:
             raise OspreyError(f"observations need a row each, not the shape {rows.shape}")
-        row = batch.decode_observations(np.require(rows, np.int8, ["C", "W"]), states)
-        if row != ALL_FINE:
-            raise OspreyError(f"row {row} is not an Osprey observation; it must not be normalised")
+        entries = np.require(rows, np.int8, ["C", "W"])
+        if (row := batch.decode_observations(entries, _rows_by_code(games), states)) != ALL_FINE:
+            raise OspreyError(
+                f"row {row} is not an Osprey observation, or is of a game that the observation "
+                "space does not name; it must not be normalised"
+            )
         return cls(states, has_extended_encoding=has_extended_encoding)
 
     def observe(self) -> Observation:
@@ -141,7 +150,9 @@ class Views(Sequence[View]):
 
     def hashes(self) -> np.ndarray:
         """A seed for each view, which depends on that view alone."""
-        words = self.states.view(np.int64).reshape(len(self), -1)
+        states = copy_states(self.states)
+        states["variant"] = DEFINITIONS["code"][states["variant"]]
+        words = states.view(np.int64).reshape(len(self), -1)
         return derive_keys(0, words @ (derive_keys(0, np.arange(words.shape[1])) | 1))
 
     def team_sizes(self) -> np.ndarray:
@@ -215,6 +226,21 @@ class Views(Sequence[View]):
     def _view(self, row: int) -> View:
         past = () if self._pasts is None else self._pasts[row]
         return View(copy_states(self.states[row : row + 1]), past)
+
+
+def _rows_by_code(games: Sequence[Rules]) -> np.ndarray:
+    """For each value of an observation's entry `variant`, the row of its game, or NO_ROW."""
+    rows, firsts = np.full(CODES, NO_ROW), dict[int, Rules]()
+    rows[: len(BUILT_IN)] = range(len(BUILT_IN))
+    for rules in games:
+        first = firsts.setdefault(code := rules.engine_form.code, rules)
+        if first.engine_form != rules.engine_form:
+            raise OspreyError(
+                f"{first.game_name} and {rules.game_name} have the same number in observations, "
+                "so a policy that decodes those cannot train on both; use the algorithm move-ppo"
+            )
+        rows[code] = first.row
+    return rows
 
 
 def _prefixes(states: np.ndarray, length: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from osprey_env.core.one_game.observation import OBSERVATION_SIZES
 from osprey_env.core.one_game.public_state import copy_states
 from osprey_env.core.ruleset.rules import Rules, rules_of
 from osprey_env.core.seeds import MAX_DECK_NUMBER, key_of
-from osprey_env.core.unpickling import restore
+from osprey_env.core.unpickling import attributes_of, restore
 from osprey_env.engine import batch
 from osprey_env.engine.batch import ALL_FINE, SLOT
 from osprey_env.engine.cards import CARD_IDS
@@ -91,7 +91,7 @@ class BaseTables:
         return self._count
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_lock": None}
+        return attributes_of(self) | {"_lock": None}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         restore(self, state | {"_lock": threading.RLock()})

@@ -34,7 +34,7 @@ class TreeNodes:
         """Make a world for each table on which a round can open. All are equally likely."""
         games, dealt = [], rules.players * rules.hand_size
         for table in itertools.combinations(rules.cards, rules.table_size):
-            if is_fit(rules.preset, set_of(table)):
+            if is_fit(rules.definition, set_of(table)):
                 rest = [card for card in rules.cards if card not in table]
                 games.append(
                     Game(rules, 0, deck=[*rest[:dealt], *table, *rest[dealt:]], dealer=dealer)

@@ -83,7 +83,9 @@ class JaxStepper:
     def adopt(self, games: GameArrays, outputs: StepOutputs, game: Game) -> None:
         """Make the one game in the arrays a copy of this one."""
         if game.rules != self._rules:
-            raise OspreyError(f"this environment plays {self._rules}, not {game.rules}")
+            raise OspreyError(
+                f"this environment plays {self._rules}, not {game.rules.beside(self._rules)}"
+            )
         game = game.at_start_of_turn() if self._layout.has_pages else game
         batch.gather(states_of([game]), np.zeros(1, np.int64), games.states)
         batch.refresh(games.states, games.slots)

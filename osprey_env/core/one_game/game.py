@@ -12,10 +12,16 @@ from osprey_env.core.one_game.json_text import views_as_json
 from osprey_env.core.one_game.move import Move, code_of, move_from, refuse_action, refuse_move
 from osprey_env.core.one_game.observation import FULL_STATE_HIGHS, Observation, observation_of
 from osprey_env.core.one_game.public_state import Past, PublicState, copy_states
-from osprey_env.core.one_game.tally import ItemScore, Tally, score_sheet
+from osprey_env.core.one_game.tally import ItemScore, Tally, has_classic_items, score_sheet
 from osprey_env.core.one_game.view_text import tell_view
 from osprey_env.core.ruleset.notation import ids_in, names_of, set_of
-from osprey_env.core.ruleset.rules import Rules, blank_states, checked_rules, reward_number
+from osprey_env.core.ruleset.rules import (
+    RULES_BYTES,
+    Rules,
+    blank_states,
+    checked_rules,
+    reward_number,
+)
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
 from osprey_env.engine import game_flow, single
 from osprey_env.engine.actions import action_towards
@@ -25,7 +31,7 @@ from osprey_env.engine.sampling import empty_world_counts
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
 from osprey_env.engine.state import DECK_END, empty_states
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import IllegalMove
+from osprey_env.support.errors import IllegalMove, OspreyError
 
 Cards = Iterable[int | str]
 _NUMPY_NUMBERS = np.integer, np.ndarray
@@ -112,6 +118,8 @@ class Game(PublicState):
     @property
     def tallies(self) -> tuple[Tally, ...]:
         """`score_sheets` as one tuple for each side. It is for Osprey's four items only."""
+        if self.score_sheets and not has_classic_items(self.rules):
+            raise OspreyError("tallies hold Osprey's four items only; use score_sheets here")
         return tuple(map(Tally.of, self.score_sheets))
 
     @property
@@ -339,20 +347,17 @@ class View(PublicState):
         raise AttributeError("a View cannot be changed")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, View) and self._key() == other._key()
+        return isinstance(other, View) and self._key() == other._key() and self.rules == other.rules
 
     def __hash__(self) -> int:
         return hash(self._key())
-
-    def __reduce__(self) -> tuple[type["View"], tuple[np.ndarray, Past], dict[str, np.ndarray]]:
-        # The third item makes pickle call `__setstate__`, which restores the engine's own dtype.
-        return View, (self._state, self._past), {"_state": self._state}
 
     def __repr__(self) -> str:
         return f"<View of seat {self.seat}: [{names_of(self.hand)}] on [{names_of(self.table)}]>"
 
     def _key(self) -> tuple[bytes, Past]:
-        return self._state.tobytes(), self._past
+        """It leaves out the rules, since equal ones may differ in their bytes."""
+        return self._state.tobytes()[RULES_BYTES:], self._past
 
 
 # `View.__setattr__` refuses every change, so `__init__` uses the slots' own setters, which are the

@@ -27,7 +27,7 @@ _LISTS = "hands piles barred hand_sizes points sweeps"
 
 def views_as_json(states: np.ndarray, pasts: Iterable[Past], rules: Rules) -> Iterator[str]:
     """Yield the text of each view. All must have these rules."""
-    players, sides, settings = rules.players, rules.sides, _settings(rules)
+    players, sides, settings = rules.players, rules.sides, _settings(rules, rules.row)
     codes, counts = np.empty((len(states), MAX_TURNS), np.int64), np.empty(len(states), np.int64)
     list_histories(states, codes, counts)
     batch.shares_of_win(states, shares := np.zeros((len(states), sides)))
@@ -70,7 +70,7 @@ def views_as_json(states: np.ndarray, pasts: Iterable[Past], rules: Rules) -> It
 
 
 def rules_as_json(rules: Rules) -> str:
-    return orjson.dumps(_settings(rules)).decode()
+    return orjson.dumps(_settings(rules, rules.row)).decode()
 
 
 def moves_as_json(codes: Sequence[int]) -> str:
@@ -78,8 +78,9 @@ def moves_as_json(codes: Sequence[int]) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def _settings(rules: Rules) -> dict[str, object]:
-    return vars(rules) | {"cards": [NAMES[card] for card in rules.cards]}
+def _settings(rules: Rules, _row: int) -> dict[str, object]:
+    """The row is part of the cache's key, because equal rules may have other titles."""
+    return rules.settings() | {"cards": [NAMES[card] for card in rules.cards]}
 
 
 def _history(codes: list[int], last_seat: int, players: int) -> list[dict[str, object]]:

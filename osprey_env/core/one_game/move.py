@@ -3,20 +3,18 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from osprey_env.core.ruleset.notation import NAMES, distinct_ids, ids_in, names_of, set_of
 from osprey_env.core.ruleset.packs import advising_on, check_in_pack
-from osprey_env.core.ruleset.rules import CAPTURES, rules_of
+from osprey_env.core.ruleset.rules import blank_states, rules_from, rules_of
 from osprey_env.engine import moves as engine
 from osprey_env.engine import single
 from osprey_env.engine.actions import legal_actions
 from osprey_env.engine.cards import ALL_CARDS, CARD_IDS, FACE_CARDS, SET_BITS, total_value, value_of
-from osprey_env.engine.state import STATE
-from osprey_env.engine.variants import VARIANTS
-from osprey_env.support.checks import one_of
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 
@@ -65,20 +63,18 @@ def legal_moves(
     table: Iterable[int],
     capture: str | None = None,
     *,
-    variant: str = "osprey",
+    variant: str | Mapping[str, Any] = "osprey",
 ) -> list[Move]:
     """The sorted moves of any hand on any table. By default, `capture` is the variant's."""
-    preset = VARIANTS[one_of("variant", variant, VARIANTS)]
-    with advising_on(preset, preset.cards):
+    rules = rules_from(None, {"variant": variant, "capture": capture})
+    with advising_on(definition := rules.definition, definition.cards):
         held = set_of(distinct_ids("the hand", hand))
         lying = set_of(distinct_ids("the table", table))
     if held & lying:
         raise OspreyError(f"{names_of(ids_in(held & lying))} is in the hand and on the table")
     for where, cards in (("the hand", held), ("the table", lying)):
-        check_in_pack(preset, preset.known_cards, where, cards)
-    capture = one_of("capture", preset.capture if capture is None else capture, CAPTURES)
-    game = np.zeros(1, STATE)
-    game["variant"], game["capture"] = [*VARIANTS].index(variant), [*CAPTURES].index(capture)
+        check_in_pack(definition, rules.engine_form.cards, where, cards)
+    game = blank_states(rules)
     game["hands"][0, 0] = held
     single.lay_out(game, lying)
     codes = np.empty(engine.MAX_MOVES_OF_CARD * held.bit_count(), np.int64)
@@ -145,15 +141,17 @@ def _why_illegal(game: np.ndarray, move: Move) -> str:
         rules.check_in_pack("it", {move.card, *move.captured})
     except OspreyError as error:
         return str(error)
-    if fault in (engine.NO_LAYING, engine.EQUAL_FIRST):
+    if fault in (engine.NO_LAYING, engine.EQUAL_FIRST, engine.NOT_FEWEST):
         captures = [other for other in moves_in(game) if other.captured]
         example = min(captures, key=lambda other: other.card != move.card)
         if fault == engine.EQUAL_FIRST:
             return f"an equal card comes before a sum, as in {example}"
+        if fault == engine.NOT_FEWEST:
+            return f"a card must take a group of the fewest cards, as in {example}"
         return f'under capture="{rules.capture}" {name} cannot be laid, because {example}'
     absent, faces = (names_of(ids_in(captured & c)) for c in (~int(state["table"]), FACE_CARDS))
     clearable = names_of(ids_in(engine.clearable(state, state["table"]))) or "nothing"
-    value, total, found = value_of(move.card), rules.preset.total, total_value(captured)
+    value, total, found = value_of(move.card), rules.definition.total, total_value(captured)
     wanted = f"needs {total - value} to make {total}" if total else f"counts {value}"
     return {
         engine.NOT_HELD: f"seat {state['seat']} does not hold {name}",
@@ -161,7 +159,7 @@ def _why_illegal(game: np.ndarray, move: Move) -> str:
         engine.NO_MATCH: f"{name} takes exactly one card of its own rank",
         engine.FACE_IN_SUM: f"{faces} cannot be part of a sum",
         engine.WRONG_SUM: f"the captured cards add up to {found}, and {name} {wanted}",
-        engine.NOT_ALL: f"{name} takes all the number cards and its own rank, here {clearable}",
+        engine.NOT_ALL: f"{name} takes all the number cards and those that clear, here {clearable}",
     }[fault]
 
 

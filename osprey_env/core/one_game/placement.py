@@ -41,7 +41,7 @@ def moments_of(rules: Rules) -> list[Moment]:
 
 def cards_in(rules: Rules, where: str, given: Any) -> list[int]:
     """`distinct_ids`, with advice on the pack of these rules if a name is refused."""
-    with advising_on(rules.preset, set_of(rules.cards)):
+    with advising_on(rules.definition, set_of(rules.cards)):
         return distinct_ids(where, given)
 
 
@@ -52,7 +52,8 @@ def checked_deck(rules: Rules, deck: object) -> list[int]:
         lacks = names_of(missing) if len(missing) <= 8 else f"{len(missing)} of them"
         count = len(rules.cards)
         raise OspreyError(f"a deck must hold the {count} cards, and this one lacks {lacks}")
-    check_fit(rules.preset, set_of(order[rules.players * rules.hand_size :][: rules.table_size]))
+    table = order[rules.players * rules.hand_size :][: rules.table_size]
+    check_fit(rules.definition, rules.deal.cards, set_of(table))
     return order
 
 
@@ -63,12 +64,14 @@ def can_open(rules: Rules, table: int, dealers_pile: int) -> bool:
     on the table.
     """
     is_taken = opening_sweeps(blank_states(rules)[0], table | dealers_pile) > 0
-    return is_fit(rules.preset, table) and not (table if is_taken else dealers_pile)
+    return is_fit(rules.definition, table | dealers_pile) and not (
+        table if is_taken else dealers_pile
+    )
 
 
 def cards_for_sweeps(rules: Rules, sweeps: int) -> int:
     """The fewest cards that a pile can hold if its side has made this many sweeps."""
-    return 2 * sweeps - (sweeps > 1 and rules.preset.opening_sweeps > 1)
+    return 2 * sweeps - (sweeps > 1 and rules.definition.opening_sweeps > 1)
 
 
 def place_cards(
@@ -103,13 +106,13 @@ def place_cards(
     sizes = [hand.bit_count() for hand in held.values()]
     turn = _turn_of(rules, sizes, len(undealt), dealer)
     if turn == 0:
-        check_fit(rules.preset, places["the table"])
+        check_fit(rules.definition, rules.deal.cards, places["the table"])
         table, pile = places["the table"], [*captured.values()][dealer]
         is_whole = (table | pile).bit_count() == rules.table_size
-        if rules.preset.opening_sweeps and not (is_whole and can_open(rules, table, pile)):
+        if rules.definition.opening_sweeps and not (is_whole and can_open(rules, table, pile)):
             raise OspreyError(
                 "before the first move, the first table lies as dealt, unless it makes a sweep "
-                f"of {rules.preset.total}; then it is the dealer's pile"
+                f"of {rules.definition.total}; then it is the dealer's pile"
             )
     state["dealer"], state["turn"] = dealer, turn
     state["seat"] = (dealer + 1 + turn) % rules.players

@@ -8,7 +8,7 @@ import numpy as np
 from osprey_env.core.one_game.move import Move, code_of, move_from, moves_in
 from osprey_env.core.ruleset.notation import ids_in
 from osprey_env.core.ruleset.rules import Rules, rules_of
-from osprey_env.core.unpickling import restore
+from osprey_env.core.unpickling import attributes_of, restore
 from osprey_env.engine import batch, single
 from osprey_env.engine.cards import CLUBS, SUITS
 from osprey_env.engine.game_flow import last_capturer_after
@@ -25,7 +25,7 @@ class PublicState:
     __slots__ = ("_past", "_state")
     _state: np.ndarray  # This array holds exactly one engine state.
     _past: Past
-    __setstate__ = restore
+    __getstate__, __setstate__ = attributes_of, restore
 
     @property
     def rules(self) -> Rules:

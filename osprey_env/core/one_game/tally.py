@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from osprey_env.core.ruleset.notation import card
-from osprey_env.core.ruleset.rules import rules_of
-from osprey_env.engine.scoring import holding, item_points
-from osprey_env.engine.variants import MOST, OSPREY, PRIME
-from osprey_env.support.errors import OspreyError
+from osprey_env.core.ruleset.rules import CLASSIC, Rules, rules_of
+from osprey_env.engine.definitions import MOST, PRIME
+from osprey_env.engine.scoring import holding, item_points, leaders_in
 
 
 class ItemScore(NamedTuple):
@@ -17,7 +16,7 @@ class ItemScore(NamedTuple):
     name: str
     """The item, such as `clubs` or `10d`."""
     held: int
-    """How many of the item's cards the side has, or else the value of its prime or its sweeps."""
+    """How many of the item's cards the side has; or its prime, its run's length or its sweeps."""
     points: int
     """What the side scores for it."""
     is_tied: bool
@@ -40,8 +39,6 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(cls, sheet: list[ItemScore]) -> "Tally":
-        if [item.name for item in sheet] != list(OSPREY.scoring.items):
-            raise OspreyError("tallies hold Osprey's four items only; use score_sheets here")
         cards, clubs, *bonuses = sheet
         held = tuple(card(bonus.name) for bonus in bonuses if bonus.held)
         return cls(cards.held, clubs.held, held, cards.points, clubs.points)
@@ -52,11 +49,20 @@ class Tally(NamedTuple):
         return self.points_for_cards + self.points_for_clubs + len(self.bonus_cards)
 
 
+def has_classic_items(rules: Rules) -> bool:
+    """Whether a `Tally` can hold the game's score sheet."""
+    return (
+        rules.score_items == CLASSIC.score_items
+        and rules.definition.score == CLASSIC.definition.score
+    )
+
+
 def score_sheet(game: np.ndarray, side: int) -> list[ItemScore]:
     """A side's score for each item, in the round that was scored last."""
     sheet = []
     for number, (name, item) in rules_of(game).items.items():
         held, points = (each(game[0], side, number) for each in (holding, item_points))
         is_contested = item.way in (MOST, PRIME)
-        sheet.append(ItemScore(name, held, points, 0 < points < item.points, is_contested))
+        is_tied = is_contested and points > 0 and leaders_in(game[0], number).bit_count() > 1
+        sheet.append(ItemScore(name, held, points, is_tied, is_contested))
     return sheet

@@ -15,7 +15,7 @@ def tell_view(view: PublicState, own: int, to_move: int, hand: Sequence[int]) ->
     length = f"in a game to {rules.target} points" if rules.target else f"of {rules.rounds}"
     seen = {*hand, *view.table}.union(*view.piles)
     lines = [
-        *([] if rules.is_classic else [f"The game is {rules.game_name}."]),
+        *([] if rules.is_default_game else [f"The game is {rules.game_name}."]),
         f"You are seat {own} of {rules.players}"
         + (f", in a team with {' and '.join(partners)}." if partners else "."),
         f"Round {view.round + 1} {length}. Seat {view.dealer} is the dealer.",

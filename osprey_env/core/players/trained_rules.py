@@ -5,13 +5,7 @@ import warnings
 from collections.abc import Sequence
 
 from osprey_env.core.batches.views import Views
-from osprey_env.core.ruleset.rules import (
-    CLASSIC,
-    GAME_SETTINGS,
-    Rules,
-    listed_rules,
-    need_extended_encoding,
-)
+from osprey_env.core.ruleset.rules import CLASSIC, Rules, listed_rules, need_extended_encoding
 from osprey_env.support.errors import OspreyError
 
 
@@ -39,24 +33,24 @@ class TrainedRules:
 
     def __post_init__(self) -> None:
         self.trained_on = self.trained_on if self.has_extended_encoding else [CLASSIC]
-        self._games = set(map(_game_of, self.trained_on))
+        self._games = {rules.game for rules in self.trained_on}
         self._warned_of: set[tuple[object, ...]] = set()
 
     def check(self, rules: Rules, name: str | None = None, *, dry_run: bool = False) -> str | None:
         """`Player.check_rules` for the network."""
-        if not self.trained_on or _game_of(rules) in self._games:
+        if not self.trained_on or rules.game in self._games:
             return None
         games = dict.fromkeys(each.game_name for each in self.trained_on)
-        other = "this pack" if rules.game_name in games else rules.game_name
+        other = "this version of it" if rules.game_name in games else rules.game_name
         *firsts, last = games
         known = f"{', '.join(firsts)} and {last}" if firsts else last
         news = f"{name or self.name} was trained for {known}, not for {other}"
         if self.refusal:
             raise OspreyError(f"{news}, {self.refusal}")
         warning = f"{news}, so it may play badly"
-        if not dry_run and _game_of(rules) not in self._warned_of:
+        if not dry_run and rules.game not in self._warned_of:
             warnings.warn(warning, stacklevel=1)
-            self._warned_of.add(_game_of(rules))
+            self._warned_of.add(rules.game)
         return warning
 
     def fitted(self, views: Views) -> Views:
@@ -75,7 +69,3 @@ def trained_rules_for(
     if rules is None:
         return None
     return TrainedRules.of(listed_rules(rules), need_extended_encoding(rules), reads_observations)
-
-
-def _game_of(rules: Rules) -> tuple[object, ...]:
-    return tuple(getattr(rules, name) for name in GAME_SETTINGS)

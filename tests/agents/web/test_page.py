@@ -5,7 +5,6 @@ import re
 import pytest
 
 from osprey_env import Rules
-from osprey_env.engine.variants import VARIANTS
 from tests.agents.web.pages import (
     BROKEN,
     IDLE,
@@ -18,6 +17,7 @@ from tests.agents.web.pages import (
     saved_record,
     type_number,
 )
+from tests.helpers import VARIANTS
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +50,7 @@ def test_four_players_in_teams_by_keyboard(page):
     assert record.rules == Rules(4, 2, "optional") and record.replay().is_over
 
 
-@pytest.mark.parametrize("variant", [*VARIANTS][1:])
+@pytest.mark.parametrize("variant", VARIANTS[1:])
 def test_every_game_plays_by_touch_and_ends_on_its_score_sheet(phone, variant):
     rules = Rules(variant=variant)
     deal(phone, "4,2" if rules.teams else "2", variant=variant)

@@ -4,18 +4,25 @@ import numpy as np
 import pytest
 
 from osprey_env import Game, Rules, Views
+from osprey_env.engine.definitions import DEFINITIONS
 from osprey_env.engine.state import MAX_SWEEP
-from osprey_env.engine.variants import VARIANTS
 from osprey_env.features.move_features import (
     EXTENDED_FEATURE_COUNT,
     EXTENDED_FEATURES,
     FEATURE_COUNT,
     describe_any_moves,
 )
-from osprey_env.features.worth import _PRIZES, REPLIES_SIZE, _prizes_of, list_replies
+from osprey_env.features.worth import REPLIES_SIZE, list_replies
 from osprey_env.jit.compiler import kernel
 from tests import slow_features
-from tests.helpers import EVERY_RULE, EVERY_VARIANT, positions
+from tests.helpers import (
+    EVERY_RULE,
+    EVERY_VARIANT,
+    ODD_GAME,
+    OTHER_ODD_GAME,
+    defined_rules,
+    positions,
+)
 
 
 def features(position):
@@ -43,6 +50,8 @@ def test_every_feature_means_what_it_says():
         Rules(variant="escoba", capture="forced", hand_size=2, sweep=3, rounds=2),
         Rules(variant="pasur", hand_size=2, rounds=3),
         Rules(variant="mini", sweep=2, rounds=4),
+        Rules(variant=ODD_GAME),
+        Rules(3, variant=OTHER_ODD_GAME, hand_size=2, capture="optional"),
     ):
         for view in (game.view() for game in positions(rules, 1)):
             slow = slow_features.Slow(view)
@@ -86,12 +95,14 @@ def test_any_number_of_replies_is_ranked(count):
     cards, groups = rng.permutation(52)[:count], rng.integers(1, 900, 13) << 52
     replies = np.empty(REPLIES_SIZE, np.int64)
     assert ranked_replies(state, int((1 << cards).sum()), groups, replies) == count
-    expected = groups[cards // 4] + _PRIZES[0, cards]
+    expected = groups[cards // 4] + DEFINITIONS["prizes"][0, cards]
     assert replies[:count].tolist() == sorted(expected, reverse=True)
 
 
-@pytest.mark.parametrize("name", VARIANTS)
-def test_every_prize_can_be_ranked(name):
-    worths = [prize >> 52 for prize in _prizes_of(VARIANTS[name])[:52]]
-    assert min(worths) > 0
-    assert sum(worths) + MAX_SWEEP * VARIANTS[name].scoring.point_worth < 2**10
+def test_every_prize_can_be_ranked():
+    lopsided = [{"x": {"each": "all", "points": 19}}, {"x": {"each": "Ac", "points": 100}}]
+    extremes = (Rules(variant={"score": score}) for score in lopsided)
+    for rules in (*EVERY_VARIANT, *extremes, *map(defined_rules, range(30))):
+        row = DEFINITIONS[rules.row]
+        worths = row["prizes"][:52] >> 52
+        assert worths.min() > 0 and worths.sum() + MAX_SWEEP * row["point_worth"] < 2**10

@@ -20,7 +20,7 @@ from osprey_env import Game, OspreyError, Rules, Tables, Views
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_policy import PlayerPolicy
 from osprey_env.core.players.traits import Traits
-from tests.helpers import SAMPLES, slow
+from tests.helpers import SAMPLES, defined_rules, slow
 
 MINI = Rules(variant="mini")
 SIX = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
@@ -34,11 +34,32 @@ def small(variant, cards, **settings):
     return Rules(variant=variant, cards=cards, **{"hand_size": 2, "table_size": 0} | settings)
 
 
+RUN_AND_TIE_BREAK = {
+    "base": "scopa",
+    "cards": "Ac Ad Ah 2c 2d 2h 3c 3d",
+    "clearers": "3",
+    "score": {
+        "prime": False,
+        "steps": {"run": "Ad 2h 3d", "least": 2},
+        "clubs": {"most": "Ac 2c", "then": "Ah"},
+    },
+}
+THREE_RACES = {
+    "cards": "4c 4d 7c 7d 7h 3h 8s Kc Kd",
+    "total": 11,
+    "fewest_cards": True,
+    "clearers": "K",
+    "last_card_sweeps": True,
+    "score": {"fours": {"most": "4", "then": "7h 3h", "tie": 1}, "up": {"run": "7d 8s Kd"}},
+}
 AWKWARD = [
     THREE_DEALS,
     small("osprey", "Ac Ad Ah As 2c 2h 2s 3h", table_size=1),
     small("scopa", "3c 3d 3h 3s 7c 7d 7h 7s"),
     small("escoba", "5c 5d 10c 10d 7d 8c 3h", hand_size=1, table_size=2, capture="optional"),
+    small(RUN_AND_TIE_BREAK, None),
+    small(THREE_RACES, None, hand_size=1, table_size=1, sweep=1),
+    *(slow(defined_rules(seed, small=True)) for seed in range(8)),
     slow(small("scopa", "Ac Ad Ah 2c 2d 2h 3c 3d 3h", hand_size=3, table_size=1)),
     slow(small("escoba", "7c 7d 7h 7s 8c 8d 8h 8s", table_size=2)),
     slow(small("scopa", "Ac Ah As 2c 2d 2h 3h 3s", sweep=3, capture="forced")),

@@ -97,7 +97,7 @@ def most_moves(total, hand_size):
 
 
 def test_the_buffers_hold_the_most_moves_that_there_can_be():
-    totals = {rules.preset.total for rules in EVERY_VARIANT}
+    totals = 0, 11, 12, 13, 14, 15
     assert max(most_moves(total, 10) for total in totals) == MAX_MOVES
     assert max(most_moves(total, 1) for total in totals) == MAX_MOVES_OF_CARD
 
