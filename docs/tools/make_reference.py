@@ -41,7 +41,7 @@ MEMBERS = {
     "Move": "parse",
     "MoveBatch": "owners cards captured features best",
     "Record": "of replay positions",
-    "Rules": "sides turns side_of explain",
+    "Rules": "from_file sides turns side_of explain",
     "Tables": "seats is_over deck_numbers points scores observe step advance random_actions "
     "legal_moves choose history full_state views play play_out restart game",
     "Views": "of observe history legal_moves sample",

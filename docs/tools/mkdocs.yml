@@ -33,6 +33,7 @@ nav:
       - games/escoba.md
       - games/pasur.md
       - games/mini.md
+      - own-games.md
   - Environments: [environment.md, features.md, jax.md, datasets.md, openspiel.md]
   - Agents and training: [agents.md, own-agents.md, programs.md, training.md, own-training.md, imitation.md, examples.md]
   - Measuring: [tournaments.md, reviews.md, studies.md, performance.md]
