@@ -150,7 +150,7 @@ OTHER_ODD_GAME = {
     "fewest_cards": True,
     "clearers": "A",
     "last_deal_sweeps": False,
-    "score": {"steps": {"run": "3h Ac 2d 9s", "least": 2, "points": 2}, "lucky": {"each": "8 2d"}},
+    "score": {"steps": {"run": "3h Ac 2d 9s", "least": 2}, "lucky": {"each": "8 2d"}},
 }
 
 

@@ -14,7 +14,7 @@ from agents.cli import flags
 from agents.interactive.position import Position
 from osprey_env.engine.encoding import APPENDED_FIELDS, CLASSIC_FIELDS, EXTENDED_OBSERVATION
 from osprey_env.support.settings import read_settings, validated
-from tests.helpers import INTERFACES, ROOT, code_blocks
+from tests.helpers import EXAMPLE_GAMES, INTERFACES, ROOT, code_blocks
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
@@ -54,6 +54,17 @@ def test_the_settings_files_are_valid(page, kind, tmp_path):
     (tmp_path / "file.toml").write_text(block)
     settings = validated(kind, read_settings(tmp_path / "file.toml"))
     assert settings.view(np.random.default_rng(0)) if kind is Position else settings.all_rules()
+
+
+def test_the_definitions_and_the_lines_for_regional_rules_are_valid():
+    (block,) = code_blocks(DOCS / "own-games.md", "toml")
+    assert osprey_env.Rules(variant=tomllib.loads(block)) == osprey_env.Rules.from_file(
+        EXAMPLE_GAMES[0]
+    )
+    for base in ("scopa", "escoba"):
+        lines = re.findall(r"\| `(.* = .*)` \|$", (DOCS / f"games/{base}.md").read_text(), re.M)
+        games = {osprey_env.Rules(variant={"base": base} | tomllib.loads(line)) for line in lines}
+        assert len(games - {osprey_env.Rules(variant=base)}) == len(lines) >= 3
 
 
 def test_the_table_of_the_observation_is_the_codes():

@@ -26,7 +26,7 @@ from agents.cli.main import COMMANDS
 from osprey_env import Game, Move, Record, Rules, Tables, Views, osprey_v0
 from osprey_env.envs.single_agent import OspreyGymEnv, OspreyVectorEnv
 from tests.agents.training.runs import TINY, TINY_FLAGS
-from tests.helpers import SAMPLES, slow
+from tests.helpers import EXAMPLE_GAMES, SAMPLES, slow
 from tests.junk import JUNK, working_or_refusing
 
 pytestmark = [pytest.mark.usefixtures("quick_checks"), pytest.mark.filterwarnings("ignore")]
@@ -54,7 +54,8 @@ _LOADED = ["no text", "a path", "a null"]  # `train` refuses these when it loads
 # Each odd value is wrong everywhere, except as listed here, and None where it is the default.
 RIGHT_VALUES = {
     "cards": {"text": ["no text"]},
-    "legal_moves": {"hand": ["no text"], "table": ["no text"]},
+    "legal_moves": {"hand": ["no text"], "table": ["no text"], "variant": ["no settings"]},
+    "Rules": {"variant": ["no settings"]},
     "Move": {"captured": ["no text"]},
     "Game.from_position": {"rules": ["None"]},
     "Tables": {"rules": ["None"]},
@@ -68,6 +69,7 @@ RIGHT_VALUES = {
     "OspreyVecEnv": {"rules": ["None"]},
     "MoveScorerPolicy": {"estimate_gain": ["-1", "1.5"]},
     "TrainConfig": {
+        "variant": ["no settings"],
         "minutes": ["1.5"],
         "init": _LOADED,
         "device": _LOADED,
@@ -138,6 +140,7 @@ CALLS = {  # Each makes a call that works.
     "split_observation": lambda: call(osprey_env.split_observation, game().observe().observation),
     "write_records": lambda: call(osprey_env.write_records, "games", [game()]),
     "Rules": lambda: call(Rules),
+    "Rules.from_file": lambda: call(Rules.from_file, EXAMPLE_GAMES[0]),
     "Rules.side_of": lambda: call(Rules().side_of, 0),
     "Move": lambda: call(Move, "As"),
     "Move.parse": lambda: call(Move.parse, "lay As"),

@@ -98,7 +98,6 @@ def of_step(shown: ShownGame, step: int | None = None) -> Payload:
         + (f"{tell_winners(game, names)}." if game.is_over else headline(position)),
         "rules": _settings_of(position.rules, position.rules.variant),
         "tradition": _tradition_of(position.rules.variant),
-        "sections": position.rules.sections(),
         "table": _names(position.table),
         "seats": [*map(_seat, seats_of(position, names))],
         "sides": side_names(game.rules, names),

@@ -28,6 +28,10 @@ def review_routes(find: Callable[..., ShownGame]) -> APIRouter:
     def scene(shown: Annotated[ShownGame, from_prefix], step: int) -> Payload:
         return payloads.of_step(shown, _checked_step(shown, step))
 
+    @routes.get("/rules")
+    def explain(shown: Annotated[ShownGame, from_prefix]) -> dict[str, str]:
+        return shown.walkthrough.steps[0].game.rules.sections()
+
     @routes.get("/rankings/{step}")
     def ranking(
         shown: Annotated[ShownGame, from_prefix], step: int, adviser: str | None = None

@@ -47,10 +47,8 @@ def restore(instance: object, state: object) -> None:
         for old, (text, deal) in definitions.items()
     }
     for name, value in attributes.items():
-        if isinstance(value, np.ndarray) and "sum_capturers" in (value.dtype.names or ()):
-            value = _migrated(value)
         if isinstance(value, np.ndarray) and value.dtype.names:
-            value = value.view(_OWN.get(value.dtype) or value.dtype)
+            value = with_own_dtype(value)
             if value.dtype == STATE and any(old != new for old, new in rows.items()):
                 value = value.copy()  # Another object of the same pickle may share the array.
                 value["variant"] = [rows.get(row, row) for row in value["variant"].tolist()]
@@ -61,8 +59,10 @@ def _merged(state: Any) -> _Attributes:
     return dict(state) if isinstance(state, dict) else (state[0] or {}) | state[1]
 
 
-def _migrated(old: np.ndarray) -> np.ndarray:
-    """The states of a pickle of 0.3.0 or earlier."""
+def with_own_dtype(old: np.ndarray) -> np.ndarray:
+    """The records with the engine's dtype. States of 0.3.0 and earlier have another layout."""
+    if "sum_capturers" not in (old.dtype.names or ()):
+        return old.view(_OWN.get(old.dtype) or old.dtype)
     states = np.zeros(len(old), STATE)
     for name in set(old.dtype.names or ()) - {"spare", "sum_capturers"}:
         states[_RENAMED.get(name, name)] = old[name]

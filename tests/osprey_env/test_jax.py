@@ -206,6 +206,15 @@ def test_a_state_of_other_rules_and_a_traced_seat_that_is_missing_count_as_damag
     assert jax.jit(env.resample)(env.init(KEY), 2, KEY).truncated
 
 
+def test_a_state_of_a_defined_game_is_good_whichever_row_the_process_gave_that():
+    """Another title takes another row, as the same game may in another process."""
+    first, second = (osprey_jax.make(variant={"total": 13, "title": title}) for title in "AB")
+    states = [env.init(jax.random.key(0)) for env in (first, second)]
+    action = states[0].legal_action_mask.argmax()
+    own, other = (second.step(state, action) for state in states)
+    assert np.array_equal(own.observation, other.observation) and not np.isnan(own.rewards).any()
+
+
 def test_constants_may_be_closed_over_and_an_environment_pickles():
     env = pickle.loads(pickle.dumps(osprey_jax.make(MINI, opponent="greedy")))
     state = env.init(KEY)

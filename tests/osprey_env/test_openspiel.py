@@ -12,6 +12,9 @@ from tests import referee
 from tests.helpers import (
     EVERY_TABLE,
     EVERY_VARIANT,
+    EXAMPLE_GAMES,
+    ODD_GAME,
+    OTHER_ODD_GAME,
     after,
     house_rules,
     run_python,
@@ -38,7 +41,7 @@ from osprey_env.envs.openspiel_game import parameters_of  # noqa: E402
 SIX = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
 GAMES = [*EVERY_VARIANT, *EVERY_TABLE[1:], Rules(3, variant="escoba", rounds=3)]
 GAMES += [rules for rules in map(house_rules, range(12)) if not rules.target]
-GAMES += [Rules(variant="mini", target=5)]
+GAMES += [Rules(variant="mini", target=5), Rules(variant=ODD_GAME), Rules(variant=OTHER_ODD_GAME)]
 every_game = pytest.mark.parametrize("rules", slow_except(EVERY_VARIANT[:3], GAMES), ids=str)
 
 
@@ -88,6 +91,13 @@ def test_parameters_are_the_rules_and_survive_pickling():
         pyspiel.load_game("python_osprey", {"players": 7})
     with pytest.raises(IllegalMove, match="chance cannot deal 10s"):
         game.new_initial_state().apply_action(39)
+
+
+def test_a_game_from_a_file_keeps_its_definition_in_its_parameters():
+    game = pyspiel.load_game("python_osprey", {"variant": str(EXAMPLE_GAMES[0])})
+    assert ".toml" not in str(game)
+    for twin in (pickle.loads(pickle.dumps(game)), pyspiel.load_game(str(game))):
+        assert twin.rules.variant == Rules.from_file(EXAMPLE_GAMES[0]).variant
 
 
 def test_chance_deals_each_fit_table_and_hand_equally_often():

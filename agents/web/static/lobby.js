@@ -12,12 +12,11 @@ const labelled = (labels) => Object.entries(labels).map(([value, label]) => new 
 
 const valueOf = (control) => (control.type === "number" ? control.valueAsNumber : control.value || null);
 
-export async function askRules(lobby, settings) {
-  showRules(await request("rules", "POST", settings), lobby.traditions[settings.variant]);
-}
+export const askRules = (lobby, settings) => showRules(request("rules", "POST", settings), lobby.traditions[settings.variant]);
 
-export function showRules(sections, game) {
-  const tradition = traditionOf(game);
+/** `asked` is the request for the rules in words. */
+export async function showRules(asked, game) {
+  const [sections, tradition] = [await asked, traditionOf(game)];
   const parts = Object.entries({ "Cards and names": glossary(tradition, sections), ...sections })
     .filter(([, text]) => text)
     .flatMap(([title, text]) => [element("h2", {}, title), element("p", {}, ...withCards(text, tradition))]);

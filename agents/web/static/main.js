@@ -198,7 +198,7 @@ function setUp(lobby) {
       schedule();
     },
     "new-game": () => byId("lobby").showModal(),
-    "show-rules": () => (shown ? showRules(shown.sections, shown.tradition) : askRules(lobby, lobby.rules).catch((error) => showError(error.message, route))),
+    "show-rules": () => (shown ? showRules(request(`${shown.source}/rules`), shown.tradition) : askRules(lobby, lobby.rules)).catch((error) => showError(error.message, route)),
     "show-library": showLibrary,
     review: showLibrary,
   };

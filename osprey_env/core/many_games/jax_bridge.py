@@ -65,7 +65,7 @@ class JaxStepper:
         self, rules: Rules, layout: Layout, reward: str, opponent: Player | None, restarts: bool
     ) -> None:
         self._rules, self._layout, self._opponent = rules, layout, opponent
-        self._restarts, self._salt = restarts, key_of(0, f"{rules!r} {layout.actions}")
+        self._restarts, self._salt = restarts, key_of(0, f"{rules.key} {layout.actions}")
         # With an opponent, `step` restarts a game only once that has made its last moves.
         stride = 1 if restarts and not opponent else 0
         self._shared = np.array([(_DECKS, stride, reward_number(reward), 0)], SHARED)

@@ -23,13 +23,14 @@ from osprey_env.core.ruleset.rules import (
     reward_number,
 )
 from osprey_env.core.seeds import MAX_DECK_NUMBER, draw_key, key_of
+from osprey_env.core.unpickling import with_own_dtype
 from osprey_env.engine import game_flow, single
 from osprey_env.engine.actions import action_towards
 from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.encoding import encode_everything
 from osprey_env.engine.sampling import empty_world_counts
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
-from osprey_env.engine.state import DECK_END, empty_states
+from osprey_env.engine.state import DECK_END, STATE, empty_states
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError
 
@@ -302,7 +303,8 @@ class View(PublicState):
     __slots__ = ()
 
     def __init__(self, state: np.ndarray, past: Past = ()) -> None:
-        _set_state(self, state)
+        # Pickles of 0.2.0 call this with states of their own layout.
+        _set_state(self, state if state.dtype is STATE else with_own_dtype(state))
         _set_past(self, past)
 
     @property

@@ -305,14 +305,16 @@ class Rules(RuleSettings):
     def _variant(self) -> str | Definition:
         return self.variant if isinstance(self.variant, str) else self.definition
 
-    def _key(self) -> tuple[object, ...]:
+    @property
+    def key(self) -> tuple[object, ...]:
+        """What two `Rules` must share to be equal."""
         return self.game, self.players, self.teams, self.capture, self.rounds, self.target
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Rules) and self._key() == other._key())
+        return self is other or (isinstance(other, Rules) and self.key == other.key)
 
     def __hash__(self) -> int:
-        return hash(self._key())
+        return hash(self.key)
 
     def beside(self, other: "Rules") -> str:
         """These rules in words, for a message that has just named `other`."""

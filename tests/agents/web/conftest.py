@@ -8,7 +8,7 @@ import pytest
 
 import agents
 from osprey_env import Rules, write_records
-from tests.helpers import OSPREY, SAMPLES, after
+from tests.helpers import EXAMPLE_GAMES, OSPREY, SAMPLES, after
 
 MINI = Rules(variant="mini")
 ODD_AGENTS = """
@@ -43,6 +43,7 @@ def address(browser, served):
     files = ["games.jsonl", "a/results.sqlite", "b/results.sqlite"]
     files += ["reviewed.sqlite", "changing.jsonl"]
     command = [*OSPREY, "serve", *offered, "--port", "0", "--seed", "3", "--records", *files]
+    command += ["--games", EXAMPLE_GAMES[2]]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=served) as server:
         url = server.stdout.readline().split()[3]
         assert url.startswith("http://127.0.0.1:")

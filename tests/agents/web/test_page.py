@@ -17,7 +17,7 @@ from tests.agents.web.pages import (
     saved_record,
     type_number,
 )
-from tests.helpers import VARIANTS
+from tests.helpers import EXAMPLE_GAMES, VARIANTS
 
 pytestmark = pytest.mark.slow
 
@@ -367,3 +367,14 @@ def test_a_request_that_waits_for_the_compiler_says_so(page):
     for route in held:
         route.continue_()
     page.wait_for_selector("#compiling", state="hidden")
+
+
+def test_a_game_from_a_file_has_its_own_rules_and_score_sheet(phone):
+    deal(phone, variant="file-1")
+    phone.evaluate("document.getElementById('show-rules').click()")
+    words = phone.inner_text("#rules[open]")
+    assert "Scopa d'assi is" in words and "napola scores" in words and "settebello" in words
+    phone.keyboard.press("Escape")
+    play_the_round(phone, "tap")
+    assert "Napola" in phone.inner_text("#sheet")
+    assert saved_record(phone).rules == Rules.from_file(EXAMPLE_GAMES[2])

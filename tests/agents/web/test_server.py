@@ -16,7 +16,7 @@ from agents.web.app import make_app
 from osprey_env import Record, Rules, cards, write_records
 from osprey_env.core.ruleset.notation import names_of
 from osprey_env.jit import building
-from tests.helpers import SAMPLES, after, player, slow
+from tests.helpers import EXAMPLE_GAMES, SAMPLES, after, player, slow
 
 
 @pytest.fixture
@@ -271,3 +271,18 @@ def test_a_damaged_review_hides_no_game(tmp_path):
     client = serving(["expert"], tmp_path / "games")
     assert "may delete" in client.get("/api/files/0").json()["review_fault"]
     assert client.get("/api/files/0/0/scenes/3").json()["steps"] == 3
+
+
+def test_a_request_picks_among_the_files_on_the_command_line_and_names_no_other():
+    games = [*map(Rules.from_file, EXAMPLE_GAMES)]
+    lobby = lobbies.Lobby({"expert": agents.load("expert")}, games[0], 0, games=games[1:2])
+    with TestClient(make_app(lobby), base_url="http://127.0.0.1:8000") as client:
+        offer = client.get("/api/lobby").json()
+        titles = offer["settings"]["variant"]["choices"]
+        assert [*titles.values()][6:] == ["Chkobba", "Escoba with the most sevens"]
+        assert titles[offer["rules"]["variant"]] == "Chkobba"
+        path = start(client, variant=[*titles][-1])
+        assert client.get(f"{path}/rules").json() == games[1].sections()
+        assert client.get(path).json()["tradition"] == "escoba"
+        for variant in (str(EXAMPLE_GAMES[2]), {"total": 15}, '{"total": 15}'):
+            assert client.post("/api/rules", json={"variant": variant}).status_code == 400

@@ -66,7 +66,7 @@ def test_each_move_is_the_games_and_the_worst_are_searched_again(games, osprey):
 
 
 def test_a_tie_is_no_mistake_and_one_deck_gives_no_interval(tmp_path):
-    agents.tournament(["ppo", "ppo"], decks=1, seed=0, out=tmp_path / "games")
+    agents.tournament(["ppo", "ppo"], decks=1, seed=1, out=tmp_path / "games")
     found = agents.review(tmp_path / "games", QUICK)
     assert not [move for move in found.moves if 0 < min(move.loss, move.first_loss) < 1e-6]
     assert found["ppo"].loss_low == 0 and "too few decks" in repr(found)
