@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from agents.players.external.replies import read_reply
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import Move, code_of
@@ -16,6 +15,7 @@ from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.traits import Traits
 from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError, brief, one_line
+from osprey_env.text.replies import read_reply
 
 MAX_TRIES = 100
 _REQUEST = "End your answer with a line that holds only your move, or its number."

@@ -7,8 +7,8 @@ import pytest
 
 import agents
 from agents.arena.results.saved_games import saved_games
-from agents.players.external.replies import read_reply
 from osprey_env import Game, IllegalMove, Move, Rules
+from osprey_env.text.replies import read_reply
 
 MOVES = [Move.parse(text) for text in ("lay 3c", "9h takes 6c 3s", "10s takes 7d 2h As")]
 WRAPPINGS = [
