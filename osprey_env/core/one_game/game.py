@@ -1,7 +1,7 @@
 """One game, and a seat's view of it. They share a file because each makes the other."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,6 +13,7 @@ from osprey_env.core.one_game.move import Move, code_of, move_from, refuse_actio
 from osprey_env.core.one_game.observation import FULL_STATE_HIGHS, Observation, observation_of
 from osprey_env.core.one_game.public_state import Past, PublicState, copy_states
 from osprey_env.core.one_game.tally import ItemScore, Tally, has_classic_items, score_sheet
+from osprey_env.core.one_game.view_reader import read_view
 from osprey_env.core.one_game.view_text import tell_view
 from osprey_env.core.ruleset.notation import ids_in, names_of, set_of
 from osprey_env.core.ruleset.rules import (
@@ -30,11 +31,12 @@ from osprey_env.engine.cards import CARD_IDS
 from osprey_env.engine.encoding import encode_everything
 from osprey_env.engine.sampling import empty_world_counts
 from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
-from osprey_env.engine.state import DECK_END, STATE, empty_states
+from osprey_env.engine.state import DECK_END, STATE, empty_states, start_of
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError
 
 Cards = Iterable[int | str]
+_SHEET_START, _SHEET_END = start_of("scored_sweeps"), start_of("points")
 _NUMPY_NUMBERS = np.integer, np.ndarray
 
 
@@ -333,11 +335,16 @@ class View(PublicState):
 
     def text(self) -> str:
         """All that the seat knows, and its numbered moves, as plain lines for a prompt."""
-        return tell_view(self, self.seat, self.to_move, self.hand)
+        return tell_view(self)
 
     def as_dict(self) -> dict[str, Any]:
         """All that the seat knows, as JSON values, with cards by name. See `docs/programs.md`."""
         return orjson.loads(next(views_as_json(self._state, [self._past], self.rules)))
+
+    @staticmethod
+    def from_dict(fields: Mapping[str, Any]) -> "View":
+        """The view whose `as_dict` this is. A position that no game can have is refused."""
+        return read_view(fields, Game)
 
     def sample(self, rng: np.random.Generator) -> Game:
         """A determinization: a game drawn uniformly from the deals that fit this view."""
@@ -358,8 +365,9 @@ class View(PublicState):
         return f"<View of seat {self.seat}: [{names_of(self.hand)}] on [{names_of(self.table)}]>"
 
     def _key(self) -> tuple[bytes, Past]:
-        """It leaves out the rules, since equal ones may differ in their bytes."""
-        return self._state.tobytes()[RULES_BYTES:], self._past
+        """It leaves out the rules, whose bytes may differ, and the last round's score sheet."""
+        state = self._state.tobytes()
+        return state[RULES_BYTES:_SHEET_START] + state[_SHEET_END:], self._past
 
 
 # `View.__setattr__` refuses every change, so `__init__` uses the slots' own setters, which are the

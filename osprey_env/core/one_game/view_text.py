@@ -1,14 +1,31 @@
 """What a seat knows, in plain words for a person or a language model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
+from osprey_env.core.one_game.move import Move
 from osprey_env.core.one_game.public_state import PublicState
 from osprey_env.core.ruleset.notation import RANK_NAMES, names_of
 
+if TYPE_CHECKING:
+    from osprey_env.core.one_game.game import View
 
-def tell_view(view: PublicState, own: int, to_move: int, hand: Sequence[int]) -> str:
-    """The text of `View.text`, for the seat `own`, which holds `hand`."""
-    rules, moves = view.rules, view.legal_moves()
+
+def tell_view(view: "View") -> str:
+    """The text of `View.text`."""
+    waiting = "The game is over." if view.is_over else f"Seat {view.to_move} is to move."
+    moves = view.legal_moves()
+    return f"{tell_position(view)}\n{tell_moves(moves) if moves else waiting}"
+
+
+def tell_moves(moves: Iterable[Move]) -> str:
+    return "\n".join(
+        ["Your moves:", *(f"{number}. {move}" for number, move in enumerate(moves, 1))]
+    )
+
+
+def tell_position(view: "View") -> str:
+    rules, own, hand = view.rules, view.seat, view.hand
     partners = [
         f"seat {s}" for s in range(rules.side_of(own), rules.players, rules.sides) if s != own
     ]
@@ -34,11 +51,7 @@ def tell_view(view: PublicState, own: int, to_move: int, hand: Sequence[int]) ->
         seats = ((dealer + 1 + turn) % rules.players for turn in range(turns - len(history), turns))
         told = "; ".join(f"seat {seat}: {move}" for seat, move in zip(seats, history, strict=True))
         lines += [f"Moves of round {number + 1}: {told}"] if history else []
-    if moves:
-        return "\n".join([*lines, "Your moves:", *(f"{n}. {m}" for n, m in enumerate(moves, 1))])
-    return "\n".join(
-        [*lines, "The game is over." if view.is_over else f"Seat {to_move} is to move."]
-    )
+    return "\n".join(lines)
 
 
 def _tell_seat(view: PublicState, seat: int, own: int) -> str:
