@@ -4,7 +4,7 @@ import sys
 
 import gymnasium
 
-from osprey_env import osprey_v0
+from osprey_env import osprey_v0, text
 from osprey_env.core.batches.move_batch import MoveBatch, feature_names
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import Tables
@@ -40,6 +40,7 @@ __all__ = [
     "read_records",
     "records_to_arrays",
     "split_observation",
+    "text",
     "write_records",
 ]
 

@@ -34,10 +34,19 @@ def seed_for(seed: int | None, purpose: str) -> int:
 TEST_SEED = seed_for(0, "test")  # No seed that a person would type deals these decks.
 
 
-def draw_key(rng: np.random.Generator) -> int:
+def checked_rng(rng: object) -> np.random.Generator:
     if not isinstance(rng, np.random.Generator):
         raise OspreyError(f"rng must be a NumPy Generator, from default_rng(), not {brief(rng)}")
-    return int(rng.bit_generator.random_raw()) & MAX_KEY
+    return rng
+
+
+def draw_key(rng: np.random.Generator) -> int:
+    return int(checked_rng(rng).bit_generator.random_raw()) & MAX_KEY
+
+
+def keys_of_games(seed: int | None, games: np.ndarray | int) -> np.ndarray:
+    """The key of each numbered game, from which the seed of each of its turns is derived."""
+    return derive_keys(key_of(seed, "agents"), games)
 
 
 def derive_keys(keys: np.ndarray | int, indices: np.ndarray | int) -> np.ndarray:

@@ -12,7 +12,6 @@ import numpy as np
 from agents.arena.results.store import Store
 from agents.arena.resuming.fingerprints import CODE, FILE, differences, fingerprint_of
 from agents.arena.running.in_flight import Threads
-from agents.arena.running.job_games import streams_of
 from agents.arena.running.runner import Runner
 from osprey_env.core.batches.views import Views
 from osprey_env.core.many_games.tables import FORFEIT
@@ -20,7 +19,7 @@ from osprey_env.core.one_game.game import View
 from osprey_env.core.one_game.move import code_of, move_from
 from osprey_env.core.players.dispatcher import ask_about
 from osprey_env.core.players.player import Player
-from osprey_env.core.seeds import derive_keys
+from osprey_env.core.seeds import derive_keys, keys_of_games
 from osprey_env.support.errors import OspreyError
 
 _GAMES, _FORFEITS = 100, 4  # Each entrant's moves are drawn from at most this many of each.
@@ -207,7 +206,7 @@ def _moves_of(entrant: int, games: list[int], store: Store, count: int) -> _Stor
             break
         record, numbers = store.record(number), np.array([number])
         codes = [*map(code_of, record.moves)] + [FORFEIT] * record.forfeit
-        seeds = derive_keys(streams_of(plan, numbers), np.arange(len(codes)))
+        seeds = derive_keys(keys_of_games(plan.seed, numbers), np.arange(len(codes)))
         (lineup,), game = plan.seatings(numbers)[1], store.deal(number)
         for code, seed in zip(codes[:turns_left], seeds, strict=False):
             if lineup[plan.rules.side_of(game.seat)] == entrant:

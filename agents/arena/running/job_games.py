@@ -10,13 +10,8 @@ from agents.arena.running.block import Block, FinishedGames, merged, outcome_typ
 from agents.players.compiled_dispatcher import CompiledDispatcher
 from osprey_env.core.many_games.tables import FORFEIT, Outcomes, Tables
 from osprey_env.core.players.answers import Answers
-from osprey_env.core.seeds import derive_keys, key_of
+from osprey_env.core.seeds import derive_keys, keys_of_games
 from osprey_env.data.records import kept_notes
-
-
-def streams_of(plan: Plan, games: np.ndarray) -> np.ndarray:
-    """The key of each game, from which the seed of each of its turns is derived."""
-    return derive_keys(key_of(plan.seed, "agents"), games)
 
 
 class JobGames:
@@ -32,7 +27,10 @@ class JobGames:
         self._plan, self._games, self._keeps_moves = plan, games, keeps_moves
         self.first_game = games.start
         numbers, count = np.arange(games.start, games.stop), len(games)
-        (decks, self._lineups), self._streams = plan.seatings(numbers), streams_of(plan, numbers)
+        (decks, self._lineups), self._streams = (
+            plan.seatings(numbers),
+            keys_of_games(plan.seed, numbers),
+        )
         self.tables = Tables(plan.rules, count, plan.seed, autoreset=False)
         self.tables.restart(np.arange(count), decks)
         self._outcomes = np.zeros(count, outcome_type(plan.rules))

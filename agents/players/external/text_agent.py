@@ -7,29 +7,22 @@ import numpy as np
 
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import View
-from osprey_env.core.one_game.move import Move, code_of
+from osprey_env.core.one_game.move import code_of
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.answers import Answers, BadAnswer, Failure, Note, attempt, note_text
 from osprey_env.core.players.player import GameNumbers, Player
 from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.traits import Traits
-from osprey_env.support.checks import one_of, whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError, brief, one_line
-from osprey_env.text.replies import read_reply
+from osprey_env.text.questions import Exchange, Retries, question
 
-MAX_TRIES = 100
-_REQUEST = "End your answer with a line that holds only your move, or its number."
-_COMPLAINTS = {
-    "no move": "names no move",
-    "illegal move": "is not one of your moves",
-    "several moves": "names more than one move",
-}
 _RANDOM = "a text agent gave only bad answers, so a random move was made for it"
-_QUOTED = 70  # This many of a bad reply's last characters are quoted.
 
 
 def from_text(ask: Callable[[str], str], tries: int = 2, *, on_failure: str = "forfeit") -> Agent:
-    """An agent that is told the game in words, and answers in words. See `docs/own-agents.md`.
+    """An agent that is told the game in words, and answers in words.
+
+    Each prompt is a `text.question`, with its moves shuffled. See `docs/language-models.md`.
 
     Args:
         ask: From a prompt to a reply. It is called only when there is a choice of moves. If it
@@ -39,8 +32,7 @@ def from_text(ask: Callable[[str], str], tries: int = 2, *, on_failure: str = "f
     """
     if not callable(ask):
         raise OspreyError(f"ask must be a function from a prompt to a reply, not {brief(ask)}")
-    plays_on = one_of("on_failure", on_failure, ("forfeit", "random")) == "random"
-    return PlayerAgent(TextAgent(ask, whole_number("tries", tries, 1, MAX_TRIES), plays_on))
+    return PlayerAgent(TextAgent(ask, Retries(tries, on_failure)))
 
 
 class TextAgent(Player):
@@ -54,8 +46,8 @@ class TextAgent(Player):
         reads_seat_number=True,
     )
 
-    def __init__(self, ask: Callable[[str], str], tries: int, plays_on: bool) -> None:
-        self._ask, self._tries, self._plays_on = ask, tries, plays_on
+    def __init__(self, ask: Callable[[str], str], retries: Retries) -> None:
+        self._ask, self._retries = ask, retries
 
     def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
         replies, notes = [], {}
@@ -74,21 +66,20 @@ class TextAgent(Player):
         moves = view.legal_moves()
         if len(moves) == 1:
             return code_of(moves[0])
-        prompt = f"{view.rules.explain()}\n\n{view.text()}\n\n{_REQUEST}"
-        for _ in range(self._tries):
-            said.append(self._reply_to(prompt))
-            reading = read_reply(said[-1], moves)
-            if isinstance(reading, Move):
-                return code_of(reading)
-            quoted = repr("..." * (len(said[-1]) > _QUOTED) + said[-1][-_QUOTED:])
-            bad.append((reading, quoted))
-            prompt += f"\n\nYou answered {quoted}, which {_COMPLAINTS[reading]}. {_REQUEST}"
-        if not self._plays_on:
-            raise IllegalMove(f"its last answer, {quoted}, {_COMPLAINTS[bad[-1][0]]}")
-        warnings.warn(_RANDOM, stacklevel=1)
-        bad.append(("random move", quoted))
-        said[-1] += "\n\n(A random move was played.)"
-        return code_of(moves[np.random.default_rng(seed).integers(len(moves))])
+        rng, move = np.random.default_rng(seed), None
+        exchange = Exchange(question(view, rng), self._retries, rng)
+        try:
+            while move is None and not exchange.has_failed:
+                said.append(self._reply_to(exchange.whole_prompt))
+                move = exchange.hear(said[-1])
+        finally:
+            bad += exchange.bad_answers
+        if move is None:
+            raise IllegalMove(exchange.cause_of_forfeit)
+        if exchange.has_failed:
+            warnings.warn(_RANDOM, stacklevel=1)
+            said[-1] += "\n\n(A random move was played.)"
+        return code_of(move)
 
     def _reply_to(self, prompt: str) -> str:
         """Some services give None for a reply that has no text."""

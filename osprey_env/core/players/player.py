@@ -144,8 +144,12 @@ def listed_games(games: GameNumbers) -> Iterable[int | None]:
 
 def views_to_move(view: View) -> Views:
     """A batch of this one view, once it is known that its seat has a move."""
+    check_to_move(view)
+    return Views.of([view])
+
+
+def check_to_move(view: View) -> None:
     if not isinstance(view, View):
         raise OspreyError(f"an agent needs a View, as from game.view(), not {brief(view)}")
     if view.is_over or view.seat != view.to_move:
         raise OspreyError(f"seat {view.seat} has no move: it is not its turn")
-    return Views.of([view])

@@ -259,7 +259,7 @@ class Rules(RuleSettings):
 
     def explain(self) -> str:
         """How to play under these rules, in one paragraph."""
-        return " ".join(self.sections().values())
+        return _explained(self, self.definition)
 
     def sections(self) -> dict[str, str]:
         """The sentences of `explain`, by heading."""
@@ -333,6 +333,12 @@ class Rules(RuleSettings):
 
 
 _set_of = functools.lru_cache(maxsize=4096)(set_of)
+
+
+@functools.lru_cache(maxsize=4096)
+def _explained(rules: Rules, _definition: Definition) -> str:
+    """The definition is part of the cache's key, because equal rules may have other titles."""
+    return " ".join(rules.sections().values())
 
 
 def _check_items(items: Sequence[Item]) -> None:
