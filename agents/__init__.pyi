@@ -1,4 +1,5 @@
 from .analysis.comparisons.comparison import compare as compare
+from .analysis.datasets.graded_positions import graded_positions as graded_positions
 from .analysis.reports.html_report import write_report as write_report
 from .analysis.reviews.review import Review as Review
 from .analysis.reviews.run_review import review as review

@@ -1,5 +1,6 @@
 """Osprey's rates. Each measure runs in a fresh process."""
 
+import itertools
 import random
 import resource
 import subprocess
@@ -13,7 +14,7 @@ import numpy as np
 import agents
 from agents.cli import dataset
 from benchmarks.timing import agent_iter_rates, rates, serve
-from osprey_env import Game, Rules, Tables, osprey_v0
+from osprey_env import Game, Rules, Tables, osprey_v0, text
 
 
 def table_steps(
@@ -31,6 +32,31 @@ def table_steps(
         return count
 
     return rates(one_step)
+
+
+def text_steps(**settings: int | str) -> Iterator[float]:
+    """A step is one reply in self-play, with the next prompt made."""
+    game = text.TextGame(**settings)
+
+    def one_game() -> int:
+        turn, steps = game.reset(), 0
+        while not turn.done:
+            turn, steps = (
+                game.step(f"Final answer: {random.randint(1, len(turn.moves))}"),
+                steps + 1,
+            )
+        return steps
+
+    game.reset(seed=0)
+    return rates(one_game)
+
+
+def seconds_for_graded_positions(count: int) -> Iterator[float]:
+    agents.graded_positions(count=1)
+    for seed in itertools.count():
+        start = time.perf_counter()
+        agents.graded_positions(count=count, seed=seed)
+        yield time.perf_counter() - start
 
 
 def _outputs(tables: Tables) -> tuple[tuple[np.ndarray, ...], np.ndarray, tuple[np.ndarray, ...]]:

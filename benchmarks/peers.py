@@ -34,6 +34,22 @@ def pgx_steps(count: int) -> Iterator[float]:
     return rates(ten_steps)
 
 
+def textarena_steps() -> Iterator[float]:
+    """Kuhn poker, with the wrappers that it has by default."""
+    import textarena
+
+    def one_game() -> int:
+        env, steps, done = textarena.make("KuhnPoker-v0"), 0, False
+        env.reset(num_players=2)
+        while not done:
+            env.get_observation()
+            legal = list(env.state.game_state["current_legal_action_tree"])
+            (done, _), steps = env.step(f"[{random.choice(legal)}]"), steps + 1
+        return steps
+
+    return rates(one_game)
+
+
 def envpool_steps(count: int) -> Iterator[float]:
     """The step that restarts a finished game counts too, which favours the peer."""
     import envpool

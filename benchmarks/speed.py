@@ -90,6 +90,9 @@ def against_peers(python: str) -> list[Race]:
             | {"`play_out` by `expert`": own("playouts", name="expert")},
         ),
         Race(
+            "TextArena `KuhnPoker-v0`", peer("textarena_steps"), {"`TextGame`": own("text_steps")}
+        ),
+        Race(
             "RLCard `uno` tournament",
             peer("rlcard_tournament"),
             {"Tournament": own("tournament_moves", decks=5000)},
@@ -192,6 +195,10 @@ COSTS = {  # Each cost is the median of the given number of turns.
     ),
     "Megabytes for `make run`, on two cores": (training("megabytes_of_make_run", 2), 1),
     "A slow entrant's tournament, over its waits": (Side("entrants", "time_over_waits", {}, 2), 3),
+    "Seconds for 10,000 exactly graded positions": (
+        own("seconds_for_graded_positions", count=10_000),
+        3,
+    ),
     "Seconds to import and move, cache warm": (own("seconds_to_first_move"), 5),
     "Bytes for each of a million tables": (own("bytes_for_each_table", count=10**6), 1),
     "Megabytes for a tournament of a million decks": (own("megabytes_for_decks", decks=10**6), 1),

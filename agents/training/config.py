@@ -181,14 +181,11 @@ class TrainConfig(RuleSettings):
 
     def all_rules(self) -> list[Rules]:
         """The rules of each entry of the mix, or the run's one set of rules if there is no mix."""
-        return [self._rules_with(entry) for entry in self.mix] or [self.rules()]
+        return rules_of_mix(self, self.mix)
 
     def share_done(self, steps: int, seconds: float) -> float:
         """The share of the run's budget of steps or minutes that has been spent."""
         return steps / self.steps if self.steps else seconds / (60 * (self.minutes or 1))
-
-    def _rules_with(self, entry: str) -> Rules:
-        return self.rules(**_settings_in(entry))
 
 
 # `Rules` checks the rules. Pydantic would turn a `GivenClass` into a plain string.
@@ -198,6 +195,10 @@ _CHECKED_FIELDS: dict[str, Any] = {
     if field.name not in (*SETTINGS, "policy", "algorithm")
 }
 _Checked = pydantic.create_model("_Checked", __config__={"strict": True}, **_CHECKED_FIELDS)
+
+
+def rules_of_mix(settings: RuleSettings, mix: Iterable[str]) -> list[Rules]:
+    return [settings.rules(**_settings_in(entry)) for entry in mix] or [settings.rules()]
 
 
 def mix_as_text(entries: Iterable[Any]) -> tuple[Any, ...]:

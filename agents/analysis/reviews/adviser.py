@@ -3,18 +3,16 @@
 import functools
 import importlib.metadata
 import itertools
-import os
-import pickle
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from agents.analysis.reviews.cache import WHOLE_GAME, ReviewCache, Topic, digest_of_game
 from agents.arena.running.executors import Pool
-from agents.arena.running.serialization import packed
-from agents.players.loading import Source, load_player
+from agents.arena.running.serialization import adviser_for_jobs
+from agents.players.loading import Source
 from agents.players.solving.minimax import exact_values
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.move import code_of
@@ -56,12 +54,8 @@ class Adviser:
         own = player.identity
         # Without its last word, a key is that of figures that are not exact in the last deal.
         self.key = f"{own.weights_hash} {own.effort} {version} {seed} exact"
-        key = key_of(seed, "review")
-        if pool.submit is None:
-            self._work = functools.partial(_search, player, key)
-        else:  # A solution can be large, so a worker loads for itself whatever has a name.
-            sent = packed(source if isinstance(source, str | os.PathLike) else player)
-            self._work = functools.partial(_search_on_worker, sent, key)
+        adviser = adviser_for_jobs(player, source, is_sent=pool.submit is not None)
+        self._work = functools.partial(_search, adviser, key_of(seed, "review"))
 
     def move_values(self, questions: Iterable[Question]) -> Iterator[tuple[Question, np.ndarray]]:
         """Yield each question with its expected scores, by search and legal move.
@@ -98,7 +92,9 @@ def _in_jobs(questions: Iterable[Question]) -> Iterator[list[Question]]:
     yield job
 
 
-def _search(player: Player, key: int, questions: Sequence[Question]) -> dict[Topic, np.ndarray]:
+def _search(
+    adviser: Callable[[], Player], key: int, questions: Sequence[Question]
+) -> dict[Topic, np.ndarray]:
     opinions = {}
     for topic, views, played in questions:
         exact = exact_values(views, moves := views.legal_moves())
@@ -109,19 +105,8 @@ def _search(player: Player, key: int, questions: Sequence[Question]) -> dict[Top
         numbers = np.arange(topic.searches).repeat(len(unsolved))
         rows = np.tile(unsolved, topic.searches)
         seeds = derive_keys(derive_keys(key, views.hashes())[rows], topic.searches + numbers)
-        values = player.values(views.take(rows), seeds, played[rows])
+        with warnings.catch_warnings(action="ignore"):  # The review has given the adviser's own.
+            values = adviser().values(views.take(rows), seeds, played[rows])
         # A search also rewards the margin, which can take its value past 0 or 1.
         opinions[topic][:, is_open] = values.clip(0, 1).reshape(topic.searches, -1)
     return opinions
-
-
-def _search_on_worker(
-    sent: bytes, key: int, questions: Sequence[Question]
-) -> dict[Topic, np.ndarray]:
-    with warnings.catch_warnings(action="ignore"):  # The parent has given the adviser's warnings.
-        return _search(_received(sent), key, questions)
-
-
-@functools.lru_cache(maxsize=1)
-def _received(sent: bytes) -> Player:
-    return load_player("the adviser", pickle.loads(sent))

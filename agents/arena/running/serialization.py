@@ -1,15 +1,19 @@
 """Getting a player into another process."""
 
 import contextlib
+import functools
 import io
+import os
+import pickle
 import sys
 import threading
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TypeAlias
 
 import cloudpickle
 
-from agents.players.loading import load_player
+from agents.players.loading import Source, load_player
 from agents.players.solving.endgame import base_source
 from agents.players.wrappers.team import player_of
 from agents.user_code.local_modules import is_users_file
@@ -42,6 +46,23 @@ def packed(value: object) -> bytes:
         return cloudpickle.dumps(value)
     except Exception as error:
         raise OspreyError(f"an entrant cannot be sent to a worker: {one_line(error)}") from None
+
+
+def adviser_for_jobs(player: Player, source: Source, *, is_sent: bool) -> Callable[[], Player]:
+    """A function that gives the player inside a job, which may be sent to a worker.
+
+    A solution can be large, so a worker loads for itself whatever has a name.
+    """
+    if not is_sent:
+        return lambda: player
+    return functools.partial(
+        _loaded, packed(source if isinstance(source, str | os.PathLike) else player)
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def _loaded(sent: bytes) -> Player:
+    return load_player("the adviser", pickle.loads(sent))
 
 
 def pickle_with_modules(value: object) -> bytes:
