@@ -18,6 +18,11 @@ from osprey_env.envs.learner_tables import LearnerTables
 from tests.helpers import skip_the_extras
 
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ |= {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
+    "GRADIO_ANALYTICS_ENABLED": "False",
+}
 # A shell starts a background job with Ctrl-C ignored, and the tests' commands would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile(

@@ -19,13 +19,14 @@ COMMANDS = {
     "report": "Show or export a tournament's stored results.",
     "review": "Find each entrant's mistakes in a file of games, by an adviser's opinion.",
     "compare": "Compare training methods, each trained with several seeds.",
-    "dataset": "Play games, and write them as episodes for offline learning.",
+    "dataset": "Write games as episodes for offline learning, or graded positions as prompts.",
     "exploit": "Attack an agent, or compute its best response, to see how exploitable it is.",
     "solve": "Find an equilibrium and the value of a small game for two.",
     "play": "Play against agents in the terminal.",
     "advise": "Rank the legal moves of a position.",
     "replay": "Show a recorded game, in the terminal or as a GIF; or save games as records.",
     "serve": "Play, watch and review games in a browser.",
+    "openenv": "Serve the game in words to OpenEnv's clients, for training language models.",
 }
 _REFUSED, _INTERRUPTED = 1, 130
 

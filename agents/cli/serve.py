@@ -2,18 +2,17 @@
 
 import dataclasses
 import itertools
-import socket
 from collections.abc import Sequence
 from pathlib import Path
 
 from agents.arena.results.saved_games import saved_games
 from agents.cli import flags
+from agents.cli.listening import listen
 from agents.players.loading import load
 from osprey_env.core.ruleset.rules import Rules, RuleSettings
 from osprey_env.core.seeds import MAX_SEED
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import missing_extra
-from osprey_env.support.files import reading
 
 _CHECKED_GAMES = 200  # A file is refused at the start if one of its first games is damaged.
 
@@ -55,14 +54,6 @@ def run(arguments: Sequence[str]) -> None:
     for player in lobby.agents.values():
         player.start(lobby.rules)
     lobby.warm_up()
-    address = (options.host, whole_number("port", options.port, 0, 65535))
-    is_v6 = ":" in options.host
-    with reading(f"{options.host} port {options.port}", "listen on"):
-        listener = socket.create_server(
-            address, family=socket.AF_INET6 if is_v6 else socket.AF_INET
-        )
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit this.
-    host = f"[{options.host}]" if is_v6 else options.host
-    print(f"Osprey is at http://{host}:{listener.getsockname()[1]}/ until Ctrl-C.", flush=True)
+    listener = listen(options.host, options.port)
     config = uvicorn.Config(make_app(lobby, options.host), log_level="warning")
     uvicorn.Server(config).run([listener])

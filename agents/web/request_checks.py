@@ -22,8 +22,8 @@ class RequestChecks:
     requests.
     """
 
-    def __init__(self, app: ASGIApp, host: str) -> None:
-        self._app, self._host = app, host.lower()
+    def __init__(self, app: ASGIApp, host: str, most_bytes: int = MAX_REQUEST_BYTES) -> None:
+        self._app, self._host, self._most_bytes = app, host.lower(), most_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -31,7 +31,7 @@ class RequestChecks:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        refusal = self._refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        refusal = self._refusal(Headers(scope=scope)) if scope["type"] != "lifespan" else None
         await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, headers: Headers) -> JSONResponse | None:
@@ -41,11 +41,9 @@ class RequestChecks:
         if headers.get("origin", f"http://{host}") != f"http://{host}":
             return refuse(403, "this server does not answer pages from other sites")
         if "transfer-encoding" in headers:
-            return refuse(
-                413, f"a request must state its length, up to {MAX_REQUEST_BYTES:,} bytes"
-            )
-        if not length.isdecimal() or len(length) > 9 or int(length) > MAX_REQUEST_BYTES:
-            return refuse(413, f"a request is limited to {MAX_REQUEST_BYTES:,} bytes")
+            return refuse(413, f"a request must state its length, up to {self._most_bytes:,} bytes")
+        if not length.isdecimal() or len(length) > 9 or int(length) > self._most_bytes:
+            return refuse(413, f"a request is limited to {self._most_bytes:,} bytes")
         return None
 
     def _serves(self, host: str) -> bool:
