@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 import agents
-from osprey_env import Game, Rules
+from osprey_env import Game, Rules, text
 from tests.helpers import ROOT, slow_except
 
 EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
 WRAPPER, BOT = EXAMPLES.pop("pettingzoo_in_torchrl"), EXAMPLES.pop("bot")
+GRPO, ARENA = EXAMPLES.pop("grpo_on_positions"), EXAMPLES.pop("textarena_self_play")
 NEEDS = {
     "ppo_in_jax": "optax",
     "with_torchrl": "torchrl",
@@ -55,9 +56,63 @@ def test_an_example_clearly_beats_random(name, tmp_path, monkeypatch, fresh_deck
     assert not any(results.faults for results in played)
 
 
+@pytest.fixture
+def tiny_model(tmp_path):
+    """A chat model with random weights, whose tokens are words. It stands in for a real one."""
+    transformers, tokenizers = map(pytest.importorskip, ("transformers", "tokenizers"))
+    words = [
+        "<unknown>",
+        "<end>",
+        *["user", "assistant", "Final", "answer", ":", "1", "2", "3", "4"],
+    ]
+    vocabulary = {word: number for number, word in enumerate(words)}
+    splitter = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "<unknown>"))
+    splitter.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    template = (
+        "{% for m in messages %}{{ m.role }} {{ m.content }} <end> {% endfor %}"
+        "{% if add_generation_prompt %}assistant {% endif %}"
+    )
+    transformers.PreTrainedTokenizerFast(
+        tokenizer_object=splitter, eos_token="<end>", pad_token="<end>", chat_template=template
+    ).save_pretrained(tmp_path / "model")
+    transformers.set_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    config = transformers.LlamaConfig(
+        vocab_size=len(words), num_attention_heads=2, eos_token_id=1, **sizes
+    )
+    transformers.LlamaForCausalLM(config).save_pretrained(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.slow
+def test_the_warm_up_teaches_the_form_and_grpo_gets_the_grades(tiny_model, tmp_path, monkeypatch):
+    pytest.importorskip("trl")
+    flags = f"--model {tiny_model} --warm-up 60 --steps 3 --tests 8 --learning-rate 0.03"
+    monkeypatch.setattr("sys.argv", ["grpo", *flags.split(), "--out", str(tmp_path / "out")])
+    ran = runpy.run_path(str(GRPO), run_name="__main__")
+    assert (ran["warm"] >= -1).all() and (tmp_path / "out/model.safetensors").exists()
+    rewards = [log["reward"] for log in ran["trainer"].state.log_history if "reward" in log]
+    assert rewards and all(-1.5 < reward <= 0 for reward in rewards)
+
+
+@pytest.mark.slow
+def test_self_play_in_textarena(tiny_model, monkeypatch, capsys):
+    pytest.importorskip("textarena")
+    monkeypatch.setattr("sys.argv", ["arena", "--variant", "scopa"])
+    ran, game = runpy.run_path(str(ARENA), run_name="__main__"), text.TextGame(variant="scopa")
+    for seed, rewards in enumerate(ran["results"]):
+        turn = game.reset(seed)
+        while not turn.done:
+            turn = game.step(ran["stand_in"](turn.prompt))
+        assert [*rewards.values()] == [2 * share - 1 for share in turn.rewards]
+    babbler = ran["model_named"](str(tiny_model))
+    assert sorted(ran["play"](babbler, 0, variant="mini").values()) == [-1, 1]
+    assert capsys.readouterr().out.count("Game over") == 4
+
+
 def test_the_docs_list_every_example():
     page = (ROOT / "docs" / "examples.md").read_text()
-    assert all(f"`{path.name}`" in page for path in [*EXAMPLES.values(), WRAPPER, BOT])
+    assert all(f"`{path.name}`" in page for path in [*EXAMPLES.values(), WRAPPER, BOT, GRPO, ARENA])
 
 
 def test_the_card_counter_keeps_count_over_several_rounds():
