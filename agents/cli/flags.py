@@ -12,6 +12,7 @@ from typing import Any, NoReturn, TypeVar, get_args
 import docstring_parser
 
 from agents.cli.main import COMMANDS
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError, brief, hint
 
 Options = TypeVar("Options")
@@ -120,3 +121,9 @@ def only(function: Callable[..., object], typed: dict[str, Any]) -> dict[str, An
 
 def command_line(name: str, arguments: Sequence[str]) -> str:
     return shlex.join(["osprey", name, *arguments])
+
+
+def command_to_compare(source: str, rules: Rules) -> str:
+    """A definition is long, so it is left to `evaluate`, which finds it in the agent's file."""
+    own = rules.flags() if isinstance(rules.variant, str) else []
+    return command_line("evaluate", [source, "expert", *own])

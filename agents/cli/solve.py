@@ -41,5 +41,5 @@ def run(arguments: Sequence[str]) -> None:
         return
     solution.summary().print()
     if out:
-        command = flags.command_line("evaluate", [str(out), "expert", *rules.flags()])
+        command = flags.command_to_compare(str(out), rules)
         print("", printable(f"Saved the solution in {out}. To compare it: {command}"), sep="\n")

@@ -79,7 +79,7 @@ def _train_one(
         agents.train(config, out, resume=resume, workers=workers, command=command, watcher=watcher)
     config = read_config(out)
     source = f"{out}@{config.policy}" if is_code(config.policy) else str(out)
-    comparison = flags.command_line("evaluate", [source, "expert", *config.all_rules()[0].flags()])
+    comparison = flags.command_to_compare(source, config.all_rules()[0])
     print(f"Saved the run in {out}. To compare it: {comparison}")
 
 

@@ -91,7 +91,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         kwargs.setdefault("activation_fn", nn.ReLU)
         super().__init__(observation_space, action_space, lr_schedule, widths, **kwargs)
         self.estimate_gain = real_number("estimate_gain", estimate_gain, -1e6, 1e6)
-        self._unused, self._defined_games = unused, defined_games(observation_space)
+        self._unused, self.defined_games = unused, defined_games(observation_space)
         # The keys are the rules that the policy has trained under, in order.
         self._games: dict[Rules, None] = {}
 
@@ -187,7 +187,7 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
         if self._unused:
             raise OspreyError(f"MoveScorerPolicy cannot take another {self._unused[0]}")
         rows = obs["observation"] if isinstance(obs, dict) else obs
-        decoded = Views.decode(rows.cpu().numpy(), self._defined_games)
+        decoded = Views.decode(rows.cpu().numpy(), self.defined_games)
         if self.training and decoded.has_extended_encoding:
             self._games |= dict.fromkeys(decoded.games())
         views = decoded.states

@@ -82,7 +82,7 @@ class OspreyGame(pyspiel.Game):
         return _own_rules(tuple(self.get_parameters().items()))
 
     def new_initial_state(self) -> "OspreyState":
-        return OspreyState(self, _root(self.rules))
+        return OspreyState(self, _root(tuple(self.get_parameters().items())))
 
     def max_chance_nodes_in_history(self) -> int:
         return self.rules.most_rounds * len(self.rules.cards)
@@ -108,7 +108,9 @@ class OspreyGame(pyspiel.Game):
         return state
 
 
-_root = functools.lru_cache(maxsize=256)(Node.root)
+@functools.lru_cache(maxsize=256)
+def _root(parameters: tuple[tuple[str, Any], ...]) -> Node:
+    return Node.root(_own_rules(parameters))
 
 
 class OspreyState(pyspiel.State):

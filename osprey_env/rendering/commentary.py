@@ -115,8 +115,13 @@ def _tell_sheet(rules: Rules, sheet: list[ItemScore]) -> str:
     scored = ", ".join(
         f"{_tell_item(rules, item)} (+{item.points})" for item in sheet if item.points
     )
-    held = ", ".join(f"{item.name} {item.held}" for item in sheet if item.is_contested)
+    held = ", ".join(_tell_holding(item) for item in sheet if item.is_contested)
     return points + f", for {scored}" * bool(scored) + "." + f" Counts: {held}." * bool(held)
+
+
+def _tell_holding(item: ItemScore) -> str:
+    then = "" if item.tie_break is None else f" (tie-break {item.tie_break})"
+    return f"{item.name} {item.held}{then}"
 
 
 def _tell_item(rules: Rules, item: ItemScore) -> str:

@@ -6,6 +6,7 @@ import shlex
 import sqlite3
 
 import pytest
+from sb3_contrib import MaskablePPO
 
 import agents
 from agents.cli.main import main
@@ -95,6 +96,17 @@ def test_workers_programs_and_timed_entrants_get_the_definition():
         [f"py:{ROOT / 'examples/own_agent.py'}:Hoarder", "expert"], rules, decks=2, move_timeout=60
     )
     assert not alone.faults and not timed.faults
+
+
+@pytest.mark.slow
+def test_an_sb3_model_that_decodes_plays_a_game_that_it_was_not_trained_on(tmp_path):
+    env = agents.OspreyVecEnv(Rules(variant=ODD_GAME), 2)
+    MaskablePPO(agents.MoveScorerPolicy, env, n_steps=8, batch_size=16).learn(16).save(
+        tmp_path / "m"
+    )
+    for rules in (None, Rules.from_file(CHKOBBA)):
+        results = agents.tournament([f"sb3:{tmp_path / 'm.zip'}", "random"], rules, decks=2)
+        assert results.rules == (rules or Rules(variant=ODD_GAME)) and not results.faults
 
 
 def test_ppo_plays_by_the_network_of_the_nearest_game():

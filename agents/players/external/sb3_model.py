@@ -142,6 +142,11 @@ class _Model(ActionPlayer):
             has_policy=not shape,
         )
 
+    def fitted(self, views: Views) -> Views:
+        if hasattr(self._policy, "defined_games"):  # `MoveScorerPolicy` decodes its observations.
+            self._policy.defined_games = views.games()
+        return super().fitted(views)
+
     @torch.no_grad()
     def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
         tensors, _ = self._policy.obs_to_tensor(self._inputs.arranged(seen))

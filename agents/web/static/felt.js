@@ -98,9 +98,9 @@ function drawSheet({ sheet, sides, is_over, tradition }) {
   if (!sheet) return;
   const familiar = traditionOf(tradition).items;
   const itemRow = ({ name, label, sides }) => {
-    const cell = ({ held, points, is_contested }) => [
+    const cell = ({ held, points, is_contested, tie_break }) => [
       element("b", {}, points || "–"),
-      is_contested || (name === "sweeps" && held) ? element("small", {}, `has ${held}`) : "",
+      is_contested || (name === "sweeps" && held) ? element("small", {}, `has ${held}${tie_break === null ? "" : `, then ${tie_break}`}`) : "",
     ];
     return row("td", [...withCards(label), Object.hasOwn(familiar, name) ? element("small", {}, familiar[name]) : ""], ...sides.map(cell));
   };

@@ -86,7 +86,7 @@ export function setUpLobby(lobby, deal) {
   variant.onchange = () => {
     const [before, [players, teams]] = [usual, size()];
     usual = lobby.variants[variant.value];
-    const hasOwnTable = usual.teams || before.teams;
+    const hasOwnTable = usual.players > 2 || before.players > 2;
     show(hasOwnTable ? usual : { ...usual, players, teams });
     unit.onchange();
   };

@@ -39,10 +39,10 @@ export function glossary({ suits, courts, items }, { Dealing, Scoring }) {
   const hasRank = (rank) => !pack || pack.some((card) => card.slice(0, -1) === rank);
   const sentence = (parts) => (parts.length ? ` ${parts.join("; ").replace(/^the/, "The")}.` : "");
   const own = Object.entries(suits).filter(([letter]) => cardOf(letter));
-  const names = { "7d": "7d is the", prime: "the prime is the", sweep: "sweeps are" };
+  const names = { "7d": ["7d scores", "7d is the"], prime: ["the best prime", "the prime is the"], sweeps: ["each sweep", "sweeps are"] };
   return (
     `In these rules, ${own.map(([letter, suit]) => `${FRENCH.suits[letter].name} are ${suit.name} (${suit.familiar}), as in ${cardOf(letter)}`).join("; ")}.` +
     sentence(Object.keys(courts).filter(hasRank).map((rank) => `the ${rank} is the ${courts[rank]}`)) +
-    sentence(Object.keys(names).filter((word) => Scoring.includes(word)).map((word) => `${names[word]} ${items[word] ?? items.sweeps}`))
+    sentence(Object.entries(names).filter(([, [mention]]) => Scoring.includes(mention)).map(([item, [, start]]) => `${start} ${items[item]}`))
   );
 }

@@ -21,6 +21,8 @@ class ItemScore(NamedTuple):
     """What the side scores for it."""
     is_tied: bool
     is_contested: bool  # It is True if only the side with the best holding scores.
+    tie_break: int | None = None
+    """How many cards it has of the set that breaks a tie, if the item has one."""
 
 
 class Tally(NamedTuple):
@@ -64,5 +66,6 @@ def score_sheet(game: np.ndarray, side: int) -> list[ItemScore]:
         held, points = (each(game[0], side, number) for each in (holding, item_points))
         is_contested = item.way in (MOST, PRIME)
         is_tied = is_contested and points > 0 and leaders_in(game[0], number).bit_count() > 1
-        sheet.append(ItemScore(name, held, points, is_tied, is_contested))
+        then = (game["scored_piles"].item(0, side) & item.then).bit_count() if item.then else None
+        sheet.append(ItemScore(name, held, points, is_tied, is_contested, then))
     return sheet

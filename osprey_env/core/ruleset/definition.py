@@ -95,4 +95,4 @@ class Definition:
         return by_way[item.way] | {"points": item.points}
 
 
-KEYS = [each.name for each in dataclasses.fields(Definition)][:-2]
+KEYS = [name for name in Definition.__match_args__ if name not in ("known_cards", "dropped")]

@@ -43,6 +43,7 @@ RANGES = {
 }
 MAX_POINTS = 100
 MAX_NAME = 80
+_JOINERS = dict.fromkeys([0x200C, 0x200D])  # Persian words and some emoji are spelt with these.
 _TOTALS = (0, 11, 12, 13, 14, 15)
 _FLAGS = ("equal_first", "fewest_cards", "last_card_sweeps", "last_deal_sweeps")
 _ITEM_KEYS = {"most": ("then", "tie"), "each": (), "prime": (), "run": ("least",)}
@@ -113,8 +114,9 @@ def _check_conflicts(definition: Definition) -> None:
 
 
 def _pack(base: Definition, given: Any) -> int:
-    """A text is a set. A list is read as `Rules` reads it, so its numbers are ids."""
-    if not isinstance(given, str):
+    """Words are a set. Any other list is read as `Rules` reads it, so its numbers are ids."""
+    is_words = isinstance(given, list | tuple) and all(isinstance(each, str) for each in given)
+    if not (is_words or isinstance(given, str)):
         return packs.checked_pack(base, given)
     whole = dataclasses.replace(base, cards=base.known_cards)
     return _set(whole, "cards", given)
@@ -130,7 +132,7 @@ def _set(game: Definition, where: str, given: object, inherited: Collection[int]
         cards |= SETS[word] & game.known_cards
     if not words:
         raise OspreyError(f"{where} names no card")
-    for word in () if cards in inherited else words:
+    for word in () if cards and cards in inherited else words:
         if not SETS[word] & game.cards:
             packs.refuse_outside_pack(game, where, word)
     return cards
@@ -172,6 +174,10 @@ def _score(game: Definition, given: object) -> dict[str, Item]:
     for name, value in given.items():
         if _name("an item's name", name) == SWEEPS_NAME:
             raise OspreyError("an item cannot be named sweeps; the key sweep gives their points")
+        if name not in inherited and name.lower() in inherited:
+            raise OspreyError(
+                f"the base's item is {name.lower()}, not {name}; write it so, or rename yours"
+            )
         if value is False and name not in inherited:
             raise OspreyError(f"the base has no item {brief(name)} to drop{hint(name, inherited)}")
         if value is not False:
@@ -182,7 +188,8 @@ def _score(game: Definition, given: object) -> dict[str, Item]:
 def _item(game: Definition, name: str, given: object) -> Item:
     where = f"score.{name}"
     if not isinstance(given, Mapping):
-        advice = f"; put {name} above [score]" if name in KEYS else ', or like { most = "7" }'
+        example = "{ prime = 3 }" if name == "prime" else '{ most = "7" }'
+        advice = f"; put {name} above [score]" if name in KEYS else f", or like {example}"
         raise OspreyError(f"{where} cannot be {brief(given)}: an item is false{advice}")
     _check_keys(where, given, ["points", *_ITEM_KEYS, "then", "tie", "least"])
     if len(kinds := [kind for kind in _ITEM_KEYS if kind in given]) != 1:
@@ -232,7 +239,12 @@ def _check_keys(where: str, given: Mapping[str, Any], known: Collection[str]) ->
 
 
 def _name(where: str, given: object) -> str:
-    if isinstance(given, str) and given.strip() and len(given) <= MAX_NAME and given.isprintable():
+    if (
+        isinstance(given, str)
+        and given.strip()
+        and len(given) <= MAX_NAME
+        and given.translate(_JOINERS).isprintable()
+    ):
         return given
     raise OspreyError(
         f"{where} must be one line of 1 to {MAX_NAME} printable characters, not {brief(given)}"

@@ -139,12 +139,16 @@ def _capturing(game: Definition) -> list[str]:
 def _scoring(game: Definition) -> list[str]:
     scoring = {name: item for name, item in game.score if within(game.cards, item)}
     items = [_item(game, name, item) for name, item in scoring.items()]
-    items += [f"each sweep scores {game.sweep}"] * bool(game.sweep)
+    has_one_deal = game.cards.bit_count() - game.table_size <= game.players * game.hand_size
+    can_sweep = game.sweep > 0 and (game.last_deal_sweeps or not has_one_deal)
+    items += [f"each sweep scores {game.sweep}"] * bool(
+        can_sweep or (game.sweep and _opening_sums(game))
+    )
     return [
         "Whoever captures last in a round also takes what is left on the table.",
         f"Then {'; '.join(items) or 'nothing scores'}.",
         _prime(game.cards) * any(item.way == PRIME for item in scoring.values()),
-        _sweeping(game) * bool(game.sweep),
+        _sweeping(game) * can_sweep,
     ]
 
 

@@ -47,7 +47,7 @@ def usual_deal(definition: Definition) -> Deal:
 
 def whole_mechanics(definition: Definition) -> Mechanics:
     """The mechanics as they are defined, whatever the deal."""
-    settings = {name: getattr(definition, name) for name in Mechanics._fields[:-1]}
+    settings = {name: getattr(definition, name) for name in Mechanics._fields if name != "items"}
     items = (item for _, item in definition.score)
     return Mechanics(**settings, items=_in_order(items))
 

@@ -85,7 +85,7 @@ def row_of(variant: str | Definition, deal: Deal | None) -> int:
 
 def _write_rules(form: EngineForm, row: np.void) -> None:
     mechanics = form.mechanics
-    for name in Mechanics._fields[:-2]:
+    for name in {*Mechanics._fields} - {"table_limits", "items"}:
         row[name] = getattr(mechanics, name)
     row["code"], row["known_cards"] = form.code, form.cards
     row["is_plain"] = not (mechanics.total or mechanics.clearers)

@@ -17,11 +17,26 @@ from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief, hint
 
 
-class WholeDefinition(dict[str, Any]):
-    """A checked definition with every key, as JSON values. It is hashable, and cannot be changed.
+class _FrozenDict(dict[str, Any]):
+    """A dict that cannot be changed, at any depth. Unlike a mapping proxy, it is a JSON value."""
 
-    Pickles name this class, so it cannot move.
-    """
+    def __init__(self, items: Any) -> None:
+        pairs = dict(items).items()
+        super().__init__(
+            (key, _FrozenDict(each) if isinstance(each, dict) else each) for key, each in pairs
+        )
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return dict, (json.loads(json.dumps(self)),)
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("a definition cannot be changed; make another, as in `variant | changes`")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+
+class WholeDefinition(_FrozenDict):
+    """A checked definition with every key, as JSON values. Pickles name it, so it cannot move."""
 
     @classmethod
     def of(cls, definition: Definition) -> "WholeDefinition":
@@ -37,12 +52,7 @@ class WholeDefinition(dict[str, Any]):
         return hash(self["title"])
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
-        return WholeDefinition, (json.loads(self.definition.text),)
-
-    def _refuse(self, *_: object, **__: object) -> NoReturn:
-        raise TypeError("a definition cannot be changed; make another, as in `variant | changes`")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+        return WholeDefinition, super().__reduce__()[1]
 
 
 def read_variant(given: object) -> str | WholeDefinition:

@@ -73,7 +73,8 @@ def test_worked_scores():
     assert "napola (+4)" in told[1]
     sheets, told = last_move(Rules.from_file(CHKOBBA), "7c 7d 6c", "9c", "9h", "9c takes 9h")
     assert [(sheet["sevens"].held, sheet["sevens"].points) for sheet in sheets] == [(2, 0), (2, 1)]
-    assert "the most sevens (+1)" in told[2] and "a tie" not in told[2]
+    assert "the most sevens (+1)" in told[2] and "sevens 2 (tie-break 3)" in told[2]
+    assert "a tie for" not in told[2]
 
 
 @pytest.mark.parametrize(
@@ -142,6 +143,8 @@ def test_a_definition_is_kept_whole_and_cannot_change():
     )
     with pytest.raises(TypeError):
         rules.variant["total"] = 15
+    with pytest.raises(TypeError):
+        (rules.variant | {"title": "Mine"})["score"]["7d"]["points"] = 5
 
 
 @pytest.mark.parametrize(
@@ -177,6 +180,9 @@ def test_a_definition_is_kept_whole_and_cannot_change():
         ({"table_limits": {"c d h": 0}, "table_size": 8}, "less than once in 10,000 deals"),
         ({"table_limits": ["K"]}, "sets with numbers"),
         ({"title": "a\x1b[2J"}, "printable"),
+        ({"base": "scopa", "clearers": "J"}, "clearers has J, but Scopa has a pack of 40"),
+        ({"base": "scopa", "score": {"prime": 3}}, "or like { prime = 3 }"),
+        ({"base": "scopa", "score": {"Prime": {"prime": 3}}}, "the base's item is prime"),
         ({"teams": 2}, "2 teams need 4 or 6 players"),
     ],
 )
@@ -213,6 +219,7 @@ def test_the_words_mention_only_what_can_happen():
     ).explain()
     assert "A queen captures" in small and "each ace" in small
     assert not any(word in small for word in ("10d", "jack", "king", "sweep", "again"))
+    assert "sweep" not in Rules(variant="pasur", cards=range(16), hand_size=6).explain()
     odd = Rules(variant=ODD_GAME).explain()
     for phrase in (
         "more than 1 kings or more than 2 hearts",
