@@ -23,7 +23,7 @@ import agents
 import osprey_env
 from agents import statistics
 from agents.cli.main import COMMANDS
-from osprey_env import Game, Move, Record, Rules, Tables, Views, osprey_v0
+from osprey_env import Game, Move, Record, Rules, Tables, Views, osprey_v0, text
 from osprey_env.envs.single_agent import OspreyGymEnv, OspreyVectorEnv
 from tests.agents.training.runs import TINY, TINY_FLAGS
 from tests.helpers import EXAMPLE_GAMES, SAMPLES, slow
@@ -56,6 +56,8 @@ RIGHT_VALUES = {
     "cards": {"text": ["no text"]},
     "legal_moves": {"hand": ["no text"], "table": ["no text"], "variant": ["no settings"]},
     "Rules": {"variant": ["no settings"]},
+    "grade": {"reply": ["None", *_LOADED]},
+    "TextGame": {"rules": ["no settings"]},
     "Move": {"captured": ["no text"]},
     "Game.from_position": {"rules": ["None"]},
     "Tables": {"rules": ["None"]},
@@ -141,6 +143,14 @@ CALLS = {  # Each makes a call that works.
     "write_records": lambda: call(osprey_env.write_records, "games", [game()]),
     "Rules": lambda: call(Rules),
     "Rules.from_file": lambda: call(Rules.from_file, EXAMPLE_GAMES[0]),
+    "View.from_dict": lambda: call(
+        osprey_env.View.from_dict, osprey_env.Game(seed=0).view().as_dict()
+    ),
+    "question": lambda: call(text.question, osprey_env.Game(seed=0).view()),
+    "grade": lambda: call(text.grade, "1", {"moves": ["lay Ac", "lay 2c"], "values": [0, 1]}),
+    "TextGame": lambda: call(text.TextGame, Rules(4, 2), "greedy"),
+    "TextGame.reset": lambda: call(text.TextGame().reset),
+    "graded_positions": lambda: call(agents.graded_positions, Rules(variant="scopa"), 1),
     "Rules.side_of": lambda: call(Rules().side_of, 0),
     "Move": lambda: call(Move, "As"),
     "Move.parse": lambda: call(Move.parse, "lay As"),
@@ -315,6 +325,7 @@ COMMAND_LINES = {  # Each works.
     "advise": ["--hand", "As", "--adviser", "greedy"],
     "replay": [SAMPLES / "records-1.jsonl"],
     "serve": ["greedy", "--port", "0"],
+    "openenv": ["--port", "0"],
 }
 WRONG_WORDS = ["", "-1", "nan", "1e400", "9" * 5000, "~data_/x", "a\nb", "é" * 300, "\udcff", "py:"]
 
@@ -322,7 +333,8 @@ WRONG_WORDS = ["", "-1", "nan", "1e400", "9" * 5000, "~data_/x", "a\nb", "é" * 
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("share", [0.03, slow(0.3)])
 def test_a_wrong_flag_is_refused_in_one_line(command, share, osprey, monkeypatch):
-    if command == "serve":
+    if command in ("serve", "openenv"):
+        pytest.importorskip("openenv" if command == "openenv" else "fastapi")
         monkeypatch.setattr(
             pytest.importorskip("uvicorn").Server, "run", lambda _, held: held[0].close()
         )

@@ -225,7 +225,10 @@ def _sheet(walkthrough: Walkthrough, step: int) -> Payload | None:
             {
                 "name": name,
                 "label": name if name in NAMES else label_of(name, item),
-                "sides": [each._asdict() for each in row],
+                "sides": [
+                    each._asdict() | {"tie_break": game.tie_breaks(side).get(name)}
+                    for side, each in enumerate(row)
+                ],
             }
             for (name, item), row in by_item
         ],

@@ -43,8 +43,8 @@ def _tell_move(before: View, move: Move, game: Game, names: Sequence[str]) -> li
         return lines + (["New cards are dealt."] if game.pack_size < before.pack_size else [])
     lines += filter(None, [tell_leftovers(before, move, names)])
     lines += [
-        f"{side}: {_tell_sheet(game.rules, sheet)}"
-        for side, sheet in zip(side_names(game.rules, names), game.score_sheets, strict=True)
+        f"{name}: {_tell_sheet(game, side)}"
+        for side, name in enumerate(side_names(game.rules, names))
     ]
     return [*lines, tell_result(game, names), *tell_opening(game, names)]
 
@@ -109,18 +109,21 @@ def _names_in(record: Record) -> Sequence[str]:
     return record.names or [f"seat {seat}" for seat in range(record.rules.players)]
 
 
-def _tell_sheet(rules: Rules, sheet: list[ItemScore]) -> str:
+def _tell_sheet(game: Game, side: int) -> str:
     """Word a side's score sheet. Counts follow names, since "2 clubs" would read as a card."""
+    rules, sheet, then = game.rules, game.score_sheets[side], game.tie_breaks(side)
     points = counted(sum(item.points for item in sheet), "point")
     scored = ", ".join(
         f"{_tell_item(rules, item)} (+{item.points})" for item in sheet if item.points
     )
-    held = ", ".join(_tell_holding(item) for item in sheet if item.is_contested)
+    held = ", ".join(
+        _tell_holding(item, then.get(item.name)) for item in sheet if item.is_contested
+    )
     return points + f", for {scored}" * bool(scored) + "." + f" Counts: {held}." * bool(held)
 
 
-def _tell_holding(item: ItemScore) -> str:
-    then = "" if item.tie_break is None else f" (tie-break {item.tie_break})"
+def _tell_holding(item: ItemScore, tie_break: int | None) -> str:
+    then = "" if tie_break is None else f" (tie-break {tie_break})"
     return f"{item.name} {item.held}{then}"
 
 

@@ -12,7 +12,13 @@ from osprey_env.core.one_game.json_text import views_as_json
 from osprey_env.core.one_game.move import Move, code_of, move_from, refuse_action, refuse_move
 from osprey_env.core.one_game.observation import FULL_STATE_HIGHS, Observation, observation_of
 from osprey_env.core.one_game.public_state import Past, PublicState, copy_states
-from osprey_env.core.one_game.tally import ItemScore, Tally, has_classic_items, score_sheet
+from osprey_env.core.one_game.tally import (
+    ItemScore,
+    Tally,
+    has_classic_items,
+    score_sheet,
+    tie_breaks,
+)
 from osprey_env.core.one_game.view_reader import read_view
 from osprey_env.core.one_game.view_text import tell_view
 from osprey_env.core.ruleset.notation import ids_in, names_of, set_of
@@ -131,6 +137,10 @@ class Game(PublicState):
         if not self.just_scored or self.forfeiter is not None:
             return []
         return [score_sheet(self._state, side) for side in range(self.rules.sides)]
+
+    def tie_breaks(self, side: int) -> dict[str, int]:
+        """By item of the last score sheet, the side's cards of the set that breaks a tie."""
+        return tie_breaks(self._state, side)
 
     @property
     def decks(self) -> tuple[tuple[int, ...], ...]:

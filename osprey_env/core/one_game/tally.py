@@ -21,8 +21,6 @@ class ItemScore(NamedTuple):
     """What the side scores for it."""
     is_tied: bool
     is_contested: bool  # It is True if only the side with the best holding scores.
-    tie_break: int | None = None
-    """How many cards it has of the set that breaks a tie, if the item has one."""
 
 
 class Tally(NamedTuple):
@@ -66,6 +64,11 @@ def score_sheet(game: np.ndarray, side: int) -> list[ItemScore]:
         held, points = (each(game[0], side, number) for each in (holding, item_points))
         is_contested = item.way in (MOST, PRIME)
         is_tied = is_contested and points > 0 and leaders_in(game[0], number).bit_count() > 1
-        then = (game["scored_piles"].item(0, side) & item.then).bit_count() if item.then else None
-        sheet.append(ItemScore(name, held, points, is_tied, is_contested, then))
+        sheet.append(ItemScore(name, held, points, is_tied, is_contested))
     return sheet
+
+
+def tie_breaks(game: np.ndarray, side: int) -> dict[str, int]:
+    """For each item that has a tie-break, how many of its cards the side had in that round."""
+    pile, items = game["scored_piles"].item(0, side), rules_of(game).items.values()
+    return {name: (pile & item.then).bit_count() for name, item in items if item.then}
