@@ -12,7 +12,14 @@ from agents.cli.main import COMMANDS
 from osprey_env.core.ruleset.rules import SETTINGS, Rules, RuleSettings
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = "osprey_env", "osprey_env.jax", "osprey_env.osprey_v0", "agents", "agents.statistics"
+PACKAGES = (
+    "osprey_env",
+    "osprey_env.jax",
+    "osprey_env.osprey_v0",
+    "osprey_env.text",
+    "agents",
+    "agents.statistics",
+)
 
 # These public classes are in no `__all__`, because people get them from a call.
 UNEXPORTED = {
@@ -27,6 +34,7 @@ UNEXPORTED = {
 TITLES = {
     "osprey_env.osprey_v0": "PettingZoo: `osprey_env.osprey_v0`",
     "osprey_env.jax": "JAX: `osprey_env.jax`",
+    "osprey_env.text": "The game in words: `osprey_env.text`",
     "osprey_env.envs": "Gymnasium: `Osprey-v0`",
 }
 
@@ -35,7 +43,7 @@ MEMBERS = {
     "Agent": "act",
     "Game": "from_position seat hands view observe action_mask full_state play step spell forfeit "
     "rewards score_sheets tallies clone",
-    "View": "seat to_move hand named observe text as_dict sample",
+    "View": "seat to_move hand named observe text as_dict from_dict sample",
     "PublicState": "rules table piles hand_sizes pack_size barred_ranks dealer last_capturer round "
     "turn points sweeps history earlier_rounds is_over scores forfeiter legal_moves",
     "Move": "parse",
@@ -52,6 +60,8 @@ MEMBERS = {
     "Comparison": "rows as_dict",
     "Env": "init step resample observe from_game to_game",
     "State": "replace",
+    "Question": "read",
+    "TextGame": "reset step game close",
     "Solution": "agent save",
     "MoveScorerPolicy": "agent",
     "OspreyGymEnv": "action_masks",
@@ -65,6 +75,7 @@ NEVER_CALLED = {
     "IllegalMove",
     "OspreyError",
     "MoveBatch",
+    "Question",
     "Results",
     "Review",
     "Solution",
