@@ -82,9 +82,11 @@ def run(arguments: Sequence[str]) -> None:
 def _write_prompts(options: Options, typed: dict[str, Any]) -> None:
     if options.agents:
         raise OspreyError("prompts take no agents; to say whose values they get, give --adviser")
-    if not options.out:
-        raise OspreyError("name a file, as in: osprey dataset --format prompts --out train.jsonl")
-    path, games = Path(os.path.expanduser(options.out)), rules_of_mix(options, options.mix)
+    if not (options.out or "").lower().endswith(".jsonl"):
+        raise OspreyError(
+            "name a .jsonl file, as in: osprey dataset --format prompts --out train.jsonl"
+        )
+    path, games = Path(os.path.expanduser(str(options.out))), rules_of_mix(options, options.mix)
     prepare_outputs([(path, POSITIONS)], overwrite=options.overwrite)
     with (
         terminal.results_only(),

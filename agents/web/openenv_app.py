@@ -10,13 +10,14 @@ from openenv.core.env_server.interfaces import Environment
 from openenv.core.env_server.types import Action, ConcurrencyConfig, Observation, State
 from pydantic import Field
 
-from agents.web.request_checks import RequestChecks
+from agents.web.request_checks import RequestChecks, refuse
 from osprey_env.support.errors import OspreyError, brief
 from osprey_env.text import TextGame, Turn
 
 MAX_REPLY = 100_000  # A reply may have this many characters.
 MAX_MESSAGE_BYTES = 16 * MAX_REPLY  # JSON may spend 12 bytes on one character.
 _IDLE_SECONDS = 3600
+_ADVICE = "each plain request gets a new game, so play with the WebSocket client"
 
 
 class Reply(Action):
@@ -35,8 +36,8 @@ class Prompt(Observation):
     bad_answer: str | None
 
 
-class Session(Environment[Reply, Prompt, State]):
-    """One client's games."""
+class Osprey(Environment[Reply, Prompt, State]):
+    """One client's games. OpenEnv shows the class's name as the environment's."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
     # Sessions share their opponent, and a person's own code need not be safe for threads.
@@ -74,13 +75,14 @@ class Session(Environment[Reply, Prompt, State]):
 def make_app(new_game: Callable[[], TextGame], sessions: int) -> FastAPI:
     concurrency = ConcurrencyConfig(max_concurrent_envs=sessions, session_timeout=_IDLE_SECONDS)
     app = create_fastapi_app(
-        lambda: Session(new_game()),
+        lambda: Osprey(new_game()),
         Reply,
         Prompt,
         concurrency_config=concurrency,
         env_name="osprey",
         mode="simulation",
     )
+    app.add_exception_handler(OspreyError, lambda _, error: refuse(400, f"{error}; {_ADVICE}"))
     app.add_middleware(RequestChecks, host="127.0.0.1", most_bytes=MAX_MESSAGE_BYTES)
     return app
 

@@ -70,7 +70,7 @@ class Exchange:
         self.question, self._retries, self._rng = asked, retries, rng
         self.bad_answers: list[tuple[BadAnswer, str]] = []  # Each comes with the reply's end.
 
-    def hear(self, reply: str | None) -> Move | None:
+    def answer(self, reply: str | None) -> Move | None:
         """The move to make, which may be a random one after the last try, or else None."""
         if isinstance(reading := self.question.read(reply), Move):
             return reading

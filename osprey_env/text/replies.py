@@ -4,6 +4,7 @@ A reply counts only if it ends with a labelled or enclosed answer, or is nothing
 other is refused, since the model can then be asked again.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Sequence
@@ -19,47 +20,64 @@ _THOUGHT = re.compile(r"<(/?)(?:think|thinking|thought|reasoning|analysis|scratc
 _ENCLOSED = re.compile(
     r"\\boxed\{((?:[^{}]|\{[^{}]*\}){1,200})\}|<(answer|move|action)>([^<]{1,200})</\2>"
 )
-_DECORATION = re.compile(r"```(?:[a-z]+\n)?|\\[a-z]+\{|\\[()\[\] ,]|[{}()\[\]$*_`\"'“”’#\ufe0f]")
-_LABEL = re.compile(r"\b(final )?(?:answer|move|choice)(?: is\b ?:?| ?:)")
-# A label gives the answer only at the start of a line or a sentence, and after few other words.
-_BEFORE_LABEL = re.compile(
-    r"(?:^|[.!\n])[ -]*(?:(?:so|therefore|thus),? )?(?:(?:my|the) )?(?:best )?\Z"
+_DECORATION = re.compile(
+    r"```(?:[a-z]+\n)?|\\(?:text|math)[a-z]*\{|\\[()\[\] ,]|[{}()\[\]$*_`\"'“”’#>✅\ufe0f]"
+    r"|<\|\w+\|>|</s>"
 )
-_END_OF_CLAUSE = re.compile(r"[,;.\n]| (?:because|since|which|-) ")
-_ANSWER = re.compile(r"(?:(?:move |option )?([0-9]{1,9})(?:$|[ .:–—-]+))?(.*)")
+_MARK = "\0"  # It takes the place of an enclosure's opening.
+_LABEL = re.compile(
+    rf"\b(final) (?:answer|move|choice)\b(?: is\b)? ?:?"
+    rf"|\b(?:answer|move|choice)(?: is\b ?:?| ?:)|{_MARK}"
+)
+# A label gives the answer only at the start of a sentence, or after these words.
+_LEAD_IN = (
+    r"(?:[ ,-]|\b(?:so|therefore|thus|hence|here is|i (?:will )?(?:play|choose))\b:?"
+    rf"|\b(?:my|the|best|correct)\b|(?:final )?(?:answer|move|choice)(?: is)? ?:?\s*|{_MARK})*+\Z"
+)
+_BEFORE_FINAL = re.compile(rf"(?:^|[.!?:,\n]){_LEAD_IN}")
+# An item of a list, or the line under a heading such as `Alternative:`, may be only an option.
+_BEFORE_OTHER = re.compile(rf"(?:^|(?<![0-9])[.!?]|(?<![:\n])\n+){_LEAD_IN}")
+_NUMBER = r"(?:move |option )?([0-9]{1,9})"
+_ANSWER = re.compile(rf"(?:{_NUMBER}(?:$|[ .,–—-]++))?(.{{0,200}}?)(?: move ([0-9]{{1,9}}))?")
+_NAMES_A_MOVE = re.compile(r"[0-9]|\b[ajqk] ?[cdhs♣♦♥♠]\b")
 
 
 def read_reply(reply: str | None, moves: Sequence[Move]) -> Move | BadAnswer:
     """The move that the reply gives, or what is wrong with it. Moves are numbered from 1."""
     if not isinstance(reply, str | None):
         raise OspreyError(f"a reply must be a string, not {brief(reply)}")
-    text = _without_thoughts((reply or "").lower())[-_LONGEST:]
-    text = _ENCLOSED.sub(lambda found: f"\nanswer: {found[1] or found[3]}\n", _without_json(text))
-    text = re.sub(r"[^\S\n]+", " ", _DECORATION.sub(" ", text)).strip()
+    text = _without_json(_without_thoughts((reply or "").lower())[-_LONGEST:])
+    text = _ENCLOSED.sub(lambda found: f"{_MARK}{(found[1] or found[3]).strip()}\n", text)
+    lines = (" ".join(line.split()) for line in _DECORATION.sub(" ", text).split("\n"))
+    text = "\n".join(filter(None, lines))
     if not (labels := list(_LABEL.finditer(text))):
         return _reading(text, moves)
-    *earlier, last = labels
-    if not _BEFORE_LABEL.search(text[: last.start()]):
+    last = labels[-1]
+    before, answer = _BEFORE_FINAL if last[1] else _BEFORE_OTHER, text[last.end() :]
+    starts_a_list = answer == "\n1."
+    if starts_a_list or not before.search(text, max(last.start() - 100, 0), last.start()):
         return "no move"
-    reading = _reading(text[last.end() :], moves)
+    reading = _reading(answer, moves)
     # A final answer overrules earlier ones that were not final. All the others must agree.
-    for label in (each for each in earlier if each[1] or not last[1]):
-        clause = _END_OF_CLAUSE.split(text[label.end() :].lstrip(), maxsplit=1)[0]
-        if isinstance(reading, Move) and _reading(clause, moves) not in ("no move", reading):
+    for label, following in itertools.pairwise(labels):
+        line = text[label.end() : following.start()].strip().partition("\n")[0]
+        counts = (label[1] or not last[1]) and _NAMES_A_MOVE.search(line)
+        if counts and isinstance(reading, Move) and _reading(line, moves) != reading:
             return "several moves"
     return reading
 
 
 def _without_thoughts(reply: str) -> str:
     """Drop the blocks of reasoning. A template may have opened one, or a limit cut one short."""
-    kept, depth = [""], 0
-    for place, piece in enumerate(_THOUGHT.split(reply)):
-        if place % 2 == 0:
-            kept += [piece] * (depth == 0)
-        elif piece and not depth:
+    first, *rest = _THOUGHT.split(reply)
+    kept, depth = [first], 0
+    for slash, text in zip(rest[::2], rest[1::2], strict=True):
+        if slash and not depth:
             kept.clear()
         else:
-            depth += -1 if piece else 1
+            depth += -1 if slash else 1
+        if not depth:
+            kept.append(text)
     return "\n".join(kept)
 
 
@@ -70,8 +88,10 @@ def _without_json(text: str) -> str:
     try:
         fields = json.loads(text[opening.start() :].rstrip().removesuffix("```"))
     except (ValueError, RecursionError):
-        return ""
-    answers = [fields[key] for key in ("move", "answer") if key in fields] or [fields]
+        return text
+    answers = [fields[key] for key in ("move", "answer", "final_answer") if key in fields] or [
+        fields
+    ]
     return text[: opening.start()] + "".join(f"\nanswer: {_in_words(each)}" for each in answers)
 
 
@@ -87,12 +107,12 @@ def _reading(text: str, moves: Sequence[Move]) -> Move | BadAnswer:
     line = re.sub(r" (?=[♣♦♥♠])", "", text.strip(" \n.!"))
     if not (found := _ANSWER.fullmatch(line)) or not line:
         return "no move"
-    number, words = found.groups()
+    words, numbers = found[2], [int(each) for each in (found[1], found[3]) if each]
     try:
         named = [Move.parse(words)] if words else []
     except OspreyError:
         return "no move"
-    if (number and not 0 < int(number) <= len(moves)) or not set(named) <= set(moves):
+    if not all(0 < each <= len(moves) for each in numbers) or not set(named) <= set(moves):
         return "illegal move"
-    named += [moves[int(number) - 1]] if number else []
-    return named[0] if named[0] == named[-1] else "several moves"
+    named += [moves[each - 1] for each in numbers]
+    return named[0] if len(set(named)) == 1 else "several moves"

@@ -1,5 +1,6 @@
 """A whole game as prompts and replies."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -14,9 +15,9 @@ from osprey_env.core.ruleset.notation import names_of
 from osprey_env.core.ruleset.rules import Rules, rules_from
 from osprey_env.core.seeds import derive_keys, key_of, keys_of_games
 from osprey_env.envs.opponents import GivenOpposition
-from osprey_env.rendering.commentary import play_and_tell, tell_forfeit, tell_result
+from osprey_env.rendering.commentary import play_and_tell, tell_forfeit, tell_opening, tell_result
 from osprey_env.support.checks import whole_number, yes_or_no
-from osprey_env.support.errors import OspreyError
+from osprey_env.support.errors import ForfeitWarning, OspreyError
 from osprey_env.text.questions import Exchange, Question, Retries, question, question_after
 
 _ZERO = np.zeros(1, np.int64)  # Adding this makes a number into a batch of one.
@@ -84,6 +85,7 @@ class TextGame:
         self._seed: int | None = None
         self._next_deck = 0
         self._game: Game | None = None
+        self._exchange: Exchange | None = None
 
     @property
     def game(self) -> Game:
@@ -123,20 +125,18 @@ class TextGame:
         """Answer the last prompt. After a bad answer, the same seat is asked again."""
         if self.game.is_over:
             raise OspreyError("the game is over; call reset()")
-        exchange, earlier = self._exchange, len(self._exchange.bad_answers)
-        move = exchange.hear(reply)
+        if (exchange := self._exchange) is None:
+            raise OspreyError("the game was left when its opponent raised; call reset()")
+        earlier, move = len(exchange.bad_answers), exchange.answer(reply)
         fault = exchange.bad_answers[-1][0] if len(exchange.bad_answers) > earlier else None
         if move is None and not exchange.has_failed:
             prompt = exchange.whole_prompt if self._is_whole else exchange.complaints[-1]
             return self._turn(prompt, exchange.question.moves, fault)
         if move is None:
-            self._news.append(tell_forfeit(self.game, self._names, exchange.cause_of_forfeit))
-            self.game.forfeit()
-            self._news.append(tell_result(self.game, self._names))
+            self._forfeit(exchange.cause_of_forfeit)
         else:
-            self._news += [
-                f"{self._names[self._seat]} gave no good answer, so it moves at random."
-            ] * bool(fault)
+            if fault:
+                self._news.append(f"Seat {self._seat} gave no good answer, so it moves at random.")
             self._play(move)
         return self._play_on(fault)
 
@@ -148,10 +148,10 @@ class TextGame:
 
     def _play_on(self, fault: BadAnswer | None) -> Turn:
         """Make the moves that are not asked for, up to the next question or the end."""
-        game = self.game
+        game, self._exchange = self.game, None
         while not game.is_over:
             if self._others and game.seat != self._seat:
-                self._play(self._others_move(self._others))
+                self._play_for(self._others)
             elif len(moves := game.legal_moves()) == 1:
                 self._play(moves[0])
             else:
@@ -170,11 +170,26 @@ class TextGame:
         lines = [*self._news[told:], f"Your hand: {names_of(view.hand)}", f"On the table: {table}"]
         return question_after("\n".join(lines), view, rng)
 
-    def _others_move(self, others: GivenOpposition) -> Move:
+    def _play_for(self, others: GivenOpposition) -> None:
+        """A fault forfeits, as in a tournament, but a service's outage is raised."""
         is_partner = self.rules.side_of(self.game.seat) == self.rules.side_of(self._seat)
         movers = np.array([(others.partner or 0) if is_partner else 0])
         views, seeds = Views.of([self.game.view()]), self._seed_of_turn()
-        return move_from(others.dispatcher.ask(views, movers, seeds, _ZERO).checked().item())
+        answers = others.dispatcher.ask(views, movers, seeds, _ZERO)
+        if (fault := answers.faults.get(0)) and fault.kind != "outage":
+            warnings.warn(
+                f"the model's opponent or partner forfeits: {fault.message}",
+                ForfeitWarning,
+                stacklevel=1,
+            )
+            self._forfeit(fault.message)
+        else:
+            self._play(move_from(answers.checked().item()))
+
+    def _forfeit(self, cause: str) -> None:
+        self._news.append(tell_forfeit(self.game, self._names, cause))
+        self.game.forfeit()
+        self._news.append(tell_result(self.game, self._names))
 
     def _seed_of_turn(self) -> np.ndarray:
         """It depends on the turn's number, and so on nothing that a seat cannot see."""
@@ -184,9 +199,10 @@ class TextGame:
         game = self.game
         self._news += play_and_tell(game, move, self._names)
         if game.just_scored and not game.is_over:
-            self._news.append(
+            self._news.insert(
+                len(self._news) - len(tell_opening(game, self._names)),
                 f"Round {game.round + 1} begins. Seat {game.dealer} is the dealer, and the table "
-                f"has {names_of(game.table) or 'nothing'}."
+                f"has {names_of(game.table) or 'nothing'}.",
             )
 
     def _turn(self, prompt: str, moves: list[Move], fault: BadAnswer | None) -> Turn:

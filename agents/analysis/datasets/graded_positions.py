@@ -98,7 +98,7 @@ def rows_from(
     """Find all the positions, and then return their rows one by one."""
     games, count = (
         list(dict.fromkeys(listed_rules(rules))),
-        whole_number("count", count, 1, MAX_POSITIONS),
+        whole_number("the number of positions", count, 1, MAX_POSITIONS),
     )
     wanted = _Wanted(
         whole_number("seed", seed, 0, MAX_SEED),
@@ -221,14 +221,13 @@ def _values_of(adviser: Player, views: Views, rng: np.random.Generator) -> np.nd
 
 def _row_of(graded: _Graded, rng: np.random.Generator) -> Row:
     view = graded.view
-    asked, fields = text.question(view, rng), view.as_dict()
+    asked = text.question(view, rng)
     values = dict(zip(view.legal_moves(), graded.values, strict=True))
-    if not isinstance(view.rules.variant, str):  # A column must have one type in all the rows.
-        fields["rules"]["variant"] = view.rules.definition.text
     return header("positions", 1) | {
         "prompt": [{"role": "user", "content": asked.prompt}],
         "moves": [*map(str, asked.moves)],
         "values": [values[move] for move in asked.moves],
         "is_exact": graded.is_exact,
-        "view": fields,
+        # As text it has one type in every file. As an object, its empty lists would have none.
+        "view": orjson.dumps(view.as_dict()).decode(),
     }

@@ -71,7 +71,7 @@ class TextAgent(Player):
         try:
             while move is None and not exchange.has_failed:
                 said.append(self._reply_to(exchange.whole_prompt))
-                move = exchange.hear(said[-1])
+                move = exchange.answer(said[-1])
         finally:
             bad += exchange.bad_answers
         if move is None:

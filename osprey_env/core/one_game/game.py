@@ -40,6 +40,7 @@ from osprey_env.engine.single import HALF_MADE, REFUSED, SCORED
 from osprey_env.engine.state import DECK_END, STATE, empty_states, start_of
 from osprey_env.support.checks import whole_number
 from osprey_env.support.errors import IllegalMove, OspreyError
+from osprey_env.support.files import parse_json
 
 Cards = Iterable[int | str]
 _SHEET_START, _SHEET_END = start_of("scored_sweeps"), start_of("points")
@@ -352,9 +353,9 @@ class View(PublicState):
         return orjson.loads(next(views_as_json(self._state, [self._past], self.rules)))
 
     @staticmethod
-    def from_dict(fields: Mapping[str, Any]) -> "View":
-        """The view whose `as_dict` this is. A position that no game can have is refused."""
-        return read_view(fields, Game)
+    def from_dict(fields: Mapping[str, Any] | str) -> "View":
+        """The view with this `as_dict`, or its JSON text. An impossible position is refused."""
+        return read_view(parse_json(fields) if isinstance(fields, str) else fields, Game)
 
     def sample(self, rng: np.random.Generator) -> Game:
         """A determinization: a game drawn uniformly from the deals that fit this view."""

@@ -118,6 +118,19 @@ def test_a_bad_answer_is_asked_again_and_then_forfeits():
         game.step("1")
 
 
+def test_an_opponents_fault_forfeits_and_an_outage_ends_the_game():
+    with pytest.warns(UserWarning, match="opponent or partner forfeits"):
+        last = turns_of(
+            text.TextGame(opponent=agents.from_text(lambda _: "pass")), longest, seed=1
+        )[-1]
+    assert last.rewards[last.seat] == 1 and "forfeits: its last answer, 'pass'" in last.prompt
+    game = text.TextGame(opponent=agents.from_text(lambda _: 1 / 0))
+    with pytest.raises(OspreyError, match="ask raised ZeroDivisionError"):
+        turns_of(game, longest, seed=1)
+    with pytest.raises(OspreyError, match=r"call reset\(\)"):
+        game.step("1")
+
+
 def test_a_random_move_can_follow_in_place_of_a_forfeit():
     game = text.TextGame(opponent="greedy", tries=1, on_failure="random", variant="scopa")
     _, *later = turns_of(game, lambda _: "pass", seed=1)

@@ -99,9 +99,9 @@ def test_the_command_writes_the_same_rows(osprey, tmp_path, workers):
 @pytest.mark.slow
 def test_the_datasets_library_loads_the_file(osprey, tmp_path):
     datasets = pytest.importorskip("datasets")
-    words = ["dataset", "--format", "prompts", "--positions", "40", "--mix", "mini", "2,rounds=2"]
-    for split in ("train", "test"):
-        osprey(*words, *EXAMPLE_GAMES, "--split", split, "--out", f"{split}.jsonl")
+    words = ["dataset", "--format", "prompts", "--positions", "40", "--mix"]
+    for split, games in (("train", ["scopa"]), ("test", ["2,rounds=2", *EXAMPLE_GAMES])):
+        osprey(*words, *games, "--split", split, "--out", f"{split}.jsonl")
     files = {split: str(tmp_path / f"{split}.jsonl") for split in ("train", "test")}
     loaded = datasets.load_dataset("json", data_files=files, cache_dir=tmp_path / "cache")
     for row, line in zip(
