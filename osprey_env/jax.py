@@ -74,6 +74,7 @@ def make(
     *,
     actions: str = "cards",
     history: bool = False,
+    inputs: str | None = None,
     reward: str = "margin",
     opponent: Agent | str | None = None,
     autoreset: bool = False,
@@ -87,7 +88,7 @@ def make(
         autoreset: Whether a finished game is replaced in the same step.
     """
     rules = rules_from(rules, settings)
-    layout = Layout(actions, history, need_extended_encoding(rules))
+    layout = Layout(actions, history, need_extended_encoding(rules), inputs)
     player = _checked_opponent(opponent, rules)
     return Env(rules, layout, reward, player, yes_or_no("autoreset", autoreset))
 

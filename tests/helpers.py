@@ -198,9 +198,9 @@ def spellings(game, named=()):
 
 def all_that_is_given(game, seat):
     view = game.view(seat)
-    views = Views.of([view])
+    moves = (views := Views.of([view])).legal_moves()
     page = Layout("moves", True, views.has_extended_encoding).observe(views, np.zeros(1, int))
-    arrays = *game.observe(seat), views.legal_moves().features(), *page.values()
+    arrays = *game.observe(seat), moves.features(), moves.card_inputs(), *page.values()
     return pickle.dumps(view), view.text(), *(array.tobytes() for array in arrays)
 
 

@@ -71,7 +71,7 @@ class TrainConfig(RuleSettings):
     init: str | None = None
     """Start from this network: ppo, a run folder or an agent file. It sets policy and layers."""
     policy: str = "scorer"
-    """scorer, which scores moves; py:net.py:Net, your own torch module; or mlp, on cards."""
+    """scorer, on move features; cards, on cards alone; mlp, on observations; or py:net.py:Net."""
     layers: tuple[int, ...] = _setting((64, 64), min_length=1, max_length=8)
     """The widths of the hidden layers."""
     device: str = "cpu"
@@ -123,7 +123,7 @@ class TrainConfig(RuleSettings):
             settings["variant"] = read_variant(self.variant)
         if isinstance(self.mix, tuple):
             settings["mix"] = mix_as_text(self.mix)
-        settings["policy"] = _code_or_one_of("policy", self.policy, ("scorer", "mlp"))
+        settings["policy"] = _code_or_one_of("policy", self.policy, ("scorer", "cards", "mlp"))
         if self.algorithm is not None:
             settings["algorithm"] = _code_or_one_of("algorithm", self.algorithm, _ALGORITHMS)
         if self.cards is not None:
@@ -158,6 +158,8 @@ class TrainConfig(RuleSettings):
             raise OspreyError("champion:network=self needs the reward win")
         if self.policy == "mlp" and self.algorithm not in (None, "sb3"):
             raise OspreyError(f"the policy mlp names cards, so it needs sb3, not {self.algorithm}")
+        if self.policy == "cards" and self.algorithm == "sb3":
+            raise OspreyError("the policy cards scores whole moves, which the algorithm sb3 cannot")
         if is_code(self.policy) and self.algorithm == "sb3":
             raise OspreyError(
                 "a policy of your own needs the algorithm move-ppo, or one of your own"
@@ -178,6 +180,11 @@ class TrainConfig(RuleSettings):
     @property
     def has_extended_encoding(self) -> bool:
         return need_extended_encoding(self.all_rules())
+
+    @property
+    def inputs(self) -> str:
+        """What describes a move to the network."""
+        return "cards" if self.policy == "cards" else "features"
 
     def all_rules(self) -> list[Rules]:
         """The rules of each entry of the mix, or the run's one set of rules if there is no mix."""

@@ -24,7 +24,8 @@ def kernels_for(config: TrainConfig) -> Kernels:
 
 
 def _learners_kernels(config: TrainConfig) -> Kernels:
-    describe = describe_any_moves if config.has_extended_encoding else describe_classic_moves
+    is_classic = config.inputs == "features" and not config.has_extended_encoding
+    describe = describe_classic_moves if is_classic else describe_any_moves
     by_moves = describe, *kernel_sets.TABLES_BY_MOVES
     if config.algorithm not in (None, "move-ppo", "distil") or config.policy == "mlp":
         return by_moves

@@ -166,7 +166,7 @@ def _resolved(config: TrainConfig, *, needs_init: bool) -> tuple[TrainConfig, "A
         needs_code = is_code(config.policy) and os.path.exists(os.path.expanduser(config.init))
         code = config.policy if needs_code else None
         init = load_network(config.init, config.all_rules()[0], code)
-        if init.has_extended_encoding != config.has_extended_encoding:
+        if init.kind != "cards" and init.has_extended_encoding != config.has_extended_encoding:
             if init.has_extended_encoding or isinstance(init, ModuleNetwork):
                 game = config.all_rules()[0].game_name
                 raise OspreyError(

@@ -1,6 +1,6 @@
 """A Stable-Baselines3 `VecEnv` on compiled tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from osprey_env.core.batches.layout import Layout
+from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding
 from osprey_env.envs.learner_tables import LearnerTables
@@ -15,7 +16,17 @@ from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
 from osprey_env.support.errors import OspreyError
 
-_FIXED = ("rules", "count", "seat", "reward", "on_illegal", "actions", "history", "render_mode")
+_FIXED = (
+    "rules",
+    "count",
+    "seat",
+    "reward",
+    "on_illegal",
+    "actions",
+    "history",
+    "inputs",
+    "render_mode",
+)
 _ONE_BY_ONE = "to treat games one by one, put Osprey-v0 in a DummyVecEnv"
 
 
@@ -28,6 +39,7 @@ class OspreyVecEnv(HasOpponents, VecEnv):
     """
 
     render_mode = None
+    _make_tables: Callable[..., Tables] = Tables
 
     def __init__(
         self,
@@ -42,10 +54,13 @@ class OspreyVecEnv(HasOpponents, VecEnv):
         on_illegal: str = "forfeit",
         actions: str = "cards",
         history: bool = False,
+        inputs: str | None = None,
     ) -> None:
-        layout = Layout(actions, history, need_extended_encoding(rules))
+        layout = Layout(actions, history, need_extended_encoding(rules), inputs)
         self._given = GivenOpposition(opponent, partner)
-        self._games = LearnerTables(rules, count, layout, self._given, seat, reward, on_illegal)
+        self._games = LearnerTables(
+            rules, count, layout, self._given, seat, reward, on_illegal, self._make_tables
+        )
         super().__init__(len(self._games), observation_space(layout, rules), action_space(layout))
         self.seed(seed)
         self._masks = np.zeros(0, bool)

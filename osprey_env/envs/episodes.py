@@ -50,6 +50,9 @@ class SingleGameMixin:
 
     _episodes: "Episodes"
 
+    def _make_episodes(self, *arguments: Any) -> "Episodes":
+        return Episodes(*arguments)
+
     @property
     def game(self) -> Game:
         """The live game, hidden cards included. Read it; move only through `step`."""

@@ -1,6 +1,6 @@
 """The learner's actions and observations in the games of a vector environment."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +40,10 @@ class LearnerTables(LearnerGames):
         seat: int | None,
         reward: str,
         on_illegal: str,
+        make_tables: Callable[..., Tables] = Tables,
     ) -> None:
         self._layout, self._illegal_actions = layout, IllegalActions(on_illegal)
-        super().__init__(Tables(rules, count, reward=reward, autoreset=False), opposition)
+        super().__init__(make_tables(rules, count, reward=reward, autoreset=False), opposition)
         self._players = self.tables.by_table("players")
         last_seat = int(self._players.min()) - 1
         self._seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
@@ -65,6 +66,9 @@ class LearnerTables(LearnerGames):
         super().restart(where)
         self._has_started, self._pages[where] = True, 0
         self._play_others(np.zeros(len(self)))
+        # Where forced turns are skipped, a short game may end before the learner has a choice.
+        if self.tables.skips_forced and len(ended := where[self.tables.is_over[where]]):
+            self.restart(ended)
 
     def observe(self, where: np.ndarray | None = None) -> Seen:
         """Return the learners' observations at the tables in `where`, or by default at all."""
@@ -118,6 +122,10 @@ class LearnerTables(LearnerGames):
         return seats, self.opposition.draw(self._rng.random(len(where)))
 
     def _play_others(self, rewards: np.ndarray) -> None:
+        if self.tables.skips_forced and any(
+            player.traits.memory == "turns" for player in self.dispatcher.players
+        ):
+            raise OspreyError("these games skip forced turns, which an agent that remembers needs")
         for outcomes in self.run():
             rewards += self._learners_rewards(outcomes)
 

@@ -10,7 +10,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
-from osprey_env.envs.episodes import METADATA, Episodes, Info, SingleGameMixin
+from osprey_env.envs.episodes import METADATA, Info, SingleGameMixin
 from osprey_env.envs.spaces import action_space, observation_space, state_space
 from osprey_env.support.checks import one_of, yes_or_no
 from osprey_env.support.errors import IllegalMove, OspreyError, brief
@@ -31,13 +31,14 @@ class _MultiAgentBase(SingleGameMixin):
         render_mode: str | None = None,
         actions: str = "cards",
         history: bool = False,
+        inputs: str | None = None,
         info_mask: bool = True,
         **settings: Any,
     ) -> None:
         on_illegal = self._ON_ILLEGAL if on_illegal is None else on_illegal
         rules = rules_from(rules, settings)
-        layout = Layout(actions, history, need_extended_encoding(rules))
-        self._episodes = Episodes(rules, layout, reward, on_illegal)
+        layout = Layout(actions, history, need_extended_encoding(rules), inputs)
+        self._episodes = self._make_episodes(rules, layout, reward, on_illegal)
         self.render_mode = render_mode
         self._action_count = layout.action_count
         self._has_info_mask = yes_or_no("info_mask", info_mask)
@@ -81,6 +82,8 @@ class OspreyEnv(_MultiAgentBase, AECEnv):
         render_mode: `"ansi"`, `"human"` or `"rgb_array"`.
         actions: `"cards"` for `Discrete(52)`, or `"moves"` for `Discrete(8)`.
         history: Whether observations have `"history"`, which is int8[104, 3].
+        inputs: With moves as actions, what describes each: `"features"`, which is the default, or
+            `"cards"`, which has no hand-made feature.
         info_mask: Whether infos have the action mask too. TorchRL needs False.
     """
 

@@ -1,6 +1,6 @@
 """The Gymnasium environments: one learner against built-in seats."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
@@ -10,11 +10,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from osprey_env.core.batches.layout import Layout, Seen
+from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
 from osprey_env.core.ruleset.variant import names_file
 from osprey_env.core.seeds import seed_for
-from osprey_env.envs.episodes import METADATA, Episodes, Info, SingleGameMixin, checked_options
+from osprey_env.envs.episodes import METADATA, Info, SingleGameMixin, checked_options
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
@@ -69,11 +70,12 @@ class OspreyGymEnv(_SelfContainedSpec, SingleGameMixin, HasOpponents, gymnasium.
         render_mode: str | None = None,
         actions: str = "cards",
         history: bool = False,
+        inputs: str | None = None,
         **settings: Any,
     ) -> None:
         rules = rules_from(rules, settings)
-        layout = Layout(actions, history, need_extended_encoding(rules))
-        self._episodes = Episodes(rules, layout, reward, on_illegal)
+        layout = Layout(actions, history, need_extended_encoding(rules), inputs)
+        self._episodes = self._make_episodes(rules, layout, reward, on_illegal)
         self.render_mode = render_mode
         self._given = GivenOpposition(opponent, partner)
         last_seat = self.rules.players - 1
@@ -143,6 +145,8 @@ class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
     By default a finished game restarts in the same step, so that no mask is ever empty.
     """
 
+    _make_tables: Callable[..., Tables] = Tables
+
     def __init__(
         self,
         num_envs: int = 1,
@@ -157,6 +161,7 @@ class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
         render_mode: None = None,
         actions: str = "cards",
         history: bool = False,
+        inputs: str | None = None,
         **settings: Any,
     ) -> None:
         if render_mode is not None:
@@ -166,10 +171,10 @@ class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
         self.autoreset_mode = mode  # TorchRL reads this attribute, and not the metadata.
         self._rules = rules_from(rules, settings)
-        layout = Layout(actions, history, need_extended_encoding(self._rules))
+        layout = Layout(actions, history, need_extended_encoding(self._rules), inputs)
         self._given = GivenOpposition(opponent, partner)
         self._games = LearnerTables(
-            self.rules, num_envs, layout, self._given, seat, reward, on_illegal
+            self.rules, num_envs, layout, self._given, seat, reward, on_illegal, self._make_tables
         )
         self.num_envs = len(self._games)
         self.single_observation_space = observation_space(layout, self._rules)

@@ -48,6 +48,7 @@ from osprey_env.engine.state import (
     side_of,
     unseen_by,
 )
+from osprey_env.features.card_inputs import CARD_INPUT_COUNT, describe_by_cards
 from osprey_env.features.extended_features import APPENDED, describe_widely
 from osprey_env.features.lead_estimates import describe_race, lead_value
 from osprey_env.features.worth import (
@@ -335,8 +336,11 @@ def _describe_narrowly(view: State, move: int, shared: np.ndarray, row: np.ndarr
 def describe_move(view: State, move: int, shared: Float32s, row: Float32s) -> None:
     """Fill `row` with a move's features, given the row that `describe_position` filled.
 
-    A row that is longer than FEATURE_COUNT gets the wide features too.
+    The row's length says what it gets: the features, the extended features or the card inputs.
     """
+    if len(row) == CARD_INPUT_COUNT:
+        describe_by_cards(view, move, row)
+        return
     _describe_narrowly(view, move, shared, row)
     if len(row) > FEATURE_COUNT:
         describe_widely(view, move, row[FEATURE_COUNT:])
@@ -364,6 +368,11 @@ def describe_classic_moves(
         if index == 0 or owner != owners[index - 1]:
             describe_position(view, shared)
         _describe_narrowly(view, moves[index], shared, rows[index])
+
+
+def input_count(inputs: str, has_extended_encoding: bool) -> int:
+    """How many numbers describe a move, as `"features"` or as `"cards"`."""
+    return CARD_INPUT_COUNT if inputs == "cards" else FEATURE_COUNTS[has_extended_encoding]
 
 
 def describer_for(views: np.ndarray, has_extended_encoding: bool) -> Callable[..., None]:

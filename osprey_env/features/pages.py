@@ -4,8 +4,8 @@ import numpy as np
 
 from osprey_env.engine.listing import PLACES, list_page
 from osprey_env.engine.moves import MAX_MOVES
+from osprey_env.features.card_inputs import CARD_INPUT_COUNT, SHARED_CARD_INPUTS
 from osprey_env.features.move_features import (
-    EXTENDED_FEATURE_COUNT,
     FEATURE_COUNT,
     FEATURE_COUNTS,
     POSITION_COUNT,
@@ -15,9 +15,10 @@ from osprey_env.features.move_features import (
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.intrinsics import scratch
 
-# A page holds the position's features, then the other features of the move in each place, and last
-# n / (n + 1), where n is the number of later pages.
+# A page holds the inputs that its moves share, then the other inputs of the move in each place, and
+# last n / (n + 1), where n is the number of later pages.
 PAGE_SIZES = [POSITION_COUNT + PLACES * (count - POSITION_COUNT) + 1 for count in FEATURE_COUNTS]
+CARD_PAGE_SIZE = SHARED_CARD_INPUTS + PLACES * (CARD_INPUT_COUNT - SHARED_CARD_INPUTS) + 1
 
 
 @kernel
@@ -26,9 +27,10 @@ def describe_pages(
 ) -> None:
     """Write the observation and mask of each view's page. A seat that is not to move gets zeros."""
     moves = scratch(MAX_MOVES, np.int64)
-    by_move = (rows.shape[1] - POSITION_COUNT - 1) // PLACES
+    common = SHARED_CARD_INPUTS if rows.shape[1] == CARD_PAGE_SIZE else POSITION_COUNT
+    by_move = (rows.shape[1] - common - 1) // PLACES
     shared = scratch(FEATURE_COUNT, np.float32)
-    features = scratch(EXTENDED_FEATURE_COUNT, np.float32)[: POSITION_COUNT + by_move]
+    features = scratch(CARD_INPUT_COUNT, np.float32)[: common + by_move]
     for index, view in enumerate(views):
         row = rows[index]
         row[:] = 0
@@ -38,12 +40,12 @@ def describe_pages(
         if not listed:
             continue
         describe_position(view, shared)
-        for feature in range(POSITION_COUNT):
-            row[feature] = shared[feature]
         for place in range(listed):
             describe_move(view, moves[start + place], shared, features)
-            entries = row[POSITION_COUNT + place * by_move :]
+            entries = row[common + place * by_move :]
             for feature in range(by_move):
-                entries[feature] = features[POSITION_COUNT + feature]
+                entries[feature] = features[common + feature]
+        for feature in range(common):
+            row[feature] = features[feature]
         later_pages = (later + PLACES - 3) // (PLACES - 1)
         row[-1] = later_pages / (later_pages + 1)

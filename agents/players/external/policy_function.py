@@ -19,6 +19,7 @@ def from_policy(
     *,
     actions: str = "cards",
     history: bool = False,
+    inputs: str | None = None,
     trained_on: Rules | Sequence[Rules] | None = None,
 ) -> Agent:
     """An agent from a policy that was trained in one of the environments.
@@ -29,9 +30,10 @@ def from_policy(
             `seeds`, that gets an integer for each row.
         actions: `"cards"` or `"moves"`, as in its environment.
         history: Whether it takes the history, int8[rows, 104, 3], as a third argument.
+        inputs: `"features"` or `"cards"`, as in its environment.
         trained_on: With these rules given, it always gets their layout, and warns in other games.
     """
-    layout = Layout(actions, history)
+    layout = Layout(actions, history, inputs=inputs)
     trained_rules = trained_rules_for(trained_on, reads_observations=not layout.has_pages)
     return PlayerAgent(_FunctionAgent(policy, layout, trained_rules))
 

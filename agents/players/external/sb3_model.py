@@ -20,6 +20,7 @@ from osprey_env.core.batches.layout import Layout, Seen
 from osprey_env.core.batches.move_batch import feature_names
 from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import Game
+from osprey_env.core.one_game.observation import ACTION_COUNT
 from osprey_env.core.players.adapters import RememberingAdapter
 from osprey_env.core.players.answers import blaming
 from osprey_env.core.players.player import Player
@@ -28,9 +29,14 @@ from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.envs.spaces import defined_games
+from osprey_env.features.card_inputs import UNSEEN_CARD
 from osprey_env.support.errors import OspreyError
 
 _ADVICE = "give agents.from_policy a function that changes observations in the same way"
+_LAYOUTS = [
+    *itertools.starmap(Layout, itertools.product(("cards", "moves"), *[(False, True)] * 2)),
+    *(Layout("moves", history, True, "cards") for history in (False, True)),
+]
 _ONE_HOT = [at for at, name in enumerate(feature_names()) if name.startswith("cards_kept")]
 
 
@@ -67,10 +73,7 @@ class _Inputs:
     """The layout that a model was trained on, and the parts of its observation that it takes."""
 
     def __init__(self, space: spaces.Space, action_space: spaces.Space) -> None:
-        layouts = itertools.starmap(
-            Layout, itertools.product(("cards", "moves"), *[(False, True)] * 2)
-        )
-        fitting = [each for each in layouts if action_space == spaces.Discrete(each.action_count)]
+        fitting = [each for each in _LAYOUTS if action_space == spaces.Discrete(each.action_count)]
         if not fitting:
             raise OspreyError("it is no SB3 model of Osprey")
         self._space, self._defined_games = space, defined_games(space)
@@ -117,6 +120,10 @@ class _Inputs:
             )
 
     def _is_plain(self, name: str, rows: np.ndarray) -> bool:
+        if name == "observation" and self.layout.inputs == "cards":
+            return bool(
+                np.isin(rows[:, :ACTION_COUNT], np.array([0, UNSEEN_CARD], np.float32)).all()
+            )
         if name == "observation" and self.layout.has_pages:
             return bool((np.sort(rows[:, _ONE_HOT]) == np.eye(len(_ONE_HOT))[-1]).all())
         with contextlib.suppress(OspreyError):

@@ -7,6 +7,7 @@ import numpy as np
 
 from agents.players.base.trained_player import TrainedPlayer
 from agents.user_code.loading import takes_seeds
+from osprey_env.core.batches.layout import MOVE_INPUTS
 from osprey_env.core.batches.move_batch import MoveBatch
 from osprey_env.core.batches.views import Views
 from osprey_env.core.players.agent import Agent
@@ -16,20 +17,26 @@ from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.trained_rules import TrainedRules, trained_rules_for
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
+from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
 
 
 def from_scorer(
-    scorer: Callable[..., Any], *, trained_on: Rules | Sequence[Rules] | None = None
+    scorer: Callable[..., Any],
+    *,
+    inputs: str = "features",
+    trained_on: Rules | Sequence[Rules] | None = None,
 ) -> Agent:
     """An agent that plays the first move of highest score.
 
     Args:
         scorer: From float32[rows, features] to a score for each row, which is a legal move of one
             of many games. If it has a parameter `seeds`, that gets an integer for each row.
+        inputs: With `"cards"`, it gets `MoveBatch.card_inputs` in place of the features.
         trained_on: With these rules given, it always gets their features, and warns in other games.
     """
-    return PlayerAgent(FunctionScorer(scorer, trained_rules_for(trained_on)))
+    inputs = one_of("inputs", inputs, MOVE_INPUTS)
+    return PlayerAgent(FunctionScorer(scorer, trained_rules_for(trained_on), inputs))
 
 
 class FunctionScorer(TrainedPlayer):
@@ -38,8 +45,13 @@ class FunctionScorer(TrainedPlayer):
     A function that takes no seeds is taken to be deterministic, so its policy is known.
     """
 
-    def __init__(self, scorer: Callable[..., Any], trained_rules: TrainedRules | None) -> None:
-        self._scorer, self.trained_rules = scorer, trained_rules
+    def __init__(
+        self,
+        scorer: Callable[..., Any],
+        trained_rules: TrainedRules | None,
+        inputs: str = "features",
+    ) -> None:
+        self._scorer, self.trained_rules, self._kind_of_inputs = scorer, trained_rules, inputs
         self._takes_seeds = takes_seeds("a scorer", scorer)
         self.traits = Traits(
             runs_user_code=True, takes_batches=True, has_policy=not self._takes_seeds, unit="score"
@@ -67,4 +79,4 @@ class FunctionScorer(TrainedPlayer):
 
     def _scores(self, views: Views, moves: MoveBatch, seeds: np.ndarray) -> np.ndarray:
         options = {"seeds": moves.row_seeds(seeds)} if self._takes_seeds else {}
-        return moves.checked(self._scorer(moves.features(), **options))
+        return moves.checked(self._scorer(moves.inputs(self._kind_of_inputs), **options))

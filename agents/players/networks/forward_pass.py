@@ -12,12 +12,8 @@ import numpy as np
 from agents.players.base.choices import Choices, span
 from osprey_env.engine.moves import MAX_MOVES
 from osprey_env.engine.state import State
-from osprey_env.features.move_features import (
-    EXTENDED_FEATURE_COUNT,
-    FEATURE_COUNT,
-    describe_move,
-    describe_position,
-)
+from osprey_env.features.card_inputs import CARD_INPUT_COUNT
+from osprey_env.features.move_features import FEATURE_COUNT, describe_move, describe_position
 from osprey_env.jit.compiler import inline, kernel, vectorised
 from osprey_env.jit.intrinsics import each, scratch
 from osprey_env.jit.signatures import Float32s, Ints
@@ -116,7 +112,7 @@ def score_moves(
 ) -> None:
     """Write the network's two outputs for each of a view's `moves`."""
     shared = scratch(FEATURE_COUNT, np.float32)
-    features = scratch(EXTENDED_FEATURE_COUNT, np.float32)[: network.inputs]
+    features = scratch(CARD_INPUT_COUNT, np.float32)[: network.inputs]
     spare, other = scratch(MAX_WIDTH, np.float32), scratch(MAX_WIDTH, np.float32)
     describe_position(view, shared)
     for index, move in enumerate(moves):

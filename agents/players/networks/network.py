@@ -23,6 +23,7 @@ from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
 from osprey_env.core.ruleset.rules import Rules
+from osprey_env.features.card_inputs import CARD_INPUT_COUNT
 from osprey_env.features.move_features import FEATURE_COUNTS
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
@@ -30,6 +31,7 @@ from osprey_env.support.errors import OspreyError
 # Each kind of network has these numbers of inputs, classic and extended, and this many outputs.
 _INPUTS_AND_OUTPUTS = {
     "scorer": (FEATURE_COUNTS, 2),
+    "cards": ((CARD_INPUT_COUNT, CARD_INPUT_COUNT), 2),  # It counts as extended, as any game fits.
     "mlp": ([ACTION_COUNT + size for size in OBSERVATION_SIZES], ACTION_COUNT),
 }
 
@@ -100,7 +102,7 @@ class Network:
         }
 
     def player(self) -> TrainedPlayer:
-        return ScorerAgent(self) if self.kind == "scorer" else MlpAgent(self)
+        return MlpAgent(self) if self.kind == "mlp" else ScorerAgent(self)
 
 
 class _NetworkPlayer(TrainedPlayer):

@@ -77,7 +77,7 @@ class Distillation(MoveLearner):
         moves = (views := batch.views.take(drawn)).legal_moves()
         places = np.arange(len(moves))
         rows = places + (batch.offsets[drawn] - moves.offsets[:-1])[moves.owners]
-        outputs = self._passes.forward(moves.features(), places, views)
+        outputs = self._passes.forward(moves.inputs(self._config.inputs), places, views)
         if not np.isfinite(outputs).all():
             raise FloatingPointError
         labels = TeacherLabels(*(column[rows] for column in batch.labels))

@@ -23,17 +23,21 @@ from agents.players.networks.torch_module import (
 from agents.training.config import TrainConfig, is_code
 from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import seed_for
-from osprey_env.features.move_features import FEATURE_COUNTS
+from osprey_env.features.move_features import input_count
 from osprey_env.support.errors import OspreyError, brief, one_line
 
 _FIRST_GAIN = 0.1  # A new first layer is scaled by this, since large weights take long to unlearn.
 
 
 def scorer_layers(
-    widths: Sequence[int], has_extended_encoding: bool, *, orthogonal: bool = True
+    widths: Sequence[int],
+    has_extended_encoding: bool,
+    *,
+    orthogonal: bool = True,
+    inputs: str = "features",
 ) -> nn.Sequential:
-    pairs = itertools.pairwise([FEATURE_COUNTS[has_extended_encoding], *widths, 2])
-    *hidden, last = layers = [nn.Linear(inputs, outputs) for inputs, outputs in pairs]
+    pairs = itertools.pairwise([input_count(inputs, has_extended_encoding), *widths, 2])
+    *hidden, last = layers = [nn.Linear(*pair) for pair in pairs]
     if orthogonal:
         for layer in layers:
             nn.init.orthogonal_(layer.weight, gain=0.01 if layer is last else 1.0)
@@ -53,7 +57,7 @@ def network_of(
     """
     linears = (part for part in parts if isinstance(part, nn.Linear))
     layers = tuple(Layer(**arrays_of(linear.state_dict())) for linear in linears)
-    if kind == "scorer":
+    if kind != "mlp":
         for numbers in layers[-1]:
             numbers[PREFERENCE] += estimate_gain * numbers[ESTIMATE]
     return Network(kind, layers)
@@ -67,7 +71,7 @@ def load_weights(
     linears = [part for part in parts if isinstance(part, nn.Linear)]
     for linear, (weight, bias) in zip(linears, network.layers, strict=True):
         linear.load_state_dict({"weight": torch.tensor(weight), "bias": torch.tensor(bias)})
-    if network.kind == "scorer":
+    if network.kind != "mlp":
         for numbers in linears[-1].parameters():
             numbers[PREFERENCE] -= estimate_gain * numbers[ESTIMATE]
 
@@ -79,11 +83,11 @@ def new_module(config: TrainConfig, init: "AnyNetwork | None") -> nn.Module:
         module = make_module(config.policy, config.has_extended_encoding)
         check_games_apart(module, config.has_extended_encoding)
     else:
-        module = scorer_layers(config.layers, config.has_extended_encoding)
+        module = scorer_layers(config.layers, config.has_extended_encoding, inputs=config.inputs)
         module.get_parameter("0.weight").data *= _FIRST_GAIN
     if isinstance(init, ModuleNetwork):
         module.load_state_dict(init.module.state_dict())
-    elif init and init.kind == "scorer":
+    elif init and init.kind != "mlp":
         load_weights(init, module.children(), config.estimate_gain)
     return module.to(checked_device(config.device)).train()
 
@@ -99,7 +103,7 @@ def frozen(config: TrainConfig, policy: nn.Module | Network) -> AnyNetwork:
             return ModuleNetwork(
                 config.policy, module, config.has_extended_encoding, trained_on, gain
             )
-        policy = network_of("scorer", policy.children(), config.estimate_gain)
+        policy = network_of(config.policy, policy.children(), config.estimate_gain)
     return dataclasses.replace(policy, trained_on=trained_on)
 
 

@@ -10,6 +10,7 @@ import torch
 from torch.optim.swa_utils import AveragedModel
 
 from agents.training.learners.adam import FlatAdam
+from agents.training.learners.muon import FlatMuon
 from agents.training.learners.passes import passes_for
 from agents.training.learners.ppo_kernels import draw_moves
 from agents.training.learners.protocol import Setup
@@ -27,10 +28,15 @@ class MoveLearner:
         self._averaged = AveragedModel(self._module, avg_fn=_moving_average)
         self._networks = torch.nn.ModuleDict({"policy": self._module, "averaged": self._averaged})
         self._passes = passes_for(config, self._module)
-        self._optimiser = FlatAdam(self._passes.weights, self._passes.indices)
+        flat = self._passes.weights, self._passes.indices
+        is_muon = config.policy == "cards"
+        self._optimiser = FlatMuon(*flat, self._module) if is_muon else FlatAdam(*flat)
         keeps_views |= self._passes.needs_views
         self._rollout = Rollout(
-            *self._games.shape, config.has_extended_encoding, keeps_views=keeps_views
+            *self._games.shape,
+            config.has_extended_encoding,
+            keeps_views=keeps_views,
+            inputs=config.inputs,
         )
         self._fused = None
         if network := self._passes.network:

@@ -6,7 +6,7 @@ import numpy as np
 
 from agents.training.league.league_games import Turns
 from osprey_env.core.batches.views import Views
-from osprey_env.features.move_features import FEATURE_COUNTS
+from osprey_env.features.move_features import input_count
 from osprey_env.jit.compiler import kernel
 from osprey_env.jit.signatures import ArrayOf, Bools, FloatRows, IntRows, Ints
 
@@ -36,9 +36,16 @@ class Rollout:
     """
 
     def __init__(
-        self, tables: int, seats: int, has_extended_encoding: bool, *, keeps_views: bool = False
+        self,
+        tables: int,
+        seats: int,
+        has_extended_encoding: bool,
+        *,
+        keeps_views: bool = False,
+        inputs: str = "features",
     ) -> None:
-        self.features = np.empty((0, FEATURE_COUNTS[has_extended_encoding]), np.float32)
+        self.features = np.empty((0, input_count(inputs, has_extended_encoding)), np.float32)
+        self._inputs = inputs
         self._keeps_views, self._views = keeps_views, list[Views]()
         self._choices = np.empty(0, CHOICE)
         self._rows = self._count = 0
@@ -54,7 +61,7 @@ class Rollout:
         tables, seats, moves = turns.tables, turns.seats, turns.moves
         choices, first, features, first_row, latest = self.reserve(len(tables), len(moves))
         open_choices(choices, first, first_row, moves.offsets.copy(), tables, seats, latest)
-        moves.features(features[first_row : first_row + len(moves)])
+        moves.inputs(self._inputs, features[first_row : first_row + len(moves)])
         self.add(turns.views, len(moves))
         return choices[first : self._count], np.arange(first_row, self._rows)
 

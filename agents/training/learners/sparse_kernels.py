@@ -13,12 +13,14 @@ import numpy as np
 
 from agents.players.networks.forward_pass import Packed, add_rows, apply_layer, read_out
 from agents.training.config import TrainConfig
+from osprey_env.features.card_inputs import CARD_INPUT_COUNT
 from osprey_env.jit.compiler import inline, kernel
 from osprey_env.jit.intrinsics import each, prefetch, scratch
 from osprey_env.jit.signatures import ArrayOf, Float32Rows, Float32s, Ints
 from osprey_env.jit.simd_vector import LANES, add_scaled, load, store, where_positive, zeros
 
 WIDEST_SPARSE = 256  # Wider layers leave the processor's cache, and a matrix library is faster.
+_MOST_INPUTS = max(WIDEST_SPARSE, CARD_INPUT_COUNT)
 _MOST_WEIGHTS = WIDEST_SPARSE**2
 _BLOCK = 64  # Rows are taken in blocks of this many, so that an int64 has one bit for each row.
 Activations = Annotated[np.ndarray, ArrayOf(np.float32, 3)]
@@ -29,7 +31,7 @@ Activations = Annotated[np.ndarray, ArrayOf(np.float32, 3)]
 
 def can_train(config: TrainConfig) -> bool:
     """Whether these kernels, and not torch, run the config's network."""
-    is_scorer = config.policy == "scorer" and config.device == "cpu"
+    is_scorer = config.policy in ("scorer", "cards") and config.device == "cpu"
     return is_scorer and max(config.layers) <= WIDEST_SPARSE
 
 
@@ -79,7 +81,7 @@ def _add_gradient(
     inputs: np.ndarray, rows: np.ndarray, count: int, deltas: np.ndarray, gradient: np.ndarray
 ) -> None:
     """Add a hidden layer's gradient over one block of `rows`, each of which has `count` inputs."""
-    active_rows, width = scratch(WIDEST_SPARSE, np.int64), len(gradient) // (count + 1)
+    active_rows, width = scratch(_MOST_INPUTS, np.int64), len(gradient) // (count + 1)
     active_rows[:count] = 0  # Each input gets a bit for each row in which it is not 0.
     for row, source in enumerate(rows):
         row_inputs = inputs[source]

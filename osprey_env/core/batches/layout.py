@@ -10,11 +10,12 @@ from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_HIGHS
 from osprey_env.engine import listing
 from osprey_env.engine.history import HISTORY_HIGH
 from osprey_env.features.move_features import FEATURE_BOUND
-from osprey_env.features.pages import PAGE_SIZES, describe_pages
+from osprey_env.features.pages import CARD_PAGE_SIZE, PAGE_SIZES, describe_pages
 from osprey_env.support.checks import one_of, yes_or_no
-from osprey_env.support.errors import IllegalMove, brief
+from osprey_env.support.errors import IllegalMove, OspreyError, brief
 
 Seen: TypeAlias = dict[str, np.ndarray]
+MOVE_INPUTS = ("features", "cards")  # A move can be described in these ways.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,10 +29,15 @@ class Layout:
     actions: str = "cards"
     history: bool = False
     has_extended_encoding: bool = False
+    inputs: str | None = None  # A page has features, unless this says otherwise.
 
     def __post_init__(self) -> None:
         one_of("actions", self.actions, ("cards", "moves"))
         yes_or_no("history", self.history)
+        if self.inputs is not None:
+            one_of("inputs", self.inputs, MOVE_INPUTS)
+            if not self.has_pages:
+                raise OspreyError('inputs describe moves, so they need actions="moves"')
 
     @property
     def has_pages(self) -> bool:
@@ -45,6 +51,10 @@ class Layout:
     def action_count(self) -> int:
         return listing.PLACES if self.has_pages else ACTION_COUNT
 
+    @property
+    def _page_size(self) -> int:
+        return CARD_PAGE_SIZE if self.inputs == "cards" else PAGE_SIZES[self.has_extended_encoding]
+
     def bounds(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """The lowest and the highest values of each part of an observation."""
         highs = {
@@ -54,14 +64,14 @@ class Layout:
         highs |= {"history": HISTORY_HIGH} if self.history else {}
         bounds = {name: (np.zeros_like(high), high) for name, high in highs.items()}
         if self.has_pages:
-            high = np.full(PAGE_SIZES[self.has_extended_encoding], FEATURE_BOUND, np.float32)
+            high = np.full(self._page_size, FEATURE_BOUND, np.float32)
             bounds["observation"] = -high, high
         return bounds
 
     def observe(self, views: Views, pages: np.ndarray) -> Seen:
         """The parts of the observation by name, each with a row for each view."""
         if self.has_pages:
-            rows = np.empty((len(views), PAGE_SIZES[self.has_extended_encoding]), np.float32)
+            rows = np.empty((len(views), self._page_size), np.float32)
             masks = np.empty((len(views), listing.PLACES), np.int8)
             describe_pages(views.states, pages, rows, masks)
         else:

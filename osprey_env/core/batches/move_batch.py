@@ -3,7 +3,7 @@
 import functools
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,12 @@ from osprey_env.engine import listing
 from osprey_env.engine.cards import CARD_IDS, RANKS, SET_BITS
 from osprey_env.engine.definitions import SCORING_SETS
 from osprey_env.engine.moves import MAX_MOVES
+from osprey_env.features.card_inputs import CARD_INPUT_COUNT
 from osprey_env.features.move_features import (
     EXTENDED_FEATURES,
     FEATURE_COUNTS,
     FEATURES,
+    describe_any_moves,
     describer_for,
 )
 from osprey_env.support.checks import output_array
@@ -80,9 +82,18 @@ class MoveBatch:
 
     def features(self, out: np.ndarray | None = None) -> np.ndarray:
         """float32[rows, 122], or 152 in other games, with the columns of `feature_names`."""
-        shape = len(self), FEATURE_COUNTS[self._has_extended_encoding]
-        rows = output_array("out", out, shape, np.float32)
         kernel = describer_for(self._views, self._has_extended_encoding)
+        return self._described(kernel, FEATURE_COUNTS[self._has_extended_encoding], out)
+
+    def card_inputs(self, out: np.ndarray | None = None) -> np.ndarray:
+        """float32[rows, 436]: where the cards lie after each move, with no hand-made feature."""
+        return self._described(describe_any_moves, CARD_INPUT_COUNT, out)
+
+    def inputs(self, kind: str, out: np.ndarray | None = None) -> np.ndarray:
+        return self.card_inputs(out) if kind == "cards" else self.features(out)
+
+    def _described(self, kernel: Callable[..., None], width: int, out: object) -> np.ndarray:
+        rows = output_array("out", out, (len(self), width), np.float32)
         share(self._threads, functools.partial(kernel, self._views), self.codes, self.owners, rows)
         return rows
 

@@ -145,6 +145,10 @@ class BaseTables:
         """Return a field of every game's state. It must be one of the OPEN_FIELDS."""
         return self._states[one_of("field", field, OPEN_FIELDS)].astype(np.int64)
 
+    @property
+    def skips_forced(self) -> bool:
+        return bool(self._shared["skips_forced"][0])
+
     def reseed(self, seed: int | None) -> None:
         """Games started from now on take this seed's decks."""
         self._shared["key"] = key_of(seed)
