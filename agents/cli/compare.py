@@ -8,24 +8,23 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from agents.analysis.comparisons.comparison import (
     DEFAULT_YARDSTICK,
-    STRATEGIES,
     Comparison,
-    compare_groups,
-    shared_rules,
+    compare_methods,
+    draw,
 )
-from agents.arena.planning.entrants import RuleFlags
+from agents.analysis.comparisons.methods import GivenMethod, methods_in, shared_rules
+from agents.arena.planning.entrants import RuleFlags, named
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.display.status import progress_bar
 from agents.players.loading import split_code
-from agents.training.curves import draw_overlay, figure_files
-from agents.training.progress import YARDSTICKS, read_progress
-from agents.training.studies.groups import RunGroup, groups_in
+from agents.training.curves import figure_files
 from osprey_env.core.ruleset.rules import CLASSIC, RuleSettings
-from osprey_env.support.errors import printable
+from osprey_env.support.errors import OspreyError, printable
 from osprey_env.support.outputs import prepare_outputs
 
 FIGURE = "comparison"
@@ -37,7 +36,11 @@ class Options(flags.ScaleOptions, flags.MeasureOptions, RuleSettings):
     """The arguments of `osprey compare`."""
 
     folders: tuple[str, ...] = flags.positional(())
-    """Folders that osprey train made with --seeds, one for each method; or a sweep's folder."""
+    """A folder of osprey train --seeds for each method; a sweep's folder; or single agents."""
+    method: tuple[Any, ...] = dataclasses.field(
+        default=(), metadata={"argparse": {"nargs": "+", "action": "append", "type": str}}
+    )
+    """A name and then any agents, which are the seeds of one more method. It can be repeated."""
     against: str = DEFAULT_YARDSTICK
     """The yardstick whose scores are compared: any agent."""
     decks: int | None = None
@@ -52,34 +55,29 @@ class Options(flags.ScaleOptions, flags.MeasureOptions, RuleSettings):
 
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "compare", arguments)
-    groups = groups_in(options.folders)
+    given: dict[str, GivenMethod] = {**named(options.folders)}
+    for name, *seeds in options.method:
+        if name in given:
+            raise OspreyError(f"two methods have the name {name}")
+        given[name] = seeds
+    methods = methods_in(given)
     changes = RuleFlags.among(typed)  # With a variant, the runs need not share their rules.
-    rules = changes.applied_to(CLASSIC if "variant" in changes else shared_rules(groups))
-    figure = options.figure or _default_figure_path(options.folders)
+    rules = changes.applied_to(CLASSIC if "variant" in changes else shared_rules(methods))
+    figure = options.figure or _default_figure_path(options.folders or [*given])
     prepare_outputs(figure_files(figure).items())
     with (
         open_pool(options.workers, options.cluster) as pool,
         terminal.results_only(),
         progress_bar("{:,} matches played") as progress,
     ):
-        comparison = compare_groups(
-            groups, pool, rules, options.against, options.decks, options.seed, options.by, progress
+        comparison = compare_methods(
+            methods, pool, rules, options.against, options.decks, options.seed, options.by, progress
         )
-    draw(figure, groups, comparison)
+        draw(figure, methods, comparison, pool)
     if options.json:
         print(json.dumps(comparison.as_dict()))
     else:
         print_comparison(comparison, figure)
-
-
-def draw(figure: Path, groups: Sequence[RunGroup], comparison: Comparison) -> None:
-    is_checked = comparison.against in YARDSTICKS
-    methods = [(group.name, [read_progress(run).checks for run in group.runs]) for group in groups]
-    yardstick = comparison.against if is_checked else DEFAULT_YARDSTICK
-    # Under other rules than the runs' own, their curves of exploitability would belie the table.
-    trained_on = {config.all_rules()[0] for group in groups for config in group.configs}
-    strategy = STRATEGIES.get(comparison.by, "mixed") if trained_on == {comparison.rules} else None
-    draw_overlay(figure, methods, yardstick, strategy)
 
 
 def print_comparison(comparison: Comparison, figure: Path) -> None:

@@ -152,7 +152,8 @@ def _run_study(
     sweep: Sweep | None = None,
 ) -> None:
     """Train each method's seeds into its folder, and then compare them."""
-    from agents.analysis.comparisons.comparison import check_measure, compare_groups  # noqa: PLC0415
+    from agents.analysis.comparisons.comparison import check_measure, compare_methods  # noqa: PLC0415
+    from agents.analysis.comparisons.methods import Method  # noqa: PLC0415
     from agents.cli import compare  # noqa: PLC0415 (slow to import)
     from agents.training.curves import figure_files  # noqa: PLC0415
     from agents.training.studies.seed_runs import jobs_for, train_all  # noqa: PLC0415
@@ -176,9 +177,10 @@ def _run_study(
             for done, _ in enumerate(train_all(jobs, pool, command), 1):
                 progress(done, len(jobs))
         with terminal.results_only(), progress_bar("{:,} matches played") as progress:
-            comparison = compare_groups(groups, pool, by=options.by, progress=progress)
-    with writing(out / SUMMARY, _COMPARISON) as file:
-        file.write(json.dumps(comparison.as_dict(), indent=2).encode() + b"\n")
-    compare.draw(out / compare.FIGURE, groups, comparison)
+            trained = [*map(Method.of_runs, groups)]
+            comparison = compare_methods(trained, pool, by=options.by, progress=progress)
+        with writing(out / SUMMARY, _COMPARISON) as file:
+            file.write(json.dumps(comparison.as_dict(), indent=2).encode() + b"\n")
+        compare.draw(out / compare.FIGURE, trained, comparison, pool)
     compare.print_comparison(comparison, out / compare.FIGURE)
     print(printable(f"The runs are in {out}, and these figures in its {SUMMARY}."))

@@ -1,9 +1,9 @@
 """Pictures of learning curves: those of one run, and those of several methods overlaid."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -21,13 +21,24 @@ from osprey_env.support.outputs import FileKind, starts_with, writing
 _BLUE, _ORANGE, _GREEN, _PURPLE = "#2166ac", "#ca5418", "#1b7f5c", "#7b4fa3"
 _COLOURS = (_BLUE, _ORANGE, _GREEN, _PURPLE, "#c28a0e", "#6b7570", "#c2378b", "#17a2b8")
 _DASHES = ("-", "--", ":", "-.")
-_STRATEGIES = {"favourite": ("favourite move", _BLUE), "mixed": ("mixed strategy", _PURPLE)}
+STRATEGY_STYLES = {"favourite": ("favourite move", _BLUE), "mixed": ("mixed strategy", _PURPLE)}
 # The keys are the fields of `CheckpointScores` that can stand on the x axis.
 _X_LABELS = {"steps": "learner steps", "seconds": "seconds of training"}
 _OVERLAY_TITLE = "The mean of each method's seeds, with a band from the lowest to the highest"
 _MAX_SVG_BYTES = 100_000_000
 
 Checks = Sequence[CheckpointScores]
+Curve = tuple[Sequence[float], Sequence[float]]  # It holds one seed's x values and its y values.
+
+
+class Panel(NamedTuple):
+    """One plot of an overlay."""
+
+    measure: str
+    curves: Mapping[str, Sequence[Curve]]  # Each method has a curve for each of its seeds.
+    levels: Mapping[str, float]  # A method that has no checkpoints is a level line.
+    x_field: str = "steps"
+    title: str = ""
 
 
 def draw_curve(path: Path, checks: Checks, par: float, title: str) -> None:
@@ -45,33 +56,24 @@ def draw_curve(path: Path, checks: Checks, par: float, title: str) -> None:
         _save(figure, file, path.suffix)
 
 
-def draw_overlay(
-    path: Path,
-    methods: Sequence[tuple[str, Sequence[Checks]]],
-    yardstick: str,
-    strategy: str | None,
-) -> None:
-    """Draw each method's score against a yardstick, from its name and the checks of its seeds.
-
-    If every check has the exploitability of this strategy, that is drawn below.
-    """
-    measures: dict[str, Callable[[CheckpointScores], float]] = {
-        f"validation score against {yardstick}": lambda check: getattr(check, yardstick).value
-    }
-    if strategy and all(check.exact for _, runs in methods for checks in runs for check in checks):
-        label = f"exploitability of the {_STRATEGIES[strategy][0]}"
-        measures[label] = lambda check: check.exact[strategy]
-    figure = _new_figure(9, 0.6 + 3.2 * len(measures) + 0.11 * len(methods))
-    panels = figure.subplots(len(measures), len(_X_LABELS), sharey="row", squeeze=False)
-    for row, (label, measure) in zip(panels, measures.items(), strict=True):
-        for axes, x_field in zip(row, _X_LABELS, strict=True):
-            _plot_methods(axes, methods, x_field, measure)
-        row[0].set_ylabel(label)
-    for axes in panels[1:, 0]:
-        axes.set_ylim(0, 1.08 * axes.dataLim.ymax)
+def draw_overlay(path: Path, rows: Sequence[Sequence[Panel]]) -> None:
+    """Draw panels of several methods' curves, as a PNG and an SVG. A method keeps its colour."""
+    panels = [panel for row in rows for panel in row]
+    names = dict.fromkeys(name for panel in panels for name in (*panel.curves, *panel.levels))
+    styles = dict(zip(names, itertools.cycle(itertools.product(_DASHES, _COLOURS))))
+    figure = _new_figure(9, 0.6 + 3.2 * len(rows) + 0.11 * len(names))
+    lines: dict[str, Line2D] = {}
+    for row, places in zip(
+        rows, figure.subplots(len(rows), len(rows[0]), squeeze=False), strict=True
+    ):
+        for axes in places[len(row) :]:
+            axes.remove()
+        for panel, axes in zip(row, places, strict=False):
+            _plot_panel(axes, panel, styles)
+            lines |= {line.get_label(): line for line in axes.lines}
     figure.suptitle(_OVERLAY_TITLE)
-    longest = max(len(line.get_label()) for line in panels[0, 0].lines)
-    _add_legend(figure, panels[0, 0].lines, 3 if longest < 30 else 2 if longest < 50 else 1)
+    longest = max(map(len, lines))
+    _add_legend(figure, [*lines.values()], 3 if longest < 30 else 2 if longest < 50 else 1)
     for target, kind in figure_files(path).items():
         with writing(target, kind) as file:
             _save(figure, file, target.suffix, Description=_OVERLAY_TITLE)
@@ -101,20 +103,24 @@ def _is_overlay_png(path: Path) -> bool:
     return is_alike and _is_overlay_svg(path.with_suffix(".svg"))
 
 
-def _plot_methods(
-    axes: Axes,
-    methods: Sequence[tuple[str, Sequence[Checks]]],
-    x_field: str,
-    measure: Callable[[CheckpointScores], float],
-) -> None:
-    styles = itertools.cycle(itertools.product(_DASHES, _COLOURS))
-    for (name, runs), (dashes, colour) in zip(methods, styles, strict=False):
-        x, scores = _aligned_scores(runs, x_field, measure)
-        label = printable(name).replace("$", r"\$")  # Matplotlib reads $ as mathematics.
-        _plot_line(axes, x, scores.mean(axis=0), label, colour, dashes)
+def _plot_panel(axes: Axes, panel: Panel, styles: Mapping[str, tuple[str, str]]) -> None:
+    for name, seeds in panel.curves.items():
+        (x, scores), (dashes, colour) = _aligned(seeds), styles[name]
+        _plot_line(axes, x, scores.mean(axis=0), _as_label(name), colour, dashes)
         _plot_band(axes, x, scores.min(axis=0), scores.max(axis=0), colour)
-    _label_x_axis(axes, x_field)
+    for name, level in panel.levels.items():
+        axes.axhline(level, color=styles[name][1], linestyle=":", label=_as_label(name))
+    _label_x_axis(axes, panel.x_field)
+    if not panel.curves:
+        axes.set(xlabel="", xticks=[])
+    axes.set(ylabel=_as_label(panel.measure), title=panel.title)
+    if "exploitability" in panel.measure:
+        axes.set_ylim(0, 1.08 * axes.dataLim.ymax)
     axes.grid(axis="y", color="#e2e7e3")
+
+
+def _as_label(name: str) -> str:
+    return printable(name).replace("$", r"\$")  # Matplotlib reads $ as mathematics.
 
 
 def _plot_scores(axes: Axes, checks: Checks, par: float) -> None:
@@ -131,23 +137,19 @@ def _plot_scores(axes: Axes, checks: Checks, par: float) -> None:
 
 def _plot_exploitability(axes: Axes, checks: Checks) -> None:
     steps = [check.steps for check in checks]
-    for name, (label, colour) in _STRATEGIES.items():
+    for name, (label, colour) in STRATEGY_STYLES.items():
         _plot_line(axes, steps, [check.exact[name] for check in checks], label, colour)
     axes.set(ylabel="exact exploitability", ylim=(0, None))
 
 
-def _aligned_scores(
-    runs: Sequence[Checks], x_field: str, measure: Callable[[CheckpointScores], float]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The x values that the runs share, and a row of scores at those values for each run.
+def _aligned(seeds: Sequence[Curve]) -> tuple[np.ndarray, np.ndarray]:
+    """The x values that the seeds share, and a row of scores at those values for each seed.
 
-    Runs are checked at different moments, so all are interpolated at those of the first run.
+    Seeds are checked at different moments, so all are interpolated at those of the first.
     """
-    xs = [[getattr(check, x_field) for check in checks] for checks in runs]
-    scores = [[*map(measure, checks)] for checks in runs]
-    start, end = sorted([max(x[0] for x in xs), min(x[-1] for x in xs)])
-    shared = np.unique(np.clip(xs[0], start, end))
-    return shared, np.array([np.interp(shared, x, y) for x, y in zip(xs, scores, strict=True)])
+    start, end = sorted([max(x[0] for x, _ in seeds), min(x[-1] for x, _ in seeds)])
+    shared = np.unique(np.clip(seeds[0][0], start, end))
+    return shared, np.array([np.interp(shared, x, y) for x, y in seeds])
 
 
 def _new_figure(width: float, height: float) -> Figure:

@@ -1,15 +1,18 @@
 """Comparing training methods. Each seed's training counts as one independent sample."""
 
 import dataclasses
-import functools
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from agents.analysis.comparisons import formatting
+from agents.analysis.comparisons.figure import draw_curves
+from agents.analysis.comparisons.measures import Exploitability, Score, measured, summarised
+from agents.analysis.comparisons.methods import GivenMethod, Method, methods_in, shared_rules
 from agents.analysis.comparisons.rows import SCORE, GroupResult, Pair, Scores
 from agents.arena.running.executors import Pool, open_pool
 from agents.arena.statistics.intervals import TAIL
@@ -19,30 +22,27 @@ from agents.arena.statistics.methods import (
     improvement_probability,
     method_interval,
 )
-from agents.arena.tournament import match
 from agents.display.summaries import HasSummary, Summary
-from agents.players.loading import load_player
-from agents.players.solving.best_response import best_response, check_reach
-from agents.players.wrappers import mixed
-from agents.training.progress import YARDSTICKS, read_progress
-from agents.training.studies.groups import RunGroup, groups_in
+from agents.players.loading import Source, load_player
+from agents.players.solving.best_response import check_reach
+from agents.training.curves import figure_files
+from agents.training.progress import YARDSTICKS
 from osprey_env.core.players.traits import Traits
 from osprey_env.core.ruleset.rules import Rules, checked_rules
-from osprey_env.core.seeds import MAX_SEED, TEST_SEED
+from osprey_env.core.seeds import MAX_SEED, TEST_SEED, seed_for
 from osprey_env.support.checks import checked_path, one_of, whole_number
-from osprey_env.support.errors import OspreyError
 from osprey_env.support.files import header
+from osprey_env.support.outputs import prepare_outputs
 from osprey_env.support.threads import USABLE_CORES
 
 COMPARISON_VERSION = 2
 DEFAULT_YARDSTICK = "expert"
 MAX_DECKS = 1_000_000
+_CURVE_SHARE = 4  # A checkpoint plays a quarter as many decks as a final agent.
 _TEST_ROUNDS = 4000  # By default a match has as many decks as make this many rounds.
 
 # Each measure other than SCORE is that of one strategy, as `CheckpointScores.exact` names it.
 STRATEGIES = {"exploitability": "favourite", "mixed-exploitability": "mixed"}
-
-_Match = tuple[str, str]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -116,7 +116,7 @@ class Comparison(HasSummary):
 
 
 def compare(
-    folders: Sequence[str | os.PathLike[str]],
+    folders: Sequence[Source] | Mapping[str, GivenMethod],
     rules: Rules | None = None,
     *,
     against: str | os.PathLike[str] = DEFAULT_YARDSTICK,
@@ -125,20 +125,38 @@ def compare(
     workers: int = 1,
     cluster: str | None = None,
     by: str = SCORE,
+    figure: str | os.PathLike[str] | None = None,
 ) -> Comparison:
     """Compare training methods, each trained with several seeds. See `docs/studies.md`.
 
     Args:
-        folders: The folders that `osprey train --seeds` or `--vary` made.
+        folders: The folders that `osprey train --seeds` or `--vary` made, or a dict from names to
+            methods. A method is such a folder, or a list of seeds. A seed is any agent, or a dict
+            from steps to its checkpoints, of which the last is scored.
         rules: The rules of the matches. By default, those that the runs trained under.
         against: The agent against which the scores are compared.
         decks: How many each match has. By default 4,000, or fewer if a game has several rounds.
         seed: Seeds the decks. By default they are test decks, which no training deals.
         by: What is compared: `"score"`, `"exploitability"` or `"mixed-exploitability"`.
+        figure: Where to draw the learning curves, as a PNG and an SVG.
     """
-    groups = groups_in(folders)
+    methods, path = methods_in(folders), None if figure is None else checked_path("figure", figure)
+    prepare_outputs(figure_files(path).items() if path else ())
     with open_pool(workers, cluster) as pool:
-        return compare_groups(groups, pool, rules, against, decks, seed, by)
+        comparison = compare_methods(methods, pool, rules, against, decks, seed, by)
+        if path:
+            draw(path, methods, comparison, pool)
+    return comparison
+
+
+def draw(path: Path, methods: Sequence[Method], comparison: Comparison, pool: Pool) -> None:
+    yardstick = comparison.against if comparison.against in YARDSTICKS else DEFAULT_YARDSTICK
+    decks, seed = max(comparison.decks // _CURVE_SHARE, 2), seed_for(comparison.seed, "validation")
+    validation, strategy = (
+        Score(yardstick, comparison.rules, decks, seed),
+        STRATEGIES.get(comparison.by, "mixed"),
+    )
+    draw_curves(path, methods, comparison.groups, validation, strategy, pool)
 
 
 def check_measure(by: str, rules: Rules) -> None:
@@ -147,8 +165,8 @@ def check_measure(by: str, rules: Rules) -> None:
         check_reach(Traits(), rules)
 
 
-def compare_groups(
-    groups: Sequence[RunGroup],
+def compare_methods(
+    methods: Sequence[Method],
     pool: Pool,
     rules: Rules | None = None,
     against: str | os.PathLike[str] = DEFAULT_YARDSTICK,
@@ -158,121 +176,80 @@ def compare_groups(
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> Comparison:
     """Play the matches of `compare`, and call `progress(played, planned)` after each."""
-    rules = shared_rules(groups) if rules is None else checked_rules(rules)
+    rules = shared_rules(methods) if rules is None else checked_rules(rules)
     check_measure(by, rules)
     decks = max(_TEST_ROUNDS // rules.usual_rounds, 2) if decks is None else decks
     decks = whole_number("decks", decks, 2, MAX_DECKS)
     seed = TEST_SEED if seed is None else whole_number("seed", seed, 0, MAX_SEED)
     against = against if isinstance(against, str) else str(checked_path("against", against))
-    yardsticks, sources = dict.fromkeys([*YARDSTICKS, against]), [g.sources() for g in groups]
     # Loading now refuses a bad agent before any match is played.
-    for source in (against, *(own[0] for own in sources)):
-        (player := load_player(source, source)).start(rules)
-        if by != SCORE and source != against:
+    load_player(against, against).start(rules)
+    for player in (method.seeds[0].player for method in methods):
+        player.start(rules)
+        if by != SCORE:
             check_reach(player.traits, rules)
 
-    matches = [(each, name) for own in sources for each in own for name in yardsticks]
-    matches += [
-        each for pair in itertools.combinations(sources, 2) for each in _head_to_head_matches(*pair)
+    yardsticks, numbers = dict.fromkeys([*YARDSTICKS, against]), range(len(methods))
+    agents = [[each.agent for each in method.seeds] for method in methods]
+    pairings = list(itertools.combinations(numbers, 2))
+    matches: list[tuple[Source, Source]]
+    matches = [(ours, name) for own in agents for name in yardsticks for ours in own]
+    matches += [each for a, b in pairings for each in _head_to_head_matches(agents[a], agents[b])]
+    jobs = [(Score(theirs, rules, decks, seed), ours) for ours, theirs in matches]
+    played = iter([*measured(pool, jobs, progress)])
+    scores = [
+        {name: np.array([next(played) for _ in own]) for name in yardsticks} for own in agents
     ]
-    played: dict[_Match, np.ndarray] = {}
-    for pair, scores in zip(
-        matches, pool.map(functools.partial(_play, rules, decks, seed), matches), strict=True
-    ):
-        played[pair] = scores
-        progress(len(played), len(matches))
 
-    def scores_of(own: list[str], yardstick: str) -> np.ndarray:
-        return np.array([played[each, yardstick] for each in own], float)
-
-    exact = _exploitabilities(groups, pool, rules, STRATEGIES.get(by))
+    exact = _exploitabilities(methods, pool, rules, STRATEGIES.get(by))
     results = []
-    for group, own, by_strategy in zip(groups, sources, exact, strict=True):
-        summaries = {name: _summarised(scores_of(own, name)) for name in yardsticks}
-        seeds = [config.seed for config in group.configs]
-        exploitability = {name: _summarised(each) for name, each in by_strategy.items()}
+    for method, by_yardstick, by_strategy in zip(methods, scores, exact, strict=True):
+        summaries = {name: summarised(each) for name, each in by_yardstick.items()}
+        exploitability = {name: summarised(each) for name, each in by_strategy.items()}
         score = summaries[against].mean
-        results.append(GroupResult(group.name, seeds, *score, summaries, exploitability))
-    pairs, numbers = [], list(itertools.combinations(range(len(groups)), 2))
-    for first, second in numbers:
+        results.append(GroupResult(method.name, method.numbers, *score, summaries, exploitability))
+    pairs = []
+    for first, second in pairings:
         # This is the Bonferroni correction, which makes all the pairs' intervals hold at once.
-        tail = TAIL / len(numbers)
+        tail = TAIL / len(pairings)
         ours, theirs = (
-            scores_of(sources[each], against) if by == SCORE else exact[each][STRATEGIES[by]]
+            scores[each][against] if by == SCORE else exact[each][STRATEGIES[by]]
             for each in (first, second)
         )
         improvement = improvement_probability(*((ours, theirs) if by == SCORE else (theirs, ours)))
         difference = difference_interval(ours, theirs, tail)
-        head_to_head = method_interval(
-            _head_to_head_by_seed(played, sources[first], sources[second]), tail
-        )
-        names = groups[first].name, groups[second].name
-        pairs.append(Pair(*names, *difference, improvement, *head_to_head, by))
+        fewer, more = sorted([len(ours), len(theirs)])
+        # Averaged for each seed of the smaller method, no two rows share an agent.
+        meetings = [next(played) for _ in range(more)]
+        by_seed = np.array([np.mean(meetings[row::fewer], axis=0) for row in range(fewer)])
+        names = methods[first].name, methods[second].name
+        pairs.append(Pair(*names, *difference, improvement, *method_interval(by_seed, tail), by))
     return Comparison(results, pairs, against, rules, decks, seed, by)
 
 
 def _exploitabilities(
-    groups: Sequence[RunGroup], pool: Pool, rules: Rules, wanted: str | None
+    methods: Sequence[Method], pool: Pool, rules: Rules, wanted: str | None
 ) -> list[dict[str, np.ndarray]]:
-    """For each group, by strategy, a row for each seed in the form that the statistics take.
+    """For each method, by strategy, a row for each seed in the form that the statistics take.
 
-    They are those of the runs' last checks. If a run lacks them, only the `wanted` one is computed.
+    They are those of the runs' last checks. If a seed lacks them, only `wanted` is computed.
     """
     stored = [
-        [
-            read_progress(run).checks[-1].exact if config.all_rules()[0] == rules else {}
-            for run, config in zip(group.runs, group.configs, strict=True)
-        ]
-        for group in groups
+        [s.checks[-1].exact if s.checks and s.trained_on[0] == rules else {} for s in method.seeds]
+        for method in methods
     ]
     if all(itertools.chain(*stored)):
         return [
             {name: exact_scores([run[name] for run in runs]) for name in runs[0]} for runs in stored
         ]
     if wanted is None:
-        return [{} for _ in groups]
-    sources = [each + mixed.SUFFIX * (wanted == "mixed") for g in groups for each in g.sources()]
-    found = pool.map(functools.partial(_exploitability, rules, pool.submit is None), sources)
-    return [{wanted: exact_scores([next(found) for _ in group.runs])} for group in groups]
+        return [{} for _ in methods]
+    measure = Exploitability(rules, 1 if pool.submit else USABLE_CORES, wanted == "mixed")
+    found = measured(pool, [(measure, seed.agent) for method in methods for seed in method.seeds])
+    return [{wanted: np.array([next(found) for _ in method.seeds])} for method in methods]
 
 
-def _exploitability(rules: Rules, is_alone: bool, source: str) -> float:
-    threads = USABLE_CORES if is_alone else 1
-    return best_response(load_player(source, source), rules, threads).score - 0.5
-
-
-def shared_rules(groups: Sequence[RunGroup]) -> Rules:
-    """The rules that all the runs trained under. A run with a mix counts as its first rules."""
-    first, *others = dict.fromkeys(c.all_rules()[0] for group in groups for c in group.configs)
-    if others:
-        raise OspreyError(
-            f"the runs trained under different rules ({first}; {others[0]}), "
-            "so give the rules to compare them under, starting with the variant"
-        )
-    return first
-
-
-def _head_to_head_matches(first: list[str], second: list[str]) -> Iterator[_Match]:
-    """Pair each seed of the larger group with a seed of the smaller, whose seeds take turns."""
-    for number in range(max(len(first), len(second))):
-        yield first[number % len(first)], second[number % len(second)]
-
-
-def _head_to_head_by_seed(
-    played: dict[_Match, np.ndarray], first: list[str], second: list[str]
-) -> np.ndarray:
-    """Average the matches' scores for each seed of the smaller group.
-
-    No two rows then share an agent, so the rows are independent samples.
-    """
-    scores = [played[each] for each in _head_to_head_matches(first, second)]
-    count = min(len(first), len(second))
-    return np.array([np.mean(scores[row::count], axis=0, dtype=float) for row in range(count)])
-
-
-def _summarised(scores: np.ndarray) -> Scores:
-    return Scores(scores.mean(axis=1).tolist(), method_interval(scores))
-
-
-def _play(rules: Rules, decks: int, seed: int, entrants: _Match) -> np.ndarray:
-    return match(*entrants, rules, decks, seed)
+def _head_to_head_matches(first: list[Source], second: list[Source]) -> list[tuple[Source, Source]]:
+    """Pair each seed of the larger method with a seed of the smaller, whose seeds take turns."""
+    turns = range(max(len(first), len(second)))
+    return [(first[turn % len(first)], second[turn % len(second)]) for turn in turns]

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agents import run_files
-from agents.arena.planning.entrants import named
 from agents.players.loading import split_code
 from agents.training.config import TrainConfig, is_code, read_config
 from agents.training.progress import read_progress
@@ -16,7 +15,6 @@ from agents.training.resuming import with_code_as_policy
 from agents.training.studies.sweep import folder_of, read_sweep
 from agents.user_code.loading import arguments_of, parts_of_code
 from osprey_env.core.ruleset.rules import SETTINGS
-from osprey_env.support.checks import checked_path
 from osprey_env.support.errors import OspreyError, brief
 
 # These settings can change when one run of a study is resumed by itself.
@@ -112,44 +110,40 @@ def seeds_in(out: Path) -> list[int]:
     return sorted(int(name) for name in names if name.isdecimal())
 
 
-def groups_in(folders: Sequence[str | os.PathLike[str]]) -> list[RunGroup]:
-    """Find the methods in folders that each hold several seeds, a sweep or one run.
+def groups_in(folder: str, name: str, *, is_alone: bool) -> list[RunGroup]:
+    """Find the methods in a folder that holds several seeds, a sweep or one run.
 
-    A `@py:` after a folder's name gives the code of its networks.
+    A `@py:` after the folder gives the code of its networks. A sweep's methods are named by their
+    settings, after the folder's `name` unless that `is_alone`.
     """
-    if isinstance(folders, str) or not isinstance(folders, Sequence) or not folders:
-        raise OspreyError(f"give a list of folders made with --seeds, not {brief(folders)}")
-    groups = []
-    for name, folder in named(folders).items():
-        where, code = split_code(str(checked_path("a folder", folder)))
-        out, name = Path(os.path.expanduser(where)), split_code(name)[0]
-        if sweep := read_sweep(out):
-            prefix = f"{name.rstrip('/')}/" if len(folders) > 1 else ""
-            own = [
-                RunGroup(
-                    prefix + each,
-                    seed_folders(folder_of(out, each), sweep.seeds),
-                    code,
-                    with_code_as_policy(config),
-                )
-                for each, config in sweep.grid().items()
-            ]
-        elif seeds := seeds_in(out):
-            own = [RunGroup(name, seed_folders(out, seeds), code)]
-        elif (out / run_files.DESCRIPTION).exists():
-            own = [RunGroup(name, [out], code)]
-        else:
-            raise OspreyError(f"{where} is not a folder that osprey train --seeds made")
-        if code and not any(is_code(each.policy) for group in own for each in group.configs):
-            raise OspreyError(f"{where} has Osprey's own layers, which take no {code}")
-        networks = {
-            parts_of_code(each.planned.policy)[:2]
-            for each in own
-            if each.planned and is_code(each.planned.policy)
-        }
-        if code and len(networks) > 1:
-            raise OspreyError(
-                f"{where} varies the code of its networks, so name each of its folders with its own"
+    where, code = split_code(folder)
+    out = Path(os.path.expanduser(where))
+    if sweep := read_sweep(out):
+        prefix = "" if is_alone else f"{name.rstrip('/')}/"
+        groups = [
+            RunGroup(
+                prefix + each,
+                seed_folders(folder_of(out, each), sweep.seeds),
+                code,
+                with_code_as_policy(config),
             )
-        groups += own
+            for each, config in sweep.grid().items()
+        ]
+    elif seeds := seeds_in(out):
+        groups = [RunGroup(name, seed_folders(out, seeds), code)]
+    elif (out / run_files.DESCRIPTION).exists():
+        groups = [RunGroup(name, [out], code)]
+    else:
+        raise OspreyError(f"{where} is not a folder that osprey train made, nor any other agent")
+    if code and not any(is_code(each.policy) for group in groups for each in group.configs):
+        raise OspreyError(f"{where} has Osprey's own layers, which take no {code}")
+    networks = {
+        parts_of_code(each.planned.policy)[:2]
+        for each in groups
+        if each.planned and is_code(each.planned.policy)
+    }
+    if code and len(networks) > 1:
+        raise OspreyError(
+            f"{where} varies the code of its networks, so name each of its folders with its own"
+        )
     return groups
