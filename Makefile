@@ -7,7 +7,7 @@ TICKING = (while sleep 2; do printf . >&2; done) & trap "kill $$!" EXIT; trap "e
 RUN := runs/$(shell date +%Y-%m-%d-%H%M%S)
 WORKERS ?= $(shell cores=$$(OMP_NUM_THREADS= nproc 2>/dev/null || getconf _NPROCESSORS_ONLN); echo $$((cores < 4 ? cores : 4)))
 
-.PHONY: run install dev test test-slow test-all test-bounds lint bench ladder agents docs reference pictures dist-check test-oldest
+.PHONY: run install dev test test-slow test-all test-bounds lint bench ladder agents references docs reference pictures dist-check test-oldest
 
 ## Train for a minute on up to four cores, then play the baselines.
 run: install
@@ -59,6 +59,14 @@ agent-%: install
 agent-nash: install
 	$(BIN)/osprey solve --variant mini --tolerance 1e-6 --out $(RUN)-nash.safetensors
 	cp $(RUN)-nash.safetensors agents/players/solving/mini.safetensors
+
+## Make the benchmark's references again; `make -j2 references` makes two at once.
+REFERENCES := sb3.cards sb3.duel $(addprefix move-ppo.,cards equilibrium transfer teams duel) \
+	champion.duel champion.text random greedy expert ppo-1 ppo endgame nash
+references: $(addprefix reference-,$(REFERENCES))
+	$(BIN)/python -m benchmarks.references figure runs/references
+reference-%: install
+	$(BIN)/python -m benchmarks.references $* runs/references
 
 ## Build the manual as a site in build/site. A broken link fails it.
 docs: dev

@@ -1,3 +1,6 @@
+from .analysis.benchmark.scoring import benchmark as benchmark
+from .analysis.benchmark.task_run import TaskRun as TaskRun
+from .analysis.benchmark.tasks import task as task
 from .analysis.comparisons.comparison import compare as compare
 from .analysis.datasets.graded_positions import graded_positions as graded_positions
 from .analysis.reports.html_report import write_report as write_report

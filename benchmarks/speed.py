@@ -189,10 +189,6 @@ def against_itself() -> list[Race]:
 
 
 COSTS = {  # Each cost is the median of the given number of turns.
-    "Score of ten minutes on two cores against `ppo-1`": (
-        training("ten_minutes_against_ppo", 2),
-        1,
-    ),
     "Megabytes for `make run`, on two cores": (training("megabytes_of_make_run", 2), 1),
     "A slow entrant's tournament, over its waits": (Side("entrants", "time_over_waits", {}, 2), 3),
     "Seconds for 10,000 exactly graded positions": (
@@ -245,10 +241,7 @@ def print_race(race: Race) -> None:
 
 
 def print_cost(title: str, measurements: np.ndarray) -> None:
-    """A cost that is a score comes with the two ends of its interval."""
-    figure, *ends = map(rounded, np.median(measurements, axis=-1).ravel())
-    interval = f" ({' to '.join(ends)})" if ends else ""
-    print(f"| {title} | {figure}{interval} |", flush=True)
+    print(f"| {title} | {rounded(np.median(measurements))} |", flush=True)
 
 
 def main(peers_python: str, *words: str) -> None:

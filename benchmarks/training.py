@@ -121,12 +121,6 @@ def times_to_goal(algorithm: str) -> Iterator[float]:
     return (1 / cpu_seconds_to_goal(seed, algorithm) for seed in itertools.count(21))
 
 
-def ten_minutes_against_ppo() -> Iterator[list[float]]:
-    with tempfile.TemporaryDirectory() as folder:
-        config = agents.TrainConfig(minutes=10, seed=1, layers=(128, 128, 128), tables=1024)
-        yield list(score(agents.train(config, folder, workers=2), "ppo-1"))
-
-
 def megabytes_of_make_run() -> Iterator[float]:
     """Yield the peak resident memory of all the run's processes, sampled ten times a second."""
     peak = 0

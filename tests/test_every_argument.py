@@ -83,6 +83,8 @@ RIGHT_VALUES = {
         "estimate_gain": ["1.5"],
     },
     "Results.score_of": {"entrant": ["-1"]},
+    "benchmark": {"name": ["a path", "a null"], "out": ["a path"]},
+    "compare": {"figure": ["a path"]},
     "solve": {"out": ["a path"]},
     "Solution.save": {"path": ["a path"]},
     "tournament": {"move_timeout": ["1.5"], "out": ["a path"]},
@@ -169,6 +171,7 @@ CALLS = {  # Each makes a call that works.
     "Views.of": lambda: call(Views.of, [game().view()]),
     "Views.legal_moves": lambda: call(tables().views([0]).legal_moves),
     "MoveBatch.features": lambda: call(tables().legal_moves().features),
+    "MoveBatch.card_inputs": lambda: call(tables().legal_moves().card_inputs),
     "MoveBatch.best": lambda: call((moves := tables().legal_moves()).best, np.zeros(len(moves))),
     "Tables": lambda: call(Tables, Rules(), 2),
     "Tables.observe": lambda: call(tables().observe),
@@ -203,6 +206,11 @@ CALLS = {  # Each makes a call that works.
     "act_batch": lambda: call(greedy().act_batch, tables().views([0]), [0]),
     "probabilities": lambda: call(greedy().probabilities, game().view()),
     "advise": lambda: call(agents.advise, greedy(), game().view(), rng()),
+    "benchmark": lambda: call(agents.benchmark, "greedy", "duel"),
+    "task": lambda: call(agents.task, "duel"),
+    "Task.start": lambda: call(agents.task("duel").start),
+    "TaskRun.tables": lambda: call(agents.task("duel").start().tables, 2),
+    "TaskRun.save": lambda: call(agents.task("duel").start().save, "greedy"),
     "best_response_score": lambda: call(agents.best_response_score, "greedy", SIX_CARDS),
     "checkpoints": lambda: call(agents.checkpoints, SAMPLES / "run-2-unfinished"),
     "compare": lambda: call(agents.compare, [SAMPLES / "run-2"], decks=2),
@@ -229,7 +237,7 @@ CALLS = {  # Each makes a call that works.
     "verdict": lambda: call(statistics.verdict, statistics.Evidence()),
     "weigh": lambda: call(statistics.weigh, statistics.Evidence(), [0.5]),
 }
-SLOW_CALLS = {"train", "compare", "write_report", "MoveScorerPolicy"}
+SLOW_CALLS = {"train", "benchmark", "compare", "write_report", "MoveScorerPolicy"}
 
 
 def test_every_public_function_has_a_call():
@@ -318,6 +326,7 @@ COMMAND_LINES = {  # Each works.
     "report": [SAMPLES / "results-1.sqlite"],
     "review": [MINI_GAME, "--adviser", "nash"],
     "compare": [SAMPLES / "run-2", "--decks", "2", "--figure", "curves"],
+    "benchmark": ["greedy", "--task", "duel"],
     "dataset": ["greedy", "--games", "1", "--out", "games.npz"],
     "exploit": ["greedy", "--decks", "1", *TRAINING],
     "solve": ["--variant", "mini", "--cards", "Ac Ad 2c 2d 3c 3d", "--table-size", "0"],
@@ -340,6 +349,7 @@ def test_a_wrong_flag_is_refused_in_one_line(command, share, osprey, monkeypatch
         )
         monkeypatch.setattr("agents.web.lobby.Lobby.warm_up", lambda _: None)
     monkeypatch.setattr("agents.cli.compare.draw", lambda *_: None)
+    monkeypatch.setattr("agents.analysis.benchmark.report.draw", lambda *_: None)
     fields = dataclasses.fields(importlib.import_module(f"agents.cli.{command}").Options)
     fields = [each for each in fields if each.init and each.name not in ("cluster", "host")]
     good, generator = COMMAND_LINES[command], rng()

@@ -10,6 +10,7 @@ from tests.helpers import ROOT, slow_except
 EXAMPLES = {path.stem: path for path in sorted((ROOT / "examples").glob("*.py"))}
 WRAPPER, BOT = EXAMPLES.pop("pettingzoo_in_torchrl"), EXAMPLES.pop("bot")
 GRPO, ARENA = EXAMPLES.pop("grpo_on_positions"), EXAMPLES.pop("textarena_self_play")
+CARDS = EXAMPLES.pop("learn_from_cards")
 NEEDS = {
     "ppo_in_jax": "optax",
     "with_torchrl": "torchrl",
@@ -54,6 +55,17 @@ def test_an_example_clearly_beats_random(name, tmp_path, monkeypatch, fresh_deck
     (against_random,) = (results for results in played if results.names[1] == "random")
     assert against_random.score_of(0).low > 0.53
     assert not any(results.faults for results in played)
+
+
+@pytest.mark.slow
+def test_the_example_for_cards_learns_and_ends_in_a_table_and_a_figure(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["cards", "300000", "--seeds", "2"])
+    found = runpy.run_path(str(CARDS), run_name="__main__")["result"].tasks["cards"]
+    assert min(seed.score for seed in found.seeds) > agents.task("cards").anchors[0] + 0.03
+    assert "move-ppo" in capsys.readouterr().out and (tmp_path / "runs/sarsa.png").exists()
 
 
 @pytest.fixture
@@ -112,7 +124,9 @@ def test_self_play_in_textarena(tiny_model, monkeypatch, capsys):
 
 def test_the_docs_list_every_example():
     page = (ROOT / "docs" / "examples.md").read_text()
-    assert all(f"`{path.name}`" in page for path in [*EXAMPLES.values(), WRAPPER, BOT, GRPO, ARENA])
+    assert all(
+        f"`{path.name}`" in page for path in [*EXAMPLES.values(), WRAPPER, BOT, GRPO, ARENA, CARDS]
+    )
 
 
 def test_the_card_counter_keeps_count_over_several_rounds():

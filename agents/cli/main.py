@@ -19,6 +19,7 @@ COMMANDS = {
     "report": "Show or export a tournament's stored results.",
     "review": "Find each entrant's mistakes in a file of games, by an adviser's opinion.",
     "compare": "Compare training methods, each trained with several seeds.",
+    "benchmark": "Score a strategy or a training method on the standard tasks.",
     "dataset": "Write games as episodes for offline learning, or graded positions as prompts.",
     "exploit": "Attack an agent, or compute its best response, to see how exploitable it is.",
     "solve": "Find an equilibrium and the value of a small game for two.",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import agents
+from agents.analysis.benchmark.tasks import task
 from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.cli.run_options import RunOptions, folder_for, merged_config, resumable, watching
@@ -42,6 +43,8 @@ class Options(flags.ScaleOptions, flags.MeasureOptions, RunOptions):
         default=(), metadata={"argparse": {"nargs": "+", "action": "extend"}}
     )
     """Train every combination of these values, as in entropy=0,0.01,0.05, and compare them."""
+    task: str | None = None
+    """Set the rules, steps, checkpoints and opponents of this task of the benchmark."""
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -62,6 +65,13 @@ def run(arguments: Sequence[str]) -> None:
         _train_one(options, typed, out, command, is_torchrun=is_torchrun)
 
 
+def _config(options: Options, typed: dict[str, Any], stored: TrainConfig | None) -> TrainConfig:
+    if options.task is None:
+        return merged_config(options, typed, stored)
+    own = task(options.task)
+    return own.checked(merged_config(options, typed, stored, **own.defaults()))
+
+
 def _train_one(
     options: Options, typed: dict[str, Any], out: Path, command: str, *, is_torchrun: bool
 ) -> None:
@@ -72,7 +82,7 @@ def _train_one(
     if is_torchrun and os.environ["RANK"] != "0":  # Rank 0 sends the settings to the others.
         agents.train(TrainConfig(), out, workers="torchrun")
         return
-    config = merged_config(options, typed, read_config(out) if options.resume else None)
+    config = _config(options, typed, read_config(out) if options.resume else None)
     workers, resume = "torchrun" if is_torchrun else options.workers, bool(options.resume)
     compile_ahead(kernels_for(config))  # Kernels compile in the seconds that importing torch takes.
     with watching(out) as watcher:
@@ -80,6 +90,8 @@ def _train_one(
     config = read_config(out)
     source = f"{out}@{config.policy}" if is_code(config.policy) else str(out)
     comparison = flags.command_to_compare(source, config.all_rules()[0])
+    if options.task:
+        comparison = flags.command_line("benchmark", [source, "--task", options.task])
     print(f"Saved the run in {out}. To compare it: {comparison}")
 
 
@@ -89,7 +101,7 @@ def _train_seeds(options: Options, typed: dict[str, Any], out: Path, command: st
     if options.resume:  # A budget can only grow, so the largest is the latest.
         configs = map(read_config, begun or [out])
         stored = max(configs, key=lambda each: (each.steps or 0, each.minutes or 0))
-    config = merged_config(options, typed, stored)
+    config = _config(options, typed, stored)
     seeds = _chosen_seeds(options, typed, config, seeds_in(out))
     if stored:  # New seeds must get what the earlier ones had, such as the arguments of their code.
         config = resumed_config(stored, dataclasses.replace(config, seed=stored.seed))
@@ -103,7 +115,7 @@ def _train_sweep(options: Options, typed: dict[str, Any], out: Path, command: st
     if not options.resume and any(out.glob("**/run.json")):
         raise OspreyError(f"{out} already holds runs; use --resume, or another --out")
     stored = stored if options.resume else None
-    config = merged_config(options, typed, stored.config if stored else None)
+    config = _config(options, typed, stored.config if stored else None)
     if stored and not options.vary and runs_code(str(stored.vary)):
         raise OspreyError("the sweep varies code; if you trust that, give its --vary again")
     vary = stored.vary if stored and not options.vary else parse_vary(options.vary)
@@ -161,6 +173,8 @@ def _run_study(
     methods = {name: (at, with_code_as_policy(each)) for name, (at, each) in methods.items()}
     for _, config in methods.values():
         check_measure(options.by, config.all_rules()[0])
+        if options.task:
+            task(options.task).checked(config)
     jobs = jobs_for(dict(methods.values()), seeds, bool(options.resume))
     groups = [
         RunGroup(

@@ -29,6 +29,7 @@ UNEXPORTED = {
     "osprey_env.envs": "single_agent.OspreyGymEnv single_agent.OspreyVectorEnv",
     "agents": "arena.results.standing.Standing analysis.reviews.rows.Assessment "
     "analysis.reviews.rows.ReviewedMove interactive.advice.Advice "
+    "analysis.benchmark.tasks.Task analysis.benchmark.report.Benchmark "
     "analysis.comparisons.comparison.Comparison players.solving.solution.Solution",
 }
 TITLES = {
@@ -47,7 +48,7 @@ MEMBERS = {
     "PublicState": "rules table piles hand_sizes pack_size barred_ranks dealer last_capturer round "
     "turn points sweeps history earlier_rounds is_over scores forfeiter legal_moves",
     "Move": "parse",
-    "MoveBatch": "owners cards captured features best",
+    "MoveBatch": "owners cards captured features card_inputs best",
     "Record": "of replay positions",
     "Rules": "from_file sides turns side_of explain",
     "Tables": "seats is_over deck_numbers points scores observe step advance random_actions "
@@ -58,6 +59,9 @@ MEMBERS = {
     "programs point_sources seat_scores rows as_dict",
     "Review": "standings moves rows as_dict",
     "Comparison": "rows as_dict",
+    "Task": "name config start",
+    "TaskRun": "steps is_over is_checkpoint_due save tables make make_vec vec_env pettingzoo_env",
+    "Benchmark": "aggregate as_dict",
     "Env": "init step resample observe from_game to_game",
     "State": "replace",
     "Question": "read",
@@ -79,6 +83,9 @@ NEVER_CALLED = {
     "Results",
     "Review",
     "Solution",
+    "Task",
+    "TaskRun",
+    "Benchmark",
     "View",
     "Views",
     "Evidence",

@@ -36,6 +36,6 @@ nav:
       - own-games.md
   - Environments: [environment.md, features.md, jax.md, datasets.md, openspiel.md]
   - Agents and training: [agents.md, own-agents.md, programs.md, training.md, own-training.md, imitation.md, language-models.md, examples.md]
-  - Measuring: [tournaments.md, reviews.md, studies.md, performance.md]
+  - Measuring: [benchmark.md, tournaments.md, reviews.md, studies.md, performance.md]
   - Exact answers: [solving.md, exploitability.md, solved-games.md]
   - Look-up: [reference.md, formats.md, sources.md, changelog.md, contributing.md]

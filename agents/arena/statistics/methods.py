@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from agents.arena.statistics.intervals import TAIL, Estimate
+
+_RESAMPLES = 2000
 
 
 def exact_scores(by_seed: Sequence[float]) -> np.ndarray:
@@ -94,3 +97,48 @@ def _half_width(tail: float, *components: _Variance) -> float:
         special.stdtrit(each.freedom, 1 - tail) * math.sqrt(each.variance) for each in components
     )
     return math.hypot(*half_widths) or math.inf
+
+
+def deck_error(scores: np.ndarray) -> float:
+    """The standard error of a method's mean that is due to the decks that its seeds share."""
+    if len(scores) == 1:
+        return float(scores.std(ddof=1) / math.sqrt(scores.size))
+    return math.sqrt(_deck_variance(scores).variance)
+
+
+def aggregate_interval(by_task: Sequence[ArrayLike], deck_errors: Sequence[float]) -> Estimate:
+    """The interquartile mean of all the seeds' scores, in which every task weighs the same.
+
+    The interval is Student's, on standard errors from a stratified parametric bootstrap. Each
+    task's seeds are drawn again in turn, so that its part has its own degrees of freedom. With five
+    seeds, the percentiles of a plain bootstrap cover only 80 to 93% of the time.
+    """
+    tasks, rng = [np.asarray(each, float) for each in by_task], np.random.default_rng(0)
+    scores = np.concatenate(tasks)
+    owners = np.repeat(np.arange(len(tasks)), [len(each) for each in tasks])
+    weights = 1 / (len(tasks) * np.bincount(owners))[owners]
+    seeds, decks = [], 0.0
+    for number, (own, error) in enumerate(zip(tasks, deck_errors, strict=True)):
+        draws, count = np.tile(scores, (_RESAMPLES, 1)), len(own)
+        if count > 1:
+            draws[:, owners == number] = rng.normal(
+                own.mean(), own.std(ddof=1), (_RESAMPLES, count)
+            )
+            seeds.append(_Variance(float(_interquartile_means(draws, weights).var()), count - 1))
+        if error:
+            draws[:, owners == number] = own + rng.normal(0, error, (_RESAMPLES, 1))
+            decks += float(_interquartile_means(draws, weights).var())
+    mean = float(_interquartile_means(scores[None], weights)[0])
+    variance, freedom = _combined(*seeds)
+    freedom = min([freedom, *(2 * each.freedom for each in seeds)])  # As in `difference_interval`.
+    half_width = _half_width(TAIL, _Variance(variance, freedom), _Variance(decks, _RESAMPLES))
+    half_width = 0 if math.isinf(half_width) else half_width  # Exact scores have no luck.
+    return Estimate(mean, mean - half_width, mean + half_width)
+
+
+def _interquartile_means(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's mean over the middle half of its weight."""
+    order = rows.argsort(axis=1)
+    bounds = weights[order].cumsum(axis=1).clip(0.25, 0.75)
+    shares = 2 * np.diff(bounds, axis=1, prepend=0.25)
+    return (np.take_along_axis(rows, order, axis=1) * shares).sum(axis=1)

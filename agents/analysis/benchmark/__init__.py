@@ -1,0 +1,1 @@
+"""The standard benchmark: its tasks, their environments, the scoring and the references."""
