@@ -8,11 +8,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 from osprey_env.jit.intrinsics import addresses, spread
 
 LANES = 64
+# With AVX-512, the registers hold eight such values. With AVX2 they hold two.
+HAS_WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 _FLOAT, _WORD = ir.FloatType(), ir.IntType(64)
 _FLOATS = ir.VectorType(_FLOAT, LANES)
 _ZEROS = ir.Constant(_FLOATS, [0.0] * LANES)

@@ -18,6 +18,7 @@ from osprey_env.jit.compiler import inline, kernel, vectorised
 from osprey_env.jit.intrinsics import each, scratch
 from osprey_env.jit.signatures import Float32s, Ints
 from osprey_env.jit.simd_vector import (
+    HAS_WIDE_REGISTERS,
     LANES,
     Lanes,
     add_scaled,
@@ -32,6 +33,9 @@ MAX_WIDTH = 1024
 PREFERENCE, ESTIMATE = range(2)
 # A move's logit is its preference plus this times its estimate, so the critic steers play at once.
 ESTIMATE_GAIN = 50.0
+# This many moves pass through a layer together, if the processor's registers hold all their sums.
+_GROUP = 4 if HAS_WIDE_REGISTERS else 1
+_GROUP_INPUTS, _GROUP_UNITS = _GROUP * CARD_INPUT_COUNT, _GROUP * MAX_WIDTH
 
 
 class Packed(NamedTuple):
@@ -74,16 +78,22 @@ def aligned_zeros(count: int) -> np.ndarray:
 
 
 @inline
+def _used(inputs: np.ndarray, first: int) -> int:
+    """A bit for each of the LANES inputs from `first` on that is not 0."""
+    # A load that would pass the end is moved back, so there must be at least LANES inputs.
+    overhang = max(first + LANES - len(inputs), 0)
+    used = np.uint64(nonzero(load(inputs, first - overhang)))
+    return np.int64(used >> np.uint64(overhang))  # type: ignore[return-value]
+
+
+@inline
 def add_rows(sums: Lanes, inputs: np.ndarray, matrix: np.ndarray, start: int, width: int) -> Lanes:
     """Return `sums` plus inputs[i] times the lanes at matrix[start + i * width], for each i.
 
     Many inputs are 0, and those are skipped.
     """
     for first in range(0, len(inputs), LANES):
-        # A load that would pass the end is moved back, so there must be at least LANES inputs.
-        overhang = max(first + LANES - len(inputs), 0)
-        used = np.uint64(nonzero(load(inputs, first - overhang))) >> np.uint64(overhang)
-        for lane in each(np.int64(used)):
+        for lane in each(_used(inputs, first)):
             row = load(matrix, start + (first + lane) * width)
             sums = add_scaled(sums, inputs[first + lane], row)
     return sums
@@ -95,6 +105,30 @@ def apply_layer(layer: np.ndarray, inputs: np.ndarray, outputs: np.ndarray) -> N
     for unit in range(0, len(outputs), LANES):
         sums = add_rows(load(layer, unit), inputs, layer, len(outputs) + unit, len(outputs))
         store(outputs, unit, where_positive(sums, sums))
+
+
+@inline
+def _apply_layer_to_four(
+    layer: np.ndarray, inputs: np.ndarray, count: int, last: int, outputs: np.ndarray, width: int
+) -> None:
+    """Do as `apply_layer` does for up to four rows, of `count` inputs each, with the same sums.
+
+    One load of a weight serves them all. The `last` row stands in for any that are missing.
+    """
+    a, b = inputs[:count], inputs[count:][:count]
+    c, d = inputs[min(2, last) * count :][:count], inputs[last * count :][:count]
+    for unit in range(0, width, LANES):
+        of_a = of_b = of_c = of_d = load(layer, unit)
+        for first in range(0, count, LANES):
+            for lane in each(_used(a, first) | _used(b, first) | _used(c, first) | _used(d, first)):
+                at = first + lane
+                row = load(layer, (at + 1) * width + unit)
+                of_a, of_b = add_scaled(of_a, a[at], row), add_scaled(of_b, b[at], row)
+                of_c, of_d = add_scaled(of_c, c[at], row), add_scaled(of_d, d[at], row)
+        store(outputs, unit, where_positive(of_a, of_a))
+        store(outputs, width + unit, where_positive(of_b, of_b))
+        store(outputs, 2 * width + unit, where_positive(of_c, of_c))
+        store(outputs, 3 * width + unit, where_positive(of_d, of_d))
 
 
 @vectorised
@@ -112,18 +146,25 @@ def score_moves(
 ) -> None:
     """Write the network's two outputs for each of a view's `moves`."""
     shared = scratch(FEATURE_COUNT, np.float32)
-    features = scratch(CARD_INPUT_COUNT, np.float32)[: network.inputs]
-    spare, other = scratch(MAX_WIDTH, np.float32), scratch(MAX_WIDTH, np.float32)
+    features = scratch(_GROUP_INPUTS, np.float32)
+    spare, other = scratch(_GROUP_UNITS, np.float32), scratch(_GROUP_UNITS, np.float32)
     describe_position(view, shared)
-    for index, move in enumerate(moves):
-        describe_move(view, move, shared, features)
-        activations, layers = features, network.weights
+    for start in range(0, len(moves), _GROUP):
+        group = moves[start : start + _GROUP]
+        activations, count, layers = features, network.inputs, network.weights
+        for index, move in enumerate(group):
+            describe_move(view, move, shared, features[index * count :][:count])
         for width in network.widths:
-            apply_layer(layers, activations, spare[:width])
-            layers = layers[(len(activations) + 1) * width :]
-            activations, spare, other = spare[:width], other, spare
-        preferences[index] = read_out(layers, activations, PREFERENCE)
-        estimates[index] = read_out(layers, activations, ESTIMATE)
+            if _GROUP > 1 and len(group) > 1:
+                _apply_layer_to_four(layers, activations, count, len(group) - 1, spare, width)
+            else:
+                apply_layer(layers, activations[:count], spare[:width])
+            layers = layers[(count + 1) * width :]
+            activations, count, spare, other = spare, width, other, spare
+        for index in range(len(group)):
+            hidden = activations[index * count :][:count]
+            preferences[start + index] = read_out(layers, hidden, PREFERENCE)
+            estimates[start + index] = read_out(layers, hidden, ESTIMATE)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from agents.players.base.choices import best_of
 from agents.players.baseline_kernels import narrow_down
-from agents.players.networks.forward_pass import Packed, score_moves
+from agents.players.networks.forward_pass import Packed
 from agents.players.search.last_deal_search import card_orders, is_affordable, payoff, solve
 from agents.players.search.opponent_model import (
     Model,
@@ -22,6 +22,7 @@ from agents.players.search.opponent_model import (
 from agents.players.search.parameters import PARAMS
 from agents.players.search.round_values import OUTLOOK
 from agents.players.search.target_model import NO_TARGET, Target, has_network, target_probabilities
+from agents.players.search.transpositions import key_of_view, score_known_moves
 from osprey_env.engine.game_flow import play_in_round
 from osprey_env.engine.moves import list_moves
 from osprey_env.engine.rng import derive, uniform
@@ -34,6 +35,7 @@ from osprey_env.jit.signatures import ArrayOf, Ints
 # An entry of the memo holds the network's move and estimate, or the target's likeliest move and its
 # probability, or the likelihood of a world.
 _MEMO = np.dtype([("key", np.int64), ("move", np.int64), ("value", np.float64)])
+_SOLVED = np.dtype([("key", np.int64), ("value", np.float64), ("work", np.int64)])
 
 
 class SearchContext(NamedTuple):
@@ -43,12 +45,14 @@ class SearchContext(NamedTuple):
     memo: Annotated[np.ndarray, ArrayOf(_MEMO)]
     outlook: Annotated[np.ndarray, ArrayOf(OUTLOOK)]  # The outlook is this array's only record.
     work: Ints  # The work done so far is this array's only entry.
+    solved: Annotated[np.ndarray, ArrayOf(_SOLVED)]
 
 
 def new_context(network: Packed, target: Target = NO_TARGET) -> SearchContext:
     model = new_model(network, target)
     memo, outlook = np.empty(PARAMS.memo_size, _MEMO), np.empty(1, OUTLOOK)
-    return SearchContext(model, memo, outlook, np.empty(1, np.int64))
+    solved = np.empty(PARAMS.solved_size, _SOLVED)
+    return SearchContext(model, memo, outlook, np.empty(1, np.int64), solved)
 
 
 @kernel
@@ -56,6 +60,8 @@ def begin_search(context: SearchContext, view: State) -> None:
     """Forget the last search, and infer the other seats' styles unless there is a target."""
     for entry in context.memo:
         entry.key = 0
+    for solved in context.solved:
+        solved.key = 0
     context.outlook[0].work = context.outlook[0].is_used = 0
     context.model.own_side[0] = side_of(view, view.seat)
     context.work[0] = 0 if has_target(context.model) else read_styles(context.model, view)
@@ -94,7 +100,8 @@ def _ask_network(
         logits = scratch(PARAMS.max_scored_moves, np.float64)
         estimates = scratch(PARAMS.max_scored_moves, np.float64)
         count = narrow_down(state, moves, PARAMS.max_scored_moves)
-        score_moves(context.model.network, state, moves[:count], logits, estimates)
+        model = context.model
+        score_known_moves(model.scored, model.network, state, moves[:count], logits, estimates)
         best = best_of(logits[:count], 0)
         entry.key, entry.move, entry.value = key, moves[best], estimates[best]
         context.work[0] += PARAMS.network_work * count
@@ -147,6 +154,22 @@ def _tremble(model: Model, state: State, is_only_world: bool) -> float:
     return 0.0 if is_costly and state.sides == 2 and not is_only_world else 1.0
 
 
+@inline
+def _solve_once(
+    context: SearchContext, state: State, side: int, is_only_world: bool
+) -> tuple[float, int]:
+    """What `solve` gives, remembered for the other worlds and lines that reach this position."""
+    model, outlook, key = context.model, context.outlook[0], key_of_view(state) + is_only_world
+    for seat in seats_of(state):
+        is_expert = model.expert_weights[seat] > model.style_draw[0]
+        key = derive(key + is_expert, state.hands[seat])
+    entry = context.solved[key % PARAMS.solved_size]
+    if entry.key != key or outlook.is_used:  # The outlook's work depends on what it remembers.
+        tremble = _tremble(model, state, is_only_world)
+        entry.key, (entry.value, entry.work) = key, solve(state, side, tremble, model, outlook)
+    return entry.value, entry.work
+
+
 @kernel
 def play_out(
     context: SearchContext, state: State, move: int, to_the_end: bool, is_only_world: bool
@@ -167,8 +190,7 @@ def play_out(
         if play_in_round(state, move):
             return payoff(state, side, outlook)
         if may_solve and is_affordable(state):
-            tremble = _tremble(context.model, state, is_only_world)
-            (value, work), may_solve = solve(state, side, tremble, context.model, outlook), False
+            (value, work), may_solve = _solve_once(context, state, side, is_only_world), False
             context.work[0] += work
             if not math.isnan(value):
                 return value

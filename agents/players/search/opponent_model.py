@@ -11,9 +11,10 @@ import numpy as np
 
 from agents.players.base.choices import best_of
 from agents.players.baseline_kernels import expert_values, narrow_down
-from agents.players.networks.forward_pass import Packed, score_moves
+from agents.players.networks.forward_pass import Packed
 from agents.players.search.parameters import PARAMS
 from agents.players.search.target_model import NO_TARGET, Target, target_probabilities
+from agents.players.search.transpositions import ScoredMoves, new_scored_moves, score_known_moves
 from osprey_env.engine.game_flow import make_move, play_in_round, reopen_round, rewind_deal
 from osprey_env.engine.history import move_on
 from osprey_env.engine.moves import MAX_MOVES, list_moves
@@ -34,11 +35,13 @@ class Model(NamedTuple):
     move_buffer: Ints  # Moves are listed here, since a list would take much of a small stack.
     target: Target
     own_side: Ints  # The searcher's side is this array's only entry.
+    scored: ScoredMoves
 
 
 def new_model(network: Packed, target: Target = NO_TARGET) -> Model:
     move_buffer, own_side = np.empty(MAX_MOVES, np.int64), np.zeros(1, np.int64)
-    return Model(network, np.zeros(MAX_PLAYERS), np.ones(1), move_buffer, target, own_side)
+    styles = np.zeros(MAX_PLAYERS), np.ones(1)
+    return Model(network, *styles, move_buffer, target, own_side, new_scored_moves())
 
 
 @inline
@@ -67,7 +70,7 @@ def expert_move(state: State, moves: np.ndarray) -> tuple[int, int]:
 
 @kernel
 def _mixture_probabilities(
-    network: Packed,
+    model: Model,
     expert_weight: float,
     state: State,
     moves: np.ndarray,
@@ -75,7 +78,7 @@ def _mixture_probabilities(
 ) -> None:
     """Write each move's probability under a mixture of the network, `expert` and random play."""
     values, epsilon = scratch(PARAMS.max_scored_moves, np.float64), PARAMS.model_epsilon
-    score_moves(network, state, moves, probabilities, values)
+    score_known_moves(model.scored, model.network, state, moves, probabilities, values)
     peak, total = probabilities[best_of(probabilities, 0)], 0.0
     for index, logit in enumerate(probabilities):
         probabilities[index] = math.exp(logit - peak)
@@ -98,9 +101,7 @@ def move_probabilities(
 
     There must be no more than `PARAMS.max_scored_moves` of them.
     """
-    _mixture_probabilities(
-        model.network, model.expert_weights[state.seat], state, moves, probabilities
-    )
+    _mixture_probabilities(model, model.expert_weights[state.seat], state, moves, probabilities)
 
 
 @kernel
@@ -121,9 +122,7 @@ def _probability_of(
         work = target_probabilities(model.target, state, moves[:count], probabilities)
     else:
         probability, work = PARAMS.model_epsilon / listed, PARAMS.network_work * count
-        _mixture_probabilities(
-            model.network, expert_weight, state, moves[:count], probabilities[:count]
-        )
+        _mixture_probabilities(model, expert_weight, state, moves[:count], probabilities[:count])
     for index in range(count):
         if moves[index] == move:
             probability = max(probabilities[index], probability)

@@ -106,6 +106,9 @@ class SearchParameters(NamedTuple):
     # The table that remembers the network's answers and the worlds' likelihoods has this many
     # entries.
     memo_size: int = 2**14
+    # These are the sizes of the tables that remember moves' scores and the solver's results.
+    scored_moves_size: int = 2**15
+    solved_size: int = 2**13
 
     # --- The budget of `champion` (champion.py) ---
 
