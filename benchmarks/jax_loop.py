@@ -1,6 +1,7 @@
 """Random play in one jitted scan, which is the same loop for Osprey and for Pgx."""
 # ruff: noqa: PLC0415
 
+import runpy
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 from benchmarks.timing import rates, serve
 
 _LENGTH = 48
+_SAMPLER = "osprey_env/support/categorical.py"  # The peers' environment cannot import Osprey.
 
 _Init = Callable[[jax.Array], Any]
 _Step = Callable[[Any, jax.Array, jax.Array], Any]  # It takes a batch of states and one key.
@@ -30,13 +32,17 @@ def _environment(name: str, count: int) -> tuple[_Init, _Step]:
     return game.init, lambda state, actions, key: step(state, actions, jax.random.split(key, count))
 
 
-def _loop(name: str, count: int) -> tuple[Callable[..., Any], Callable[..., Any]]:
+def _loop(
+    name: str, count: int, is_stock: bool = False
+) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Return the jitted start and scan. Observations are in its carry, so none is skipped."""
     init, step = _environment(name, count)
+    draw = jax.random.categorical if is_stock else runpy.run_path(_SAMPLER)["categorical"]
 
     def turn(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:
         for_actions, for_steps = jax.random.split(key)
-        state = step(state, _random_actions(for_actions, state.legal_action_mask), for_steps)
+        actions = draw(for_actions, jnp.where(state.legal_action_mask, 0, -jnp.inf))
+        state = step(state, actions, for_steps)
         return state, state.observation[0]
 
     def scan(state: Any, key: jax.Array) -> tuple[Any, jax.Array]:
@@ -45,14 +51,9 @@ def _loop(name: str, count: int) -> tuple[Callable[..., Any], Callable[..., Any]
     return jax.jit(lambda key: jax.vmap(init)(jax.random.split(key, count))), jax.jit(scan)
 
 
-def _random_actions(key: jax.Array, masks: jax.Array) -> jax.Array:
-    """One random number for each game picks among its legal actions."""
-    ranks = masks.astype(jnp.float32) @ jnp.triu(jnp.ones((masks.shape[1],) * 2))
-    return (ranks <= jax.random.uniform(key, (len(masks), 1)) * ranks[:, -1:]).sum(1)
-
-
-def steps(name: str, count: int) -> Iterator[float]:
-    start, scan = _loop(name, count)
+def steps(name: str, count: int, is_stock: bool = False) -> Iterator[float]:
+    """With `is_stock`, actions are drawn by JAX's own sampler."""
+    start, scan = _loop(name, count, is_stock)
     state, keys = start(jax.random.key(0)), iter(jax.random.split(jax.random.key(1), 2**16))
 
     def one_scan() -> int:

@@ -71,7 +71,7 @@ def rollout(layers: Layers, states: osprey_jax.State, key: jax.Array) -> tuple:
     def turn(states: osprey_jax.State, key: jax.Array) -> tuple:
         seen = states.observation, states.legal_action_mask
         log_probs, estimates = evaluate(layers, *seen)
-        actions = jax.random.categorical(key, log_probs)
+        actions = osprey_jax.categorical(key, log_probs)
         states, values = (
             jax.vmap(env.step)(states, actions),
             (jnp.exp(log_probs) * estimates).sum(1),

@@ -26,10 +26,12 @@ try:
     import jax
     import jax.numpy as jnp
     from jax.experimental.buffer_callback import buffer_callback
+
+    from osprey_env.support.categorical import categorical
 except ImportError:
     raise ImportError(missing_extra("osprey_env.jax", "jax")) from None
 
-__all__ = ["Env", "State", "make"]
+__all__ = ["Env", "State", "categorical", "make"]
 
 _Words = tuple[jax.Array, ...]  # These three arrays hold a game, as `WIDTHS` says.
 _Work = Callable[

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import special, stats
 
 import agents
 from osprey_env import Game, OspreyError, Rules, osprey_v0
@@ -296,3 +297,16 @@ def test_bad_arguments_are_refused():
     }.items():
         with pytest.raises(OspreyError, match=cause):
             call()
+
+
+def test_the_sampler_follows_the_softmax_and_never_draws_an_illegal_action():
+    rng, draws = np.random.default_rng(0), 200_000
+    logits = np.where(rng.random((2, 52)) < 0.2, rng.normal(50, 1, (2, 52)), -np.inf)
+    drawn = osprey_jax.categorical(jax.random.key(0), np.tile(logits, (draws, 1, 1)))
+    assert drawn.shape == (draws, 2)
+    for own, actions in zip(logits, np.asarray(drawn).T, strict=True):
+        counts, is_legal = np.bincount(actions, minlength=52), np.isfinite(own)
+        assert not counts[~is_legal].any()
+        assert (
+            stats.chisquare(counts[is_legal], draws * special.softmax(own[is_legal])).pvalue > 0.01
+        )
