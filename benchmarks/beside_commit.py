@@ -19,6 +19,7 @@ from benchmarks.speed import (
     Race,
     own,
     print_race,
+    stock,
     training,
 )
 
@@ -35,7 +36,11 @@ RATES = {
     "Tournament with `ppo`": own("tournament_moves", decks=500, name="ppo"),
     "Tournament with `ismcts`": own("tournament_moves", decks=1, name="ismcts"),
     "Tournament with `search`": own("tournament_moves", decks=2, name="search"),
-    "Tournament with `champion`": own("tournament_moves", decks=2, name="champion"),
+    "Tournament with `champion`": own("tournament_moves", decks=4, name="champion"),
+    "Tournament with `champion`, Scopone": own(
+        "tournament_moves", decks=4, name="champion", variant="scopone"
+    ),
+    "`OspreyVecEnv` of 8": stock("sb3_steps", count=8),
     "Dataset, in games": own("dataset_games", games=500, is_written=True),
     "`move-ppo`": training("steps_a_second"),  # Its turns are long, but three are too noisy.
 }

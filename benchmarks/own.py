@@ -142,14 +142,17 @@ def game_moves(observes: bool = False, **settings: int | str) -> Iterator[float]
     return rates(one_game)
 
 
-def tournament_moves(decks: int, workers: int = 1, name: str = "expert") -> Iterator[float]:
+def tournament_moves(
+    decks: int, workers: int = 1, name: str = "expert", **settings: int | str
+) -> Iterator[float]:
     """The time runs from the call to the standings, so it includes starting the workers."""
-    agents.tournament([name, "greedy"], decks=2)
+    rules = Rules(**settings)
+    agents.tournament([name, "greedy"], rules, decks=2)
     while True:
         start = time.perf_counter()
-        results = agents.tournament([name, "greedy"], decks=decks, workers=workers)
+        results = agents.tournament([name, "greedy"], rules, decks=decks, seed=0, workers=workers)
         assert results.standings
-        yield 48 * results.games / (time.perf_counter() - start)
+        yield rules.turns * results.games / (time.perf_counter() - start)
 
 
 def dataset_games(games: int, is_written: bool) -> Iterator[float]:

@@ -35,6 +35,10 @@ def training(measure: str, cores: int = 1, **options: Option) -> Side:
     return Side("training", measure, options, cores)
 
 
+def stock(measure: str, **options: Option) -> Side:
+    return Side("environments", measure, options)
+
+
 def in_jax(measure: str, python: str | None = None, **options: Option) -> Side:
     """Osprey's side of a JAX loop, or with the peers' Python, that of Pgx."""
     options |= {"name": "leduc_holdem" if python else "osprey"}
@@ -75,7 +79,18 @@ def against_peers(python: str) -> list[Race]:
         Race(
             "Pgx `leduc_holdem`, in a scan",
             [in_jax("steps", count=count, python=python) for count in (1024, 8192)],
-            {f"JAX, {n:,} games in a scan": in_jax("steps", count=n) for n in (1024, 8192)},
+            {f"JAX, {n:,} games in a scan": in_jax("steps", count=n) for n in (1024, 8192)}
+            | {"JAX, with `jax.random.categorical`": in_jax("steps", count=1024, is_stock=True)},
+        ),
+        Race(
+            "Gymnasium `CartPole-v1`",
+            [stock("single_steps", name="CartPole-v1")],
+            {"One `Osprey-v0`": stock("single_steps")},
+        ),
+        Race(
+            "`CartPole-v1`, 16 in its own vector environment",
+            [stock("vector_steps", count=16, name="CartPole-v1")],
+            {"`make_vec` of 16": stock("vector_steps", count=16)},
         ),
         Race(
             "Compiling that scan",
@@ -124,6 +139,16 @@ def against_itself() -> list[Race]:
                 },
             )
             for count in (1024, 8192, 131_072)
+        ),
+        Race(
+            "`make_vec` of 256",
+            [stock("vector_steps", count=256)],
+            {"`make_vec` of 1,024": stock("vector_steps", count=1024)},
+        ),
+        Race(
+            "`env()` with cards as actions",
+            [own("env_steps")],
+            {"`env()` with moves as actions": own("env_steps", actions="moves")},
         ),
         Race("`Tables`, Osprey", [own("table_steps")], variants),
         Race("`Tables`, Scopa", [own("table_steps", variant="scopa")], files),
@@ -193,6 +218,14 @@ COSTS = {  # Each cost is the median of the given number of turns.
     "A slow entrant's tournament, over its waits": (Side("entrants", "time_over_waits", {}, 2), 3),
     "Seconds for 10,000 exactly graded positions": (
         own("seconds_for_graded_positions", count=10_000),
+        3,
+    ),
+    "The kernels' share of a step of `make_vec` of 1,024": (
+        stock("share_in_kernels", count=1024),
+        21,
+    ),
+    "The environment's share of `examples/stock_maskable_ppo.py`": (
+        stock("share_of_stock_example", steps=100_000),
         3,
     ),
     "Seconds to import and move, cache warm": (own("seconds_to_first_move"), 5),

@@ -3,7 +3,7 @@
 from agents.players.base.choices import Choices
 from agents.players.base.value_player import ValuePlayer
 from agents.players.baseline_kernels import evaluate_expertly, evaluate_greedily
-from agents.players.compiled_dispatcher import playout_for
+from agents.players.compiled_dispatcher import lineup_for
 from osprey_env.core.players.player import CompiledForm
 from osprey_env.core.players.traits import Traits
 
@@ -14,7 +14,7 @@ class Greedy(ValuePlayer):
     traits = Traits(
         cost="quick", takes_batches=True, reads="position", has_policy=True, unit="worth"
     )
-    compiled = CompiledForm((evaluate_greedily,), "greedy", playout_for=playout_for)
+    compiled = CompiledForm((evaluate_greedily,), "greedy", lineup_for=lineup_for)
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_greedily(choices)
@@ -26,7 +26,7 @@ class Expert(ValuePlayer):
     traits = Traits(
         cost="quick", takes_batches=True, reads="position", has_policy=True, unit="net worth"
     )
-    compiled = CompiledForm((evaluate_expertly,), "expert", playout_for=playout_for)
+    compiled = CompiledForm((evaluate_expertly,), "expert", lineup_for=lineup_for)
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_expertly(choices)

@@ -3,6 +3,7 @@
 They make the same moves here as through `choose`, from the same seeds, and see only a view.
 """
 
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, NamedTuple
@@ -15,17 +16,18 @@ from agents.players.networks.forward_pass import Packed, aligned_zeros, score_mo
 from agents.players.wrappers.team import LARGEST_TEAM
 from osprey_env.core import kernel_sets
 from osprey_env.core.batches.views import Views
+from osprey_env.core.many_games.learner_steps import Arrays, step_game, step_tables
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.answers import Answers
 from osprey_env.core.players.dispatcher import Dispatcher
-from osprey_env.core.players.player import CompiledPlayout, GameNumbers, Player
+from osprey_env.core.players.player import CompiledSteps, GameNumbers, Player
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import MAX_KEY
 from osprey_env.engine.game_flow import play, play_in_round
 from osprey_env.engine.moves import MAX_MOVES, list_moves
 from osprey_env.engine.rng import derive, pick
 from osprey_env.engine.state import STATE, State, States, conceal, side_of
-from osprey_env.jit.compiler import inline, kernel
+from osprey_env.jit.compiler import atomic, inline, kernel
 from osprey_env.jit.intrinsics import scratch
 from osprey_env.jit.signatures import ArrayOf, Float32s, IntRows, Ints
 from osprey_env.jit.simd_vector import LANES
@@ -111,6 +113,11 @@ class CompiledDispatcher(Dispatcher):
         """Play these games out. One mover has all the sides, or each has one. None is a team."""
         _finish_rounds(states, keys, self._members[:, 0].copy(), self._kinds, self._networks)
 
+    @property
+    def steps(self) -> CompiledSteps:
+        others = self._members, self._kinds, self._networks
+        return CompiledSteps(*(functools.partial(k, others) for k in (_step_tables, _step_game)))
+
     def _choose(self, views: Views, movers: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         codes = np.empty(len(views), np.int64)
         singles = self._members[movers, views.places_in_team() if self._has_teams else 0]
@@ -118,9 +125,9 @@ class CompiledDispatcher(Dispatcher):
         return codes
 
 
-def playout_for(lineup: Sequence[Player], rules: Sequence[Rules]) -> CompiledPlayout | None:
+def lineup_for(lineup: Sequence[Player], rules: Sequence[Rules]) -> CompiledDispatcher | None:
     dispatcher = CompiledDispatcher(lineup, rules)
-    return dispatcher.finish_rounds if dispatcher.are_all_compiled else None
+    return dispatcher if dispatcher.are_all_compiled else None
 
 
 def strategies_of(
@@ -253,6 +260,24 @@ def _finish_rounds(
                     move = _choose(view, moves, seed, kinds[agent], agent, networks)
                 play_in_round(state, move)
             request, mover = request + 1, mover + 1 if mover + 1 < len(members) else 0
+
+
+@inline
+def _choose_for(others: Arrays, view: State, key: int, mover: int) -> int:
+    members, kinds, networks = others
+    buffer, agent = scratch(MAX_MOVES, np.int64), members[mover, view.seat // view.sides]
+    moves = buffer[: list_moves(view, buffer)]
+    return moves[0] if len(moves) == 1 else _choose(view, moves, key, kinds[agent], agent, networks)
+
+
+@kernel
+def _step_tables(others: Arrays, tables: Arrays, arguments: Arrays) -> int:
+    return step_tables(_choose_for, others, tables, arguments)
+
+
+@atomic
+def _step_game(others: Arrays, game: States, arguments: Arrays) -> tuple[int, int, int, float]:
+    return step_game(_choose_for, others, game, arguments)
 
 
 MOVE_KERNELS = (_choose_all,)

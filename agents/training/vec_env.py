@@ -8,10 +8,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from osprey_env.core.batches.layout import Layout
-from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding
-from osprey_env.envs.learner_tables import LearnerTables
+from osprey_env.envs.learner_tables import LearnerTables, Step
 from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
 from osprey_env.support.errors import OspreyError
@@ -39,7 +38,7 @@ class OspreyVecEnv(HasOpponents, VecEnv):
     """
 
     render_mode = None
-    _make_tables: Callable[..., Tables] = Tables
+    _make_games: Callable[..., LearnerTables] = LearnerTables
 
     def __init__(
         self,
@@ -58,9 +57,7 @@ class OspreyVecEnv(HasOpponents, VecEnv):
     ) -> None:
         layout = Layout(actions, history, need_extended_encoding(rules), inputs)
         self._given = GivenOpposition(opponent, partner)
-        self._games = LearnerTables(
-            rules, count, layout, self._given, seat, reward, on_illegal, self._make_tables
-        )
+        self._games = self._make_games(rules, count, layout, self._given, seat, reward, on_illegal)
         super().__init__(len(self._games), observation_space(layout, rules), action_space(layout))
         self.seed(seed)
         self._masks = np.zeros(0, bool)
@@ -76,21 +73,22 @@ class OspreyVecEnv(HasOpponents, VecEnv):
         return [seed] * self.num_envs
 
     def reset(self) -> dict[str, np.ndarray]:
-        self._games.restart()
-        self._returns[:], self._lengths[:] = 0, 0
-        return self._observe()
+        seen = self._games.reset()
+        self._returns[:], self._lengths[:], self._masks = 0, 0, seen["action_mask"] == 1
+        return seen
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        rewards, finished, forfeited = self._games.step(self._actions)
-        self._returns += rewards
+        step = self._games.step(self._actions)
+        self._returns += step.rewards
         self._lengths += 1
+        self._masks = step.seen["action_mask"] == 1
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        if finished.any():
-            self._finish(np.flatnonzero(finished), forfeited, infos)
-        return self._observe(), rewards.astype(np.float32), finished, infos
+        if step.last_seen:
+            self._finish(step, infos)
+        return step.seen, step.rewards.astype(np.float32), step.finished, infos
 
     def action_masks(self) -> np.ndarray:
         """bool[count, actions]: the legal actions, for MaskablePPO."""
@@ -122,22 +120,13 @@ class OspreyVecEnv(HasOpponents, VecEnv):
     def close(self) -> None:
         pass
 
-    def _observe(self) -> dict[str, np.ndarray]:
-        seen = self._games.observe()
-        self._masks = seen["action_mask"] == 1
-        return seen
-
-    def _finish(
-        self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
-    ) -> None:
-        last, scores = self._games.observe(games), self._games.scores
-        for row, game in enumerate(games.tolist()):
+    def _finish(self, step: Step, infos: list[dict[str, Any]]) -> None:
+        for game, last in step.last_seen.items():
             infos[game] = {
-                "score": scores.item(game),
-                "forfeit": forfeited.item(game),
+                "score": step.scores.item(game),
+                "forfeit": step.forfeited.item(game),
                 "episode": {"r": self._returns.item(game), "l": self._lengths.item(game)},
-                "terminal_observation": {name: rows[row] for name, rows in last.items()},
+                "terminal_observation": last,
                 "TimeLimit.truncated": False,
             }
-        self._returns[games], self._lengths[games] = 0, 0
-        self._games.restart(games)
+        self._returns[step.finished], self._lengths[step.finished] = 0, 0

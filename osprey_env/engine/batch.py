@@ -62,7 +62,7 @@ def fetch_ahead(array: np.ndarray, index: int, length: int) -> None:
 
 
 @inline
-def _start(state: State, slot: Record, shared: Record, deck_number: int) -> None:
+def start(state: State, slot: Record, shared: Record, deck_number: int) -> None:
     start_game(state, derive(shared.key, deck_number))
     if shared.skips_forced:
         skip_forced_moves(state, False)
@@ -79,7 +79,7 @@ def restart(
 ) -> None:
     """Start a new game at each of `tables`, from its entry of `deck_numbers`."""
     for index, table in enumerate(tables):
-        _start(states[table], slots[table], shared[0], deck_numbers[index])
+        start(states[table], slots[table], shared[0], deck_numbers[index])
 
 
 @kernel
@@ -113,7 +113,7 @@ def first_illegal_move(states: States, tables: Ints, moves: Ints) -> int:
 
 
 @inline
-def _take_turn(
+def take_turn(
     state: State,
     slot: Record,
     settings: Record,
@@ -140,7 +140,7 @@ def _take_turn(
             is_new_round[table] = True
             _go_on(state, settings, last_rounds[table])
         elif settings.deck_stride:
-            _start(state, slot, settings, slot.deck_number + settings.deck_stride)
+            start(state, slot, settings, slot.deck_number + settings.deck_stride)
     slot.legal = legal_actions(state)
 
 
@@ -173,7 +173,7 @@ def advance(
         fetch_ahead(states, table, _BUSY_BYTES)
         if choice != NO_ACTION:
             outputs = rewards, finished, is_new_round, last_rounds
-            _take_turn(states[table], slots[table], settings, are_moves, choice, table, *outputs)
+            take_turn(states[table], slots[table], settings, are_moves, choice, table, *outputs)
 
 
 @kernel
@@ -201,7 +201,7 @@ def advance_and_observe(
         state, slot = states[table], slots[table]
         if choice != NO_ACTION:
             outputs = rewards, finished, is_new_round, last_rounds
-            _take_turn(state, slot, settings, are_moves, choice, table, *outputs)
+            take_turn(state, slot, settings, are_moves, choice, table, *outputs)
         seat = viewers[table] = state.seat if seats[table] == NOBODY else seats[table]
         _show(state, slot, seat, rows[table], masks[table])
 
@@ -242,7 +242,7 @@ def _settle(state: State, slot: Record, settings: Record, rewards: np.ndarray) -
     pay(state, settings.reward, rewards)
     slot.legal = 0
     if settings.deck_stride:
-        _start(state, slot, settings, slot.deck_number + settings.deck_stride)
+        start(state, slot, settings, slot.deck_number + settings.deck_stride)
 
 
 @kernel

@@ -76,7 +76,7 @@ def list_histories(states: np.ndarray, moves: np.ndarray, counts: np.ndarray) ->
 
 
 @inline
-def _encode(state: State, viewer: int, rows: np.ndarray) -> None:
+def encode_history(state: State, viewer: int, rows: np.ndarray) -> None:
     history = as_record(rows, _HISTORY)
     clear(history)
     tokens, count = history.tokens, 0
@@ -97,4 +97,6 @@ def _encode(state: State, viewer: int, rows: np.ndarray) -> None:
 def encode_histories(states: np.ndarray, seats: np.ndarray, histories: np.ndarray) -> None:
     """Write each history as its entry of `seats` sees it, where NOBODY means the seat to move."""
     for index, state in enumerate(states):
-        _encode(state, state.seat if seats[index] == NOBODY else seats[index], histories[index])
+        encode_history(
+            state, state.seat if seats[index] == NOBODY else seats[index], histories[index]
+        )

@@ -4,6 +4,7 @@ import numpy as np
 
 from osprey_env.core.batches.views import NO_MOVE
 from osprey_env.core.many_games.game_loop import GameLoop
+from osprey_env.core.many_games.learner_steps import LEARNER_ROWS, OPPONENTS, SEATS
 from osprey_env.core.many_games.tables import Outcomes, Tables
 from osprey_env.core.players.answers import Answers
 from osprey_env.envs.opponents import Opposition
@@ -20,7 +21,7 @@ class LearnerGames(GameLoop):
     def __init__(self, tables: Tables, opposition: Opposition) -> None:
         super().__init__(tables, opposition.dispatcher)
         self.opposition, self.next_deck = opposition, 0
-        self.seats, self.opponent_at = np.zeros((2, len(tables)), np.int64)
+        self._learners = np.zeros((LEARNER_ROWS, len(tables)), np.int64)
         self._everywhere, self._sides = np.arange(len(tables)), tables.by_table("sides")
         # A subclass may put the learner's moves here, to be made in the opposition's next step.
         self._codes = np.full(len(tables), NO_MOVE)
@@ -29,14 +30,22 @@ class LearnerGames(GameLoop):
         return len(self.tables)
 
     @property
+    def seats(self) -> np.ndarray:
+        return self._learners[SEATS]
+
+    @property
+    def opponent_at(self) -> np.ndarray:
+        """The place of each table's opponent among the players."""
+        return self._learners[OPPONENTS]
+
+    @property
     def scores(self) -> np.ndarray:
         """Each learner's score, which is its share of the win, or 0 if its game is not over."""
         return self.tables.scores[self._everywhere, self.seats % self._sides]
 
-    @property
-    def edges(self) -> np.ndarray:
+    def edges(self, scores: np.ndarray) -> np.ndarray:
         """Each learner's score, minus an equal share."""
-        return self.scores - 1 / self._sides
+        return scores - 1 / self._sides
 
     def replace_opposition(self, opposition: Opposition) -> None:
         self.opposition, self.dispatcher = opposition, opposition.dispatcher

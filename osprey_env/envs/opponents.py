@@ -1,15 +1,18 @@
 """The players of the seats that a learner does not hold."""
 
+from collections.abc import Sequence
 from importlib import metadata
 
 import numpy as np
 
+from osprey_env.core.many_games.learner_steps import compiled_steps
 from osprey_env.core.players.adapters import as_player
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.players.dispatcher import Dispatcher
-from osprey_env.core.players.player import Player
+from osprey_env.core.players.player import CompiledSteps, Player
 from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.random_player import RandomAgent
+from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError
 
 
@@ -23,6 +26,16 @@ class Opposition:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.dispatcher, self.odds = dispatcher, np.ones(1)
         self.partner: int | None = None  # This is a place among the players.
+        self._steps: tuple[list[Player], CompiledSteps | None] | None = None
+
+    def compiled_steps(self, rules: Sequence[Rules]) -> CompiledSteps | None:
+        """The kernels that move for today's players, if any do. The rules must not change."""
+        if self._steps is None or self._steps[0] is not self.dispatcher.players:
+            self._steps = self.dispatcher.players, compiled_steps(self.dispatcher.players, rules)
+        return None if self.dispatcher.has_open_games else self._steps[1]
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_steps": None}
 
     def draw(self, uniforms: np.ndarray) -> np.ndarray:
         """An opponent's place among the players, for each random number between 0 and 1."""

@@ -10,12 +10,19 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from osprey_env.core.batches.layout import Layout, Seen
-from osprey_env.core.many_games.tables import Tables
+from osprey_env.core.many_games.learner_steps import NEXT_STEP, SAME_STEP
+from osprey_env.core.many_games.tables import NO_ACTION
 from osprey_env.core.players.agent import Agent
 from osprey_env.core.ruleset.rules import Rules, need_extended_encoding, rules_from
 from osprey_env.core.ruleset.variant import names_file
 from osprey_env.core.seeds import seed_for
-from osprey_env.envs.episodes import METADATA, Info, SingleGameMixin, checked_options
+from osprey_env.envs.episodes import (
+    METADATA,
+    Info,
+    SingleGameMixin,
+    as_python_number,
+    checked_options,
+)
 from osprey_env.envs.learner_tables import LearnerTables
 from osprey_env.envs.opponents import GivenOpposition, HasOpponents
 from osprey_env.envs.spaces import action_space, observation_space
@@ -84,7 +91,7 @@ class OspreyGymEnv(_SelfContainedSpec, SingleGameMixin, HasOpponents, gymnasium.
             observation_space(layout, rules),
             action_space(layout),
         )
-        self._others_rng = np.random.default_rng()
+        self._seat, self._others_rng = 0, np.random.default_rng()
 
     def reset(
         self, *, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -97,13 +104,19 @@ class OspreyGymEnv(_SelfContainedSpec, SingleGameMixin, HasOpponents, gymnasium.
             self._others_rng = np.random.default_rng(seed_for(seed, "other seats"))
         drawn = int(self.np_random.integers(self.rules.players))
         self._seat = drawn if self._fixed_seat is None else self._fixed_seat
-        self._play_others()
-        return self._observation_and_info()
+        seen, _ = self._play_on()
+        return seen, self._info(seen)
 
     def step(self, action: Any) -> tuple[Seen, float, bool, bool, Info]:
-        reward = self._learners_reward(self._episodes.act(action)) + self._play_others()
-        seen, info = self._observation_and_info()
-        return seen, reward, self.game.is_over, False, info
+        episodes, result = self._episodes, None
+        number = int(action) if type(action) is np.int64 else as_python_number(action)
+        if episodes.is_action(number):
+            result = self._advance(number)
+        if result is None:
+            earned = self._learners_reward(episodes.act(action))
+            seen, later = self._play_on()
+            result = seen, earned + later
+        return *result, episodes.game.is_over, False, self._info(result[0])
 
     @property
     def seat(self) -> int:
@@ -114,8 +127,18 @@ class OspreyGymEnv(_SelfContainedSpec, SingleGameMixin, HasOpponents, gymnasium.
         """bool[actions]: the legal actions, for MaskablePPO."""
         return self._episodes.action_mask() == 1
 
-    def _play_others(self) -> float:
+    def _advance(self, action: int) -> tuple[Seen, float] | None:
+        """Take a step in one kernel, unless the other seats are not compiled or it is illegal."""
+        episodes, given = self._episodes, self._given
+        if not (steps := given.compiled_steps(episodes.all_rules)):
+            return None
+        return episodes.advance(steps.game, action, self._seat, given.partner, self._others_rng)
+
+    def _play_on(self) -> tuple[Seen, float]:
+        """Play up to the learner's turn, and return what it then sees and has earned meanwhile."""
         game, side_of, reward = self.game, self.rules.side_of, 0.0
+        if not game.is_over and (result := self._advance(NO_ACTION)):
+            return result
         while game.seat != self.seat and not game.is_over:
             is_partner = side_of(game.seat) == side_of(self.seat)
             mover = (self._given.partner or 0) if is_partner else 0
@@ -123,7 +146,7 @@ class OspreyGymEnv(_SelfContainedSpec, SingleGameMixin, HasOpponents, gymnasium.
             reward += self._learners_reward(self._episodes.rewards())
         if game.is_over:
             self._finish_game()
-        return reward
+        return self._episodes.observe(self.seat), reward
 
     def _finish_game(self) -> None:
         self._given.dispatcher.finish([0], lambda _: self.game)
@@ -131,12 +154,13 @@ class OspreyGymEnv(_SelfContainedSpec, SingleGameMixin, HasOpponents, gymnasium.
     def _learners_reward(self, rewards: np.ndarray | None) -> float:
         return 0.0 if rewards is None else rewards.item(self.seat)
 
-    def _observation_and_info(self) -> tuple[Seen, Info]:
-        if self.render_mode == "human":
+    def _info(self, seen: Seen) -> Info:
+        if self._render_mode == "human":
             self.render()
-        seen = self._episodes.observe(self.seat)
-        info = self._episodes.info(self.seat, seen["action_mask"].copy(), is_over=self.game.is_over)
-        return seen, info | {"seat": self.seat}
+        episodes = self._episodes
+        info = episodes.info(self._seat, seen["action_mask"].copy(), is_over=episodes.game.is_over)
+        info["seat"] = self._seat
+        return info
 
 
 class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
@@ -145,7 +169,7 @@ class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
     By default a finished game restarts in the same step, so that no mask is ever empty.
     """
 
-    _make_tables: Callable[..., Tables] = Tables
+    _make_games: Callable[..., LearnerTables] = LearnerTables
 
     def __init__(
         self,
@@ -173,10 +197,12 @@ class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
         self._rules = rules_from(rules, settings)
         layout = Layout(actions, history, need_extended_encoding(self._rules), inputs)
         self._given = GivenOpposition(opponent, partner)
-        self._games = LearnerTables(
-            self.rules, num_envs, layout, self._given, seat, reward, on_illegal, self._make_tables
+        self._games = self._make_games(
+            self.rules, num_envs, layout, self._given, seat, reward, on_illegal
         )
         self.num_envs = len(self._games)
+        self._mode = SAME_STEP if mode == AutoresetMode.SAME_STEP else NEXT_STEP
+        self._everywhere = np.ones(self.num_envs, bool)
         self.single_observation_space = observation_space(layout, self._rules)
         self.single_action_space = action_space(layout)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -195,41 +221,39 @@ class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
         if seed is not None:
             self._games.seed(seed)
         super().reset(seed=None if seed is None else int(seed))
-        self._games.restart()
-        return self._observation_and_info(np.zeros(self.num_envs, bool), np.zeros(self.num_envs))
+        seen, nowhere = self._games.reset(), ~self._everywhere
+        masks, seats = seen["action_mask"].copy(), self._games.seats
+        return seen, _info_of(masks, nowhere, np.zeros(self.num_envs), seats, self._everywhere)
 
     def step(self, actions: object) -> tuple[Seen, np.ndarray, np.ndarray, np.ndarray, Info]:
-        games, ending = self._games, {}
-        restarting = games.tables.is_over
-        rewards, finished, forfeited = games.step(actions)
-        scores = games.scores * finished
-        if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP and finished.any():
-            ending, restarting = self._final_info(finished, forfeited, scores), finished
-        if restarting.any():
-            games.restart(np.flatnonzero(restarting))
-        seen, info = self._observation_and_info(forfeited, scores)
-        return seen, rewards, finished, np.zeros_like(finished), info | ending
+        games = self._games
+        seen, rewards, finished, forfeited, scores, last_seen = games.step(actions, self._mode)
+        masks = seen["action_mask"]
+        info = _info_of(masks.copy(), forfeited, scores, games.seats, self._everywhere)
+        if last_seen and self._mode == SAME_STEP:
+            final = np.full(self.num_envs, None)
+            final[finished] = [*last_seen.values()]
+            ending = masks * ~finished[:, None], forfeited.copy(), scores.copy(), games.last_seats
+            info |= {"final_obs": final, "final_info": _info_of(*ending, finished)}
+            info |= {"_final_obs": finished.copy(), "_final_info": finished.copy()}
+        return seen, rewards, finished, np.zeros(self.num_envs, bool), info
 
     def action_masks(self) -> np.ndarray:
         """bool[num_envs, actions]: the legal actions."""
         return self._games.observe()["action_mask"] == 1
 
-    def _observation_and_info(self, forfeited: np.ndarray, scores: np.ndarray) -> tuple[Seen, Info]:
-        seen = self._games.observe()
-        info = {
-            "action_mask": seen["action_mask"],
-            "forfeit": forfeited,
-            "score": scores,
-            "seat": self._games.seats,
-        }
-        everywhere = {f"_{key}": np.ones(self.num_envs, bool) for key in info}
-        return seen, {key: value.copy() for key, value in info.items()} | everywhere
 
-    def _final_info(self, finished: np.ndarray, forfeited: np.ndarray, scores: np.ndarray) -> Info:
-        seen, info = self._observation_and_info(forfeited, scores)
-        last_seen = np.full(self.num_envs, None)
-        for game in np.flatnonzero(finished):
-            last_seen[game] = {key: rows[game].copy() for key, rows in seen.items()}
-        info |= {key: finished.copy() for key in info if key.startswith("_")}
-        marks = {"_final_obs": finished.copy(), "_final_info": finished.copy()}
-        return {"final_obs": last_seen, "final_info": info, **marks}
+def _info_of(
+    masks: np.ndarray, forfeited: np.ndarray, scores: np.ndarray, seats: np.ndarray, has: np.ndarray
+) -> Info:
+    """A vector environment's info. `has` says which games it is about."""
+    return {
+        "action_mask": masks,
+        "forfeit": forfeited,
+        "score": scores,
+        "seat": seats.copy(),
+        "_action_mask": has.copy(),
+        "_forfeit": has.copy(),
+        "_score": has.copy(),
+        "_seat": has.copy(),
+    }

@@ -1,15 +1,18 @@
 """A task's environments. They count a learner's choices, and deal only decks of their own."""
 
+import functools
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from osprey_env.core.many_games.tables import NO_ACTION, Outcomes, Tables
+from osprey_env.core.many_games.learner_steps import PAGES, SAME_STEP
+from osprey_env.core.many_games.tables import NO_ACTION, Tables
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.envs.episodes import Episodes, checked_options
+from osprey_env.envs.learner_tables import LearnerTables, Step
 from osprey_env.envs.multi_agent import OspreyEnv
 from osprey_env.envs.single_agent import OspreyGymEnv, OspreyVectorEnv
 from osprey_env.support.errors import OspreyError
@@ -28,21 +31,11 @@ class Counter(NamedTuple):
 
 
 class CountedTables(Tables):
-    """Tables that count each move, except those that an environment's opponents make."""
+    """Tables that count each move. One that is named card by card counts at its first card."""
 
     def __init__(self, counter: Counter, count: int, **settings: Any) -> None:
-        self._counter, self._is_counting = counter, True
+        self._counter = counter
         super().__init__(counter.rules, count, counter.seed, skip_forced=True, **settings)
-
-    def reseed(self, seed: int | None) -> None:
-        super().reseed(self._counter.seed_for(seed))
-
-    def play_trusted(self, codes: np.ndarray) -> Outcomes:
-        self._is_counting = False
-        try:
-            return super().play_trusted(codes)
-        finally:
-            self._is_counting = True
 
     def play_out(self, *arguments: Any, **options: Any) -> NoReturn:
         raise OspreyError("a task's tables cannot count the steps of play_out")
@@ -50,24 +43,34 @@ class CountedTables(Tables):
     def _take_turns(
         self, kernel: Callable[..., None], are_moves: bool, choices: np.ndarray, *rest: Any
     ) -> None:
-        if self._is_counting:  # A move that is named card by card counts at its first card.
-            is_new = (choices != NO_ACTION) & (self._states["named"] == 0)
-            self._counter.add(int(np.count_nonzero(is_new)))
+        self._counter.add(int(np.count_nonzero((choices != NO_ACTION) > self._states["named"])))
         super()._take_turns(kernel, are_moves, choices, *rest)
 
 
-def counted_tables(counter: Counter) -> Callable[..., Tables]:
-    """A maker of a vector environment's tables, which are dealt the task's games in turn."""
-    return lambda _, count, **settings: CountedTables(counter, count, **settings)
+class CountedGames(LearnerTables):
+    """The games of a task's vector environment, which are dealt the task's rules in turn."""
+
+    _skips_forced = True
+
+    def __init__(self, counter: Counter, _: object, *arguments: Any) -> None:
+        self._counter = counter
+        super().__init__(counter.rules, *arguments)
+
+    def seed(self, seed: int | None, first_deck: int = 0) -> None:
+        super().seed(self._counter.seed_for(seed), first_deck)
+
+    def step(self, actions: object, mode: int = SAME_STEP) -> Step:
+        is_half_done = self._learners[PAGES] | self.tables.by_table("named") | self.tables.is_over
+        self._counter.add(len(self) - int(np.count_nonzero(is_half_done)))
+        return super().step(actions, mode)
 
 
 class CountedVectorEnv(OspreyVectorEnv):
     """Gymnasium's vector environment of a task."""
 
     def __init__(self, counter: Counter, num_envs: int, **settings: Any) -> None:
-        self._make_tables = counted_tables(counter)
+        self._make_games = functools.partial(CountedGames, counter)
         super().__init__(num_envs, counter.rules[0], **settings)
-        self._games.seed(counter.seed)
 
 
 class _CountedEpisodes(Episodes):
@@ -75,20 +78,29 @@ class _CountedEpisodes(Episodes):
 
     def __init__(self, counter: Counter, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._counter, self._all_rules = counter, itertools.cycle(counter.rules)
+        self._counter, self.all_rules = counter, counter.rules
+        self._rules_in_turn = itertools.cycle(counter.rules)
         self.seed, self._counted_turn = counter.seed, -1
 
     def start(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
         if "deck" in checked_options(options):
             raise OspreyError("a task's environment deals its own decks")
-        self.rules, self._counted_turn = next(self._all_rules), -1
+        self.rules, self._counted_turn = next(self._rules_in_turn), -1
         super().start(None if seed is None else self._counter.seed_for(seed), options)
 
     def act(self, action: Any) -> np.ndarray | None:
+        self._count_turn()
+        return super().act(action)
+
+    def advance(self, step: Callable[..., Any], action: int, *rest: Any) -> Any:
+        if action != NO_ACTION:
+            self._count_turn()
+        return super().advance(step, action, *rest)
+
+    def _count_turn(self) -> None:
         if self.game.turn != self._counted_turn and len(self.game.legal_moves()) > 1:
             self._counter.add(1)
             self._counted_turn = self.game.turn
-        return super().act(action)
 
 
 class _CountsEpisodes:

@@ -12,7 +12,7 @@ from agents.players.base.action_player import ActionPlayer
 from agents.players.base.choices import Choices
 from agents.players.base.trained_player import TrainedPlayer
 from agents.players.base.value_player import ValuePlayer
-from agents.players.compiled_dispatcher import playout_for
+from agents.players.compiled_dispatcher import lineup_for
 from agents.players.networks.forward_pass import MAX_WIDTH, Packed, evaluate_by_network, pack
 from agents.players.networks.open_moves import next_actions
 from osprey_env.core.batches.layout import Seen
@@ -129,7 +129,7 @@ class ScorerAgent(_NetworkPlayer, ValuePlayer):
 
     @functools.cached_property
     def compiled(self) -> CompiledForm:
-        return CompiledForm((evaluate_by_network,), "network", self._network_for, playout_for)
+        return CompiledForm((evaluate_by_network,), "network", self._network_for, lineup_for)
 
     def evaluate(self, choices: Choices) -> None:
         evaluate_by_network(choices, self._network.packed)

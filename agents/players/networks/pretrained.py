@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from agents.players.base.choices import Choices
 from agents.players.base.value_player import ValuePlayer
-from agents.players.compiled_dispatcher import playout_for
+from agents.players.compiled_dispatcher import lineup_for
 from agents.players.networks.agent_file import read_network
 from agents.players.networks.forward_pass import evaluate_by_network
 from agents.players.networks.network import Network, ScorerAgent
@@ -72,7 +72,7 @@ class Ppo(PretrainedPlayer):
 
     @functools.cached_property
     def compiled(self) -> CompiledForm:
-        return CompiledForm((evaluate_by_network,), "network", self.network_for, playout_for)
+        return CompiledForm((evaluate_by_network,), "network", self.network_for, lineup_for)
 
     def evaluate(self, choices: Choices) -> None:
         for part, rules in self._by_rules(choices):

@@ -24,7 +24,7 @@ class Wrapper(Player):
 
     def __init__(self, inner: Player) -> None:
         self.inner, self.traits = inner, inner.traits
-        self.compiled = dataclasses.replace(inner.compiled, strategy=None, playout_for=None)
+        self.compiled = dataclasses.replace(inner.compiled, strategy=None, lineup_for=None)
 
     @functools.cached_property
     def identity(self) -> Identity:

@@ -112,7 +112,8 @@ class LeagueGames(LearnerGames):
         rewards = self.opposition.shaped(rewards, self._lead_values)
         if np.count_nonzero(~self._is_live) > _IDLE_SHARE * len(finished):
             ended = np.flatnonzero(~self._is_live)
-            self.opposition.league.record_results(self.opponent_at[ended], self.edges[ended])
+            edges = self.edges(self.scores)[ended]
+            self.opposition.league.record_results(self.opponent_at[ended], edges)
             self.restart(ended)
             self._is_live[ended] = True
         return Outcomes(rewards, finished)

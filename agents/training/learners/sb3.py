@@ -21,6 +21,7 @@ from agents.training.storage.saved_state import prefixed, unprefixed
 from agents.training.vec_env import OspreyVecEnv
 from osprey_env.core.players.player import Player
 from osprey_env.core.seeds import seed_for
+from osprey_env.envs.learner_tables import Step
 from osprey_env.support.errors import IllegalMove, OspreyError
 
 DECKS_PER_START = 2**40
@@ -128,13 +129,10 @@ class LeagueEnv(OspreyVecEnv):
         rewards = self._opposition.shaped(rewards, lambda: games.tables.lead_values(games.seats))
         return observations, rewards, finished, infos
 
-    def _finish(
-        self, games: np.ndarray, forfeited: np.ndarray, infos: list[dict[str, Any]]
-    ) -> None:
-        self._opposition.league.record_results(
-            self._games.opponent_at[games], self._games.edges[games]
-        )
-        super()._finish(games, forfeited, infos)
+    def _finish(self, step: Step, infos: list[dict[str, Any]]) -> None:
+        opponents, edges = self._games.last_opponents, self._games.edges(step.scores)
+        self._opposition.league.record_results(opponents[step.finished], edges[step.finished])
+        super()._finish(step, infos)
 
 
 def _adam_moments(adam: torch.optim.Optimizer) -> dict[str, torch.Tensor]:

@@ -1,12 +1,12 @@
 """What a policy is shown, and what its actions mean."""
 
 import dataclasses
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from osprey_env.core.batches.views import Views
-from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_HIGHS
+from osprey_env.core.one_game.observation import ACTION_COUNT, OBSERVATION_HIGHS, OBSERVATION_SIZES
 from osprey_env.engine import listing
 from osprey_env.engine.history import HISTORY_HIGH
 from osprey_env.features.move_features import FEATURE_BOUND
@@ -67,6 +67,23 @@ class Layout:
             high = np.full(self._page_size, FEATURE_BOUND, np.float32)
             bounds["observation"] = -high, high
         return bounds
+
+    def blank(self, count: int) -> tuple[Any, Any, np.ndarray, Any]:
+        """Empty arrays for this many observations, as the `Shown` of `learner_steps.py`."""
+        histories = np.empty((count, *HISTORY_HIGH.shape), np.int8) if self.history else None
+        if self.actions == "moves":
+            rows = np.empty((count, self._page_size), np.float32)
+            return None, rows, np.empty((count, listing.PLACES), np.int8), histories
+        rows = np.empty((count, OBSERVATION_SIZES[self.has_extended_encoding]), np.int8)
+        return rows, None, np.empty((count, ACTION_COUNT), np.int8), histories
+
+    def named(self, shown: tuple[Any, Any, np.ndarray, Any], rows: int | slice) -> Seen:
+        """Some rows of the arrays of `blank`, by the names of an observation's parts."""
+        observations = shown[1] if shown[0] is None else shown[0]
+        seen = {"observation": observations[rows], "action_mask": shown[2][rows]}
+        if self.history:
+            seen["history"] = shown[3][rows]
+        return seen
 
     def observe(self, views: Views, pages: np.ndarray) -> Seen:
         """The parts of the observation by name, each with a row for each view."""

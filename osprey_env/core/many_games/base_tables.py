@@ -33,7 +33,7 @@ from osprey_env.support.checks import (
 from osprey_env.support.errors import IllegalMove, OspreyError
 from osprey_env.support.threads import share
 
-OPEN_FIELDS = ("players", "sides", "dealer", "forfeiter", "round", "turn")
+OPEN_FIELDS = ("players", "sides", "dealer", "forfeiter", "round", "turn", "named")
 NO_PAST = np.fromiter([()], object)
 
 
@@ -146,8 +146,8 @@ class BaseTables:
         return self._states[one_of("field", field, OPEN_FIELDS)].astype(np.int64)
 
     @property
-    def skips_forced(self) -> bool:
-        return bool(self._shared["skips_forced"][0])
+    def all_rules(self) -> Sequence[Rules]:
+        return self._rules
 
     def reseed(self, seed: int | None) -> None:
         """Games started from now on take this seed's decks."""
@@ -192,6 +192,17 @@ class BaseTables:
         """Let `kernel(states, *arguments)` make legal moves. No reward or past round is kept."""
         kernel(self._states, *arguments)
         batch.refresh(self._states, self._slots)
+
+    def run_step(self, kernel: Callable[..., int], arguments: tuple[object, ...]) -> int:
+        """Run a kernel of `learner_steps.py`, which may restart games, and return its result."""
+        with self._lock:
+            is_new_round = np.zeros(len(self._last_rounds), np.bool_)
+            tables = self._shared, self._states, self._slots, is_new_round, self._last_rounds
+            result = kernel(tables, arguments)
+            if self._pasts is not None:
+                self._keep_rounds(is_new_round)
+                self._clear_earlier_rounds(np.flatnonzero(self._states["round"] == 0))
+        return result
 
     def move_numbers(self, tables: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Return each table's move as an index into its sorted legal moves, or 0 if it has none."""
@@ -249,10 +260,14 @@ class BaseTables:
             work = functools.partial(kernel, self._shared, are_moves)
             share(self._threads, work, *columns, *more)
         if self._pasts is not None:
-            turns = self._states["turns"]
-            for table in np.flatnonzero(is_new_round).tolist():
-                self._pasts[table] += (self._last_rounds[table, : turns[table]].tobytes(),)
+            self._keep_rounds(is_new_round)
             self._clear_earlier_rounds(np.flatnonzero(outcomes.finished & ~self.is_over))
+
+    def _keep_rounds(self, is_new_round: np.ndarray) -> None:
+        assert self._pasts is not None
+        turns = self._states["turns"]
+        for table in np.flatnonzero(is_new_round).tolist():
+            self._pasts[table] += (self._last_rounds[table, : turns[table]].tobytes(),)
 
     def _clear_earlier_rounds(self, tables: np.ndarray) -> None:
         if self._pasts is not None:

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from osprey_env.core.many_games.base_tables import BaseTables, Outcomes
 from osprey_env.core.many_games.game_loop import GameLoop
 from osprey_env.core.one_game.public_state import copy_states
 from osprey_env.core.players.dispatcher import Dispatcher
-from osprey_env.core.players.player import CompiledPlayout, Player
+from osprey_env.core.players.player import Player, compiled_lineup
 from osprey_env.core.seeds import derive_keys
 from osprey_env.engine import batch
 from osprey_env.support.threads import share
@@ -34,14 +35,14 @@ def play_to_the_end(tables: BaseTables, lineup: list[Player], keys: np.ndarray) 
     return Outcomes(rewards, finished)
 
 
-def _compiled_playout_for(tables: BaseTables, lineup: list[Player]) -> CompiledPlayout | None:
+def _compiled_playout_for(tables: BaseTables, lineup: list[Player]) -> Callable[..., None] | None:
     """Kernels play games of one round. With `skip_forced`, they would seed moves otherwise."""
     if tables._pasts is not None or tables._shared["skips_forced"].item():
         return None
     if not all(player.compiled.strategy for player in lineup):
         return None
-    make = next(filter(None, (player.compiled.playout_for for player in lineup)), None)
-    return make(lineup, tables._rules) if make else None
+    compiled = compiled_lineup(lineup, tables._rules)
+    return compiled.finish_rounds if compiled else None
 
 
 def _play_by_asking(

@@ -1,7 +1,7 @@
 """One game, and a seat's view of it. They share a file because each makes the other."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -252,6 +252,19 @@ class Game(PublicState):
         self._state["deck"][0, DECK_END - len(rest) :] = rest
         self._decks = ()
 
+    def run_kernel(self, kernel: Callable[..., Any], *arguments: object) -> Any:
+        """Return `kernel(game, *arguments)`, which must not change the game."""
+        return kernel(self._state, *arguments)
+
+    def run_step(self, kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> float | None:
+        """Run a `step_game` of `learner_steps.py`. Return the reward, or None for a refusal."""
+        outcome, self._seat, count, reward = kernel(self._state, arguments)
+        if outcome == REFUSED:
+            return None
+        self._moves += arguments[2][:count].tolist()
+        self._end_turn(outcome)
+        return reward
+
     def clone(self) -> "Game":
         """An independent copy."""
         copy = object.__new__(type(self))
@@ -290,6 +303,9 @@ class Game(PublicState):
 
     def _record_move(self, outcome: int, code: int) -> None:
         self._moves.append(code)
+        self._end_turn(outcome)
+
+    def _end_turn(self, outcome: int) -> None:
         self.just_scored = outcome == SCORED
         if self.just_scored and not self.is_over:
             self._decks += (self._deck(),) if self._decks else ()

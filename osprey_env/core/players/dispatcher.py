@@ -32,6 +32,11 @@ class Dispatcher:
         self.players = [kept.get(id(player)) or player.fresh() for player in players]
         self._given = list(players)
 
+    @property
+    def has_open_games(self) -> bool:
+        """Whether some player, of today's or earlier ones, must still be told of a game's end."""
+        return bool(self._memories)
+
     def is_seated(self, players: Sequence[Player]) -> bool:
         return [*map(id, players)] == [*map(id, self._given)]
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,10 +21,26 @@ from osprey_env.support.errors import OspreyError, brief
 
 # Each view has the number of its game here. With None, each view is a question on its own.
 GameNumbers = np.ndarray | None
-# It plays the round of each of the states to its end, given a key for each. It must make the moves
-# that `Tables.play_out` would get by asking.
-CompiledPlayout = Callable[[np.ndarray, np.ndarray], None]
-_PlayoutMaker = Callable[[Sequence["Player"], Sequence[Rules]], CompiledPlayout | None]
+
+
+class CompiledSteps(NamedTuple):
+    """The two kernels of `learner_steps.py`, with certain players in the other seats."""
+
+    tables: Callable[..., Any]
+    game: Callable[..., Any]
+
+
+class CompiledLineup(Protocol):
+    """Kernels that move for several players. They make the moves that asking would give."""
+
+    @property
+    def steps(self) -> CompiledSteps: ...
+
+    def finish_rounds(self, states: np.ndarray, keys: np.ndarray) -> None:
+        """Play each state's round to its end, as `Tables.play_out` does, given a key for each."""
+
+
+_LineupMaker = Callable[[Sequence["Player"], Sequence[Rules]], CompiledLineup | None]
 
 
 class Weights(Protocol):
@@ -43,8 +59,8 @@ class CompiledForm:
     """A kernel can make its moves by this strategy."""
     network_for: Callable[[Rules], Weights] | None = None
     """It gives the network with which the player plays under some rules."""
-    playout_for: _PlayoutMaker | None = None
-    """It gives a way to play whole rounds with a lineup that the player is in, if there is one."""
+    lineup_for: _LineupMaker | None = None
+    """It gives the kernels for a list of players that this one is in, if all are compiled."""
 
 
 class Player:
@@ -119,6 +135,12 @@ class Player:
 
     def close(self) -> None:
         """End its processes, if it has started any."""
+
+
+def compiled_lineup(players: Sequence[Player], rules: Sequence[Rules]) -> CompiledLineup | None:
+    singles = [member.compiled for player in players for member in player.members]
+    make = next(filter(None, (each.lineup_for for each in singles)), None)
+    return make(players, rules) if make and all(each.strategy for each in singles) else None
 
 
 def choose_one_by_one(
