@@ -12,9 +12,10 @@ from collections.abc import Iterator
 import numpy as np
 
 import agents
+import osprey_env
 from agents.cli import dataset
 from benchmarks.timing import agent_iter_rates, rates, serve
-from osprey_env import Game, Rules, Tables, osprey_v0, text
+from osprey_env import Game, Rules, Tables, osprey_v0
 
 
 def table_steps(
@@ -36,7 +37,7 @@ def table_steps(
 
 def text_steps(**settings: int | str) -> Iterator[float]:
     """A step is one reply in self-play, with the next prompt made."""
-    game = text.TextGame(**settings)
+    game = osprey_env.text.TextGame(**settings)
 
     def one_game() -> int:
         turn, steps = game.reset(), 0

@@ -45,12 +45,15 @@ class Side:
             ) as process,
         ):
 
-            def take_turn() -> Measurement:
-                print(file=process.stdin, flush=True)
-                if answer := process.stdout.readline():
-                    return json.loads(answer)
+            def answer() -> str:
+                if line := process.stdout.readline():
+                    return line
                 errors.seek(0)
                 sys.exit(errors.read())
 
-            process.stdout.readline()  # Wait for its setup, which would slow another side's turn.
+            def take_turn() -> Measurement:
+                print(file=process.stdin, flush=True)
+                return json.loads(answer())
+
+            answer()  # Wait for its setup, which would slow another side's turn.
             yield take_turn

@@ -115,7 +115,7 @@ def _apply_layer_to_four(
 
     One load of a weight serves them all. The `last` row stands in for any that are missing.
     """
-    a, b = inputs[:count], inputs[count:][:count]
+    a, b = inputs[:count], inputs[min(1, last) * count :][:count]
     c, d = inputs[min(2, last) * count :][:count], inputs[last * count :][:count]
     for unit in range(0, width, LANES):
         of_a = of_b = of_c = of_d = load(layer, unit)
@@ -155,7 +155,7 @@ def score_moves(
         for index, move in enumerate(group):
             describe_move(view, move, shared, features[index * count :][:count])
         for width in network.widths:
-            if _GROUP > 1 and len(group) > 1:
+            if HAS_WIDE_REGISTERS:
                 _apply_layer_to_four(layers, activations, count, len(group) - 1, spare, width)
             else:
                 apply_layer(layers, activations[:count], spare[:width])
