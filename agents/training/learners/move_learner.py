@@ -29,7 +29,8 @@ class MoveLearner:
         self._networks = torch.nn.ModuleDict({"policy": self._module, "averaged": self._averaged})
         self._passes = passes_for(config, self._module)
         flat = self._passes.weights, self._passes.indices
-        is_muon = config.policy == "cards"
+        is_new_student = config.algorithm == "distil" and config.init is None
+        is_muon = config.policy == "cards" or (config.policy == "scorer" and is_new_student)
         self._optimiser = FlatMuon(*flat, self._module) if is_muon else FlatAdam(*flat)
         keeps_views |= self._passes.needs_views
         self._rollout = Rollout(

@@ -1,6 +1,6 @@
 """Muon (Jordan and others, 2024) for the hidden layers' weights, with Adam for the rest.
 
-The cards' inputs are far from independent, and Adam is slow to learn from such inputs.
+It needs far fewer steps than Adam to learn from the cards, or to imitate a teacher from nothing.
 `torch.optim.Muon` needs PyTorch 2.9, and works in bfloat16, which is slow on most processors.
 """
 
