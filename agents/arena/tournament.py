@@ -53,6 +53,7 @@ def tournament(
     against: Source | None = None,
     concurrency: int = 1,
     vouch: bool = False,
+    logs: str | os.PathLike[str] | None = None,
 ) -> Results:
     """Compare agents in duplicate play. See `docs/tournaments.md`.
 
@@ -74,6 +75,7 @@ def tournament(
         concurrency: How many questions are kept in flight for each entrant that is not built in.
             Above 1, those agents are called from several threads.
         vouch: Reuse the games in `out` without checking the entrants' code, files and moves.
+        logs: A folder in which each `cmd:` entrant's standard error is added to a file.
     """
     if yes_or_no("vouch", vouch) and out is None:
         raise OspreyError("vouch means nothing without out, where games are stored")
@@ -82,6 +84,11 @@ def tournament(
     stored = stored_plan_in(path) if path else None
     entries = _entries(entrants, schedule, against, is_timed=move_timeout is not None)
     rules = _rules(rules, entries, stored)
+    logging: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+    if logs is not None:
+        from agents.arena.running.program_logs import logging_programs  # noqa: PLC0415 (slow to import)
+
+        logging = logging_programs(checked_path("logs", logs), [*entries])
     if schedule == CROSS_PLAY:
         entries[1:] = teams_of(entries[1:], rules)
     for place, (entrant, player) in enumerate(entries if path else ()):
@@ -97,12 +104,13 @@ def tournament(
     band = real_number("level", level, 0, 1) if until_decided else None
     if seed is None:
         seed = stored.seed if stored else TEST_SEED
-    plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
     players = [entry.player for entry in entries]
     if concurrency > 1 and not any(player.traits.runs_user_code for player in players):
         advice = "concurrency does nothing for built-in agents; workers would make them faster"
         warnings.warn(advice, stacklevel=2)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(logging)
+        plan = plan_for(entries, rules, schedule, decks, seed, band, move_timeout)
         tell = stack.enter_context(reports)
         in_kernels = move_timeout is None and all(
             player.compiled.strategy and not is_loaded_anew(player) for entrant, player in entries

@@ -43,6 +43,8 @@ class Options(flags.ScaleOptions, OutputOptions, RuleSettings):
     """Store the games in this SQLite file. Later commands play only the missing games."""
     vouch: bool = False
     """Reuse the games in --out without checking the entrants' code, files and moves."""
+    logs: Path | None = None
+    """Keep the standard error of each cmd: entrant in a file in this folder."""
 
 
 def run(arguments: Sequence[str]) -> None:

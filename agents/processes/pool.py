@@ -7,6 +7,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from agents.processes.deadline import Deadline, Timeout
@@ -26,8 +27,8 @@ class EndedEarly(UserWarning):
 class LineProcess(Process):
     """One copy of a program. After a `Failure` it has been killed, so no late answer is read."""
 
-    def __init__(self, words: Sequence[str]) -> None:
-        super().__init__(words, keeps_errors=True)
+    def __init__(self, words: Sequence[str], log: Path | None = None) -> None:
+        super().__init__(words, keeps_errors=True, log=log)
         self._in_use, self._notices = threading.Lock(), collections.deque[str]()
 
     def ask(self, line: str | None, seconds: float | None) -> bytes:
@@ -69,6 +70,7 @@ class Command(Protocol):
     """How to start a program. Its `str` names the program in messages."""
 
     words: Sequence[str]
+    log: Path | None  # Every copy adds its standard error to this file.
 
     def await_ready(self, process: LineProcess) -> None:
         """Read the answer to the greeting, and raise a `Failure` unless the copy is fit for use."""
@@ -142,7 +144,7 @@ class ProcessPool:
                 with self._guard():
                     if self._is_closed:
                         raise ProcessDied("it has been closed")
-                    launched.append(process := LineProcess(self.command.words))
+                    launched.append(process := LineProcess(self.command.words, self.command.log))
                     self._running.add(process)
                 process.tell(greeting)
             for process in launched:

@@ -7,6 +7,8 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
 
 from agents.processes import groups
 from agents.processes.deadline import Deadline, Timeout
@@ -34,7 +36,8 @@ class Process:
     """A child process that ends with its parent, even on kill -9. It needs no thread.
 
     One caller may read while another writes, and any thread may kill it. With `keeps_errors`, its
-    standard error goes to a temporary file, and the end of it is quoted in each fault.
+    standard error goes to a temporary file, and the end of it is quoted in each fault. With a
+    `log`, it is added to that file instead, which other children may share.
     """
 
     def __init__(
@@ -42,10 +45,14 @@ class Process:
         words: Sequence[str],
         *,
         keeps_errors: bool = False,
+        log: Path | None = None,
         environment: Mapping[str, str] | None = None,
     ) -> None:
         try:
-            self._errors = tempfile.TemporaryFile(buffering=0) if keeps_errors else None  # noqa: SIM115
+            self._errors: IO[bytes] | None = None
+            if log or keeps_errors:
+                self._errors = log.open("a+b", 0) if log else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self._log_start = self._errors.tell() if log and self._errors else None
             stderr = self._errors.fileno() if self._errors else None
             leader = groups.start(words, stderr, environment)
         except OSError as error:
@@ -159,12 +166,18 @@ class Process:
         return chunk or b""
 
     def _collect_errors(self, most: int) -> None:
-        """If the file of standard error has more bytes than this, keep its end and empty it."""
+        """If the file of standard error has more bytes than this, keep its end and empty it.
+
+        A log is never emptied, and is read only when `most` is 0.
+        """
         file = self._errors
-        if file and not file.closed and (size := file.seek(0, os.SEEK_END)) > most:
-            file.seek(max(size - _ERRORS_KEPT, 0))
+        if not file or file.closed or (most and self._log_start is not None):
+            return
+        if (size := file.seek(0, os.SEEK_END)) > most:
+            file.seek(max(size - _ERRORS_KEPT, self._log_start or 0))
             self._last_errors = (self._last_errors + file.read(_ERRORS_KEPT))[-_ERRORS_KEPT:]
-            file.truncate(file.seek(0))
+            if self._log_start is None:
+                file.truncate(file.seek(0))
 
 
 def kill_all(processes: Iterable[Process]) -> None:

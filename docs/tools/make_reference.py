@@ -56,7 +56,7 @@ MEMBERS = {
     "Views": "of observe history legal_moves sample",
     "Tally": "points",
     "Results": "standings score_of difference gauntlet cross_play verdict faults bad_answers "
-    "programs point_sources seat_scores rows as_dict",
+    "programs move_seconds point_sources seat_scores rows as_dict",
     "Review": "standings moves rows as_dict",
     "Comparison": "rows as_dict",
     "Task": "name config start",

@@ -112,6 +112,11 @@ class Plan:
         return Numbering(self.schedule, [*stages, Stage(range(len(numbers)), self.decks)])
 
     @property
+    def is_competition(self) -> bool:
+        """Whether it has a program or a time limit, in which case the moves are timed."""
+        return self.move_timeout is not None or any(each.program for each in self.entrants)
+
+    @property
     def names(self) -> tuple[str, ...]:
         return tuple(entrant.name for entrant in self.entrants)
 

@@ -38,6 +38,8 @@ _SCHEMA = (
     " outcomes BLOB, choices BLOB, faults TEXT)",
     "CREATE TABLE IF NOT EXISTS notes (game INTEGER, turn INTEGER, text TEXT,"
     " PRIMARY KEY (game, turn))",
+    "CREATE TABLE IF NOT EXISTS times (first_game INTEGER, entrant TEXT, choices REAL,"
+    " seconds REAL, PRIMARY KEY (first_game, entrant))",
 )
 
 
@@ -122,6 +124,8 @@ class Store:
                     f"INSERT OR IGNORE INTO {table} VALUES (?, ?, ?, ?)", self._row(block)
                 )
             self._db.executemany("INSERT OR IGNORE INTO notes VALUES (?, ?, ?)", notes)
+            times = [(b.first_game, name, *own) for b in blocks for name, own in b.times.items()]
+            self._db.executemany("INSERT OR IGNORE INTO times VALUES (?, ?, ?, ?)", times)
             ends = [(block.games.stop,) for block in blocks[-1:]]
             self._db.executemany("DELETE FROM early WHERE first_game < ?", ends)
 
@@ -156,6 +160,10 @@ class Store:
         for outcomes in self._in_cycles(played) if self.plan.earlier else ():
             totals.add_outcomes(outcomes)
             totals.flush()
+        query = "SELECT entrant, TOTAL(choices), TOTAL(seconds) FROM times GROUP BY entrant"
+        with database_errors(self.path, "read"):
+            rows = self._db.execute(query) if self._version >= 4 else ()
+            totals.times = {name: np.array(own) for name, *own in rows if own[0] > 0}
         return totals
 
     def deal(self, number: int) -> Game:

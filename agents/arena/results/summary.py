@@ -195,6 +195,17 @@ class Results(HasSummary):
         own = (each for each in self.plan.entrants if each.program)
         return {each.name: {"name": each.program, "version": each.version} for each in own}
 
+    @property
+    def move_seconds(self) -> dict[str, float]:
+        """Each entrant's mean seconds for a choice, if there is a program or a time limit.
+
+        `random`, `greedy`, `expert` and move scorers take microseconds, and are left out.
+        """
+        times = self._totals.times
+        return {
+            name: float(times[name][1] / times[name][0]) for name in self.names if name in times
+        }
+
     def _counted(self, faults: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
         ordered = sorted(faults, key=lambda fault: (fault["entrant"], fault["kind"]))
         return [fault | {"entrant": self.names[fault["entrant"]]} for fault in ordered]
@@ -206,7 +217,11 @@ class Results(HasSummary):
     def summary(self) -> Summary:
         conclusion = [self.conclusion] if self.conclusion else []
         notes = formatting.notes(self.faults, self.bad_answers, self.programs)
-        return Summary([self.caption.split("\n"), *self._score_tables(), *conclusion, *notes])
+        rows = [(name, f"{seconds:.3g}") for name, seconds in self.move_seconds.items()]
+        times = [Table(["entrant", "seconds a move"], rows)] * bool(rows)
+        return Summary(
+            [self.caption.split("\n"), *self._score_tables(), *conclusion, *times, *notes]
+        )
 
     def _score_tables(self) -> Iterator[Table | str]:
         if self.cross_play:
@@ -249,6 +264,7 @@ class Results(HasSummary):
             "faults": self.faults,
             **({"bad_answers": self.bad_answers} if self.bad_answers else {}),
             **({"programs": self.programs} if self.programs else {}),
+            **({"move_seconds": self.move_seconds} if self.move_seconds else {}),
         }
 
     @functools.cached_property

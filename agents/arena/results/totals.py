@@ -43,6 +43,7 @@ class Totals:
         self.unforfeited_games = np.zeros(entrants)  # This is the total weight of those games.
         self.wins = np.zeros((entrants, entrants))
         self.faults: list[dict[str, Any]] = []
+        self.times: dict[str, np.ndarray] = {}  # Each entrant has its choices and its seconds.
         self._win_products = np.zeros((entrants, entrants))
         self._score_products = np.zeros((entrants, entrants))
         self._pending: list[np.ndarray] = []  # These outcomes are not counted yet.
@@ -87,6 +88,8 @@ class Totals:
 
     def add(self, block: Block) -> None:
         self.add_faults(block.faults)
+        for name, own in block.times.items():
+            self.times[name] = np.add(self.times.get(name, 0), own)
         self.add_outcomes(block.outcomes)
 
     def add_faults(self, faults: list[dict[str, Any]]) -> None:

@@ -1,6 +1,6 @@
 """The form in which played games are reported, with their outcomes and faults."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
@@ -21,6 +21,8 @@ class Block(NamedTuple):
     # Each has the keys entrant, kind, count and example. Bad answers are counted here too.
     faults: list[dict[str, Any]]
     notes: Mapping[int, Notes] = {}  # The keys are the numbers of the games.
+    # By entrant, this has the choices and the seconds that were timed since the block before.
+    times: Mapping[str, Sequence[float]] = {}
 
     @property
     def games(self) -> range:

@@ -127,7 +127,7 @@ class JobGames:
         outcomes["scores"], outcomes["points"] = tables.scores, tables.points
         outcomes["sources"], outcomes["forfeiter"] = self._sources, tables.by_table("forfeiter")
         outcomes["moves"] = tables.by_table("round") * turns + tables.by_table("turn")
-        for number, (_, (outcome,), choices, faults, _) in self._early.items():
+        for number, (_, (outcome,), choices, faults, *_) in self._early.items():
             assert choices is not None
             row, self._faults[number] = number - self._games.start, faults
             self._make_room_for(len(choices) - 1)

@@ -11,6 +11,7 @@ from agents.arena.planning.plan import Entrant, Plan
 from agents.arena.running.block import Block, FinishedGames
 from agents.arena.running.in_flight import InFlight
 from agents.arena.running.job_games import JobGames
+from agents.arena.running.move_times import Stopwatch
 from agents.arena.running.separate_decks import SeparateDecks, repeats_in
 from agents.arena.running.time_limits import with_limits
 from agents.players.compiled_dispatcher import CompiledDispatcher
@@ -106,7 +107,8 @@ class Runner:
 
     def __init__(self, plan: Plan, players: Sequence[Player], concurrency: int = 1) -> None:
         self.plan, self.players, self.concurrency = plan, players, min(concurrency, plan.games)
-        guarded = map(self._guarded, players, plan.entrants)
+        self._times = np.zeros((len(players), 2))
+        guarded = map(self._guarded, players, plan.entrants, self._times)
         self.dispatcher = CompiledDispatcher([*guarded], [plan.rules])
         traits = [player.traits for player in self.dispatcher.players]
         waiting = sum(each.runs_user_code for each in traits)
@@ -140,7 +142,7 @@ class Runner:
         """Report the games as they end. Those that `early` holds are not played again."""
         for player in () if self._has_started else self.dispatcher.players:
             player.start(self.plan.rules)
-        self._has_started = True
+        self._has_started, self._times[:] = True, 0
         job_games = JobGames(self.plan, games, keeps_moves, early)
         job_games.play_in_kernels(self.dispatcher)
         reported_at = time.perf_counter()
@@ -157,18 +159,30 @@ class Runner:
             try:
                 for _ in steps:
                     if time.perf_counter() - reported_at > _REPORT_SECONDS:
-                        yield job_games.report(with_early=self._stores_early and keeps_moves)
+                        yield self._report(job_games, with_early=self._stores_early and keeps_moves)
                         reported_at = time.perf_counter()
             except OspreyError:
-                yield job_games.report(with_early=keeps_moves)
+                yield self._report(job_games, with_early=keeps_moves)
                 raise
-        yield job_games.report(with_early=False)
+        yield self._report(job_games, with_early=False)
 
-    def _guarded(self, player: Player, entrant: Entrant) -> Player:
+    def _report(self, job_games: JobGames, *, with_early: bool) -> FinishedGames:
+        played = job_games.report(with_early=with_early)
+        if played.blocks:
+            rows = zip(self.plan.names, self._times.tolist(), strict=True)
+            played.blocks[0] = played.blocks[0]._replace(
+                times={n: own for n, own in rows if own[0]}
+            )
+            self._times[:] = 0
+        return played
+
+    def _guarded(self, player: Player, entrant: Entrant, times: np.ndarray) -> Player:
         limits = self.plan.move_timeout, self.concurrency if player.traits.runs_user_code else 1
         player = with_limits(player, entrant.name, *limits)
+        takes_batches = any(member.traits.takes_batches for member in player.members)
+        if self.plan.is_competition and not all(each.compiled.strategy for each in player.members):
+            player = Stopwatch(player, times)
         if not player.traits.runs_user_code:
             return player
-        takes_batches = any(member.traits.takes_batches for member in player.members)
         player = RetryOnOutage(ForfeitOnError(player, entrant.name), entrant.name)
         return SeparateDecks(player, self.plan) if takes_batches else player

@@ -1,5 +1,6 @@
 """A program in any language as a player. `docs/programs.md` has the protocol."""
 
+import contextlib
 import copy
 import dataclasses
 import hashlib
@@ -8,7 +9,8 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -79,6 +81,17 @@ class Program(ProcessPlayer):
         if self._pool.is_unused:
             twin._pool, self._pool = self._pool, twin._pool
         return twin
+
+    @contextlib.contextmanager
+    def logging_to(self, log: Path) -> Iterator[None]:
+        """Within the block, the program's copies add their standard error to this file."""
+        self._pool.close()
+        self._pool, self._command.log = ProcessPool(self._command), log
+        try:
+            yield
+        finally:
+            self._pool.close()
+            self._pool, self._command.log = ProcessPool(self._command), None
 
     def limited(self, seconds: float | None, concurrency: int) -> Player:
         twin = self.fresh()

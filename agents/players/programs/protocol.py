@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from agents.processes.pool import LineProcess
@@ -23,6 +24,7 @@ class ProgramCommand:
 
     def __init__(self, words: Sequence[str]) -> None:
         self.words = words
+        self.log: Path | None = None
         self.name: str | None = None
         self.version: str | None = None
 

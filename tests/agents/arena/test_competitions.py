@@ -1,0 +1,57 @@
+"""What people who run competitions get: each program's standard error, and each entrant's time."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+import agents
+from agents.analysis.game_index import Filter, GameIndex
+from osprey_env import OspreyError, Rules
+from tests.helpers import slow
+
+MINI = Rules(variant="mini")
+BOT = """
+import json, sys, time
+for line in sys.stdin:
+    message = json.loads(line)
+    if message["type"] == "hello":
+        print('{"type": "ready"}', flush=True)
+    elif message["type"] == "act":
+        print("thinking", file=sys.stderr, flush=True)
+        time.sleep(0.02)
+        print(json.dumps({"id": message["id"], "move": int(sys.argv[1])}), flush=True)
+"""
+
+
+@pytest.fixture
+def bot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("alice").mkdir()
+    Path("alice/bot.py").write_text(BOT)
+    return lambda move: f"cmd:sh -c 'cd alice && exec {sys.executable} bot.py {move}'"
+
+
+@pytest.mark.parametrize("options", [{}, slow({"workers": 2}), slow({"concurrency": 3})], ids=str)
+def test_a_programs_errors_are_kept_and_its_moves_are_timed(bot, options):
+    entrants = {"a/b": bot(0), "greedy": "greedy"}
+    found = agents.tournament(entrants, MINI, decks=10, out="r.sqlite", logs="logs", **options)
+    lines = Path("logs/1-a-b.log").read_text().split()
+    assert {*lines} == {"thinking"} and len(lines) >= 20
+    assert [*found.move_seconds] == ["a/b"] and found.move_seconds["a/b"] >= 0.02
+    assert agents.open_results("r.sqlite").move_seconds == pytest.approx(found.move_seconds)
+    assert "seconds a move" in repr(found) and "move_seconds" in json.dumps(found.as_dict())
+
+
+def test_a_fault_still_quotes_the_log_and_a_forfeit_is_listed_as_lost(bot):
+    found = agents.tournament({"a": bot(99), "b": "greedy"}, MINI, decks=1, out="r", logs="logs")
+    assert found.faults[0]["example"].endswith("standard error ended: thinking")
+    total, _ = GameIndex(Path("r")).find(range(9), Filter(None, "a", "b", "lost"))
+    assert total == found["a"].forfeits == 2
+
+
+def test_logs_are_refused_without_a_program(bot):
+    with pytest.raises(OspreyError, match="no entrant is a cmd: program"):
+        agents.tournament(["random", "greedy"], decks=1, logs="logs")
+    assert not Path("logs").exists()
