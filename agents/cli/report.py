@@ -41,10 +41,7 @@ class OutputOptions:
         prepare_outputs(outputs, [stored])
 
     def show(self, results: Results, stored: Path | None) -> None:
-        if self.json:
-            print(json.dumps(results.as_dict()))
-        else:
-            results.summary().print()
+        """The files come first, since printing stops the command if its reader has gone."""
         if self.csv:
             export.write_standings(results, self.csv)
         if self.games_csv and stored:
@@ -53,6 +50,10 @@ class OutputOptions:
             from agents.analysis.reports.html_report import write_report  # noqa: PLC0415 (slow to import)
 
             write_report(results, self.report)
+        if self.json:
+            print(json.dumps(results.as_dict()))
+        else:
+            results.summary().print()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -21,12 +21,12 @@ _MOVES_CSV = CsvLayout("Osprey's CSV of reviewed moves", ReviewedMove._fields, [
 class Options:
     """The arguments of `osprey review`."""
 
-    file: Path = flags.positional()
-    """A tournament's results, or a file of records."""
+    files: tuple[Path, ...] = flags.positional(())
+    """A tournament's results, or files of records. Several are reviewed as one."""
     adviser: str = "champion"
     """Whose opinion it is. Its figures must be expected scores, as a solution's are too."""
     games: int | None = None
-    """Review only this many of the file's first games."""
+    """Review only this many of each file's first games."""
     seed: int = 0
     """Seeds the adviser's searches."""
     workers: int = 1
@@ -41,15 +41,12 @@ class Options:
 
 def run(arguments: Sequence[str]) -> None:
     options, typed = flags.parse(Options, "review", arguments)
-    file = checked_path("the file", options.file)
+    files = [checked_path("the file", each) for each in options.files]
     outputs = [(options.csv, _MOVES_CSV.kind), (options.report, REVIEW_REPORT)]
-    prepare_outputs(outputs, [file, cache_path(file)])
+    prepare_outputs(outputs, [*files, *map(cache_path, files)])
     with terminal.results_only():
-        found = review(file, **flags.only(review, typed), progress=True)
-    if options.json:
-        print(json.dumps(found.as_dict()))
-    else:
-        found.summary().print()
+        found = review(files, **flags.only(review, typed), progress=True)
+    # The files come first, since printing stops the command if its reader has gone.
     if options.csv:
         rows = ([*move.as_dict().values()] for move in found.each_move())
         write_csv(options.csv, _MOVES_CSV, rows, [found.scope.adviser, found.scope.seed])
@@ -57,3 +54,7 @@ def run(arguments: Sequence[str]) -> None:
         from agents.analysis.reports.html_report import write_report  # noqa: PLC0415 (slow to import)
 
         write_report(found, options.report)
+    if options.json:
+        print(json.dumps(found.as_dict()))
+    else:
+        found.summary().print()

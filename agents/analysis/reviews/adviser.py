@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.analysis.reviews.cache import WHOLE_GAME, ReviewCache, Topic, digest_of_game
+from agents.analysis.reviews.cache import WHOLE_GAME, ReviewCaches, Topic, digest_of_game
 from agents.arena.running.executors import Pool
 from agents.arena.running.serialization import adviser_for_jobs
 from agents.players.loading import Source
@@ -47,7 +47,7 @@ class Adviser:
     """
 
     def __init__(
-        self, player: Player, source: Source, seed: int, pool: Pool, cache: ReviewCache
+        self, player: Player, source: Source, seed: int, pool: Pool, cache: ReviewCaches
     ) -> None:
         self._pool, self._cache = pool, cache
         version = importlib.metadata.version("osprey-env")
@@ -72,12 +72,13 @@ class Adviser:
     def _with_cached(self, job: list[Question]) -> tuple[list[Question], dict[Topic, np.ndarray]]:
         kept: dict[Topic, np.ndarray] = {}
         for question in job:
-            kept |= self._cache.opinions(self.key, question.topic.game)
+            cache = self._cache.of(question.topic.game)
+            kept |= cache.opinions(self.key, question.topic.game)
             move_values = kept.get(question.topic)
             if move_values is not None and move_values.shape[1] != len(
                 question.views.legal_moves()
             ):
-                raise self._cache.damaged()
+                raise cache.damaged()
         return job, kept
 
 

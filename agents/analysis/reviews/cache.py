@@ -5,7 +5,7 @@ import hashlib
 import json
 import sqlite3
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -147,6 +147,32 @@ class ReviewCache:
     def _in_memory(self, cause: sqlite3.Error) -> sqlite3.Connection:
         warnings.warn(f"this review is not kept: {self.path}: {cause}", stacklevel=1)
         return _with_tables(":memory:")
+
+
+class ReviewCaches:
+    """The caches of a review's files, open for writing. Each game is kept beside its own file."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        with contextlib.ExitStack() as stack:
+            self.by_path = {
+                path: stack.enter_context(contextlib.closing(ReviewCache(path, may_write=True)))
+                for path in paths
+            }
+            self.close = stack.pop_all().close
+        self._first, self._others = self.by_path[paths[0]], dict[str, ReviewCache]()
+
+    def note_file(self, game: str, path: Path) -> None:
+        if self.by_path[path] is not self._first:
+            self._others[game] = self.by_path[path]
+
+    def of(self, game: str) -> ReviewCache:
+        return self._others.get(game, self._first)
+
+    def add(self, adviser: str, opinions: dict[Topic, np.ndarray]) -> None:
+        for cache in dict.fromkeys(self.of(topic.game) for topic in opinions):
+            cache.add(
+                adviser, {t: each for t, each in opinions.items() if self.of(t.game) is cache}
+            )
 
 
 def _with_tables(path: Path | str) -> sqlite3.Connection:

@@ -3,11 +3,13 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from agents.analysis.reviews.adviser import Adviser, question_on
-from agents.analysis.reviews.cache import Latest, ReviewCache, digest_of_file
+import numpy as np
+
+from agents.analysis.reviews.adviser import Adviser, Question, question_on
+from agents.analysis.reviews.cache import Latest, ReviewCaches, digest_of_file
 from agents.analysis.reviews.losses import LossTable
 from agents.analysis.reviews.review import Review, Scope
 from agents.arena.planning.entrants import named
@@ -32,7 +34,7 @@ _SEARCHES_IN_A_GAME = 48  # Progress counts this many searches of a second look 
 
 
 def review(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     adviser: Source = "champion",
     *,
     games: int | None = None,
@@ -46,14 +48,15 @@ def review(
     What it finds is kept in a file beside that one, and is used again.
 
     Args:
-        path: A tournament's results, or a file of records.
+        path: A tournament's results, or a file of records. The games of a list of files are
+            numbered one after another.
         adviser: An agent whose values are expected scores: `champion`, or a solution.
-        games: How many of the file's first games to review. By default, all.
+        games: How many of each file's first games to review. By default, all.
         seed: Seeds the adviser's searches.
         workers: How many local processes search.
         progress: True shows a progress bar. A function is called with the work done and planned.
     """
-    path, seed = checked_path("the file", path), whole_number("seed", seed, 0, MAX_SEED)
+    paths, seed = _distinct_paths(path), whole_number("seed", seed, 0, MAX_SEED)
     most = None if games is None else whole_number("games", games, 1, 2**62)
     reports = reporting(progress, "reviewing")
     player, (name,) = load_player("the adviser", adviser), named([adviser])
@@ -62,31 +65,54 @@ def review(
             f"{name} cannot review, because its figures are not expected scores; "
             "champion's and a solution's are, and every review is exact in the last deal"
         )
-    digest, counts = digest_of_file(path), count_by_rules(path, most)
-    for rules in counts:
+    digests = [*map(digest_of_file, paths)]
+    by_rules = {each: count_by_rules(each, most) for each in paths}
+    counts = {each: own.total() for each, own in by_rules.items()}
+    all_rules = dict.fromkeys(itertools.chain(*by_rules.values()))
+    for rules in all_rules:
         player.check_rules(rules, name)
-    caveats = [
-        *dict.fromkeys(
-            filter(None, (player.check_rules(rules, name, dry_run=True) for rules in counts))
-        )
-    ]
-    if not any(map(_is_played_out, itertools.islice(saved_games(path), counts.total()))):
-        raise OspreyError(f"{path} has no game to review that was played to its end")
+    warned = (player.check_rules(rules, name, dry_run=True) for rules in all_rules)
+    caveats, title = [*dict.fromkeys(filter(None, warned))], _title_of(counts)
+    if not any(_is_played_out(record) for _, record in _games_in(counts)):
+        raise OspreyError(f"{title} has no game to review that was played to its end")
     with (
         open_pool(workers) as pool,
-        contextlib.closing(ReviewCache(path, may_write=True)) as cache,
+        contextlib.closing(ReviewCaches(paths)) as caches,
         reports as tell,
     ):
         compile_ahead((*kernels_to_play([player]), score_last_moves))
-        asked = Adviser(player, adviser, seed, pool, cache)
-        loss_table = _judged(path, counts.total(), asked, tell)
-        losses = loss_table.losses_by_side(counts.total())
-        cache.set_latest(Latest(name, asked.key, digest, caveats, losses))
-    left_out = counts.total() - len({each.game for each in loss_table.appearances})
-    scope = Scope(str(path), name, player.identity.weights_hash, seed, left_out, caveats)
+        asked, total = Adviser(player, adviser, seed, pool, caches), sum(counts.values())
+        loss_table = _judged(counts, caches, asked, tell)
+        ends = np.cumsum([*counts.values()])
+        by_file = np.split(loss_table.losses_by_side(total), ends)
+        for cache, digest, losses in zip(caches.by_path.values(), digests, by_file, strict=False):
+            cache.set_latest(Latest(name, asked.key, digest, caveats, losses))
+    left_out = total - len({each.game for each in loss_table.appearances})
+    scope = Scope(title, name, player.identity.weights_hash, seed, left_out, caveats)
     return Review(
         scope, loss_table, [each.row for each in loss_table.worst_candidates(_WORST_LISTED)]
     )
+
+
+def _distinct_paths(given: object) -> list[Path]:
+    listed = given if isinstance(given, list | tuple) else [given]
+    paths = [checked_path("the file", each) for each in listed]
+    if not paths or len({*map(os.path.realpath, paths)}) < len(paths):
+        raise OspreyError("name a file of games to review, or several different ones")
+    return paths
+
+
+def _title_of(counts: Mapping[Path, int]) -> str:
+    """The file's name. Each of several has the number of its first game."""
+    if len(counts) == 1:
+        return str(*counts)
+    starts = itertools.accumulate(counts.values(), initial=0)
+    return ", ".join(f"{each} (from game {at})" for each, at in zip(counts, starts, strict=False))
+
+
+def _games_in(counts: Mapping[Path, int]) -> Iterator[tuple[Path, Record]]:
+    for path, count in counts.items():
+        yield from ((path, record) for record in itertools.islice(saved_games(path), count))
 
 
 def _is_played_out(record: Record) -> bool:
@@ -94,18 +120,25 @@ def _is_played_out(record: Record) -> bool:
 
 
 def _judged(
-    path: Path, count: int, adviser: Adviser, tell: Callable[[int, int], None]
+    counts: Mapping[Path, int],
+    caches: ReviewCaches,
+    adviser: Adviser,
+    tell: Callable[[int, int], None],
 ) -> LossTable:
-    loss_table = LossTable(candidates_kept=_SECOND_LOOKS[0][0])
+    loss_table, count = LossTable(candidates_kept=_SECOND_LOOKS[0][0]), sum(counts.values())
 
     def work_of(looks: Iterable[tuple[int, int]]) -> int:
         searches = sum(moves * each for moves, each in looks) * len(loss_table.entrants)
         return searches // _SEARCHES_IN_A_GAME
 
-    numbered = zip(range(count), saved_games(path), strict=False)
-    games, again = itertools.tee(each for each in numbered if _is_played_out(each[1]))
-    answers = adviser.move_values(question_on(record) for _, record in again)
-    for (number, record), answer in zip(games, answers, strict=True):
+    def question_in(path: Path, record: Record) -> Question:
+        caches.note_file((question := question_on(record)).topic.game, path)
+        return question
+
+    numbered = enumerate(_games_in(counts))
+    games, again = itertools.tee(each for each in numbered if _is_played_out(each[1][1]))
+    answers = adviser.move_values(question_in(*game) for _, game in again)
+    for (number, (_, record)), answer in zip(games, answers, strict=True):
         loss_table.add(number, record, *answer)
         tell(number + 1, count + work_of(_SECOND_LOOKS))
     loss_table.close()

@@ -1,9 +1,11 @@
 import contextlib
 import csv
 import dataclasses
+import importlib
 import json
 import shutil
 import sqlite3
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import pytest
 import agents
 from agents.analysis.reviews import cache, review, run_review
 from agents.players.search.champion import Champion
+from agents.web.served_file import FileSnapshot
 from osprey_env import Game, OspreyError, Record, Rules, read_records, write_records
 from tests.helpers import SAMPLES, after
 
@@ -200,3 +203,30 @@ def test_a_review_goes_on_if_the_disk_fills(tmp_path, monkeypatch, is_searched):
 def test_results_of_the_first_release_can_be_reviewed(tmp_path, games):
     old = shutil.copy(SAMPLES / "results-1.sqlite", tmp_path)
     assert {*agents.review(old, QUICK, games=2)} <= {*agents.open_results(old)}
+
+
+def test_several_files_are_reviewed_as_one_and_each_keeps_its_own_opinions(osprey, refusal):
+    games = [after(Rules(variant="mini"), seed, None) for seed in range(5)]
+    for name, own in {"a": games[:2], "b": games[2:], "both": games}.items():
+        write_records(name, own)
+    apart, whole = agents.review(["a", "b"], "nash"), agents.review("both", "nash")
+    assert apart.moves == whole.moves and apart.rows() == whole.rows()
+    shown = FileSnapshot(Path("b"), {})
+    assert len(shown.game_index.losses) == 3 and shown.game(2).walkthrough.reviewers
+    assert "b (from game 2): 5 games" in osprey("review", "a", "b", "--adviser", "nash").out
+    assert "different ones" in refusal("review", "a", "./a")
+
+
+def test_a_report_is_written_though_the_output_is_not_read(osprey, monkeypatch):
+    def closed(*_):
+        raise BrokenPipeError
+
+    monkeypatch.setattr("agents.display.summaries.Summary.print", closed)
+    write_records("a", [after(Rules(variant="mini"), 0, None)])
+    for name, words in {
+        "review": "a --adviser nash",
+        "evaluate": "random greedy --decks 2",
+    }.items():
+        with pytest.raises(BrokenPipeError):
+            importlib.import_module(f"agents.cli.{name}").run([*words.split(), "--report", name])
+        assert Path(name).read_text().endswith("</html>")
