@@ -21,7 +21,9 @@ _CHECKED_GAMES = 200  # A file is refused at the start if one of its first games
 class Options(RuleSettings):
     """The arguments of `osprey serve`."""
 
-    agents: tuple[str, ...] = flags.positional(("champion", "ppo", "expert", "greedy", "random"))
+    agents: tuple[str, ...] = flags.positional(
+        ("champion", "ppo", "expert", "greedy", "random", "nash")
+    )
     """The agents on offer. The page can load no other."""
     records: tuple[Path, ...] = ()
     """Files of records, or tournaments' results, whose games the page lists and reviews."""

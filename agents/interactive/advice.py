@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -55,12 +55,26 @@ def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
     return advice_on(as_player("the adviser", agent), view, rng, None)
 
 
-def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move | None) -> Advice:
-    """Like `advise`. If a move was `played` here, even a search gives it a value."""
+def gives_figures(player: Player) -> bool:
+    """Whether it ranks the moves itself. Any other player must be asked for its move many times."""
+    return bool(player.traits.unit or player.traits.has_policy)
+
+
+def advice_on(
+    player: Player,
+    view: View,
+    rng: np.random.Generator,
+    played: Move | None,
+    check_wanted: Callable[[], None] = lambda: None,
+) -> Advice:
+    """Like `advise`. If a move was `played` here, even a search gives it a value.
+
+    `check_wanted` is called between two questions, and may raise to stop the asking.
+    """
     views = views_to_move(view)
     player.check_rules(view.rules)
     if isinstance(player, Endgame):
-        return exact_advice(view) or advice_on(player.inner, view, rng, played)
+        return exact_advice(view) or advice_on(player.inner, view, rng, played, check_wanted)
     moves, key = views.legal_moves(), draw_key(rng)
     if unit := player.traits.unit:
         required = None if played is None else np.array([code_of(played)])
@@ -68,7 +82,7 @@ def advice_on(player: Player, view: View, rng: np.random.Generator, played: Move
     elif player.traits.has_policy:
         values, unit = player.policy(views, moves), "probability"
     else:
-        values, unit = _by_asking(player, view, derive_keys(key, np.arange(_SAMPLES)))
+        values, unit = _by_asking(player, view, derive_keys(key, np.arange(_SAMPLES)), check_wanted)
     ranking = _ranked({moves[row]: value for row, value in enumerate(values.tolist())})
     if unit == EXPECTED_SCORE:  # A search also rewards the margin, which can take it past 1.
         ranking = [(move, float(np.clip(value, 0, 1))) for move, value in ranking]
@@ -87,7 +101,9 @@ def exact_advice(view: View) -> Advice | None:
     return Advice(ranking, EXPECTED_SCORE, is_exact=True)
 
 
-def _by_asking(player: Player, view: View, seeds: np.ndarray) -> tuple[np.ndarray, str]:
+def _by_asking(
+    player: Player, view: View, seeds: np.ndarray, check_wanted: Callable[[], None]
+) -> tuple[np.ndarray, str]:
     """The probabilities that come with its first answer, or else how often it makes each move."""
     views = Views.of([view] * len(seeds))
     first = player.choose(views[:1], seeds[:1])
@@ -96,7 +112,10 @@ def _by_asking(player: Player, view: View, seeds: np.ndarray) -> tuple[np.ndarra
         return np.array(note.probabilities), "probability"
     if player.traits.cost == "paid":
         return views[:1].legal_moves().certain(first.codes), "pick"
-    picks += [*player.choose(views[1:], seeds[1:]).checked()]
+    size = len(seeds) if player.traits.takes_batches else 1
+    for rows in (slice(start, start + size) for start in range(1, len(seeds), size)):
+        check_wanted()
+        picks += [*player.choose(views[rows], seeds[rows]).checked()]
     return np.equal.outer(views[:1].legal_moves().codes, picks).mean(axis=1), "share of picks"
 
 

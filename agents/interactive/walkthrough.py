@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -92,13 +92,15 @@ class Walkthrough:
         self.commentary += lines
         self.steps.append(Step(game.clone(), move, len(self.commentary), rng))
 
-    def advice(self, step: int, adviser: Player) -> Advice:
+    def advice(
+        self, step: int, adviser: Player, check_wanted: Callable[[], None] = lambda: None
+    ) -> Advice:
         """Advice on the move after this step. The agent that made it reuses its random numbers."""
         view, following = self.steps[step].game.view(), self.steps[step + 1 : step + 2]
         mover = self.movers[view.seat]
         rng = following[0].rng if following and mover and adviser is mover.player else None
         rng = copy.deepcopy(rng) if rng else np.random.default_rng(step)
-        return advice_on(adviser, view, rng, following[0].move if following else None)
+        return advice_on(adviser, view, rng, following[0].move if following else None, check_wanted)
 
     def verdict(self, step: int, move: Move, advice: Advice) -> Verdict:
         """Judge the move after this step by the advice on it. Exact scores replace estimates."""

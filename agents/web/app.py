@@ -2,6 +2,7 @@
 
 import contextlib
 import mimetypes
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from osprey_env.core.ruleset.rules import SETTINGS
 from osprey_env.data.records import line_of
 from osprey_env.jit import building
 from osprey_env.support.checks import whole_number
-from osprey_env.support.errors import OspreyError, one_line, printable
+from osprey_env.support.errors import OspreyError, brief, one_line, printable
 
 _MEDIA_TYPES = {
     ".js": "text/javascript",
@@ -33,6 +34,7 @@ _MEDIA_TYPES = {
 }
 _RULES: dict[str, Any] = {name: (field.type, field.default) for name, field in SETTINGS.items()}
 _RULES["variant"] = str, SETTINGS["variant"].default
+_FLAGS = re.compile(r", as with --.*| \(--[^)]*\)")  # The page has no use for such advice.
 _GAMES_PER_PAGE = 50  # The page lists this many of a file's games at a time.
 Settings: Any = create_model(
     "Settings", __config__=ConfigDict(extra="forbid", strict=True), **_RULES
@@ -65,19 +67,21 @@ def make_app(lobby: Lobby, host: str = "127.0.0.1") -> FastAPI:
 
     @app.exception_handler(OspreyError)
     def refused(request: Request, error: OspreyError) -> Response:
-        return refuse(error.status if isinstance(error, Refusal) else 400, one_line(error))
+        cause = _FLAGS.sub("", one_line(error))
+        return refuse(error.status if isinstance(error, Refusal) else 400, cause)
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
-        return refuse(400, ascii(f"{first['loc'][-1]}: {first['msg']}")[1:-1])
+        place = [each for each in first["loc"] if isinstance(each, str)][-1]
+        fault = "is missing" if first["type"] == "missing" else f"cannot be {brief(first['input'])}"
+        return refuse(400, ascii(f"{place} {fault}")[1:-1])
 
     @app.get("/api/lobby")
     def offer() -> Payload:
         files = [printable(str(file.path)) for file in lobby.files]
-        return {"agents": list(lobby.agents), "files": files} | payloads.of_form(
-            lobby.rules, lobby.variants
-        )
+        form = payloads.of_form(lobby.rules, lobby.variants, lobby.agents)
+        return {"agents": list(lobby.agents), "files": files} | form
 
     @app.get("/api/compiling")
     async def compiling() -> Payload:

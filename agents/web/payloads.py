@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from agents.interactive.advice import MEANINGS, Advice, move_fields, or_none
+from agents.interactive.advice import MEANINGS, Advice, gives_figures, move_fields, or_none
 from agents.interactive.walkthrough import Verdict, Walkthrough
-from agents.web.advisers import advisers_on, usual_adviser, warning_of
+from agents.web.advisers import advisers_on, can_play, usual_adviser, warning_of
 from agents.web.lobby import LiveGame, Lobby
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.player import Player
@@ -26,7 +26,7 @@ _ADVISED_MOVES = 12
 Payload: TypeAlias = dict[str, object]  # It is sent to the page as a JSON object.
 
 
-def of_form(rules: Rules, variants: Mapping[str, Any]) -> Payload:
+def of_form(rules: Rules, variants: Mapping[str, Any], agents: Mapping[str, Player]) -> Payload:
     """What the form for a new game offers, and the rules that it starts on."""
     allowed = dict(ALLOWED)
     seatings = {}
@@ -50,6 +50,10 @@ def of_form(rules: Rules, variants: Mapping[str, Any]) -> Payload:
         "variants": {key: _settings_of(each, key) for key, each in usual.items()},
         "usual_targets": {key: each.definition.usual_target for key, each in usual.items()},
         "traditions": {key: _tradition_of(each) for key, each in variants.items()},
+        "agents_for": {
+            key: [name for name, player in agents.items() if can_play(player, each)]
+            for key, each in (usual | {own: rules}).items()
+        },
         "seatings": seatings,
         "settings": settings | {"variant": {"choices": titles}, "cards": {}},
     }
@@ -157,7 +161,11 @@ def _agents(shown: ShownGame, rules: Rules) -> Payload:
     warnings = (warning_of(*mover, rules) for mover in walkthrough.movers if mover)
     return {
         "advisers": [
-            {"name": name, "warning": warning_of(name, player, rules)}
+            {
+                "name": name,
+                "warning": warning_of(name, player, rules),
+                "can_play": can_play(player, rules),
+            }
             for name, player in advisers.items()
         ],
         "is_reviewed": bool(walkthrough.reviewers),
@@ -185,9 +193,11 @@ def _last_move(shown: ShownGame, step: int, move: Move) -> Payload:
     told = _move(move) | {"seat": before.seat, "table": _names(before.table)}
     if shown.viewer not in (None, before.seat):
         return told
+    mover = shown.walkthrough.movers[before.seat]
     return told | {
         "hand": _names(before.view().hand),
-        "has_own_ranking": shown.walkthrough.movers[before.seat] is not None,
+        "has_own_ranking": mover is not None,
+        "gives_figures": mover is not None and gives_figures(mover.player),
         "doubt": shown.walkthrough.doubts[before.seat],
     }
 

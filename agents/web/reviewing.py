@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+import anyio.from_thread
+from fastapi import APIRouter, Depends, Request
 
 from agents.interactive.advice import Advice
 from agents.interactive.walkthrough import FORECASTER
@@ -34,13 +35,18 @@ def review_routes(find: Callable[..., ShownGame]) -> APIRouter:
 
     @routes.get("/rankings/{step}")
     def ranking(
-        shown: Annotated[ShownGame, from_prefix], step: int, adviser: str | None = None
+        request: Request,
+        shown: Annotated[ShownGame, from_prefix],
+        step: int,
+        adviser: str | None = None,
     ) -> Payload:
         """Rank the legal moves after `step`. With no adviser, the agent to move ranks them."""
-        return _ranking_at(shown, _checked_step(shown, step), adviser)
+        return _ranking_at(request, shown, _checked_step(shown, step), adviser)
 
     @routes.get("/verdicts/{first}")
-    def verdicts(shown: Annotated[ShownGame, from_prefix], first: int, adviser: str) -> Payload:
+    def verdicts(
+        request: Request, shown: Annotated[ShownGame, from_prefix], first: int, adviser: str
+    ) -> Payload:
         """Judge a few moves, starting with the one after step `first`."""
         walkthrough, agent, found, unit = shown.walkthrough, shown.adviser(adviser), [], {}
         if shown.viewer is not None:
@@ -48,7 +54,7 @@ def review_routes(find: Callable[..., ShownGame]) -> APIRouter:
         step, deadline = _checked_step(shown, first), time.monotonic() + _VERDICT_SECONDS
         while step < len(walkthrough.steps) - 1 and (step == first or time.monotonic() < deadline):
             if move := walkthrough.steps[step + 1].move:
-                advice = _advice(shown, step, adviser, agent)
+                advice = _advice(request, shown, step, adviser, agent)
                 found.append(
                     payloads.of_verdict(walkthrough, step, walkthrough.verdict(step, move, advice))
                 )
@@ -67,7 +73,7 @@ def _checked_step(shown: ShownGame, step: int) -> int:
     return whole_number("step", step, 0, len(shown.walkthrough.steps) - 1)
 
 
-def _ranking_at(shown: ShownGame, step: int, adviser: str | None) -> Payload:
+def _ranking_at(request: Request, shown: ShownGame, step: int, adviser: str | None) -> Payload:
     walkthrough = shown.walkthrough
     game, following = walkthrough.steps[step].game, walkthrough.steps[step + 1 : step + 2]
     if game.is_over or shown.viewer not in (None, game.seat):
@@ -76,14 +82,18 @@ def _ranking_at(shown: ShownGame, step: int, adviser: str | None) -> Payload:
     agent = mover if adviser is None else shown.adviser(adviser)
     if agent is None:
         raise Refusal(404, "no agent on offer has that seat")
-    advice = _advice(shown, step, adviser or walkthrough.names[game.seat], agent)
+    advice = _advice(request, shown, step, adviser or walkthrough.names[game.seat], agent)
     played = following[0].move if following else None
     return payloads.of_advice(advice, played) | {"is_own": agent is mover}
 
 
-def _advice(shown: ShownGame, step: int, name: str, agent: Player) -> Advice:
+def _advice(request: Request, shown: ShownGame, step: int, name: str, agent: Player) -> Advice:
+    def check_wanted() -> None:
+        if anyio.from_thread.run(request.is_disconnected):
+            raise Refusal(499, "the page has stopped waiting")
+
     try:
-        return shown.walkthrough.advice(step, agent)
+        return shown.walkthrough.advice(step, agent, check_wanted)
     except (Exception, SystemExit) as error:
         if isinstance(error, OspreyError) and not agent.traits.runs_user_code:
             raise Refusal(502, f"{name} gave no advice: {error}") from None

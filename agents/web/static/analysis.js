@@ -1,6 +1,6 @@
 // The adviser's verdict on every move of a game: a graph, a list of losses, and each side's worst move.
 
-import { byId, element, shape, withCards } from "./elements.js";
+import { byId, element, row, shape, withCards } from "./elements.js";
 import { figure } from "./rankings.js";
 import { newestOnly, query, request } from "./server.js";
 
@@ -30,11 +30,16 @@ export class Analysis {
     if (!this.isFetching) this.fetchTheRest(this.isNewest);
   }
 
+  stop() {
+    this.begin();
+    this.subject = null;
+  }
+
   async fetchTheRest(isNewest) {
     this.isFetching = true;
     while (this.next < this.scene.steps) {
       const path = `${this.source}/verdicts/${this.next}${query({ adviser: this.adviser })}`;
-      const { verdicts = [], ...others } = await request(path).then(
+      const { verdicts = [], ...others } = await request(path, "GET", undefined, isNewest.signal).then(
         (answer) => ({ ...answer, failure: null }),
         (error) => ({ failure: error.message }),
       );
@@ -69,6 +74,10 @@ export class Analysis {
     const jumps = byId("jumps");
     if (jumps.children.length !== sides.length) jumps.replaceChildren(...sides.map(() => element("button")));
     byId("worst-title").textContent = `Worst moves${this.next < steps || is_in_play ? " so far" : ""}`;
+    const total = (side) => this.verdictsOn(side).reduce((sum, { loss }) => sum + loss, 0);
+    const totals = sides.map((name, side) => row("td", name, figure(total(side))));
+    const heading = row("th", "", `Loss ${this.next < steps || is_in_play ? "so far" : "for the game"}`);
+    byId("totals").replaceChildren(...(this.verdicts.length ? [heading, ...totals] : []));
     sides.forEach((name, side) => {
       const worst = this.verdictsOn(side).reduce((so, each) => (each.loss > so.loss ? each : so), { loss: LEAST_LOSS });
       const told = worst.step ? `move ${worst.step}, loss ${figure(worst.loss)}` : "none";

@@ -46,6 +46,9 @@ export function withCards(text, tradition = usualTradition) {
   });
 }
 
+/** Text in any script, as it was written. A card's name is one word, which keeps its place in a right-to-left line. */
+export const asWritten = (text) => text.split(CARD_NAME).map((part, index) => (index % 2 ? element("bdi", { dir: "ltr" }, part) : part));
+
 export const write = (target, text) => target.replaceChildren(...withCards(text));
 
 /** A name of null is a card face down. */

@@ -1,6 +1,6 @@
 // Draws a scene: the seats, the cards and how they move, the score sheet and the commentary.
 
-import { byId, cardElement, element, row, useCardsOf, withCards, write } from "./elements.js";
+import { asWritten, byId, cardElement, element, row, useCardsOf, withCards, write } from "./elements.js";
 import { traditionOf } from "./traditions.js";
 
 // The grid area of each seat, clockwise from the bottom one.
@@ -37,7 +37,7 @@ export function drawScene(scene, isNextMove) {
 }
 
 function drawNotes(notes) {
-  const parts = notes.flatMap(({ name, text }) => [element("h2", {}, `Note from ${name}`), element("p", { tabIndex: 0 }, text)]);
+  const parts = notes.flatMap(({ name, text }) => [element("h2", {}, `Note from ${name}`), element("p", { tabIndex: 0 }, ...asWritten(text))]);
   byId("notes").replaceChildren(...parts);
   byId("notes").hidden = !notes.length;
 }

@@ -11,7 +11,8 @@ export async function save(scene) {
   const record = await request(`${scene.source}/record`);
   const href = URL.createObjectURL(new Blob([`${JSON.stringify(record)}\n`], { type: "application/jsonl" }));
   window.onbeforeunload = null;
-  element("a", { href, download: "osprey.jsonl" }).click();
+  const time = new Date().toLocaleString("sv").replace(/\D/g, "-");
+  element("a", { href, download: `${scene.tradition}-${time}-${scene.source.slice(-4)}.jsonl` }).click();
   sessionStorage.setItem(savedKey(scene), true);
 }
 

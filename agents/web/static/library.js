@@ -7,7 +7,7 @@ import { newestOnly, query, request } from "./server.js";
 const UNFILTERED = { first: 0, entrant: "", opponent: "", result: "", deck: "", by_loss: "" };
 const REFUSED = 400;
 
-/** `open` is given a file's number and a game's. Return the function that shows the dialog. */
+/** `open` is given the numbers of a file, a game and perhaps a move. Return the function that shows the dialog. */
 export function setUpLibrary(files, open) {
   const controls = byId("filter").elements;
   const begin = newestOnly();
@@ -65,6 +65,11 @@ export function setUpLibrary(files, open) {
     byId("games").replaceChildren(row("th", "", has_decks ? "Deck" : "", "Entrants and result"), ...games.map(gameRow));
   }
 
+  byId("go-to").onsubmit = (event) => {
+    const { game, move } = event.target.elements;
+    event.preventDefault();
+    open(files.indexOf(wish.file), game.valueAsNumber, move.valueAsNumber || 0);
+  };
   byId("filter").onsubmit = (event) => event.preventDefault();
   byId("filter").oninput = ({ target }) => list({ ...(target === controls.file && UNFILTERED), first: 0, [target.name]: target.value });
   return () => {

@@ -69,8 +69,10 @@ export function setUpLobby(lobby, deal) {
   table.onchange = () => {
     const [players, teams] = size();
     const seats = Array.from({ length: players }, (_, seat) => {
-      const person = seat === 0 ? [new Option("You", PERSON)] : [];
-      selects[seat] ??= element("select", { name: "seat" }, ...person, ...options(lobby.agents));
+      const select = (selects[seat] ??= element("select", { name: "seat" }));
+      const [chosen, names] = [select.value, lobby.agents_for[variant.value]];
+      select.replaceChildren(...(seat === 0 ? [new Option("You", PERSON)] : []), ...options(names));
+      if (names.includes(chosen)) select.value = chosen;
       const isPartner = teams && seat >= teams;
       return element("label", {}, `Seat ${seat}${isPartner ? `, partner of seat ${seat % teams}` : ""}`, selects[seat]);
     });
@@ -91,7 +93,7 @@ export function setUpLobby(lobby, deal) {
     unit.onchange();
   };
   show(rules);
-  lastSeats.forEach((name, seat) => lobby.agents.includes(name) && (selects[seat].value = name));
+  lastSeats.forEach((name, seat) => lobby.agents_for[variant.value].includes(name) && (selects[seat].value = name));
 
   const chosenRules = () => {
     const [players, teams = null] = size();

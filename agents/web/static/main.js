@@ -9,12 +9,13 @@ import { mayLeave, save } from "./leaving.js";
 import { setUpLibrary } from "./library.js";
 import { askRules, setUpLobby, showRules } from "./lobby.js";
 import { Picker } from "./picker.js";
-import { clearHint, toggleHint, showLastMove } from "./rankings.js";
+import { clearHint, clearRankings, toggleHint, showLastMove } from "./rankings.js";
 import { newestOnly, request } from "./server.js";
 
 // The pause before an agent's move, in milliseconds. A score sheet stays for several.
 const PACE = Number(new URLSearchParams(location.search).get("pace") ?? 900);
 const SHEET_PAUSES = 5;
+const SETTLING = 700; // The felt ignores taps for this long after a score sheet opens or closes.
 const STALE = 409;
 const KEYS = { h: "hint", H: "hint", ArrowLeft: "back", ArrowRight: "forward" };
 
@@ -26,6 +27,8 @@ const begin = newestOnly();
 let shown = null; // The scene on the felt, with its `source`.
 let picker = null;
 let timer = null;
+let settled = null;
+let routed = null; // It settles once the address's scene is on show.
 
 /** `source` is the game's path on the server. */
 function address() {
@@ -38,6 +41,7 @@ const remember = (what, value) => sessionStorage.setItem(`${what} ${shown.source
 const isPaused = () => recall("paused") ?? !shown.is_in_play;
 const isPlayed = () => shown.is_in_play && shown.person !== null;
 const hasSheet = () => !byId("sheet").hidden;
+const showPause = () => (byId("pause").textContent = isPaused() ? "Play" : "Pause");
 const gameInHand = () => (shown?.source === address().source ? shown : null);
 
 function showError(message, retry) {
@@ -67,6 +71,9 @@ function showNothing() {
   begin();
   clearTimeout(timer);
   [shown, picker] = [null, null];
+  clearHint();
+  clearRankings();
+  analysis.stop();
   document.body.ariaBusy = false;
   byId("controls").hidden = true;
   byId("lobby").showModal();
@@ -78,7 +85,7 @@ const visit = (name) => (address().source ? location.assign(`#${name}`) : locati
 function route() {
   const { source, step } = address();
   if (!source) return showNothing();
-  load(step === undefined && source.startsWith("games") ? source : `${source}/scenes/${step ?? 0}`);
+  routed = load(step === undefined && source.startsWith("games") ? source : `${source}/scenes/${step ?? 0}`);
 }
 
 function goTo(step, isPausing = true) {
@@ -98,8 +105,17 @@ function stepOn(isPausing) {
   if (shown.is_in_play && !shown.moves.length) takeTurn();
 }
 
+/** The second tap of two would land on whatever has come under the finger. */
+function ignoreTaps() {
+  byId("felt").ariaDisabled = true;
+  clearTimeout(settled);
+  settled = setTimeout(() => (byId("felt").ariaDisabled = null), SETTLING);
+}
+
 function present(scene) {
+  const hadSheet = hasSheet();
   const fly = drawScene(scene, scene.source === shown?.source && scene.step === shown.step + 1);
+  if (hasSheet() !== hadSheet) ignoreTaps();
   shown = scene;
   if (!scene.is_in_play && scene.step === scene.steps) remember("paused", true);
   offerAdvisers(scene, askAdviser);
@@ -138,7 +154,7 @@ function setUpControls() {
   Object.entries(visible).forEach(([id, isVisible]) => (byId(id).hidden = !isVisible));
   byId("back").disabled = step === 0;
   byId("forward").disabled = isAtTheEnd;
-  byId("pause").textContent = isPaused() ? "Play" : "Pause";
+  showPause();
   byId("hint").disabled = isPlayed() && (mover !== person || hasSheet());
   document.body.classList.toggle("playing", isPlayed());
   Object.assign(byId("step"), { max: steps, value: step });
@@ -161,10 +177,10 @@ function saveRecord() {
   save(shown).catch((error) => showError(`The record was not saved. ${error.message}`, saveRecord));
 }
 
-async function openRecord(file, number) {
+async function openRecord(file, number, step = 0) {
   if (!(await mayLeave(gameInHand()))) return;
   ["library", "lobby"].forEach((id) => byId(id).close());
-  const name = `file/${file}/${number}/0`;
+  const name = `file/${file}/${number}/${step}`;
   if (location.hash === `#${name}`) route(); // The file may have been made again.
   else visit(name);
 }
@@ -189,22 +205,30 @@ function setUp(lobby) {
     save: saveRecord,
     pause: () => {
       remember("paused", !isPaused());
+      showPause(); // The next scene waits for an agent that is thinking.
       route();
     },
     "close-sheet": () => {
       byId("sheet").hidden = true;
+      ignoreTaps();
       if (shown.is_over) return goTo(1);
       setUpControls();
       schedule();
     },
     "new-game": () => byId("lobby").showModal(),
-    "show-rules": () => (shown ? showRules(request(`${shown.source}/rules`), shown.tradition) : askRules(lobby, lobby.rules)).catch((error) => showError(error.message, route)),
+    "show-rules": async () => {
+      if (!shown) await routed;
+      const asked = shown ? showRules(request(`${shown.source}/rules`), shown.tradition) : askRules(lobby, lobby.rules);
+      asked.catch((error) => showError(error.message, route));
+    },
     "show-library": showLibrary,
     review: showLibrary,
   };
   Object.entries(clicks).forEach(([id, action]) => (byId(id).onclick = action));
   document.querySelectorAll("[data-closes]").forEach((button) => (button.onclick = () => button.closest("dialog").close()));
   byId("show-library").hidden = byId("review").hidden = lobby.files.length === 0;
+  const isIgnored = (click) => byId("felt").ariaDisabled && click.detail > 0; // A key makes a click with no detail.
+  byId("felt").addEventListener("click", (click) => isIgnored(click) && click.stopPropagation(), { capture: true });
   byId("step").oninput = () => goTo(byId("step").valueAsNumber);
 
   setUpLobby(lobby, deal);

@@ -56,7 +56,8 @@ export class Picker {
 
   draw(listed = LISTED_AT_FIRST) {
     const left = this.left;
-    for (const name of this.hand) {
+    for (const [place, name] of this.hand.entries()) {
+      cardOnFelt(name).dataset.key = this.card || place > 9 ? "" : (place + 1) % 10;
       const isLegal = this.moves.some((move) => move.card === name);
       offer(name, name === this.card, isLegal && (() => this.pickCard(name)), `You cannot play ${name}. ${this.whyNot}`);
     }

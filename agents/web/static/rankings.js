@@ -22,7 +22,7 @@ class Panel {
     const isNewest = this.begin();
     this.box.replaceChildren(element("p", { className: "waiting" }, `Asking ${name}…`));
     const failure = (error) => [element("p", { className: "error", role: "alert" }, error.message)];
-    const content = await request(path).then(draw, failure);
+    const content = await request(path, "GET", undefined, isNewest.signal).then(draw, failure);
     if (isNewest()) this.box.replaceChildren(...content);
   }
 }
@@ -55,10 +55,13 @@ export function toggleHint(source, step, adviser) {
   hint.ask(adviser, `${source}/rankings/${step}${query({ adviser })}`, (answer) => rankingElements(`Hint from ${adviser}`, answer));
 }
 
+/** Cancel every question that is still open. */
+export const clearRankings = () => [own, advised].forEach((panel) => panel.clear());
+
 /** While a person plays, the scene has the hand of their own moves only, so only those are ranked. */
 export function showLastMove(source, scene, adviser) {
   const { last, step, seats } = scene;
-  [own, advised].forEach((panel) => panel.clear());
+  clearRankings();
   const isPlaying = scene.is_in_play && scene.person !== null && step === scene.steps;
   byId("last-move").hidden = !last?.hand || isPlaying;
   if (byId("last-move").hidden) return;
@@ -67,7 +70,9 @@ export function showLastMove(source, scene, adviser) {
   write(byId("last-move").querySelector("h2"), `Move ${step}. ${name}: ${last.text}`);
   write(byId("last-move").querySelector("p"), `The hand was ${last.hand.join(" ")}, and the table ${last.table.join(" ") || "empty"}.`);
   byId("doubt").textContent = last.doubt;
-  if (last.has_own_ranking) own.ask(name, path, (answer) => rankingElements(`${name}'s own ranking`, answer, last.text));
+  const askMover = () => own.ask(name, path, (answer) => rankingElements(`${name}'s own ranking`, answer, last.text));
+  if (last.gives_figures) askMover();
+  else if (last.has_own_ranking) own.box.append(element("button", { onclick: askMover }, `Ask ${name} again, up to 32 times`));
   advised.ask(adviser, path + query({ adviser }), (answer) =>
     answer.is_own ? [] : rankingElements(`Ranking by ${adviser}`, answer, last.text),
   );

@@ -286,3 +286,20 @@ def test_a_request_picks_among_the_files_on_the_command_line_and_names_no_other(
         assert client.get(path).json()["tradition"] == "escoba"
         for variant in (str(EXAMPLE_GAMES[2]), {"total": 15}, '{"total": 15}'):
             assert client.post("/api/rules", json={"variant": variant}).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("wish", "cause"),
+    [
+        ({"agents": ["ppo+expert"]}, "ppo+expert needs teams of 2"),
+        (
+            {"agents": ["nash"]},
+            "nash plays only Mini, 2 players, played capture, 1 round, with no other setting",
+        ),
+        ({"agents": ["nash"], "rounds": 1e21}, "rounds cannot be 1e+21"),
+    ],
+)
+def test_the_forms_errors_name_no_flag_and_quote_no_library(wish, cause):
+    lobby = lobbies.Lobby({name: agents.load(name) for name in ("ppo+expert", "nash")}, Rules(), 0)
+    with TestClient(make_app(lobby), base_url="http://127.0.0.1:8000") as client:
+        assert client.post("/api/games", json=wish).json() == {"error": cause}
