@@ -1,4 +1,4 @@
-"""The tables of docs/solved-games.md: python -m benchmarks.solved [WORD ...].
+"""The tables of docs/solving.md: python -m benchmarks.solved [WORD ...].
 
 Words pick the games that have one of them in their title.
 """

@@ -62,7 +62,8 @@ def test_the_definitions_and_the_lines_for_regional_rules_are_valid():
         EXAMPLE_GAMES[0]
     )
     for base in ("scopa", "escoba"):
-        lines = re.findall(r"\| `(.* = .*)` \|$", (DOCS / f"games/{base}.md").read_text(), re.M)
+        section = (DOCS / "games.md").read_text().split(f"\n## {base.title()}\n")[1]
+        lines = re.findall(r"\| `(.* = .*)` \|$", section.split("\n## ")[0], re.M)
         games = {osprey_env.Rules(variant={"base": base} | tomllib.loads(line)) for line in lines}
         assert len(games - {osprey_env.Rules(variant=base)}) == len(lines) >= 3
 

@@ -123,7 +123,7 @@ def test_self_play_in_textarena(tiny_model, monkeypatch, capsys):
 
 
 def test_the_docs_list_every_example():
-    page = (ROOT / "docs" / "examples.md").read_text()
+    page = (ROOT / "docs" / "tutorial.md").read_text()
     assert all(
         f"`{path.name}`" in page for path in [*EXAMPLES.values(), WRAPPER, BOT, GRPO, ARENA, CARDS]
     )

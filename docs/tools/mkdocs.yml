@@ -24,18 +24,9 @@ markdown_extensions:
   - toc: { permalink: true }
 
 nav:
-  - Start: [index.md, tutorial.md, notebooks.md, playing.md, glossary.md]
-  - The games:
-      - rules.md
-      - games.md
-      - games/scopa.md
-      - games/scopone.md
-      - games/escoba.md
-      - games/pasur.md
-      - games/mini.md
-      - own-games.md
-  - Environments: [environment.md, features.md, jax.md, datasets.md, openspiel.md]
-  - Agents and training: [agents.md, own-agents.md, programs.md, training.md, own-training.md, imitation.md, language-models.md, examples.md]
-  - Measuring: [benchmark.md, tournaments.md, reviews.md, studies.md, performance.md]
-  - Exact answers: [solving.md, exploitability.md, solved-games.md]
-  - Look-up: [reference.md, formats.md, sources.md, changelog.md, contributing.md]
+  - Start: [index.md, tutorial.md, playing.md]
+  - The games: [rules.md, games.md, own-games.md]
+  - Train an agent: [training.md, own-training.md, environment.md, features.md, jax.md, openspiel.md, datasets.md, language-models.md]
+  - Benchmark a strategy: [benchmark.md, own-agents.md, agents.md, studies.md, reviews.md, exploitability.md, solving.md]
+  - Run a tournament: [tournaments.md, programs.md]
+  - Look up: [reference.md, glossary.md, formats.md, performance.md, changelog.md, contributing.md]

@@ -12,7 +12,7 @@ from osprey_env.support.errors import OspreyError
 MAX_LEAVES = 30_000_000_000  # All the subgames together may have this many.
 MAX_SUBGAME_LEAVES = 30_000_000
 MAX_POSITIONS = 50_000_000
-# The figures below are fitted to the solved games of `docs/solved-games.md`.
+# The figures below are fitted to the solved games of `docs/solving.md`.
 _MOVES_A_CARD, _MOVES_IF_OPTIONAL = 1.08, 1.45
 _SHARE_REACHED = 0.4  # An arrangement of the cards has this many positions, on average.
 _PRIME_STANDINGS = 3  # A prime multiplies their number by this.
