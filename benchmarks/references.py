@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.utils import FloatSchedule
 
 import agents
 from agents.analysis.benchmark import report
@@ -31,7 +32,6 @@ def stock_sb3(task: str, seed: int, runs: Path) -> agents.TaskRun:
     model = MaskablePPO(
         "MultiInputPolicy",
         run.vec_env(256),
-        learning_rate=lambda _: 1.5e-3 * max(1 - run.steps / run.task.budget, 0.05),
         n_steps=32,
         batch_size=512,
         n_epochs=1,
@@ -40,6 +40,7 @@ def stock_sb3(task: str, seed: int, runs: Path) -> agents.TaskRun:
         seed=seed,
     )
     while not run.is_over:
+        model.lr_schedule = FloatSchedule(1.5e-3 * max(1 - run.steps / run.task.budget, 0.05))
         model.learn(1, reset_num_timesteps=False)
         if run.is_checkpoint_due:
             model.save(path)

@@ -69,7 +69,7 @@ def test_the_yardsticks_get_the_anchors_and_their_references(name):
     for task, found in agents.benchmark(name).tasks.items():
         assert found.score == pytest.approx(stored.tasks[task].score, abs=1e-9)
         assert agents.task(task).normalised(found.score) == pytest.approx(
-            name == "expert", abs=0.003
+            float(name == "expert"), abs=0.003
         )
 
 
