@@ -1,5 +1,6 @@
 """The learner's actions and observations in the games of a vector environment."""
 
+import functools
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from osprey_env.core.many_games.learner_steps import (
     PAGES,
     RESET,
     SAME_STEP,
+    Shown,
 )
 from osprey_env.core.many_games.tables import FORFEIT, NO_ACTION, Outcomes, Tables
 from osprey_env.core.players.player import CompiledSteps
@@ -68,11 +70,17 @@ class LearnerTables(LearnerGames):
         self._players = tables.by_table("players")
         last_seat = int(self._players.min()) - 1
         self._seat = None if seat is None else whole_number("seat", seat, 0, last_seat)
-        self._has_started, self._last = False, layout.blank(len(tables))
+        self._has_started = False
         self.seed(None)
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | ({"_unseeded_in": 0} if self._unseeded_in else {})
+        """A copy belongs to no process yet, and needs no buffer of this one's."""
+        return {key: each for key, each in vars(self).items() if key != "_last"} | {"_pid": None}
+
+    @functools.cached_property
+    def _last(self) -> Shown:
+        """The kernel writes the last observations of finished games here."""
+        return self._layout.blank(len(self))
 
     @property
     def last_seats(self) -> np.ndarray:
@@ -86,8 +94,7 @@ class LearnerTables(LearnerGames):
     def seed(self, seed: int | None, first_deck: int = 0) -> None:
         """Games started from now on take this seed's decks in order, each of them once."""
         self.tables.reseed(seed)
-        # Copies of an unseeded environment must not deal alike, so each draws a seed of its own.
-        self._unseeded_in = os.getpid() if seed is None else None
+        self._is_seeded, self._pid = seed is not None, os.getpid()
         self.next_deck = whole_number("first_deck", first_deck, 0, MAX_DECK_NUMBER)
         self._rng = np.random.default_rng(seed_for(seed, f"other seats from deck {first_deck}"))
 
@@ -113,8 +120,10 @@ class LearnerTables(LearnerGames):
         return self._layout.observe(views, self._learners[PAGES, where])
 
     def _step_in(self, mode: int, actions: np.ndarray) -> Step:
-        if self._unseeded_in is not None and self._unseeded_in != os.getpid():
-            self.seed(None)
+        # A copy of an unseeded environment finishes its games alike, but must deal other decks.
+        if not self._is_seeded and self._pid != os.getpid():
+            self.tables.reseed(None)
+            self._pid = os.getpid()
         if steps := self.opposition.compiled_steps(self.tables.all_rules):
             return self._step_by_kernel(steps, mode, actions)
         return self._step_by_asking(mode, actions)
@@ -127,6 +136,7 @@ class LearnerTables(LearnerGames):
         control = np.array([address_of(self._rng), seat, partner, self.next_deck])
         outcomes = np.zeros(count), np.zeros(count, bool), np.zeros(count, bool), np.zeros(count)
         shown = layout.blank(count)
+        # The first illegal action is refused, so that it can warn or raise before it forfeits.
         for may_forfeit in (self._illegal_actions.is_silent, True):
             settings = control, self._learners, opposition.odds, mode, actions, may_forfeit
             table = self.tables.run_step(steps.tables, (*settings, outcomes, shown, self._last))

@@ -30,9 +30,15 @@ class Opposition:
 
     def compiled_steps(self, rules: Sequence[Rules]) -> CompiledSteps | None:
         """The kernels that move for today's players, if any do. The rules must not change."""
-        if self._steps is None or self._steps[0] is not self.dispatcher.players:
-            self._steps = self.dispatcher.players, compiled_steps(self.dispatcher.players, rules)
+        players = self.dispatcher.players
+        if self._steps is None or self._steps[0] is not players:
+            self._steps = players, compiled_steps(self._movers(players, rules), rules)
         return None if self.dispatcher.has_open_games else self._steps[1]
+
+    def _movers(self, players: list[Player], rules: Sequence[Rules]) -> list[Player]:
+        """The players that can get a seat. A partner comes after those that are drawn."""
+        has_partner = self.partner is not None and any(each.teams for each in rules)
+        return players if has_partner else players[: len(self.odds)]
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_steps": None}
@@ -58,7 +64,7 @@ class GivenOpposition(Opposition):
     def replace_partner(self, agent: Agent | str | None) -> None:
         if agent is not None:
             self.replace(1, "partner", agent)
-        self.partner = None if agent is None else 1
+        self.partner, self._steps = None if agent is None else 1, None
 
     def replace(self, place: int, role: str, agent: Agent | str) -> None:
         agent = built_in(role, agent) if isinstance(agent, str) else agent

@@ -2,8 +2,8 @@
 
 `step_tables` and `step_game` take a kernel `choose(others, view, key, mover)`, which returns a
 move. The package `agents` gives them one for its players. They draw the same random numbers as the
-environments' loops in Python do, so the games are the same. With eight games, it is nearly five
-times as fast.
+environments' loops in Python do, so the games are the same. With eight games, the kernel is
+nearly five times as fast as that loop.
 
 A `Shown` is the arrays of an observation: the rows with cards as actions, the rows with moves as
 actions, the masks and the histories. Those that the layout lacks are None.
@@ -39,9 +39,10 @@ _Choose: TypeAlias = Callable[[Any, State, int, int], int]
 
 NONE = -1  # This stands for a seat that is drawn, and for no partner.
 # These are the entries of a `control` array. RNG is a generator's address, and PARTNER a mover.
+# Only a single game has the last two.
 RNG, SEAT, PARTNER, NEXT_DECK, REWARD, PAGE = range(6)
 # These are the rows of `learners`, which has a column for each table.
-SEATS, OPPONENTS, PAGES, CHOICES, LAST_SEATS, LAST_OPPONENTS = range(LEARNER_ROWS := 6)
+SEATS, OPPONENTS, PAGES, CHOICES, RESTARTS, LAST_SEATS, LAST_OPPONENTS = range(LEARNER_ROWS := 7)
 # A game restarts in the step that ends it, or in the next. A reset restarts all, with no actions.
 SAME_STEP, NEXT_STEP, RESET = range(3)
 
@@ -133,11 +134,11 @@ def _play_others(
 
 @kernel
 def _restart(tables: Arrays, control: np.ndarray, learners: np.ndarray, odds: np.ndarray) -> int:
-    """Start a new game wherever CHOICES is set, draw its seating, and return their number."""
+    """Start a new game wherever RESTARTS is set, draw its seating, and return their number."""
     shared, states, slots = tables[0], tables[1], tables[2]
     first_deck, total = control[NEXT_DECK], 0.0
     for table, state in enumerate(states):
-        if learners[CHOICES, table]:
+        if learners[RESTARTS, table]:
             start(state, slots[table], shared[0], control[NEXT_DECK])
             control[NEXT_DECK] += 1
             seat = control[SEAT]
@@ -147,7 +148,7 @@ def _restart(tables: Arrays, control: np.ndarray, learners: np.ndarray, odds: np
     for weight in odds:
         total += weight
     for table in range(len(states)):
-        if learners[CHOICES, table]:
+        if learners[RESTARTS, table]:
             drawn, opponent, bound = random_fraction(control[RNG]) * total, 0, odds[0]
             while bound <= drawn and opponent + 1 < len(odds):
                 opponent += 1
@@ -214,7 +215,7 @@ def step_tables(choose: _Choose, others: Any, tables: Arrays, arguments: Arrays)
                 scores[table] = share_of_win(state, side_of(state, seat))
                 show(state, seat, 0, ended, last)
                 ended += 1
-            learners[CHOICES, table] = restarts
+            learners[RESTARTS, table] = restarts
         # Where forced turns are skipped, a new game may end before the learner has a choice.
         if not _restart(tables, control, learners, odds):
             break

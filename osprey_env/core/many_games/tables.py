@@ -195,6 +195,11 @@ class Tables(BaseTables):
         The rewards are the sums of all that the moves earn. `finished` says which tables played.
         To read the ended games and their `scores` afterwards, use `autoreset=False`.
         Only the tables of `Views.sample` can do without `rng`.
+
+        An agent's error is raised, and changes no table. Games of one round run wholly in compiled
+        code if every agent is `random`, `greedy`, `expert` or a move scorer; with `skip_forced`,
+        all must be `random`. With `skip_forced`, no agent is asked about a turn with one legal
+        move.
         """
         return play_to_the_end(self, self._checked_lineup(agents), self._playout_keys(rng))
 

@@ -82,3 +82,21 @@ def test_a_step_is_one_call_of_a_kernel(kind, monkeypatch):
     for _ in range(steps):
         env.step(0 if kind == "single" else np.zeros(5, int))
     assert len(calls) == steps
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("teams", [2, None])
+def test_a_partner_that_has_no_seat_is_not_checked(teams):
+    env = gymnasium.make("Osprey-v0", actions="moves", players=6, teams=teams, opponent="greedy")
+    env.unwrapped.partner = "greedy+expert"
+    if teams:
+        env.unwrapped.partner = None
+    assert env.reset(seed=1)[0]["action_mask"].any()
+
+
+def test_a_copy_with_no_seed_finishes_the_same_games_and_then_deals_others():
+    envs = [gymnasium.make_vec("Osprey-v0", 8, actions="moves")]
+    envs[0].reset()
+    envs.append(copy.deepcopy(envs[0]))
+    steps = [[env.step(np.zeros(8, int))[0]["observation"] for env in envs] for _ in range(24)]
+    assert [np.array_equal(*each) for each in steps] == [True] * 23 + [False]
