@@ -7,12 +7,14 @@ _EXACT_BITS = 24  # A float32 holds every whole number of this many bits.
 
 
 def categorical(key: jax.Array, logits: jax.Array) -> jax.Array:
-    """Draw an action along the last axis, as `jax.random.categorical` does, but far sooner.
+    """Draw an action along the last axis, as `jax.random.categorical` does, but much faster.
 
     It draws one random number for a game, and not one for each action. Give an illegal action the
-    logit -inf, and it is never drawn. Of 52 actions, each one's probability is right to 0.0001.
+    logit -inf, and it is never drawn. Of 52 actions, each one's probability is right to 0.0001,
+    so one whose logit is 14 below the best is never drawn either.
     """
-    logits = jnp.asarray(logits, jnp.float32)
+    # A NaN or +inf counts as the highest logit, as it does for JAX's own sampler.
+    logits = jnp.fmin(jnp.asarray(logits, jnp.float32), jnp.finfo(jnp.float32).max)
     count = logits.shape[-1]
     # The weights are whole numbers, so their sums are exact and cannot let in an illegal action.
     scale = 2.0 ** (_EXACT_BITS - count.bit_length())

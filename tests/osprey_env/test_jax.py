@@ -310,3 +310,9 @@ def test_the_sampler_follows_the_softmax_and_never_draws_an_illegal_action():
         assert (
             stats.chisquare(counts[is_legal], draws * special.softmax(own[is_legal])).pvalue > 0.01
         )
+
+
+@pytest.mark.parametrize("wild", [np.nan, np.inf])
+def test_the_sampler_keeps_to_the_mask_when_a_network_has_diverged(wild):
+    logits = np.tile([-np.inf, 0, wild, -np.inf], (50, 1))
+    assert osprey_jax.categorical(jax.random.key(0), logits).tolist() == [2] * 50
