@@ -116,7 +116,7 @@ def _order_moves(state: State, frame: Record, moves: np.ndarray, model: Model | 
     A seat that the `model` takes to play like `expert` is left with only the move of `expert`.
     """
     if model is not None:  # noqa: SIM102
-        if len(moves) > 1 and plays_like_expert(model, state):
+        if len(moves) > 1 and plays_like_expert(model, state.seat):
             (moves[0], work), frame.stop = expert_move(state, moves), frame.next + 1
             return work
     for index in range(1, len(moves)):

@@ -138,7 +138,7 @@ def _modelled_move(context: SearchContext, state: State, moves: np.ndarray, line
     """The move of the seat to move in this world, as the target, the network or `expert`."""
     if is_target_to_move(context.model, state):
         return _draw_target_move(context, state, moves, line)
-    if not plays_like_expert(context.model, state):
+    if not plays_like_expert(context.model, state.seat):
         return _ask_network(context, state, moves, line)[0]
     move, work = expert_move(state, moves)
     context.work[0] += work
@@ -164,8 +164,7 @@ def _solve_once(
     """
     model, outlook, key = context.model, context.outlook[0], key_of_view(state) + is_only_world
     for seat in seats_of(state):
-        is_expert = model.expert_weights[seat] > model.style_draw[0]
-        key = derive(key + is_expert, state.hands[seat])
+        key = derive(key + plays_like_expert(model, seat), state.hands[seat])
     entry = context.solved[key % PARAMS.solved_size]
     if entry.key != key or outlook.is_used:  # The outlook's work depends on what it remembers.
         tremble = _tremble(model, state, is_only_world)

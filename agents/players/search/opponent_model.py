@@ -55,8 +55,8 @@ def is_target_to_move(model: Model, state: State) -> bool:
 
 
 @inline
-def plays_like_expert(model: Model, state: State) -> bool:
-    return model.expert_weights[state.seat] > model.style_draw[0]
+def plays_like_expert(model: Model, seat: int) -> bool:
+    return model.expert_weights[seat] > model.style_draw[0]
 
 
 @inline

@@ -1,6 +1,6 @@
 """Results that a search remembers by position, since many worlds and lines reach the same one.
 
-A hit costs the same work as a miss, so these tables change how soon a move comes, and not the move.
+A hit is charged to the search's budget as a miss is, so these tables change no move.
 The moves' scores make `champion` 5% faster at Osprey, and 35% at Scopone.
 """
 
