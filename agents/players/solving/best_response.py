@@ -50,6 +50,9 @@ def best_response_score(agent: Source, rules: Rules, seat: str | None = None) ->
 
     The game must have two players, one round and a small pack. See `docs/exploitability.md`.
 
+    An agent of your own with no `probabilities` is asked twice in each view, with different seeds,
+    and is refused if its moves differ.
+
     Args:
         seat: Where that opponent sits: `"leader"` or `"dealer"`. By default it is the mean of both.
     """
@@ -91,7 +94,9 @@ def best_response(
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> BestResponse:
     traits, scores = player.traits, []
-    policy = _UserCodePolicy(player) if traits.runs_user_code else PlayerPolicy(player)
+    # A text agent's moves are shuffled by the seed, and it has no way to give probabilities.
+    must_repeat = traits.runs_user_code and traits.cost != "paid"
+    policy = _UserCodePolicy(player) if must_repeat else PlayerPolicy(player)
     check_reach(traits, rules)
     player.check_rules(rules)
     threads = 1 if traits.runs_user_code else threads
@@ -101,5 +106,5 @@ def best_response(
         else:
             scores.append(scores_by_tree(policy, rules, dealer))
     leader, dealer_score = np.mean(scores, axis=0).tolist()
-    is_checked = traits.runs_user_code and traits.memory != "turns"
+    is_checked = must_repeat and traits.memory != "turns"
     return BestResponse(leader, dealer_score, None if is_checked else policy.assumption)
