@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -226,3 +227,13 @@ def player(agent):
 
 def network_of(agent, rules=None):
     return player(agent).compiled.network_for(rules or Rules())
+
+
+def without_compiled_steps():
+    """Environments ask their players in a loop. `test_compiled_steps.py` checks that as equal."""
+    return mock.patch("osprey_env.envs.opponents.Opposition.compiled_steps", lambda *_: None)
+
+
+def untimed(results):
+    """A tournament's figures, but for the times, which differ from run to run."""
+    return results.as_dict() | {"move_seconds": None}

@@ -11,7 +11,7 @@ import pytest
 
 import agents
 from osprey_env import Game, Rules, Tables, View, Views
-from tests.helpers import EVERY_AGENT, positions, with_hidden_cards_swapped
+from tests.helpers import EVERY_AGENT, positions, with_hidden_cards_swapped, without_compiled_steps
 
 RULES = (Rules(), Rules(3, capture="played"), Rules(4, 2))
 PAIRS = 16  # They fit one block of a tournament.
@@ -74,7 +74,8 @@ def in_a_tournament(agent, rules, games):
 
 def in_a_vector_env(agent, rules, games):
     env = gymnasium.make_vec("osprey_env:Osprey-v0", PAIRS, rules=rules, opponent=agent, seat=0)
-    return first_moves(games, lambda: env.reset(seed=0))
+    with without_compiled_steps():
+        return first_moves(games, lambda: env.reset(seed=0))
 
 
 def in_a_single_env(agent, rules, games):

@@ -10,7 +10,7 @@ from agents.arena.results.saved_games import saved_games
 from agents.arena.running import runner
 from osprey_env import OspreyError, Rules
 from tests.agents.players.kinds import Acting, Batching, Remembering, mock_bot
-from tests.helpers import slow
+from tests.helpers import slow, untimed
 
 
 def play(agent, rules=None, **options):
@@ -71,7 +71,7 @@ def test_concurrency_changes_no_game(rules, options, tmp_path):
     entrants = [Acting(), Batching(), Remembering(), mock_bot("mixes=1", "note=a"), "ppo", "greedy"]
     found, expected = (
         (
-            agents.tournament(entrants, rules, decks=1, out=out, **more).as_dict(),
+            untimed(agents.tournament(entrants, rules, decks=1, out=out, **more)),
             [*saved_games(out)],
         )
         for out, more in ((tmp_path / "a", options | {"concurrency": 5}), (tmp_path / "b", {}))

@@ -21,7 +21,7 @@ from agents.processes.pipes import through_socket
 from osprey_env import Game, Move, OspreyError, Rules, card_name, read_records
 from tests.agents.players.kinds import Remembering, mock_bot
 from tests.agents.training.runs import TINY_FLAGS
-from tests.helpers import OSPREY, ROOT, is_running, player, positions, slow, wait_for
+from tests.helpers import OSPREY, ROOT, is_running, player, positions, slow, untimed, wait_for
 
 SIX_CARDS = Rules(variant="mini", cards="Ac Ad 2c 2d 3c 3d", table_size=0)
 PYTHON_BOT = f"cmd:{sys.executable} {ROOT}/examples/bot.py"
@@ -256,7 +256,7 @@ def test_its_standard_error_does_not_fill_the_disk(tmp_path):
 def test_it_plays_through_sockets_as_on_windows(monkeypatch):
     expected = play(mock_bot("fault=crash"))
     monkeypatch.setattr("agents.processes.process.unblocked", through_socket)
-    assert play(mock_bot("fault=crash"), concurrency=2).as_dict() == expected.as_dict()
+    assert untimed(play(mock_bot("fault=crash"), concurrency=2)) == untimed(expected)
 
 
 def pids_in(path):
@@ -403,7 +403,7 @@ def test_the_javascript_bot_plays_as_the_python_one():
     first, second = (
         play(each, decks=30) for each in (f"cmd:node {ROOT}/examples/bot.js", PYTHON_BOT)
     )
-    assert not first.faults and first.as_dict() == second.as_dict()
+    assert not first.faults and untimed(first) == untimed(second)
 
 
 @pytest.mark.parametrize(

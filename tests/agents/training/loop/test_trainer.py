@@ -25,7 +25,7 @@ from agents.training.studies.seed_runs import jobs_for, train_all
 from osprey_env import OspreyError, Rules, Tables
 from osprey_env.core.ruleset.rules import REWARDS
 from tests.agents.training.runs import TINY, TINY_FLAGS, progress_of, state_of, wait_until_past
-from tests.helpers import OSPREY, SAMPLES, network_of, slow
+from tests.helpers import OSPREY, SAMPLES, network_of, slow, without_compiled_steps
 
 MIX = ("2", "4,teams=2", "3,rounds=2")
 both_learners = pytest.mark.parametrize("algorithm", ["move-ppo", "sb3"])
@@ -169,6 +169,7 @@ def test_nothing_is_overwritten_and_bad_settings_leave_nothing(refusal, trained_
 
 
 @both_learners
+@without_compiled_steps()
 def test_resuming_restores_everything_and_replays_no_deck(
     algorithm, tmp_path, monkeypatch, quick_checks
 ):
