@@ -7,7 +7,7 @@ TICKING = (while sleep 2; do printf . >&2; done) & trap "kill $$!" EXIT; trap "e
 RUN := runs/$(shell date +%Y-%m-%d-%H%M%S)
 WORKERS ?= $(shell cores=$$(OMP_NUM_THREADS= nproc 2>/dev/null || getconf _NPROCESSORS_ONLN); echo $$((cores < 4 ? cores : 4)))
 
-.PHONY: run install dev test test-slow test-all test-bounds lint bench ladder agents references docs reference pictures dist-check test-oldest
+.PHONY: run install dev test test-slow test-all test-bounds lint bench ladder agents references docs serve-docs reference pictures dist-check test-oldest
 
 ## Train for a minute on up to four cores, then play the baselines.
 run: install
@@ -67,6 +67,10 @@ references: $(addprefix reference-,$(REFERENCES))
 	$(BIN)/python -m benchmarks.references figure runs/references
 reference-%: install
 	$(BIN)/python -m benchmarks.references $* runs/references
+
+## Serve the manual on this machine only. Its search does not work from disk.
+serve-docs: dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs serve --config-file docs/tools/mkdocs.yml --dev-addr 127.0.0.1:8001
 
 ## Build the manual as a site in build/site. A broken link fails it.
 docs: dev

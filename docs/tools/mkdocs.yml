@@ -17,6 +17,9 @@ theme:
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default, primary: teal }
     - { media: "(prefers-color-scheme: dark)", scheme: slate, primary: teal }
+plugins:
+  - search: { separator: '[\s\-:,=()]+' }
+extra_javascript: [search.js]
 markdown_extensions:
   - sane_lists
   - pymdownx.highlight
