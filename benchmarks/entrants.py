@@ -59,7 +59,10 @@ class Waiting:
 
 
 def time_over_waits() -> Iterator[float]:
-    """A tournament's time, over the time that its entrant's waits need when all are in flight."""
+    """A tournament's time, over the time that its entrant's waits need when all are in flight.
+
+    The entrant is a stand-in that sleeps for half a second a move.
+    """
     needed = _GAMES * 24 * _WAIT / _CONCURRENCY
     options = {"decks": _GAMES // 2, "concurrency": _CONCURRENCY, "move_timeout": 10}
     while True:

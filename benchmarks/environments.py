@@ -28,6 +28,7 @@ def _actions(name: str, count: int) -> Iterator[np.ndarray]:
 
 
 def single_steps(name: str = "Osprey-v0") -> Iterator[float]:
+    """Osprey's action is always the first legal move, and CartPole's was drawn beforehand."""
     env = gymnasium.make(name, **_SETTINGS if name == "Osprey-v0" else {})
     actions = itertools.cycle([each[0] for each in itertools.islice(_actions(name, 1), 997)])
     env.reset(seed=0)

@@ -79,7 +79,8 @@ def crowded_views() -> Iterator[View]:
 
 def worst_milliseconds(name: str) -> str:
     agent, rng, worst = agents.load(name), np.random.default_rng(SEED), 0.0
-    agent.act(next(crowded_views()), rng)
+    for view in crowded_views():  # This loads every kernel before any is timed.
+        agent.act(view, rng)
     for view in crowded_views():
         start = time.process_time()
         agent.act(view, rng)
@@ -87,8 +88,12 @@ def worst_milliseconds(name: str) -> str:
     return f"{1000 * worst:.0f}"
 
 
+def with_interval(score: Estimate | None) -> str:
+    return f"{score.value:.3f} ±{score.high - score.value:.3f}" if score else ""
+
+
 def cells(score: Estimate, decks: int) -> list[str]:
-    return [f"{score.value:.3f} ({score.low:.3f} to {score.high:.3f})", f"{decks:,}"]
+    return [with_interval(score), f"{decks:,}"]
 
 
 def print_table(headings: list[str], rows: Iterable[list[str]]) -> None:
@@ -116,11 +121,16 @@ def main() -> None:
     for rules, rungs in LADDERS.items():
         played = {name: match(rules, name, "expert", decks) for name, decks in rungs.items()}
         ladders[rules] = {name: played[name][0] for name in sorted(played, key=played.get)}
-        print_table(
-            [rules.game_name, "Against `expert`", "Decks", "Milliseconds a move"],
-            ([f"`{n}`", *cells(*played[n]), milliseconds_a_move(n, rules)] for n in ladders[rules]),
-        )
     draw(ladders)
+    columns = [{n.partition(":")[0]: s for n, s in each.items()} for each in ladders.values()]
+    print_table(
+        ["Agent", *(rules.game_name for rules in ladders), "Milliseconds a move at Osprey"],
+        (
+            [f"`{n}`", *(with_interval(c.get(n)) for c in columns), milliseconds_a_move(n, OSPREY)]
+            for n in ladders[OSPREY]
+            if n != "expert"
+        ),
+    )
     print_table(
         ["Game", "Agent", "Against", "Score", "Decks"],
         (
@@ -128,7 +138,6 @@ def main() -> None:
             for rules, name, rival, decks in DUELS
         ),
     )
-    print(f"\nMilliseconds a move for {STUDY} at Scopone:", milliseconds_a_move(STUDY, SCOPONE))
     headings = ["`ppo` against `expert`", "Decks", "`champion` against `ppo`", "Decks"]
     print_table(
         ["Osprey", "Par", *headings, "Its milliseconds a move"],

@@ -127,6 +127,7 @@ def env_steps(**settings: int | str) -> Iterator[float]:
 
 
 def game_moves(observes: bool = False, **settings: int | str) -> Iterator[float]:
+    """A step is `view`, `legal_moves` and `play`. With `observes`, it makes the observation too."""
     _use_the_rest_of_osprey()
     rules = Rules(**settings)
 

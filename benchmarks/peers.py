@@ -8,6 +8,7 @@ from benchmarks.timing import agent_iter_rates, rates, serve
 
 
 def pgx_steps(count: int) -> Iterator[float]:
+    """A step is one jitted, vmapped call, with restarts."""
     import jax
     import pgx
     from pgx.experimental import auto_reset
@@ -51,7 +52,10 @@ def textarena_steps() -> Iterator[float]:
 
 
 def envpool_steps(count: int) -> Iterator[float]:
-    """The step that restarts a finished game counts too, which favours the peer."""
+    """The step that restarts a finished game counts too, which favours the peer.
+
+    Its threads share the one core, which does not suit it. It observes for both players.
+    """
     import envpool
     import numpy as np
 

@@ -23,6 +23,7 @@ def _times_a_second(work: Callable[[], object]) -> Iterator[float]:
 
 
 def solves_of_mini() -> Iterator[float]:
+    """The time runs from the rules to the solution."""
     return _times_a_second(lambda: agents.solve(MINI, 1e-6))
 
 

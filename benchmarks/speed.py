@@ -15,7 +15,7 @@ from benchmarks.sides import ROOT, Option, Side
 from osprey_env.core.ruleset.definition_reader import BUILT_IN
 
 SHORT_TURNS, LONG_TURNS = 21, 3
-HEADINGS = "| Osprey | A second | Peer | A second | Ratio | Spread |\n|---|--:|---|--:|--:|--:|"
+HEADINGS = "| Osprey | A second | Peer | Ratio | Spread |\n|---|--:|---|--:|--:|"
 
 
 class Race(NamedTuple):
@@ -263,14 +263,14 @@ def rounded(measurement: float) -> str:
     return f"{float(f'{measurement:.3g}'):,.10g}"
 
 
-def print_race(race: Race) -> None:
+def print_race(race: Race, *, has_rate: bool = True) -> None:
     measurements = take_turns([*race.settings, *race.ours.values()], race.turns)
     theirs = measurements[: len(race.settings)].max(axis=0)
     for work, ours in zip(race.ours, measurements[len(race.settings) :], strict=True):
         ends = (25, 75) if race.turns > LONG_TURNS else (0, 100)
         low, ratio, high = map(rounded, np.percentile(ours / theirs, [ends[0], 50, ends[1]]))
-        rates = rounded(np.median(ours)), race.peer, rounded(np.median(theirs))
-        print(f"| {' | '.join([work, *rates, ratio])} | {low} to {high} |", flush=True)
+        rate = [rounded(np.median(ours))] * has_rate
+        print(f"| {' | '.join([work, *rate, race.peer, ratio])} | {low} to {high} |", flush=True)
 
 
 def print_cost(title: str, measurements: np.ndarray) -> None:
@@ -282,9 +282,13 @@ def main(peers_python: str, *words: str) -> None:
         return not words or any(word in title for word in words)
 
     print(HEADINGS)
-    for race in against_peers(os.path.abspath(peers_python)) + against_itself():
+    for race in against_peers(os.path.abspath(peers_python)):
         if is_wanted(race.peer):
             print_race(race)
+    print("\n| This | Beside | Ratio | Spread |\n|---|---|--:|--:|")
+    for race in against_itself():
+        if is_wanted(race.peer):
+            print_race(race, has_rate=False)
     print("\n| Cost | Measured |\n|---|--:|")
     for title, (side, turns) in COSTS.items():
         if is_wanted(title):

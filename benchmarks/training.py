@@ -44,6 +44,7 @@ class IdleEnv(agents.OspreyVecEnv):
 
 
 def stock_steps() -> Iterator[float]:
+    """The stock network with our widths, rollout and batch, on an environment that does nothing."""
     torch.set_num_threads(1)
     config = agents.TrainConfig()
     model = MaskablePPO(
@@ -92,7 +93,10 @@ def score(agent: Agent | Path, opponent: str) -> Estimate:
 
 
 def cpu_seconds_to_goal(seed: int, algorithm: str) -> float:
-    """Time `train` from its start to the first checkpoint that reaches GOAL against expert."""
+    """Time `train` from its start to the first checkpoint that reaches GOAL against expert.
+
+    The curve is nearly flat at that score, so the figure is rough.
+    """
     gap = 2**18 if algorithm == "sb3" else 2**17  # Both gaps hold about as many real choices.
     config = agents.TrainConfig(
         steps=16 * gap, checkpoint_steps=gap, algorithm=algorithm, seed=seed

@@ -54,7 +54,10 @@ def readme_loop_seconds() -> Iterator[float]:
 
 
 def seconds_to_first_steps(command: str) -> Iterator[float]:
-    """Time a run until it logs its first metrics, which take under a second of training."""
+    """Time a run until it logs its first metrics, which take under a second of training.
+
+    `make run` includes its install, with the packages at hand, so a download comes on top.
+    """
     words = command.replace("python", sys.executable).split()
     while True:
         with _new_copy():

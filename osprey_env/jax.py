@@ -96,7 +96,16 @@ def make(
 
 
 class Env:
-    """The JAX environment, from `make`. Its methods are pure, for `jit`, `vmap` and `scan`."""
+    """The JAX environment, from `make`. Its methods are pure, for `jit`, `vmap` and `scan`.
+
+    A state is never changed, so an old one can be stepped again. The decks from a JAX key are never
+    those of a tournament. Pgx's `auto_reset` wrapper works on an environment without `autoreset`.
+    There is no `to_svg`: show `to_game(state)` in a notebook.
+
+    A state is not a stored format, and has a checksum. One whose private arrays were changed, or
+    that comes from other rules or actions, comes back `truncated`, with an observation of zeros and
+    rewards of NaN. So does one with a traced `seat` that the game lacks.
+    """
 
     id: str = "osprey"
     """The environment's name, whatever its rules."""
@@ -145,6 +154,12 @@ class Env:
         """The state after an action. An illegal one forfeits the game.
 
         A key is never needed. If there is one, it seeds the opponent's moves and the next games.
+
+        The key is mixed with the game's own seed, so a batch may share one. A finished game stays
+        as it is, and so does one on which you set `truncated` or `terminated`. With `autoreset`,
+        the step that ends a game has its `rewards` and `terminated`, but the next game's
+        observation and mask. A truncated game is then replaced by the next step, which ignores its
+        action.
         """
         game, action = self._game_in(state), _checked_number("an action", action)
         is_idle = self._is_stopped(state)
@@ -174,7 +189,10 @@ class Env:
         return self._state(*self._call(self._stepper.observe, game, seat)).observation
 
     def from_game(self, game: Game) -> State:
-        """The state of a `Game`, such as one from `view.sample`. It cannot be traced."""
+        """The state of a `Game`, such as one from `view.sample`. It cannot be traced.
+
+        To search from it, make the environment with no `opponent`, which would move at once.
+        """
         if not isinstance(game, Game):
             raise OspreyError(f"expected a Game, not {brief(game)}")
         arrays = [np.zeros(each.shape, each.dtype) for each in self._results]

@@ -57,6 +57,26 @@ def tournament(
 ) -> Results:
     """Compare agents in duplicate play. See `docs/tournaments.md`.
 
+    The games in `out` are reused only if the settings, each `weights_hash` and each program's
+    version are the same, and each entrant passes two checks.
+
+    - Its fingerprint must be the same. That covers your code that it reaches, the values that it
+      holds, and the files and folders that its arguments or command name. It leaves out installed
+      libraries, comments, SQLite files, logs that the entrant writes, and a folder that has over
+      1,000 files or holds the current one.
+    - It must make 64 stored moves again, or 1,024 if one of its values has changed. One that does
+      not repeat itself passes if its moves are as like the stored ones as they are like each other.
+      An unchanged agent with a `weights_hash` is not asked.
+
+    Adding decks gives the results of one run with that many. Adding entrants gives the same decks
+    and lineups as one run with all of them, but other random numbers for the agents.
+
+    Workers and timed entrants do not run your script. They get pickles of its agents and of your
+    modules' variables, without the settings that you made in installed libraries. A timed entrant
+    prints to standard error, and forfeits as `crashed` if its process dies. A quick built-in agent
+    is timed only under a limit of less than 0.1 seconds. With `workers` and `concurrency`, a stop
+    loses the open jobs, which have at least four times `concurrency` games.
+
     Args:
         entrants: Agents, or whatever `load` takes. A dict gives them names.
         rules: By default, those that the trained entrants share, or else two-player Osprey.

@@ -51,7 +51,11 @@ class Advice:
 
 
 def advise(agent: Agent, view: View, rng: np.random.Generator) -> Advice:
-    """Rank the legal moves by the agent's values or probabilities, or else ask it many times."""
+    """Rank the legal moves by the agent's values or probabilities, or else ask it many times.
+
+    A search values only its most promising moves. `endgame:base=champion` adds exact values in the
+    last deal to the estimates of `champion`.
+    """
     return advice_on(as_player("the adviser", agent), view, rng, None)
 
 

@@ -103,6 +103,17 @@ def load(source: str | os.PathLike[str]) -> Agent:
     - A last `@mixed` plays a network's mixed strategy in place of its favourite move.
     - `endgame:base=AGENT` is any single agent, with exact play in the last deal.
     - `a+b` is a team, in which each of the two plays one seat.
+
+    A run that has not finished plays its latest checkpoint, with a warning. A plus in an existing
+    path or in a number does not make a team.
+
+    `sb3:` takes MaskablePPO, RecurrentPPO, PPO, A2C and DQN, and plays the favourite legal action.
+    The model may have trained behind a wrapper that flattens, filters or casts observations. One
+    that normalises, rescales or stacks them is not in the file, so use `from_policy` for such a
+    model.
+
+    A recurrent model, and a team with a partner that remembers, have `act` as well as `new_game`.
+    That `act` follows one game in each seat, so call `new_game` to play several at once.
     """
     if isinstance(source, os.PathLike):
         return _as_agent(_stored(os.fspath(source)))

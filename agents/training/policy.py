@@ -59,6 +59,10 @@ class MoveScorerPolicy(MaskableActorCriticPolicy):
     The network also estimates the reward after each move. A position's value is the mean of those
     estimates under the policy. Saved models name it `agents.training.policy.MoveScorerPolicy`.
 
+    It decodes its observations, so it refuses normalised ones. It also refuses `clip_range_vf`,
+    another `activation_fn`, a features extractor and `torch.jit.trace`. It obeys masks that are
+    narrower than the legal ones.
+
     Args:
         net_arch: The widths of the hidden layers.
         estimate_gain: A move's logit includes its estimate times this. About 5 suits the reward

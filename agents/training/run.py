@@ -41,6 +41,11 @@ def train(
 ) -> Agent:
     """Train an agent, and return it. See `docs/training.md`.
 
+    Steps are rounded up to whole rollouts. Checkpoints and past selves have separate schedules, so
+    `checkpoint_steps` changes no weight. If a worker dies, the run stops, and can be resumed.
+    `distil` keeps about 500,000 of its teacher's answers, and does not save them. It trains a new
+    move scorer by Muon, and any other network by Adam.
+
     Args:
         out: The run folder. It must be new, unless `resume` is true.
         workers: How many local processes train, or `"torchrun"` to join those that it started.

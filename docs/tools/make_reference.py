@@ -173,7 +173,7 @@ def member(owner: type, source: griffe.Object) -> str:
         name = f"{owner.__name__}." * ("classmethod" in source.labels) + source.name
         parameters = ", ".join(parameters_of(getattr(owner, source.name), source))
         code = f"{name}({parameters}) -> {source.returns}"
-    meaning = " ".join(described(source).split())
+    meaning = described(source)
     return f"#### `{owner.__name__}.{source.name}`\n\n`{code}`<br>{meaning}"
 
 

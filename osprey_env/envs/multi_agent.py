@@ -75,6 +75,18 @@ class _MultiAgentBase(SingleGameMixin):
 class OspreyEnv(_MultiAgentBase, AECEnv):
     """PettingZoo's AEC environment, in which seat s is the agent `player_s`.
 
+    `reset(seed=s)` deals deck 0 of that seed, and each later `reset()` the next deck. Until it is
+    given a seed, it draws a fresh one for each game, so copies deal different cards.
+    `options={"deck": [...], "dealer": 0}` sets up the first round, top card first.
+
+    It can be copied or pickled at any moment, uses no global generator, and never changes an array
+    that it has handed out. Its live game is `env.unwrapped.game`. A rendering shows every hand, so
+    keep it from agents. `RecordVideo` needs `moviepy`.
+
+    A wrapper may stop a game through `truncations` or `terminations`. That agent leaves with
+    `step(None)`, and the others are then truncated. From PettingZoo 1.27, importing `osprey_env`
+    registers `"osprey-v0"` for `pettingzoo.make`.
+
     Args:
         rules: The game. Or give the arguments of `Rules`, such as `players=4`, as `settings`.
         reward: `"margin"`, `"points"` or `"win"`.
@@ -188,6 +200,9 @@ class ParallelOspreyEnv(_MultiAgentBase, ParallelEnv):
     """PettingZoo's parallel environment, with the arguments of `env`.
 
     Every seat is asked at each step. Only the mover's action counts, and the others' masks are 0.
+
+    With `info_mask=False`, a waiting seat is allowed the one action 0, which does nothing, because
+    TorchRL draws an action for every seat.
     """
 
     def reset(

@@ -57,6 +57,10 @@ class OspreyGymEnv(_SelfContainedSpec, SingleGameMixin, HasOpponents, gymnasium.
 
     The arguments that are not listed here are those of `osprey_v0.env`.
 
+    `info["seat"]` is the learner's seat. `env.spec.to_json()` holds the rules and the names of
+    agents, but cannot hold an agent object. `opponent` opens no file by name, so pass it what
+    `agents.load` gives.
+
     Args:
         opponent: The agent in the other seats, or a built-in name. By default they play at random.
         partner: The agent in the seats of the learner's partners. By default it is `opponent`.
@@ -167,6 +171,9 @@ class OspreyVectorEnv(_SelfContainedSpec, HasOpponents, VectorEnv):
     """Many games on compiled tables, from `gymnasium.make_vec("Osprey-v0", num_envs)`.
 
     By default a finished game restarts in the same step, so that no mask is ever empty.
+
+    Gymnasium's observation wrappers need `autoreset_mode=AutoresetMode.NEXT_STEP`. To render or to
+    set a deck, use `vectorization_mode="sync"`.
     """
 
     _make_games: Callable[..., LearnerTables] = LearnerTables

@@ -1,7 +1,7 @@
 """What a network is told about a move if it learns from the cards alone: where each card lies.
 
 Nothing here knows what captures or what scores. Stored agents were trained on exactly these
-numbers, so they never change. `docs/features.md` lists them.
+numbers, so they never change. `MoveBatch.card_inputs` lists them.
 """
 
 import numpy as np

@@ -47,7 +47,7 @@ STRATEGIES = {"exploitability": "favourite", "mixed-exploitability": "mixed"}
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Comparison(HasSummary):
-    """What `compare` returns. `docs/studies.md` has the fields of its groups and pairs."""
+    """What `compare` returns. `as_dict` has the fields of its groups and pairs."""
 
     groups: list[GroupResult]
     """Each method's scores."""
@@ -97,7 +97,18 @@ class Comparison(HasSummary):
         return Summary([caption, *methods, *pairs])
 
     def as_dict(self) -> dict[str, Any]:
-        """All the results, as `--json` prints them."""
+        """All the results, as `--json` prints them.
+
+        - `groups`: each method's `name`, `seeds`, `score`, `score_low` and `score_high`. Its
+          `yardsticks` have the scores `by_seed`, and their mean as `value`, `low` and `high`. Its
+          `exploitability` has the same for `favourite` and `mixed`, where they are known.
+        - `pairs`: `first`, `second`, `difference` and `head_to_head`, each with `_low` and `_high`;
+          `probability_of_improvement`; `verdict`, which is `better`, `worse` or `undecided`; and
+          `conclusion`, in words.
+        - `by`, `against`, `rules`, `decks` and `seed`: the settings.
+
+        With one seed, or scores that never vary, an interval spans all possible values.
+        """
 
         def plain(scores_by_name: dict[str, Scores]) -> dict[str, object]:
             each = scores_by_name.items()
@@ -128,6 +139,8 @@ def compare(
     figure: str | os.PathLike[str] | None = None,
 ) -> Comparison:
     """Compare training methods, each trained with several seeds. See `docs/studies.md`.
+
+    A method's runs must have finished, with different seeds but the same settings and workers.
 
     Args:
         folders: The folders that `osprey train --seeds` or `--vary` made, or a dict from names to

@@ -29,6 +29,8 @@ def from_scorer(
 ) -> Agent:
     """An agent that plays the first move of highest score.
 
+    A NaN or a wrong shape is an error, and forfeits in a tournament.
+
     Args:
         scorer: From float32[rows, features] to a score for each row, which is a legal move of one
             of many games. If it has a parameter `seeds`, that gets an integer for each row.

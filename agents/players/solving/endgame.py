@@ -1,4 +1,9 @@
-"""`endgame`: another player, with exact play in the last deal of a two-player game."""
+"""`endgame`: another player, with exact play in the last deal of a two-player game.
+
+It keeps its base's move if that is among the best. Otherwise it makes the best move that a network
+or a baseline ranks highest, or for another base the first. The base is still asked at every turn.
+In a game of several rounds, only the last round's last deal is solved.
+"""
 
 import dataclasses
 

@@ -1,4 +1,8 @@
-"""Proximal policy optimisation (PPO) on whole moves."""
+"""Proximal policy optimisation (PPO) on whole moves.
+
+A return bootstraps from the same seat's next choice, because another seat's estimate is about a
+different hand.
+"""
 
 import copy
 import math

@@ -86,7 +86,23 @@ class MoveBatch:
         return self._described(kernel, FEATURE_COUNTS[self._has_extended_encoding], out)
 
     def card_inputs(self, out: np.ndarray | None = None) -> np.ndarray:
-        """float32[rows, 436]: where the cards lie after each move, with no hand-made feature."""
+        """float32[rows, 436]: where the cards lie after each move, with no hand-made feature.
+
+        A set of cards is 69 columns: 52 by id, 13 by rank and 4 by suit. Each card adds to its own
+        column, its rank's and its suit's, by the three amounts given here. "Next" means the next
+        seat or its side. The first 228 columns are the same for all of a position's moves.
+
+        - 69: the unseen cards, at 0.05, 0.4 and 0.1.
+        - 138: the mover's side's pile and the next one's, before the move, at 0.1, 0.02 and 0.2.
+        - 13: each rank's share of the unseen cards that are not barred to the next seat, times 1.5
+          times its number of cards.
+        - 4: the pack's size over 20, whether it is empty, the next seat's cards over 2, and
+          `lateness`.
+        - 4: the two sides' points over 10, up to 64, and then their sweeps over 2.
+        - 138: the hand and the table after the move, at 0.1, 1 and 0.3.
+        - 69: the cards that the move wins, at 0.5 each.
+        - 1: after the move, 1 if the mover's side captured last, -1 if another did, and else 0.
+        """
         return self._described(describe_any_moves, CARD_INPUT_COUNT, out)
 
     def inputs(self, kind: str, out: np.ndarray | None = None) -> np.ndarray:

@@ -204,7 +204,12 @@ class Game(PublicState):
         return copy
 
     def forfeit(self) -> None:
-        """End the game against the side to move."""
+        """End the game against the side to move.
+
+        Its side gets 0 points for this round and, with `rounds`, for each that remains. For each of
+        those, every other side gets the most that a round can score. That is 5 in Osprey. In other
+        games it is all the points on the score sheet, plus a sweep for every two cards in the pack.
+        """
         if self.is_over:
             raise IllegalMove("the game is over")
         game_flow.forfeit(self._state[0])

@@ -20,6 +20,18 @@ class Agent(Protocol):
       `views[i]` and the integer `seeds[i]` alone.
     - `probabilities(view)`, which gives the probability of each of `view.legal_moves()`.
     - `weights_hash`, a string that changes with its weights. Results record it.
+
+    A tournament gives `act_batch` up to 4,096 views a call, and never two seatings of one deck.
+    With `out` it starts with 8. If it raises, the batch is halved until the views that fail stand
+    alone, and only those forfeit.
+
+    A game that is left unfinished, as by a `reset`, ends with a view whose `is_over` is false.
+    Games that are open when an environment closes get no `end_game`. An adviser gets a new player
+    for each question.
+
+    Set `reads_history = False` if it reads no moves from before the current deal, so that its exact
+    best response reaches larger packs. Its views then have one invented capture in place of those
+    moves, which shows who captured last.
     """
 
     def act(self, view: View, rng: np.random.Generator) -> Move:

@@ -96,6 +96,8 @@ class Rules(RuleSettings):
 
     Settings that are not given are filled in from the variant. A `Rules` is immutable and hashable.
     Two are equal if their definitions play alike, whatever their titles. See `docs/own-games.md`.
+
+    `dataclasses.replace` keeps the filled-in settings, so make a new one for another variant.
     """
 
     if TYPE_CHECKING:
