@@ -59,7 +59,7 @@ MEMBERS = {
     "programs move_seconds point_sources seat_scores rows as_dict",
     "Review": "standings moves rows as_dict",
     "Comparison": "rows as_dict",
-    "Task": "name config start",
+    "Task": "config start",
     "TaskRun": "steps is_over is_checkpoint_due save tables make make_vec vec_env pettingzoo_env",
     "Benchmark": "aggregate as_dict",
     "Env": "init step resample observe from_game to_game",

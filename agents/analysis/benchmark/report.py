@@ -35,14 +35,14 @@ class Benchmark(HasSummary, MethodResult):
         for name, own in self.tasks.items():
             scores = _shown(name, own.score), _interval(name, own)
             rows.append(
-                [name, str(len(own.seeds)), *scores, f"{task(name).normalised(own.score):.2f}"]
+                [name, str(len(own.seeds)), *scores, f"{task(name).normalised(own.score):z.2f}"]
             )
         value, low, high = self.aggregate
-        rows.append(["aggregate", "", "", span(low, high, 2), f"{value:.2f}"])
         return Summary(
             [
                 f"{self.name} on version {BENCHMARK_VERSION} of the benchmark",
                 Table(["task", "seeds", "score", "95% interval", "normalised"], rows),
+                f"The aggregate of the normalised scores is {value:z.2f} ({span(low, high, 2)}).",
                 [*self._notes()],
                 table_of([self, *references()], [*self.tasks]),
             ]
@@ -70,7 +70,7 @@ def table_of(results: Sequence[MethodResult], names: Sequence[str]) -> Table:
         scores = [_shown(name, own[name].score) if name in own else "" for name in names]
         has_all = own.keys() >= {*names}
         rows.append(
-            [result.name, *scores, f"{result.aggregate_over(names).value:.2f}" if has_all else ""]
+            [result.name, *scores, f"{result.aggregate_over(names).value:z.2f}" if has_all else ""]
         )
     return Table(["method", *names, "aggregate"], rows)
 

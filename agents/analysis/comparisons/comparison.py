@@ -102,7 +102,7 @@ class Comparison(HasSummary):
         - `groups`: each method's `name`, `seeds`, `score`, `score_low` and `score_high`. Its
           `yardsticks` have the scores `by_seed`, and their mean as `value`, `low` and `high`. Its
           `exploitability` has the same for `favourite` and `mixed`, where they are known.
-        - `pairs`: `first`, `second`, `difference` and `head_to_head`, each with `_low` and `_high`;
+        - `pairs`: `first` and `second`; `difference` and `head_to_head`, with `_low` and `_high`;
           `probability_of_improvement`; `verdict`, which is `better`, `worse` or `undecided`; and
           `conclusion`, in words.
         - `by`, `against`, `rules`, `decks` and `seed`: the settings.

@@ -140,7 +140,7 @@ class Results(HasSummary):
         decks = "the test decks" if self.plan.seed == TEST_SEED else f"seed {self.plan.seed}"
         return (
             f"{self.rules}; {self.plan.kind}, {decks}.\n"
-            f"{self.decks:,} decks, {self.games:,} games{so_far}. Par is {self.par:.3f}."
+            f"{counted(self.decks, 'deck')}, {self.games:,} games{so_far}. Par is {self.par:.3f}."
         )
 
     @property
