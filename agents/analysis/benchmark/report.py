@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from agents.analysis.benchmark.figures import heading_of
+from agents.analysis.benchmark.measures import heading_of
 from agents.analysis.benchmark.results import MethodResult, TaskResult, references
 from agents.analysis.benchmark.tasks import BENCHMARK_VERSION, task
 from agents.arena.statistics import Estimate

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from agents.analysis.benchmark import report
-from agents.analysis.benchmark.figures import TaskMeasure, parts_of
 from agents.analysis.benchmark.limits import kind_of_network, limits_of, steps_of
+from agents.analysis.benchmark.measures import TaskMeasure, parts_of
 from agents.analysis.benchmark.report import Benchmark
 from agents.analysis.benchmark.results import RESULT_FILE, SeedResult, TaskResult, write_result
 from agents.analysis.benchmark.task_run import TaskRun
