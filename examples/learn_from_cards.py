@@ -71,5 +71,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     torch.set_num_threads(1)  # More would only slow so small a network.
     runs = [train(seed, options.steps) for seed in range(options.seeds)]
-    result = agents.benchmark(runs, name="SARSA", out="runs/sarsa.json")
-    print(result, "The curves are in runs/sarsa.png.", sep="\n\n")
+    out = f"runs/sarsa-{options.steps}"
+    result = agents.benchmark(runs, name="SARSA", out=f"{out}.json")
+    print(result, f"The curves are in {out}.png.", sep="\n\n")

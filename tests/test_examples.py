@@ -65,7 +65,7 @@ def test_the_example_for_cards_learns_and_ends_in_a_table_and_a_figure(
     monkeypatch.setattr("sys.argv", ["cards", "300000", "--seeds", "2"])
     found = runpy.run_path(str(CARDS), run_name="__main__")["result"].tasks["cards"]
     assert min(seed.score for seed in found.seeds) > agents.task("cards").anchors[0] + 0.03
-    assert "move-ppo" in capsys.readouterr().out and (tmp_path / "runs/sarsa.png").exists()
+    assert "move-ppo" in capsys.readouterr().out and any(tmp_path.glob("runs/sarsa-*.png"))
 
 
 @pytest.fixture

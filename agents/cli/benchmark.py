@@ -28,7 +28,7 @@ class Options(flags.ScaleOptions):
     name: str | None = None
     """What the results call the method."""
     steps: int | None = None
-    """Declares how many steps the agents trained for, if Osprey did not train them."""
+    """Declares that agents trained elsewhere kept to the limits, and took this many steps."""
     out: Path | None = None
     """The result file, beside which the curves go. By default it is in runs/, named by the time."""
     json: bool = False

@@ -84,6 +84,10 @@ def _train_one(
         return
     config = _config(options, typed, read_config(out) if options.resume else None)
     workers, resume = "torchrun" if is_torchrun else options.workers, bool(options.resume)
+    if options.task:
+        task(options.task).checked(
+            config, int(os.environ["WORLD_SIZE"] if is_torchrun else workers)
+        )
     compile_ahead(kernels_for(config))  # Kernels compile in the seconds that importing torch takes.
     with watching(out) as watcher:
         agents.train(config, out, resume=resume, workers=workers, command=command, watcher=watcher)

@@ -247,3 +247,7 @@ def _built_in(source: str) -> Player:
         raise OspreyError(f"{brief(name)} is not a built-in agent{advice}")
     maker = BUILT_IN[name]
     return maker(**parse_options(name, options, list(inspect.signature(maker).parameters)))
+
+
+def is_built_in(source: Source) -> bool:
+    return isinstance(source, str) and source.partition(":")[0] in BUILT_IN

@@ -6,8 +6,10 @@ from typing import Literal, get_args
 from agents.analysis.benchmark.task_run import TaskRun
 from agents.analysis.benchmark.tasks import Task
 from agents.analysis.comparisons.methods import Seed
-from agents.players.loading import BUILT_IN
+from agents.players.external.scorer_agent import FunctionScorer
+from agents.players.loading import is_built_in
 from agents.training.config import is_code
+from agents.training.progress import read_progress
 
 # Of these, a method gets the last that any of its seeds has.
 Standing = Literal["checked", "declared", "unknown", "broken"]
@@ -25,6 +27,8 @@ def limits_of(task: Task, seeds: Sequence[Seed], steps: int | None) -> dict[str,
 
 
 def steps_of(seed: Seed, declared: int | None) -> int | None:
+    if seed.run:
+        return read_progress(seed.run).steps
     return max(seed.checkpoints) if seed.checkpoints else declared
 
 
@@ -40,8 +44,7 @@ def _limits_of(task: Task, seed: Seed, declared: int | None) -> dict[str, Standi
     if config := seed.config:
         # A learner of a person's own reports its steps itself, and could play any game.
         if not is_code(config.algorithm):
-            limits |= dict.fromkeys(("steps", "games", "opponents"), "checked")
-            limits["inputs"] = "declared" if is_code(config.policy) else "checked"
+            limits = dict.fromkeys(limits, "checked")
         limits |= dict.fromkeys(task.breaches(config), "broken")
     elif isinstance(seed.checkpoints, TaskRun):
         limits["steps"] = "checked"
@@ -50,7 +53,19 @@ def _limits_of(task: Task, seed: Seed, declared: int | None) -> dict[str, Standi
         limits["games"] = "broken"
     if steps is not None and steps > task.budget + task.grace:
         limits["steps"] = "broken"
-    is_built_in = str(seed.agent).partition(":")[0] in BUILT_IN.keys() - {"random"}
-    if is_built_in or kind_of_network(seed, task) == "scorer":
+    if is_built_in(seed.agent) and seed.player.compiled.network_for:
+        limits["steps"] = "broken"  # The shipped networks trained for far longer.
+    if _reads_features(seed, task):
         limits["inputs"] = "broken"
     return limits
+
+
+def _reads_features(seed: Seed, task: Task) -> bool:
+    """Whether it is known to use something hand-made."""
+    player = seed.player
+    if isinstance(player, FunctionScorer):
+        return player.inputs == "features"
+    if layout := getattr(player, "layout", None):
+        return layout.has_pages and layout.inputs != "cards"
+    is_rule = is_built_in(seed.agent) and seed.agent != "random"
+    return is_rule or kind_of_network(seed, task) in ("scorer", "module")

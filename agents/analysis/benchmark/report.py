@@ -34,14 +34,14 @@ class Benchmark(HasSummary, MethodResult):
         rows = []
         for name, own in self.tasks.items():
             scores = _shown(name, own.score), _interval(name, own)
-            rows.append(
-                [name, str(len(own.seeds)), *scores, f"{task(name).normalised(own.score):z.2f}"]
-            )
+            steps = max((seed.steps or 0) for seed in own.seeds)
+            counts = str(len(own.seeds)), f"{steps:,}" if steps else ""
+            rows.append([name, *counts, *scores, f"{task(name).normalised(own.score):z.2f}"])
         value, low, high = self.aggregate
         return Summary(
             [
                 f"{self.name} on version {BENCHMARK_VERSION} of the benchmark",
-                Table(["task", "seeds", "score", "95% interval", "normalised"], rows),
+                Table(["task", "seeds", "steps", "score", "95% interval", "normalised"], rows),
                 f"The aggregate of the normalised scores is {value:z.2f} ({span(low, high, 2)}).",
                 [*self._notes()],
                 table_of([self, *references()], [*self.tasks]),

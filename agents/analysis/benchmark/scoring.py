@@ -20,7 +20,7 @@ from agents.arena.running.executors import Pool, open_pool
 from agents.arena.statistics import Estimate, mean_interval
 from agents.arena.statistics.methods import deck_error, method_interval
 from agents.display.status import reporting
-from agents.players.loading import Source
+from agents.players.loading import Source, is_built_in
 from agents.training.curves import figure_files
 from osprey_env.support.checks import checked_path, whole_number
 from osprey_env.support.errors import OspreyError, brief
@@ -48,7 +48,7 @@ def benchmark(
         tasks: The names of the tasks. By default, a seed that was trained for a task is scored on
             that, and any other on all that it can play.
         name: What the results call the method.
-        steps: Declares how many steps the seeds trained for, where they have no checkpoints.
+        steps: Declares that seeds with no checkpoints kept to the limits, and took this many steps.
         out: A JSON file for the results. The curves go beside it, as a PNG and an SVG.
         progress: True shows a progress bar. A function is called with the work done and planned.
     """
@@ -59,7 +59,7 @@ def benchmark(
     name = name or _name_of(agents)
     if steps is not None:
         steps = whole_number("steps", steps, 0, 10**12)
-        if all(seed.checkpoints for seed in seeds):
+        if all(steps_of(seed, None) is not None for seed in seeds):
             raise OspreyError(
                 "steps would have no effect, because the seeds' checkpoints give them"
             )
@@ -121,8 +121,26 @@ def _plan(seeds: Sequence[Seed], named: Sequence[Task], name: str) -> list[tuple
             by_task[each.name].append(seed)
     for each in named:
         if not by_task[each.name]:
-            raise OspreyError(f"every seed was trained for another of the tasks than {each.name}")
+            raise OspreyError(
+                f"no seed was trained for {each.name}; name it alone to try them on it"
+            )
+    for own_seeds in by_task.values():
+        _check_independent(own_seeds)
     return [(task(each), Method(name, own)) for each, own in by_task.items() if own]
+
+
+def _check_independent(seeds: Sequence[Seed]) -> None:
+    if len(seeds) > 1 and any(is_built_in(seed.agent) for seed in seeds):
+        raise OspreyError(
+            "several agents count as one method's seeds, so score a built-in one alone"
+        )
+    keys = [seed.player.identity.weights_hash or _identity(seed.agent) for seed in seeds]
+    if len({*keys}) < len(keys):
+        raise OspreyError("two of the seeds are the same agent")
+
+
+def _identity(agent: Source) -> str | int:
+    return os.fspath(agent) if isinstance(agent, str | os.PathLike) else id(agent)
 
 
 def _own_task(seed: Seed) -> Task | None:
@@ -131,8 +149,11 @@ def _own_task(seed: Seed) -> Task | None:
         return seed.checkpoints.task
     for each in all_tasks().values():
         if each.rules and {*each.rules} == {*seed.trained_on}:
-            has_no_features = kind_of_network(seed, each) in ("cards", "mlp")
-            return task("cards") if each.name == "duel" and has_no_features else each
+            if each.name != "duel" or kind_of_network(seed, each) not in ("cards", "mlp"):
+                return each
+            # Such a network fits two tasks. `--task` gives each of them its own checkpoints.
+            every, both = seed.config and seed.config.checkpoint_steps, (task("cards"), each)
+            return next((own for own in both if own.budget // CHECKPOINTS == every), both[0])
     return None
 
 
@@ -168,7 +189,7 @@ def _result_in(
         finals.append([*figures.values()][-1])
         digest, score = seed.player.identity.weights_hash, float(finals[-1][0].mean())
         by_seed.append(
-            SeedResult(score, steps_of(seed, declared), digest, curve * bool(own.budget))
+            SeedResult(score, steps_of(seed, declared), digest, curve if own.budget else [])
         )
     scores, *parts = np.swapaxes(finals, 0, 1)
     means = {name: float(part.mean()) for name, part in zip(parts_of(own), parts, strict=True)}

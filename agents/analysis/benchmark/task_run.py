@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from agents.analysis.benchmark import environments
 from agents.analysis.benchmark.tasks import CHECKPOINTS, YARDSTICK, Task
 from agents.arena.running.serialization import pickle_with_modules
-from agents.players.loading import Source, load_player
+from agents.players.loading import Source, is_built_in, load_player
+from osprey_env.core.batches.views import MAX_TABLES
 from osprey_env.core.many_games.tables import Tables
 from osprey_env.core.players.answers import blaming
 from osprey_env.core.players.player_agent import PlayerAgent
@@ -57,24 +58,26 @@ class TaskRun(Mapping[int, Source]):
         if not isinstance(agent, str | os.PathLike):
             with blaming("the agent cannot be copied"):
                 player = pickle.loads(pickle_with_modules(player))
-        self._saved[self._steps] = PlayerAgent(player)
+        self._saved[self._steps] = agent if is_built_in(agent) else PlayerAgent(player)
 
     def tables(self, count: int, *, reward: str = "margin", autoreset: bool = True) -> Tables:
         """`Tables` for self-play, which skip the turns that offer no choice."""
         return environments.CountedTables(
-            self._counter(), count, reward=reward, autoreset=autoreset
+            self._counter(count), count, reward=reward, autoreset=autoreset
         )
 
     def make_vec(self, num_envs: int, **settings: Any) -> OspreyVectorEnv:
         """Gymnasium's vector environment, against `expert`. It skips turns that offer no choice."""
         settings = self._settings(settings, opponent=YARDSTICK)
-        return environments.CountedVectorEnv(self._counter(), num_envs, **settings)
+        return environments.CountedVectorEnv(self._counter(num_envs), num_envs, **settings)
 
     def vec_env(self, count: int, **settings: Any) -> "OspreyVecEnv":
         """Stable-Baselines3's `VecEnv`, against `expert`. It skips turns that offer no choice."""
         from agents.analysis.benchmark.sb3_environment import CountedVecEnv  # noqa: PLC0415
 
-        return CountedVecEnv(self._counter(), count, **self._settings(settings, opponent=YARDSTICK))
+        return CountedVecEnv(
+            self._counter(count), count, **self._settings(settings, opponent=YARDSTICK)
+        )
 
     def make(self, **settings: Any) -> OspreyGymEnv:
         """One Gymnasium environment, against `expert`."""
@@ -100,7 +103,9 @@ class TaskRun(Mapping[int, Source]):
     def __reduce__(self) -> NoReturn:
         raise OspreyError("a task's run and its environments cannot be copied, since they count")
 
-    def _counter(self) -> environments.Counter:
+    def _counter(self, tables: int | None = None) -> environments.Counter:
+        if tables is not None:  # Each table keeps to one of the task's games.
+            whole_number("the number of games", tables, len(self.task.rules), MAX_TABLES)
         self._environments += 1
         seed = seed_for(self._seed, f"environment {self._environments} of a task")
         return environments.Counter(self.task.rules, seed, self._count)

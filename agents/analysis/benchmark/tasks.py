@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agents.training.config import SELF, TrainConfig
-from osprey_env.core.ruleset.rules import Rules
+from osprey_env.core.ruleset.rules import CLASSIC, Rules
 from osprey_env.core.seeds import seed_for
 from osprey_env.support.checks import one_of
 from osprey_env.support.errors import OspreyError
@@ -57,7 +57,7 @@ class Task:
         """Start one training in a loop of your own. `seed` seeds all its decks."""
         from agents.analysis.benchmark.task_run import TaskRun  # noqa: PLC0415 (it imports this)
 
-        self.defaults()
+        self.defaults()  # This refuses a task that has no games.
         return TaskRun(self, seed)
 
     def defaults(self) -> dict[str, Any]:
@@ -72,15 +72,17 @@ class Task:
         every = self.budget // CHECKPOINTS
         return {"steps": self.budget, "checkpoint_steps": every, **games, **self.settings}
 
-    def checked(self, config: TrainConfig) -> TrainConfig:
+    def checked(self, config: TrainConfig, workers: int = 1) -> TrainConfig:
         """Refuse settings that leave the task's limits."""
-        steps = config.steps
+        steps, rollout = config.steps, config.rollout * workers
         if steps is None or steps > self.budget:
             raise OspreyError(f"the task {self.name} allows {self.budget:,} steps, and no minutes")
         if config.checkpoint_steps != self.budget // CHECKPOINTS:
             raise OspreyError(f"the task {self.name} sets the checkpoints")
-        if -(-steps // config.rollout) * config.rollout > self.budget + self.grace:
-            raise OspreyError(f"rollouts of {config.rollout:,} steps would pass the task's budget")
+        if -(-steps // rollout) * rollout > self.budget + self.grace:
+            raise OspreyError(f"rollouts of {rollout:,} steps would pass the task's budget")
+        if config.mix and config.variant != CLASSIC.variant:
+            raise OspreyError(f"the task {self.name} sets the games, so it takes no variant")
         for cause in self.breaches(config).values():
             raise OspreyError(f"in the task {self.name}, a learner may not have {cause}")
         return config
@@ -94,8 +96,8 @@ class Task:
             found["opponents"] = "init or a teacher"
         if not {*config.opponents} <= {SELF, YARDSTICK}:
             found["opponents"] = f"other opponents than {SELF} and {YARDSTICK}"
-        if self.name == "cards" and config.policy == "scorer":
-            found["inputs"] = "the policy scorer, whose features are hand-made"
+        if self.name == "cards" and config.policy not in ("cards", "mlp"):
+            found["inputs"] = f"the policy {config.policy}, which is given hand-made features"
         return found
 
 

@@ -53,7 +53,7 @@ class FunctionScorer(TrainedPlayer):
         trained_rules: TrainedRules | None,
         inputs: str = "features",
     ) -> None:
-        self._scorer, self.trained_rules, self._kind_of_inputs = scorer, trained_rules, inputs
+        self._scorer, self.trained_rules, self.inputs = scorer, trained_rules, inputs
         self._takes_seeds = takes_seeds("a scorer", scorer)
         self.traits = Traits(
             runs_user_code=True, takes_batches=True, has_policy=not self._takes_seeds, unit="score"
@@ -81,4 +81,4 @@ class FunctionScorer(TrainedPlayer):
 
     def _scores(self, views: Views, moves: MoveBatch, seeds: np.ndarray) -> np.ndarray:
         options = {"seeds": moves.row_seeds(seeds)} if self._takes_seeds else {}
-        return moves.checked(self._scorer(moves.inputs(self._kind_of_inputs), **options))
+        return moves.checked(self._scorer(moves.inputs(self.inputs), **options))

@@ -2,6 +2,7 @@ import copy
 import dataclasses
 import hashlib
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,7 @@ def test_the_yardsticks_get_the_anchors_and_their_references(name):
 def test_the_learners_references_have_five_seeds_with_curves_within_the_limits():
     by_name = {each.name: each.tasks for each in results.references()}
     assert by_name["move-ppo"].keys() == {*NAMES} - {"text"}
-    assert by_name["sb3"].keys() == {"duel", "cards"}
+    assert "duel" in by_name["sb3"]
     for found in (*by_name["move-ppo"].values(), *by_name["sb3"].values()):
         assert [len(seed.curve) for seed in found.seeds] == [10] * 5
         assert {*found.limits.values()} <= {"checked", "declared"}
@@ -157,6 +158,40 @@ def test_a_result_says_what_was_declared_and_what_broke_a_limit(small, osprey, q
     assert limits("run") == {"steps": "checked", "games": "broken", "opponents": "broken"}
     with pytest.raises(OspreyError, match="no effect"):
         limits("run", steps=5)
+    shutil.rmtree("run/checkpoints")
+    assert agents.benchmark("run", "duel").tasks["duel"].seeds[0].steps > 0
+    assert limits("ppo", steps=100)["steps"] == "broken"
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        "expert",
+        agents.from_scorer(lambda rows: rows[:, 0]),
+        agents.from_policy(lambda _, masks: masks.argmax(1), actions="moves"),
+    ],
+)
+def test_an_agent_that_is_known_to_get_features_breaks_the_limit_of_cards(agent, small):
+    run = agents.task("cards").start()
+    run.save(agent)
+    assert agents.benchmark(run).tasks["cards"].limits["inputs"] == "broken"
+
+
+def test_seeds_must_be_different_results_of_one_method():
+    with pytest.raises(OspreyError, match="score a built-in one alone"):
+        agents.benchmark(["greedy", "expert"], "duel")
+    with pytest.raises(OspreyError, match="the same agent"):
+        agents.benchmark([tasks.DATA / "partner.safetensors"] * 2, "teams")
+
+
+def test_fewer_tables_than_a_task_has_games_are_refused():
+    with pytest.raises(OspreyError, match="from 6"):
+        agents.task("transfer").start().make_vec(2)
+
+
+def test_a_run_of_duel_without_features_is_scored_on_duel(osprey, quick_checks):
+    osprey("train", "--task", "duel", "--policy", "cards", "--steps", 1, "--out", "run")
+    assert [*agents.benchmark("run").tasks] == ["duel"]
 
 
 @pytest.mark.parametrize(
@@ -173,6 +208,9 @@ def test_a_result_says_what_was_declared_and_what_broke_a_limit(small, osprey, q
         ("--task cards --policy scorer", "hand-made"),
         ("--task duel --vary opponents=self,ppo", "other opponents"),
         ("--task duel --tables 32768", "would pass"),
+        ("--task duel --workers 16", "would pass"),
+        ("--task cards --policy py:net.py:Net", "hand-made"),
+        ("--task transfer --variant scopa", "takes no variant"),
     ],
 )
 def test_training_for_a_task_refuses_what_leaves_its_limits(flags, cause, refusal):
