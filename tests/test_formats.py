@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import json
 import pickle
+import re
 import shlex
 import shutil
 import sqlite3
@@ -24,7 +25,16 @@ from agents.players.networks.tensor_file import read_tensors, write_tensors
 from agents.training.config import read_config
 from agents.training.storage.saved_state import read_state
 from agents.training.studies.sweep import read_sweep
-from osprey_env import Game, OspreyError, Rules, Views, osprey_v0, read_records, split_observation
+from osprey_env import (
+    Game,
+    Move,
+    OspreyError,
+    Rules,
+    Views,
+    osprey_v0,
+    read_records,
+    split_observation,
+)
 from osprey_env.core.ruleset.notation import names_of
 from tests.helpers import EVERY_RULE, ROOT, SAMPLES, network_of
 
@@ -126,12 +136,16 @@ def test_results_open_and_replay():
 
 def test_notes_and_games_that_were_stored_early_open(tmp_path):
     out = Path(shutil.copy(SAMPLES / "results-3-unfinished.sqlite", tmp_path))
-    model = agents.from_text(lambda prompt: "Answer: 1")
-    entrants = {"model": model, "greedy": "greedy"}
+
+    def first_sorted_move(prompt):
+        return f"Answer: {min(map(Move.parse, re.findall(r'(?m)^[0-9]+[.] (.*)', prompt)))}"
+
+    entrants = {"model": agents.from_text(first_sorted_move), "greedy": "greedy"}
     results = agents.tournament(entrants, Rules(variant="mini"), decks=3, seed=3, out=out)
     games, (record,) = [*saved_games(out)], read_records(SAMPLES / "records-3.jsonl")
     assert games[0] == record and dict(record.notes)[4].startswith("Pass.")
-    assert [game.notes[0][1] == "Answer: 1" for game in games] == [0, 0, 1, 0, 0, 0]
+    is_new = [bool(re.match("Answer: .*[cd]$", game.notes[0][1])) for game in games]
+    assert is_new == [0, 0, 1, 0, 0, 0]
     assert [each["kind"] for each in results.bad_answers] == ["no move"]
 
 

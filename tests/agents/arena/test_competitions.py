@@ -19,7 +19,7 @@ for line in sys.stdin:
     if message["type"] == "hello":
         print('{"type": "ready"}', flush=True)
     elif message["type"] == "act":
-        print("thinking", file=sys.stderr, flush=True)
+        sys.stderr.write("thinking\\n")
         time.sleep(0.02)
         print(json.dumps({"id": message["id"], "move": int(sys.argv[1])}), flush=True)
 """
