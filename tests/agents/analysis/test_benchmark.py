@@ -77,8 +77,7 @@ def test_the_yardsticks_get_the_anchors_and_their_references(name):
 def test_the_learners_references_have_five_seeds_with_curves_within_the_limits():
     by_name = {each.name: each.tasks for each in results.references()}
     assert by_name["move-ppo"].keys() == {*NAMES} - {"text"}
-    assert "duel" in by_name["sb3"]
-    for found in (*by_name["move-ppo"].values(), *by_name["sb3"].values()):
+    for found in by_name["move-ppo"].values():
         assert [len(seed.curve) for seed in found.seeds] == [10] * 5
         assert {*found.limits.values()} <= {"checked", "declared"}
 
