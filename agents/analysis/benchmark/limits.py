@@ -29,7 +29,7 @@ def limits_of(task: Task, seeds: Sequence[Seed], steps: int | None) -> dict[str,
 def steps_of(seed: Seed, declared: int | None) -> int | None:
     if seed.run:
         return read_progress(seed.run).steps
-    return max(seed.checkpoints) if seed.checkpoints else declared
+    return int(max(seed.checkpoints)) if seed.checkpoints else declared
 
 
 def kind_of_network(seed: Seed, task: Task) -> str | None:

@@ -185,7 +185,7 @@ def _result_in(
     finals, by_seed = [], []
     for seed, agents in zip(seeds, scored, strict=True):
         figures = {steps: next(samples) for steps in agents}
-        curve = [(steps, float(each[0].mean())) for steps, each in figures.items() if steps]
+        curve = [(int(steps), float(each[0].mean())) for steps, each in figures.items() if steps]
         finals.append([*figures.values()][-1])
         digest, score = seed.player.identity.weights_hash, float(finals[-1][0].mean())
         by_seed.append(

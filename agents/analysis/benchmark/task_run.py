@@ -116,7 +116,7 @@ class TaskRun(Mapping[int, Source]):
                 f"the {self.task.budget:,} steps of the task {self.task.name} are spent; "
                 "stop once the run is_over"
             )
-        self._steps += steps
+        self._steps += int(steps)
 
     def _settings(self, given: dict[str, Any], **fixed: str) -> dict[str, Any]:
         for name in given.keys() & {"rules", "seed", "opponent", "partner", *SETTINGS}:

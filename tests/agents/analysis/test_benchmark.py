@@ -327,3 +327,14 @@ def test_the_aggregates_interval_covers_with_five_seeds(means, spreads, is_skewe
         _, low, high = methods.aggregate_interval(drawn(5), [0] * len(means))
         covered += low <= truth <= high
     assert 0.92 <= covered / 1500 <= 0.98
+
+
+def test_steps_that_numpy_counted_can_be_stored(small, tmp_path):
+    run = agents.task("duel").start()
+    env = run.vec_env(8)
+    env.reset()
+    env.step(np.zeros(8, int))
+    run.save("greedy")
+    for seed in (run, {np.int64(8): "greedy"}):
+        agents.benchmark([seed], "duel", out=tmp_path / "r.json")
+        assert results.read_result(tmp_path / "r.json").tasks["duel"].seeds[0].steps == 8
