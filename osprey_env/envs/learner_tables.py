@@ -142,7 +142,7 @@ class LearnerTables(LearnerGames):
             table = self.tables.run_step(steps.tables, (*settings, outcomes, shown, self._last))
             if table == ALL_FINE:
                 break
-            self._checked_forfeits(actions, self._illegal(actions))
+            self._checked_forfeits(actions, self._choices_for(actions))
         self.next_deck, last_seen = control.item(NEXT_DECK), {}
         if len(ended := outcomes[1].nonzero()[0]):
             last_seen = _by_table(ended, layout.named(self._last, slice(len(ended))))
@@ -152,8 +152,9 @@ class LearnerTables(LearnerGames):
         tables, was_playing = self.tables, ~self.tables.is_over & (mode != RESET)
         rewards, forfeited = np.zeros(len(self)), np.zeros(len(self), bool)
         if mode != RESET:
-            forfeited = self._checked_forfeits(actions, self._illegal(actions))
-            rewards += self._act(actions, was_playing, forfeited)
+            choices = self._choices_for(actions)
+            forfeited = self._checked_forfeits(actions, choices)
+            rewards += self._act(choices, was_playing, forfeited)
             self._play_others(rewards)
         finished = was_playing & tables.is_over
         self.report_ends(ended := np.flatnonzero(finished))
@@ -170,21 +171,19 @@ class LearnerTables(LearnerGames):
             where = where[tables.is_over[where]]
         return Step(self.observe(), rewards, finished, forfeited, scores, last_seen)
 
-    def _codes_of(self, places: np.ndarray) -> np.ndarray:
-        return read_places(self.tables.views(self._everywhere), self._learners[PAGES], places)
+    def _choices_for(self, actions: np.ndarray) -> np.ndarray:
+        """Each action's card, or with pages its move's code. An illegal one gives FORFEIT."""
+        if self._layout.has_pages:
+            return read_places(self.tables.views(self._everywhere), self._learners[PAGES], actions)
+        return np.where(self.tables.allows(actions), actions, FORFEIT)
 
-    def _illegal(self, actions: np.ndarray) -> np.ndarray:
-        has_pages = self._layout.has_pages
-        is_legal = self._codes_of(actions) != FORFEIT if has_pages else self.tables.allows(actions)
-        return ~is_legal & ~self.tables.is_over
-
-    def _act(self, actions: np.ndarray, is_playing: np.ndarray, forfeits: np.ndarray) -> np.ndarray:
+    def _act(self, choices: np.ndarray, is_playing: np.ndarray, forfeits: np.ndarray) -> np.ndarray:
         tables = self.tables
         if self._layout.has_pages:
-            codes = np.where(is_playing, self._codes_of(actions), NO_MOVE)
+            codes = np.where(is_playing, choices, NO_MOVE)
             self._learners[PAGES] = np.where(codes == NO_MOVE, self._learners[PAGES] + 1, 0)
             return self._learners_rewards(tables.play_trusted(codes))
-        outcomes = tables.step(np.where(is_playing & ~forfeits, actions, NO_ACTION))
+        outcomes = tables.step(np.where(is_playing & ~forfeits, choices, NO_ACTION))
         rewards = self._learners_rewards(outcomes)
         if forfeits.any():
             rewards += self._learners_rewards(
@@ -192,8 +191,9 @@ class LearnerTables(LearnerGames):
             )
         return rewards
 
-    def _checked_forfeits(self, actions: np.ndarray, is_illegal: np.ndarray) -> np.ndarray:
+    def _checked_forfeits(self, actions: np.ndarray, choices: np.ndarray) -> np.ndarray:
         """Return which games an illegal action forfeits, or raise before any table has moved."""
+        is_illegal = (choices == FORFEIT) & ~self.tables.is_over
         if is_illegal.any():
             is_outside = is_illegal & ((actions < 0) | (actions >= self._layout.action_count))
             table = int((is_outside if is_outside.any() else is_illegal).argmax())
