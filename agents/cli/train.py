@@ -65,11 +65,13 @@ def run(arguments: Sequence[str]) -> None:
         _train_one(options, typed, out, command, is_torchrun=is_torchrun)
 
 
-def _config(options: Options, typed: dict[str, Any], stored: TrainConfig | None) -> TrainConfig:
+def _config(
+    options: Options, typed: dict[str, Any], stored: TrainConfig | None, workers: int = 1
+) -> TrainConfig:
     if options.task is None:
         return merged_config(options, typed, stored)
     own = task(options.task)
-    return own.checked(merged_config(options, typed, stored, **own.defaults()))
+    return own.checked(merged_config(options, typed, stored, **own.defaults()), workers)
 
 
 def _train_one(
@@ -82,12 +84,9 @@ def _train_one(
     if is_torchrun and os.environ["RANK"] != "0":  # Rank 0 sends the settings to the others.
         agents.train(TrainConfig(), out, workers="torchrun")
         return
-    config = _config(options, typed, read_config(out) if options.resume else None)
+    count = int(os.environ["WORLD_SIZE"]) if is_torchrun and options.task else options.workers
+    config = _config(options, typed, read_config(out) if options.resume else None, count)
     workers, resume = "torchrun" if is_torchrun else options.workers, bool(options.resume)
-    if options.task:
-        task(options.task).checked(
-            config, int(os.environ["WORLD_SIZE"] if is_torchrun else workers)
-        )
     compile_ahead(kernels_for(config))  # Kernels compile in the seconds that importing torch takes.
     with watching(out) as watcher:
         agents.train(config, out, resume=resume, workers=workers, command=command, watcher=watcher)
