@@ -9,7 +9,6 @@ from agents.analysis.comparisons.methods import Seed
 from agents.players.external.scorer_agent import FunctionScorer
 from agents.players.loading import is_built_in
 from agents.training.config import is_code
-from agents.training.progress import read_progress
 
 # Of these, a method gets the last that any of its seeds has.
 Standing = Literal["checked", "declared", "unknown", "broken"]
@@ -27,8 +26,8 @@ def limits_of(task: Task, seeds: Sequence[Seed], steps: int | None) -> dict[str,
 
 
 def steps_of(seed: Seed, declared: int | None) -> int | None:
-    if seed.run:
-        return read_progress(seed.run).steps
+    if seed.progress:
+        return seed.progress.steps
     return int(max(seed.checkpoints)) if seed.checkpoints else declared
 
 

@@ -12,7 +12,7 @@ from agents.arena.planning.entrants import named
 from agents.players.loading import BUILT_IN, Source, load_player, split_code
 from agents.players.wrappers import mixed
 from agents.training.config import TrainConfig
-from agents.training.progress import CheckpointScores, read_progress
+from agents.training.progress import CheckpointScores, Progress, read_progress
 from agents.training.studies.groups import RunGroup, groups_in
 from osprey_env.core.players.player import Player
 from osprey_env.core.ruleset.rules import CLASSIC, Rules
@@ -40,8 +40,12 @@ class Seed:
         return load_player("a seed", self.agent)
 
     @functools.cached_property
+    def progress(self) -> Progress | None:
+        return read_progress(self.run) if self.run else None
+
+    @property
     def checks(self) -> list[CheckpointScores]:
-        return read_progress(self.run).checks if self.run else []
+        return self.progress.checks if self.progress else []
 
     @property
     def trained_on(self) -> Sequence[Rules]:
