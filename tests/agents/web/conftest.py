@@ -2,13 +2,13 @@
 
 import functools
 import shutil
-import subprocess
 
 import pytest
 
 import agents
 from osprey_env import Rules, write_records
-from tests.helpers import EXAMPLE_GAMES, OSPREY, SAMPLES, after
+from tests.agents.web.pages import serving
+from tests.helpers import EXAMPLE_GAMES, SAMPLES, after
 
 MINI = Rules(variant="mini")
 ODD_AGENTS = """
@@ -42,13 +42,7 @@ def address(browser, served):
     offered = ["expert", "ppo", "py:odd.py:Broken", "py:odd.py:Layer", "classic"]
     files = ["games.jsonl", "a/results.sqlite", "b/results.sqlite"]
     files += ["reviewed.sqlite", "changing.jsonl"]
-    command = [*OSPREY, "serve", *offered, "--port", "0", "--seed", "3", "--records", *files]
-    command += ["--games", EXAMPLE_GAMES[2]]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=served) as server:
-        url = server.stdout.readline().split()[3]
-        assert url.startswith("http://127.0.0.1:")
-        yield url
-        server.terminate()
+    yield from serving(served, *offered, "--records", *files, "--games", EXAMPLE_GAMES[2])
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
 """What a person does on the page."""
 
+import subprocess
 import urllib.request
 
 from osprey_env import read_records
+from tests.helpers import OSPREY
 
 IDLE = "body[aria-busy=false]"
 BROKEN, LAYER = "py:odd.py:Broken", "py:odd.py:Layer"
@@ -72,3 +74,13 @@ def saved_record(page):
         page.click("#save")
     (record,) = read_records(download.value.path())
     return record
+
+
+def serving(folder, *arguments):
+    """Yield the address of `osprey serve`, which runs until the generator is resumed."""
+    command = [*OSPREY, "serve", *arguments, "--port", "0", "--seed", "3"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder) as server:
+        url = server.stdout.readline().split()[3]
+        assert url.startswith("http://127.0.0.1:")
+        yield url
+        server.terminate()

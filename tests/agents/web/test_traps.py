@@ -1,15 +1,14 @@
 """Double taps, short screens, slow entrants and other traps of the page."""
 
 import contextlib
-import subprocess
 
 import pytest
 
 import agents
 from osprey_env import Record, Rules, write_records
-from tests.agents.web.pages import IDLE, deal, is_my_turn, play_the_round, wait_for_step
+from tests.agents.web.pages import IDLE, deal, is_my_turn, play_the_round, serving, wait_for_step
 from tests.agents.web.test_page import is_in_full_view
-from tests.helpers import OSPREY, after, wait_for
+from tests.helpers import after, wait_for
 
 pytestmark = pytest.mark.slow
 SLOW = """
@@ -37,11 +36,7 @@ def address(browser, folder):
     write_records(folder / "slow.jsonl", [Record(**vars(record) | {"notes": ((0, NOTE),)})])
     agents.tournament(["expert", "greedy"], decks=150, out=folder / "many.sqlite")
     offered = "champion", "expert", "py:slow.py:Slow", "nash"
-    command = [*OSPREY, "serve", *offered, "--port", "0", "--seed", "3"]
-    command += ["--records", "slow.jsonl", "many.sqlite"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=folder) as server:
-        yield server.stdout.readline().split()[3]
-        server.terminate()
+    yield from serving(folder, *offered, "--records", "slow.jsonl", "many.sqlite")
 
 
 def go_to(page, file, game, move):
