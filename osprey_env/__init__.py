@@ -45,8 +45,10 @@ __all__ = [
 ]
 
 # Pickles from earlier releases, such as a checkpoint that holds `Rules`, name these modules.
-for _old, _kind in (("rules", Rules), ("move", Move), ("game", Game)):
-    sys.modules[f"osprey_env.core.{_old}"] = sys.modules[_kind.__module__]
+_OLD_MODULES = {Rules: "rules core.rules", Move: "moves core.move", Game: "game view core.game"}
+for _kind, _names in _OLD_MODULES.items():
+    for _old in _names.split():
+        sys.modules[f"osprey_env.{_old}"] = sys.modules[_kind.__module__]
 
 register_pictures()
 gymnasium.register(

@@ -122,6 +122,21 @@ def test_pickled_rules_moves_games_and_views_open(release):
     assert (rules, game.hands, view) == (again.rules, again.hands, again.view())
 
 
+def test_pickles_of_the_first_release_open_and_play_on():
+    rules, move, game, view = pickle.loads((SAMPLES / "objects-1.pickle").read_bytes())
+    again = Game(Rules(3, rounds=3), 1)
+    for _ in range(70):
+        again.play(again.legal_moves()[-1])
+    assert (rules.settings(), move) == (again.rules.settings(), again.history[-1])
+    assert game.view() == again.view()
+    # A view of that release knew nothing of earlier rounds.
+    assert view.as_dict() | {"earlier_rounds": 0} == again.view().as_dict() | {"earlier_rounds": 0}
+    while not again.is_over:
+        for each in (game, again):
+            each.play(each.legal_moves()[0])
+    assert (game.points, game.decks, game.all_moves) == (again.points, again.decks, again.all_moves)
+
+
 def test_records_open():
     assert [
         list(record.replay().points) for record in read_records(SAMPLES / "records-1.jsonl")

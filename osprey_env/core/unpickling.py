@@ -17,13 +17,18 @@ from osprey_env.core.ruleset.definition_reader import BUILT_IN, from_json
 from osprey_env.core.ruleset.mechanics import Deal
 from osprey_env.engine import single
 from osprey_env.engine.batch import SHARED, SLOT
-from osprey_env.engine.state import STATE
+from osprey_env.engine.cards import ALL_CARDS, CARD_IDS, SET_BITS
+from osprey_env.engine.state import CLASSIC_GAME, NO_MOVE, STATE, TURN_BITS
 
 _Attributes = dict[str, object]
 _OWN = {dtype: dtype for dtype in (STATE, SLOT, SHARED)}
 _DEFINITIONS = "definitions by row"
-# Pickles of 0.3.0 and earlier have these names for a field of STATE and a slot of `Game`.
-_RENAMED = {"is_wide": "has_extended_encoding", "_is_wide": "_has_extended_encoding"}
+# Pickles of 0.3.0 and earlier have these names for a field of STATE and for slots of `Game`.
+_RENAMED = {
+    "is_wide": "has_extended_encoding",
+    "_is_wide": "_has_extended_encoding",
+    "_just_scored": "just_scored",
+}
 
 
 def attributes_of(instance: object) -> _Attributes:
@@ -41,6 +46,8 @@ def attributes_of(instance: object) -> _Attributes:
 def restore(instance: object, state: object) -> None:
     """The `__setstate__` that goes with `attributes_of`."""
     attributes = _merged(state)
+    if "_past_moves" in attributes:
+        attributes = _from_first_game(attributes)
     definitions: Any = attributes.pop(_DEFINITIONS, {})
     rows = {
         old: registry.row_of(from_json(text), Deal(*deal))
@@ -61,11 +68,38 @@ def _merged(state: Any) -> _Attributes:
 
 def with_own_dtype(old: np.ndarray) -> np.ndarray:
     """The records with the engine's dtype. States of 0.3.0 and earlier have another layout."""
-    if "sum_capturers" not in (old.dtype.names or ()):
+    names = set(old.dtype.names or ())
+    if not names & {"sum_capturers", "history"}:
         return old.view(_OWN.get(old.dtype) or old.dtype)
     states = np.zeros(len(old), STATE)
-    for name in set(old.dtype.names or ()) - {"spare", "sum_capturers"}:
+    if "history" in names:
+        _from_first_states(old, states)
+        names -= {"history", "deck"}
+    for name in names - {"spare", "sum_capturers"}:
         states[_RENAMED.get(name, name)] = old[name]
     for index, table in enumerate(states["table"].tolist()):
         single.lay_out(states[index:], table)
     return states
+
+
+def _from_first_states(old: np.ndarray, states: np.ndarray) -> None:
+    """Fill in the fields that 0.1.0 lacked. It had only the classic game, and listed its moves."""
+    states[["cards", "variant", "hand_size", "table_size", "sweep"]] = CLASSIC_GAME
+    states["deck"] = old["deck"][:, :CARD_IDS]
+    states["turns"] = turns = old["history"].shape[1]
+    states["played"] = NO_MOVE
+    states["played"][:, :turns] = old["history"] >> SET_BITS
+    captured = np.where(old["history"] == NO_MOVE, 0, old["history"] & ALL_CARDS)
+    marks = np.arange(1, turns + 1)[:, None] >> np.arange(TURN_BITS) & 1
+    states["captured_on"] = captured @ marks  # No card is captured twice, so a sum is a union.
+
+
+def _from_first_game(old: dict[str, Any]) -> _Attributes:
+    """A `Game` of 0.1.0 knew the moves of earlier rounds only if it knew their decks."""
+    state = old["_state"][0]
+    past = tuple(np.array(codes).tobytes() for codes in old.pop("_past_moves"))
+    return old | {
+        "_past": past or (b"",) * state["round"].item(),
+        "_moves": [code for code in state["history"].tolist() if code != NO_MOVE],
+        "_has_extended_encoding": False,
+    }

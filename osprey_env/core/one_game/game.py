@@ -337,7 +337,7 @@ class View(PublicState):
     __slots__ = ()
 
     def __init__(self, state: np.ndarray, past: Past = ()) -> None:
-        # Pickles of 0.2.0 call this with states of their own layout.
+        # Pickles of 0.1.0 and 0.2.0 call this with states of their own layout.
         _set_state(self, state if state.dtype is STATE else with_own_dtype(state))
         _set_past(self, past)
 

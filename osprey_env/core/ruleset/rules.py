@@ -318,6 +318,10 @@ class Rules(RuleSettings):
     def __hash__(self) -> int:
         return hash(self.key)
 
+    def __setstate__(self, settings: dict[str, Any]) -> None:
+        """A pickle of 0.1.0 has no GAME_SETTINGS, so they are filled in."""
+        vars(self).update(settings if "variant" in settings else vars(Rules(**settings)))
+
     def beside(self, other: "Rules") -> str:
         """These rules in words, for a message that has just named `other`."""
         return "other rules of the same description" if str(self) == str(other) else str(self)
