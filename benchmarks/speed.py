@@ -25,6 +25,7 @@ class Race(NamedTuple):
     settings: list[Side]
     ours: dict[str, Side]
     turns: int = SHORT_TURNS
+    has_rate: bool = True  # This is off if an earlier race has given our side's rate.
 
 
 def own(measure: str, cores: int = 1, **options: Option) -> Side:
@@ -62,7 +63,8 @@ def against_peers(python: str) -> list[Race]:
         Race(
             "PettingZoo `texas_holdem_v4`",
             peer("pettingzoo_steps"),
-            by_players("`env()`", "env_steps"),
+            by_players("`env()`", "env_steps")
+            | {"`env()`, with moves as actions": own("env_steps", actions="moves")},
         ),
         Race(
             "OpenSpiel `hearts`, Python",
@@ -75,6 +77,7 @@ def against_peers(python: str) -> list[Race]:
             "EnvPool `LeducHoldem-v1`",
             peer("envpool_steps", count=1024) + peer("envpool_steps", count=8192),
             {"8,192 `Tables`, 2 players": own("table_steps", count=8192)},
+            has_rate=False,
         ),
         Race(
             "Pgx `leduc_holdem`, in a scan",
@@ -93,7 +96,7 @@ def against_peers(python: str) -> list[Race]:
             {"`make_vec` of 16": stock("vector_steps", count=16)},
         ),
         Race(
-            "Compiling that scan",
+            "Compiling that scan for Pgx",
             [in_jax("compilations", python=python)],
             {"JAX, compiling": in_jax("compilations")},
             LONG_TURNS,
@@ -113,6 +116,12 @@ def against_peers(python: str) -> list[Race]:
             {"Tournament": own("tournament_moves", decks=5000)},
         ),
         Race(
+            "OpenSpiel's CFR+, on the same game",
+            [Side("solving", "openspiel_solves_of_six_cards", {})],
+            {"Solving six cards to 1e-4": Side("solving", "solves_of_six_cards", {})},
+            1,
+        ),
+        Race(
             "Stock MaskablePPO, idle env",
             [training("stock_steps")],
             {"`--algorithm sb3`": training("steps_a_second", algorithm="sb3")},
@@ -130,7 +139,7 @@ def against_itself() -> list[Race]:
     return [
         *(
             Race(
-                f"Writing the arrays of {count:,} tables",
+                "Only writing the arrays",
                 [own("output_only", count=count)],
                 {
                     f"{count:,} `Tables` with `out`": own(
@@ -144,11 +153,6 @@ def against_itself() -> list[Race]:
             "`make_vec` of 256",
             [stock("vector_steps", count=256)],
             {"`make_vec` of 1,024": stock("vector_steps", count=1024)},
-        ),
-        Race(
-            "`env()` with cards as actions",
-            [own("env_steps")],
-            {"`env()` with moves as actions": own("env_steps", actions="moves")},
         ),
         Race("`Tables`, Osprey", [own("table_steps")], variants),
         Race("`Tables`, Scopa", [own("table_steps", variant="scopa")], files),
@@ -187,16 +191,10 @@ def against_itself() -> list[Race]:
             LONG_TURNS,
         ),
         Race(
-            "Best response over Mini's tree",
+            "A best response to `greedy` over Mini's whole tree",
             [Side("solving", "responses_over_the_tree", {})],
             {"Solving Mini to 1e-6": Side("solving", "solves_of_mini", {})},
             LONG_TURNS,
-        ),
-        Race(
-            "OpenSpiel's CFR+",
-            [Side("solving", "openspiel_solves_of_six_cards", {})],
-            {"Solving six cards to 1e-4": Side("solving", "solves_of_six_cards", {})},
-            1,
         ),
         Race(
             "A bare echo by Node.js",
@@ -214,6 +212,11 @@ def against_itself() -> list[Race]:
 
 
 COSTS = {  # Each cost is the median of the given number of turns.
+    "Steps a second that `move-ppo` learns from": (training("steps_a_second"), 3),
+    "Moves a second in a tournament of `ppo` and `greedy`": (
+        own("tournament_moves", decks=20_000, name="ppo"),
+        3,
+    ),
     "Megabytes for `make run`, on two cores": (training("megabytes_of_make_run", 2), 1),
     "A slow entrant's tournament, over its waits": (Side("entrants", "time_over_waits", {}, 2), 3),
     "Seconds for 10,000 exactly graded positions": (
@@ -243,11 +246,11 @@ WAITS = {
     "`train.py --workers 2`, to its first steps": wait(
         "seconds_to_first_steps", command="python train.py --workers 2"
     ),
-    "the first `osprey evaluate`": wait("command_seconds", words="evaluate ppo expert --decks 2"),
-    "the first `osprey advise`": wait(
+    "The first `osprey evaluate`": wait("command_seconds", words="evaluate ppo expert --decks 2"),
+    "The first `osprey advise`": wait(
         "command_seconds", words="advise --hand 10s Kh 3c 4d --table 7d 2h As Qs"
     ),
-    "the README's `env()` loop": wait("readme_loop_seconds"),
+    "The README's `env()` loop": wait("readme_loop_seconds"),
 }
 CHECKS = ("`.ci/run`", "`make test`, cold", "`make test`, warm")
 
@@ -263,14 +266,15 @@ def rounded(measurement: float) -> str:
     return f"{float(f'{measurement:.3g}'):,.10g}"
 
 
-def print_race(race: Race, *, has_rate: bool = True) -> None:
+def print_race(race: Race, *, has_rate_column: bool = True) -> None:
     measurements = take_turns([*race.settings, *race.ours.values()], race.turns)
     theirs = measurements[: len(race.settings)].max(axis=0)
     for work, ours in zip(race.ours, measurements[len(race.settings) :], strict=True):
         ends = (25, 75) if race.turns > LONG_TURNS else (0, 100)
         low, ratio, high = map(rounded, np.percentile(ours / theirs, [ends[0], 50, ends[1]]))
-        rate = [rounded(np.median(ours))] * has_rate
-        print(f"| {' | '.join([work, *rate, race.peer, ratio])} | {low} to {high} |", flush=True)
+        rate = [rounded(np.median(ours)) if race.has_rate else "As above"] * has_rate_column
+        spread = f"{low} to {high}" if race.turns > 1 else "One turn"
+        print(f"| {' | '.join([work, *rate, race.peer, ratio, spread])} |", flush=True)
 
 
 def print_cost(title: str, measurements: np.ndarray) -> None:
@@ -288,17 +292,18 @@ def main(peers_python: str, *words: str) -> None:
     print("\n| This | Beside | Ratio | Spread |\n|---|---|--:|--:|")
     for race in against_itself():
         if is_wanted(race.peer):
-            print_race(race, has_rate=False)
-    print("\n| Cost | Measured |\n|---|--:|")
+            print_race(race, has_rate_column=False)
+    print("\n| What | Figure |\n|---|--:|")
     for title, (side, turns) in COSTS.items():
         if is_wanted(title):
             print_cost(title, take_turns([side], turns))
+    print("\n| Wait | Seconds |\n|---|--:|")
     for title, side in WAITS.items():
-        if is_wanted(f"Wait for {title}"):
-            print_cost(f"Seconds for {title}", take_turns([side], LONG_TURNS))
+        if is_wanted(f"Wait: {title}"):
+            print_cost(title, take_turns([side], LONG_TURNS))
     if is_wanted(f"Checks: {CHECKS}"):
         for title, seconds in zip(CHECKS, take_turns([wait("check_seconds")], 1), strict=True):
-            print_cost(f"Seconds for {title}", seconds)
+            print_cost(title, seconds)
 
 
 if __name__ == "__main__":
