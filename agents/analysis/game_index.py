@@ -166,7 +166,7 @@ def _fitting_sides(games: _Games, wanted: Filter, names: list[str]) -> np.ndarra
     fits, opponents = sides_of("entrant", wanted.entrant), sides_of("opponent", wanted.opponent)
     if wanted.result is not None:
         result = one_of("result", wanted.result, RESULTS)
-        kinds = [result, *["forfeited"] * (result == "lost")]  # A forfeit is a loss too.
+        kinds = ["lost", "forfeited"] if result == "lost" else [result]
         fits &= np.isin(games.results, [*map(RESULTS.index, kinds)])
     if wanted.result == "lost":  # With three sides, the opponent might have lost too.
         opponents &= np.isin(games.results, [RESULTS.index("won"), RESULTS.index("shared")])

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from agents.processes.deadline import Deadline, Timeout
+from agents.processes.deadline import Deadline, Timeout, seconds_loading
 from agents.processes.process import ProcessDied
 from agents.processes.python_process import PythonProcess
 from agents.processes.server import Call, serve
@@ -48,11 +48,13 @@ class Client:
         """Return the call's result. Whatever goes wrong is raised as a `Failure`."""
         with self._lock:
             self._callers += 1
+        compiled = self._seconds_compiling()
         try:
             reply = self._send(call, seconds, in_thread)
             if not self._arrives(reply, seconds):
                 raise self._given_up(reply, seconds or 0, in_thread)
         finally:
+            seconds_loading.set(seconds_loading.get() + self._seconds_compiling() - compiled)
             with self._lock:
                 self._callers -= 1
             if self.is_retired and not self._callers:

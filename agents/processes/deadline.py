@@ -1,14 +1,29 @@
 """The clock by which every wait for a child is timed."""
 
+import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 from osprey_env.core.players.answers import Failure
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 1.0
 _STALL = 0.05  # A pause that lasts this many seconds too long shows that the machine has stalled.
 _MOST_EXCUSED = 600
+
+# This thread or greenlet has waited so many seconds for children to start or to compile.
+seconds_loading = ContextVar("seconds_loading", default=0.0)
+
+
+@contextlib.contextmanager
+def loading() -> Iterator[None]:
+    """Add the block's whole time to `seconds_loading`."""
+    before, start = seconds_loading.get(), time.monotonic()
+    try:
+        yield
+    finally:
+        seconds_loading.set(before + time.monotonic() - start)
 
 
 class Timeout(Failure):

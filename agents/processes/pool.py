@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from agents.processes.deadline import Deadline, Timeout
+from agents.processes.deadline import Deadline, Timeout, loading
 from agents.processes.loop import wait_for
 from agents.processes.process import Process, ProcessDied, close_all, kill_all
 from osprey_env.core.players.answers import Failure
@@ -137,6 +137,7 @@ class ProcessPool:
         kill_all(busy)
         close_all(idle)
 
+    @loading()
     def _launch(self, greeting: str, count: int) -> list[LineProcess]:
         launched: list[LineProcess] = []
         try:

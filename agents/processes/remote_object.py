@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from agents.processes.client import PING, Client
+from agents.processes.deadline import loading
 from agents.processes.process import ProcessDied
 from agents.processes.server import Call
 
@@ -88,6 +89,7 @@ class RemoteObject:
                 self._clients[is_alone] = self._launch()
             return self._clients[is_alone]
 
+    @loading()
     def _launch(self) -> Client:
         start = time.monotonic()
         self._running.add(client := Client(self._build))

@@ -199,7 +199,8 @@ class Results(HasSummary):
     def move_seconds(self) -> dict[str, float]:
         """Each entrant's mean seconds for a choice, if there is a program or a time limit.
 
-        `random`, `greedy`, `expert` and move scorers take microseconds, and are left out.
+        Starting a process does not count. An agent with `act_batch` has its time for each view.
+        `random`, `greedy`, `expert` and move scorers are timed only under a limit below 0.1 s.
         """
         times = self._totals.times
         return {
@@ -218,7 +219,7 @@ class Results(HasSummary):
         conclusion = [self.conclusion] if self.conclusion else []
         notes = formatting.notes(self.faults, self.bad_answers, self.programs)
         rows = [(name, f"{seconds:.3g}") for name, seconds in self.move_seconds.items()]
-        times = [Table(["entrant", "seconds a move"], rows)] * bool(rows)
+        times = [Table(["entrant", "seconds a move"], rows)] if rows else []
         return Summary(
             [self.caption.split("\n"), *self._score_tables(), *conclusion, *times, *notes]
         )

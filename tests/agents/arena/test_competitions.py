@@ -2,12 +2,14 @@
 
 import json
 import sys
+import types
 from pathlib import Path
 
 import pytest
 
 import agents
 from agents.analysis.game_index import Filter, GameIndex
+from agents.arena.running import move_times
 from osprey_env import OspreyError, Rules
 from tests.helpers import slow
 
@@ -42,6 +44,25 @@ def test_a_programs_errors_are_kept_and_its_moves_are_timed(bot, options):
     assert [*found.move_seconds] == ["a/b"] and found.move_seconds["a/b"] >= 0.02
     assert agents.open_results("r.sqlite").move_seconds == pytest.approx(found.move_seconds)
     assert "seconds a move" in repr(found) and "move_seconds" in json.dumps(found.as_dict())
+
+
+def test_forced_turns_add_nothing_to_the_time_for_a_move(bot, monkeypatch):
+    asked = []
+
+    class Ticking:
+        def act(self, view, rng):
+            asked.append(len(view.legal_moves()))
+            return view.legal_moves()[0]
+
+    monkeypatch.setattr(move_times, "time", types.SimpleNamespace(perf_counter=asked.__len__))
+    found = agents.tournament({"own": Ticking(), "bot": bot(0)}, MINI, decks=5)
+    assert 1 in asked and found.move_seconds["own"] == pytest.approx(1)
+
+
+def test_starting_again_after_a_fault_is_not_time_for_a_move(bot):
+    entrant = bot(99).replace("exec", "sleep 0.5 && exec")
+    found = agents.tournament({"a": entrant, "b": "greedy"}, MINI, decks=1)
+    assert found["a"].forfeits == 2 and found.move_seconds["a"] < 0.25
 
 
 def test_a_fault_still_quotes_the_log_and_a_forfeit_is_listed_as_lost(bot):
