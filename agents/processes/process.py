@@ -37,7 +37,7 @@ class Process:
 
     One caller may read while another writes, and any thread may kill it. With `keeps_errors`, its
     standard error goes to a temporary file, and the end of it is quoted in each fault. With a
-    `log`, it is added to that file instead, which other children may share.
+    `log`, it is added to that file instead. Other children may share it, so it is not quoted.
     """
 
     def __init__(
@@ -51,8 +51,7 @@ class Process:
         try:
             self._errors: IO[bytes] | None = None
             if log or keeps_errors:
-                self._errors = log.open("a+b", 0) if log else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            self._log_start = self._errors.tell() if log and self._errors else None
+                self._errors = log.open("ab", 0) if log else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             stderr = self._errors.fileno() if self._errors else None
             leader = groups.start(words, stderr, environment)
         except OSError as error:
@@ -61,7 +60,7 @@ class Process:
         self.leader, self._lock = leader, threading.RLock()  # No stream is closed while in use.
         self._input, self._output = unblocked(leader.stdin), unblocked(leader.stdout)
         self._input_number, self._output_number = self._input.fileno(), self._output.fileno()
-        self._unread, self._last_errors = bytearray(), b""
+        self._unread, self._last_errors, self._log = bytearray(), b"", log
         started.add(self)
 
     @property
@@ -121,6 +120,8 @@ class Process:
     def kill_for(self, cause: str) -> str:
         """Kill the child, and return the cause with the end of its standard error."""
         self.kill()
+        if self._log:
+            return f"{cause}; its standard error is in {self._log.name}"
         errors = printable(" ".join(self._last_errors.decode(errors="replace").split()))
         return cause + f"; its standard error ended: {errors}" * bool(errors)
 
@@ -166,18 +167,12 @@ class Process:
         return chunk or b""
 
     def _collect_errors(self, most: int) -> None:
-        """If the file of standard error has more bytes than this, keep its end and empty it.
-
-        A log is never emptied, and is read only when `most` is 0.
-        """
+        """If the file of standard error has more bytes than this, keep its end and empty it."""
         file = self._errors
-        if not file or file.closed or (most and self._log_start is not None):
-            return
-        if (size := file.seek(0, os.SEEK_END)) > most:
-            file.seek(max(size - _ERRORS_KEPT, self._log_start or 0))
+        if file and not (file.closed or self._log) and (size := file.seek(0, os.SEEK_END)) > most:
+            file.seek(max(size - _ERRORS_KEPT, 0))
             self._last_errors = (self._last_errors + file.read(_ERRORS_KEPT))[-_ERRORS_KEPT:]
-            if self._log_start is None:
-                file.truncate(file.seek(0))
+            file.truncate(file.seek(0))
 
 
 def kill_all(processes: Iterable[Process]) -> None:

@@ -65,9 +65,9 @@ def test_starting_again_after_a_fault_is_not_time_for_a_move(bot):
     assert found["a"].forfeits == 2 and found.move_seconds["a"] < 0.25
 
 
-def test_a_fault_still_quotes_the_log_and_a_forfeit_is_listed_as_lost(bot):
+def test_a_fault_names_the_log_and_a_forfeit_is_listed_as_lost(bot):
     found = agents.tournament({"a": bot(99), "b": "greedy"}, MINI, decks=1, out="r", logs="logs")
-    assert found.faults[0]["example"].endswith("standard error ended: thinking")
+    assert found.faults[0]["example"].endswith("standard error is in 1-a.log")
     total, _ = GameIndex(Path("r")).find(range(9), Filter(None, "a", "b", "lost"))
     assert total == found["a"].forfeits == 2
 
