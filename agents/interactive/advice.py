@@ -19,7 +19,7 @@ from osprey_env.core.players.player import Player, views_to_move
 from osprey_env.core.players.traits import EXPECTED_SCORE
 from osprey_env.core.seeds import derive_keys, draw_key
 
-_SAMPLES = 32  # An agent with neither values nor probabilities is asked this often.
+ASKED_TIMES = 32  # An agent with neither values nor probabilities is asked this often.
 MEANINGS = {  # These explain each unit to a person.
     EXPECTED_SCORE: "The share of the win that the move leads to, from 0 to 1.",
     "probability": "How strongly the agent prefers the move. The figures add up to 1.",
@@ -29,7 +29,7 @@ MEANINGS = {  # These explain each unit to a person.
     "net worth": "The worth won, minus the likely reply, plus a follow-up. A point is worth 5.",
     "score": "The agent's own figure for the move. Higher is better.",
     "pick": "The agent was asked once, and chose the move that has 1.",
-    "share of picks": f"How often the agent chose the move when it was asked {_SAMPLES} times.",
+    "share of picks": f"How often the agent chose the move when it was asked {ASKED_TIMES} times.",
 }
 
 
@@ -86,7 +86,9 @@ def advice_on(
     elif player.traits.has_policy:
         values, unit = player.policy(views, moves), "probability"
     else:
-        values, unit = _by_asking(player, view, derive_keys(key, np.arange(_SAMPLES)), check_wanted)
+        values, unit = _by_asking(
+            player, view, derive_keys(key, np.arange(ASKED_TIMES)), check_wanted
+        )
     ranking = _ranked({moves[row]: value for row, value in enumerate(values.tolist())})
     if unit == EXPECTED_SCORE:  # A search also rewards the margin, which can take it past 1.
         ranking = [(move, float(np.clip(value, 0, 1))) for move, value in ranking]

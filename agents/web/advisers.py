@@ -13,8 +13,9 @@ from osprey_env.core.players.traits import EXPECTED_SCORE
 from osprey_env.core.ruleset.rules import Rules
 from osprey_env.support.errors import OspreyError, one_line
 
-NASH, _MINI, _CHAMPION = "nash", Rules(variant="mini"), Champion()
-_nash = functools.cache(lambda: load_player(NASH, NASH))
+_MINI = Rules(variant="mini")
+_CHAMPION = Champion()
+_nash = functools.cache(lambda: load_player("nash", "nash"))
 
 
 def advisers_on(walkthrough: Walkthrough, offered: Mapping[str, Player]) -> dict[str, Player]:
@@ -23,7 +24,7 @@ def advisers_on(walkthrough: Walkthrough, offered: Mapping[str, Player]) -> dict
     `nash` comes first in the one game that it plays.
     """
     is_solved = walkthrough.steps[0].game.rules == _MINI
-    exact = {NASH: offered.get(NASH) or _nash()} if is_solved else {}
+    exact = {"nash": offered.get("nash") or _nash()} if is_solved else {}
     return (
         walkthrough.reviewers
         | exact
@@ -45,9 +46,9 @@ def usual_adviser(walkthrough: Walkthrough, advisers: Mapping[str, Player]) -> s
     return [*walkthrough.reviewers, *scoring, *fit, "champion"][0]
 
 
-def can_play(player: Player, rules: Rules) -> bool:
-    """Whether a solution is of this game. Any other agent is offered, and may refuse it later."""
-    return not (isinstance(player, SolutionPlayer) and warning_of("it", player, rules))
+def solves_another_game(player: Player, rules: Rules) -> bool:
+    """The page does not offer such a player. Any other is offered, and may refuse a game later."""
+    return isinstance(player, SolutionPlayer) and bool(warning_of("it", player, rules))
 
 
 def warning_of(name: str, player: Player, rules: Rules) -> str | None:

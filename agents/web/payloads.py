@@ -5,9 +5,16 @@ import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from agents.interactive.advice import MEANINGS, Advice, gives_figures, move_fields, or_none
+from agents.interactive.advice import (
+    ASKED_TIMES,
+    MEANINGS,
+    Advice,
+    gives_figures,
+    move_fields,
+    or_none,
+)
 from agents.interactive.walkthrough import Verdict, Walkthrough
-from agents.web.advisers import advisers_on, can_play, usual_adviser, warning_of
+from agents.web.advisers import advisers_on, solves_another_game, usual_adviser, warning_of
 from agents.web.lobby import LiveGame, Lobby
 from osprey_env.core.one_game.move import Move
 from osprey_env.core.players.player import Player
@@ -51,7 +58,8 @@ def of_form(rules: Rules, variants: Mapping[str, Any], agents: Mapping[str, Play
         "usual_targets": {key: each.definition.usual_target for key, each in usual.items()},
         "traditions": {key: _tradition_of(each) for key, each in variants.items()},
         "agents_for": {
-            key: [name for name, player in agents.items() if can_play(player, each)]
+            key: [name for name, player in agents.items() if not solves_another_game(player, each)]
+            or [*agents]
             for key, each in (usual | {own: rules}).items()
         },
         "seatings": seatings,
@@ -164,7 +172,7 @@ def _agents(shown: ShownGame, rules: Rules) -> Payload:
             {
                 "name": name,
                 "warning": warning_of(name, player, rules),
-                "can_play": can_play(player, rules),
+                "can_play": not solves_another_game(player, rules),
             }
             for name, player in advisers.items()
         ],
@@ -196,7 +204,7 @@ def _last_move(shown: ShownGame, step: int, move: Move) -> Payload:
     mover = shown.walkthrough.movers[before.seat]
     return told | {
         "hand": _names(before.view().hand),
-        "has_own_ranking": mover is not None,
+        "questions": ASKED_TIMES if mover else 0,
         "gives_figures": mover is not None and gives_figures(mover.player),
         "doubt": shown.walkthrough.doubts[before.seat],
     }

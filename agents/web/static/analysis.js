@@ -77,7 +77,8 @@ export class Analysis {
     const total = (side) => this.verdictsOn(side).reduce((sum, { loss }) => sum + loss, 0);
     const totals = sides.map((name, side) => row("td", name, figure(total(side))));
     const heading = row("th", "", `Loss ${this.next < steps || is_in_play ? "so far" : "for the game"}`);
-    byId("totals").replaceChildren(...(this.verdicts.length ? [heading, ...totals] : []));
+    const addsUp = (this.unit ?? "expected score") === "expected score";
+    byId("totals").replaceChildren(...(this.verdicts.length && addsUp ? [heading, ...totals] : []));
     sides.forEach((name, side) => {
       const worst = this.verdictsOn(side).reduce((so, each) => (each.loss > so.loss ? each : so), { loss: LEAST_LOSS });
       const told = worst.step ? `move ${worst.step}, loss ${figure(worst.loss)}` : "none";

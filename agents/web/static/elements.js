@@ -3,6 +3,7 @@
 import { traditionOf } from "./traditions.js";
 
 const CARD_NAME = /\b((?:10|[2-9AJQK])[cdhs])\b/;
+const LATIN_PHRASE = /([\p{sc=Latin}\d]+(?:[ ,+]+[\p{sc=Latin}\d]+)*)/u;
 
 let usualTradition = traditionOf(null);
 
@@ -46,8 +47,9 @@ export function withCards(text, tradition = usualTradition) {
   });
 }
 
-/** Text in any script, as it was written. A card's name is one word, which keeps its place in a right-to-left line. */
-export const asWritten = (text) => text.split(CARD_NAME).map((part, index) => (index % 2 ? element("bdi", { dir: "ltr" }, part) : part));
+/** Text in any script, as it was written. A Latin phrase that names cards stays whole in a right-to-left line. */
+export const asWritten = (text) =>
+  text.split(LATIN_PHRASE).map((part) => (CARD_NAME.test(part) ? element("bdi", { dir: "ltr" }, part) : part));
 
 export const write = (target, text) => target.replaceChildren(...withCards(text));
 

@@ -45,8 +45,10 @@ function drawNotes(notes) {
 function seatElement({ seats, person }, seat, number) {
   const place = PLACES[seats.length][(number - (person ?? 0) + seats.length) % seats.length];
   const partners = seats.filter((other) => other !== seat && other.side === seat.side);
-  const team = partners.length === 1 ? `partner of ${partners[0].name}` : `team ${seat.side}`;
-  const bond = partners.includes(seats[person]) ? "your partner" : team;
+  const isMine = partners.includes(seats[person]);
+  const team = isMine ? "your partner" : `team ${seat.side}`;
+  const bond = !isMine && partners.length === 1 ? `partner of ${partners[0].name}` : team;
+  const bonds = [element("span", { className: "long" }, bond), element("span", { className: "short" }, team)];
   const notes = [seat.sweeps !== null && counted(seat.sweeps, "sweep"), seat.is_dealer && "dealer"];
   return element(
     "div",
@@ -58,7 +60,7 @@ function seatElement({ seats, person }, seat, number) {
       element("span", { className: "pile", title: "Cards captured" }, seat.pile),
       element("b", {}, seat.name),
     ),
-    ...(partners.length ? [element("span", { className: "partner" }, bond)] : []),
+    ...(partners.length ? [element("span", { className: "partner" }, ...bonds)] : []),
     element("span", { className: "points" }, counted(seat.points, "point")),
     element("small", {}, notes.filter(Boolean).join(", ")),
   );

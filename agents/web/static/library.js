@@ -67,8 +67,14 @@ export function setUpLibrary(files, open) {
 
   byId("go-to").onsubmit = (event) => {
     const { game, move } = event.target.elements;
+    const [file, number, step] = [files.indexOf(wish.file), game.valueAsNumber, move.valueAsNumber || 0];
     event.preventDefault();
-    open(files.indexOf(wish.file), game.valueAsNumber, move.valueAsNumber || 0);
+    // The game is fetched first, so that the dialog can say if there is no such game or move.
+    const refuse = (message) => (byId("found").textContent = message);
+    request(`files/${file}/${number}/scenes/0`).then(
+      ({ steps }) => (step > steps ? refuse(`Game ${number} has only ${steps} moves.`) : open(file, number, step)),
+      (error) => refuse(`Game ${number} cannot be opened: ${error.message}`),
+    );
   };
   byId("filter").onsubmit = (event) => event.preventDefault();
   byId("filter").oninput = ({ target }) => list({ ...(target === controls.file && UNFILTERED), first: 0, [target.name]: target.value });

@@ -72,7 +72,7 @@ export function showLastMove(source, scene, adviser) {
   byId("doubt").textContent = last.doubt;
   const askMover = () => own.ask(name, path, (answer) => rankingElements(`${name}'s own ranking`, answer, last.text));
   if (last.gives_figures) askMover();
-  else if (last.has_own_ranking) own.box.append(element("button", { onclick: askMover }, `Ask ${name} again, up to 32 times`));
+  else if (last.questions) own.box.append(element("button", { onclick: askMover }, `Ask ${name} again, up to ${last.questions} times`));
   advised.ask(adviser, path + query({ adviser }), (answer) =>
     answer.is_own ? [] : rankingElements(`Ranking by ${adviser}`, answer, last.text),
   );

@@ -196,10 +196,10 @@ def test_an_own_ranking_comes_only_from_the_weights_that_played(tmp_path, as_rec
         out = tmp_path / "records"
     shutil.copy(second, mine)
     replaced = last_moves(serving([mine, "greedy"], out), 2)
-    assert not replaced[mine]["has_own_ranking"] and "weights" in replaced[mine]["doubt"]
-    assert replaced["greedy"]["has_own_ranking"] and not replaced["greedy"]["doubt"]
+    assert not replaced[mine]["questions"] and "weights" in replaced[mine]["doubt"]
+    assert replaced["greedy"]["questions"] and not replaced["greedy"]["doubt"]
     moved = last_moves(serving([mine, first], out), 2)
-    assert moved[mine]["has_own_ranking"] and not moved[mine]["doubt"]
+    assert moved[mine]["questions"] and not moved[mine]["doubt"]
     assert "not on offer" in moved["greedy"]["doubt"]
 
 

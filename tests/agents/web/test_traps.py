@@ -21,7 +21,7 @@ class Slow:
         time.sleep(0.3)
         return view.legal_moves()[0]
 """
-NOTE = "خذ 7d ثم 2h الآن"
+NOTE = "خذ 9h takes 8c As ثم 2h الآن"
 
 
 @pytest.fixture(scope="module")
@@ -74,11 +74,34 @@ def test_a_move_of_a_late_game_opens_at_once(page):
     assert page.inner_text("#headline").startswith("Game 222 ")
 
 
+@pytest.mark.parametrize(("game", "told"), [(2, "has only 48 moves"), (999, "cannot be opened")])
+def test_a_game_or_move_that_is_not_there_is_refused_in_the_dialog(page, game, told):
+    page.click("#review")
+    page.select_option("[name=file]", index=1)
+    page.wait_for_selector("#found:has-text('of 300')")
+    page.fill("#go-to [name=game]", str(game))
+    page.fill("#go-to [name=move]", "99")
+    page.click("#go-to button")
+    page.wait_for_selector(f"#library[open] #found:has-text('{told}')")
+    assert "#file" not in page.url
+
+
+def test_a_field_that_is_refused_shows_above_the_forms_buttons(open_phone):
+    phone = open_phone(553)
+    phone.select_option("[name=table]", "6,3")
+    phone.fill("[name=table_size]", "12")
+    phone.evaluate("lobby.scrollTo(0, 0)")
+    phone.tap("#deal")
+    field, buttons = (phone.locator(f"#setup {each}") for each in ("[name=table_size]", ".buttons"))
+    assert field.bounding_box()["y"] + field.bounding_box()["height"] < buttons.bounding_box()["y"]
+
+
 def test_a_note_from_right_to_left_keeps_its_cards_in_order(page):
     go_to(page, 0, 0, 1)
     assert page.inner_text("#notes p") == NOTE
     first, second = (card.bounding_box() for card in page.locator("#notes bdi").all())
     assert first["x"] > second["x"]
+    assert page.locator("#notes bdi").all_inner_texts() == ["9h takes 8c As", "2h"]
 
 
 def test_a_second_tap_neither_closes_the_sheet_nor_plays_a_card(phone):
