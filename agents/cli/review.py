@@ -14,7 +14,11 @@ from agents.cli import flags, terminal
 from osprey_env.support.checks import checked_path
 from osprey_env.support.outputs import prepare_outputs
 
-_MOVES_CSV = CsvLayout("Osprey's CSV of reviewed moves", ReviewedMove._fields, ["adviser", "seed"])
+_MOVES_CSV = CsvLayout(
+    "Osprey's CSV of reviewed moves",
+    ReviewedMove._fields,
+    ["adviser", "seed", "file", "game_in_file"],
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,8 +52,12 @@ def run(arguments: Sequence[str]) -> None:
         found = review(files, **flags.only(review, typed), progress=True)
     # The files come first, since printing stops the command if its reader has gone.
     if options.csv:
-        rows = ([*move.as_dict().values()] for move in found.each_move())
-        write_csv(options.csv, _MOVES_CSV, rows, [found.scope.adviser, found.scope.seed])
+        settings = found.scope.adviser, found.scope.seed
+        rows = (
+            [*move.as_dict().values(), *settings, *found.place_of(move)]
+            for move in found.each_move()
+        )
+        write_csv(options.csv, _MOVES_CSV, rows, [])
     if options.report:
         from agents.analysis.reports.html_report import write_report  # noqa: PLC0415 (slow to import)
 

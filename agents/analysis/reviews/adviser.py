@@ -70,15 +70,18 @@ class Adviser:
             yield from ((question, known[question.topic]) for question in job)
 
     def _with_cached(self, job: list[Question]) -> tuple[list[Question], dict[Topic, np.ndarray]]:
+        """A topic is searched unless every file that has its game has kept it."""
         kept: dict[Topic, np.ndarray] = {}
-        for question in job:
-            cache = self._cache.of(question.topic.game)
-            kept |= cache.opinions(self.key, question.topic.game)
-            move_values = kept.get(question.topic)
-            if move_values is not None and move_values.shape[1] != len(
-                question.views.legal_moves()
-            ):
-                raise cache.damaged()
+        for topic, views, _ in job:
+            caches = self._cache.of(topic.game)
+            found = {cache: cache.opinions(self.key, topic.game).get(topic) for cache in caches}
+            for cache, move_values in found.items():
+                if move_values is None:
+                    kept.pop(topic, None)
+                    break
+                if move_values.shape[1] != len(views.legal_moves()):
+                    raise cache.damaged()
+                kept[topic] = move_values
         return job, kept
 
 

@@ -5,7 +5,7 @@ import hashlib
 import json
 import sqlite3
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -159,20 +159,19 @@ class ReviewCaches:
                 for path in paths
             }
             self.close = stack.pop_all().close
-        self._first, self._others = self.by_path[paths[0]], dict[str, ReviewCache]()
+        self._holders: dict[str, set[ReviewCache]] = {}
 
     def note_file(self, game: str, path: Path) -> None:
-        if self.by_path[path] is not self._first:
-            self._others[game] = self.by_path[path]
+        if len(self.by_path) > 1:
+            self._holders.setdefault(game, set()).add(self.by_path[path])
 
-    def of(self, game: str) -> ReviewCache:
-        return self._others.get(game, self._first)
+    def of(self, game: str) -> Collection[ReviewCache]:
+        """The caches of the files that have this game."""
+        return self._holders.get(game) or self.by_path.values()
 
     def add(self, adviser: str, opinions: dict[Topic, np.ndarray]) -> None:
-        for cache in dict.fromkeys(self.of(topic.game) for topic in opinions):
-            cache.add(
-                adviser, {t: each for t, each in opinions.items() if self.of(t.game) is cache}
-            )
+        for cache in {cache for topic in opinions for cache in self.of(topic.game)}:
+            cache.add(adviser, {t: own for t, own in opinions.items() if cache in self.of(t.game)})
 
 
 def _with_tables(path: Path | str) -> sqlite3.Connection:

@@ -1,8 +1,8 @@
 """A review as the tables and sentences that a person reads."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from agents.analysis.reviews.rows import Assessment
+from agents.analysis.reviews.rows import Assessment, ReviewedMove
 from agents.display.summaries import Table, span
 from osprey_env.core.ruleset.notation import names_of
 
@@ -28,14 +28,14 @@ def loss_tables(rows: list[Assessment], parts_seen: dict[str, list[str]]) -> Ite
             )
 
 
-def worst_moves(row: Assessment) -> Iterator[str]:
+def worst_moves(row: Assessment, where: Callable[[ReviewedMove], str]) -> Iterator[str]:
     if not row.worst:
-        yield f"The adviser found no mistake by {row.name}."
+        yield f"{row.name}: the adviser found no mistake."
         return
-    yield f"The worst moves of {row.name}, with their losses, and errors where searches differed:"
+    yield f"{row.name}: the worst moves, with their losses, and errors where searches differed."
     for move in row.worst[:_WORST_SHOWN]:
         hand, table = names_of(move.hand), names_of(move.table) or "empty"
         loss = f"{move.loss:.3f}" + (f" ± {move.error:.3f}" if move.error else "")
-        yield f"  {loss:13}  Game {move.game}, move {move.number}: {move.played}"
+        yield f"  {loss:13}  {where(move)}: {move.played}"
         yield f"{'':17}Better: {move.better}"
         yield f"{'':17}Hand {hand}; table {table}; {move.pack} in the pack"

@@ -40,9 +40,13 @@ class Review(HasSummary):
     loops go by the names.
     """
 
-    def __init__(self, scope: Scope, loss_table: LossTable, worst_rows: list[int]) -> None:
+    def __init__(
+        self, scope: Scope, loss_table: LossTable, worst_rows: list[int], files: dict[str, int]
+    ) -> None:
         self.scope, self._choices, self._worst_rows = scope, loss_table.choices, worst_rows
         self._entrants, self._decks, games, _ = np.array(loss_table.appearances).T
+        self.files: dict[str, int] = files
+        """Each file that was reviewed, with the number that its first game has in `moves`."""
         self.names: list[str] = [*loss_table.entrants]
         """The entrants, in the order in which the file first has them."""
         self.games: int = len(np.unique(games))
@@ -68,6 +72,16 @@ class Review(HasSummary):
 
     def each_move(self) -> Iterator[ReviewedMove]:
         return map(self._move_at, range(len(self._choices)))
+
+    def place_of(self, move: ReviewedMove) -> tuple[str, int]:
+        """The move's file, and the number of its game there."""
+        file, first = [each for each in self.files.items() if each[1] <= move.game][-1]
+        return file, move.game - first
+
+    def where(self, move: ReviewedMove) -> str:
+        file, game = self.place_of(move)
+        start = f"{file}, game" if len(self.files) > 1 else "Game"
+        return f"{start} {game}, move {move.number}"
 
     def parts_seen(self, split: str) -> list[str]:
         """The keys of `by_stage` or `by_kind` under which some entrant has a loss."""
@@ -98,12 +112,13 @@ class Review(HasSummary):
         warnings = (f"Warning: {each}." for each in self.scope.warnings)
         parts = {split: self.parts_seen(split) for split in ("by_stage", "by_kind")}
         tables = loss_tables(self.standings, parts)
-        worst = ([*worst_moves(row)] for row in self.standings)
+        worst = ([*worst_moves(row, self.where)] for row in self.standings)
         return Summary([self.caption.split("\n"), *warnings, *tables, *worst])
 
     def as_dict(self) -> dict[str, Any]:
         """All but `moves`, as `--json` prints it."""
         facts = self.scope._asdict() | {"games": self.games, "decks": self.decks}
+        facts |= {"files": self.files} if len(self.files) > 1 else {}
         entrants = [each.as_dict() for each in self.standings]
         return header("review", REVIEW_VERSION) | facts | {"entrants": entrants}
 

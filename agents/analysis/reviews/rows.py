@@ -14,7 +14,7 @@ class ReviewedMove(NamedTuple):
     entrant: str
     """Who made it."""
     game: int
-    """The game's number in the file, counted from 0."""
+    """The game's number in the file, counted from 0. Several files are counted as one."""
     number: int
     """The move's number in the game, counted from 1."""
     seat: int

@@ -49,7 +49,7 @@ def review(
 
     Args:
         path: A tournament's results, or a file of records. The games of a list of files are
-            numbered one after another.
+            numbered one after another, as `Review.files` shows.
         adviser: An agent whose values are expected scores: `champion`, or a solution.
         games: How many of each file's first games to review. By default, all.
         seed: Seeds the adviser's searches.
@@ -72,7 +72,7 @@ def review(
     for rules in all_rules:
         player.check_rules(rules, name)
     warned = (player.check_rules(rules, name, dry_run=True) for rules in all_rules)
-    caveats, title = [*dict.fromkeys(filter(None, warned))], _title_of(counts)
+    caveats, title = [*dict.fromkeys(filter(None, warned))], ", ".join(map(str, paths))
     if not any(_is_played_out(record) for _, record in _games_in(counts)):
         raise OspreyError(f"{title} has no game to review that was played to its end")
     with (
@@ -83,31 +83,26 @@ def review(
         compile_ahead((*kernels_to_play([player]), score_last_moves))
         asked, total = Adviser(player, adviser, seed, pool, caches), sum(counts.values())
         loss_table = _judged(counts, caches, asked, tell)
-        ends = np.cumsum([*counts.values()])
-        by_file = np.split(loss_table.losses_by_side(total), ends)
-        for cache, digest, losses in zip(caches.by_path.values(), digests, by_file, strict=False):
+        starts = [*itertools.accumulate(counts.values(), initial=0)][:-1]
+        by_file = np.split(loss_table.losses_by_side(total), starts[1:])
+        for cache, digest, losses in zip(caches.by_path.values(), digests, by_file, strict=True):
             cache.set_latest(Latest(name, asked.key, digest, caveats, losses))
     left_out = total - len({each.game for each in loss_table.appearances})
     scope = Scope(title, name, player.identity.weights_hash, seed, left_out, caveats)
-    return Review(
-        scope, loss_table, [each.row for each in loss_table.worst_candidates(_WORST_LISTED)]
-    )
+    worst = [each.row for each in loss_table.worst_candidates(_WORST_LISTED)]
+    return Review(scope, loss_table, worst, dict(zip(map(str, paths), starts, strict=True)))
 
 
 def _distinct_paths(given: object) -> list[Path]:
     listed = given if isinstance(given, list | tuple) else [given]
     paths = [checked_path("the file", each) for each in listed]
-    if not paths or len({*map(os.path.realpath, paths)}) < len(paths):
-        raise OspreyError("name a file of games to review, or several different ones")
+    if not paths:
+        raise OspreyError("name a file of games to review")
+    real = [*map(os.path.realpath, paths)]
+    for place, path in enumerate(paths):
+        if real[place] in real[:place]:
+            raise OspreyError(f"{path} is named twice")
     return paths
-
-
-def _title_of(counts: Mapping[Path, int]) -> str:
-    """The file's name. Each of several has the number of its first game."""
-    if len(counts) == 1:
-        return str(*counts)
-    starts = itertools.accumulate(counts.values(), initial=0)
-    return ", ".join(f"{each} (from game {at})" for each, at in zip(counts, starts, strict=False))
 
 
 def _games_in(counts: Mapping[Path, int]) -> Iterator[tuple[Path, Record]]:

@@ -31,7 +31,7 @@ class CsvLayout(NamedTuple):
 
     name: str
     columns: Sequence[str]
-    settings: Sequence[str]  # These last columns say what was measured, and are alike in all rows.
+    settings: Sequence[str]  # These last columns say what was measured.
 
     @property
     def kind(self) -> FileKind:

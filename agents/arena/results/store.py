@@ -274,6 +274,8 @@ class Store:
         self._db.execute("INSERT INTO tournament VALUES (?)", [description])
 
     def _read_description(self) -> tuple[Plan, int]:
+        if not self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'tournament'").fetchone():
+            raise OspreyError("it is not a results file")
         (text,) = self._db.execute("SELECT description FROM tournament").fetchone()
         return _plan_and_version_in(text)
 

@@ -213,8 +213,20 @@ def test_several_files_are_reviewed_as_one_and_each_keeps_its_own_opinions(ospre
     assert apart.moves == whole.moves and apart.rows() == whole.rows()
     shown = FileSnapshot(Path("b"), {})
     assert len(shown.game_index.losses) == 3 and shown.game(2).walkthrough.reviewers
-    assert "b (from game 2): 5 games" in osprey("review", "a", "b", "--adviser", "nash").out
-    assert "different ones" in refusal("review", "a", "./a")
+    printed = osprey("review", "a", "b", "--adviser", "nash", "--csv", "moves.csv").out
+    worst = [move for row in apart.standings for move in row.worst[:5] if move.game >= 2]
+    assert worst and all(f"b, game {m.game - 2}, move {m.number}:" in printed for m in worst)
+    last = [*csv.DictReader(Path("moves.csv").read_text().splitlines())][-1]
+    assert (last["game"], last["file"], last["game_in_file"]) == ("4", "b", "2")
+    assert "a is named twice" in refusal("review", "a", "./a")
+    assert "a.review: it is not a results file" in refusal("review", "a", "a.review")
+
+
+def test_a_game_that_two_files_have_is_kept_beside_both(osprey):
+    for name in "ab":
+        write_records(name, [after(Rules(variant="mini"), 0, None)])
+    agents.review(["a", "b"], "nash")
+    assert all(FileSnapshot(Path(name), {}).game(0).walkthrough.reviewers for name in "ab")
 
 
 def test_a_report_is_written_though_the_output_is_not_read(osprey, monkeypatch):
