@@ -45,10 +45,10 @@ function drawNotes(notes) {
 function seatElement({ seats, person }, seat, number) {
   const place = PLACES[seats.length][(number - (person ?? 0) + seats.length) % seats.length];
   const partners = seats.filter((other) => other !== seat && other.side === seat.side);
-  const isMine = partners.includes(seats[person]);
-  const team = isMine ? "your partner" : `team ${seat.side}`;
-  const bond = !isMine && partners.length === 1 ? `partner of ${partners[0].name}` : team;
-  const bonds = [element("span", { className: "long" }, bond), element("span", { className: "short" }, team)];
+  const team = `team ${seat.side}`;
+  const others = partners.length === 1 ? `partner of ${partners[0].name}` : team;
+  const [long, short] = partners.includes(seats[person]) ? ["your partner", "partner"] : [others, team];
+  const bonds = [element("span", { className: "long" }, long), element("span", { className: "short" }, short)];
   const notes = [seat.sweeps !== null && counted(seat.sweeps, "sweep"), seat.is_dealer && "dealer"];
   return element(
     "div",
