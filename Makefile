@@ -62,7 +62,8 @@ agent-nash: install
 
 ## Make the benchmark's references again; `make -j2 references` makes two at once.
 REFERENCES := sb3.cards sb3.duel $(addprefix move-ppo.,cards equilibrium transfer teams duel) \
-	champion.duel champion.text random greedy expert ppo-1 ppo endgame nash
+	champion.duel champion.text ismcts.equilibrium ismcts.text search.equilibrium search.text \
+	random greedy expert ppo-1 ppo endgame nash
 references: $(addprefix reference-,$(REFERENCES))
 	$(BIN)/python -m benchmarks.references figure runs/references
 reference-%: install

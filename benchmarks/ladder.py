@@ -33,6 +33,8 @@ LADDERS = {  # For each game, this lists the agents and how many decks each play
     Rules(variant="mini"): USUAL,
 }
 DUELS = [
+    (OSPREY, "ismcts", "expert", 1500),
+    (OSPREY, "search", "expert", 1500),
     (OSPREY, "ppo", "ppo-1", 20_000),
     (OSPREY, "endgame", "ppo", 20_000),
     (OSPREY, "champion", "ppo-1", 4000),
@@ -122,12 +124,13 @@ def main() -> None:
         played = {name: match(rules, name, "expert", decks) for name, decks in rungs.items()}
         ladders[rules] = {name: played[name][0] for name in sorted(played, key=played.get)}
     draw(ladders)
+    del ladders[OSPREY]  # The benchmark's references have those scores.
     columns = [{n.partition(":")[0]: s for n, s in each.items()} for each in ladders.values()]
     print_table(
         ["Agent", *(rules.game_name for rules in ladders), "Milliseconds a move at Osprey"],
         (
             [f"`{n}`", *(with_interval(c.get(n)) for c in columns), milliseconds_a_move(n, OSPREY)]
-            for n in ladders[OSPREY]
+            for n in USUAL
             if n != "expert"
         ),
     )
