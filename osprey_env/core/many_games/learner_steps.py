@@ -102,7 +102,8 @@ def _advance(tables: Arrays, table: int, is_move: bool, choice: int, seat: int) 
     shared, states, slots, is_new_round, last_rounds = tables
     paid, finished = scratch(MAX_PLAYERS, np.float64), scratch(1, np.bool_)
     paid[seat] = 0
-    outputs = paid[np.newaxis], finished, is_new_round[table:], last_rounds[table:]
+    # Numba 0.62 cannot compile an index that is only `np.newaxis`.
+    outputs = paid[np.newaxis, :], finished, is_new_round[table:], last_rounds[table:]
     take_turn(states[table], slots[table], shared[0], is_move, choice, 0, *outputs)
     return paid[seat]
 
