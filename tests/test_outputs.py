@@ -180,7 +180,7 @@ def test_a_csv_says_what_was_measured(tournament, osprey):
     added = {
         "standings.csv": {"rules": rules, "schedule": "round-robin", "seed": "7", "decks": "2"},
         "games.csv": {"rules": rules, "seed": "7"},
-        "moves.csv": {"adviser": "nash", "seed": "3"},
+        "moves.csv": {"adviser": "nash", "seed": "3", "file": "results", "game_in_file": "3"},
     }
     for name, settings in added.items():
         released = (RELEASED / name).read_text().splitlines()[0].split(",")
