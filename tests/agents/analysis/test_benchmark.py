@@ -77,15 +77,17 @@ def test_the_yardsticks_get_the_anchors_and_their_references(name):
 def test_the_learners_references_have_five_seeds_with_curves_within_the_limits():
     by_name = {each.name: each.tasks for each in results.references()}
     assert by_name["move-ppo"].keys() == {*NAMES} - {"text"}
-    for found in by_name["move-ppo"].values():
+    assert by_name["sb3"].keys() == {"duel", "cards"}
+    for found in (*by_name["move-ppo"].values(), *by_name["sb3"].values()):
         assert [len(seed.curve) for seed in found.seeds] == [10] * 5
         assert {*found.limits.values()} <= {"checked", "declared"}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/benchmark.md"])
-def test_the_docs_give_the_references_scores(page):
+@pytest.mark.parametrize("method", ["move-ppo", "sb3"])
+def test_the_docs_give_the_references_scores(page, method):
     written = (ROOT / page).read_text()
-    (own,) = (each for each in results.references() if each.name == "move-ppo")
+    (own,) = (each for each in results.references() if each.name == method)
     for name, found in own.tasks.items():
         assert f"| {found.score:.{4 if name == 'equilibrium' else 3}f} " in written
 
