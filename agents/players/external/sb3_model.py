@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import hashlib
 import itertools
+import threading
 import types
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ _LAYOUTS = [
     *(Layout("moves", history, True, "cards") for history in (False, True)),
 ]
 _ONE_HOT = [at for at, name in enumerate(feature_names()) if name.startswith("cards_kept")]
+_ASKING = threading.Lock()  # An SB3 policy keeps its latest distribution in one shared object.
 
 
 def load_model(path: Path) -> Player:
@@ -157,18 +159,17 @@ class _Model(ActionPlayer):
     @torch.no_grad()
     def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
         tensors, _ = self._policy.obs_to_tensor(self._inputs.arranged(seen))
+        with _ASKING:
+            preferences = np.nan_to_num(self._preferences(tensors).numpy())
+        return np.where(seen["action_mask"], preferences, -np.inf).argmax(axis=1)
+
+    def _preferences(self, tensors: Any) -> torch.Tensor:
         if hasattr(self._policy, "q_net"):
-            preferences = self._policy.q_net(tensors)
-        elif self._state:
-            distributions, self._state = self._policy.get_distribution(
-                tensors, self._state, torch.zeros(1)
-            )
-            preferences = distributions.distribution.logits
-        else:
-            preferences = self._policy.get_distribution(tensors).distribution.logits
-        return np.where(seen["action_mask"], np.nan_to_num(preferences.numpy()), -np.inf).argmax(
-            axis=1
-        )
+            return self._policy.q_net(tensors)
+        if self._state:
+            found, self._state = self._policy.get_distribution(tensors, self._state, torch.zeros(1))
+            return found.distribution.logits
+        return self._policy.get_distribution(tensors).distribution.logits
 
 
 class _Recurrent(RememberingAdapter, TrainedPlayer):
