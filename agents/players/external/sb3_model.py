@@ -23,8 +23,8 @@ from osprey_env.core.batches.views import Views
 from osprey_env.core.one_game.game import Game
 from osprey_env.core.one_game.observation import ACTION_COUNT
 from osprey_env.core.players.adapters import RememberingAdapter
-from osprey_env.core.players.answers import blaming
-from osprey_env.core.players.player import Player
+from osprey_env.core.players.answers import Answers, blaming
+from osprey_env.core.players.player import GameNumbers, Player
 from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.core.players.trained_rules import TrainedRules
 from osprey_env.core.players.traits import Identity, Traits
@@ -39,7 +39,7 @@ _LAYOUTS = [
     *(Layout("moves", history, True, "cards") for history in (False, True)),
 ]
 _ONE_HOT = [at for at, name in enumerate(feature_names()) if name.startswith("cards_kept")]
-_ASKING = threading.Lock()  # An SB3 policy keeps its latest distribution in one shared object.
+_ASKING = threading.Lock()  # Threads share a policy's latest distribution and its list of games.
 
 
 def load_model(path: Path) -> Player:
@@ -151,16 +151,16 @@ class _Model(ActionPlayer):
             has_policy=not shape,
         )
 
-    def fitted(self, views: Views) -> Views:
-        if hasattr(self._policy, "defined_games"):  # `MoveScorerPolicy` decodes its observations.
-            self._policy.defined_games = views.games()
-        return super().fitted(views)
+    def choose(self, views: Views, seeds: np.ndarray, games: GameNumbers = None) -> Answers:
+        with _ASKING:
+            if hasattr(self._policy, "defined_games"):  # `MoveScorerPolicy` decodes observations.
+                self._policy.defined_games = views.games()
+            return super().choose(views, seeds, games)
 
     @torch.no_grad()
     def actions(self, seen: Seen, seeds: np.ndarray) -> np.ndarray:
         tensors, _ = self._policy.obs_to_tensor(self._inputs.arranged(seen))
-        with _ASKING:
-            preferences = np.nan_to_num(self._preferences(tensors).numpy())
+        preferences = np.nan_to_num(self._preferences(tensors).numpy())
         return np.where(seen["action_mask"], preferences, -np.inf).argmax(axis=1)
 
     def _preferences(self, tensors: Any) -> torch.Tensor:
