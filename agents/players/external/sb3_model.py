@@ -39,7 +39,7 @@ _LAYOUTS = [
     *(Layout("moves", history, True, "cards") for history in (False, True)),
 ]
 _ONE_HOT = [at for at, name in enumerate(feature_names()) if name.startswith("cards_kept")]
-_ASKING = threading.Lock()  # Threads share a policy's latest distribution and its list of games.
+_ASKING = threading.RLock()  # Threads share a policy's latest distribution and its list of games.
 
 
 def load_model(path: Path) -> Player:
