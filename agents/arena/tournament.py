@@ -162,15 +162,27 @@ def tournament(
     return Results(totals)
 
 
-def match(first: Source, second: Source, rules: Rules, decks: int, seed: int) -> np.ndarray:
-    """The first one's score in each cycle of their tournament. A forfeit is refused."""
+def match(
+    first: Source,
+    second: Source,
+    rules: Rules,
+    decks: int,
+    seed: int,
+    progress: Callable[[float], None] = lambda _: None,
+) -> np.ndarray:
+    """The first one's score in each cycle of their tournament. A forfeit is refused.
+
+    `progress` is called with the share of the games that have been played.
+    """
     entries = enter([first, second])
     plan = plan_for(entries, rules, "round-robin", decks, seed)
     players = [entry.player for entry in entries]
     with open_pool() as pool, contextlib.closing(Runner(plan, players)) as runner:
-        blocks = blocks_of(runner, pool, keeps_moves=False)
-        outcomes = np.concatenate([without_forfeits(block, plan).outcomes for block in blocks])
-    return Totals(plan).scores_by_cycle(outcomes)[:, 0]
+        outcomes = []
+        for block in blocks_of(runner, pool, keeps_moves=False):
+            outcomes.append(without_forfeits(block, plan).outcomes)
+            progress(block.games.stop / plan.games)
+    return Totals(plan).scores_by_cycle(np.concatenate(outcomes))[:, 0]
 
 
 def without_forfeits(block: Block, plan: Plan) -> Block:

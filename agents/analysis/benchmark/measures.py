@@ -1,6 +1,8 @@
 """What each task measures of an agent. Like the tasks, this never changes."""
 
 import dataclasses
+import itertools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -33,19 +35,24 @@ class TaskMeasure:
 
     task: Task
     threads: int
+    progress: Callable[[float], None] = lambda _: None  # It gets the share of one agent's work.
 
     def __call__(self, agent: Source) -> np.ndarray:
-        name, rules = self.task.name, self.task.test_rules[0]
+        name = self.task.name
         if name == "text":
-            return positions.marks(agent)
+            return positions.marks(agent, self.progress)
         if name == "equilibrium":
-            return Exploitability(rules, self.threads)(agent)[None]
-        match = Score(YARDSTICK, rules, self.task.decks, TEST_SEED)
+            return Exploitability(self.task.test_rules[0], self.threads)(agent)[None]
+        rows = self._matches(agent, [None, *PARTNERS.values()] if name == "teams" else [None])
         if name == "teams":
-            alone = match(agent)
-            paired = [dataclasses.replace(match, partner=each)(agent) for each in PARTNERS.values()]
-            return np.array([(alone + np.mean(paired, axis=0)) / 2, alone, *paired])
-        if name == "transfer":
-            games = [dataclasses.replace(match, rules=each)(agent) for each in self.task.test_rules]
-            return np.array([np.mean(games, axis=0), *games])
-        return match(agent)[None]
+            return np.array([(rows[0] + np.mean(rows[1:], axis=0)) / 2, *rows])
+        return np.array([np.mean(rows, axis=0), *rows] if name == "transfer" else rows)
+
+    def _matches(self, agent: Source, partners: Sequence[str | None]) -> list[np.ndarray]:
+        """The samples of a match in each test game, with each partner."""
+        matches = [*itertools.product(self.task.test_rules, partners)]
+        rows: list[np.ndarray] = []
+        for rules, partner in matches:
+            match = Score(YARDSTICK, rules, self.task.decks, TEST_SEED, partner)
+            rows.append(match(agent, lambda done: self.progress((len(rows) + done) / len(matches))))
+        return rows

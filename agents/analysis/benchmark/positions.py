@@ -2,6 +2,7 @@
 
 import functools
 import gzip
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ def frozen_positions() -> Positions:
     return Positions(views, np.concatenate([row["values"] for row in rows]))
 
 
-def marks(agent: Source) -> np.ndarray:
+def marks(agent: Source, progress: Callable[[float], None]) -> np.ndarray:
     """Three rows: whether each answer is a best move, its loss, and whether it is no legal move.
 
     An answer that is no legal move loses a whole win. One that `on_failure` drew at random is such.
@@ -56,6 +57,7 @@ def marks(agent: Source) -> np.ndarray:
             for row, note in answers.notes.items():
                 if any(kind == "random move" for kind, _ in note.bad_answers):
                     codes[start + row] = -1
+            progress(rows.stop / len(views))
     finally:
         player.close()
     moves = views.legal_moves()

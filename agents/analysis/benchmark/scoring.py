@@ -28,6 +28,7 @@ from osprey_env.support.outputs import prepare_outputs
 from osprey_env.support.threads import USABLE_CORES
 
 _Progress = Callable[[int, int], None]
+_UNITS = 1000  # Progress counts this many units of work for one agent in one task.
 
 
 def benchmark(
@@ -64,7 +65,7 @@ def benchmark(
                 "steps would have no effect, because the seeds' checkpoints give them"
             )
     plan = _plan(seeds, named, name)
-    reports, path = reporting(progress, "{:,} agents scored"), None
+    reports, path = reporting(progress, "scoring"), None
     if out is not None:
         path = checked_path("out", out)
         prepare_outputs([(path, RESULT_FILE), *figure_files(figure_beside(path)).items()])
@@ -74,8 +75,8 @@ def benchmark(
     with reports as tell, open_pool(workers, cluster) as pool:
         for place, (each, method) in enumerate(plan):
 
-            def told(done: int, _: int, before: int = sum(planned[:place])) -> None:
-                tell(before + done, sum(planned))
+            def told(done: float, before: int = sum(planned[:place])) -> None:
+                tell(int(_UNITS * (before + done)), _UNITS * sum(planned))
 
             try:
                 results[each.name] = _result_in(each, method.seeds, steps, pool, told)
@@ -175,13 +176,23 @@ def _scored(own: Task, seed: Seed) -> dict[int | None, Source]:
 
 
 def _result_in(
-    own: Task, seeds: Sequence[Seed], declared: int | None, pool: Pool, progress: _Progress
+    own: Task,
+    seeds: Sequence[Seed],
+    declared: int | None,
+    pool: Pool,
+    progress: Callable[[float], None],
 ) -> TaskResult:
-    measure, scored = (
-        TaskMeasure(own, 1 if pool.submit else USABLE_CORES),
-        [_scored(own, s) for s in seeds],
-    )
-    samples = measured(pool, [(measure, a) for each in scored for a in each.values()], progress)
+    """`progress` gets the number of agents scored. Workers report only whole ones."""
+
+    def measure(place: int) -> TaskMeasure:
+        if pool.submit:
+            return TaskMeasure(own, 1)
+        return TaskMeasure(own, USABLE_CORES, lambda share: progress(place + share))
+
+    scored = [_scored(own, seed) for seed in seeds]
+    queue = [agent for each in scored for agent in each.values()]
+    jobs = [(measure(place), agent) for place, agent in enumerate(queue)]
+    samples = measured(pool, jobs, lambda done, _: progress(done))
     finals, by_seed = [], []
     for seed, agents in zip(seeds, scored, strict=True):
         figures = {steps: next(samples) for steps in agents}

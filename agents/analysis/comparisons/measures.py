@@ -34,10 +34,12 @@ class Score:
     seed: int
     partner: str | None = None
 
-    def __call__(self, agent: Source) -> np.ndarray:
+    def __call__(
+        self, agent: Source, progress: Callable[[float], None] = lambda _: None
+    ) -> np.ndarray:
         if self.partner:
             agent = Team([load_player("a seed", each) for each in (agent, self.partner)])
-        return match(agent, self.against, self.rules, self.decks, self.seed)
+        return match(agent, self.against, self.rules, self.decks, self.seed, progress)
 
 
 @dataclasses.dataclass(frozen=True)

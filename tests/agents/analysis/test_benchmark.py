@@ -340,3 +340,10 @@ def test_steps_that_numpy_counted_can_be_stored(small, tmp_path):
     for seed in (run, {np.int64(8): "greedy"}):
         agents.benchmark([seed], "duel", out=tmp_path / "r.json")
         assert results.read_result(tmp_path / "r.json").tasks["duel"].seeds[0].steps == 8
+
+
+@pytest.mark.parametrize("name", ["duel", "teams", "transfer", "text"])
+def test_progress_moves_while_one_agent_is_scored(name):
+    calls = []
+    agents.benchmark("greedy", name, progress=lambda done, planned: calls.append(done / planned))
+    assert calls == sorted(calls) and 0 <= calls[0] < calls[-1] == 1
