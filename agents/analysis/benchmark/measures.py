@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -38,6 +39,12 @@ class TaskMeasure:
     progress: Callable[[float], None] = lambda _: None  # It gets the share of one agent's work.
 
     def __call__(self, agent: Source) -> np.ndarray:
+        # Each checkpoint would warn of each unseen game. The result's limits say it once.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* was trained for .*, so it may play badly")
+            return self._samples(agent)
+
+    def _samples(self, agent: Source) -> np.ndarray:
         name = self.task.name
         if name == "text":
             return positions.marks(agent, self.progress)

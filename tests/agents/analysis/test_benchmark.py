@@ -347,3 +347,10 @@ def test_progress_moves_while_one_agent_is_scored(name):
     calls = []
     agents.benchmark("greedy", name, progress=lambda done, planned: calls.append(done / planned))
     assert calls == sorted(calls) and 0 <= calls[0] < calls[-1] == 1
+
+
+def test_checkpoints_do_not_warn_of_the_unseen_games(small, osprey, quick_checks, recwarn):
+    osprey("train", "--task", "transfer", "--tables", 25, "--rollout-steps", 8, "--out", "run")
+    found = agents.benchmark("run").tasks["transfer"]
+    assert len(found.seeds[0].curve) > 1
+    assert not [each for each in recwarn if "was trained for" in str(each.message)]
