@@ -4,7 +4,6 @@ import builtins
 import contextlib
 import functools
 import importlib
-import os
 import sys
 import threading
 import weakref
@@ -14,6 +13,8 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 import cloudpickle
+
+from osprey_env.support.source_files import is_users_file
 
 _RESERVED = {*sys.stdlib_module_names, "agents", "osprey_env", "__main__"}
 _LOCK = threading.RLock()
@@ -162,14 +163,6 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = _active[-1].builtins
         super().exec_module(module)
-
-
-def is_users_file(path: str | None) -> bool:
-    """Whether a source file is neither Python's, nor Osprey's, nor an installed library's."""
-    ours = (Path(sys.modules[name].__path__[0]) for name in ("agents", "osprey_env"))
-    folders = Path(os.__file__).parent, *ours
-    is_library = not path or "site-packages" in path or "dist-packages" in path
-    return not (is_library or any(map(Path(str(path)).is_relative_to, folders)))
 
 
 def _is_same_file(name: str, module: object, paths: Sequence[str]) -> bool:

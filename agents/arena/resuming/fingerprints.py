@@ -27,10 +27,10 @@ from agents.players.programs.program import Program, words_of
 from agents.players.solving.endgame import base_source
 from agents.players.wrappers import mixed
 from agents.user_code.loading import arguments_of, folder_of, parts_of_code
-from agents.user_code.local_modules import is_users_file
 from osprey_env.core.players.player import Player
 from osprey_env.core.players.player_agent import PlayerAgent
 from osprey_env.support.files import is_database, reading
+from osprey_env.support.source_files import is_users_file
 
 Fingerprint = dict[str, str]
 CODE, FILE, VALUE = "the code of ", "the file ", "the value "  # Each part's name starts with one.

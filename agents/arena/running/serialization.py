@@ -16,9 +16,9 @@ import cloudpickle
 from agents.players.loading import Source, load_player
 from agents.players.solving.endgame import base_source
 from agents.players.wrappers.team import player_of
-from agents.user_code.local_modules import is_users_file
 from osprey_env.core.players.player import Player
 from osprey_env.support.errors import OspreyError, one_line
+from osprey_env.support.source_files import is_users_file
 
 _LOCK_MAKERS: dict[type, object] = {
     type(maker()): maker for maker in (threading.Lock, threading.RLock)
