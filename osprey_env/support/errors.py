@@ -1,10 +1,14 @@
 """The errors that bad input raises, and the parts of their messages."""
 
 import difflib
+import os
 import reprlib
+import traceback
 from collections.abc import Collection
 
 import numpy as np
+
+from osprey_env.support.source_files import is_users_file
 
 
 class OspreyError(ValueError):
@@ -27,9 +31,23 @@ def brief(value: object) -> str:
 
 
 def one_line(error: BaseException, *, with_type: bool = False) -> str:
-    """The text of another library's exception, cut and cleaned to fit in a one-line message."""
+    """The text of another library's exception, cut and cleaned to fit in a one-line message.
+
+    With its type comes the last line of a person's own code that it passed through, if any.
+    """
     text = " ".join(printable(str(error)[:400].replace("\n", " ")).split())
-    return ": ".join(filter(None, [type(error).__name__ * (with_type or not text), text]))
+    text = ": ".join(filter(None, [type(error).__name__ * (with_type or not text), text]))
+    return text + _place_of(error) if with_type else text
+
+
+def _place_of(error: BaseException) -> str:
+    """A file is named without its folder, since messages are stored and shared."""
+    for frame, line in reversed([*traceback.walk_tb(error.__traceback__)]):
+        # Code that was pickled for a worker keeps its file's name only among its globals.
+        path, is_generated = frame.f_globals.get("__file__"), frame.f_code.co_filename == "<string>"
+        if path and is_users_file(path) and not is_generated:
+            return f" ({printable(os.path.basename(path))}, line {line})"
+    return ""
 
 
 def printable(text: str) -> str:
