@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import itertools
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import cast
@@ -186,6 +187,12 @@ def _single(source: str) -> Agent | Player:
 
 
 def _run_or_file(path: str, code: str | None = None) -> Player:
+    is_code = re.search(r"\.py(:|$)", path) and not os.path.isdir(path)
+    if is_code and kind_of(Path(path)) is None:
+        raise OspreyError(
+            f"{brief(path)} is Python code: enter it as py:FILE:NAME, or put a program's whole "
+            "command in quotes, as in 'cmd:python3 bot.py'"
+        )
     if not path or not os.path.exists(os.path.expanduser(path)):
         known = ", ".join(BUILT_IN)
         raise OspreyError(
