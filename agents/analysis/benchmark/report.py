@@ -12,10 +12,10 @@ from agents.display.summaries import HasSummary, Summary, Table, span
 from agents.training.curves import Curve, Panel, draw_overlay
 
 _STANDINGS = {
-    "checked": "Checked",
-    "declared": "Only declared",
-    "unknown": "Not known",
-    "broken": "Outside the limits",
+    "checked": "Training limits checked",
+    "declared": "Training limits only declared",
+    "unknown": "Training limits not known",
+    "broken": "Training limits broken",
 }
 _LEVELS_DRAWN = ("expert", "ppo", "nash")  # The weaker ones would flatten the curves.
 _PANELS_ACROSS = 2
@@ -42,7 +42,10 @@ class Benchmark(HasSummary, MethodResult):
             [
                 f"{self.name} on version {BENCHMARK_VERSION} of the benchmark",
                 Table(["task", "seeds", "steps", "score", "95% interval", "normalised"], rows),
-                f"The aggregate of the normalised scores is {value:z.2f} ({span(low, high, 2)}).",
+                [
+                    "Normalised scores are 0 for random and 1 for expert.",
+                    f"Their aggregate is {value:z.2f} ({span(low, high, 2)}).",
+                ],
                 [*self._notes()],
                 table_of([self, *references()], [*self.tasks]),
             ]
@@ -55,6 +58,8 @@ class Benchmark(HasSummary, MethodResult):
             for standing, words in _STANDINGS.items():
                 if limits := [limit for limit, each in own.limits.items() if each == standing]:
                     sentences.append(f"{words}: {', '.join(limits)}.")
+            if own.limits.get("steps") == "broken":
+                sentences.append(f"The budget is {task(name).budget:,} steps.")
             yield f"{name}: {' '.join(sentences)}"
         for name, reason in self.skipped.items():
             yield f"{name}: Not scored, because {reason}."
