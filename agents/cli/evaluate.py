@@ -1,6 +1,7 @@
 """The command `osprey evaluate`, which plays a tournament."""
 
 import dataclasses
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from agents.cli import flags, terminal
 from agents.cli.report import OutputOptions
 from agents.players.loading import Source
 from osprey_env.core.ruleset.rules import RuleSettings
-from osprey_env.support.errors import OspreyError
+from osprey_env.support.errors import OspreyError, printable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +57,10 @@ def run(arguments: Sequence[str]) -> None:
     with terminal.results_only():
         results = tournament(**settings, progress=True)
     options.show(results, options.out)
+    files = options.out, options.csv, options.games_csv, options.report
+    if any(files) and not options.json:
+        names = ", ".join(str(file) for file in files if file)
+        print(printable(f"The results are in {names}."), file=sys.stderr)
 
 
 def _entrants(options: Options) -> dict[str, Source]:
