@@ -13,6 +13,7 @@ from agents.arena.running.executors import open_pool
 from agents.cli import flags, terminal
 from agents.cli.run_options import RunOptions, folder_for, merged_config, resumable, watching
 from agents.display.status import progress_bar
+from agents.run_files import FINAL_AGENT
 from agents.training.config import TrainConfig, is_code, read_config, runs_code
 from agents.training.precompile import kernels_for
 from agents.training.resuming import resumed_config, with_code_as_policy
@@ -88,8 +89,12 @@ def _train_one(
     config = _config(options, typed, read_config(out) if options.resume else None, count)
     workers, resume = "torchrun" if is_torchrun else options.workers, bool(options.resume)
     compile_ahead(kernels_for(config))  # Kernels compile in the seconds that importing torch takes.
+    final = out / FINAL_AGENT  # A finished run that trains no further keeps this file.
+    finished_at = os.path.exists(final) and final.stat().st_mtime_ns
     with watching(out) as watcher:
         agents.train(config, out, resume=resume, workers=workers, command=command, watcher=watcher)
+    if finished_at and finished_at == final.stat().st_mtime_ns:
+        print("The run had used its whole budget. To train it on, raise --steps or --minutes.")
     config = read_config(out)
     source = f"{out}@{config.policy}" if is_code(config.policy) else str(out)
     comparison = flags.command_to_compare(source, config.all_rules()[0])
