@@ -72,11 +72,13 @@ class Adviser:
     def _with_cached(self, job: list[Question]) -> tuple[list[Question], dict[Topic, np.ndarray]]:
         """A topic is searched unless every file that has its game has kept it."""
         kept: dict[Topic, np.ndarray] = {}
+        by_game = {
+            game: {cache: cache.opinions(self.key, game) for cache in self._cache.of(game)}
+            for game in {question.topic.game for question in job}
+        }
         for topic, views, _ in job:
-            caches = self._cache.of(topic.game)
-            found = {cache: cache.opinions(self.key, topic.game).get(topic) for cache in caches}
-            for cache, move_values in found.items():
-                if move_values is None:
+            for cache, opinions in by_game[topic.game].items():
+                if (move_values := opinions.get(topic)) is None:
                     kept.pop(topic, None)
                     break
                 if move_values.shape[1] != len(views.legal_moves()):
